@@ -1,0 +1,122 @@
+//! Takes a run to its end, in the workbench or behind a progress line, and reports on it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{Exit, json, output, show};
+use crate::config::Layers;
+use crate::engine::{Controls, Live};
+use crate::ops::{self, Followed, Launch};
+use crate::text::format::count;
+use crate::text::one_line;
+use crate::tui::{self, Theme};
+
+const SPIN: Duration = Duration::from_millis(120);
+
+#[derive(clap::Args)]
+pub struct Display {
+    /// Show a progress line instead of the workbench; implied by --json, or with no terminal
+    #[arg(long)]
+    headless: bool,
+    /// Print the run as JSON when it ends
+    #[arg(long)]
+    json: bool,
+}
+
+impl Display {
+    /// `layers` are for further runs that are started from the workbench.
+    pub async fn drive(
+        &self,
+        launch: impl Future<Output = Result<Launch>>,
+        layers: Result<Layers>,
+        pace: Option<Duration>,
+        theme: &str,
+    ) -> Result<Exit> {
+        let theme = Theme::load(theme)?;
+        let launch = {
+            let _waiting = spinner("checking the sources and servers");
+            launch.await?
+        };
+        let folder = launch.folder().clone();
+        if self.headless || self.json || !tui::has_terminal() {
+            headless(launch).await.with_context(|| {
+                format!("{} stopped, and can be resumed", folder.path().display())
+            })?;
+        } else {
+            let out = folder.path().parent().unwrap_or(folder.path()).to_owned();
+            let start = tui::Start::Launch(Box::new(launch), pace);
+            tui::run(tui::Options {
+                theme,
+                roots: vec![out.clone()],
+                out,
+                layers,
+                start,
+            })
+            .await?;
+        }
+
+        let followed = Followed::folder(&folder)?;
+        match self.json {
+            true => output::print_json(&json::runs([json::run(followed.run(), None)]))?,
+            false => output::print(&show::outline(followed.run()))?,
+        }
+        if let Some(advice) = show::advice(followed.run()) {
+            output::note(&advice);
+        }
+        Ok(Exit::from(&followed.run().status))
+    }
+}
+
+/// Drawn only where stderr is a terminal, and cleared when dropped.
+fn spinner(message: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+    let bar = ProgressBar::new_spinner()
+        .with_finish(ProgressFinish::AndClear)
+        .with_message(message);
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.enable_steady_tick(SPIN);
+    bar
+}
+
+async fn headless(launch: Launch) -> Result<()> {
+    for (label, text) in ops::setup(launch.settings()) {
+        output::note(&format!("{label:<7} {text}"));
+    }
+    for warning in &launch.warnings {
+        output::note(&format!("warning: {warning}"));
+    }
+    let (rounds, tokens) = (
+        launch.settings().stop.max_rounds,
+        launch.settings().budget.tokens,
+    );
+    let budget = tokens.map_or(String::new(), |tokens| format!("/{}", count(tokens)));
+    let bar = spinner("");
+    let listener = move |news| {
+        let say = |text: String| bar.suspend(|| output::note(&one_line(&text)));
+        match news {
+            Live::Step { round, step, spent } => {
+                bar.set_message(format!(
+                    "round {round}/{rounds} · {step} · {}{budget} tokens",
+                    spent.label()
+                ));
+            }
+            Live::Retrying { text, .. } => say(format!("warning: {text}")),
+            Live::Recorded(step) => {
+                step.warnings
+                    .iter()
+                    .for_each(|warning| say(format!("warning: {warning}")));
+                if step.decision.is_some() || step.status == crate::run::StepStatus::Failed {
+                    say(format!("round {} {}: {}", step.round, step.step, step.note));
+                }
+            }
+            _ => {}
+        }
+    };
+    tokio::select! {
+        biased;
+        () = tui::termination() => Ok(()),
+        status = launch.run(Controls { listener: Box::new(listener), ..Controls::default() }) => status.map(drop),
+    }
+}

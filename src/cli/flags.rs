@@ -1,0 +1,67 @@
+//! The flags that set settings.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::config::{Layer, Layers};
+
+#[derive(clap::Args)]
+pub struct SettingFlags {
+    /// The settings file [default: ./loop.toml, if there is one]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A folder of Markdown, text, HTML and PDF files to search
+    #[arg(long, value_name = "DIR")]
+    sources: Option<String>,
+    /// A SearXNG server to search
+    #[arg(long, value_name = "URL")]
+    searxng: Option<String>,
+    /// The model that plans, reads and writes [default: none, the extractive back end]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The model that judges [default: the same]
+    #[arg(long, value_name = "NAME")]
+    judge_model: Option<String>,
+    /// The OpenAI-compatible server, such as http://localhost:11434/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    #[command(flatten)]
+    set: Assignments,
+}
+
+#[derive(clap::Args)]
+pub struct Assignments {
+    /// Any key of loop.toml, such as stop.threshold=80; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl Assignments {
+    pub fn layers(&self) -> Result<Vec<Layer>> {
+        self.set
+            .iter()
+            .map(|assignment| Layer::assignment(assignment))
+            .collect()
+    }
+}
+
+impl SettingFlags {
+    /// These flags, over loop.toml and the environment.
+    pub fn layers(self, goal: Option<String>) -> Result<Layers> {
+        let mut layers = Layers::discover(self.config.as_deref())?;
+        let named = [
+            ("GOAL", "goal", goal),
+            ("--sources", "search.folder", self.sources),
+            ("--searxng", "search.searxng", self.searxng),
+            ("--model", "models.worker.model", self.model),
+            ("--judge-model", "models.judge.model", self.judge_model),
+            ("--base-url", "models.worker.base_url", self.base_url),
+        ];
+        let given = named
+            .into_iter()
+            .filter_map(|(flag, key, value)| Some(Layer::new(flag, key, value?)));
+        layers.flags = given.chain(self.set.layers()?).collect();
+        Ok(layers)
+    }
+}

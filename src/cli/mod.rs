@@ -1,0 +1,127 @@
+//! The command line: arguments in, text or JSON out. Each subcommand has a file.
+
+mod check;
+mod demo;
+mod drive;
+mod flags;
+mod init;
+mod json;
+mod output;
+mod resume;
+mod run;
+mod show;
+mod workbench;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::run::Status;
+use crate::services::is_containing_panics;
+
+/// A terminal workbench for debugging LLM loops, round by round.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Try `loopscope demo`: it needs no key and no network."
+)]
+struct Cli {
+    /// Snapshots, runs or folders of runs to open; PATH@3 names round 3 [default: ./snapshots]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// dark, light, high-contrast, terminal, or a theme file
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME|FILE",
+        default_value = "dark",
+        display_order = 100
+    )]
+    theme: String,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the built-in example run; it needs no key and no network
+    Demo(demo::Args),
+    /// Write a commented loop.toml
+    Init(init::Args),
+    /// Check the settings, the servers and the safeguards, without spending a token
+    Check(check::Args),
+    /// Run a loop towards a goal
+    Run(run::Args),
+    /// Go on with a run after a quit, a crash or a suspension
+    Resume(resume::Args),
+    /// Print the rounds of runs
+    Show(show::Args),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Exit {
+    Yes = 0,
+    No = 1,
+    BadInput = 2,
+    Suspended = 3,
+    Interrupted = 130,
+}
+
+impl From<&Status> for Exit {
+    fn from(status: &Status) -> Self {
+        match status {
+            Status::Finished { accepted: true, .. } => Self::Yes,
+            Status::Finished { .. } | Status::Unknown => Self::No,
+            Status::Suspended(_) => Self::Suspended,
+            Status::Running | Status::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !is_containing_panics() {
+            crate::tui::restore_terminal();
+            report_panic(panic);
+        }
+    }));
+    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
+        output::note(&format!("error: {error:#}"));
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(
+    Cli {
+        paths,
+        theme,
+        command,
+    }: Cli,
+) -> Result<Exit> {
+    if let (Some(path), Some(_)) = (paths.first(), &command) {
+        anyhow::bail!("put {} after the command, not before it", path.display());
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
+    let exit = runtime.block_on(async {
+        match command {
+            None => workbench::run(&paths, &theme).await,
+            Some(Command::Demo(args)) => demo::run(args, &theme).await,
+            Some(Command::Init(args)) => init::run(&args),
+            Some(Command::Check(args)) => check::run(args).await,
+            Some(Command::Run(args)) => run::run(args, &theme).await,
+            Some(Command::Resume(args)) => resume::run(args, &theme).await,
+            Some(Command::Show(args)) => show::run(&args),
+        }
+    });
+    // A page that is still being parsed is of no use now, and must not delay the exit.
+    runtime.shutdown_background();
+    exit
+}

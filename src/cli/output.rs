@@ -1,0 +1,39 @@
+//! The only way to stdout and stderr, so that no source's text can steer the terminal.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::text::inert;
+
+/// A result. A reader that has stopped reading, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    write(&inert(text))
+}
+
+pub fn print_json(value: &Value) -> Result<()> {
+    // JSON escapes the first control characters, but not those that follow ASCII.
+    let escape = |c: char| match c.is_control() && c != '\n' {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    write(
+        &serde_json::to_string_pretty(value)?
+            .chars()
+            .map(escape)
+            .collect::<String>(),
+    )
+}
+
+fn write(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// Progress, a warning or an error.
+pub fn note(text: &str) {
+    drop(writeln!(std::io::stderr(), "{}", inert(text)));
+}

@@ -1,0 +1,31 @@
+//! `loopscope run`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Exit;
+use super::drive::Display;
+use super::flags::SettingFlags;
+use crate::ops;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the report is about [default: the goal in loop.toml]
+    goal: Option<String>,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// Where to make the run's folder
+    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    out: PathBuf,
+    #[command(flatten)]
+    display: Display,
+}
+
+pub async fn run(args: Args, theme: &str) -> Result<Exit> {
+    let layers = args.settings.layers(args.goal)?;
+    let settings = ops::resolve(&layers)?;
+    args.display
+        .drive(ops::start(settings, &args.out), Ok(layers), None, theme)
+        .await
+}

@@ -1,0 +1,67 @@
+//! `loopscope [PATH...]`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::CommandFactory;
+
+use super::{Cli, Exit, output, show};
+use crate::config::{Layers, nearest};
+use crate::ops::{self, Followed, Opened};
+use crate::tui::{self, Start, Theme};
+
+pub async fn run(paths: &[PathBuf], theme: &str) -> Result<Exit> {
+    let (mut start, mut roots) = (Start::List, Vec::new());
+    for path in paths {
+        reject_misspelt_command(path)?;
+        match ops::open(path)? {
+            Opened::Runs(folder) => roots.push(folder),
+            Opened::Run(followed, round) => {
+                let own = &followed.run().path;
+                let beside = own
+                    .parent()
+                    .filter(|parent| paths.len() == 1 && *parent != Path::new(""));
+                roots.push(beside.unwrap_or(own).to_owned());
+                if matches!(start, Start::List) {
+                    start = Start::Open(followed, round);
+                }
+            }
+        }
+    }
+    let theme = Theme::load(theme)?;
+    ensure!(
+        tui::has_terminal(),
+        "the workbench needs a terminal; `loopscope show PATH` prints runs without one"
+    );
+    let out = match (&start, &roots[..]) {
+        (Start::List, [only]) => only.clone(),
+        _ => PathBuf::from(ops::RUNS_FOLDER),
+    };
+    if roots.is_empty() {
+        roots.push(out.clone());
+    }
+    let options = tui::Options {
+        theme,
+        roots,
+        out,
+        layers: Layers::discover(None),
+        start,
+    };
+    let Some(interrupted) = tui::run(options).await? else {
+        return Ok(Exit::Yes);
+    };
+    if let Some(advice) = show::advice(Followed::folder(&interrupted)?.run()) {
+        output::note(&advice);
+    }
+    Ok(Exit::Interrupted)
+}
+
+fn reject_misspelt_command(path: &Path) -> Result<()> {
+    let (cli, typed) = (Cli::command(), path.to_string_lossy());
+    let meant =
+        nearest(&typed, cli.get_subcommands().map(clap::Command::get_name)).unwrap_or_default();
+    if !path.exists() && strsim::damerau_levenshtein(&typed, meant) <= 2 {
+        bail!("{typed} is neither a command nor a path; did you mean `loopscope {meant}`?");
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The address of a server.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use url::{Host, Url};
+
+/// An HTTP address. A user name and password in it are used, but never shown or saved.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Address(Url);
+
+impl Address {
+    /// With its credentials and no trailing slash, ready for a path to be appended.
+    pub fn for_request(&self) -> &str {
+        self.0.as_str().trim_end_matches('/')
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        match self.0.host() {
+            Some(Host::Ipv4(ip)) => ip.is_loopback(),
+            Some(Host::Ipv6(ip)) => ip.is_loopback(),
+            name => name == Some(Host::Domain("localhost")),
+        }
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::parse(text.trim()).ok();
+        match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
+            None => Err("not an address; write it like http://localhost:8888"),
+            Some(url) if url.query().is_some() || url.fragment().is_some() => {
+                Err("paths are appended to this address, so leave out its ? or # part")
+            }
+            Some(url) => Ok(Self(url)),
+        }
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let origin = self.0.origin().ascii_serialization();
+        write!(f, "{origin}{}", self.0.path().trim_end_matches('/'))
+    }
+}
+
+impl fmt::Debug for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_used_but_not_saved() {
+        let address = Address::try_from("http://me:pw@localhost:8888/sx/".to_owned()).unwrap();
+        assert_eq!(address.for_request(), "http://me:pw@localhost:8888/sx");
+        assert_eq!(serde_json::json!(address), "http://localhost:8888/sx");
+    }
+}

@@ -1,0 +1,205 @@
+//! Settings from several places, laid over one another.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use super::{Settings, models, spelling, validate};
+use crate::text::{self, Language};
+
+/// Settings from one place.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// The file, flag or variable, for errors.
+    origin: String,
+    values: Value,
+}
+
+impl Layer {
+    /// Sets one dotted `key`.
+    pub fn new(origin: impl Into<String>, key: &str, value: impl Into<Value>) -> Self {
+        let nest = |inner, name: &str| json!({ name.trim().trim_matches('"'): inner });
+        Self {
+            origin: origin.into(),
+            values: key.rsplit('.').fold(value.into(), nest),
+        }
+    }
+
+    /// From `key=value`, where the value is TOML or else plain text.
+    pub fn assignment(assignment: &str) -> Result<Self> {
+        let Some((key, value)) = assignment.split_once('=') else {
+            bail!("--set {assignment}: write it as key=value, such as stop.threshold=80");
+        };
+        let parsed = toml::from_str::<Value>(&format!("value = {value}")).ok();
+        let value = parsed
+            .and_then(|table| table.get("value").cloned())
+            .unwrap_or(value.into());
+        Ok(Self::new("--set", key, value))
+    }
+
+    pub fn toml(origin: impl Into<String>, source: &str) -> Result<Self> {
+        let origin = origin.into();
+        let values =
+            toml::from_str(source).with_context(|| format!("{origin} is not valid TOML"))?;
+        Ok(Self { origin, values })
+    }
+
+    /// A `loop.toml`. Its `search.folder` is relative to the file.
+    pub fn file(path: &Path) -> Result<Self> {
+        let origin = path.display().to_string();
+        let bytes = std::fs::read(path).with_context(|| {
+            format!("cannot read {origin} (`loopscope init` writes a loop.toml)")
+        })?;
+        let source = text::decode(&bytes, None)
+            .with_context(|| format!("{origin} is not text; save it as UTF-8"))?;
+        let mut layer = Self::toml(origin, &source)?;
+        if let Some(Value::String(folder)) = layer.values.pointer_mut("/search/folder")
+            && !folder.starts_with("sample:")
+        {
+            let in_home = folder.strip_prefix("~/").zip(dirs::home_dir());
+            let resolved = match in_home {
+                Some((rest, home)) => home.join(rest),
+                None => path.with_file_name(&*folder),
+            };
+            *folder = resolved.to_string_lossy().into_owned();
+        }
+        Ok(layer)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        key.split('.')
+            .try_fold(&self.values, |table, name| table.get(name))
+    }
+}
+
+/// Every place that sets something. Later flags override earlier ones.
+#[derive(Clone, Debug, Default)]
+pub struct Layers {
+    pub env_base_url: Option<String>,
+    pub env_searxng: Option<String>,
+    pub file: Option<Layer>,
+    pub flags: Vec<Layer>,
+}
+
+impl Layers {
+    /// The environment, and `file` or else the `loop.toml` of the current folder if there is one.
+    pub fn discover(file: Option<&Path>) -> Result<Self> {
+        let env = |name| {
+            std::env::var(name)
+                .ok()
+                .filter(|value| !value.trim().is_empty())
+        };
+        let file = file.or(Some(Path::new("loop.toml")).filter(|path| path.exists()));
+        Ok(Self {
+            env_base_url: env("OPENAI_BASE_URL"),
+            env_searxng: env("SEARXNG_URL"),
+            file: file.map(Layer::file).transpose()?,
+            flags: Vec::new(),
+        })
+    }
+
+    /// What the topmost layer gives `key`.
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        self.layer_of(key)?.get(key)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.value(key)?.as_str()
+    }
+
+    /// Takes `key` out of the file and the flags.
+    pub fn remove(&mut self, key: &str) {
+        let removal = Layer::new("", key, Value::Null).values;
+        for layer in self
+            .file
+            .iter_mut()
+            .chain(&mut self.flags)
+            .filter(|layer| layer.get(key).is_some())
+        {
+            json_patch::merge(&mut layer.values, &removal);
+        }
+    }
+
+    fn layer_of(&self, key: &str) -> Option<&Layer> {
+        self.file
+            .iter()
+            .chain(&self.flags)
+            .rfind(|layer| layer.get(key).is_some())
+    }
+
+    /// Lays these over the defaults for the goal's language.
+    pub fn resolve(&self, defaults: impl Fn(Language) -> Result<Vec<Layer>>) -> Result<Settings> {
+        let language = match self.text("report.language") {
+            Some(name) => serde_json::from_value(name.into()).unwrap_or_default(),
+            None => Language::of(self.text("goal").unwrap_or_default()),
+        };
+        let mut merged = json!({});
+        for layer in defaults(language)? {
+            json_patch::merge(&mut merged, &layer.values);
+        }
+        let known = merged.clone();
+        if let Some(address) = &self.env_searxng {
+            json_patch::merge(&mut merged, &json!({ "search": { "searxng": address } }));
+        }
+        if let Some(Value::Object(own)) = self.file.as_ref().and_then(|file| file.get("rubric")) {
+            // A dimension that keeps a default's name keeps its wording, unless it has its own.
+            let start = |(name, table): (&String, &Value)| {
+                let default = known["rubric"]
+                    .get(name)
+                    .filter(|_| table.get("criterion").is_none());
+                (name.clone(), default.cloned().unwrap_or(json!({})))
+            };
+            merged["rubric"] = own.iter().map(start).collect();
+        }
+        self.lay_over(merged, &known)
+    }
+
+    /// Lays these over the settings of a run.
+    pub fn amend(&self, settings: &Settings) -> Result<Settings> {
+        let known = serde_json::to_value(settings)?;
+        let mut base = json!({});
+        // Merging drops the nulls, which would otherwise keep a new table from inheriting.
+        json_patch::merge(&mut base, &known);
+        self.lay_over(base, &known)
+    }
+
+    fn lay_over(&self, mut merged: Value, known: &Value) -> Result<Settings> {
+        for layer in self.file.iter().chain(&self.flags) {
+            // TOML has no null: one here was `nan` or `inf`, and merging would drop the key.
+            if let Some((key, _)) = spelling::leaves(&layer.values)
+                .iter()
+                .find(|(_, v)| v.is_null())
+            {
+                return Err(self.error(key, &format!("`{key}` must be a finite number")));
+            }
+            json_patch::merge(&mut merged, &layer.values);
+        }
+        if let Some(models) = merged.get_mut("models").and_then(Value::as_object_mut) {
+            models::complete(models, self.env_base_url.as_deref());
+        }
+        if let Some((key, message)) = spelling::misspelt_dimension(&merged, known) {
+            return Err(self.error(&key, &message));
+        }
+        let settings = serde_path_to_error::deserialize(merged).map_err(|error| {
+            let key = error.path().to_string();
+            self.error(
+                &key,
+                &spelling::explain(&key, &error.inner().to_string(), known),
+            )
+        })?;
+        match validate::first_problem(&settings) {
+            Some((key, problem)) => Err(self.error(&key, &format!("`{key}` {problem}"))),
+            None => Ok(settings),
+        }
+    }
+
+    fn error(&self, key: &str, message: &str) -> anyhow::Error {
+        match self.layer_of(key) {
+            Some(layer) => anyhow!("{}: {message}", layer.origin),
+            None if key.ends_with(".base_url") => anyhow!("OPENAI_BASE_URL: {message}"),
+            None if key == "search.searxng" => anyhow!("SEARXNG_URL: {message}"),
+            None => anyhow!("{message}"),
+        }
+    }
+}

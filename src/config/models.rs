@@ -1,0 +1,150 @@
+//! The `[models.*]` tables.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Address;
+use crate::run::Usage;
+
+const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
+const SERVER_KEYS: [&str; 4] = ["base_url", "api_key_env", "concurrency", "timeout"];
+const MODEL_KEYS: [&str; 5] = [
+    "price",
+    "context_tokens",
+    "max_output_tokens",
+    "temperature",
+    "extra",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Worker,
+    Judge,
+    Embed,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Worker, Self::Judge, Self::Embed];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Worker => "worker",
+            Self::Judge => "judge",
+            Self::Embed => "embed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Models {
+    worker: Option<Model>,
+    judge: Option<Model>,
+    embed: Option<Model>,
+}
+
+impl Models {
+    /// `None` where no model is named: the extractive back end then does the work.
+    pub fn get(&self, role: Role) -> Option<&Model> {
+        let table = match role {
+            Role::Worker => &self.worker,
+            Role::Judge => &self.judge,
+            Role::Embed => &self.embed,
+        };
+        table.as_ref().filter(|model| !model.model.is_empty())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Role, &Model)> {
+        Role::ALL
+            .into_iter()
+            .filter_map(|role| Some((role, self.get(role)?)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    #[serde(default)]
+    pub model: String,
+    pub base_url: Address,
+    pub api_key_env: String,
+    pub price: Option<Price>,
+    pub concurrency: usize,
+    /// Seconds for one attempt, from dispatch.
+    pub timeout: f64,
+    pub context_tokens: Option<u64>,
+    pub max_output_tokens: u64,
+    pub temperature: Option<f64>,
+    /// Further fields of every request.
+    #[serde(default)]
+    pub extra: Map<String, Value>,
+}
+
+impl Model {
+    /// `usage` with its cost, where there is a price.
+    pub fn priced(&self, usage: Usage) -> Usage {
+        let cost = |price: Price| {
+            (usage.input as f64 * price.input + usage.output as f64 * price.output) / 1e6
+        };
+        Usage {
+            cost: self.price.map(cost),
+            ..usage
+        }
+    }
+}
+
+/// Per million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    #[serde(default)]
+    pub output: f64,
+}
+
+/// Completes each table of `models` from the worker's, the environment and the defaults.
+///
+/// Server keys pass only to a model on the worker's server, so that a key goes nowhere else.
+pub(super) fn complete(models: &mut Map<String, Value>, env_base_url: Option<&str>) {
+    let defaults = serde_json::json!({
+        "base_url": env_base_url.unwrap_or(DEFAULT_BASE_URL),
+        "api_key_env": "OPENAI_API_KEY",
+        "concurrency": 4,
+        "timeout": 300,
+        "max_output_tokens": 2000,
+    });
+    let worker = models.get("worker").cloned().unwrap_or_default();
+    if worker.get("model").is_some() {
+        models.entry("judge").or_insert_with(|| Map::new().into());
+    }
+    for (role, table) in models {
+        let Some(table) = table.as_object_mut() else {
+            continue;
+        };
+        let same = |key| {
+            table
+                .get(key)
+                .is_none_or(|own| Some(own) == worker.get(key))
+        };
+        let mut inherited = Vec::new();
+        if same("base_url") {
+            inherited.extend(SERVER_KEYS);
+        }
+        if role == "judge" && same("model") {
+            inherited.push("model");
+            inherited.extend(MODEL_KEYS);
+        }
+        for (source, keys) in [
+            (&worker, inherited),
+            (&defaults, [&SERVER_KEYS[..], &MODEL_KEYS].concat()),
+        ] {
+            for (key, value) in keys
+                .into_iter()
+                .filter_map(|key| Some((key, source.get(key)?)))
+            {
+                table.entry(key).or_insert_with(|| value.clone());
+            }
+        }
+    }
+}

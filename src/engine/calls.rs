@@ -1,0 +1,223 @@
+//! The one handle through which a step reaches the outside. It records, or reuses what is recorded.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::attempts::{self, Attempted};
+use super::budget::Ledger;
+use super::{Engine, Halt, Lane, Live, hash, reusable_calls};
+use crate::config::Settings;
+use crate::run::{Call, CallKind, Fault, Place, SuspendReason, Suspension, Usage};
+use crate::services::{Services, Setback};
+use crate::store::{Event, History};
+
+/// All that a step may know beside its state.
+pub struct Context<'a> {
+    pub round: u32,
+    pub step: &'static str,
+    pub settings: &'a Settings,
+    engine: &'a Engine,
+    ledger: Ledger,
+    recorded: Vec<Arc<Call>>,
+    lanes: Cell<u32>,
+    made: RefCell<Vec<Arc<Call>>>,
+    /// By lane, so that their order does not depend on which call finished first.
+    warnings: RefCell<Vec<(u32, String)>>,
+    /// Once one lane has suspended the run, the others send nothing more.
+    suspension: RefCell<Option<Suspension>>,
+}
+
+/// A call that is about to be made.
+pub(super) struct Request<'a> {
+    pub place: Place,
+    pub kind: CallKind,
+    pub label: &'a str,
+    pub body: Value,
+    /// The most that one attempt can cost.
+    pub most: Usage,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        engine: &'a Engine,
+        history: &'a History,
+        round: u32,
+        step: &'static str,
+    ) -> Self {
+        Self {
+            round,
+            step,
+            settings: &history.settings,
+            engine,
+            ledger: Ledger::new(history),
+            recorded: reusable_calls(history, step),
+            lanes: Cell::new(0),
+            made: RefCell::default(),
+            warnings: RefCell::default(),
+            suspension: RefCell::default(),
+        }
+    }
+
+    /// A new lane. Take lanes in input order, before awaiting any of them.
+    pub fn lane(&self) -> Lane<'_> {
+        Lane::new(self, self.lanes.replace(self.lanes.get() + 1))
+    }
+
+    /// The tokens of this step's calls so far, whether recorded or live.
+    pub fn tokens(&self) -> u64 {
+        self.made
+            .borrow()
+            .iter()
+            .map(|call| call.usage.tokens())
+            .sum()
+    }
+
+    /// Notes something that went wrong without stopping the step.
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.warn_in(u32::MAX, warning.into());
+    }
+
+    pub(super) fn warn_in(&self, lane: u32, warning: String) {
+        self.warnings.borrow_mut().push((lane, warning));
+    }
+
+    /// The step's calls and warnings, in lane order.
+    pub(super) fn finish(&self) -> (Vec<Arc<Call>>, Vec<String>) {
+        let (mut calls, mut warnings) = (self.made.take(), self.warnings.take());
+        calls.sort_by_key(|call| (call.place.lane, call.place.number));
+        warnings.sort_by_key(|(lane, _)| *lane);
+        let distinct: indexmap::IndexSet<_> = warnings.into_iter().map(|(_, text)| text).collect();
+        (calls, distinct.into_iter().collect())
+    }
+
+    pub(super) fn services(&self) -> &Services {
+        &self.engine.services
+    }
+
+    pub(super) fn tell(&self, news: Live) {
+        self.engine.controls.tell(news);
+    }
+
+    /// The recorded call for this request if there is one, else a new one, made by `attempt`.
+    pub(super) async fn call(
+        &self,
+        request: Request<'_>,
+        attempt: impl AsyncFn() -> Result<(Value, Usage), Setback>,
+    ) -> Result<Arc<Call>, Halt> {
+        let hash = hash(&json!([request.kind, request.body]));
+        let recorded = self
+            .recorded
+            .iter()
+            .rfind(|call| call.place == request.place && call.hash == hash);
+        let call = match recorded {
+            Some(call) => call.clone(),
+            None => self.call_live(request, hash, attempt).await?,
+        };
+        self.made.borrow_mut().push(call.clone());
+        Ok(call)
+    }
+
+    async fn call_live(
+        &self,
+        Request {
+            place,
+            kind,
+            label,
+            body,
+            most,
+        }: Request<'_>,
+        hash: String,
+        attempt: impl AsyncFn() -> Result<(Value, Usage), Setback>,
+    ) -> Result<Arc<Call>, Halt> {
+        let lane = place.lane;
+        let within_budget = async || {
+            if let Err(message) = self.ledger.reserve(most).await {
+                self.suspend(SuspendReason::Budget, message);
+                return None;
+            }
+            if self.suspension.borrow().is_some() {
+                self.ledger.settle(most, Usage::default());
+                return None;
+            }
+            self.tell(Live::Dispatched {
+                lane,
+                label: label.to_owned(),
+            });
+            let result = attempt().await;
+            let used = result
+                .as_ref()
+                .map_or_else(|setback| setback.usage, |(_, usage)| *usage);
+            self.ledger.settle(most, used);
+            Some(result)
+        };
+        let on_retry = |text| self.tell(Live::Retrying { lane, text });
+        let Some(Attempted {
+            result,
+            attempts,
+            usage,
+            ms,
+        }) = attempts::retry(within_budget, on_retry).await
+        else {
+            return Err(self.halt());
+        };
+
+        let (reply, failure) = result.map_or_else(
+            |failure| (Value::Null, Some(failure)),
+            |reply| (reply, None),
+        );
+        let label = label.to_owned();
+        let call = Arc::new(Call {
+            place,
+            kind,
+            label,
+            hash,
+            request: body,
+            reply,
+            failure,
+            attempts,
+            usage,
+            ms,
+        });
+        self.engine
+            .recorder
+            .borrow_mut()
+            .record(Event::Call(call.clone()))?;
+        self.tell(Live::Answered {
+            lane,
+            spent: self.ledger.spent(),
+        });
+
+        let Some(outage) = call
+            .failure
+            .as_ref()
+            .filter(|failure| failure.fault == Fault::Outage)
+        else {
+            return Ok(call);
+        };
+        // A round can do without one search, but not without its model.
+        if matches!(kind, CallKind::Model | CallKind::Embedding) {
+            self.suspend(SuspendReason::Outage, outage.message.clone());
+        }
+        if self.suspension.borrow().is_some() {
+            Err(self.halt())
+        } else {
+            Ok(call)
+        }
+    }
+
+    fn suspend(&self, reason: SuspendReason, message: String) {
+        self.suspension
+            .borrow_mut()
+            .get_or_insert(Suspension { reason, message });
+    }
+
+    fn halt(&self) -> Halt {
+        let suspension = self.suspension.borrow().clone();
+        suspension.map_or_else(
+            || anyhow::anyhow!("a call was held back for no reason").into(),
+            Halt::Suspend,
+        )
+    }
+}

@@ -1,0 +1,108 @@
+//! What passes between a running engine and whoever watches it, beside the journal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::run::{Call, Usage};
+use crate::store::StepRecord;
+
+const FRAMES_PER_CALL: usize = 12;
+
+/// What is going on, as it happens.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Live {
+    /// A step begins.
+    Step {
+        round: u32,
+        step: &'static str,
+        spent: Usage,
+    },
+    /// An attempt at a call goes out, and any text of an earlier attempt is void.
+    Dispatched {
+        lane: u32,
+        label: String,
+    },
+    Text {
+        lane: u32,
+        text: String,
+    },
+    /// An attempt failed; this says why, and what happens next.
+    Retrying {
+        lane: u32,
+        text: String,
+    },
+    Answered {
+        lane: u32,
+        spent: Usage,
+    },
+    /// A step is in the journal.
+    Recorded(Arc<StepRecord>),
+    Paused,
+}
+
+pub struct Controls {
+    pub listener: Box<dyn Fn(Live) + Send>,
+    /// While it is true, no further step begins.
+    pub pause: Option<watch::Receiver<bool>>,
+    /// How long to dwell on a step that makes calls, for loops too fast to watch.
+    pub pace: Option<Duration>,
+}
+
+impl Default for Controls {
+    fn default() -> Self {
+        Self {
+            listener: Box::new(drop),
+            pause: None,
+            pace: None,
+        }
+    }
+}
+
+impl Controls {
+    pub(super) fn tell(&self, news: Live) {
+        (self.listener)(news);
+    }
+
+    pub(super) async fn wait_while_paused(&self) {
+        if let Some(mut pause) = self.pause.clone().filter(|pause| *pause.borrow()) {
+            self.tell(Live::Paused);
+            // A watcher that has gone holds nothing back.
+            drop(pause.wait_for(|paused| !paused).await);
+        }
+    }
+
+    /// Plays the replies of a step at reading speed. This is not counted as the step's time.
+    pub(super) async fn linger(&self, calls: &[Arc<Call>], spent: Usage) {
+        let Some(pace) = self.pace else { return };
+        if calls.is_empty() {
+            return sleep(pace / 4).await;
+        }
+        let frame = pace / (calls.len() * FRAMES_PER_CALL) as u32;
+        for call in calls {
+            let lane = call.place.lane;
+            self.tell(Live::Dispatched {
+                lane,
+                label: call.label.clone(),
+            });
+            let reply: Vec<char> = call.reply["content"]
+                .as_str()
+                .unwrap_or_default()
+                .chars()
+                .collect();
+            let mut parts = reply.chunks(reply.len().div_ceil(FRAMES_PER_CALL).max(1));
+            for _ in 0..FRAMES_PER_CALL {
+                if let Some(part) = parts.next() {
+                    self.tell(Live::Text {
+                        lane,
+                        text: part.iter().collect(),
+                    });
+                }
+                sleep(frame).await;
+            }
+            self.tell(Live::Answered { lane, spent });
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds a model's answer among its thinking, fences and pleasantries, without guessing.
+
+use serde_json::{Deserializer, Value};
+
+const OPEN: &str = "<think>";
+const CLOSE: &str = "</think>";
+
+/// What follows the model's thinking; nothing, if the thinking never ends.
+pub fn without_thinking(content: &str) -> &str {
+    let content = content.trim();
+    let is_quoted = |at: usize| {
+        let line = content[..at].lines().last().unwrap_or_default();
+        let in_string = content.starts_with(['{', '`']) && line.matches('"').count() % 2 == 1;
+        in_string || line.matches('`').count() % 2 == 1
+    };
+    let opens = content.starts_with(OPEN);
+    match content
+        .match_indices(CLOSE)
+        .find(|(at, _)| opens || !is_quoted(*at))
+    {
+        Some((at, _)) => content[at + CLOSE.len()..].trim(),
+        None if opens => "",
+        None => content,
+    }
+}
+
+/// The one JSON object in `answer`, and what had to be mended to get it.
+pub fn object(answer: &str) -> Result<(Value, Option<&'static str>), String> {
+    if let Ok(whole @ Value::Object(_)) = serde_json::from_str(answer) {
+        return Ok((whole, None));
+    }
+    match embedded(answer) {
+        Ok(value) => Ok((value, Some("took the JSON out of the text around it"))),
+        Err(error) => match embedded(&without_bad_escapes(answer)) {
+            Ok(value) => Ok((value, Some("removed backslashes that JSON does not allow"))),
+            Err(_) => Err(error),
+        },
+    }
+}
+
+/// Only the first opening counts: an object inside a broken one is not the answer.
+fn embedded(text: &str) -> Result<Value, String> {
+    let opening = |text: &str| {
+        let mut braces = text.match_indices('{').map(|(at, _)| at);
+        braces.find(|at| text[at + 1..].trim_start().starts_with(['"', '}']))
+    };
+    let start = opening(text).ok_or("it holds no JSON object")?;
+    let mut values = Deserializer::from_str(&text[start..]).into_iter::<Value>();
+    let value = values.next().unwrap_or(Ok(Value::Null));
+    let value = value.map_err(|error| format!("it is not valid JSON: {error}"))?;
+    match opening(&text[start + values.byte_offset()..]) {
+        Some(_) => Err("it holds more than one JSON object".to_owned()),
+        None => Ok(value),
+    }
+}
+
+fn without_bad_escapes(text: &str) -> String {
+    let mut mended = String::new();
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match (c, (c == '\\').then(|| chars.next()).flatten()) {
+            (_, Some(next)) if "\"\\/bfnrtu".contains(next) => mended.extend([c, next]),
+            (c, None) | (_, Some(c)) => mended.push(c),
+        }
+    }
+    mended
+}
+
+/// A mark from 0 to 100. Another scale is converted only where the reply states it.
+pub fn mark(value: &Value) -> Result<f64, String> {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let mark = match value {
+        Value::String(text) => match text.trim().trim_end_matches(['分', '%']).split_once('/') {
+            Some((part, whole)) => number(part).zip(number(whole)).map(|(a, b)| a * 100.0 / b),
+            None => number(text.trim().trim_end_matches(['分', '%'])),
+        },
+        other => other.as_f64(),
+    };
+    // A fraction below 1 may be meant on a scale of 0 to 1.
+    mark.filter(|mark| *mark == 0.0 || (1.0..=100.0).contains(mark))
+        .ok_or_else(|| format!("must be a whole number from 0 to 100, not {value}"))
+}
+
+/// The text of a field, unless it is empty or the placeholder of a prompt's example.
+pub fn words(value: &Value) -> Option<String> {
+    let text = crate::text::one_line(value.as_str()?);
+    let is_placeholder = text.starts_with('<') && text.ends_with('>');
+    (!is_placeholder && text.contains(char::is_alphanumeric)).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn thinking_is_never_the_answer() {
+        for (content, answer) in [
+            (
+                r#"<think>maybe {"score":95}? no.</think>{"score":61}"#,
+                r#"{"score":61}"#,
+            ),
+            ("Start with costs.</think># Tidal power", "# Tidal power"),
+            (r#"<think>weighing {"score":90"#, ""),
+            (
+                r#"{"note":"a </think> tag"}"#,
+                r#"{"note":"a </think> tag"}"#,
+            ),
+            ("Use `</think>` here.", "Use `</think>` here."),
+        ] {
+            assert_eq!(without_thinking(content), answer);
+        }
+    }
+
+    #[test]
+    fn json_is_mended_only_where_its_meaning_is_certain() {
+        for (answer, expected) in [
+            (
+                r#"{"a":"what does \"x\": mean, }"}"#,
+                Some(json!({ "a": "what does \"x\": mean, }" })),
+            ),
+            (
+                "Verdict:\n```json\n{\"a\":72}\n```\nHope that helps {:",
+                Some(json!({ "a": 72 })),
+            ),
+            (
+                r#"{"a":"the port\'s fee in \$"}"#,
+                Some(json!({ "a": "the port's fee in $" })),
+            ),
+            (r#"{"a":["缺少"装机容量"数据"]}"#, None),
+            (r#"{"a":{"score":8},"b":"#, None),
+            (r#"Draft {"a":95}, final {"a":61}"#, None),
+            ("I see 3 weak spots.", None),
+        ] {
+            assert_eq!(
+                object(answer).ok().map(|(value, _)| value),
+                expected,
+                "{answer}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_mark_is_never_clamped_or_guessed() {
+        for (value, expected) in [
+            (json!("85.5"), Some(85.5)),
+            (json!("8/10"), Some(80.0)),
+            (json!("85分"), Some(85.0)),
+            (json!(0), Some(0.0)),
+            (json!(7200), None),
+            (json!(-5), None),
+            (json!(0.9), None),
+            (json!("1/0"), None),
+            (json!(null), None),
+        ] {
+            assert_eq!(mark(&value).ok(), expected, "{value}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The back end that uses no model: it quotes sentences of the sources, and scores by counting.
+//!
+//! It answers in the form that a model would, so the steps cannot tell the two apart.
+
+mod judge;
+mod read;
+mod sentence;
+mod write;
+
+pub use judge::judge;
+pub use read::read;
+pub use write::write;

@@ -1,0 +1,92 @@
+//! The research-report loop: search, write, evaluate, and feed the gaps back.
+
+mod document;
+mod duplicates;
+mod extractive;
+mod gaps;
+mod judge;
+mod plan;
+mod prompts;
+mod queries;
+mod read;
+mod rules;
+mod search;
+mod state;
+mod topic;
+mod view;
+mod write;
+
+use anyhow::{Context as _, Result, anyhow};
+use futures::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use prompts::{check_prompts, defaults};
+
+use self::state::State;
+use crate::engine::{Context, Done, Halt, Loop};
+use crate::run::{Evaluation, Outcome, Round};
+use crate::store::RoundRecord;
+
+pub struct ReportLoop;
+
+impl Loop for ReportLoop {
+    fn revision(&self) -> u32 {
+        1
+    }
+
+    fn steps(&self) -> &'static [&'static str] {
+        &["plan", "search", "read", "write", "rules", "judge", "gaps"]
+    }
+
+    fn first_state(&self) -> Result<Value> {
+        Ok(serde_json::to_value(State::default())?)
+    }
+
+    fn step<'a>(
+        &self,
+        state: &'a Value,
+        cx: &'a Context,
+    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
+        Box::pin(async move {
+            let mut state = typed(state)?;
+            let done = match cx.step {
+                "plan" => plan::step(&mut state, cx).await?,
+                "search" => search::step(&mut state, cx).await?,
+                "read" => read::step(&mut state, cx).await?,
+                "write" => write::step(&mut state, cx).await?,
+                "rules" => rules::step(&mut state, cx.settings),
+                "judge" => judge::step(&mut state, cx).await?,
+                "gaps" => gaps::step(&mut state, cx.settings, cx.round),
+                other => return Err(anyhow!("the report loop has no step `{other}`").into()),
+            };
+            Ok((serde_json::to_value(state)?, done))
+        })
+    }
+
+    fn outcome(&self, state: &Value) -> Result<Outcome> {
+        let state = typed(state)?;
+        Ok(Outcome {
+            score: state.evaluation.as_ref().and_then(Evaluation::score),
+            blocked: state
+                .evaluation
+                .as_ref()
+                .is_some_and(Evaluation::is_blocked),
+            gaps: state.gaps.len(),
+            searches_failed: state.search_failure().is_some(),
+            no_evidence: state.has_no_evidence(),
+        })
+    }
+
+    fn report<'a>(&self, state: &'a Value) -> Option<&'a str> {
+        state["report"].as_str()
+    }
+
+    fn view(&self, round: &RoundRecord) -> Result<Round> {
+        Ok(view::round(typed(&round.state)?, round))
+    }
+}
+
+fn typed(state: &Value) -> Result<State> {
+    State::deserialize(state).context("its state is not that of a report loop")
+}

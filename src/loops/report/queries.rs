@@ -1,0 +1,115 @@
+//! Whether a query is new, and how code comes by a new one without a model.
+
+use indexmap::IndexMap;
+
+use super::state::State;
+use super::topic::{Goal, Section};
+use crate::text::{self, Terms, is_han};
+
+/// Queries that share this much of their terms, the goal's aside, are one query.
+const REWORDING: f64 = 0.75;
+const MAX_HINTS: usize = 24;
+/// Frequent in any prose, and so no lead to anything.
+const FILLER: &str = "used using use able also many often well need needed make even example \
+                      可以 使用 一个 这个 这些 需要 通过 进行 如果 没有 以及 我们 它们 不会 应该 能够";
+
+pub fn rewords(goal: &str, a: &str, b: &str) -> bool {
+    let goal = Terms::unordered(goal);
+    let [a, b] = [a, b].map(|query| Terms::unordered(query).without(&goal));
+    a.similarity(&b) >= REWORDING
+}
+
+/// Queries for `section` that reword none that was used, the most promising first: its title, then
+/// its cues, then words that are frequent in what has been read for it.
+pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
+    let section = Section::new(title, &Goal::new(goal));
+    let cued = section
+        .cues
+        .chunks(2)
+        .map(|cues| format!("{goal} {} {}", section.remainder, cues.join(" ")));
+    let hints = hints(state, goal, title);
+    let per_query = Terms::of(title).iter().count().div_ceil(2).max(2);
+    let hinted = hints
+        .chunks(per_query)
+        .map(|hints| format!("{goal} {title} {}", hints.join(" ")));
+    let all = [format!("{goal} {title}")]
+        .into_iter()
+        .chain(cued)
+        .chain(hinted);
+    all.map(|query| text::one_line(&query))
+        .filter(|query| {
+            !state
+                .used_queries
+                .iter()
+                .any(|used| rewords(goal, &used.text, query))
+        })
+        .collect()
+}
+
+fn hints(state: &State, goal: &str, title: &str) -> Vec<String> {
+    let used: Vec<&str> = state
+        .used_queries
+        .iter()
+        .map(|used| used.text.as_str())
+        .collect();
+    let stale = Terms::of(&format!("{goal} {title} {FILLER} {}", used.join(" ")));
+    let mut counts: IndexMap<Vec<String>, (String, usize)> = IndexMap::new();
+    for word in state
+        .points_for(title)
+        .flat_map(|(_, point)| text::content_words(&point.text))
+    {
+        let words = if word.starts_with(is_han) {
+            text::terms(&word)
+        } else {
+            vec![word]
+        };
+        for word in words
+            .into_iter()
+            .filter(|word| word.len() > 3 && word.chars().all(char::is_alphabetic))
+        {
+            if Terms::of(&word).shared(&stale) == 0 {
+                counts.entry(text::terms(&word)).or_insert((word, 0)).1 += 1;
+            }
+        }
+    }
+    counts.sort_by(|_, a, _, b| b.1.cmp(&a.1));
+    counts
+        .into_values()
+        .take(MAX_HINTS)
+        .map(|(word, _)| word)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::state::UsedQuery;
+    use super::*;
+
+    #[test]
+    fn a_rewording_is_the_same_query() {
+        for (a, b, same) in [
+            ("tidal power costs", "the cost of tidal power", true),
+            ("tidal power costs", "costs", true),
+            ("tidal power costs", "tidal power risks", false),
+            ("tidal power costs 2024", "tidal power costs 2025", false),
+            ("潮汐发电 建设成本", "潮汐发电的成本 建设", true),
+            ("潮汐发电 成本", "潮汐发电 风险", false),
+        ] {
+            assert_eq!(rewords("Tidal power 潮汐发电", a, b), same, "{a} / {b}");
+        }
+    }
+
+    #[test]
+    fn a_fresh_query_moves_on_from_those_used() {
+        let mut state = State::default();
+        for expected in [
+            "Tides Risks",
+            "Tides failure safety",
+            "Tides shortage delay",
+        ] {
+            let text = fresh(&state, "Tides", "Risks").remove(0);
+            assert_eq!(text, expected);
+            state.used_queries.push(UsedQuery { text, round: 1 });
+        }
+    }
+}

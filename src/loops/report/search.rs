@@ -1,0 +1,192 @@
+//! `search`: runs the round's queries side by side, and gets the passages that answer them.
+
+use futures::future::join_all;
+use indexmap::IndexMap;
+
+use super::duplicates::canonical;
+use super::state::{Candidate, State, UsedQuery};
+use crate::engine::{Context, Done, Halt, Lane};
+use crate::run::{QueryResult, SuspendReason};
+use crate::services::{Excerpt, Passage, Wanted};
+use crate::text::format::plural;
+
+/// The passage number of a search snippet, which no passage of a page has.
+const SNIPPET: u32 = u32::MAX;
+
+/// What one query found.
+#[derive(Default)]
+struct Found {
+    /// From the folder, with their passages.
+    files: Vec<Excerpt>,
+    /// From the web, with a snippet each.
+    pages: Vec<Excerpt>,
+    error: Option<String>,
+}
+
+pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+    let wanted = |query: &str| Wanted {
+        query: query.to_owned(),
+        goal: cx.settings.goal.clone(),
+        words: cx.settings.report.passage_words,
+    };
+    let sent: Vec<usize> = (0..state.queries.len())
+        .filter(|i| state.queries[*i].is_sent())
+        .collect();
+    let searches = sent
+        .iter()
+        .map(|i| search(cx.lane(), wanted(&state.queries[*i].text)));
+    let results = join_all(searches.collect::<Vec<_>>()).await;
+
+    // Each query's best source comes before any query's second, should the reading be cut short.
+    let mut hits = Vec::new();
+    for (&index, found) in sent.iter().zip(results) {
+        let (
+            Found {
+                files,
+                pages,
+                error,
+            },
+            query,
+        ) = (found?, &mut state.queries[index]);
+        query.result = match (error, files.len() + pages.len()) {
+            (Some(error), 0) => QueryResult::Failed { error },
+            (_, hits) => {
+                state.used_queries.push(UsedQuery {
+                    text: query.text.clone(),
+                    round: cx.round,
+                });
+                QueryResult::Found { hits }
+            }
+        };
+        let ranked = files
+            .into_iter()
+            .enumerate()
+            .chain(pages.into_iter().enumerate());
+        hits.extend(ranked.map(|(rank, excerpt)| (rank, index, excerpt)));
+    }
+    hits.sort_by_key(|(rank, ..)| *rank);
+    let candidates = merge(
+        hits.into_iter().map(|(_, query, excerpt)| (query, excerpt)),
+        cx.settings.report.deduplicate,
+    );
+
+    let fetches = candidates.into_iter().map(|candidate| {
+        let queries = candidate
+            .queries
+            .iter()
+            .map(|i| wanted(&state.queries[*i].text));
+        let queries = queries.collect();
+        fetch(cx.lane(), candidate, queries)
+    });
+    let fetched = join_all(fetches.collect::<Vec<_>>()).await;
+    state.found = fetched.into_iter().collect::<Result<_, _>>()?;
+
+    match state.search_failure() {
+        Some(error) if state.docs.is_empty() => Err(Halt::suspend(SuspendReason::Outage, error)),
+        Some(error) => Ok(Done::failed(error)),
+        None if sent.is_empty() => Ok(Done::skipped("no queries")),
+        None => Ok(Done::ok(plural(state.found.len(), "source"))),
+    }
+}
+
+async fn search(mut lane: Lane<'_>, wanted: Wanted) -> Result<Found, Halt> {
+    let settings = &lane.cx.settings.search;
+    let mut found = Found::default();
+    if settings.folder.is_some() {
+        match lane.folder(&wanted, settings.results).await? {
+            Ok(files) => found.files = files,
+            Err(failure) => found.error = Some(failure.message),
+        }
+    }
+    if settings.searxng.is_some() {
+        match lane.search(&wanted.query).await? {
+            Ok(results) => {
+                results
+                    .warnings
+                    .into_iter()
+                    .for_each(|warning| lane.warn(warning));
+                let snippets = results.hits.into_iter().take(settings.results).map(|hit| {
+                    let snippet = Passage {
+                        number: SNIPPET,
+                        heading: String::new(),
+                        text: hit.snippet,
+                    };
+                    let title = if hit.title.is_empty() {
+                        hit.url.clone()
+                    } else {
+                        hit.title
+                    };
+                    Excerpt {
+                        url: hit.url,
+                        title,
+                        passages: vec![snippet],
+                        length: 0,
+                    }
+                });
+                found.pages = snippets.collect();
+            }
+            Err(failure) => found.error = Some(failure.message),
+        }
+    }
+    found.error.iter().for_each(|error| lane.warn(error));
+    Ok(found)
+}
+
+/// One candidate for each source, or for each hit where de-duplication is off.
+fn merge(hits: impl Iterator<Item = (usize, Excerpt)>, deduplicate: bool) -> Vec<Candidate> {
+    let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
+    for (number, (query, excerpt)) in hits.enumerate() {
+        let key = if deduplicate {
+            canonical(&excerpt.url)
+        } else {
+            number.to_string()
+        };
+        let passages = excerpt.passages.clone();
+        let candidate = candidates.entry(key).or_insert(Candidate {
+            excerpt,
+            queries: Vec::new(),
+            caveat: None,
+        });
+        candidate.excerpt.absorb(passages);
+        if !candidate.queries.contains(&query) {
+            candidate.queries.push(query);
+        }
+    }
+    candidates.into_values().collect()
+}
+
+/// Replaces a web result's snippet by passages of its page.
+async fn fetch(
+    mut lane: Lane<'_>,
+    mut candidate: Candidate,
+    wanted: Vec<Wanted>,
+) -> Result<Candidate, Halt> {
+    let excerpt = &mut candidate.excerpt;
+    if excerpt
+        .passages
+        .iter()
+        .any(|passage| passage.number != SNIPPET)
+    {
+        return Ok(candidate);
+    }
+    match lane.page(&excerpt.url, &wanted).await? {
+        Ok(page) if page.title == page.url => {
+            *excerpt = Excerpt {
+                title: excerpt.title.clone(),
+                ..page
+            }
+        }
+        Ok(page) => *excerpt = page,
+        Err(failure) => {
+            lane.warn(format!(
+                "only the snippet of {} could be read: {failure}",
+                excerpt.url
+            ));
+            excerpt
+                .passages
+                .retain(|snippet| !snippet.text.trim().is_empty());
+            candidate.caveat = Some(failure.message);
+        }
+    }
+    Ok(candidate)
+}

@@ -1,0 +1,136 @@
+//! What a goal and a section title are about, in terms that text can be matched against.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use crate::text::{self, Terms, is_han};
+
+static LEXICON: LazyLock<Lexicon> =
+    LazyLock::new(|| toml::from_str(include_str!("cues.toml")).unwrap_or_default());
+
+#[derive(Default, Deserialize)]
+struct Lexicon {
+    subject: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    titles: Vec<String>,
+    cues: Vec<String>,
+}
+
+pub struct Goal {
+    pub terms: Terms,
+    /// The last term of each phrase. In "solid-state batteries" it is what sets them apart from
+    /// solid-state drives.
+    heads: Terms,
+}
+
+impl Goal {
+    pub fn new(goal: &str) -> Self {
+        let heads = text::phrases(goal)
+            .into_iter()
+            .filter_map(|phrase| text::terms(&phrase).pop());
+        Self {
+            terms: Terms::of(goal),
+            heads: heads.collect(),
+        }
+    }
+
+    pub fn is_named_in(&self, text: &Terms) -> bool {
+        self.heads.shared(text) > 0
+    }
+}
+
+pub struct Section {
+    /// The terms of the title that the goal does not have; all of them if it has no others.
+    pub terms: Terms,
+    /// Words that signal its subject where the title does not occur.
+    pub cues: Vec<&'static str>,
+    cue_terms: Vec<Terms>,
+    /// What is left of the title without the words that its cues stand for.
+    pub remainder: String,
+}
+
+impl Section {
+    pub fn new(title: &str, goal: &Goal) -> Self {
+        let mut remainder = title.to_lowercase();
+        let mut cues = Vec::new();
+        for entry in &LEXICON.subject {
+            if let Some(rest) = entry
+                .titles
+                .iter()
+                .find_map(|word| without(&remainder, word))
+            {
+                remainder = rest;
+                cues.extend(entry.cues.iter().map(String::as_str));
+            }
+        }
+        let all = Terms::of(title);
+        let own = all.without(&goal.terms);
+        Self {
+            terms: if own.is_empty() { all } else { own },
+            cue_terms: cues.iter().map(|cue| Terms::of(cue)).collect(),
+            cues,
+            remainder: text::content_words(&remainder).join(" "),
+        }
+    }
+
+    /// Whether `text` has the whole title, where that is too particular to occur by chance.
+    pub fn is_named_in(&self, text: &Terms) -> bool {
+        self.terms.iter().count() > 1
+            && !self.remainder.is_empty()
+            && self.terms.share_in(text) == 1.0
+    }
+
+    /// How strongly `text` is about this section, from 0 to 1.
+    pub fn affinity(&self, text: &Terms) -> f64 {
+        let cues = self
+            .cue_terms
+            .iter()
+            .filter(|cue| cue.share_in(text) == 1.0)
+            .count();
+        (0.7 * self.terms.share_in(text) + 0.3 * cues.min(2) as f64).min(1.0)
+    }
+}
+
+/// `title` without `word`, if it has that word in any form.
+fn without(title: &str, word: &str) -> Option<String> {
+    if word.starts_with(is_han) {
+        return title.contains(word).then(|| title.replace(word, " "));
+    }
+    let stem = text::terms(word);
+    let is_word = |own: &&str| *own == word || (!stem.is_empty() && text::terms(own) == stem);
+    let (found, rest): (Vec<&str>, Vec<&str>) = title.split_whitespace().partition(is_word);
+    (!found.is_empty()).then(|| rest.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_goal_is_known_by_its_head_noun() {
+        for (goal, on_topic, off_topic) in [
+            (
+                "Solid-state batteries",
+                "A battery plant",
+                "Solid-state drives",
+            ),
+            ("固态电池", "电池工厂", "固态硬盘"),
+            ("Tidal power and silt", "Silt builds up", "A tidal pool"),
+        ] {
+            assert!(Goal::new(goal).is_named_in(&Terms::of(on_topic)));
+            assert!(!Goal::new(goal).is_named_in(&Terms::of(off_topic)));
+        }
+    }
+
+    #[test]
+    fn cues_stand_in_for_the_generic_part_of_a_title() {
+        let section = Section::new("Turbine risk", &Goal::new("Tidal power"));
+        assert_eq!(section.remainder, "turbine");
+        assert!(section.affinity(&Terms::of("A safety failure")) > 0.5);
+        assert_eq!(section.affinity(&Terms::of("Tidal power is old")), 0.0);
+    }
+}

@@ -1,0 +1,213 @@
+//! One job for a model, or for the extractive back end where no model is named.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{answer, template};
+use crate::config::{Model, Prompts, Role};
+use crate::engine::{self, Context, Halt, Lane};
+use crate::run::{Fault, Message, Speaker};
+use crate::services::{Chat, Completion};
+use crate::text::{self, estimate_tokens};
+
+/// How much of an unusable reply is shown back to the model.
+const ECHOED_CELLS: usize = 2000;
+/// Below this, a gap between our estimate and the server's count proves nothing.
+const MIN_TRUNCATED_PROMPT: u64 = 2500;
+
+/// Its fields are the variables of its prompt template.
+pub trait Task: Serialize {
+    type Output;
+    /// Its key under `[prompts]`.
+    const NAME: &'static str;
+    const ROLE: Role = Role::Worker;
+
+    fn template(prompts: &Prompts) -> &str;
+    /// Absent where the answer is prose.
+    fn schema(&self) -> Option<Value>;
+    /// The error is worded for the model, which gets one chance to correct itself.
+    fn parse(&self, answer: &Reply) -> Result<Self::Output, String>;
+    /// The answer of the extractive back end, in the form that a model would give it.
+    fn extract(&self) -> String;
+    /// Drops the least needed part of the prompt, and says what that was.
+    fn shrink(&mut self) -> Option<String> {
+        None
+    }
+}
+
+/// A model's answer, without its thinking.
+pub struct Reply<'a> {
+    pub text: &'a str,
+    /// The object in `text`, for a task with a schema.
+    pub json: Value,
+    pub is_cut_off: bool,
+}
+
+/// An object schema as strict servers want it: every property required, and no others.
+pub fn object_schema(properties: Value) -> Value {
+    let required: Vec<_> = properties
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name.clone())
+        .collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+fn prompt<T: Task>(cx: &Context, task: &T) -> anyhow::Result<Message> {
+    let text = template::render(T::NAME, T::template(&cx.settings.prompts), task)?;
+    Ok(Message::new(Speaker::User, text))
+}
+
+pub fn prompt_tokens<T: Task>(cx: &Context, task: &T) -> anyhow::Result<u64> {
+    Ok(estimate_tokens(&prompt(cx, task)?.content))
+}
+
+/// The inner error says why no usable answer came.
+pub async fn ask<T: Task>(
+    mut lane: Lane<'_>,
+    label: &str,
+    task: T,
+) -> Result<Result<T::Output, String>, Halt> {
+    let cx = lane.cx;
+    if let Some(model) = cx.settings.models.get(T::ROLE) {
+        return ask_model(lane, model, label, task).await;
+    }
+    let input = engine::hash(&serde_json::to_value(&task)?);
+    let completion = lane
+        .extract(label, &[prompt(cx, &task)?], &input, || task.extract())
+        .await?;
+    let completion = completion.map_err(|failure| failure.message);
+    Ok(completion.and_then(|completion| Ok(understand(&task, &completion)?.0)))
+}
+
+async fn ask_model<T: Task>(
+    mut lane: Lane<'_>,
+    model: &Model,
+    label: &str,
+    mut task: T,
+) -> Result<Result<T::Output, String>, Halt> {
+    let mut correction: Vec<Message> = Vec::new();
+    let mut max_output_tokens = model.max_output_tokens;
+    loop {
+        let messages = [prompt(lane.cx, &task)?]
+            .into_iter()
+            .chain(correction.clone())
+            .collect();
+        let chat = Chat {
+            messages,
+            schema: task.schema(),
+            max_output_tokens,
+        };
+        let completion = match send(&mut lane, T::ROLE, model, label, &chat).await? {
+            Ok(completion) => completion,
+            Err((Fault::TooLong, cause)) => match task.shrink() {
+                Some(dropped) => {
+                    lane.warn(format!("{label}: left out {dropped}, as {cause}"));
+                    continue;
+                }
+                None => return Ok(Err(cause)),
+            },
+            Err((_, cause)) => return Ok(Err(cause)),
+        };
+        let error = match understand(&task, &completion) {
+            Ok((output, mended)) => {
+                mended.inspect(|mended| lane.warn(format!("{label}: {mended}")));
+                return Ok(Ok(output));
+            }
+            Err(error) if correction.is_empty() => error,
+            Err(error) => {
+                return Ok(Err(format!(
+                    "the model's reply was unusable twice: {error}"
+                )));
+            }
+        };
+        lane.warn(format!("{label}: asked again, as {error}"));
+        let answer = answer::without_thinking(&completion.content);
+        if answer.is_empty() && completion.is_cut_off() {
+            max_output_tokens = max_output_tokens.saturating_mul(2);
+        }
+        let retry = template::render(
+            "retry",
+            &lane.cx.settings.prompts.retry,
+            &json!({ "error": error }),
+        )?;
+        let echo = if answer.is_empty() {
+            "…".into()
+        } else {
+            text::truncate(answer, ECHOED_CELLS)
+        };
+        correction = vec![
+            Message::new(Speaker::Assistant, echo),
+            Message::new(Speaker::User, retry),
+        ];
+    }
+}
+
+/// Sends `chat` if it fits the model's context, and distrusts a reply to only a part of it.
+async fn send(
+    lane: &mut Lane<'_>,
+    role: Role,
+    model: &Model,
+    label: &str,
+    chat: &Chat,
+) -> Result<Result<Completion, (Fault, String)>, Halt> {
+    let estimate = chat.estimated_input();
+    if let Some(context) = model
+        .context_tokens
+        .filter(|context| estimate.saturating_add(chat.max_output_tokens) > *context)
+    {
+        let cause = format!(
+            "the prompt does not fit models.{}.context_tokens ({context})",
+            role.name()
+        );
+        return Ok(Err((Fault::TooLong, cause)));
+    }
+    let completion = match lane.chat(role, model, label, chat).await? {
+        Ok(completion) => completion,
+        Err(failure) => return Ok(Err((failure.fault, failure.message))),
+    };
+    Ok(match completion.counted("prompt_tokens") {
+        Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < estimate * 2 / 5 => Err((
+            Fault::TooLong,
+            format!(
+                "the server read only {read} of about {estimate} prompt tokens; \
+                 enlarge its context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+            ),
+        )),
+        _ => Ok(completion),
+    })
+}
+
+/// The output, and what had to be mended to get it.
+fn understand<T: Task>(
+    task: &T,
+    completion: &Completion,
+) -> Result<(T::Output, Option<&'static str>), String> {
+    let (wants_json, is_cut_off) = (task.schema().is_some(), completion.is_cut_off());
+    let is_object = |text| serde_json::from_str::<Value>(text).is_ok_and(|value| value.is_object());
+    let text = match answer::without_thinking(&completion.content) {
+        "" if is_cut_off => {
+            return Err("the output limit (max_output_tokens) went on reasoning".to_owned());
+        }
+        // Some servers file a constrained answer under reasoning.
+        "" if wants_json && is_object(&completion.reasoning) => &completion.reasoning,
+        "" => return Err("it was empty".to_owned()),
+        text => text,
+    };
+    let (json, mended) = match wants_json {
+        true if is_cut_off => {
+            return Err("it was cut off at max_output_tokens; it must be shorter".to_owned());
+        }
+        true => answer::object(text)?,
+        false => (Value::Null, None),
+    };
+    Ok((
+        task.parse(&Reply {
+            text,
+            json,
+            is_cut_off,
+        })?,
+        mended,
+    ))
+}

@@ -1,0 +1,54 @@
+//! Prompt templates. Goals and sources only ever enter as values, so they cannot steer one.
+
+use anyhow::{Context, Result, bail};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+
+use crate::config::nearest;
+
+fn environment<'a>() -> Result<Environment<'a>> {
+    let mut environment = Environment::new();
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .build()?,
+    );
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    Ok(environment)
+}
+
+/// `name` is the template's key under `[prompts]`.
+pub fn render(name: &str, template: &str, values: &impl Serialize) -> Result<String> {
+    let text = environment()?.render_named_str(name, template, Serde(values));
+    Ok(text
+        .with_context(|| format!("cannot fill in `prompts.{name}`"))?
+        .trim()
+        .to_owned())
+}
+
+/// Checks the syntax, and that no variable but the `known` ones is used.
+pub fn check(name: &str, template: &str, known: &[&str]) -> Result<()> {
+    let environment = environment()?;
+    let parsed = environment.template_from_named_str(name, template);
+    let used = parsed.with_context(|| format!("`prompts.{name}` is not a valid template"))?;
+    let is_known = |variable: &String| {
+        known.contains(&variable.as_str())
+            || environment.globals().any(|(name, _)| name == variable)
+    };
+    if let Some(unknown) = used
+        .undeclared_variables(false)
+        .into_iter()
+        .filter(|v| !is_known(v))
+        .min()
+    {
+        let meant = nearest(&unknown, known.iter().copied()).unwrap_or_default();
+        bail!(
+            "`prompts.{name}` uses `{unknown}`; did you mean `{meant}`? It may use {}",
+            known.join(", ")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,18 @@
+//! A terminal workbench for debugging LLM loops. ARCHITECTURE.md is the map of the code.
+
+mod cli;
+mod config;
+mod engine;
+mod loops;
+mod ops;
+mod run;
+mod services;
+mod store;
+#[cfg(test)]
+mod testing;
+mod text;
+mod tui;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

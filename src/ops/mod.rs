@@ -1,0 +1,19 @@
+//! What the command line and the workbench both offer, with no output of its own.
+
+mod check;
+mod follow;
+mod launch;
+mod library;
+mod open;
+mod permit;
+mod settings;
+
+pub use check::{Check, Verdict, check};
+pub use follow::Followed;
+pub use launch::{Launch, resume, resume_command, start};
+pub use library::{Library, Listing};
+pub use open::{Opened, open};
+pub use settings::{demo, resolve, setup, starter};
+
+/// Where runs go, and are looked for, unless the user says otherwise.
+pub const RUNS_FOLDER: &str = "snapshots";

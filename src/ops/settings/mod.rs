@@ -1,0 +1,89 @@
+//! The settings of a new run, and how they are described to the user.
+
+use anyhow::Result;
+
+use crate::config::{Kind, Layer, Layers, Role, Settings};
+use crate::loops;
+use crate::run::Budget;
+use crate::text::Language;
+use crate::text::format::{cost, count, plural};
+
+pub fn resolve(layers: &Layers) -> Result<Settings> {
+    // A kind that does not exist is reported, with the others, when the settings are parsed.
+    let kind = layers
+        .text("kind")
+        .and_then(|name| serde_json::from_value(name.into()).ok());
+    let settings =
+        layers.resolve(|language| loops::defaults(kind.unwrap_or_default(), language))?;
+    loops::check_prompts(&settings)?;
+    Ok(settings)
+}
+
+/// The demo heeds neither the environment nor a loop.toml, so it can never spend anything.
+pub fn demo(language: Language) -> Result<Layers> {
+    let source = language.pick(
+        include_str!("../../../examples/demo.toml"),
+        include_str!("../../../examples/demo.zh.toml"),
+    );
+    Ok(Layers {
+        file: Some(Layer::toml("the demo", source)?),
+        ..Layers::default()
+    })
+}
+
+/// A commented loop.toml to start from.
+pub fn starter(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Report => include_str!("../../../examples/loop.toml"),
+    }
+}
+
+/// What a run talks to and may spend, as labelled lines.
+pub fn setup(settings: &Settings) -> Vec<(String, String)> {
+    let mut lines = Vec::new();
+    let mut add = |label: &str, text: String| lines.push((label.to_owned(), text));
+    for role in Role::ALL {
+        match settings.models.get(role) {
+            Some(model) => add(
+                role.name(),
+                format!("{} at {}", model.model, model.base_url),
+            ),
+            None if role == Role::Embed => {}
+            None => add(role.name(), "extractive, no model".to_owned()),
+        }
+    }
+    if let Some(address) = &settings.search.searxng {
+        add("search", format!("SearXNG at {address}"));
+    }
+    match (&settings.search.folder, settings.search.sample()) {
+        (_, Some(name)) => add(
+            "folder",
+            format!("sample:{name}, whose companies and figures are invented"),
+        ),
+        (Some(folder), None) => add("folder", folder.display().to_string()),
+        (None, None) => {}
+    }
+    add(
+        "budget",
+        format!(
+            "{}, {}",
+            budget(&settings.budget),
+            plural(settings.stop.max_rounds, "round")
+        ),
+    );
+    lines
+}
+
+pub(super) fn budget(budget: &Budget) -> String {
+    let limits = [
+        budget
+            .tokens
+            .map(|tokens| format!("{} tokens", count(tokens))),
+        budget.cost.map(cost),
+        budget.seconds.map(|seconds| format!("{seconds} s")),
+    ];
+    limits.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,92 @@
+//! How a report is scored.
+
+use serde::{Deserialize, Serialize};
+
+/// The judge's scores and the broken rules of one round.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evaluation {
+    /// Empty where the round was not judged.
+    pub dimensions: Vec<Dimension>,
+    pub violations: Vec<Violation>,
+    /// Why the judge gave no verdict.
+    pub not_judged: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dimension {
+    pub name: String,
+    pub weight: f64,
+    pub score: f64,
+    pub reason: String,
+}
+
+/// A rule broken in one section, however often.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub rule: String,
+    pub section: String,
+    pub penalty: f64,
+    pub blocking: bool,
+    pub text: String,
+}
+
+impl Evaluation {
+    /// The weighted mean of the dimensions.
+    pub fn judge_score(&self) -> Option<f64> {
+        let weights: f64 = self.dimensions.iter().map(|d| d.weight).sum();
+        let points: f64 = self.dimensions.iter().map(|d| d.weight * d.score).sum();
+        (weights > 0.0).then(|| points / weights)
+    }
+
+    /// The judge's score less the penalties. It may be negative.
+    pub fn score(&self) -> Option<f64> {
+        let penalties: f64 = self.violations.iter().map(|v| v.penalty).sum();
+        Some(self.judge_score()? - penalties)
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.violations.iter().any(|violation| violation.blocking)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evaluation(dimensions: &[(f64, f64)], penalties: &[f64]) -> Evaluation {
+        let dimension = |&(weight, score): &(f64, f64)| Dimension {
+            name: String::new(),
+            weight,
+            score,
+            reason: String::new(),
+        };
+        let violation = |&penalty: &f64| Violation {
+            rule: String::new(),
+            section: String::new(),
+            penalty,
+            blocking: false,
+            text: String::new(),
+        };
+        Evaluation {
+            dimensions: dimensions.iter().map(dimension).collect(),
+            violations: penalties.iter().map(violation).collect(),
+            not_judged: None,
+        }
+    }
+
+    #[test]
+    fn score_is_the_weighted_mean_less_penalties() {
+        let rubric = [(30.0, 95.0), (25.0, 90.0), (25.0, 92.0), (20.0, 90.0)];
+        assert_eq!(evaluation(&rubric, &[10.0]).score(), Some(82.0));
+        assert_eq!(
+            evaluation(&[(1.0, 80.0), (3.0, 40.0)], &[]).score(),
+            Some(50.0)
+        );
+        assert_eq!(evaluation(&[(1.0, 5.0)], &[10.0, 2.5]).score(), Some(-7.5));
+    }
+
+    #[test]
+    fn a_round_that_was_not_judged_has_no_score() {
+        assert_eq!(evaluation(&[], &[10.0]).score(), None);
+    }
+}

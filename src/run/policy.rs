@@ -1,0 +1,354 @@
+//! When a run stops, and which round is its result.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::format::{decimal, plural};
+
+/// Absorbs the error of a weighted mean, so that 85 is never 84.999… and a miss.
+const EPSILON: f64 = 1e-9;
+
+/// The `[stop]` table.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    pub threshold: f64,
+    pub streak: usize,
+    pub patience: usize,
+    pub min_gain: f64,
+    pub min_rounds: usize,
+    pub max_rounds: usize,
+}
+
+/// All that the policy needs to know of a round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Absent where the round was not judged.
+    pub score: Option<f64>,
+    pub blocked: bool,
+    pub gaps: usize,
+    pub searches_failed: bool,
+    pub no_evidence: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Threshold,
+    NoGaps,
+    Plateau,
+    MaxRounds,
+    NoEvidence,
+}
+
+impl StopReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Threshold => "threshold",
+            Self::NoGaps => "no_gaps",
+            Self::Plateau => "plateau",
+            Self::MaxRounds => "max_rounds",
+            Self::NoEvidence => "no_evidence",
+        }
+    }
+}
+
+/// What the policy made of a round.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Absent where the run goes on.
+    pub stop: Option<StopReason>,
+    pub accepted: bool,
+    pub text: String,
+}
+
+impl Policy {
+    pub fn passes(&self, round: &Outcome) -> bool {
+        !round.blocked
+            && round
+                .score
+                .is_some_and(|score| score + EPSILON >= self.threshold)
+    }
+
+    /// Decides after the last of `rounds`, which are all the rounds so far.
+    pub fn decide(&self, rounds: &[Outcome]) -> Decision {
+        let outcome = rounds.last().copied().unwrap_or_default();
+        let passes = self.passes(&outcome);
+        let streak = rounds
+            .iter()
+            .rev()
+            .take_while(|round| self.passes(round))
+            .count();
+        let stop = if outcome.no_evidence {
+            Some(StopReason::NoEvidence)
+        } else if rounds.len() < self.min_rounds {
+            None
+        } else if streak >= self.streak {
+            Some(StopReason::Threshold)
+        } else if outcome.score.is_some() && outcome.gaps == 0 {
+            Some(StopReason::NoGaps)
+        } else if !passes && self.patience > 0 && self.idle_rounds(rounds) >= self.patience {
+            Some(StopReason::Plateau)
+        } else {
+            (rounds.len() >= self.max_rounds).then_some(StopReason::MaxRounds)
+        };
+        let standing = self.standing(&outcome, streak);
+        let text = match stop {
+            None if rounds.len() < self.min_rounds => {
+                format!("continue: {standing}; min_rounds is {}", self.min_rounds)
+            }
+            None => format!("continue: {standing}"),
+            Some(StopReason::Threshold) => format!("stop: {standing}"),
+            Some(StopReason::NoGaps) => format!("stop: no gaps left; {standing}"),
+            Some(StopReason::Plateau) => {
+                format!(
+                    "stop: no gain in {}; {standing}",
+                    plural(self.patience, "round")
+                )
+            }
+            Some(StopReason::MaxRounds) => format!("stop: last round; {standing}"),
+            Some(StopReason::NoEvidence) => "stop: no evidence to write from".to_owned(),
+        };
+        let accepted = passes && matches!(stop, Some(StopReason::Threshold | StopReason::NoGaps));
+        Decision {
+            outcome,
+            stop,
+            accepted,
+            text,
+        }
+    }
+
+    /// How many of the latest rounds that count failed to beat the best score before them.
+    fn idle_rounds(&self, rounds: &[Outcome]) -> usize {
+        let (mut best, mut idle) = (f64::NEG_INFINITY, 0);
+        for round in rounds {
+            let Some(score) = round.score else { continue };
+            if !round.searches_failed {
+                let gains = score > best && score + EPSILON >= best + self.min_gain;
+                idle = if gains { 0 } else { idle + 1 };
+            }
+            best = best.max(score);
+        }
+        idle
+    }
+
+    fn standing(&self, round: &Outcome, streak: usize) -> String {
+        let Some(exact) = round.score else {
+            return "not judged".to_owned();
+        };
+        let (score, threshold) = (decimal(exact), self.threshold);
+        if self.passes(round) {
+            format!(
+                "{score} ≥ {threshold}, pass {} of {}",
+                streak.min(self.streak),
+                self.streak
+            )
+        } else if exact + EPSILON >= threshold {
+            format!("{score}, but a rule blocks it")
+        } else if score == decimal(threshold) {
+            format!("just under {threshold}")
+        } else {
+            format!("{score} < {threshold}")
+        }
+    }
+}
+
+/// The index of the highest round that passes, else the highest judged, else the last.
+///
+/// The earliest wins a tie.
+pub fn best_round(policy: &Policy, rounds: &[Outcome]) -> Option<usize> {
+    let judged = rounds.iter().enumerate();
+    judged
+        .filter_map(|(index, round)| Some((index, (policy.passes(round), round.score?))))
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+        .map(|(index, _)| index)
+        .or(rounds.len().checked_sub(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::StopReason::*;
+    use super::*;
+
+    const POLICY: Policy = Policy {
+        threshold: 85.0,
+        streak: 2,
+        patience: 2,
+        min_gain: 1.0,
+        min_rounds: 1,
+        max_rounds: 6,
+    };
+
+    /// Scores with marks: `!` blocked, `.` at the end no gaps, `x` searches failed, `?` not judged.
+    fn rounds(text: &str) -> Vec<Outcome> {
+        let round = |word: &str| Outcome {
+            score: word.trim_end_matches(['!', '.', 'x']).parse().ok(),
+            blocked: word.contains('!'),
+            gaps: usize::from(!word.ends_with('.')),
+            searches_failed: word.contains('x'),
+            no_evidence: word == "none",
+        };
+        text.split(' ').map(round).collect()
+    }
+
+    fn first_stop(policy: &Policy, rounds: &[Outcome]) -> Option<(usize, StopReason, bool)> {
+        (1..=rounds.len()).find_map(|count| {
+            let decision = policy.decide(&rounds[..count]);
+            Some((count, decision.stop?, decision.accepted))
+        })
+    }
+
+    #[test]
+    fn the_first_reason_that_holds_stops_the_run() {
+        for (scores, expected) in [
+            ("55 71 82 86 88", Some((5, Threshold, true))),
+            ("85 85.", Some((2, Threshold, true))),
+            ("84.9 86", None),
+            ("90 ? 90", None),
+            ("90 91! 92", None),
+            ("70 90.", Some((2, NoGaps, true))),
+            ("70.", Some((1, NoGaps, false))),
+            ("90!.", Some((1, NoGaps, false))),
+            ("?. 70", None),
+            ("60 60 60", Some((3, Plateau, false))),
+            ("60 60.5 61.2", Some((3, Plateau, false))),
+            ("60 61 62", None),
+            ("70 50 60", Some((3, Plateau, false))),
+            ("60 ? 60x 60 60", Some((5, Plateau, false))),
+            ("95 60 86", None),
+            ("10 20 30 40 50 90", Some((6, MaxRounds, false))),
+            ("? ? ? ? ? ?", Some((6, MaxRounds, false))),
+            ("none", Some((1, NoEvidence, false))),
+        ] {
+            assert_eq!(first_stop(&POLICY, &rounds(scores)), expected, "{scores}");
+        }
+    }
+
+    #[test]
+    fn each_setting_moves_the_stop() {
+        for (policy, scores, expected) in [
+            (
+                Policy {
+                    streak: 1,
+                    ..POLICY
+                },
+                "85",
+                Some((1, Threshold, true)),
+            ),
+            (
+                Policy {
+                    patience: 0,
+                    ..POLICY
+                },
+                "60 60 60 60",
+                None,
+            ),
+            (
+                Policy {
+                    min_rounds: 3,
+                    ..POLICY
+                },
+                "90. 90. 90.",
+                Some((3, Threshold, true)),
+            ),
+            (
+                Policy {
+                    min_rounds: 3,
+                    ..POLICY
+                },
+                "none",
+                Some((1, NoEvidence, false)),
+            ),
+            (
+                Policy {
+                    min_gain: 5.0,
+                    ..POLICY
+                },
+                "60 64 68",
+                Some((3, Plateau, false)),
+            ),
+            (
+                Policy {
+                    min_gain: 0.0,
+                    ..POLICY
+                },
+                "60 60 60",
+                Some((3, Plateau, false)),
+            ),
+        ] {
+            assert_eq!(first_stop(&policy, &rounds(scores)), expected, "{scores}");
+        }
+    }
+
+    #[test]
+    fn the_result_is_the_best_round_not_the_last() {
+        for (scores, best) in [
+            ("60 80 70", 1),
+            ("95! 86 80", 1),
+            ("70 70", 0),
+            ("? ?", 1),
+            ("-5 ?", 0),
+        ] {
+            assert_eq!(best_round(&POLICY, &rounds(scores)), Some(best), "{scores}");
+        }
+    }
+
+    #[test]
+    fn the_reason_never_reads_as_a_contradiction() {
+        let text = |scores| POLICY.decide(&rounds(scores)).text;
+        assert_eq!(text("82"), "continue: 82 < 85");
+        assert_eq!(text("84.99"), "continue: just under 85");
+        assert_eq!(text("90!"), "continue: 90, but a rule blocks it");
+    }
+
+    prop_compose! {
+        fn any_policy()(
+            threshold in 50u8..100, streak in 1usize..4, patience in 0usize..4,
+            min_rounds in 1usize..4, more_rounds in 0usize..6,
+        ) -> Policy {
+            let (threshold, max_rounds) = (threshold.into(), min_rounds + more_rounds);
+            Policy { threshold, streak, patience, min_rounds, max_rounds, ..POLICY }
+        }
+    }
+
+    prop_compose! {
+        fn any_round()(
+            score in prop::option::weighted(0.9, 40u8..=100), blocked in prop::bool::weighted(0.2),
+            gaps in 0usize..8, searches_failed in prop::bool::weighted(0.1),
+        ) -> Outcome {
+            Outcome { score: score.map(f64::from), blocked, gaps, searches_failed, no_evidence: false }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn every_run_stops_within_its_limits(policy in any_policy(), rounds in prop::collection::vec(any_round(), 9)) {
+            let (count, _, accepted) = first_stop(&policy, &rounds).unwrap();
+            prop_assert!((policy.min_rounds..=policy.max_rounds).contains(&count));
+            let best = best_round(&policy, &rounds[..count]).unwrap();
+            prop_assert!(!accepted || policy.passes(&rounds[best]));
+        }
+
+        #[test]
+        fn more_patience_never_stops_sooner(policy in any_policy(), rounds in prop::collection::vec(any_round(), 9)) {
+            let patience = if policy.patience == 0 { 0 } else { policy.patience + 1 };
+            let stop = |policy| first_stop(&policy, &rounds).unwrap().0;
+            let patient = Policy { patience, ..policy };
+            prop_assert!(stop(patient) >= stop(policy));
+        }
+
+        #[test]
+        fn no_round_of_its_kind_beats_the_best(policy in any_policy(), rounds in prop::collection::vec(any_round(), 1..9)) {
+            let best = rounds[best_round(&policy, &rounds).unwrap()];
+            for round in &rounds {
+                prop_assert!(policy.passes(&best) >= policy.passes(round));
+                prop_assert!(policy.passes(&best) != policy.passes(round) || best.score >= round.score);
+            }
+        }
+    }
+}

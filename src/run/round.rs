@@ -1,0 +1,252 @@
+//! One pass of a loop: queries, docs, the report, its evaluation and the gaps.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Decision, Evaluation, Usage};
+
+#[derive(Clone, Debug, Default)]
+pub struct Round {
+    pub number: u32,
+    pub queries: Vec<Query>,
+    /// What became of each source that this round found or let go.
+    pub finds: Vec<Find>,
+    /// Those held after the round.
+    pub docs: Vec<Doc>,
+    pub report: Option<String>,
+    pub coverage: Vec<Coverage>,
+    pub evaluation: Option<Evaluation>,
+    /// Absent until the round has worked them out.
+    pub gaps: Option<Vec<Gap>>,
+    pub steps: Vec<Step>,
+    /// Absent while the round is unfinished.
+    pub decision: Option<Decision>,
+}
+
+impl Round {
+    pub fn score(&self) -> Option<f64> {
+        self.evaluation.as_ref()?.score()
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.steps.iter().map(Step::usage).sum()
+    }
+
+    pub fn doc(&self, id: u32) -> Option<&Doc> {
+        self.docs.iter().find(|doc| doc.id == id)
+    }
+
+    /// The queries that went out, without those dropped as repeats.
+    pub fn sent_queries(&self) -> impl Iterator<Item = &Query> {
+        self.queries.iter().filter(|query| query.is_sent())
+    }
+
+    /// The sources that the query at `index` came up with.
+    pub fn finds_of(&self, index: usize) -> impl Iterator<Item = &Find> {
+        self.finds
+            .iter()
+            .filter(move |find| find.queries.contains(&index))
+    }
+
+    /// Such as `+6 -1`; empty where the held docs are the same.
+    pub fn doc_changes(&self) -> String {
+        let count = |name| {
+            self.finds
+                .iter()
+                .filter(|find| find.fate.name() == name)
+                .count()
+        };
+        let changes = [('+', count("added")), ('-', count("evicted"))]
+            .into_iter()
+            .filter(|(_, n)| *n > 0);
+        changes
+            .map(|(sign, n)| format!("{sign}{n}"))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// The gaps of `previous` that this round no longer has.
+    pub fn closed_gaps<'a>(&self, previous: &'a Round) -> Vec<&'a Gap> {
+        // Without a verdict, the judge's gaps are unknown rather than closed.
+        let Some(open) = self.gaps.as_ref().filter(|_| self.score().is_some()) else {
+            return Vec::new();
+        };
+        let before = previous.gaps.iter().flatten();
+        before
+            .filter(|gap| open.iter().all(|open| open.id != gap.id))
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    pub text: String,
+    pub section: Option<String>,
+    /// The gap that it is meant to close.
+    pub gap: Option<u32>,
+    pub result: QueryResult,
+}
+
+impl Query {
+    pub fn is_sent(&self) -> bool {
+        !matches!(self.result, QueryResult::Repeats { .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum QueryResult {
+    Planned,
+    /// Not sent, since it rewords a query of that round.
+    Repeats {
+        round: u32,
+    },
+    Found {
+        hits: usize,
+    },
+    Failed {
+        error: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Doc {
+    /// Its citation number, which never changes.
+    pub id: u32,
+    pub url: String,
+    pub title: String,
+    /// The source's own words: the passages that were read.
+    pub text: String,
+    pub summary: String,
+    /// From 0 to 100.
+    pub relevance: Option<u8>,
+    pub sections: Vec<String>,
+    /// How much of the source `text` is, from 0 to 1.
+    pub share_read: Option<f64>,
+    /// Why only a search snippet could be read.
+    pub caveat: Option<String>,
+}
+
+/// A source that a round came across, and its fate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Find {
+    pub url: String,
+    pub title: String,
+    /// The queries that found it, as indexes into those of the round.
+    pub queries: Vec<usize>,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Fate {
+    Added {
+        doc: u32,
+    },
+    /// Further passages of a held doc were read.
+    Extended {
+        doc: u32,
+    },
+    /// A held doc, found again with nothing new in it.
+    Known {
+        doc: u32,
+    },
+    /// The text of another source. `doc` is that one's number, if it has one.
+    Duplicate {
+        of: String,
+        doc: Option<u32>,
+    },
+    Irrelevant,
+    /// Not read, since the round's research tokens were spent.
+    Left,
+    Failed {
+        error: String,
+    },
+    Evicted {
+        doc: u32,
+    },
+}
+
+impl Fate {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Added { .. } => "added",
+            Self::Extended { .. } => "extended",
+            Self::Known { .. } => "known",
+            Self::Duplicate { .. } => "duplicate",
+            Self::Irrelevant => "irrelevant",
+            Self::Left => "left unread",
+            Self::Failed { .. } => "failed",
+            Self::Evicted { .. } => "evicted",
+        }
+    }
+
+    /// The number of the source's own doc.
+    pub fn doc(&self) -> Option<u32> {
+        match *self {
+            Self::Added { doc }
+            | Self::Extended { doc }
+            | Self::Known { doc }
+            | Self::Evicted { doc } => Some(doc),
+            _ => None,
+        }
+    }
+
+    /// Whether the round learnt something from the source.
+    pub fn is_new(&self) -> bool {
+        matches!(self, Self::Added { .. } | Self::Extended { .. })
+    }
+}
+
+/// How well the evidence and the report cover one section.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Coverage {
+    pub section: String,
+    /// Held docs that serve it.
+    pub docs: usize,
+    /// Cited data points in the report, and how many the rule asks for.
+    pub facts: usize,
+    pub facts_needed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    /// Kept for as long as the gap stays open.
+    pub id: u32,
+    pub section: Option<String>,
+    pub problem: String,
+    pub query: Option<String>,
+    /// The rule that raised it; absent for the judge's.
+    pub rule: Option<String>,
+    /// The round that first raised it.
+    pub since: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub name: String,
+    /// Absent while the step is unfinished.
+    pub status: Option<StepStatus>,
+    pub ms: u64,
+    pub note: String,
+    pub warnings: Vec<String>,
+    pub calls: Vec<Arc<Call>>,
+}
+
+impl Step {
+    pub fn usage(&self) -> Usage {
+        self.calls.iter().map(|call| call.usage).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    #[default]
+    Done,
+    /// It had nothing to work on.
+    Skipped,
+    /// None of its calls gave a usable reply.
+    Failed,
+}

@@ -1,0 +1,68 @@
+//! What every HTTP client here has in common.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, ClientBuilder, Response, redirect};
+
+use crate::config::Address;
+use crate::text;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_BODY_BYTES: usize = 20 << 20;
+const QUOTED_CELLS: usize = 300;
+
+/// Follows no redirect, so that a request goes only where it was sent.
+pub fn builder() -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirect::Policy::none())
+}
+
+/// For one server. A system proxy cannot reach this machine's loopback, so it is bypassed there.
+pub fn builder_for(address: &Address) -> ClientBuilder {
+    if address.is_loopback() {
+        builder().no_proxy()
+    } else {
+        builder()
+    }
+}
+
+pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > MAX_BODY_BYTES {
+            return Err(format!(
+                "the reply is larger than {} MB",
+                MAX_BODY_BYTES >> 20
+            ));
+        }
+    }
+    Ok(bytes)
+}
+
+pub fn header(response: &Response, name: reqwest::header::HeaderName) -> Option<String> {
+    Some(response.headers().get(name)?.to_str().ok()?.to_owned())
+}
+
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    Duration::try_from_secs_f64(header(response, RETRY_AFTER)?.trim().parse().ok()?).ok()
+}
+
+/// The innermost cause, which unlike the outer ones holds no address and so no password.
+pub fn cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    match causes.last() {
+        _ if error.is_timeout() => "timed out".to_owned(),
+        Some(cause) => cause.to_string(),
+        None => "the request failed".to_owned(),
+    }
+}
+
+/// A server's words, short enough for an error.
+pub fn quote(body: &str) -> String {
+    text::truncate(&text::one_line(body), QUOTED_CELLS).into_owned()
+}

@@ -1,0 +1,108 @@
+//! The outside world: model servers, search, pages and folders.
+//!
+//! Each method makes one attempt. Retrying, budgeting and recording are the engine's.
+
+mod folder;
+mod http;
+mod index;
+mod model;
+mod page;
+mod searxng;
+mod source;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use folder::Folder;
+pub use index::{Excerpt, Wanted};
+pub use model::{Chat, Completion, ModelClient};
+pub use page::Pages;
+pub use searxng::{Results, Searxng};
+pub use source::{Passage, is_containing_panics};
+
+use crate::config::{Role, Settings};
+use crate::run::{Fault, Usage};
+
+/// Everything that one run talks to.
+#[derive(Default)]
+pub struct Services {
+    models: HashMap<Role, ModelClient>,
+    web: Option<(Searxng, Pages)>,
+    folder: Option<Folder>,
+}
+
+impl Services {
+    /// Sends nothing, but brings the index of the folder up to date.
+    ///
+    /// `folder` is where `search.folder` is on this machine.
+    pub fn connect(settings: &Settings, folder: Option<&Path>) -> Result<Self> {
+        let mut services = Self::default();
+        for (role, model) in settings.models.iter() {
+            services.models.insert(role, ModelClient::new(role, model)?);
+        }
+        if let Some(address) = &settings.search.searxng {
+            let pages = Pages::new(settings.search.allow_private)?;
+            services.web = Some((Searxng::new(address)?, pages));
+        }
+        services.folder = match (settings.search.sample(), folder) {
+            (Some(name), _) => Some(Folder::sample(name)?),
+            (None, path) => path.map(Folder::open).transpose()?,
+        };
+        Ok(services)
+    }
+
+    pub fn model(&self, role: Role) -> Result<&ModelClient> {
+        self.models
+            .get(&role)
+            .with_context(|| format!("models.{} names no model", role.name()))
+    }
+
+    pub fn searxng(&self) -> Result<&Searxng> {
+        Ok(&self.web.as_ref().context("search.searxng is not set")?.0)
+    }
+
+    pub fn pages(&self) -> Result<&Pages> {
+        Ok(&self.web.as_ref().context("search.searxng is not set")?.1)
+    }
+
+    pub fn folder(&self) -> Result<&Folder> {
+        self.folder.as_ref().context("search.folder is not set")
+    }
+}
+
+/// An attempt that came to nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+pub struct Setback {
+    /// Names the server, the cause and, where there is one, the remedy.
+    pub error: String,
+    pub next: Next,
+    /// What the attempt may have cost all the same.
+    pub usage: Usage,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    /// The same request may work later; the server may have said when.
+    Wait(Option<Duration>),
+    /// The client has changed how it asks, as described, and can try again at once.
+    Adjusted(String),
+    GiveUp(Fault),
+}
+
+impl Setback {
+    pub fn new(next: Next, error: impl Into<String>) -> Self {
+        Self {
+            error: error.into(),
+            next,
+            usage: Usage::default(),
+        }
+    }
+
+    pub fn refused(error: impl Into<String>) -> Self {
+        Self::new(Next::GiveUp(Fault::Refused), error)
+    }
+}

@@ -1,0 +1,134 @@
+//! A chat reply, read leniently: servers leave out fields and invent values.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::run::Usage;
+use crate::text::estimate_tokens;
+
+/// The chunks of a stream put together, with nothing interpreted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Completion {
+    pub content: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finish_reason: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub usage: Value,
+}
+
+impl Completion {
+    /// Adds a chunk, or a whole reply that was not streamed. Returns the text that it brought.
+    pub(super) fn absorb(&mut self, chunk: &Value) -> String {
+        let choice = &chunk["choices"][0];
+        let is_whole = choice["message"].is_object() && !choice["delta"].is_object();
+        let part = &choice[if is_whole { "message" } else { "delta" }];
+        let content = match &part["content"] {
+            Value::Array(parts) => parts
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect(),
+            text => text.as_str().unwrap_or_default().to_owned(),
+        };
+        let reasoning = part["reasoning_content"]
+            .as_str()
+            .or(part["reasoning"].as_str());
+        self.content += &content;
+        self.reasoning += reasoning.unwrap_or_default();
+        match choice["finish_reason"].as_str() {
+            // Some servers put an empty reason in every chunk.
+            Some("") if self.finish_reason.is_some() => {}
+            Some(reason) => self.finish_reason = Some(reason.to_owned()),
+            None if is_whole => self.finish_reason = Some(String::new()),
+            None => {}
+        }
+        if chunk["usage"].is_object() {
+            self.usage = chunk["usage"].clone();
+        }
+        reasoning.unwrap_or_default().to_owned() + &content
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        (self.content.len() + self.reasoning.len()) as u64
+    }
+
+    /// The server's counts, with estimates for those that it left out or set to zero.
+    pub(super) fn usage(&self, estimated_input: u64) -> Usage {
+        let (input, output) = (
+            self.counted("prompt_tokens"),
+            self.counted("completion_tokens"),
+        );
+        let estimated_output = estimate_tokens(&self.content) + estimate_tokens(&self.reasoning);
+        Usage {
+            input: input.unwrap_or(estimated_input),
+            output: output.unwrap_or(estimated_output),
+            estimated: input.is_none() || (output.is_none() && estimated_output > 0),
+            cost: None,
+        }
+    }
+
+    /// One of the server's own counts.
+    pub fn counted(&self, name: &str) -> Option<u64> {
+        self.usage[name].as_u64().filter(|tokens| *tokens > 0)
+    }
+
+    pub fn is_cut_off(&self) -> bool {
+        let reasons = ["length", "content_filter", "insufficient_system_resource"];
+        self.finish_reason
+            .as_deref()
+            .is_some_and(|reason| reasons.contains(&reason))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(chunks: &[Value]) -> Completion {
+        let mut completion = Completion::default();
+        chunks
+            .iter()
+            .for_each(|chunk| drop(completion.absorb(chunk)));
+        completion
+    }
+
+    #[test]
+    fn a_stream_is_put_together() {
+        let completion = read(&[
+            json!({ "choices": [{ "delta": { "content": null, "reasoning": "hm" } }] }),
+            json!({ "choices": [{ "delta": { "content": "Ti" } }], "usage": null }),
+            json!({ "choices": [{ "delta": { "content": "des" }, "finish_reason": "eos" }] }),
+            json!({ "choices": [], "usage": { "prompt_tokens": 9, "completion_tokens": 2 } }),
+        ]);
+        assert_eq!(
+            (&*completion.content, &*completion.reasoning),
+            ("Tides", "hm")
+        );
+        assert_eq!(
+            completion.usage(100),
+            Usage {
+                input: 9,
+                output: 2,
+                ..Usage::default()
+            }
+        );
+        assert!(!completion.is_cut_off());
+    }
+
+    #[test]
+    fn missing_or_zero_counts_are_estimated_and_marked() {
+        for (usage, input) in [
+            (Value::Null, 100),
+            (json!({ "prompt_tokens": 9 }), 9),
+            (json!({ "prompt_tokens": 0, "completion_tokens": 0 }), 100),
+        ] {
+            let reply =
+                json!({ "choices": [{ "message": { "content": "12345678" } }], "usage": usage });
+            assert_eq!(read(&[reply]).usage(100), Usage::estimate(input, 2));
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! async-openai, with its retries replaced by a service that keeps what the server really said.
+
+use std::time::Duration;
+
+use async_openai::config::OpenAIConfig;
+use async_openai::error::OpenAIError;
+use async_openai::middleware::HttpRequestFactory;
+use reqwest::Response;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use serde_json::Value;
+
+use super::refusal::Refusal;
+use crate::config::Address;
+use crate::services::http;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Mishap {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("timed out")]
+    TimedOut(Duration),
+    #[error("{0}")]
+    Refused(Refusal),
+}
+
+impl From<OpenAIError> for Mishap {
+    fn from(error: OpenAIError) -> Self {
+        match error {
+            OpenAIError::Boxed(error) => match error.downcast() {
+                Ok(mishap) => *mishap,
+                Err(other) => Self::Unreachable(other.to_string()),
+            },
+            OpenAIError::Reqwest(error) => Self::Unreachable(http::cause(&error)),
+            OpenAIError::JSONDeserialize(_, body) => not_json(&body),
+            _ => Self::Unreachable("the connection broke off".to_owned()),
+        }
+    }
+}
+
+fn not_json(body: &str) -> Mishap {
+    let body = format!("not an API reply: {body}");
+    Mishap::Refused(Refusal {
+        status: 404,
+        retry_after: None,
+        body,
+    })
+}
+
+pub(super) fn client(
+    address: &Address,
+    key: &str,
+) -> anyhow::Result<async_openai::Client<OpenAIConfig>> {
+    // Left alone, these come from the environment and go to whichever server is set.
+    let config = OpenAIConfig::new().with_org_id("").with_project_id("");
+    let config = config
+        .with_api_base(address.for_request())
+        .with_api_key(key);
+    let (http, has_key) = (http::builder_for(address).build()?, !key.is_empty());
+    let client = async_openai::Client::build(http.clone(), config);
+    Ok(
+        client.with_http_service(tower::service_fn(move |request: HttpRequestFactory| {
+            let http = http.clone();
+            async move {
+                send(&http, request, has_key)
+                    .await
+                    .map_err(|mishap| OpenAIError::Boxed(mishap.into()))
+            }
+        })),
+    )
+}
+
+async fn send(
+    http: &reqwest::Client,
+    request: HttpRequestFactory,
+    has_key: bool,
+) -> Result<Response, Mishap> {
+    let mut request = request.build().await?;
+    if !has_key
+        && request
+            .headers()
+            .get(AUTHORIZATION)
+            .is_some_and(|value| value == "Bearer ")
+    {
+        request.headers_mut().remove(AUTHORIZATION);
+    }
+    let wants_stream = request.url().path().ends_with("/chat/completions");
+    let response = http.execute(request).await.map_err(OpenAIError::Reqwest)?;
+    let (status, retry_after) = (response.status(), http::retry_after(&response));
+    let is_stream =
+        http::header(&response, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"));
+    if status.is_success() && (is_stream || !wants_stream) {
+        return Ok(response);
+    }
+    let body = http::body(response).await.map_err(Mishap::Unreachable)?;
+    let body = String::from_utf8_lossy(&body).into_owned();
+    if !status.is_success() {
+        return Err(Mishap::Refused(Refusal {
+            status: status.as_u16(),
+            retry_after,
+            body,
+        }));
+    }
+    // The crate would read a whole reply to a stream request as an empty stream.
+    let events = match serde_json::from_str::<Value>(&body) {
+        Ok(whole) => format!("data: {whole}\n\n"),
+        Err(_) if body.contains("data:") => body,
+        Err(_) => return Err(not_json(&body)),
+    };
+    Ok(::http::Response::new(events).into())
+}
+
+/// `None` for an empty event, which some servers send to keep the connection open.
+pub(super) fn chunk(event: Result<Value, OpenAIError>) -> Result<Option<Value>, Mishap> {
+    match event {
+        Ok(chunk) => {
+            Refusal::inside(&chunk).map_or(Ok(Some(chunk)), |error| Err(Mishap::Refused(error)))
+        }
+        Err(OpenAIError::JSONDeserialize(_, data)) if data.trim().is_empty() => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

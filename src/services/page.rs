@@ -1,0 +1,178 @@
+//! Fetches result pages and reduces them to the passages that were searched for.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use tokio::net::lookup_host;
+use tokio::sync::Semaphore;
+use url::{Host, Url};
+
+use super::index::Index;
+use super::source::Source;
+use super::{Excerpt, Setback, Wanted, http};
+
+const TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 5;
+const CONCURRENCY: usize = 8;
+
+pub struct Pages {
+    client: reqwest::Client,
+    /// Absent where private addresses are allowed.
+    vetted: Option<Arc<Vetted>>,
+    slots: Semaphore,
+}
+
+impl Pages {
+    pub fn new(allow_private: bool) -> Result<Self> {
+        let vetted = Arc::new(Vetted::default());
+        let client = http::builder()
+            .timeout(TIMEOUT)
+            .dns_resolver(vetted.clone())
+            .build()?;
+        Ok(Self {
+            client,
+            vetted: (!allow_private).then_some(vetted),
+            slots: Semaphore::new(CONCURRENCY),
+        })
+    }
+
+    /// A page that fails is not tried again: its search snippet stands in for it.
+    pub async fn read(&self, url: &str, wanted: &[Wanted]) -> Result<Excerpt, Setback> {
+        let _slot = self.slots.acquire().await;
+        let (url, wanted) = (url.to_owned(), wanted.to_vec());
+        let excerpt = async {
+            let (bytes, content_type) = self.fetch(&url).await?;
+            let reduce = move || {
+                let source = Source::read(&bytes, &url, content_type.as_deref())?;
+                Index::excerpt_of(&url, source, &wanted)
+            };
+            tokio::task::spawn_blocking(reduce).await?
+        };
+        excerpt
+            .await
+            .map_err(|error| Setback::refused(format!("{error:#}")))
+    }
+
+    async fn fetch(&self, url: &str) -> Result<(Vec<u8>, Option<String>)> {
+        let mut url = Url::parse(url).context("not a web address")?;
+        for _ in 0..=MAX_REDIRECTS {
+            if let Some(vetted) = &self.vetted {
+                vetted.admit(&url).await?;
+            }
+            let response = self.client.get(url.clone()).send().await;
+            let response = response.map_err(|error| anyhow!(http::cause(&error)))?;
+            let status = response.status();
+            match http::header(&response, LOCATION) {
+                Some(next) if status.is_redirection() => url = url.join(&next)?,
+                _ if status.is_success() => {
+                    let content_type = http::header(&response, CONTENT_TYPE);
+                    let bytes = http::body(response).await.map_err(anyhow::Error::msg)?;
+                    return Ok((bytes, content_type));
+                }
+                _ => bail!("the site answered {status}"),
+            }
+        }
+        bail!("the site redirected more than {MAX_REDIRECTS} times")
+    }
+}
+
+/// The public addresses of the hosts admitted so far.
+///
+/// Connections use these, so a name cannot turn private between the check and the request.
+#[derive(Default)]
+struct Vetted(Mutex<HashMap<String, Vec<SocketAddr>>>);
+
+impl Vetted {
+    async fn admit(&self, url: &Url) -> Result<()> {
+        let addresses: Vec<SocketAddr> = match url.host().context("not a web address")? {
+            Host::Ipv4(ip) => vec![(ip, 0).into()],
+            Host::Ipv6(ip) => vec![(ip, 0).into()],
+            // Behind a proxy a name need not resolve here; without one, no address means no request.
+            Host::Domain(name) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
+        };
+        if addresses.iter().any(|address| is_private(address.ip())) {
+            bail!("it is on a private address; set search.allow_private = true to fetch it");
+        }
+        let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        hosts.insert(url.host_str().unwrap_or_default().to_owned(), addresses);
+        Ok(())
+    }
+}
+
+impl Resolve for Vetted {
+    fn resolve(&self, name: Name) -> Resolving {
+        let hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = hosts.get(name.as_str()).cloned();
+        Box::pin(async move {
+            let addresses = match known {
+                Some(addresses) => addresses,
+                None => lookup_host((name.as_str(), 0)).await?.collect(),
+            };
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
+    }
+}
+
+fn is_private(ip: IpAddr) -> bool {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => {
+            let is_shared_or_this_network = matches!(ip.octets(), [100, 64..128, ..] | [0, ..]);
+            ip.is_loopback() || ip.is_private() || ip.is_link_local() || is_shared_or_this_network
+        }
+        IpAddr::V6(ip) => {
+            ip.is_loopback()
+                || ip.is_unspecified()
+                || ip.is_unique_local()
+                || ip.is_unicast_link_local()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wiremock::matchers::path;
+    use wiremock::{Mock, MockServer, ResponseTemplate};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_private_page_is_fetched_only_when_allowed() {
+        let site = MockServer::start().await;
+        let moved = ResponseTemplate::new(302).insert_header("location", "/tides");
+        let page =
+            ResponseTemplate::new(200).set_body_string("The barrage makes 240 MW from tides.");
+        Mock::given(path("/old"))
+            .respond_with(moved)
+            .mount(&site)
+            .await;
+        Mock::given(path("/tides"))
+            .respond_with(page)
+            .mount(&site)
+            .await;
+        let wanted = [Wanted {
+            query: "tides".into(),
+            goal: "tides".into(),
+            words: 50,
+        }];
+
+        for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
+            let url = format!("http://{host}:{}/old", site.address().port());
+            let refusal = Pages::new(false)
+                .unwrap()
+                .read(&url, &wanted)
+                .await
+                .unwrap_err();
+            assert!(refusal.error.contains("allow_private"), "{refusal}");
+        }
+        assert!(site.received_requests().await.unwrap().is_empty());
+
+        let url = format!("{}/old", site.uri());
+        let excerpt = Pages::new(true).unwrap().read(&url, &wanted).await.unwrap();
+        assert!(excerpt.passages[0].text.contains("240 MW"));
+    }
+}

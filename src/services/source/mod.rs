@@ -1,0 +1,263 @@
+//! The main text of a file or page, cut into passages.
+
+mod html;
+mod markdown;
+mod plain;
+
+use std::cell::Cell;
+use std::panic::{UnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::text::{self, count_words};
+
+/// Paragraphs are joined up to this length, and cut between sentences beyond it.
+const PASSAGE_WORDS: usize = 130;
+/// Text with no sentence ends, such as a data dump, is cut at this width.
+const MAX_SENTENCE_CELLS: usize = 1200;
+const MAX_CHALLENGE_CHARS: usize = 400;
+const CHALLENGES: [&str; 7] = [
+    "checking your browser",
+    "just a moment",
+    "enable javascript",
+    "are you a robot",
+    "verify you are human",
+    "安全验证",
+    "人机验证",
+];
+
+#[derive(Debug)]
+pub struct Source {
+    pub title: String,
+    pub passages: Vec<Passage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    /// Its place among the passages of its source.
+    pub number: u32,
+    pub heading: String,
+    /// A paragraph to a line.
+    pub text: String,
+}
+
+/// What each format is reduced to.
+#[derive(Debug, PartialEq)]
+enum Block {
+    Heading(String),
+    Paragraph(String),
+}
+
+impl Source {
+    /// Tells the format by the bytes first, since names and content types often mislead.
+    pub fn read(bytes: &[u8], name: &str, content_type: Option<&str>) -> Result<Self> {
+        let (title, blocks) = if bytes.starts_with(b"%PDF-") {
+            let text = contained(|| pdf_extract::extract_text_from_mem(bytes))?;
+            (None, plain::blocks(&text.context("cannot read this PDF")?))
+        } else {
+            let text = text::decode(bytes, content_type).context("it is not text")?;
+            let name = name.to_lowercase();
+            let declared = content_type.is_some_and(|kind| kind.contains("html"));
+            let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
+            if declared || name.ends_with("html") || name.ends_with(".htm") || html::opens(&text) {
+                contained(|| html::blocks(&text))?
+            } else if is_markdown {
+                (None, markdown::blocks(&text))
+            } else {
+                (None, plain::blocks(&text))
+            }
+        };
+        let first_heading = blocks.iter().find_map(|block| match block {
+            Block::Heading(heading) => Some(heading.clone()),
+            Block::Paragraph(_) => None,
+        });
+        let title = title.or(first_heading).unwrap_or_else(|| name.to_owned());
+        let source = Self {
+            title: text::one_line(&title),
+            passages: passages(blocks),
+        };
+        ensure!(!source.passages.is_empty(), "it holds no text");
+        ensure!(
+            !source.is_challenge(),
+            "it asks for a browser instead of showing its text"
+        );
+        Ok(source)
+    }
+
+    /// In characters.
+    pub fn length(&self) -> usize {
+        self.passages
+            .iter()
+            .map(|passage| passage.text.chars().count())
+            .sum()
+    }
+
+    fn is_challenge(&self) -> bool {
+        let texts = self
+            .passages
+            .iter()
+            .map(|passage| &passage.text)
+            .chain([&self.title]);
+        let mut texts = texts.map(|text| text.to_lowercase());
+        self.length() < MAX_CHALLENGE_CHARS
+            && texts.any(|text| CHALLENGES.iter().any(|phrase| text.contains(phrase)))
+    }
+}
+
+fn passages(blocks: Vec<Block>) -> Vec<Passage> {
+    let mut passages: Vec<Passage> = Vec::new();
+    let mut heading = String::new();
+    // The words that the last passage can still take.
+    let mut room = 0;
+    for block in blocks {
+        let paragraph = match block {
+            Block::Heading(new) => {
+                (heading, room) = (new, 0);
+                continue;
+            }
+            Block::Paragraph(paragraph) => paragraph,
+        };
+        for piece in pieces(&paragraph) {
+            let words = size(&piece);
+            match passages.last_mut() {
+                Some(last) if words <= room => last.text += &format!("\n{piece}"),
+                _ => {
+                    let number = passages.len() as u32;
+                    passages.push(Passage {
+                        number,
+                        heading: heading.clone(),
+                        text: piece,
+                    });
+                    room = PASSAGE_WORDS;
+                }
+            }
+            room = room.saturating_sub(words);
+        }
+    }
+    passages
+}
+
+/// In words, where a very long one counts as several.
+fn size(text: &str) -> usize {
+    count_words(text).max(text.len().div_ceil(10))
+}
+
+/// `paragraph`, cut between sentences where it is too long for one passage.
+fn pieces(paragraph: &str) -> Vec<String> {
+    if size(paragraph) <= PASSAGE_WORDS {
+        return vec![paragraph.to_owned()];
+    }
+    let mut pieces: Vec<String> = Vec::new();
+    for sentence in text::sentences(paragraph) {
+        for row in text::wrap(sentence, MAX_SENTENCE_CELLS) {
+            let part = &sentence[row];
+            match pieces.last_mut() {
+                Some(last) if size(last) + size(part) <= PASSAGE_WORDS => {
+                    plain::join(last, part);
+                }
+                _ => pieces.push(part.to_owned()),
+            }
+        }
+    }
+    pieces
+}
+
+thread_local! {
+    static CONTAINING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread will be caught, so that the panic hook should keep quiet.
+pub fn is_containing_panics() -> bool {
+    CONTAINING.get()
+}
+
+/// Runs a parser that is known to panic on some inputs.
+fn contained<T>(parse: impl FnOnce() -> T + UnwindSafe) -> Result<T> {
+    CONTAINING.set(true);
+    let parsed = catch_unwind(parse);
+    CONTAINING.set(false);
+    parsed.map_err(|_| anyhow!("its encoding or structure is not supported"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(source: &Source) -> Vec<&str> {
+        source
+            .passages
+            .iter()
+            .map(|passage| passage.text.as_str())
+            .collect()
+    }
+
+    #[test]
+    fn each_format_gives_its_title_and_main_text() {
+        let html = "<title>Tides</title><nav>Home</nav><p>The barrage\n<b>makes</b> 240 MW.</p>";
+        for (name, content) in [
+            (
+                "a.md",
+                "---\ndraft: true\n---\n# Tides\n\nThe barrage\n**makes** [240 MW](x).",
+            ),
+            ("a.txt", "Tides\n\nThe barrage\nmakes 240 MW.\n"),
+            ("a.html", html),
+        ] {
+            let source = Source::read(content.as_bytes(), name, None).unwrap();
+            assert_eq!(source.title, "Tides", "{name}");
+            assert_eq!(texts(&source), ["The barrage makes 240 MW."], "{name}");
+        }
+    }
+
+    #[test]
+    fn a_pdf_is_known_by_its_bytes() {
+        let pdf = include_bytes!("../../../tests/fixtures/tides.pdf");
+        let source = Source::read(pdf, "get?id=4", Some("application/octet-stream")).unwrap();
+        assert_eq!(texts(&source), ["The barrage makes 240 MW."]);
+    }
+
+    #[test]
+    fn a_definition_keeps_its_term() {
+        let html = b"<dl><dt>naptime</dt><dd><p>Sets the delay.</p><p>More.</p></dd></dl>";
+        let source = Source::read(html, "a.html", None).unwrap();
+        assert_eq!(texts(&source), ["naptime: Sets the delay.\nMore."]);
+    }
+
+    #[test]
+    fn wrapped_chinese_is_joined_without_spaces() {
+        let source =
+            Source::read("潮汐电站的装机\n容量为240兆瓦。".as_bytes(), "a.txt", None).unwrap();
+        assert_eq!(texts(&source), ["潮汐电站的装机容量为240兆瓦。"]);
+    }
+
+    #[test]
+    fn what_is_not_evidence_is_refused_with_a_reason() {
+        let challenge = b"<title>Checking your browser</title>Enable scripts to continue";
+        for (bytes, reason) in [
+            (&challenge[..], "asks for a browser"),
+            (b"%PDF-1.7 broken", "PDF"),
+            (&[0, 1, 2, 3, 0, 1, 2, 3], "not text"),
+            (b"<p> </p>", "no text"),
+        ] {
+            let error = Source::read(bytes, "a.html", None).unwrap_err().to_string();
+            assert!(error.contains(reason), "{error}");
+        }
+    }
+
+    #[test]
+    fn no_passage_is_much_longer_than_the_limit() {
+        for text in [
+            "Tides rise. ".repeat(500),
+            "潮".repeat(5000),
+            "x".repeat(5000),
+        ] {
+            let source = Source::read(text.as_bytes(), "a.txt", None).unwrap();
+            assert!(
+                texts(&source)
+                    .iter()
+                    .all(|text| text::width(text) <= 3 * MAX_SENTENCE_CELLS)
+            );
+            assert!(source.passages.len() > 1);
+        }
+    }
+}

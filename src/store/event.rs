@@ -1,0 +1,68 @@
+//! The lines of a journal.
+
+use std::sync::Arc;
+
+use json_patch::Patch;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::config::Settings;
+use crate::run::{Call, Decision, StepStatus, Suspension};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// The first line.
+    Run {
+        #[serde(flatten)]
+        header: Header,
+        settings: Arc<Settings>,
+        state: Value,
+    },
+    Call(Arc<Call>),
+    Step(Arc<StepRecord>),
+    /// The run stopped before finishing this step.
+    Suspended {
+        round: u32,
+        step: String,
+        #[serde(flatten)]
+        suspension: Suspension,
+    },
+    /// The run goes on from this step, with new settings if there are any.
+    Resumed {
+        round: u32,
+        step: String,
+        settings: Option<Arc<Settings>>,
+    },
+}
+
+/// What never changes about a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub id: String,
+    /// Of the loop's step logic.
+    pub revision: u32,
+    pub started: jiff::Timestamp,
+    /// What the checks before the run had to say.
+    pub warnings: Vec<String>,
+}
+
+/// A finished step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub round: u32,
+    pub step: String,
+    pub status: StepStatus,
+    /// Of the state before the step.
+    pub input_hash: String,
+    pub ms: u64,
+    pub tokens: u64,
+    pub note: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Only the step that closes a round has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+    pub changes: Patch,
+}

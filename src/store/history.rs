@@ -1,0 +1,179 @@
+//! A journal, folded into the rounds that it describes.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::{Event, Header, RoundSummary, StepRecord};
+use crate::config::Settings;
+use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
+
+/// The writer and every reader of a run build this the same way: by [`History::apply`].
+#[derive(Clone, Debug)]
+pub struct History {
+    pub header: Header,
+    pub settings: Arc<Settings>,
+    /// Rounds before the first of `rounds`, known only in outline, as in a lone snapshot.
+    pub earlier: Vec<RoundSummary>,
+    /// The state before the first of `rounds`.
+    pub start: Arc<Value>,
+    pub rounds: Vec<RoundRecord>,
+    pub suspension: Option<Suspension>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RoundRecord {
+    pub number: u32,
+    pub steps: Vec<Arc<StepRecord>>,
+    /// Every call made, in journal order. A later one at the same place replaces an earlier one.
+    pub calls: Vec<Arc<Call>>,
+    /// How many of `calls` came before the run was last suspended for their useless replies.
+    pub abandoned_calls: usize,
+    /// After the last of `steps`.
+    pub state: Arc<Value>,
+    /// Those in force at the last of `steps`.
+    pub settings: Arc<Settings>,
+}
+
+impl RoundRecord {
+    pub fn decision(&self) -> Option<&Decision> {
+        self.steps.last()?.decision.as_ref()
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.calls.iter().map(|call| call.usage).sum()
+    }
+}
+
+impl History {
+    /// From the first event of a journal.
+    pub fn new(first: Event) -> Result<Self> {
+        let Event::Run {
+            header,
+            settings,
+            state,
+        } = first
+        else {
+            bail!("it does not start with a `run` event");
+        };
+        Ok(Self {
+            header,
+            settings,
+            earlier: Vec::new(),
+            start: Arc::new(state),
+            rounds: Vec::new(),
+            suspension: None,
+        })
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Run { .. } => bail!("it has a second `run` event"),
+            Event::Call(call) => self.open_round(call.place.round)?.calls.push(call),
+            Event::Step(step) => {
+                let settings = self.settings.clone();
+                let round = self.open_round(step.round)?;
+                json_patch::patch(Arc::make_mut(&mut round.state), &step.changes).with_context(
+                    || format!("the changes of `{}` do not fit the state", step.step),
+                )?;
+                round.settings = settings;
+                round.steps.push(step);
+            }
+            Event::Suspended {
+                round, suspension, ..
+            } => {
+                let round = self.open_round(round)?;
+                if suspension.reason == SuspendReason::Failures {
+                    round.abandoned_calls = round.calls.len();
+                }
+                self.suspension = Some(suspension);
+            }
+            Event::Resumed { settings, .. } => {
+                self.suspension = None;
+                self.settings = settings.unwrap_or_else(|| self.settings.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn open_round(&mut self, number: u32) -> Result<&mut RoundRecord> {
+        let expected = self.next_round();
+        if number != expected {
+            bail!("it has an event of round {number} where round {expected} should be");
+        }
+        if self.unfinished().is_none() {
+            self.rounds.push(RoundRecord {
+                number,
+                steps: Vec::new(),
+                calls: Vec::new(),
+                abandoned_calls: 0,
+                state: self.state().clone(),
+                settings: self.settings.clone(),
+            });
+        }
+        self.rounds.last_mut().context("no round is open")
+    }
+
+    pub fn state(&self) -> &Arc<Value> {
+        self.rounds.last().map_or(&self.start, |round| &round.state)
+    }
+
+    /// The round that has begun and not been decided.
+    pub fn unfinished(&self) -> Option<&RoundRecord> {
+        self.rounds
+            .last()
+            .filter(|round| round.decision().is_none())
+    }
+
+    /// The round that the next step belongs to.
+    pub fn next_round(&self) -> u32 {
+        let begun = self.earlier.len() + self.rounds.len();
+        begun as u32 + u32::from(self.unfinished().is_none())
+    }
+
+    /// The finished rounds, in outline.
+    pub fn summaries(&self) -> Vec<RoundSummary> {
+        let own = self.rounds.iter().filter_map(|round| {
+            let decision = round.decision()?.clone();
+            Some(RoundSummary {
+                round: round.number,
+                decision,
+                usage: round.usage(),
+            })
+        });
+        self.earlier.iter().cloned().chain(own).collect()
+    }
+
+    /// The number of the finished round that is the result so far.
+    pub fn best_round(&self) -> Option<u32> {
+        let rounds = self.summaries();
+        let outcomes: Vec<_> = rounds.iter().map(|round| round.decision.outcome).collect();
+        best_round(&self.settings.stop, &outcomes).map(|index| rounds[index].round)
+    }
+
+    pub fn usage(&self) -> Usage {
+        let earlier = self.earlier.iter().map(|round| round.usage);
+        earlier
+            .chain(self.rounds.iter().map(RoundRecord::usage))
+            .sum()
+    }
+
+    /// `is_locked` says whether a process holds the run's lock.
+    pub fn status(&self, is_locked: bool) -> Status {
+        let last = self.rounds.last().and_then(RoundRecord::decision);
+        match (last, &self.suspension) {
+            (
+                Some(&Decision {
+                    stop: Some(reason),
+                    accepted,
+                    ..
+                }),
+                _,
+            ) => Status::Finished { reason, accepted },
+            (_, Some(suspension)) => Status::Suspended(suspension.clone()),
+            _ if is_locked => Status::Running,
+            _ => Status::Interrupted,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What this user has allowed runs to reach.
+//!
+//! A recording may come from anyone, so the servers, key variables and folders that it names are
+//! used only if they are in this file, in the user's own state folder.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "grant", rename_all = "snake_case")]
+pub enum Grant {
+    Model {
+        address: String,
+        key_variable: String,
+    },
+    Search {
+        address: String,
+        allow_private: bool,
+    },
+    /// Runs record a folder as it was typed, so this also says where that was.
+    Folder {
+        run: String,
+        typed: PathBuf,
+        absolute: PathBuf,
+    },
+}
+
+fn path() -> Result<PathBuf> {
+    let state = dirs::state_dir().or_else(dirs::data_local_dir);
+    Ok(state
+        .context("there is no home folder; set HOME")?
+        .join("loopscope/trust.jsonl"))
+}
+
+/// A missing file or a damaged line grants nothing.
+pub fn granted() -> Vec<Grant> {
+    let lines = path()
+        .and_then(|path| Ok(fs::read_to_string(path)?))
+        .unwrap_or_default();
+    lines
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect()
+}
+
+pub fn grant(grants: &[Grant]) -> Result<()> {
+    let (path, known) = (path()?, granted());
+    let mut lines = String::new();
+    for grant in grants.iter().filter(|grant| !known.contains(grant)) {
+        lines += &(serde_json::to_string(grant)? + "\n");
+    }
+    (path.parent().map_or(Ok(()), fs::create_dir_all))
+        .and_then(|()| OpenOptions::new().create(true).append(true).open(&path))
+        .and_then(|mut file| file.write_all(lines.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,47 @@
+//! Settings, seeds and runs for the unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::config::{Layer, Layers, Settings};
+use crate::engine::Controls;
+use crate::ops::{self, Followed};
+use crate::run::Run;
+use crate::text::Language;
+
+pub fn seeded() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(82),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+pub fn layers(assignments: &[&str]) -> Layers {
+    let base = ["goal=Solid-state batteries", "search.folder=sample:en"];
+    let flags = base
+        .iter()
+        .chain(assignments)
+        .map(|flag| Layer::assignment(flag).unwrap());
+    Layers {
+        flags: flags.collect(),
+        ..Layers::default()
+    }
+}
+
+/// The defaults over the English sample library, with `assignments` as for `--set`.
+pub fn settings(assignments: &[&str]) -> Settings {
+    ops::resolve(&layers(assignments)).unwrap()
+}
+
+/// Runs the real loop to its end in a temporary folder.
+pub async fn run(settings: Settings) -> Run {
+    let out = tempfile::tempdir().unwrap();
+    let launch = ops::start(settings, out.path()).await.unwrap();
+    let folder = launch.folder().clone();
+    launch.run(Controls::default()).await.unwrap();
+    Followed::folder(&folder).unwrap().run().clone()
+}
+
+pub async fn demo(language: Language) -> Run {
+    run(ops::resolve(&ops::demo(language).unwrap()).unwrap()).await
+}

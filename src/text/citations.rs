@@ -1,0 +1,123 @@
+//! Citation marks: `[3]`, `[3, 5]`, `[3-5]`, `[^3]` and `【3】`.
+
+use std::ops::Range;
+
+/// Longer spans, such as `[2020-2030]`, are prose.
+const MAX_SPAN: u32 = 9;
+const MAX_MARK_BYTES: usize = 80;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub range: Range<usize>,
+    pub docs: Vec<u32>,
+}
+
+/// The marks in `text`, outside code spans.
+pub fn marks(text: &str) -> Vec<Mark> {
+    let mut marks = Vec::new();
+    let mut code_ends = 0;
+    for (at, opener) in text.match_indices(['[', '【', '`']) {
+        if at < code_ends {
+            continue;
+        }
+        if opener == "`" {
+            let line = text[at + 1..].lines().next().unwrap_or_default();
+            code_ends = line.find('`').map_or(0, |length| at + length + 2);
+        } else if let Some((docs, rest)) = leading(&text[at..]) {
+            let range = at..text.len() - rest.len();
+            marks.push(Mark { range, docs });
+        }
+    }
+    marks
+}
+
+/// The docs that `text` cites, each once, in order of appearance.
+pub fn cited(text: &str) -> Vec<u32> {
+    let docs = marks(text).into_iter().flat_map(|mark| mark.docs);
+    docs.collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+/// `text` without its marks and the spaces before them.
+pub fn strip(text: &str) -> String {
+    let mut bare = String::new();
+    let mut from = 0;
+    for mark in marks(text) {
+        bare.push_str(text[from..mark.range.start].trim_end_matches(' '));
+        from = mark.range.end;
+        // Keeps `10 [1]20` from becoming one number.
+        if text[from..].starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            bare.push(' ');
+        }
+    }
+    bare + &text[from..]
+}
+
+/// The docs of a mark that opens `text`, and what follows it.
+pub(super) fn leading(text: &str) -> Option<(Vec<u32>, &str)> {
+    let inside = text.strip_prefix(['[', '【'])?;
+    let mut near = inside
+        .char_indices()
+        .take_while(|(at, _)| *at < MAX_MARK_BYTES);
+    let (end, closer) = near.find(|(_, c)| matches!(c, ']' | '】'))?;
+    let mut docs = Vec::new();
+    for item in inside[..end]
+        .trim_start_matches('^')
+        .split([',', '，', '、', ';'])
+    {
+        let (first, last) = item.split_once(['-', '–']).unwrap_or((item, item));
+        let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        if last.checked_sub(first)? > MAX_SPAN {
+            return None;
+        }
+        docs.extend(first..=last);
+    }
+    Some((docs, &inside[end + closer.len_utf8()..]))
+}
+
+/// The web addresses written out in `text`.
+pub fn addresses(text: &str) -> Vec<&str> {
+    text.match_indices("http")
+        .map(|(at, _)| &text[at..])
+        .filter(|rest| rest.starts_with("http://") || rest.starts_with("https://"))
+        .filter_map(|rest| {
+            rest.split(|c: char| !c.is_ascii_graphic() || ")]>\"`".contains(c))
+                .next()
+        })
+        .map(|address| address.trim_end_matches(['.', ',', ';']))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_mark_is_read() {
+        assert_eq!(
+            cited("a [2][1], b [3, 2] c【7】 d [^8] e [4-6]"),
+            [2, 1, 3, 7, 8, 4, 5, 6]
+        );
+    }
+
+    #[test]
+    fn brackets_that_are_not_citations_are_left_alone() {
+        let text = "`a[1]` [note] [2020-2030] [] [3-1]";
+        assert_eq!((cited(text), strip(text)), (vec![], text.to_owned()));
+    }
+
+    #[test]
+    fn stripping_leaves_plain_prose() {
+        assert_eq!(
+            strip("Sales rose [1][2]. 增长【3】。"),
+            "Sales rose. 增长。"
+        );
+    }
+
+    #[test]
+    fn addresses_end_at_punctuation() {
+        let text = "see https://a.example/x. 或（http://b.example）";
+        assert_eq!(addresses(text), ["https://a.example/x", "http://b.example"]);
+    }
+}

@@ -1,0 +1,204 @@
+//! Figures and version numbers, and whether a source bears one out.
+
+mod scan;
+mod spelled;
+
+/// How far a figure may be from its source when it is rounded to the digits it shows.
+const MAX_ROUNDING: f64 = 0.2;
+/// The same when trailing zeros stand for dropped digits: 1,900 for 1,930, but not 100 for 140.
+const MAX_ZEROING: f64 = 0.05;
+/// The same after a word such as "about".
+const MAX_HEDGED_ZEROING: f64 = 0.1;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Figure {
+    /// As written, with its scale.
+    pub text: String,
+    /// The digits alone, with their decimal points.
+    digits: String,
+    /// Absent for a version of three parts or more.
+    number: Option<f64>,
+    scale: f64,
+    percent: bool,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Amount {
+        hedged: bool,
+    },
+    /// A year or a version, which is never rounded.
+    Label,
+    /// Such as "one" or the 2 of CO2: it can bear out a figure, but claims nothing itself.
+    Incidental,
+}
+
+/// The figures that `text` asserts.
+pub fn claimed(text: &str) -> Vec<Figure> {
+    let mut figures = scan::figures(text);
+    figures.retain(|figure| figure.kind != Kind::Incidental);
+    figures
+}
+
+/// The figures that a source holds.
+#[derive(Debug, Default)]
+pub struct Figures(Vec<Figure>);
+
+impl Figures {
+    pub fn of(source: &str) -> Self {
+        Self(scan::figures(source))
+    }
+
+    /// Whether `claim` is one of these, in any notation, or an honest rounding of one.
+    pub fn support(&self, claim: &Figure) -> bool {
+        self.0.iter().any(|source| claim.follows_from(source))
+    }
+
+    /// Whether `claim` is one of these, with no rounding.
+    pub fn contain(&self, claim: &Figure) -> bool {
+        let same = |source: &Figure| source.digits == claim.digits && source.scale == claim.scale;
+        self.0.iter().any(same)
+    }
+}
+
+impl Figure {
+    fn follows_from(&self, source: &Self) -> bool {
+        if self.percent != source.percent {
+            return false;
+        }
+        let (Kind::Amount { hedged }, Some(claimed), Some(actual)) =
+            (self.kind, self.number, source.number)
+        else {
+            // Version 15.2 is borne out by 15.2.1, but 3.1 is not by 3.12.
+            let rest = source.digits.strip_prefix(&self.digits);
+            let is_version = source.kind == Kind::Label;
+            return self.scale == source.scale
+                && rest
+                    .is_some_and(|rest| rest.is_empty() || (is_version && rest.starts_with('.')));
+        };
+        let actual = actual * source.scale;
+        let error = (claimed * self.scale - actual).abs();
+        let within = |place: i32, share: f64| {
+            error <= (10f64.powi(place) * self.scale * 0.500_001).min(actual * share)
+        };
+        if source.kind == Kind::Label {
+            return error == 0.0;
+        }
+        match self.digits.split_once('.') {
+            Some((_, decimals)) => within(-(decimals.len() as i32), MAX_ROUNDING),
+            None => {
+                let zeros = self.digits.len() - self.digits.trim_end_matches('0').len();
+                let share = if hedged {
+                    MAX_HEDGED_ZEROING
+                } else {
+                    MAX_ZEROING
+                };
+                within(0, MAX_ROUNDING) || within(zeros as i32, share)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn check(expected: bool, cases: &[(&str, &str)]) {
+        for (claim, source) in cases {
+            let (claims, held) = (claimed(claim), Figures::of(source));
+            assert!(!claims.is_empty(), "{claim} has no figure");
+            let supported = claims.iter().all(|claim| held.support(claim));
+            assert_eq!(supported, expected, "{claim} from {source}");
+        }
+    }
+
+    #[test]
+    fn notation_does_not_matter() {
+        check(
+            true,
+            &[
+                ("120亿元", "12 billion yuan"),
+                ("$12bn", "一百二十亿美元"),
+                ("USD 1.2M", "120 万"),
+                ("1.2亿", "1亿2000万"),
+                ("3万亿", "3 trillion"),
+                ("1930 GWh", "1,930 GWh"),
+                ("12000", "12 000"),
+                ("１２．５％", "12.5 percent"),
+                ("１，９３０", "1930"),
+                ("12.5%", "12,5 %"),
+                ("20%", "百分之二十"),
+                ("1 minute", "one minute"),
+                ("2 billion", "two billion"),
+                ("25%", "twenty-five per cent"),
+                ("5 kW", "5千瓦"),
+                ("10%", "10-15%"),
+                ("3 billion", "between 3 and 5 billion"),
+                ("in 2024", "FY2024"),
+                ("2024年3月5日", "2024-03-05"),
+                ("version 15.2", "15.2.1"),
+            ],
+        );
+    }
+
+    #[test]
+    fn honest_rounding_is_supported() {
+        check(
+            true,
+            &[
+                ("12 billion", "124.3亿"),
+                ("96.5%", "96.47%"),
+                ("1,900", "1,930"),
+                ("2%", "2.4%"),
+                ("About 40%", "38%"),
+                ("1.9 million", "1,930,000"),
+                ("In Europe 1,900 cars", "1,930"),
+            ],
+        );
+    }
+
+    #[test]
+    fn other_figures_are_not() {
+        check(
+            false,
+            &[
+                ("12 million", "12 billion"),
+                ("120亿", "120 billion"),
+                ("13 billion", "12.4 billion"),
+                ("1 billion", "600 million"),
+                ("100", "140"),
+                ("40%", "38%"),
+                ("12%", "12 plants"),
+                ("45", "450"),
+                ("in 2020", "in 2024"),
+                ("about 2,000", "in 2024"),
+                ("PostgreSQL 10", "PostgreSQL 9.6"),
+                ("uses Python 3.1", "Python 3.12"),
+                ("v1.2.3", "v1.2.4"),
+                ("three billion", "two billion"),
+                ("三十亿", "20亿"),
+            ],
+        );
+    }
+
+    #[test]
+    fn names_and_small_words_claim_nothing() {
+        assert_eq!(
+            claimed("One of the CO2 and IPv6 rules, 一个十分重要的问题，万一"),
+            []
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_text_supports_its_own_figures(text in "[0-9１２.,% \\-万亿千一十百分之vkA$]{0,30}") {
+            let held = Figures::of(&text);
+            prop_assert!(claimed(&text).iter().all(|claim| held.support(claim)));
+        }
+    }
+}

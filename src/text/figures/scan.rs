@@ -1,0 +1,209 @@
+//! Finds the figures in a text, with the scale, percent sign and words around each.
+
+use super::{Figure, Kind, spelled};
+use crate::text::terms::is_stop_word;
+
+const HEDGES: [&str; 14] = [
+    "about",
+    "almost",
+    "approximately",
+    "around",
+    "nearly",
+    "over",
+    "roughly",
+    "some",
+    "than",
+    "~",
+    "约",
+    "近",
+    "超过",
+    "逾",
+];
+const CURRENCIES: [&str; 10] = ["$", "€", "£", "¥", "￥", "usd", "eur", "gbp", "rmb", "cny"];
+const VERSION_WORDS: [&str; 8] = [
+    "v", "version", "release", "firmware", "kernel", "版本", "固件", "内核",
+];
+const RANGE_WORDS: [&str; 9] = ["-", "–", "—", "~", "～", "to", "and", "至", "到"];
+const PERCENT_SIGNS: [&str; 4] = ["%", "percent", "per cent", "个百分点"];
+const PERCENT_PREFIX: &str = "百分之";
+const SCALE_WORDS: [(&str, f64); 6] = [
+    ("thousand", 1e3),
+    ("million", 1e6),
+    ("billion", 1e9),
+    ("trillion", 1e12),
+    ("mn", 1e6),
+    ("bn", 1e9),
+];
+
+pub fn figures(text: &str) -> Vec<Figure> {
+    let text = half_width(text);
+    let mut found: Vec<Figure> = Vec::new();
+    let (mut at, mut previous_end) = (0, 0);
+    while let Some(c) = text[at..].chars().next() {
+        if text[at..].starts_with(PERCENT_PREFIX) {
+            at += PERCENT_PREFIX.len();
+            continue;
+        }
+        let Some((mut figure, rest)) = read(&text[..at], &text[at..]) else {
+            at += c.len_utf8();
+            continue;
+        };
+        let end = text.len() - rest.len();
+        figure.text = text[at..end].to_owned();
+        match found.last_mut() {
+            Some(last) if at == previous_end && continues(last, &figure) => add(last, &figure),
+            Some(last) if RANGE_WORDS.contains(&text[previous_end..at].trim()) => {
+                share_unit(last, &figure);
+                found.push(figure);
+            }
+            _ => found.push(figure),
+        }
+        (at, previous_end) = (end, end);
+    }
+    found
+}
+
+/// Full-width digits and signs as ASCII. Commas and stops change only after such a digit.
+fn half_width(text: &str) -> String {
+    let is_digit = |c: char| ('０'..='９').contains(&c);
+    let mut previous = ' ';
+    let convert = |c: char| {
+        let converts = is_digit(c) || matches!(c, '％' | '．') || (c == '，' && is_digit(previous));
+        previous = c;
+        let ascii = converts.then(|| char::from_u32(c as u32 - 0xfee0));
+        ascii.flatten().unwrap_or(c)
+    };
+    text.chars().map(convert).collect()
+}
+
+/// The figure that opens `text`, and what follows it.
+fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
+    let glued = before.ends_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let is_spelled = !text.starts_with(|c: char| c.is_ascii_digit());
+    let (digits, after_digits) = match is_spelled {
+        true if glued && text.starts_with(|c: char| c.is_ascii()) => return None,
+        true => spelled::number(text).map(|(n, rest)| (n.to_string(), rest))?,
+        false => read_digits(text),
+    };
+    let word = last_word(before);
+    let lowercase = word.to_lowercase();
+    let follows = |words: &[&str]| {
+        let ends_chinese = |w: &&str| !w.is_ascii() && lowercase.ends_with(w);
+        words.contains(&lowercase.as_str()) || words.iter().any(ends_chinese)
+    };
+    let is_money = follows(&CURRENCIES) || before.ends_with('$');
+    let (scale, rest) = read_scale(after_digits, is_money);
+    let after_percent = PERCENT_SIGNS
+        .iter()
+        .find_map(|sign| rest.trim_start_matches(' ').strip_prefix(sign));
+    let percent = after_percent.is_some() || before.ends_with(PERCENT_PREFIX);
+
+    let number = digits.parse::<f64>().ok().filter(|n| n.is_finite());
+    let hedged = follows(&HEDGES);
+    let has_unit = scale > 1.0 || percent || is_money;
+    let is_plain = text.len() - after_digits.len() == digits.len();
+    let is_year = is_plain && digits.len() == 4 && ("1900"..="2100").contains(&digits.as_str());
+    let follows_name = word.contains(|c: char| c.is_ascii_uppercase()) && !is_stop_word(&lowercase);
+    let is_version = follows(&VERSION_WORDS) || (follows_name && is_plain && digits.len() <= 5);
+    let kind = if has_unit {
+        Kind::Amount { hedged }
+    } else if is_spelled || (glued && !follows(&VERSION_WORDS)) {
+        Kind::Incidental
+    } else if number.is_none() || (!hedged && (is_year || is_version)) {
+        Kind::Label
+    } else {
+        Kind::Amount { hedged }
+    };
+    let figure = Figure {
+        text: String::new(),
+        digits,
+        number,
+        scale,
+        percent,
+        kind,
+    };
+    Some((figure, after_percent.unwrap_or(rest)))
+}
+
+/// The word just before a figure, across one space or hyphen.
+fn last_word(before: &str) -> &str {
+    let before = before.strip_suffix([' ', '-']).unwrap_or(before);
+    let in_word = |c: &char| c.is_alphabetic() || "~€£¥￥".contains(*c);
+    let ascii = before.ends_with(|c: char| c.is_ascii());
+    let word = before
+        .chars()
+        .rev()
+        .take_while(|c| in_word(c) && c.is_ascii() == ascii);
+    &before[before.len() - word.take(20).map(char::len_utf8).sum::<usize>()..]
+}
+
+/// Digits without their thousands separators, with `.` as the decimal point.
+fn read_digits(text: &str) -> (String, &str) {
+    fn run(text: &str) -> (&str, &str) {
+        text.split_at(
+            text.find(|c: char| !c.is_ascii_digit())
+                .unwrap_or(text.len()),
+        )
+    }
+    let (head, mut rest) = run(text);
+    let mut digits = head.to_owned();
+    while let Some(separator) = rest.chars().next() {
+        let (group, tail) = run(&rest[separator.len_utf8()..]);
+        let is_whole = !digits.contains('.');
+        match (separator, group.len()) {
+            ('.', 1..) => digits.push('.'),
+            (',' | '\'' | ' ' | '\u{a0}' | '\u{2009}' | '\u{202f}', 3)
+                if is_whole && head.len() <= 3 => {}
+            (',', 1..=2) if is_whole && head.len() <= 3 && !tail.starts_with(',') => {
+                digits.push('.')
+            }
+            _ => break,
+        }
+        digits.push_str(group);
+        rest = tail;
+    }
+    (digits, rest)
+}
+
+fn read_scale(text: &str, is_money: bool) -> (f64, &str) {
+    let spaced = text.strip_prefix([' ', '-', '\u{a0}']).unwrap_or(text);
+    let (word, rest) = spelled::first_word(spaced);
+    let attached = spaced.len() == text.len();
+    let english = match word {
+        "k" | "K" if attached => Some(1e3),
+        "M" if attached => Some(1e6),
+        "m" if attached && is_money => Some(1e6),
+        "B" | "b" if attached && is_money => Some(1e9),
+        _ => SCALE_WORDS
+            .iter()
+            .find(|(name, _)| word.eq_ignore_ascii_case(name))
+            .map(|(_, scale)| *scale),
+    };
+    let scaled = english.map(|scale| (scale, rest));
+    scaled
+        .or_else(|| spelled::chinese_scale(spaced))
+        .unwrap_or((1.0, text))
+}
+
+/// Whether `next` is the lower part of `last`, as in 1亿2000万.
+fn continues(last: &Figure, next: &Figure) -> bool {
+    last.scale > next.scale && next.scale > 1.0
+}
+
+fn add(last: &mut Figure, next: &Figure) {
+    let sum = last
+        .number
+        .zip(next.number)
+        .map(|(high, low)| high * (last.scale / next.scale) + low);
+    last.digits = sum.map(|sum| sum.to_string()).unwrap_or_default();
+    (last.number, last.scale) = (sum, next.scale);
+    last.text.push_str(&next.text);
+}
+
+/// In "10-15%" and "3 to 5 billion" the unit belongs to both ends.
+fn share_unit(low: &mut Figure, high: &Figure) {
+    let is_bare = matches!(low.kind, Kind::Amount { .. }) && low.scale == 1.0 && !low.percent;
+    if is_bare && low.number < high.number {
+        (low.scale, low.percent) = (high.scale, high.percent);
+    }
+}

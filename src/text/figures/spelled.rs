@@ -1,0 +1,109 @@
+//! Numbers written in words: "twenty-five", 一百二十, and the Chinese scales.
+
+const SMALL: [&str; 20] = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
+];
+const TENS: [&str; 8] = [
+    "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety",
+];
+
+/// After these, 千 is the "kilo" of a unit and 百 part of a word.
+const NOT_SCALES: [&str; 7] = ["千瓦", "千克", "千米", "千卡", "千伏", "千兆", "百分"];
+
+/// The number below ten thousand that opens `text`, and what follows it.
+pub fn number(text: &str) -> Option<(u32, &str)> {
+    english(text).or_else(|| chinese(text))
+}
+
+pub fn first_word(text: &str) -> (&str, &str) {
+    text.split_at(
+        text.find(|c: char| !c.is_ascii_alphabetic())
+            .unwrap_or(text.len()),
+    )
+}
+
+fn english(text: &str) -> Option<(u32, &str)> {
+    fn lookup<'a>(names: &[&str], text: &'a str) -> Option<(u32, &'a str)> {
+        let (word, rest) = first_word(text);
+        let index = names
+            .iter()
+            .position(|name| word.eq_ignore_ascii_case(name))?;
+        Some((index as u32, rest))
+    }
+    let (value, rest) = lookup(&SMALL, text).or_else(|| {
+        let (index, rest) = lookup(&TENS, text)?;
+        let ones = rest
+            .strip_prefix(['-', ' '])
+            .and_then(|rest| lookup(&SMALL[..10], rest));
+        let (ones, rest) = ones.unwrap_or((0, rest));
+        Some(((index + 2) * 10 + ones, rest))
+    })?;
+    Some(
+        rest.strip_prefix(" hundred")
+            .map_or((value, rest), |rest| (value * 100, rest)),
+    )
+}
+
+fn chinese(text: &str) -> Option<(u32, &str)> {
+    let (mut total, mut digit, mut end) = (0, None, 0);
+    let mut last_place = u32::MAX;
+    for (at, c) in text.char_indices() {
+        let as_digit = "零一二三四五六七八九"
+            .chars()
+            .position(|d| d == c)
+            .or((c == '两').then_some(2));
+        match (as_digit, place(&text[at..])) {
+            (Some(value), _) if matches!(digit, None | Some(0)) => digit = Some(value as u32),
+            (None, Some(place))
+                if place < last_place.min(10_000) && (digit.is_some() || place == 10) =>
+            {
+                total += digit.take().unwrap_or(1) * place;
+                last_place = place;
+            }
+            _ => break,
+        }
+        end = at + c.len_utf8();
+    }
+    (end > 0).then(|| (total + digit.unwrap_or(0), &text[end..]))
+}
+
+/// The scale that opens `text`, such as 万, 千万 or 万亿, and what follows it.
+pub fn chinese_scale(text: &str) -> Option<(f64, &str)> {
+    let (mut scale, mut rest, mut last) = (1.0, text, 0);
+    while let Some(place) = place(rest).filter(|place| *place > last) {
+        (scale, last) = (scale * f64::from(place), place);
+        rest = rest.trim_start_matches(|c| rest.starts_with(c));
+    }
+    (scale >= 1e3).then_some((scale, rest))
+}
+
+fn place(text: &str) -> Option<u32> {
+    match text.chars().next()? {
+        _ if NOT_SCALES.iter().any(|word| text.starts_with(word)) => None,
+        '十' => Some(10),
+        '百' => Some(100),
+        '千' => Some(1_000),
+        '万' | '萬' => Some(10_000),
+        '亿' | '億' => Some(100_000_000),
+        _ => None,
+    }
+}

@@ -1,0 +1,71 @@
+//! Numbers as people read them.
+
+/// `410`, `6.3k`, `300k`, `1.2M`.
+pub fn count(n: u64) -> String {
+    match n {
+        0..1_000 => n.to_string(),
+        1_000..100_000 => format!("{}k", decimal(n as f64 / 1e3)),
+        100_000..999_500 => format!("{:.0}k", n as f64 / 1e3),
+        _ => format!("{}M", decimal(n as f64 / 1e6)),
+    }
+}
+
+/// At most one decimal place, and none for a whole number.
+pub fn decimal(value: f64) -> String {
+    // Adding zero turns a negative zero into a plain one.
+    ((value * 10.0).round() / 10.0 + 0.0).to_string()
+}
+
+/// A change, with its sign; empty where it rounds to nothing.
+pub fn change(delta: f64) -> String {
+    match decimal(delta) {
+        zero if zero == "0" => String::new(),
+        size if delta > 0.0 => format!("+{size}"),
+        size => size,
+    }
+}
+
+pub fn duration(ms: u64) -> String {
+    match ms / 1000 {
+        0..10 => format!("{:.1}s", ms as f64 / 1e3),
+        seconds @ 10..60 => format!("{seconds}s"),
+        seconds @ 60..3600 => format!("{}m{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub fn cost(dollars: f64) -> String {
+    let places = if dollars > 0.0 && dollars < 0.01 {
+        4
+    } else {
+        2
+    };
+    format!("${dollars:.places$}")
+}
+
+/// `1 doc`, `2 docs`, `2 queries`.
+pub fn plural(n: usize, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if n == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{n} {stem}ies"),
+        None => format!("{n} {noun}s"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_short() {
+        let counts = [410, 6_300, 300_000, 999_999].map(count);
+        assert_eq!(counts, ["410", "6.3k", "300k", "1M"]);
+        assert_eq!([82.0, 84.96, -0.01].map(decimal), ["82", "85", "0"]);
+        assert_eq!([11.0, -2.5, 0.01].map(change), ["+11", "-2.5", ""]);
+        assert_eq!(
+            [900, 42_000, 125_000].map(duration),
+            ["0.9s", "42s", "2m05"]
+        );
+        assert_eq!([0.19, 0.0004].map(cost), ["$0.19", "$0.0004"]);
+    }
+}

@@ -1,0 +1,102 @@
+//! Which language a text is in, and how long it is in words and tokens.
+
+use serde::{Deserialize, Serialize};
+
+/// The languages that have default sections and prompts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Language {
+    /// Also stands for any other language: its prompts ask for the language of the goal.
+    #[default]
+    #[serde(rename = "en")]
+    English,
+    #[serde(rename = "zh")]
+    Chinese,
+}
+
+impl Language {
+    /// Chinese prose is full of Latin names, so capitalised words do not count against it.
+    pub fn of(text: &str) -> Self {
+        let han = text.chars().filter(|c| is_han(*c)).count();
+        let kana = text.chars().filter(|c| ('ぁ'..='ヺ').contains(c)).count();
+        let plain_words = text
+            .split_whitespace()
+            .filter(|word| word.starts_with(char::is_lowercase))
+            .count();
+        if han > plain_words && kana * 10 < han {
+            Self::Chinese
+        } else {
+            Self::English
+        }
+    }
+
+    pub fn pick<T>(self, english: T, chinese: T) -> T {
+        match self {
+            Self::English => english,
+            Self::Chinese => chinese,
+        }
+    }
+}
+
+pub fn is_han(c: char) -> bool {
+    matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+}
+
+/// Words as a word processor counts them: each Chinese character is one.
+pub fn count_words(text: &str) -> usize {
+    let others = text
+        .split(|c: char| c.is_whitespace() || is_han(c))
+        .filter(|word| word.chars().any(char::is_alphanumeric));
+    others.count() + text.chars().filter(|c| is_han(*c)).count()
+}
+
+/// A token count that needs no tokenizer: four ASCII characters, or one of any other kind.
+pub fn estimate_tokens(text: &str) -> u64 {
+    let quarters: u64 = text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum();
+    quarters.div_ceil(4)
+}
+
+/// Letters and digits joined by hyphens: safe as part of a file name on every system.
+pub fn slug(text: &str) -> String {
+    const MAX_CHARS: usize = 40;
+    let lower = text.to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric());
+    let joined = words
+        .filter(|w| !w.is_empty())
+        .collect::<Vec<_>>()
+        .join("-");
+    let short: String = joined.chars().take(MAX_CHARS).collect();
+    short.trim_end_matches('-').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_foreign_names_do_not_change_the_language() {
+        for (text, language) in [
+            ("Debian APT 配置", Language::Chinese),
+            ("使用 apt-get 和 dpkg 管理软件包", Language::Chinese),
+            (
+                "How fast is the share of 宁德时代 growing",
+                Language::English,
+            ),
+            ("全固体電池の市場について", Language::English),
+            ("", Language::English),
+        ] {
+            assert_eq!(Language::of(text), language, "{text}");
+        }
+    }
+
+    #[test]
+    fn chinese_characters_count_as_words_and_tokens() {
+        assert_eq!(count_words("密度达 450 Wh/kg。"), 5);
+        assert_eq!(estimate_tokens("固态电池 cell"), 6);
+    }
+
+    #[test]
+    fn a_slug_cannot_steer_a_path() {
+        assert_eq!(slug("../../Etc/pass wd\x1b"), "etc-pass-wd");
+        assert_eq!(slug("固态电池：行业"), "固态电池-行业");
+    }
+}

@@ -1,0 +1,22 @@
+//! Pure functions over text, in English and Chinese alike.
+//!
+//! Everything that reaches the terminal passes through [`inert`] and is measured in cells.
+
+mod cells;
+pub mod citations;
+mod decode;
+mod digest;
+pub mod figures;
+pub mod format;
+mod language;
+mod likeness;
+mod sentences;
+mod terms;
+
+pub use cells::{inert, one_line, pad, pad_left, tail, truncate, width, wrap};
+pub use decode::decode;
+pub use digest::digest;
+pub use language::{Language, count_words, estimate_tokens, is_han, slug};
+pub use likeness::Likeness;
+pub use sentences::sentences;
+pub use terms::{Shingles, Terms, content_words, phrases, terms};

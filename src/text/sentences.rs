@@ -1,0 +1,87 @@
+//! Where sentences end.
+
+use super::{citations, is_han};
+
+const ABBREVIATIONS: [&str; 14] = [
+    "approx", "co", "corp", "dr", "e.g", "fig", "i.e", "inc", "ltd", "mr", "ms", "no", "u.s", "vs",
+];
+
+/// The sentences of `text`, trimmed. A line ends a sentence too.
+///
+/// Citations that follow a full stop stay with the sentence before it.
+pub fn sentences(text: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    for mut rest in text.lines() {
+        while !rest.is_empty() {
+            let (sentence, tail) = rest.split_at(first_end(rest));
+            found.push(sentence.trim());
+            rest = tail;
+        }
+    }
+    found.retain(|sentence| !sentence.is_empty());
+    found
+}
+
+fn first_end(line: &str) -> usize {
+    for (at, stop) in line.match_indices(['.', '!', '?', '。', '！', '？']) {
+        let end = line.len() - after_closers(&line[at + stop.len()..]).len();
+        if !stop.is_ascii() || (starts_anew(&line[end..]) && !is_abbreviation(&line[..at])) {
+            return end;
+        }
+    }
+    line.len()
+}
+
+fn after_closers(mut rest: &str) -> &str {
+    loop {
+        rest = rest.trim_start_matches(['"', '\'', ')', '*', '”', '’', '）', '」']);
+        match citations::leading(rest.trim_start()) {
+            Some((_, tail)) => rest = tail,
+            None => return rest,
+        }
+    }
+}
+
+fn starts_anew(rest: &str) -> bool {
+    let next = rest.split_whitespace().next().unwrap_or_default();
+    let is_name = next.contains(['_', '`']);
+    rest.starts_with(is_han)
+        || (rest.starts_with(' ') && (is_name || !next.starts_with(char::is_lowercase)))
+}
+
+fn is_abbreviation(before: &str) -> bool {
+    let word = before.rsplit([' ', '(']).next().unwrap_or_default();
+    ABBREVIATIONS
+        .iter()
+        .any(|short| word.eq_ignore_ascii_case(short))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sentences_keep_their_citations_and_decimals() {
+        let cases: [(&str, &[&str]); 4] = [
+            (
+                "It rose 1.5%. [1][2] It fell [3].",
+                &["It rose 1.5%. [1][2]", "It fell [3]."],
+            ),
+            (
+                "U.S. Sales grew, e.g. Cells.\nNext",
+                &["U.S. Sales grew, e.g. Cells.", "Next"],
+            ),
+            (
+                "增长了。[1]随后下降！“是的。”好",
+                &["增长了。[1]", "随后下降！", "“是的。”", "好"],
+            ),
+            (
+                "Edit postgresql.conf now. work_mem helps.",
+                &["Edit postgresql.conf now.", "work_mem helps."],
+            ),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(sentences(text), expected);
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! What each action does, and where it applies.
+
+use super::{App, Effect};
+use crate::config::Settings;
+use crate::ops;
+use crate::text::Language;
+use crate::text::format::plural;
+use crate::tui::dialogs::{Dialog, Form, Palette};
+use crate::tui::keymap::{Action, BINDINGS};
+use crate::tui::live::{Job, Pause};
+use crate::tui::screens::rounds::compare;
+use crate::tui::screens::{Pane, Screen};
+use crate::tui::target::Target;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Input, Sheet};
+use crate::tui::{DEMO_PACE, pages};
+
+impl App {
+    /// Whether `action` would do anything right now.
+    pub fn can(&self, action: Action) -> bool {
+        let on_page = !self.pages.is_empty();
+        let on_run = self.run.is_some() && self.screen != Screen::Runs;
+        match action {
+            Action::Back => on_page || !self.needle.is_empty(),
+            Action::Pause => self.job.is_some(),
+            Action::Next | Action::Previous if on_page => {
+                matches!(self.pages.last(), Some(Target::Item(..)))
+            }
+            Action::Next | Action::Previous => on_run,
+            Action::BestRound => on_run && !on_page,
+            Action::NextPane | Action::PreviousPane => on_run && !on_page,
+            Action::Open => self.target().is_some(),
+            Action::Compare => on_run && !on_page && self.screen == Screen::Rounds,
+            Action::Show(screen) => screen == Screen::Runs || self.run.is_some(),
+            Action::FindNext | Action::FindPrevious => !self.needle.is_empty(),
+            Action::RunInfo => on_run && self.pages.last() != Some(&Target::RunInfo),
+            Action::NewRun | Action::Demo(_) => self.job.is_none(),
+            Action::Help => self.pages.last() != Some(&Target::Help),
+            Action::Move(_) | Action::Find | Action::Copy | Action::Palette | Action::Quit => true,
+        }
+    }
+
+    pub(super) fn perform(&mut self, action: Action) -> Option<Effect> {
+        if !self.can(action) {
+            self.notice = self
+                .why_not(action)
+                .map(|text| (Role::Warn, text.to_owned()));
+            return None;
+        }
+        match action {
+            Action::Move(motion) => {
+                self.move_cursor(self.focused(), |cursor, sheet, height| {
+                    cursor.moved(motion, sheet, height)
+                });
+                return None;
+            }
+            Action::Next => self.step_sideways(1),
+            Action::Previous => self.step_sideways(-1),
+            Action::BestRound => self.select_round(self.run.as_ref()?.best_round?),
+            Action::NextPane => self.step_focus(1),
+            Action::PreviousPane => self.step_focus(-1),
+            Action::Open => return self.open(self.target()?.clone()),
+            Action::Back if self.needle.is_empty() => drop(self.pages.pop()),
+            Action::Back => self.needle.clear(),
+            Action::Show(screen) => {
+                self.screen = screen;
+                self.pages.clear();
+            }
+            Action::Compare => self.is_comparing = !self.is_comparing,
+            Action::Pause => return self.toggle_pause(),
+            Action::Find => self.dialog = Some(Dialog::Find(Input::default())),
+            Action::FindNext => self.find(1),
+            Action::FindPrevious => self.find(-1),
+            Action::Copy => return self.copy(),
+            Action::RunInfo => return self.open(Target::RunInfo),
+            Action::Help => return self.open(Target::Help),
+            Action::NewRun => match &self.layers {
+                Ok(layers) => {
+                    self.dialog = Some(Dialog::NewRun(Box::new(Form::new(layers.clone()))))
+                }
+                Err(error) => return self.open(Target::Error(error.clone())),
+            },
+            Action::Demo(language) => return self.start_demo(language),
+            Action::Palette => {
+                let actions = BINDINGS.iter().map(|binding| binding.action);
+                let actions = actions
+                    .filter(|action| self.can(*action) && *action != Action::Palette)
+                    .collect();
+                self.dialog = Some(Dialog::Palette(Palette {
+                    input: Input::default(),
+                    actions,
+                    selected: 0,
+                }));
+            }
+            Action::Quit => return Some(Effect::Quit),
+        }
+        self.lay_out();
+        None
+    }
+
+    /// Said only where a key that does nothing would be a puzzle.
+    fn why_not(&self, action: Action) -> Option<&'static str> {
+        match action {
+            Action::Pause if self.run.as_ref()?.status == crate::run::Status::Running => {
+                Some("Another process is running this loop; it can only be paused there.")
+            }
+            Action::NewRun | Action::Demo(_) => {
+                Some("A run is going on. One workbench runs one loop at a time.")
+            }
+            Action::Show(_) => Some("Open a run first."),
+            _ => None,
+        }
+    }
+
+    pub(super) fn open(&mut self, target: Target) -> Option<Effect> {
+        match target {
+            Target::Run(path) => return Some(Effect::Open(path)),
+            Target::NewRun => return self.perform(Action::NewRun),
+            Target::Demo(language) => return self.perform(Action::Demo(language)),
+            page => self.pages.push(page),
+        }
+        self.cursors.remove(&Pane::Page(self.pages.len()));
+        self.lay_out();
+        None
+    }
+
+    /// To another round or, from a page, to the page of the next row of what it was opened from.
+    fn step_sideways(&mut self, by: isize) {
+        let Some(page) = self.pages.pop() else {
+            let number = self
+                .round()
+                .and_then(|round| round.number.checked_add_signed(by as i32));
+            return self.select_round(number.unwrap_or_default());
+        };
+        self.lay_out();
+        // The run may have moved on beneath the page, leaving it with no row to step from.
+        let is_listed = self.target() == Some(&page);
+        if is_listed {
+            self.move_cursor(self.focused(), |cursor, sheet, height| {
+                cursor.on_link(cursor.link.saturating_add_signed(by), sheet, height)
+            });
+        }
+        self.open(self.target().filter(|_| is_listed).cloned().unwrap_or(page));
+    }
+
+    /// Selecting the last round goes back to following the run.
+    pub(super) fn select_round(&mut self, number: u32) {
+        if let Some(run) = self.run.as_ref().filter(|run| run.round(number).is_some()) {
+            self.selected = Some(number).filter(|_| run.round(number + 1).is_some());
+        }
+    }
+
+    fn step_focus(&mut self, by: isize) {
+        if self.focus == Pane::Comparison {
+            return self.move_cursor(self.focus, |cursor, sheet, height| {
+                let bands: Vec<usize> = sheet
+                    .links
+                    .iter()
+                    .map(|link| compare::band(&link.target))
+                    .collect();
+                let starts: Vec<usize> = (0..bands.len())
+                    .filter(|at| *at == 0 || bands[at - 1] != bands[*at])
+                    .collect();
+                let current = starts
+                    .partition_point(|start| *start <= cursor.link)
+                    .saturating_sub(1);
+                let link = starts
+                    .get(around(current, by, starts.len()))
+                    .copied()
+                    .unwrap_or(0);
+                let top = sheet
+                    .links
+                    .get(link)
+                    .map_or(0, |link| link.rows.start.saturating_sub(1));
+                crate::tui::widgets::Cursor { top, link }.clamped(sheet, height)
+            });
+        }
+        let at = self
+            .panels
+            .iter()
+            .position(|(pane, _)| *pane == self.focus)
+            .unwrap_or(0);
+        self.focus = self.panels[around(at, by, self.panels.len())].0;
+    }
+
+    /// Goes to the next match in any visible panel, starting from the focused one.
+    pub(super) fn find(&mut self, by: isize) {
+        let mut panels: Vec<_> = self.visible().iter().collect();
+        let focused = panels.iter().position(|(pane, _)| *pane == self.focused());
+        if self.last_match.is_none() {
+            panels.rotate_left(focused.unwrap_or(0));
+        }
+        let rows = |(pane, panel): &(Pane, crate::tui::widgets::Panel)| {
+            let pane = *pane;
+            panel
+                .sheet
+                .rows_with(&self.needle)
+                .into_iter()
+                .map(move |row| (pane, row))
+        };
+        let matches: Vec<(Pane, usize)> = panels.into_iter().flat_map(rows).collect();
+        let last = matches
+            .iter()
+            .position(|found| Some(*found) == self.last_match);
+        let at = last.map_or(0, |last| around(last, by, matches.len()));
+        self.last_match = matches.get(at).copied();
+        let Some((pane, row)) = self.last_match else {
+            self.notice = Some((
+                Role::Warn,
+                format!("No match for “{}” here.", std::mem::take(&mut self.needle)),
+            ));
+            return;
+        };
+        if self.page.is_none() {
+            self.focus = pane;
+        }
+        self.move_cursor(pane, |cursor, sheet, height| {
+            cursor.on_row(row, sheet, height)
+        });
+        self.notice = Some((
+            Role::Muted,
+            format!(
+                "Match {} of {}. n goes to the next, N to the previous.",
+                at + 1,
+                matches.len()
+            ),
+        ));
+    }
+
+    fn copy(&mut self) -> Option<Effect> {
+        let is_document = matches!(self.focused(), Pane::Page(_) | Pane::Report);
+        let text = match self.target().filter(|_| !is_document) {
+            Some(Target::Run(path)) => path.to_string_lossy().into_owned(),
+            Some(target @ Target::Item(..)) => {
+                let mut sheet = Sheet::new(self.area.width.into());
+                pages::fill(&mut sheet, target, self.run.as_ref());
+                sheet.plain
+            }
+            _ => self.panel(self.focused())?.sheet.plain.clone(),
+        };
+        let text = crate::text::inert(text.trim_end()).into_owned();
+        self.notice = Some((
+            Role::Good,
+            format!("Copied {}.", plural(text.lines().count(), "line")),
+        ));
+        Some(Effect::Copy(text))
+    }
+
+    fn toggle_pause(&mut self) -> Option<Effect> {
+        let job = self.job.as_mut()?;
+        job.pause = if job.pause == Pause::No {
+            Pause::Asked
+        } else {
+            Pause::No
+        };
+        Some(Effect::Pause(job.pause == Pause::Asked))
+    }
+
+    fn start_demo(&mut self, language: Language) -> Option<Effect> {
+        match ops::demo(language).and_then(|layers| ops::resolve(&layers)) {
+            Ok(settings) => self.start(settings, Some(DEMO_PACE)),
+            Err(error) => self.open(Target::Error(format!("{error:#}"))),
+        }
+    }
+
+    pub(super) fn start(
+        &mut self,
+        settings: Settings,
+        pace: Option<std::time::Duration>,
+    ) -> Option<Effect> {
+        self.job = Some(Job::default());
+        self.notice = Some((Role::Accent, "Checking the sources and servers…".to_owned()));
+        Some(Effect::Start(Box::new(settings), pace))
+    }
+}
+
+/// The index `by` places from `at` in a ring of `length`.
+pub(super) fn around(at: usize, by: isize, length: usize) -> usize {
+    (at as isize + by).rem_euclid(length.max(1) as isize) as usize
+}

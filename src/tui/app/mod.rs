@@ -1,0 +1,174 @@
+//! The state of the workbench, and how messages change it. Nothing here does I/O.
+
+mod actions;
+mod input;
+mod layout;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossterm::event::Event;
+use ratatui::layout::Rect;
+
+pub use input::is_noise;
+
+use super::dialogs::Dialog;
+use super::live::Job;
+use super::screens::{Pane, Panels, Screen};
+use super::target::Target;
+use super::theme::{Role, Theme};
+use super::widgets::{Cursor, Panel};
+use crate::config::{Layers, Settings};
+use crate::engine::Live;
+use crate::ops::Listing;
+use crate::run::{Round, Run, Status};
+
+pub enum Message {
+    Input(Event),
+    /// A run is to be shown, at a round or else at its last.
+    Opened(Box<Run>, Option<u32>),
+    /// The run that is shown has changed.
+    Changed(Box<Run>),
+    Listed(Vec<Arc<Listing>>),
+    /// This process has begun to run the loop in that folder.
+    Started(PathBuf),
+    Live(Live),
+    /// It no longer does; with the error, if that is why.
+    Ended(Option<String>),
+    Failed(String),
+}
+
+/// What an update asks of the outside.
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Open(PathBuf),
+    Start(Box<Settings>, Option<Duration>),
+    Pause(bool),
+    Copy(String),
+    Quit,
+}
+
+pub struct App {
+    pub theme: Theme,
+    pub area: Rect,
+    pub screen: Screen,
+    pub run: Option<Run>,
+    /// The number of the selected round; absent while the latest is followed.
+    selected: Option<u32>,
+    pub is_comparing: bool,
+    listings: Option<Vec<Arc<Listing>>>,
+    /// The pages that are open, the visible one last.
+    pub pages: Vec<Target>,
+    pub dialog: Option<Dialog>,
+    pub job: Option<Job>,
+    /// What is being searched for, in lower case.
+    pub needle: String,
+    /// The pane and the row of the last match.
+    last_match: Option<(Pane, usize)>,
+    /// Shown in place of the footer until the next key.
+    pub notice: Option<(Role, String)>,
+    layers: Result<Layers, String>,
+    focus: Pane,
+    cursors: HashMap<Pane, Cursor>,
+    /// Those of the screen, and over them the page; laid out again only when they can have changed.
+    panels: Panels,
+    page: Option<(Pane, Panel)>,
+}
+
+impl App {
+    pub fn new(theme: Theme, area: Rect, layers: Result<Layers, String>) -> Self {
+        let mut app = Self {
+            theme,
+            area,
+            screen: Screen::Runs,
+            run: None,
+            selected: None,
+            is_comparing: false,
+            listings: None,
+            pages: Vec::new(),
+            dialog: None,
+            job: None,
+            needle: String::new(),
+            last_match: None,
+            notice: None,
+            layers,
+            focus: Pane::Runs,
+            cursors: HashMap::new(),
+            panels: Vec::new(),
+            page: None,
+        };
+        app.lay_out();
+        app
+    }
+
+    pub fn update(&mut self, message: Message) -> Option<Effect> {
+        match message {
+            Message::Input(event) => return self.input(event),
+            Message::Live(news) => {
+                self.job.as_mut()?.hear(news);
+                return None;
+            }
+            Message::Opened(run, round) => {
+                (self.selected, self.screen, self.notice) = (round, Screen::Rounds, None);
+                self.pages.clear();
+                self.cursors.retain(|pane, _| *pane == Pane::Runs);
+                self.show(*run);
+            }
+            Message::Changed(run) => self.show(*run),
+            Message::Listed(listings) => return self.relist(listings),
+            Message::Started(path) => self.job.get_or_insert_default().path = Some(path),
+            Message::Ended(error) => {
+                (self.job, self.notice) = (None, None);
+                self.pages.extend(error.map(Target::Error));
+            }
+            Message::Failed(error) => self.pages.push(Target::Error(error)),
+        }
+        self.lay_out();
+        None
+    }
+
+    /// A round that has begun but recorded nothing yet is shown too, with its first step running.
+    fn show(&mut self, mut run: Run) {
+        let last = run.rounds.last();
+        if last.is_none()
+            || run.status == Status::Running && last.is_some_and(|round| round.decision.is_some())
+        {
+            let number = last.map_or(1, |round| round.number + 1);
+            let docs = last.map(|round| round.docs.clone()).unwrap_or_default();
+            run.rounds.push(Arc::new(Round {
+                number,
+                docs,
+                ..Round::default()
+            }));
+        }
+        self.run = Some(run);
+    }
+
+    /// The selected run stays selected when others appear above it.
+    fn relist(&mut self, listings: Vec<Arc<Listing>>) -> Option<Effect> {
+        let selected = self
+            .target()
+            .filter(|target| matches!(target, Target::Run(_)))
+            .cloned();
+        self.listings = Some(listings);
+        self.lay_out();
+        self.select(&selected?);
+        None
+    }
+
+    pub fn round(&self) -> Option<&Round> {
+        let run = self.run.as_ref()?;
+        self.selected
+            .and_then(|number| run.round(number))
+            .or(run.rounds.last().map(|round| &**round))
+    }
+
+    /// The loop that this process runs, if that is the run on screen.
+    pub fn own_job(&self) -> Option<&Job> {
+        self.job.as_ref().filter(|job| {
+            job.path.is_some() && job.path.as_ref() == self.run.as_ref().map(|run| &run.path)
+        })
+    }
+}

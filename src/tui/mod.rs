@@ -1,0 +1,127 @@
+//! The workbench: key → action → update → view.
+//!
+//! Only this file, `background` and `terminal` do any I/O. The rest is pure, and is tested so.
+
+mod app;
+mod background;
+mod chrome;
+mod dialogs;
+mod keymap;
+mod live;
+mod pages;
+mod screens;
+mod target;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod widgets;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::EventStream;
+use futures::StreamExt;
+use ratatui::layout::{Position, Rect};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+pub use terminal::{has_terminal, restore_terminal, termination};
+pub use theme::Theme;
+
+use self::app::{App, Effect, Message};
+use self::background::Background;
+use crate::config::Layers;
+use crate::ops::{Followed, Launch};
+use crate::store::RunFolder;
+
+/// How long the demo dwells on a step.
+pub const DEMO_PACE: Duration = Duration::from_millis(1200);
+/// Changes that come faster than this are drawn together.
+const FRAME: Duration = Duration::from_millis(16);
+
+pub struct Options {
+    pub theme: Theme,
+    /// The folders whose runs are listed.
+    pub roots: Vec<PathBuf>,
+    /// Where new runs go.
+    pub out: PathBuf,
+    /// What new runs start from. A fault in them matters only when one is started.
+    pub layers: Result<Layers>,
+    pub start: Start,
+}
+
+pub enum Start {
+    List,
+    /// At a round, or else at the last.
+    Open(Box<Followed>, Option<u32>),
+    /// With a pace, for a loop that is too fast to watch.
+    Launch(Box<Launch>, Option<Duration>),
+}
+
+/// Returns the run that quitting interrupted, if there is one.
+pub async fn run(
+    Options {
+        theme,
+        roots,
+        out,
+        layers,
+        start,
+    }: Options,
+) -> Result<Option<RunFolder>> {
+    let (sender, mut messages) = mpsc::unbounded_channel();
+    let mut background = Background::new(sender, roots, out);
+    let mut terminal = terminal::Taken::new()?;
+    let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
+    let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
+    match start {
+        Start::List => {}
+        Start::Open(followed, round) => {
+            app.update(Message::Opened(Box::new(followed.run().clone()), round));
+            background.follow(followed);
+        }
+        Start::Launch(launch, pace) => {
+            app.update(Message::Opened(
+                Box::new(Followed::folder(launch.folder())?.run().clone()),
+                None,
+            ));
+            background.launch(async || Ok(*launch), pace);
+        }
+    }
+
+    let (mut events, mut signal) = (EventStream::new(), Box::pin(termination()));
+    let (mut is_stale, mut next_frame) = (true, Instant::now());
+    loop {
+        let message = tokio::select! {
+            biased;
+            () = &mut signal => break,
+            () = sleep_until(next_frame), if is_stale => {
+                terminal.0.draw(|frame| chrome::draw(&app, frame))?;
+                (is_stale, next_frame) = (false, Instant::now() + FRAME);
+                continue;
+            }
+            event = events.next() => match event {
+                Some(Ok(event)) if app::is_noise(&event) => continue,
+                Some(Ok(event)) => Message::Input(event),
+                // The terminal has gone.
+                Some(Err(_)) | None => break,
+            },
+            Some(message) = messages.recv() => message,
+        };
+        is_stale = true;
+        match app.update(message) {
+            None => {}
+            Some(Effect::Quit) => break,
+            Some(Effect::Copy(text)) => {
+                crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
+            }
+            Some(Effect::Open(path)) => background.open(path),
+            Some(Effect::Start(settings, pace)) => background.start(*settings, pace),
+            Some(Effect::Pause(paused)) => background.pause(paused),
+        }
+    }
+    drop(terminal);
+    Ok(background.stop().await)
+}

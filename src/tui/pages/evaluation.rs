@@ -1,0 +1,146 @@
+//! The pages of a score, of one dimension and of one violation.
+
+use super::call::call_lines;
+use super::{field, heading, plain};
+use crate::run::{Round, Run};
+use crate::text::format::decimal;
+use crate::tui::screens::score_role;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Sheet, bar, piece};
+
+/// Rounds on each side of the open one in the history of a dimension.
+const NEARBY: u32 = 10;
+
+pub fn score(sheet: &mut Sheet, round: &Round) -> Option<String> {
+    let evaluation = round.evaluation.as_ref()?;
+    let weights: f64 = evaluation
+        .dimensions
+        .iter()
+        .map(|dimension| dimension.weight)
+        .sum();
+    for dimension in &evaluation.dimensions {
+        let sum = format!(
+            "{} × {}/{weights} = ",
+            decimal(dimension.score),
+            dimension.weight
+        );
+        let points = format!(
+            "{:>5}",
+            decimal(dimension.score * dimension.weight / weights)
+        );
+        sheet.line(
+            [piece(Role::Heading, &dimension.name)],
+            [piece(Role::Muted, sum), plain(points)],
+        );
+        sheet.wrapped([plain("  ")], [plain(&dimension.reason)]);
+    }
+    for violation in &evaluation.violations {
+        let name = format!("✗ {} in {}", violation.rule, violation.section);
+        sheet.line(
+            [piece(Role::Bad, name)],
+            [piece(Role::Bad, decimal(-violation.penalty))],
+        );
+        sheet.wrapped([plain("  ")], [plain(&violation.text)]);
+    }
+    sheet.blank();
+    match evaluation.score() {
+        Some(total) => sheet.line(
+            [piece(Role::Heading, "total")],
+            [piece(Role::Heading, decimal(total))],
+        ),
+        None => field(
+            sheet,
+            "not judged",
+            piece(
+                Role::Bad,
+                evaluation.not_judged.as_deref().unwrap_or("not yet"),
+            ),
+        ),
+    }
+    field(
+        sheet,
+        "decision",
+        plain(
+            round
+                .decision
+                .as_ref()
+                .map_or("", |decision| &decision.text),
+        ),
+    );
+    judge_calls(sheet, round);
+    Some("Score".to_owned())
+}
+
+pub fn dimension(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
+    let dimension = round.evaluation.as_ref()?.dimensions.get(at)?;
+    field(
+        sheet,
+        "score",
+        piece(score_role(run, dimension.score), decimal(dimension.score)),
+    );
+    field(sheet, "weight", plain(dimension.weight.to_string()));
+    field(sheet, "reason", plain(&dimension.reason));
+    judge_calls(sheet, round);
+    heading(sheet, "Round by round");
+    for other in run
+        .rounds
+        .iter()
+        .filter(|other| other.number.abs_diff(round.number) <= NEARBY)
+    {
+        let mut dimensions = other
+            .evaluation
+            .iter()
+            .flat_map(|evaluation| &evaluation.dimensions);
+        if let Some(same) = dimensions.find(|other| other.name == dimension.name) {
+            let marker = [
+                piece(Role::Muted, format!("{:>2} ", other.number)),
+                piece(score_role(run, same.score), bar(same.score / 100.0, 10)),
+                plain(format!("{:>4}  ", same.score.round())),
+            ];
+            sheet.wrapped(
+                marker,
+                [piece(
+                    if other.number == round.number {
+                        Role::Text
+                    } else {
+                        Role::Muted
+                    },
+                    &same.reason,
+                )],
+            );
+        }
+    }
+    Some(dimension.name.clone())
+}
+
+pub fn violation(sheet: &mut Sheet, round: &Round, at: usize) -> Option<String> {
+    let violation = round.evaluation.as_ref()?.violations.get(at)?;
+    field(sheet, "section", piece(Role::Heading, &violation.section));
+    field(sheet, "problem", plain(&violation.text));
+    field(
+        sheet,
+        "penalty",
+        piece(Role::Bad, decimal(violation.penalty)),
+    );
+    let blocking = if violation.blocking {
+        "yes: the round cannot pass, whatever its score"
+    } else {
+        "no"
+    };
+    field(sheet, "blocking", plain(blocking));
+    field(
+        sheet,
+        "settings",
+        piece(
+            Role::Code,
+            format!("[rules.{}] enabled, penalty, blocking", violation.rule),
+        ),
+    );
+    Some(format!("Rule {}", violation.rule))
+}
+
+fn judge_calls(sheet: &mut Sheet, round: &Round) {
+    if let Some(at) = round.steps.iter().position(|step| step.name == "judge") {
+        call_lines(sheet, round, at);
+    }
+}

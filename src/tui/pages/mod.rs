@@ -1,0 +1,155 @@
+//! What Enter opens: anything in full, with links to what it came from and led to.
+
+mod call;
+mod doc;
+mod evaluation;
+mod query;
+
+use super::keymap::BINDINGS;
+use super::screens::{status_role, title};
+use super::target::{Item, Target};
+use super::theme::Role;
+use super::widgets::{Piece, Sheet, piece};
+use crate::run::{Round, Run, Status};
+use crate::text::format::cost;
+use crate::text::pad;
+
+const LABEL_CELLS: usize = 11;
+
+/// Writes the page of `target`, and returns its title.
+pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece> {
+    let name = match (target, run) {
+        (Target::Help, _) => Some(help(sheet)),
+        (Target::Error(error), _) => {
+            sheet.paragraph(Role::Text, error);
+            Some("Error".to_owned())
+        }
+        (Target::RunInfo, Some(run)) => Some(run_info(sheet, run)),
+        (Target::Item(number, item), Some(run)) => {
+            let name = run
+                .round(*number)
+                .and_then(|round| fill_item(sheet, run, round, item));
+            return title(
+                &name.unwrap_or_default(),
+                [piece(Role::Muted, format!("round {number}"))],
+            );
+        }
+        _ => None,
+    };
+    title(&name.unwrap_or_default(), [])
+}
+
+fn fill_item(sheet: &mut Sheet, run: &Run, round: &Round, item: &Item) -> Option<String> {
+    match item {
+        Item::Query(at) => query::query(sheet, run, round, *at),
+        Item::Gap(at) => query::gap(sheet, run, round, *at),
+        Item::Find(at) => doc::find(sheet, run, round, *at),
+        Item::Doc(id) => Some(doc::doc(sheet, round.doc(*id)?, None)),
+        Item::Claim(claim) => Some(doc::claim(sheet, round, claim)),
+        Item::Score => evaluation::score(sheet, round),
+        Item::Dimension(at) => evaluation::dimension(sheet, run, round, *at),
+        Item::Violation(at) => evaluation::violation(sheet, round, *at),
+        Item::Step(at) => call::step(sheet, round, *at),
+        Item::Call(step, at) => Some(call::call(sheet, round.steps.get(*step)?.calls.get(*at)?)),
+    }
+}
+
+fn field(sheet: &mut Sheet, label: &str, value: Piece) {
+    if !value.text().is_empty() {
+        sheet.wrapped([piece(Role::Muted, pad(label, LABEL_CELLS))], [value]);
+    }
+}
+
+fn plain(text: impl AsRef<str>) -> Piece {
+    piece(Role::Text, text)
+}
+
+fn heading(sheet: &mut Sheet, text: &str) {
+    sheet.blank();
+    let rule = "─".repeat(sheet.width.saturating_sub(crate::text::width(text) + 1));
+    sheet.rows.push(vec![
+        piece(Role::Accent, text),
+        piece(Role::Border, format!(" {rule}")),
+    ]);
+    sheet.plain += &format!("{text}\n");
+}
+
+fn help(sheet: &mut Sheet) -> String {
+    for binding in BINDINGS.iter().filter(|binding| !binding.keys.is_empty()) {
+        sheet.wrapped(
+            [piece(Role::Accent, pad(binding.keys, 16))],
+            [plain(binding.description)],
+        );
+    }
+    heading(sheet, "Mouse");
+    sheet.paragraph(
+        Role::Text,
+        "Click to select, and again to open; the wheel scrolls. Hold shift to select text.",
+    );
+    heading(sheet, "Marks");
+    for (mark, meaning) in [
+        (
+            "~6.3k",
+            "Tokens that were estimated, not counted by a server",
+        ),
+        ("…", "At the start of a query: the goal"),
+        (
+            "coverage 30",
+            "A dimension and its weight; its score and change follow the bar",
+        ),
+        (
+            "✓ ! ✗ -",
+            "A step that is done, has warnings, failed, or had nothing to do",
+        ),
+    ] {
+        sheet.wrapped([piece(Role::Accent, pad(mark, 16))], [plain(meaning)]);
+    }
+    "Help".to_owned()
+}
+
+fn run_info(sheet: &mut Sheet, run: &Run) -> String {
+    field(sheet, "goal", piece(Role::Heading, &run.goal));
+    field(sheet, "path", plain(run.path.to_string_lossy()));
+    field(
+        sheet,
+        "status",
+        piece(status_role(&run.status), run.status.label()),
+    );
+    match &run.status {
+        Status::Suspended(why) => field(sheet, "because", plain(&why.message)),
+        status => field(sheet, "because", plain(status.reason().unwrap_or_default())),
+    }
+    if matches!(run.status, Status::Suspended(_) | Status::Interrupted) {
+        field(
+            sheet,
+            "to go on",
+            piece(Role::Code, crate::ops::resume_command(run)),
+        );
+    }
+    let usage = run.usage();
+    let dollars = usage
+        .cost
+        .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
+    field(
+        sheet,
+        "spent",
+        plain(format!("{} tokens{dollars}", usage.label())),
+    );
+    sheet.blank();
+    for (label, text) in &run.setup {
+        field(sheet, label, plain(text));
+    }
+    if run.models.is_empty() {
+        sheet.blank();
+        let note = "No model is used. Sentences are quoted from the sources, scores come from counting, \
+                    and the tokens are an estimate of what a model would have been sent.";
+        sheet.paragraph(Role::Muted, note);
+    }
+    for (at, warning) in run.all_warnings().enumerate() {
+        if at == 0 {
+            heading(sheet, "Warnings");
+        }
+        sheet.wrapped([piece(Role::Warn, "! ")], [plain(warning)]);
+    }
+    "Run".to_owned()
+}

@@ -1,0 +1,108 @@
+//! The pages of a query and of a gap, which lead to one another.
+
+use super::{field, heading, plain};
+use crate::run::{QueryResult, Round, Run};
+use crate::tui::screens::rounds::panes::{find_line, place, query_result};
+use crate::tui::target::{Item, Target};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Sheet, piece};
+
+pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
+    let query = round.queries.get(at)?;
+    field(sheet, "query", piece(Role::Heading, &query.text));
+    field(
+        sheet,
+        "section",
+        plain(query.section.as_deref().unwrap_or_default()),
+    );
+    field(sheet, "result", query_result(round, at, query));
+    if let QueryResult::Failed { error } = &query.result {
+        field(sheet, "error", plain(error));
+    }
+    let gaps = run
+        .round_before(round)
+        .and_then(|previous| previous.gaps.as_deref())
+        .unwrap_or_default();
+    if let Some(index) = gaps.iter().position(|gap| Some(gap.id) == query.gap) {
+        heading(sheet, "Meant to close");
+        let text = format!("{}: {}", place(&gaps[index]), gaps[index].problem);
+        sheet.link(Target::Item(round.number - 1, Item::Gap(index)), |sheet| {
+            sheet.paragraph(Role::Text, text)
+        });
+    }
+    let finds = round
+        .finds
+        .iter()
+        .enumerate()
+        .filter(|(_, find)| find.queries.contains(&at));
+    for (count, (index, find)) in finds.enumerate() {
+        if count == 0 {
+            heading(sheet, "Found");
+        }
+        sheet.link(Target::Item(round.number, Item::Find(index)), |sheet| {
+            find_line(sheet, find)
+        });
+    }
+    Some("Query".to_owned())
+}
+
+pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
+    let gap = round.gaps.as_ref()?.get(at)?;
+    field(sheet, "section", piece(Role::Heading, place(gap)));
+    field(sheet, "problem", plain(&gap.problem));
+    field(
+        sheet,
+        "query",
+        plain(gap.query.as_deref().unwrap_or_default()),
+    );
+    let by = gap
+        .rule
+        .as_ref()
+        .map_or("the judge".to_owned(), |rule| format!("the rule `{rule}`"));
+    field(
+        sheet,
+        "raised",
+        plain(format!("in round {} by {by}", gap.since)),
+    );
+    let closes = |later: &&Round| {
+        run.round_before(later)
+            .is_some_and(|before| later.closed_gaps(before).iter().any(|g| g.id == gap.id))
+    };
+    let later = || {
+        run.rounds
+            .iter()
+            .map(|round| &**round)
+            .filter(|later| later.number > gap.since)
+    };
+    match later().find(closes) {
+        Some(closer) => field(
+            sheet,
+            "closed",
+            piece(Role::Good, format!("in round {}", closer.number)),
+        ),
+        None => field(sheet, "closed", piece(Role::Warn, "not yet")),
+    }
+    let queries = later().flat_map(|round| {
+        round
+            .queries
+            .iter()
+            .enumerate()
+            .map(move |(at, query)| (round, at, query))
+    });
+    for (count, (round, at, query)) in queries
+        .filter(|(.., query)| query.gap == Some(gap.id))
+        .enumerate()
+    {
+        if count == 0 {
+            heading(sheet, "Searched for");
+        }
+        let left = [
+            piece(Role::Muted, format!("round {}  ", round.number)),
+            plain(&query.text),
+        ];
+        sheet.link(Target::Item(round.number, Item::Query(at)), |sheet| {
+            sheet.line(left, [query_result(round, at, query)])
+        });
+    }
+    Some(format!("Gap {}", gap.id))
+}

@@ -1,0 +1,84 @@
+//! The screens. Each is a function from what is open to panels.
+
+pub mod report;
+pub mod rounds;
+pub mod runs;
+
+use super::theme::Role;
+use super::widgets::{Panel, Piece, piece};
+use crate::run::{Run, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Screen {
+    Rounds,
+    Report,
+    Runs,
+}
+
+impl Screen {
+    pub const ALL: [(Self, &str); 3] = [
+        (Self::Rounds, "Rounds"),
+        (Self::Report, "Report"),
+        (Self::Runs, "Runs"),
+    ];
+}
+
+/// Names a panel, so that its cursor outlives any one layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pane {
+    Queries,
+    Docs,
+    Score,
+    Gaps,
+    Steps,
+    Comparison,
+    Report,
+    Source,
+    Coverage,
+    Runs,
+    /// The page at this depth.
+    Page(usize),
+}
+
+/// In the order in which Tab visits them.
+pub type Panels = Vec<(Pane, Panel)>;
+
+/// A name in the heading style, and then remarks.
+pub fn title(name: &str, remarks: impl IntoIterator<Item = Piece>) -> Vec<Piece> {
+    let remarks = remarks
+        .into_iter()
+        .filter(|remark| !remark.text().is_empty());
+    let spaced = remarks.flat_map(|remark| [piece(Role::Text, " "), remark]);
+    [piece(Role::Heading, name)]
+        .into_iter()
+        .chain(spaced)
+        .collect()
+}
+
+pub fn status_role(status: &Status) -> Role {
+    match status {
+        Status::Running => Role::Accent,
+        Status::Finished { accepted: true, .. } => Role::Good,
+        Status::Finished { .. } => Role::Bad,
+        Status::Interrupted | Status::Suspended(_) => Role::Warn,
+        Status::Unknown => Role::Muted,
+    }
+}
+
+/// Whether a score reaches the run's threshold.
+pub fn score_role(run: &Run, score: f64) -> Role {
+    match run.policy {
+        Some(policy) if score >= policy.threshold => Role::Good,
+        Some(_) => Role::Warn,
+        None => Role::Text,
+    }
+}
+
+/// The difference from an earlier score; empty where there is none.
+pub fn gain(now: Option<f64>, before: Option<f64>) -> Piece {
+    let delta = now.zip(before).map_or(0.0, |(now, before)| now - before);
+    piece(
+        if delta < 0.0 { Role::Bad } else { Role::Good },
+        crate::text::format::change(delta),
+    )
+}

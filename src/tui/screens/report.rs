@@ -1,0 +1,167 @@
+//! The report of a round, beside the source of the selected claim.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::{Pane, Panels, score_role, title};
+use crate::run::{Round, Run};
+use crate::text::format::{decimal, plural};
+use crate::text::{self, Likeness, citations};
+use crate::tui::target::{Item, Target};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, markdown, piece};
+
+const SIDE_BY_SIDE: u16 = 110;
+
+pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
+    // Until a round has written its own, the last round's report is the current one.
+    let earlier = run
+        .round_before(round)
+        .filter(|_| round.report.is_none() && round.decision.is_none());
+    let round = earlier.unwrap_or(round);
+    let coverage_height = (round.coverage.len() as u16).min(area.height / 3) + 2;
+    let (report, source, coverage) = if area.width >= SIDE_BY_SIDE {
+        let [report, side] = Layout::horizontal([Fill(5), Fill(3)]).areas(area);
+        let [coverage, source] = Layout::vertical([Length(coverage_height), Fill(1)]).areas(side);
+        (report, source, coverage)
+    } else {
+        let [report, below] =
+            Layout::vertical([Fill(1), Length((area.height / 3).max(6))]).areas(area);
+        let [source, coverage] = Layout::horizontal([Fill(3), Fill(2)]).areas(below);
+        (report, source, coverage)
+    };
+    let report = Panel::new(report, |sheet| fill_report(sheet, run, round));
+    let claim = match cursor
+        .clamped(&report.sheet, report.height())
+        .target(&report.sheet)
+    {
+        Some(Target::Item(_, Item::Claim(claim))) => Some(claim.clone()),
+        _ => None,
+    };
+    vec![
+        (Pane::Report, report),
+        (
+            Pane::Source,
+            Panel::new(source, |sheet| fill_source(sheet, round, claim.as_deref())),
+        ),
+        (
+            Pane::Coverage,
+            Panel::new(coverage, |sheet| fill_coverage(sheet, round)),
+        ),
+    ]
+}
+
+fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
+    match &round.report {
+        Some(report) => {
+            markdown::render(sheet, report, |claim| {
+                Target::Item(round.number, Item::Claim(claim.to_owned()))
+            });
+            sheet.plain.clone_from(report);
+        }
+        None if round.decision.is_some() => {
+            sheet.paragraph(Role::Muted, "Nothing was written in this round.")
+        }
+        None => sheet.paragraph(Role::Muted, "Nothing has been written yet."),
+    }
+    let score = round
+        .score()
+        .map(|score| piece(score_role(run, score), format!("score {}", decimal(score))));
+    let best = (run.best_round == Some(round.number)).then(|| piece(Role::Good, "best"));
+    title(
+        &format!("Report of round {}", round.number),
+        score.into_iter().chain(best),
+    )
+}
+
+/// For each doc that the claim cites, the paragraph that comes closest to it.
+fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Piece> {
+    let Some(claim) = claim else {
+        sheet.paragraph(
+            Role::Muted,
+            "The source of the selected sentence is shown here.",
+        );
+        return title("Source", []);
+    };
+    for id in citations::cited(claim) {
+        sheet.blank();
+        let Some(doc) = round.doc(id) else {
+            sheet.paragraph(Role::Bad, format!("✗ [{id}] is not a doc of this run"));
+            continue;
+        };
+        sheet.line(
+            [
+                piece(Role::Accent, format!("[{id}] ")),
+                piece(Role::Heading, &doc.title),
+            ],
+            [],
+        );
+        let quoted = quotation(&doc.text, claim);
+        let paragraph = doc
+            .text
+            .lines()
+            .find_map(|line| line.split_once(quoted))
+            .unwrap_or_default();
+        // The quotation comes first where there may be room for little else.
+        let lead_in = if text::width(paragraph.0) > sheet.width {
+            "… "
+        } else {
+            paragraph.0
+        };
+        sheet.wrapped(
+            [],
+            [
+                piece(Role::Muted, lead_in),
+                piece(Role::Good, format!("“{quoted}”")),
+                piece(Role::Muted, paragraph.1),
+            ],
+        );
+        sheet.paragraph(Role::Muted, format!("— {}", doc.url));
+    }
+    title("Source", [])
+}
+
+/// The sentence of `source` that `claim` most likely rests on.
+pub fn quotation<'a>(source: &'a str, claim: &str) -> &'a str {
+    let sentences = text::sentences(source);
+    Likeness::to(claim)
+        .closest(&sentences, 1)
+        .first()
+        .map_or("", |at| sentences[*at])
+}
+
+fn fill_coverage(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
+    let violations = round
+        .evaluation
+        .iter()
+        .flat_map(|evaluation| evaluation.violations.iter().enumerate());
+    for section in &round.coverage {
+        let broken = violations
+            .clone()
+            .find(|(_, violation)| violation.section == section.section);
+        let is_sound = broken.is_none() && section.facts >= section.facts_needed;
+        let left = [
+            if is_sound {
+                piece(Role::Good, "✓ ")
+            } else {
+                piece(Role::Bad, "✗ ")
+            },
+            piece(Role::Text, &section.section),
+        ];
+        let right = [piece(
+            Role::Muted,
+            format!(
+                "{:>8} {:>7}",
+                plural(section.facts, "fact"),
+                plural(section.docs, "doc")
+            ),
+        )];
+        match broken {
+            Some((at, _)) => sheet.link(Target::Item(round.number, Item::Violation(at)), |sheet| {
+                sheet.line(left, right)
+            }),
+            None => sheet.line(left, right),
+        }
+    }
+    title("Coverage", [])
+}

@@ -1,0 +1,145 @@
+//! The score of each round against the threshold.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::symbols::Marker;
+use ratatui::widgets::Widget;
+use ratatui::widgets::canvas::{Canvas, Line};
+
+use crate::run::{Round, Run};
+use crate::tui::screens::{score_role, title};
+use crate::tui::theme::{Role, Theme};
+use crate::tui::widgets::{Cursor, Panel, piece};
+
+/// For the label of the threshold.
+const AXIS: u16 = 3;
+const MIN_SLOT: u16 = 4;
+/// Braille dots in a cell.
+const DOTS: (u16, u16) = (2, 4);
+
+/// The numbers of the rounds that fit, those still to come included, and the cells for each.
+fn slots(run: &Run, selected: u32, area: Rect) -> (Range<u32>, u16) {
+    let width = Panel::inside(area).width.saturating_sub(AXIS);
+    let begun = run.rounds.last().map_or(0, |round| round.number);
+    let planned = run
+        .policy
+        .map_or(0, |policy| policy.max_rounds as u32)
+        .max(begun);
+    let count = planned.min((width / MIN_SLOT).into()).max(1);
+    let first = selected
+        .saturating_sub(count / 2)
+        .min((begun + 1).saturating_sub(count))
+        .max(1);
+    (first..first + count, (width / count as u16).max(1))
+}
+
+pub fn round_at(run: &Run, selected: u32, area: Rect, x: u16) -> Option<u32> {
+    let (mut numbers, slot) = slots(run, selected, area);
+    numbers.nth((x.checked_sub(Panel::inside(area).x + AXIS)? / slot).into())
+}
+
+pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Buffer) {
+    let best = run
+        .best_round
+        .map_or(String::new(), |round| format!("best: round {round}"));
+    Panel::new(area, |_| title("Scores", [piece(Role::Muted, best)])).draw(
+        Cursor::default(),
+        false,
+        "",
+        theme,
+        buffer,
+    );
+    let inside = Panel::inside(area);
+    if inside.width <= AXIS + MIN_SLOT || inside.height < 2 {
+        return;
+    }
+    let plot = Rect {
+        x: inside.x + AXIS,
+        width: inside.width - AXIS,
+        height: inside.height - 1,
+        ..inside
+    };
+    let (numbers, slot) = slots(run, selected, area);
+    let middle = |number: u32| (number - numbers.start) as u16 * slot + slot / 2;
+    let scores: Vec<(u32, f64)> = numbers
+        .clone()
+        .filter_map(|number| Some((number, run.round(number)?.score()?)))
+        .collect();
+
+    let threshold = run.policy.map(|policy| policy.threshold);
+    let levels = || scores.iter().map(|(_, score)| *score).chain(threshold);
+    let highest = levels().fold(f64::MIN, f64::max);
+    let lowest = levels().fold(highest - 20.0, f64::min);
+    let (right, bottom) = (
+        f64::from(plot.width * DOTS.0 - 1),
+        f64::from(plot.height * DOTS.1 - 1),
+    );
+    // In dots from the top, keeping to the middle of the first and last rows.
+    let depth =
+        |score: f64| (1.0 + (highest - score) / (highest - lowest) * (bottom - 2.0)).round();
+    let row = |score: f64| plot.y + (depth(score) as u16 / DOTS.1).min(plot.height - 1);
+
+    if let Some(threshold) = threshold {
+        let line = format!("{:<3.0}{}", threshold, "┄".repeat(plot.width.into()));
+        buffer.set_stringn(
+            inside.x,
+            row(threshold),
+            line,
+            inside.width.into(),
+            theme.style(Role::Muted),
+        );
+    }
+    let color = theme.style(Role::Accent).fg.unwrap_or_default();
+    Canvas::default()
+        .marker(Marker::Braille)
+        .background_color(theme.style(Role::Text).bg.unwrap_or_default())
+        .x_bounds([0.0, right])
+        .y_bounds([0.0, bottom])
+        .paint(|canvas| {
+            for pair in scores.windows(2).filter(|pair| pair[0].0 + 1 == pair[1].0) {
+                let [(x1, y1), (x2, y2)] = [pair[0], pair[1]]
+                    .map(|(n, score)| (f64::from(middle(n) * DOTS.0), bottom - depth(score)));
+                canvas.draw(&Line {
+                    x1,
+                    y1,
+                    x2,
+                    y2,
+                    color,
+                });
+            }
+        })
+        .render(plot, buffer);
+    for &(number, score) in &scores {
+        buffer.set_string(
+            plot.x + middle(number),
+            row(score),
+            "●",
+            theme.style(score_role(run, score)),
+        );
+    }
+    for number in numbers.clone() {
+        let (text, role) = match number == selected {
+            true => (format!("[{}]", label(run.round(number))), Role::Accent),
+            false => (label(run.round(number)), Role::Muted),
+        };
+        let x = (plot.x + middle(number)).saturating_sub(text.chars().count() as u16 / 2);
+        buffer.set_stringn(
+            x,
+            plot.bottom(),
+            text,
+            (inside.right() + 1 - x).into(),
+            theme.style(role),
+        );
+    }
+}
+
+fn label(round: Option<&Round>) -> String {
+    match round.map(|round| (round.score(), &round.decision)) {
+        Some((Some(score), _)) => (score.round() as i64).to_string(),
+        Some((None, Some(_))) => "n/a".to_owned(),
+        Some((None, None)) => "…".to_owned(),
+        None => "·".to_owned(),
+    }
+}

@@ -1,0 +1,68 @@
+//! The main screen: one round's queries, docs, score and gaps, or several rounds side by side.
+
+pub mod chart;
+pub mod compare;
+pub mod panes;
+mod steps;
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::{Pane, Panels};
+use crate::run::{Round, Run};
+use crate::tui::widgets::Panel;
+
+/// Narrower than this, the four panes fold two by two.
+const FOUR_ACROSS: u16 = 110;
+const TALL: u16 = 26;
+
+/// The chart, the steps, and the rest.
+fn split(area: Rect) -> [Rect; 3] {
+    let [top, rest] =
+        Layout::vertical([Length(if area.height >= TALL { 8 } else { 6 }), Fill(1)]).areas(area);
+    let steps = if area.width >= FOUR_ACROSS {
+        Fill(1)
+    } else {
+        Length(50)
+    };
+    let [chart, steps] = Layout::horizontal([Fill(1), steps]).areas(top);
+    [chart, steps, rest]
+}
+
+pub fn chart_area(area: Rect) -> Rect {
+    split(area)[0]
+}
+
+pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
+    let [_, steps, rest] = split(area);
+    let areas: [Rect; 4] = if area.width >= FOUR_ACROSS {
+        Layout::horizontal([Fill(1); 4]).areas(rest)
+    } else {
+        let [upper, lower] = Layout::vertical([Fill(2), Fill(3)])
+            .areas(rest)
+            .map(|half| Layout::horizontal([Fill(1); 2]).areas::<2>(half));
+        [upper[0], upper[1], lower[0], lower[1]]
+    };
+    let four = panes::ALL
+        .into_iter()
+        .zip(areas)
+        .map(|((pane, fill), area)| {
+            (
+                pane,
+                Panel::new(area, |sheet| {
+                    fill(
+                        sheet,
+                        panes::View {
+                            run,
+                            round,
+                            is_compact: false,
+                        },
+                    )
+                }),
+            )
+        });
+    let steps = Panel::new(steps, |sheet| {
+        steps::fill(sheet, run, round, Panel::inside(steps).height.into())
+    });
+    four.chain([(Pane::Steps, steps)]).collect()
+}

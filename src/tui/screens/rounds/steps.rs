@@ -1,0 +1,99 @@
+//! The steps of a round, with their time and tokens.
+
+use crate::run::{Round, Run, Status, Step, StepStatus};
+use crate::text::format::duration;
+use crate::text::pad;
+use crate::tui::screens::title;
+use crate::tui::target::{Item, Target};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Piece, Sheet, piece};
+
+const SEPARATOR: &str = "   ";
+
+pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<Piece> {
+    let per_column = run.step_names.len().div_ceil(2).max(1);
+    let current = round
+        .steps
+        .iter()
+        .filter(|step| step.status.is_some())
+        .count();
+    let numbered: Vec<_> = run.step_names.iter().enumerate().collect();
+    let columns = numbered.chunks(per_column).map(|names| {
+        let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
+        for &(at, name) in names {
+            let step = round.steps.get(at);
+            let mark = mark(step, (at == current).then_some(&run.status));
+            let label = piece(
+                if at <= current {
+                    Role::Text
+                } else {
+                    Role::Muted
+                },
+                pad(name, 7),
+            );
+            match step {
+                Some(step) => column.link(Target::Item(round.number, Item::Step(at)), |column| {
+                    column.line([mark, label], figures(step, round));
+                }),
+                None => column.line([mark, label], []),
+            }
+        }
+        column
+    });
+    sheet.beside(columns.collect(), SEPARATOR);
+    if let Some(decision) = round.decision.as_ref().filter(|_| height > per_column) {
+        if height > per_column + 1 {
+            sheet.blank();
+        }
+        let role = if decision.accepted {
+            Role::Good
+        } else {
+            Role::Text
+        };
+        sheet.line([piece(Role::Muted, "→ "), piece(role, &decision.text)], []);
+    }
+    title(
+        &format!("Steps of round {}", round.number),
+        [piece(
+            Role::Muted,
+            format!("{} tokens", round.usage().label()),
+        )],
+    )
+}
+
+/// `run` is the status of the run, for the step that it has got to.
+fn mark(step: Option<&Step>, run: Option<&Status>) -> Piece {
+    let has_warnings = step.is_some_and(|step| !step.warnings.is_empty());
+    match (step.and_then(|step| step.status), run) {
+        (Some(StepStatus::Failed), _) => piece(Role::Bad, "✗ "),
+        (Some(_), _) if has_warnings => piece(Role::Warn, "! "),
+        (Some(StepStatus::Done), _) => piece(Role::Good, "✓ "),
+        (Some(StepStatus::Skipped), _) => piece(Role::Muted, "- "),
+        (None, Some(Status::Running)) => piece(Role::Accent, "▶ "),
+        (None, Some(_)) => piece(Role::Warn, "■ "),
+        (None, None) => piece(Role::Muted, "· "),
+    }
+}
+
+fn figures(step: &Step, round: &Round) -> Vec<Piece> {
+    if let Some(decision) = round
+        .decision
+        .as_ref()
+        .filter(|decision| decision.text == step.note)
+    {
+        return vec![piece(
+            Role::Muted,
+            decision.stop.map_or("continue", |reason| reason.name()),
+        )];
+    }
+    let time = step.status.map_or(String::new(), |_| duration(step.ms));
+    let role = if step.usage().tokens() > 0 {
+        Role::Text
+    } else {
+        Role::Muted
+    };
+    vec![
+        piece(Role::Muted, time),
+        piece(role, format!("{:>7}", step.usage().label())),
+    ]
+}

@@ -1,0 +1,228 @@
+//! Markdown as a sheet, in which each sentence that cites something can be selected.
+
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
+use super::{Piece, Sheet, piece};
+use crate::text::{self, citations};
+use crate::tui::target::Target;
+use crate::tui::theme::Role;
+
+pub fn render(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> Target) {
+    let mut writer = Writer {
+        sheet,
+        target: &target,
+        pieces: Vec::new(),
+        roles: Vec::new(),
+        lists: Vec::new(),
+        marker: None,
+    };
+    for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
+        writer.take(event);
+    }
+}
+
+struct Writer<'a> {
+    sheet: &'a mut Sheet,
+    target: &'a dyn Fn(&str) -> Target,
+    pieces: Vec<Piece>,
+    roles: Vec<Role>,
+    /// The next number of each open list, or nothing for bullets.
+    lists: Vec<Option<u64>>,
+    /// Of the list item that has just begun.
+    marker: Option<String>,
+}
+
+impl Writer<'_> {
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Start(tag) => self.start(&tag),
+            Event::End(tag) => self.end(tag),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.text(&text),
+            Event::Code(code) => self.pieces.push(piece(Role::Code, code)),
+            Event::SoftBreak => self.text(" "),
+            Event::HardBreak => self.text("\n"),
+            Event::Rule => self
+                .sheet
+                .paragraph(Role::Border, "─".repeat(self.sheet.width)),
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        self.pieces
+            .push(piece(self.roles.last().copied().unwrap_or_default(), text));
+    }
+
+    fn start(&mut self, tag: &Tag) {
+        match tag {
+            Tag::Heading { level, .. } => {
+                self.sheet.blank();
+                self.roles.push(if *level == HeadingLevel::H2 {
+                    Role::Accent
+                } else {
+                    Role::Heading
+                });
+            }
+            Tag::Strong | Tag::Emphasis | Tag::TableHead => self.roles.push(Role::Heading),
+            Tag::CodeBlock(_) => self.roles.push(Role::Code),
+            Tag::BlockQuote(_) => self.roles.push(Role::Muted),
+            Tag::List(first) => {
+                self.flush();
+                self.lists.push(*first);
+            }
+            Tag::Item => {
+                self.marker = Some(match self.lists.last_mut() {
+                    Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
+                    _ => "• ".to_owned(),
+                });
+            }
+            Tag::TableCell if !self.pieces.is_empty() => {
+                self.pieces.push(piece(Role::Muted, " │ "))
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        use TagEnd::{
+            BlockQuote, CodeBlock, Emphasis, Heading, HtmlBlock, Item, List, Paragraph, Strong,
+            Table, TableHead, TableRow,
+        };
+        if matches!(
+            tag,
+            Heading(_) | Strong | Emphasis | TableHead | CodeBlock | BlockQuote(_)
+        ) {
+            self.roles.pop();
+        }
+        if matches!(
+            tag,
+            Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock | TableHead | TableRow
+        ) {
+            self.flush();
+        }
+        if matches!(tag, List(_)) {
+            self.lists.pop();
+        }
+        if self.lists.is_empty() && matches!(tag, Paragraph | List(_) | CodeBlock | Table) {
+            self.sheet.blank();
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.pieces.is_empty() {
+            return;
+        }
+        let indent = "  ".repeat(self.lists.len().saturating_sub(1));
+        let continued = if self.lists.is_empty() { "" } else { "  " };
+        let marker = piece(
+            Role::Muted,
+            indent + self.marker.take().as_deref().unwrap_or(continued),
+        );
+        let pieces = with_stray_bold(std::mem::take(&mut self.pieces));
+        let pieces = self.with_citations(&pieces);
+        self.sheet.wrapped([marker], pieces);
+    }
+
+    /// Cuts `pieces` where a citing sentence or a citation mark begins or ends.
+    fn with_citations(&mut self, pieces: &[Piece]) -> Vec<Piece> {
+        let whole: String = pieces.iter().map(Piece::text).collect();
+        let marks: Vec<_> = citations::marks(&whole)
+            .into_iter()
+            .map(|mark| mark.range)
+            .collect();
+        // A list item with one mark is one claim, however many sentences lead up to the mark.
+        let is_one_claim = !self.lists.is_empty() && marks.len() == 1;
+        let sentences = if is_one_claim {
+            vec![whole.as_str()]
+        } else {
+            text::sentences(&whole)
+        };
+        let (mut claims, mut from) = (Vec::new(), 0);
+        for sentence in sentences {
+            let start = from + whole[from..].find(sentence).unwrap_or(0);
+            from = start + sentence.len();
+            if marks.iter().any(|mark| (start..from).contains(&mark.start)) {
+                claims.push((start..from, self.sheet.inline_link((self.target)(sentence))));
+            }
+        }
+
+        let edges = || {
+            marks
+                .iter()
+                .chain(claims.iter().map(|(range, _)| range))
+                .flat_map(|r| [r.start, r.end])
+        };
+        let (mut cut, mut start) = (Vec::new(), 0);
+        for whole_piece in pieces {
+            let end = start + whole_piece.text().len();
+            let mut cuts: Vec<usize> = edges()
+                .filter(|at| (start..end).contains(at))
+                .chain([start, end])
+                .collect();
+            cuts.sort_unstable();
+            cuts.dedup();
+            for pair in cuts.windows(2) {
+                let mut part = whole_piece.slice(pair[0] - start..pair[1] - start);
+                part.link = claims
+                    .iter()
+                    .find(|(range, _)| range.contains(&pair[0]))
+                    .map(|(_, link)| *link);
+                if marks.iter().any(|mark| mark.contains(&pair[0])) {
+                    part.role = Role::Accent;
+                }
+                cut.push(part);
+            }
+            start = end;
+        }
+        cut
+    }
+}
+
+/// CommonMark leaves the asterisks in `**结论：**成立`, where no space follows the punctuation.
+fn with_stray_bold(pieces: Vec<Piece>) -> Vec<Piece> {
+    let mut mended = Vec::new();
+    for run in pieces.chunk_by(|a, b| a.role == b.role) {
+        let (role, text): (Role, String) = (run[0].role, run.iter().map(Piece::text).collect());
+        if role == Role::Text && text.matches("**").count().is_multiple_of(2) {
+            let parts = text
+                .split("**")
+                .zip([Role::Text, Role::Heading].into_iter().cycle());
+            mended.extend(parts.map(|(part, role)| piece(role, part)));
+        } else {
+            mended.push(piece(role, text));
+        }
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sheet(markdown: &str) -> Sheet {
+        let mut sheet = Sheet::new(40);
+        render(&mut sheet, markdown, |sentence| {
+            Target::Error(sentence.to_owned())
+        });
+        sheet
+    }
+
+    #[test]
+    fn bold_before_chinese_loses_its_asterisks() {
+        assert_eq!(sheet("**结论：**成立").plain.trim(), "结论：成立");
+    }
+
+    #[test]
+    fn each_citing_sentence_is_a_link() {
+        let links = sheet("It is *old* [1]. Nobody knows. It cost 5.5 million. [2]").links;
+        let claims =
+            ["It is old [1].", "It cost 5.5 million. [2]"].map(|claim| Target::Error(claim.into()));
+        assert_eq!(
+            links
+                .into_iter()
+                .map(|link| link.target)
+                .collect::<Vec<_>>(),
+            claims
+        );
+    }
+}
