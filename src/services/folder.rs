@@ -219,6 +219,7 @@ mod tests {
             query: query.into(),
             goal: query.into(),
             words: 100,
+            ..Wanted::default()
         };
         folder
             .search(&wanted, 5)

@@ -1,6 +1,6 @@
 //! A full-text index of passages, which ranks them for a folder and for a single page alike.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -28,12 +28,15 @@ const SCHEMA: &str = "
         USING fts5(heading, text, content='', contentless_delete=1, tokenize='ascii');";
 
 /// What to look for.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Wanted {
     pub query: String,
     pub goal: String,
     /// How much of each source to return.
     pub words: usize,
+    /// By address, the numbers of the passages that are wanted only if no other will do.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub read: BTreeMap<String, BTreeSet<u32>>,
 }
 
 /// The passages of one source that answer a query, in the source's order.
@@ -248,7 +251,7 @@ impl Index {
             .iter()
             .take(limit)
             .take_while(|(score, ..)| *score >= best * MIN_SHARE);
-        kept.map(|(_, file, rows)| self.excerpt(*file, rows, wanted.words))
+        kept.map(|(_, file, rows)| self.excerpt(*file, rows, wanted))
             .collect()
     }
 
@@ -259,7 +262,9 @@ impl Index {
         let subject = self.matches(&goal)?;
         let score = |row: &i64| {
             let [focus, subject] = [&focus, &subject].map(|scores| scores.get(row).unwrap_or(&0.0));
-            (*row, (0.1 + focus) * (0.2 + subject))
+            // A source says what matters most first.
+            let lead = 1.0 + 0.6 / (1.0 + (row % (1 << NUMBER_BITS)) as f64 / 3.0);
+            (*row, (0.1 + focus) * (0.2 + subject) * lead)
         };
         Ok(focus.keys().chain(subject.keys()).map(score).collect())
     }
@@ -286,7 +291,7 @@ impl Index {
     }
 
     /// `ranked` holds the rows of `file` that match, best first.
-    fn excerpt(&self, file: i64, ranked: &[(i64, f64)], words: usize) -> Result<Excerpt> {
+    fn excerpt(&self, file: i64, ranked: &[(i64, f64)], wanted: &Wanted) -> Result<Excerpt> {
         let mut select = self
             .0
             .prepare_cached("SELECT path, title, length FROM files WHERE id = ?")?;
@@ -303,12 +308,19 @@ impl Index {
             .0
             .prepare_cached("SELECT heading, text FROM passages WHERE id = ?")?;
         let best = ranked.first().map_or(0.0, |(_, score)| *score);
-        let mut taken = 0;
-        for (id, _) in ranked
+        let good = ranked
             .iter()
-            .take_while(|(_, score)| *score >= best * MIN_SHARE)
-        {
-            let number = (id - (file << NUMBER_BITS)) as u32;
+            .take_while(|(_, score)| *score >= best * MIN_SHARE);
+        let good = good.map(|(id, _)| (*id, (id - (file << NUMBER_BITS)) as u32));
+        let was_read = |number: &u32| {
+            wanted
+                .read
+                .get(&excerpt.url)
+                .is_some_and(|read| read.contains(number))
+        };
+        let (read, unread): (Vec<_>, Vec<_>) = good.partition(|(_, number)| was_read(number));
+        let mut taken = 0;
+        for (id, number) in if unread.is_empty() { read } else { unread } {
             let passage = select.query_row([id], |row| {
                 Ok(Passage {
                     number,
@@ -317,7 +329,7 @@ impl Index {
                 })
             })?;
             taken += count_words(&passage.text);
-            if taken > words && !excerpt.passages.is_empty() {
+            if taken > wanted.words && !excerpt.passages.is_empty() {
                 break;
             }
             excerpt.absorb(vec![passage]);
@@ -341,6 +353,7 @@ mod tests {
             query: query.into(),
             goal: "Tidal power".into(),
             words: 100,
+            ..Wanted::default()
         };
         Index::excerpt_of("a.txt", source, &[wanted]).unwrap()
     }

@@ -21,7 +21,7 @@ pub use index::{Excerpt, Wanted};
 pub use model::{Chat, Completion, ModelClient};
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
-pub use source::{Passage, is_containing_panics};
+pub use source::{BULLET, Passage, is_containing_panics};
 
 use crate::config::{Role, Settings};
 use crate::run::{Fault, Usage};

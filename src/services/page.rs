@@ -158,6 +158,7 @@ mod tests {
             query: "tides".into(),
             goal: "tides".into(),
             words: 50,
+            ..Wanted::default()
         }];
 
         for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {

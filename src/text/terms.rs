@@ -85,6 +85,10 @@ impl Terms {
         self.0.is_empty()
     }
 
+    pub fn contains(&self, term: &str) -> bool {
+        self.0.contains(term)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

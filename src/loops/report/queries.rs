@@ -8,6 +8,7 @@ use crate::text::{self, Terms, is_han};
 
 /// Queries that share this much of their terms, the goal's aside, are one query.
 const REWORDING: f64 = 0.75;
+const ON_SECTION: f64 = 0.3;
 const MAX_HINTS: usize = 24;
 /// Frequent in any prose, and so no lead to anything.
 const FILLER: &str = "used using use able also many often well need needed make even example \
@@ -27,15 +28,17 @@ pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
         .cues
         .chunks(2)
         .map(|cues| format!("{goal} {} {}", section.remainder, cues.join(" ")));
-    let hints = hints(state, goal, title);
+    let hints = hints(state, goal, title, &section);
     let per_query = Terms::of(title).iter().count().div_ceil(2).max(2);
     let hinted = hints
         .chunks(per_query)
         .map(|hints| format!("{goal} {title} {}", hints.join(" ")));
-    let all = [format!("{goal} {title}")]
-        .into_iter()
-        .chain(cued)
-        .chain(hinted);
+    let first = if section.terms.is_empty() {
+        goal.to_owned()
+    } else {
+        format!("{goal} {title}")
+    };
+    let all = [first].into_iter().chain(cued).chain(hinted);
     all.map(|query| text::one_line(&query))
         .filter(|query| {
             !state
@@ -46,37 +49,57 @@ pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
         .collect()
 }
 
-fn hints(state: &State, goal: &str, title: &str) -> Vec<String> {
+/// Words that recur in the sentences on `section`, and that no query has tried.
+fn hints(state: &State, goal: &str, title: &str, section: &Section) -> Vec<String> {
     let used: Vec<&str> = state
         .used_queries
         .iter()
         .map(|used| used.text.as_str())
         .collect();
     let stale = Terms::of(&format!("{goal} {title} {FILLER} {}", used.join(" ")));
-    let mut counts: IndexMap<Vec<String>, (String, usize)> = IndexMap::new();
-    for word in state
-        .points_for(title)
-        .flat_map(|(_, point)| text::content_words(&point.text))
+    let serving = state
+        .docs
+        .values()
+        .filter(|doc| doc.sections.iter().any(|own| own == title));
+    let passages = serving.flat_map(|doc| &doc.excerpt.passages);
+    let sentences = passages.flat_map(|passage| text::sentences(&passage.text));
+    let mut counts: IndexMap<String, (String, usize)> = IndexMap::new();
+    for sentence in
+        sentences.filter(|sentence| section.affinity(&Terms::of(sentence)) >= ON_SECTION)
     {
-        let words = if word.starts_with(is_han) {
-            text::terms(&word)
-        } else {
-            vec![word]
-        };
-        for word in words
-            .into_iter()
-            .filter(|word| word.len() > 3 && word.chars().all(char::is_alphabetic))
-        {
-            if Terms::of(&word).shared(&stale) == 0 {
-                counts.entry(text::terms(&word)).or_insert((word, 0)).1 += 1;
+        let words = text::content_words(sentence).into_iter();
+        let words = words.flat_map(|word| {
+            if word.starts_with(is_han) {
+                text::terms(&word)
+            } else {
+                vec![word]
+            }
+        });
+        for word in words.filter(|word| word.len() > 3 && word.chars().all(char::is_alphabetic)) {
+            if let Some(term) = text::terms(&word)
+                .pop()
+                .filter(|term| !stale.contains(term))
+            {
+                counts.entry(term).or_insert((word, 0)).1 += 1;
             }
         }
     }
     counts.sort_by(|_, a, _, b| b.1.cmp(&a.1));
-    counts
+
+    // A pair of Chinese characters that overlaps a more frequent one straddles two words.
+    let mut taken = format!("{goal}{title}{FILLER}{}", used.concat());
+    let mut is_word = |word: &String| {
+        let overlaps = word.chars().any(|c| is_han(c) && taken.contains(c));
+        taken += word;
+        !overlaps
+    };
+    let recurring = counts
         .into_values()
+        .filter(|(_, count)| *count > 1)
+        .map(|(word, _)| word);
+    recurring
+        .filter(|word| is_word(word))
         .take(MAX_HINTS)
-        .map(|(word, _)| word)
         .collect()
 }
 

@@ -1,5 +1,7 @@
 //! `search`: runs the round's queries side by side, and gets the passages that answer them.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use indexmap::IndexMap;
 
@@ -24,17 +26,25 @@ struct Found {
 }
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let wanted = |query: &str| Wanted {
+    let seen = state
+        .sources
+        .iter()
+        .filter(|_| cx.settings.report.deduplicate);
+    let read: BTreeMap<_, _> = seen
+        .map(|(address, seen)| (address.clone(), seen.passages.clone()))
+        .collect();
+    let wanted = |query: &str, read| Wanted {
         query: query.to_owned(),
         goal: cx.settings.goal.clone(),
         words: cx.settings.report.passage_words,
+        read,
     };
     let sent: Vec<usize> = (0..state.queries.len())
         .filter(|i| state.queries[*i].is_sent())
         .collect();
     let searches = sent
         .iter()
-        .map(|i| search(cx.lane(), wanted(&state.queries[*i].text)));
+        .map(|i| search(cx.lane(), wanted(&state.queries[*i].text, read.clone())));
     let results = join_all(searches.collect::<Vec<_>>()).await;
 
     // Each query's best source comes before any query's second, should the reading be cut short.
@@ -71,10 +81,15 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     );
 
     let fetches = candidates.into_iter().map(|candidate| {
+        let url = &candidate.excerpt.url;
+        let own = BTreeMap::from_iter(
+            read.get(&canonical(url))
+                .map(|read| (url.clone(), read.clone())),
+        );
         let queries = candidate
             .queries
             .iter()
-            .map(|i| wanted(&state.queries[*i].text));
+            .map(|i| wanted(&state.queries[*i].text, own.clone()));
         let queries = queries.collect();
         fetch(cx.lane(), candidate, queries)
     });

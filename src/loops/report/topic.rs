@@ -18,6 +18,8 @@ struct Lexicon {
 struct Entry {
     titles: Vec<String>,
     cues: Vec<String>,
+    #[serde(default)]
+    introduction: bool,
 }
 
 pub struct Goal {
@@ -51,37 +53,45 @@ pub struct Section {
     cue_terms: Vec<Terms>,
     /// What is left of the title without the words that its cues stand for.
     pub remainder: String,
+    remainder_terms: Terms,
+    /// It is about the goal as a whole, and sources would not use the words of its title.
+    pub is_introduction: bool,
 }
 
 impl Section {
     pub fn new(title: &str, goal: &Goal) -> Self {
-        let mut remainder = title.to_lowercase();
-        let mut cues = Vec::new();
+        let mut remainder = text::one_line(title).to_lowercase();
+        let (mut cues, mut is_introduction) = (Vec::new(), false);
         for entry in &LEXICON.subject {
-            if let Some(rest) = entry
+            let rest = entry
                 .titles
                 .iter()
-                .find_map(|word| without(&remainder, word))
-            {
+                .fold(remainder.clone(), |rest, word| without(&rest, word));
+            if rest != remainder {
                 remainder = rest;
+                is_introduction |= entry.introduction;
                 cues.extend(entry.cues.iter().map(String::as_str));
             }
         }
-        let all = Terms::of(title);
+        let all = Terms::of(if is_introduction { &remainder } else { title });
         let own = all.without(&goal.terms);
         Self {
-            terms: if own.is_empty() { all } else { own },
+            terms: if own.is_empty() && !is_introduction {
+                all
+            } else {
+                own
+            },
+            is_introduction,
             cue_terms: cues.iter().map(|cue| Terms::of(cue)).collect(),
             cues,
+            remainder_terms: Terms::of(&remainder),
             remainder: text::content_words(&remainder).join(" "),
         }
     }
 
     /// Whether `text` has the whole title, where that is too particular to occur by chance.
     pub fn is_named_in(&self, text: &Terms) -> bool {
-        self.terms.iter().count() > 1
-            && !self.remainder.is_empty()
-            && self.terms.share_in(text) == 1.0
+        self.remainder_terms.iter().count() > 1 && self.terms.share_in(text) == 1.0
     }
 
     /// How strongly `text` is about this section, from 0 to 1.
@@ -91,19 +101,28 @@ impl Section {
             .iter()
             .filter(|cue| cue.share_in(text) == 1.0)
             .count();
-        (0.7 * self.terms.share_in(text) + 0.3 * cues.min(2) as f64).min(1.0)
+        // Any setting has a default: cues count only together with the rest of the title.
+        let rest = if self.remainder_terms.is_empty() {
+            1.0
+        } else {
+            self.remainder_terms.share_in(text)
+        };
+        (0.7 * self.terms.share_in(text).powf(1.5) + 0.3 * cues.min(2) as f64 * rest).min(1.0)
     }
 }
 
-/// `title` without `word`, if it has that word in any form.
-fn without(title: &str, word: &str) -> Option<String> {
+/// `title` without any form of `word`.
+fn without(title: &str, word: &str) -> String {
     if word.starts_with(is_han) {
-        return title.contains(word).then(|| title.replace(word, " "));
+        return title.replace(word, " ").trim().to_owned();
     }
     let stem = text::terms(word);
-    let is_word = |own: &&str| *own == word || (!stem.is_empty() && text::terms(own) == stem);
-    let (found, rest): (Vec<&str>, Vec<&str>) = title.split_whitespace().partition(is_word);
-    (!found.is_empty()).then(|| rest.join(" "))
+    let is_word = |own: &str| own == word || (!stem.is_empty() && text::terms(own) == stem);
+    title
+        .split_whitespace()
+        .filter(|own| !is_word(own))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]
@@ -130,7 +149,8 @@ mod tests {
     fn cues_stand_in_for_the_generic_part_of_a_title() {
         let section = Section::new("Turbine risk", &Goal::new("Tidal power"));
         assert_eq!(section.remainder, "turbine");
-        assert!(section.affinity(&Terms::of("A safety failure")) > 0.5);
+        assert!(section.affinity(&Terms::of("A turbine safety failure")) > 0.5);
+        assert_eq!(section.affinity(&Terms::of("A safety failure")), 0.0);
         assert_eq!(section.affinity(&Terms::of("Tidal power is old")), 0.0);
     }
 }

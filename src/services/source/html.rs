@@ -3,11 +3,25 @@
 use dom_query::{Document, NodeRef};
 use dom_smoothie::Readability;
 
-use super::{Block, plain};
+use super::{BULLET, Block, plain};
 
 const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, form, \
                          button, [hidden], [role=navigation]";
-const BLOCKS: [&str; 14] = [
+/// Headings of boxes, after which the section that they are in goes on.
+const ASIDES: [&str; 10] = [
+    "note",
+    "tip",
+    "warning",
+    "caution",
+    "important",
+    "注意",
+    "提示",
+    "警告",
+    "小心",
+    "重要",
+];
+const BLOCKS: [&str; 15] = [
+    "dt",
     "p",
     "div",
     "li",
@@ -60,69 +74,78 @@ struct Walker {
     /// Bytes in blocks that end as sentences do.
     prose: usize,
     text: String,
-    /// The term of a definition list, waiting for its definition.
-    term: String,
+    /// Whether `text` has any words outside links.
+    has_own_words: bool,
+    /// What goes before the next paragraph: a bullet, or the term that it defines.
+    prefix: String,
 }
 
 impl Walker {
     fn walk(document: &Document) -> Self {
         let mut walker = Self::default();
-        walker.visit(&document.root(), 0);
+        walker.visit(&document.root(), 0, false);
         walker.end_paragraph();
         walker
     }
 
-    fn visit(&mut self, node: &NodeRef, depth: usize) {
+    fn visit(&mut self, node: &NodeRef, depth: usize, in_link: bool) {
         if node.is_text() || depth > MAX_DEPTH {
+            self.has_own_words |= !in_link && node.text().contains(char::is_alphanumeric);
             return self.text.push_str(&node.text());
         }
         let name = node.node_name().unwrap_or_default();
-        let is_block = BLOCKS.contains(&&*name) && !Self::is_in_row(node);
+        let in_cell = node
+            .parent()
+            .is_some_and(|cell| cell.has_name("td") || cell.has_name("th"));
+        let is_short_cell = in_cell
+            && &*name == "p"
+            && node
+                .parent()
+                .is_some_and(|cell| cell.element_children().len() <= 2);
+        let is_block = BLOCKS.contains(&&*name) && !is_short_cell;
+        if is_block {
+            self.end_paragraph();
+        }
         match &*name {
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
                 self.end_paragraph();
-                self.term.clear();
+                self.prefix.clear();
+                let heading = plain::unwrap(&node.text());
+                let is_aside = ASIDES.contains(&heading.to_lowercase().as_str());
                 return self
                     .blocks
-                    .push(Block::Heading(plain::unwrap(&node.text())));
+                    .extend((!is_aside).then_some(Block::Heading(heading)));
             }
-            "dt" => {
-                self.end_paragraph();
-                return self.term = plain::unwrap(&node.text());
-            }
+            "dt" => return self.prefix = plain::unwrap(&node.text()) + ": ",
+            "pre" => return self.blocks.push(Block::code(&node.text())),
+            "li" => self.prefix = BULLET.to_owned(),
             "br" => self.text.push('\n'),
-            "td" | "th" if !self.text.trim().is_empty() => self.text.push_str(" | "),
-            _ if is_block => self.end_paragraph(),
+            "td" | "th" if self.has_own_words => self.text.push_str(" | "),
+            "p" if is_short_cell && node.prev_element_sibling().is_some() => {
+                self.text = self.text.trim_end().to_owned() + ": ";
+            }
             _ => {}
         }
         for child in node.children_it(false) {
-            self.visit(&child, depth + 1);
+            self.visit(&child, depth + 1, in_link || node.has_attr("href"));
         }
         if is_block {
             self.end_paragraph();
         }
+        if matches!(&*name, "li" | "dl") {
+            self.prefix.clear();
+        }
     }
 
-    /// Whether `node` is all that a table cell holds, and so belongs to the line of its row.
-    fn is_in_row(node: &NodeRef) -> bool {
-        let is_cell = |parent: &NodeRef| parent.has_name("td") || parent.has_name("th");
-        node.has_name("p")
-            && node
-                .parent()
-                .is_some_and(|cell| is_cell(&cell) && cell.element_children().len() == 1)
-    }
-
+    /// Text that is nothing but links is a menu or a table of contents.
     fn end_paragraph(&mut self) {
-        let mut line = plain::unwrap(&std::mem::take(&mut self.text));
-        if line.is_empty() {
-            return;
+        let line = plain::unwrap(&std::mem::take(&mut self.text));
+        if std::mem::take(&mut self.has_own_words) {
+            if line.ends_with(['.', '。']) {
+                self.prose += line.len();
+            }
+            self.blocks
+                .push(Block::Paragraph(std::mem::take(&mut self.prefix) + &line));
         }
-        if !self.term.is_empty() {
-            line = format!("{}: {line}", std::mem::take(&mut self.term));
-        }
-        if line.ends_with(['.', '。']) {
-            self.prose += line.len();
-        }
-        self.blocks.push(Block::Paragraph(line));
     }
 }

@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::{Block, plain};
+use super::{BULLET, Block, plain};
 
 pub(super) fn blocks(markdown: &str) -> Vec<Block> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
@@ -26,15 +26,16 @@ pub(super) fn blocks(markdown: &str) -> Vec<Block> {
                 text.clear();
                 continue;
             }
+            Event::Start(Tag::Item) => {
+                text += BULLET;
+                continue;
+            }
+            Event::End(TagEnd::CodeBlock) => |text: String| Block::code(&text),
             Event::End(TagEnd::Heading(_)) => Block::Heading,
             Event::Start(Tag::List(_))
-            | Event::End(
-                TagEnd::Paragraph
-                | TagEnd::Item
-                | TagEnd::CodeBlock
-                | TagEnd::TableHead
-                | TagEnd::TableRow,
-            ) => Block::Paragraph,
+            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow) => {
+                Block::Paragraph
+            }
             _ => continue,
         };
         let line = plain::unwrap(&std::mem::take(&mut text));

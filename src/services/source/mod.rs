@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::{self, count_words};
 
+/// Opens the line of a list item.
+pub const BULLET: &str = "• ";
 /// Paragraphs are joined up to this length, and cut between sentences beyond it.
 const PASSAGE_WORDS: usize = 130;
 /// Text with no sentence ends, such as a data dump, is cut at this width.
@@ -47,6 +49,13 @@ pub struct Passage {
 enum Block {
     Heading(String),
     Paragraph(String),
+}
+
+impl Block {
+    /// In backticks, so that it is never taken for prose.
+    fn code(text: &str) -> Self {
+        Self::Paragraph(format!("`{}`", plain::unwrap(text)))
+    }
 }
 
 impl Source {
@@ -121,7 +130,15 @@ fn passages(blocks: Vec<Block>) -> Vec<Passage> {
         for piece in pieces(&paragraph) {
             let words = size(&piece);
             match passages.last_mut() {
-                Some(last) if words <= room => last.text += &format!("\n{piece}"),
+                // A list stays with what introduces it, within reason.
+                Some(last)
+                    if words <= room
+                        || (piece.starts_with(BULLET)
+                            && last.heading == heading
+                            && size(&last.text) + words <= 2 * PASSAGE_WORDS) =>
+                {
+                    last.text += &format!("\n{piece}")
+                }
                 _ => {
                     let number = passages.len() as u32;
                     passages.push(Passage {

@@ -4,13 +4,15 @@ use super::Block;
 use crate::text::{self, is_han};
 
 const MAX_TITLE_CELLS: usize = 100;
+/// Marks an entry of a printed table of contents.
+const DOT_LEADER: &str = ". . . . .";
 
 /// Blank lines part paragraphs. A short first one that is no sentence is the title.
 pub(super) fn blocks(text: &str) -> Vec<Block> {
     let lines: Vec<&str> = text.lines().collect();
     let paragraphs = lines
         .split(|line| line.trim().is_empty())
-        .filter(|lines| !lines.is_empty());
+        .filter(|lines| !lines.is_empty() && !lines.iter().any(|line| line.contains(DOT_LEADER)));
     let mut blocks: Vec<_> = paragraphs
         .map(|lines| Block::Paragraph(unwrap(&lines.join("\n"))))
         .collect();

@@ -3,8 +3,9 @@
 //! It answers in the form that a model would, so the steps cannot tell the two apart.
 
 mod judge;
+mod merit;
+mod quotes;
 mod read;
-mod sentence;
 mod write;
 
 pub use judge::judge;

@@ -1,22 +1,24 @@
 //! Notes on a source: its best sentences for each section, word for word.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
-use super::sentence::{is_specific, is_whole, merit, stands_alone};
+use super::merit::{is_specific, merit};
+use super::quotes::{Quote, quotes};
 use crate::loops::report::read::Reading;
 use crate::loops::report::topic::{Goal, Section};
-use crate::text::{self, Terms, count_words};
+use crate::text::{Terms, count_words};
 
-/// The least affinity, of a sentence and its headings together, that puts it in a section.
-const MIN_AFFINITY: f64 = 0.3;
+/// The least affinity, of a quotation and its heading together, that puts it in a section.
+const MIN_AFFINITY: f64 = 0.45;
+const HEADING_WEIGHT: f64 = 0.7;
+/// A source that has the goal in its title introduces it in this many passages.
+const PREFACE_PASSAGES: u32 = 5;
 /// The least share of the goal's terms that a source on the goal has.
 const MIN_GOAL_SHARE: f64 = 0.4;
-/// Openings of a short sentence that completes the one before it.
-const SEQUELS: [&str; 2] = ["The default", "默认"];
 
 struct Pick {
-    /// Its place in the source.
-    order: usize,
     text: String,
     section: usize,
     merit: f64,
@@ -42,11 +44,17 @@ pub fn read(reading: &Reading) -> Value {
         .first()
         .map(|best| best.text.clone())
         .unwrap_or_default();
-    let top: f64 = picks.iter().take(3).map(|pick| pick.merit).sum::<f64>() / 3.0;
+    let top = picks
+        .iter()
+        .take(3)
+        .map(|pick| pick.merit.min(3.0))
+        .sum::<f64>()
+        / 9.0;
+    let titled = f64::from(goal.is_named_in(&Terms::of(reading.title)));
     let relevance = if picks.is_empty() {
         0.0
     } else {
-        20.0 + 30.0 * goal_share + 25.0 * top.min(2.0)
+        20.0 + 20.0 * goal_share + 30.0 * titled + 30.0 * top
     };
 
     let points = fair_share(picks, reading.words).into_iter();
@@ -55,7 +63,7 @@ pub fn read(reading: &Reading) -> Value {
     json!({ "points": points.collect::<Vec<_>>(), "conclusion": conclusion, "relevance": relevance.round() as u8 })
 }
 
-/// Each quotable sentence, under the section that it suits best.
+/// Each quotation that is on the goal, under the section that it suits best.
 fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
     let sections: Vec<_> = reading
         .brief
@@ -63,72 +71,62 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
         .iter()
         .map(|title| Section::new(title, goal))
         .collect();
+    let is_titled = goal.is_named_in(&Terms::of(reading.title));
     let mut picks = Vec::new();
-    for passage in reading.passages {
+    for (at, passage) in reading.passages.iter().enumerate() {
+        let opens_heading = at == 0 || reading.passages[at - 1].heading != passage.heading;
         let heading = Terms::of(if passage.heading.is_empty() {
             reading.title
         } else {
             &passage.heading
         });
-        let is_under_goal =
-            goal.is_named_in(&heading) || goal.is_named_in(&Terms::of(reading.title));
-        for paragraph in passage.text.lines() {
-            for (position, text) in quotes(paragraph) {
-                let terms = Terms::of(&text);
-                let fit =
-                    |section: &Section| section.affinity(&terms) + 0.6 * section.affinity(&heading);
-                let best = sections
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .max_by(|a, b| fit(a.1).total_cmp(&fit(b.1)));
-                let Some((index, section)) =
-                    best.filter(|(_, section)| fit(section) >= MIN_AFFINITY)
-                else {
-                    continue;
-                };
-                let names_subject = goal.is_named_in(&terms) || section.is_named_in(&terms);
-                if names_subject
-                    || (is_under_goal && (is_specific(&text) || section.affinity(&terms) > 0.0))
-                {
-                    // A paragraph's first sentence usually states its point.
-                    let lead = if position == 0 { 0.15 } else { 0.0 };
-                    let merit = merit(&text, &terms, goal, section)
-                        + 0.6 * section.affinity(&heading)
-                        + lead;
-                    picks.push(Pick {
-                        order: picks.len(),
-                        text,
-                        section: index,
-                        merit,
-                    });
+        let is_under_goal = is_titled || goal.is_named_in(&heading);
+        let is_preface = is_titled && passage.number < PREFACE_PASSAGES;
+        for Quote {
+            text,
+            terms,
+            is_lead,
+        } in quotes(&passage.text)
+        {
+            let context = |section: &Section| match section.is_introduction {
+                true => HEADING_WEIGHT * f64::from(is_preface),
+                false => HEADING_WEIGHT * section.affinity(&heading),
+            };
+            let fit = |section: &Section| section.affinity(&terms) + context(section);
+            let best = sections
+                .iter()
+                .enumerate()
+                .rev()
+                .max_by(|a, b| fit(a.1).total_cmp(&fit(b.1)));
+            let Some((index, section)) = best.filter(|(_, section)| fit(section) >= MIN_AFFINITY)
+            else {
+                continue;
+            };
+            let is_on_goal = match is_under_goal {
+                true => {
+                    goal.is_named_in(&terms)
+                        || is_specific(&text)
+                        || section.affinity(&terms) >= MIN_AFFINITY
                 }
+                false => goal.is_named_in(&terms) && goal.terms.share_in(&terms) >= MIN_GOAL_SHARE,
+            };
+            if is_on_goal || section.is_named_in(&terms) {
+                let lead = 0.25 * f64::from(is_lead) + 0.2 * f64::from(opens_heading);
+                let merit = merit(&text, &terms, goal, section) + context(section) + lead;
+                picks.push(Pick {
+                    text,
+                    section: index,
+                    merit,
+                });
             }
         }
     }
     picks
 }
 
-/// The sentences of a paragraph that stand alone, by position, each with its sequel if it has one.
-fn quotes(paragraph: &str) -> Vec<(usize, String)> {
-    let mut quotes: Vec<(usize, String)> = Vec::new();
-    for (position, sentence) in text::sentences(paragraph).into_iter().enumerate() {
-        let is_sequel =
-            SEQUELS.iter().any(|opening| sentence.starts_with(opening)) && is_whole(sentence);
-        match quotes.first_mut() {
-            Some((0, lead)) if is_sequel => *lead += &format!(" {sentence}"),
-            _ if stands_alone(sentence) && (position == 0 || !is_sequel) => {
-                quotes.push((position, sentence.to_owned()))
-            }
-            _ => {}
-        }
-    }
-    quotes
-}
-
 /// Takes turns among the sections until `words` are spent. `picks` come best first.
 fn fair_share(picks: Vec<Pick>, mut words: usize) -> Vec<Pick> {
-    let mut turns = std::collections::HashMap::new();
+    let mut turns = HashMap::new();
     let mut queue: Vec<(usize, Pick)> = (picks.into_iter())
         .map(|pick| {
             (
@@ -147,11 +145,9 @@ fn fair_share(picks: Vec<Pick>, mut words: usize) -> Vec<Pick> {
             .map(|left| words = left)
             .is_some()
     };
-    let mut taken: Vec<Pick> = queue
+    queue
         .into_iter()
         .map(|(_, pick)| pick)
         .filter(fits)
-        .collect();
-    taken.sort_by_key(|pick| pick.order);
-    taken
+        .collect()
 }

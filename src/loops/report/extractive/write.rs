@@ -1,13 +1,13 @@
 //! A section as a list of quoted sentences, each with its citation.
 
-use super::sentence::{merit, says_the_same};
+use super::merit::{merit, says_the_same};
 use crate::loops::report::document::without_marker;
 use crate::loops::report::topic::{Goal, Section};
 use crate::loops::report::write::Writing;
 use crate::text::{Terms, citations};
 
-/// What a point loses for each that is already taken from its doc, so that sources mix.
-const CROWDING: f64 = 0.08;
+/// What a point loses for each that comes before it in the notes on its doc.
+const RANK_COST: f64 = 0.15;
 
 struct Offer<'a> {
     /// Its place in the evidence.
@@ -22,15 +22,19 @@ struct Offer<'a> {
 pub fn write(writing: &Writing) -> String {
     let goal = Goal::new(writing.brief.goal);
     let section = Section::new(writing.section, &goal);
-    let points = writing
-        .evidence
-        .iter()
-        .flat_map(|doc| doc.points.iter().map(move |text| (doc, *text)));
+    let points = writing.evidence.iter().flat_map(|doc| {
+        doc.points
+            .iter()
+            .enumerate()
+            .map(move |(rank, text)| (doc, rank, *text))
+    });
     let mut offers: Vec<Offer> = (points.enumerate())
-        .map(|(order, (doc, text))| {
+        .map(|(order, (doc, rank, text))| {
             let terms = Terms::of(text);
-            let source =
-                f64::from(doc.relevance) / 100.0 + 0.3 * section.affinity(&Terms::of(doc.title));
+            let source = 2.0 * f64::from(doc.relevance) / 100.0
+                + 0.3 * section.affinity(&Terms::of(doc.title));
+            // The reader saw the headings too, so its order counts; that also lets sources mix.
+            let source = source - RANK_COST * rank as f64;
             Offer {
                 order,
                 doc: doc.id,
@@ -48,20 +52,22 @@ pub fn write(writing: &Writing) -> String {
         .collect();
     offers.retain(|offer| !said.iter().any(|said| says_the_same(said, &offer.terms)));
     let facts = writing.brief.facts.max(1);
+    // A draft starts at twice what the rule asks for, and grows to twice that.
+    let wanted = if lines.is_empty() {
+        2 * facts
+    } else {
+        facts.min((4 * facts).saturating_sub(lines.len()))
+    };
+    offers.sort_by(|a, b| b.merit.total_cmp(&a.merit));
     let mut taken: Vec<Offer> = Vec::new();
-    while taken.len() < if lines.is_empty() { 2 * facts } else { facts } {
-        let worth = |offer: &Offer| {
-            offer.merit - CROWDING * taken.iter().filter(|t| t.doc == offer.doc).count() as f64
-        };
-        let Some(best) = (0..offers.len())
-            .rev()
-            .max_by(|a, b| worth(&offers[*a]).total_cmp(&worth(&offers[*b])))
-        else {
-            break;
-        };
-        let best = offers.remove(best);
-        offers.retain(|offer| !says_the_same(&offer.terms, &best.terms));
-        taken.push(best);
+    for offer in offers {
+        if taken.len() < wanted
+            && !taken
+                .iter()
+                .any(|other| says_the_same(&other.terms, &offer.terms))
+        {
+            taken.push(offer);
+        }
     }
     taken.sort_by_key(|offer| offer.order);
     lines.extend(

@@ -1,0 +1,163 @@
+//! Cuts a passage into quotations that can be understood out of their context.
+
+use crate::services::BULLET;
+use crate::text::{self, Terms, citations, width};
+
+const MIN_CELLS: usize = 30;
+const MAX_CELLS: usize = 420;
+/// A paragraph with a colon this early defines a term, and its later sentences lean on that.
+const MAX_TERM_BYTES: usize = 70;
+/// A sentence that opens with one of these leans on the one before it.
+const CONNECTIVES: &str = "it its they their however but also and or so thus hence therefore \
+    otherwise instead then here both similarly furthermore moreover \
+    这 该 它 其 但 因此 所以 然后 最后 否则 此 例如 同样 类似 默认";
+/// So does one that has one of these among its first words.
+const DEMONSTRATIVES: [&str; 5] = ["this", "these", "those", "such", "same"];
+const FIRST_WORDS: usize = 10;
+/// A sentence with one of these points at something that the report will not have.
+const POINTERS: &str = "see ,refer to,the following,as follows, below, above,section ,chapter ,figure ,in table ,\
+    如下,下列,下面,以下,上面,上述,节 “,参见";
+
+pub struct Quote {
+    pub text: String,
+    /// What it is about. The items of a list do not count, as they are about many things.
+    pub terms: Terms,
+    /// It opens a paragraph, which usually states its point first.
+    pub is_lead: bool,
+}
+
+pub fn quotes(passage: &str) -> Vec<Quote> {
+    let lines: Vec<&str> = passage.lines().collect();
+    let mut quotes = Vec::new();
+    for group in lines.chunk_by(|_, next| next.starts_with(BULLET)) {
+        let list = introduced_list(group);
+        let paragraphs = if list.is_some() { &group[..1] } else { group };
+        quotes.extend(
+            paragraphs
+                .iter()
+                .flat_map(|line| of_paragraph(line.trim_start_matches(BULLET))),
+        );
+        quotes.extend(list);
+    }
+    quotes.retain(|quote| width(&quote.text) >= MIN_CELLS);
+    quotes
+}
+
+/// A short list, in one with the sentence that introduces it.
+fn introduced_list(group: &[&str]) -> Option<Quote> {
+    let (first, items) = group.split_first().filter(|(_, items)| !items.is_empty())?;
+    let opening = text::sentences(first)
+        .pop()
+        .filter(|last| last.ends_with([':', '：']) && !leans_back(last))?;
+    let text = format!("{opening} {}", items.join(" "));
+    (width(&text) <= MAX_CELLS && !first.starts_with(BULLET)).then(|| Quote {
+        text,
+        terms: Terms::of(opening),
+        is_lead: true,
+    })
+}
+
+/// Each sentence that stands alone, with those after it that lean on it.
+fn of_paragraph(paragraph: &str) -> Vec<Quote> {
+    let mut quotes: Vec<Quote> = Vec::new();
+    let is_definition = paragraph.find(": ").is_some_and(|at| at < MAX_TERM_BYTES);
+    let mut can_continue = false;
+    for (at, sentence) in text::sentences(paragraph).into_iter().enumerate() {
+        let is_default = sentence.starts_with("The default");
+        can_continue = match quotes.last_mut() {
+            _ if !is_quotable(sentence) || (is_definition && at > 0 && !is_default) => false,
+            Some(last)
+                if (is_default && last.is_lead) || (can_continue && leans_back(sentence)) =>
+            {
+                let fits = width(&last.text) + width(sentence) <= MAX_CELLS;
+                if fits {
+                    last.text += if last.text.ends_with('。') { "" } else { " " };
+                    last.text += sentence;
+                    last.terms = Terms::of(&last.text);
+                }
+                fits && !is_default
+            }
+            _ if is_default || leans_back(sentence) => false,
+            _ => {
+                quotes.push(Quote {
+                    text: sentence.to_owned(),
+                    terms: Terms::of(sentence),
+                    is_lead: at == 0,
+                });
+                true
+            }
+        };
+    }
+    quotes
+}
+
+fn leans_back(sentence: &str) -> bool {
+    let lower = sentence.to_lowercase();
+    let words: Vec<&str> = lower
+        .split([' ', ','])
+        .filter(|word| !word.is_empty())
+        .take(FIRST_WORDS)
+        .collect();
+    let opens = |word: &str| {
+        if word.is_ascii() {
+            words.first() == Some(&word)
+        } else {
+            lower.starts_with(word)
+        }
+    };
+    CONNECTIVES.split_whitespace().any(opens)
+        || lower.starts_with("for example")
+        || words.iter().take(3).any(|word| *word == "it")
+        || words.iter().any(|word| DEMONSTRATIVES.contains(word))
+}
+
+/// A whole sentence of prose, as against a table row, code or a cross-reference.
+fn is_quotable(sentence: &str) -> bool {
+    let lower = sentence.to_lowercase();
+    let is_balanced =
+        |(open, close)| sentence.matches(open).count() == sentence.matches(close).count();
+    citations::strip(sentence)
+        .trim_end_matches(['"', '”'])
+        .ends_with(['.', '。'])
+        && width(sentence) <= MAX_CELLS
+        && !sentence.contains(" | ")
+        && !sentence.starts_with(['`', '(', '（'])
+        && [('(', ')'), ('（', '）'), ('“', '”')]
+            .into_iter()
+            .all(is_balanced)
+        && !POINTERS.split(',').any(|pointer| lower.contains(pointer))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quotation_carries_the_context_that_it_needs() {
+        for (passage, expected) in [
+            (
+                "Silt settles behind the barrage. This lowers its output.",
+                &["Silt settles behind the barrage. This lowers its output."][..],
+            ),
+            ("In this case the turbines must be lifted out.", &[]),
+            (
+                "Turbines are lifted for two reasons:\n• To clean them.\n• To paint them.",
+                &["Turbines are lifted for two reasons: • To clean them. • To paint them."],
+            ),
+            (
+                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of such errors.",
+                &[],
+            ),
+            (
+                "泥沙会在大坝后面不断淤积下来。因此发电量逐年下降。",
+                &["泥沙会在大坝后面不断淤积下来。因此发电量逐年下降。"],
+            ),
+        ] {
+            let texts: Vec<String> = quotes(passage)
+                .into_iter()
+                .map(|quote| quote.text)
+                .collect();
+            assert_eq!(texts, expected);
+        }
+    }
+}
