@@ -296,10 +296,23 @@ fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
         );
     }
     let panel = Panel::new(area, |sheet| {
-        sheet.paragraph(role, text);
+        match role {
+            Role::Muted if !job.streams.is_empty() => job.streams.values().for_each(|stream| {
+                let mark = if stream.is_answered {
+                    piece(Role::Good, "✓ ")
+                } else {
+                    piece(Role::Accent, "▶ ")
+                };
+                sheet.line([mark, piece(Role::Muted, &stream.label)], []);
+            }),
+            _ => sheet.paragraph(role, text),
+        }
         title(
             "Live",
-            [piece(Role::Accent, step), piece(Role::Muted, label)],
+            [
+                piece(Role::Accent, step),
+                piece(Role::Muted, if role == Role::Muted { "" } else { label }),
+            ],
         )
     });
     let top = panel.sheet.rows.len().saturating_sub(panel.height());

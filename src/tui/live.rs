@@ -18,7 +18,7 @@ pub struct Job {
     pub spent: Usage,
     pub pause: Pause,
     /// By lane, in order of dispatch.
-    streams: IndexMap<u32, Stream>,
+    pub streams: IndexMap<u32, Stream>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,7 +35,7 @@ pub struct Stream {
     pub label: String,
     pub text: String,
     pub is_retrying: bool,
-    is_answered: bool,
+    pub is_answered: bool,
 }
 
 impl Job {

@@ -1,1 +1,246 @@
+//! Whole screens, driven by keys, over runs that the real loop has just made.
 
+use std::sync::Arc;
+
+use crossterm::event::{
+    Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
+};
+use insta::assert_snapshot;
+use proptest::prelude::*;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::layout::Rect;
+
+use super::app::{App, Effect, Message};
+use super::{Theme, chrome};
+use crate::config::Layers;
+use crate::engine::Live;
+use crate::ops::Library;
+use crate::run::{Run, Status, Usage};
+use crate::testing;
+use crate::text::{self, Language};
+
+/// With what differs from one run to the next made fixed.
+async fn demo(language: Language) -> Run {
+    let mut run = testing::demo(language).await;
+    run.path = "snapshots/demo".into();
+    for step in run
+        .rounds
+        .iter_mut()
+        .flat_map(|round| &mut Arc::make_mut(round).steps)
+    {
+        step.ms = 1200;
+        step.calls
+            .iter_mut()
+            .for_each(|call| Arc::make_mut(call).ms = 300);
+    }
+    run
+}
+
+fn app(width: u16, height: u16) -> App {
+    App::new(
+        Theme::default(),
+        Rect::new(0, 0, width, height),
+        Ok(Layers::default()),
+    )
+}
+
+fn open(run: &Run, round: u32, width: u16, height: u16) -> App {
+    let mut app = app(width, height);
+    app.update(Message::Opened(Box::new(run.clone()), Some(round)));
+    app
+}
+
+/// Arrows, `⏎`, `⇥` and `⎋` stand for those keys. Returns the effect of the last key.
+fn press(app: &mut App, keys: &str) -> Option<Effect> {
+    let code = |key| match key {
+        '←' => KeyCode::Left,
+        '→' => KeyCode::Right,
+        '↑' => KeyCode::Up,
+        '↓' => KeyCode::Down,
+        '⏎' => KeyCode::Enter,
+        '⇥' => KeyCode::Tab,
+        '⎋' => KeyCode::Esc,
+        other => KeyCode::Char(other),
+    };
+    let events = keys
+        .chars()
+        .map(|key| Message::Input(Event::Key(KeyEvent::from(code(key)))));
+    events.fold(None, |_, event| app.update(event))
+}
+
+fn click_at(app: &mut App, column: u16, row: u16) {
+    let kind = MouseEventKind::Down(MouseButton::Left);
+    app.update(Message::Input(Event::Mouse(MouseEvent {
+        kind,
+        column,
+        row,
+        modifiers: KeyModifiers::NONE,
+    })));
+}
+
+fn click(app: &mut App, shown: &str) {
+    let screen = screen(app);
+    let found = screen
+        .lines()
+        .zip(0..)
+        .find_map(|(line, row)| Some((line.split_once(shown)?.0, row)));
+    let (before, row) = found.unwrap();
+    click_at(app, text::width(before) as u16, row);
+}
+
+fn screen(app: &App) -> String {
+    let mut terminal = Terminal::new(TestBackend::new(app.area.width, app.area.height)).unwrap();
+    let buffer = terminal
+        .draw(|frame| chrome::draw(app, frame))
+        .unwrap()
+        .buffer
+        .clone();
+    let row = |y| {
+        let mut line = String::new();
+        while text::width(&line) < app.area.width.into() {
+            line += buffer[(text::width(&line) as u16, y)].symbol();
+        }
+        line.trim_end().to_owned()
+    };
+    (0..app.area.height).map(row).collect::<Vec<_>>().join("\n")
+}
+
+#[tokio::test]
+async fn screens_look_as_they_did() {
+    let (english, chinese) = (demo(Language::English).await, demo(Language::Chinese).await);
+    for (name, run, (width, height), keys) in [
+        ("rounds", &english, (120, 36), ""),
+        ("rounds_small", &english, (80, 24), "←←"),
+        ("rounds_zh", &chinese, (121, 36), "←"),
+        ("rounds_zh_small", &chinese, (81, 24), ""),
+        ("compare", &english, (120, 36), "c"),
+        ("compare_zh_small", &chinese, (79, 24), "c⇥⇥"),
+        ("report", &english, (120, 36), "2↓"),
+        ("report_zh_small", &chinese, (83, 24), "2↓↓"),
+        ("doc_zh", &chinese, (77, 24), "⇥⏎"),
+        ("gap", &english, (80, 24), "←⇥⇥⇥⏎"),
+        ("call", &english, (100, 30), "⇥⇥⇥⇥↓↓↓⏎⏎"),
+        ("palette_zh", &chinese, (81, 24), ":round"),
+        ("new_run", &english, (80, 24), "3s潮汐发电⇥docs"),
+    ] {
+        let mut app = open(run, 3, width, height);
+        press(&mut app, keys);
+        assert_snapshot!(name, screen(&app));
+    }
+}
+
+#[test]
+fn the_list_of_runs_shows_status_scores_and_cost() {
+    let mut library = Library::new(vec![
+        concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples").into(),
+    ]);
+    library.refresh();
+    let mut app = app(80, 24);
+    app.update(Message::Listed(library.listings()));
+    assert_snapshot!("runs", screen(&app));
+    assert_eq!(
+        press(&mut app, "↓⏎"),
+        Some(Effect::Open(library.listings()[1].path.clone()))
+    );
+}
+
+#[tokio::test]
+async fn a_live_run_streams_and_pauses_only_after_its_step() {
+    let mut run = demo(Language::English).await;
+    run.rounds.truncate(2);
+    (run.status, run.best_round) = (Status::Running, Some(2));
+    let mut app = app(120, 36);
+    app.update(Message::Started(run.path.clone()));
+    app.update(Message::Opened(Box::new(run), None));
+    for news in [
+        Live::Step {
+            round: 3,
+            step: "plan",
+            spent: Usage {
+                input: 9000,
+                cost: Some(0.19),
+                ..Usage::default()
+            },
+        },
+        Live::Dispatched {
+            lane: 0,
+            label: "queries".into(),
+        },
+        Live::Text {
+            lane: 0,
+            text: "{\"queries\": [\x1b[2J".into(),
+        },
+    ] {
+        app.update(Message::Live(news));
+    }
+    assert_snapshot!("live", screen(&app));
+
+    assert_eq!(press(&mut app, " "), Some(Effect::Pause(true)));
+    assert!(screen(&app).contains("pausing"));
+    app.update(Message::Live(Live::Paused));
+    assert!(screen(&app).contains("Paused. Space goes on."));
+    assert_eq!(press(&mut app, " "), Some(Effect::Pause(false)));
+}
+
+#[tokio::test]
+async fn keys_lead_where_they_say() {
+    let run = demo(Language::English).await;
+    for (keys, expected) in [
+        ("h", "Steps of round 2"),
+        ("←←←←", "Steps of round 1"),
+        ("b", "Steps of round 5"),
+        ("⇥⇥⏎→", "coherence · round 3"),
+        ("⇥⇥⏎⏎", "Call of judge"),
+        ("⇥⇥⏎⏎⎋⎋", "Steps of round 3"),
+        ("：best⏎", "Steps of round 5"),
+        ("？", "Hold shift"),
+        ("/zebra⏎", "No match for “zebra”"),
+        ("2/PROTOTYPE⏎⏎", "energy-density.md"),
+        ("i", "No model is used."),
+    ] {
+        let mut app = open(&run, 3, 120, 50);
+        press(&mut app, keys);
+        assert!(screen(&app).contains(expected), "{keys}\n{}", screen(&app));
+    }
+    let report = run.round(3).unwrap().report.as_deref().unwrap().trim_end();
+    assert_eq!(
+        press(&mut open(&run, 3, 80, 24), "2y"),
+        Some(Effect::Copy(report.into()))
+    );
+}
+
+#[tokio::test]
+async fn the_mouse_selects_and_opens() {
+    let mut app = open(&demo(Language::English).await, 5, 120, 36);
+    click(&mut app, "82");
+    assert!(screen(&app).contains("Steps of round 3"));
+    click(&mut app, "coherence");
+    click(&mut app, "coherence");
+    assert!(screen(&app).contains("Round by round"));
+    click(&mut app, "2 Report");
+    assert!(screen(&app).contains("Report of round 3"));
+}
+
+#[tokio::test]
+async fn no_keys_clicks_or_sizes_break_a_frame() {
+    let run = demo(Language::Chinese).await;
+    let clicks = prop::collection::vec((0..130u16, 0..45u16), 0..4);
+    let config = ProptestConfig {
+        cases: 60,
+        ..testing::seeded()
+    };
+    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋123cgGbiy?:/ns电]{0,12}", clicks in clicks)| {
+        let mut app = open(&run, 2, width, height);
+        press(&mut app, &keys);
+        clicks.into_iter().for_each(|(column, row)| click_at(&mut app, column, row));
+        for line in screen(&app).lines() {
+            prop_assert!(text::width(line) <= width.into());
+        }
+        for (_, panel) in app.visible() {
+            let is_drawn = panel.sheet.width >= 20;
+            let widest = panel.sheet.rows.iter().map(|row| super::widgets::width_of(row)).max();
+            prop_assert!(!is_drawn || widest.unwrap_or(0) <= panel.sheet.width);
+        }
+    });
+}

@@ -108,8 +108,19 @@ pub struct Seen {
     pub doc: Option<u32>,
     /// The numbers of the passages that have been read.
     pub passages: BTreeSet<u32>,
-    /// The source that its embedding showed it to repeat.
+    /// Of the passages first read, to know a copy of a source that is no longer held.
+    pub digest: Option<String>,
+    /// The source that it was found to repeat.
     pub copy_of: Option<String>,
+}
+
+impl Seen {
+    pub fn note(&mut self, excerpt: &Excerpt) {
+        self.passages
+            .extend(excerpt.passages.iter().map(|passage| passage.number));
+        self.digest
+            .get_or_insert_with(|| crate::text::digest(&excerpt.text()));
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

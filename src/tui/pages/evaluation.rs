@@ -92,9 +92,11 @@ pub fn dimension(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Opti
             .iter()
             .flat_map(|evaluation| &evaluation.dimensions);
         if let Some(same) = dimensions.find(|other| other.name == dimension.name) {
+            let [filled, track] = bar(score_role(run, same.score), same.score / 100.0, 10);
             let marker = [
                 piece(Role::Muted, format!("{:>2} ", other.number)),
-                piece(score_role(run, same.score), bar(same.score / 100.0, 10)),
+                filled,
+                track,
                 plain(format!("{:>4}  ", same.score.round())),
             ];
             sheet.wrapped(

@@ -94,6 +94,10 @@ fn help(sheet: &mut Sheet) -> String {
         ),
         ("…", "At the start of a query: the goal"),
         (
+            "+ » =",
+            "A doc that is new, was read further, or is a copy of another",
+        ),
+        (
             "coverage 30",
             "A dimension and its weight; its score and change follow the bar",
         ),

@@ -2,7 +2,7 @@
 
 use super::{field, heading, plain};
 use crate::run::{QueryResult, Round, Run};
-use crate::tui::screens::rounds::panes::{find_line, place, query_result};
+use crate::tui::screens::rounds::panes::{find_pieces, place, query_result};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
@@ -40,7 +40,7 @@ pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<S
             heading(sheet, "Found");
         }
         sheet.link(Target::Item(round.number, Item::Find(index)), |sheet| {
-            find_line(sheet, find)
+            sheet.line(find_pieces(find), [])
         });
     }
     Some("Query".to_owned())

@@ -48,7 +48,19 @@ pub fn title(name: &str, remarks: impl IntoIterator<Item = Piece>) -> Vec<Piece>
     let remarks = remarks
         .into_iter()
         .filter(|remark| !remark.text().is_empty());
-    let spaced = remarks.flat_map(|remark| [piece(Role::Text, " "), remark]);
+    let spaced = remarks.flat_map(|remark| {
+        [
+            piece(
+                Role::Muted,
+                if remark.role == Role::Muted {
+                    " · "
+                } else {
+                    " "
+                },
+            ),
+            remark,
+        ]
+    });
     [piece(Role::Heading, name)]
         .into_iter()
         .chain(spaced)

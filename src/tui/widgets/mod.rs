@@ -11,11 +11,16 @@ pub use input::Input;
 pub use panel::{Panel, draw_row};
 pub use sheet::{Piece, Sheet, piece, width_of};
 
-/// A bar of `cells` cells, filled to `share` in eighths of a cell.
-pub fn bar(share: f64, cells: usize) -> String {
-    let eighths = (share.clamp(0.0, 1.0) * cells as f64 * 8.0).round() as usize;
-    let partial = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
-    crate::text::pad(&("█".repeat(eighths / 8) + partial), cells)
+use super::theme::Role;
+
+/// A bar of `cells` cells, filled to `share` in halves of a cell.
+pub fn bar(role: Role, share: f64, cells: usize) -> [Piece; 2] {
+    let halves = (share.clamp(0.0, 1.0) * cells as f64 * 2.0).round() as usize;
+    let filled = "━".repeat(halves / 2) + &"╸".repeat(halves % 2);
+    [
+        piece(role, filled),
+        piece(Role::Border, "─".repeat(cells - halves.div_ceil(2))),
+    ]
 }
 
 /// A column for each score from 0 to 100, and a dot for a round that has none.

@@ -20,8 +20,6 @@ use crate::engine::{Context, Done, Halt};
 use crate::loops::task;
 use crate::run::{Fate, Find};
 
-/// A source that the reader rates lower is not held.
-const MIN_RELEVANCE: u8 = 20;
 /// To estimate the length of notes before they are written.
 const TOKENS_PER_WORD: f64 = 1.5;
 
@@ -130,11 +128,11 @@ fn take_in(state: &mut State, settings: &Settings, unread: Unread, notes: Notes)
         embedding,
     } = unread;
     let seen = state.sources.entry(canonical(&excerpt.url)).or_default();
-    seen.passages
-        .extend(excerpt.passages.iter().map(|passage| passage.number));
+    seen.note(&excerpt);
     let number = seen.doc.filter(|_| settings.report.deduplicate);
     let held = number.filter(|id| state.docs.contains_key(id));
-    if notes.relevance < MIN_RELEVANCE || notes.points.is_empty() {
+    // Small models list good points and then rate them 0, so relevance only orders eviction.
+    if notes.points.is_empty() {
         return held.map_or(Fate::Irrelevant, |doc| Fate::Known { doc });
     }
 

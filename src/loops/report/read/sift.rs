@@ -50,7 +50,8 @@ pub async fn sift(state: &mut State, cx: &Context<'_>) -> Result<Vec<Unread>, Ha
         let copied = originals
             .iter()
             .find(|original| deduplicate && words.copies(&original.words));
-        match known.or(copied.map(duplicate)) {
+        let discarded = || copy_of_discarded(state, &candidate).filter(|_| deduplicate);
+        match known.or(copied.map(duplicate)).or_else(discarded) {
             Some(fate) => state.finds.push(find(&candidate, fate)),
             None => {
                 originals.push(Original {
@@ -78,13 +79,7 @@ pub async fn sift(state: &mut State, cx: &Context<'_>) -> Result<Vec<Unread>, Ha
                 .sources
                 .entry(canonical(&candidate.excerpt.url))
                 .or_default();
-            seen.passages.extend(
-                candidate
-                    .excerpt
-                    .passages
-                    .iter()
-                    .map(|passage| passage.number),
-            );
+            seen.note(&candidate.excerpt);
             seen.copy_of = Some(original.url.clone());
             state.finds.push(find(&candidate, duplicate(original)));
         } else {
@@ -103,6 +98,18 @@ fn duplicate(original: &Original) -> Fate {
         of: original.url.clone(),
         doc: None,
     }
+}
+
+fn copy_of_discarded(state: &State, candidate: &Candidate) -> Option<Fate> {
+    let digest = Some(text::digest(&candidate.excerpt.text()));
+    let (address, _) = state
+        .sources
+        .iter()
+        .find(|(_, seen)| seen.digest == digest)?;
+    Some(Fate::Duplicate {
+        of: address.clone(),
+        doc: None,
+    })
 }
 
 /// The candidate's fate, if that leaves nothing of it.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ratatui::layout::Rect;
 
-use super::panes::{self, View};
+use super::panes::{self, Room, View};
 use crate::run::{Round, Run};
 use crate::tui::screens::{Pane, Panels, title};
 use crate::tui::target::{Item, Target};
@@ -64,7 +64,7 @@ pub fn panels(run: &Run, selected: &Round, area: Rect) -> Panels {
                     View {
                         run,
                         round,
-                        is_compact: true,
+                        room: Room::Column,
                     },
                 );
                 if !is_selected {
@@ -110,7 +110,7 @@ pub fn panels(run: &Run, selected: &Round, area: Rect) -> Panels {
             .map_or(selected.number, |round| round.number);
         title(
             &format!("Rounds {first} to {last}"),
-            [piece(Role::Muted, format!("of {all}"))],
+            [piece(Role::Text, format!("of {all}"))],
         )
     };
     vec![(Pane::Comparison, Panel::new(area, fill))]

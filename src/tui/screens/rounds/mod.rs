@@ -8,6 +8,7 @@ mod steps;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
+use self::panes::{Room, View};
 use super::{Pane, Panels};
 use crate::run::{Round, Run};
 use crate::tui::widgets::Panel;
@@ -36,12 +37,17 @@ pub fn chart_area(area: Rect) -> Rect {
 pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
     let [_, steps, rest] = split(area);
     let areas: [Rect; 4] = if area.width >= FOUR_ACROSS {
-        Layout::horizontal([Fill(1); 4]).areas(rest)
+        Layout::horizontal([Fill(26), Fill(31), Fill(34), Fill(29)]).areas(rest)
     } else {
         let [upper, lower] = Layout::vertical([Fill(2), Fill(3)])
             .areas(rest)
             .map(|half| Layout::horizontal([Fill(1); 2]).areas::<2>(half));
         [upper[0], upper[1], lower[0], lower[1]]
+    };
+    let room = if area.width >= FOUR_ACROSS {
+        Room::Tall
+    } else {
+        Room::Short
     };
     let four = panes::ALL
         .into_iter()
@@ -49,16 +55,7 @@ pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
         .map(|((pane, fill), area)| {
             (
                 pane,
-                Panel::new(area, |sheet| {
-                    fill(
-                        sheet,
-                        panes::View {
-                            run,
-                            round,
-                            is_compact: false,
-                        },
-                    )
-                }),
+                Panel::new(area, |sheet| fill(sheet, View { run, round, room })),
             )
         });
     let steps = Panel::new(steps, |sheet| {

@@ -6,7 +6,7 @@ use crate::text::{self, pad, pad_left};
 use crate::tui::screens::{Pane, gain, score_role, title};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
-use crate::tui::widgets::{Piece, Sheet, bar, piece};
+use crate::tui::widgets::{Piece, Sheet, bar, piece, width_of};
 
 /// Writes a pane, and returns its title.
 type Fill = fn(&mut Sheet, View) -> Vec<Piece>;
@@ -22,8 +22,17 @@ pub const ALL: [(Pane, Fill); 4] = [
 pub struct View<'a> {
     pub run: &'a Run,
     pub round: &'a Round,
-    /// Beside other rounds, which leaves out what they show already.
-    pub is_compact: bool,
+    pub room: Room,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Room {
+    /// A tall, narrow pane: rows wrap, and reasons are given.
+    Tall,
+    /// A short, wide pane: a row for each thing where that will do.
+    Short,
+    /// Beside other rounds, so what they show already is left out.
+    Column,
 }
 
 impl<'a> View<'a> {
@@ -39,7 +48,7 @@ impl<'a> View<'a> {
     fn stand_in(self, sheet: &mut Sheet, name: &str, fill: Fill) -> Vec<Piece> {
         match self
             .previous()
-            .filter(|_| self.round.decision.is_none() && !self.is_compact)
+            .filter(|_| self.round.decision.is_none() && self.room != Room::Column)
         {
             Some(round) => {
                 fill(sheet, Self { round, ..self });
@@ -50,7 +59,7 @@ impl<'a> View<'a> {
                     .for_each(|piece| piece.role = Role::Muted);
                 title(
                     name,
-                    [piece(Role::Muted, format!("of round {}", round.number))],
+                    [piece(Role::Muted, format!("round {}", round.number))],
                 )
             }
             None => {
@@ -75,11 +84,17 @@ impl<'a> View<'a> {
 fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     for (at, query) in view.round.queries.iter().enumerate() {
         sheet.link(view.target(Item::Query(at)), |sheet| {
-            sheet.wrapped([], query_text(&query.text, &view.run.goal));
-            sheet.line(
-                [piece(Role::Text, "  "), query_result(view.round, at, query)],
-                [],
+            let (text, result) = (
+                query_text(&query.text, &view.run.goal),
+                query_result(view.round, at, query),
             );
+            if view.room == Room::Short
+                && width_of(&text) + text::width(result.text()) < sheet.width
+            {
+                return sheet.line(text, [result]);
+            }
+            sheet.wrapped([], text);
+            sheet.line([piece(Role::Text, "  "), result], []);
         });
     }
     if view.round.queries.is_empty() {
@@ -108,7 +123,7 @@ fn query_text(query: &str, goal: &str) -> Vec<Piece> {
 pub fn query_result(round: &Round, at: usize, query: &Query) -> Piece {
     let purpose = query
         .gap
-        .map_or(String::new(), |gap| format!("for gap {gap}: "));
+        .map_or(String::new(), |gap| format!("gap {gap}: "));
     let new = round.finds_of(at).filter(|find| find.fate.is_new()).count();
     match &query.result {
         QueryResult::Planned => piece(Role::Muted, purpose + "planned"),
@@ -133,7 +148,13 @@ fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     finds.retain(|(_, find)| !matches!(find.fate, Fate::Known { .. }));
     finds.sort_by_key(|(_, find)| !find.fate.is_new());
     for (at, find) in &finds {
-        sheet.link(view.target(Item::Find(*at)), |sheet| find_line(sheet, find));
+        sheet.link(view.target(Item::Find(*at)), |sheet| {
+            let [mark, title] = find_pieces(find);
+            match view.room {
+                Room::Tall if find.fate.is_new() => two_lines(sheet, mark, &title),
+                _ => sheet.line([mark, title], []),
+            }
+        });
     }
     let is_listed = |doc: &Doc| {
         finds
@@ -144,7 +165,7 @@ fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .docs
         .iter()
         .rev()
-        .filter(|doc| !view.is_compact && !is_listed(doc))
+        .filter(|doc| view.room != Room::Column && !is_listed(doc))
     {
         sheet.link(view.target(Item::Doc(doc.id)), |sheet| {
             sheet.line(
@@ -176,17 +197,36 @@ fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     )
 }
 
-pub fn find_line(sheet: &mut Sheet, find: &Find) {
+/// As much of `text` as two rows hold, after `mark`.
+fn two_lines(sheet: &mut Sheet, mark: Piece, text: &Piece) {
+    let rows = text::wrap(
+        text.text(),
+        sheet.width.saturating_sub(text::width(mark.text())).max(1),
+    );
+    sheet.line([mark, text.slice(rows[0].clone())], []);
+    if let Some(second) = rows.get(1) {
+        sheet.line(
+            [
+                piece(Role::Text, "  "),
+                text.slice(second.start..text.text().len()),
+            ],
+            [],
+        );
+    }
+}
+
+/// What became of a source, and its title.
+pub fn find_pieces(find: &Find) -> [Piece; 2] {
     let (role, mark) = match &find.fate {
         Fate::Added { doc } => (Role::Good, format!("+ [{doc}]")),
-        Fate::Extended { doc } => (Role::Good, format!("» [{doc}] more of")),
+        Fate::Extended { doc } => (Role::Good, format!("» [{doc}]")),
         Fate::Known { doc } => (Role::Muted, format!("  [{doc}]")),
-        Fate::Duplicate { doc: Some(doc), .. } => (Role::Warn, format!("= copy of [{doc}]")),
-        Fate::Duplicate { .. } => (Role::Warn, "= copy".to_owned()),
-        Fate::Irrelevant => (Role::Warn, "× irrelevant".to_owned()),
-        Fate::Left => (Role::Warn, "… left".to_owned()),
-        Fate::Failed { .. } => (Role::Bad, "✗ failed".to_owned()),
-        Fate::Evicted { doc } => (Role::Bad, format!("- [{doc}] evicted")),
+        Fate::Duplicate { doc: Some(doc), .. } => (Role::Warn, format!("= copy of [{doc}]:")),
+        Fate::Duplicate { .. } => (Role::Warn, "= copy:".to_owned()),
+        Fate::Irrelevant => (Role::Warn, "× irrelevant:".to_owned()),
+        Fate::Left => (Role::Warn, "… left:".to_owned()),
+        Fate::Failed { .. } => (Role::Bad, "✗ failed:".to_owned()),
+        Fate::Evicted { doc } => (Role::Bad, format!("- [{doc}] evicted:")),
     };
     let title = piece(
         if find.fate.is_new() {
@@ -194,9 +234,9 @@ pub fn find_line(sheet: &mut Sheet, find: &Find) {
         } else {
             Role::Muted
         },
-        format!(" {}", find.title),
+        &find.title,
     );
-    sheet.line([piece(role, mark), title], []);
+    [piece(role, mark + " "), title]
 }
 
 fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
@@ -212,7 +252,7 @@ fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .max();
     // What a row needs beside its name and its bar: the weight, the score and the change.
     let room = sheet.width.saturating_sub(12);
-    let name_cells = longest.unwrap_or(0).min(room.saturating_sub(5));
+    let name_cells = longest.unwrap_or(0).min(room.saturating_sub(4));
     let number = |role, value: f64| piece(role, pad_left(&decimal(value), 5));
     let no_change = || piece(Role::Text, "    ");
     for (at, dimension) in evaluation.dimensions.iter().enumerate() {
@@ -221,13 +261,16 @@ fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             Some(dimension.score.round()),
             earlier.map(|d| d.score.round()),
         );
+        let [filled, track] = bar(
+            score_role(view.run, dimension.score),
+            dimension.score / 100.0,
+            room - name_cells,
+        );
         let left = [
             piece(Role::Text, pad(&dimension.name, name_cells)),
             piece(Role::Muted, format!("{:>3} ", dimension.weight.round())),
-            piece(
-                score_role(view.run, dimension.score),
-                bar(dimension.score / 100.0, room - name_cells),
-            ),
+            filled,
+            track,
         ];
         let right = [
             piece(Role::Text, format!("{:>3}", dimension.score.round())),
@@ -261,7 +304,14 @@ fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         ];
         let right = [piece(Role::Bad, decimal(-violation.penalty)), no_change()];
         sheet.link(view.target(Item::Violation(at)), |sheet| {
-            sheet.line(left, right)
+            sheet.line(left, right);
+            if view.room == Room::Tall {
+                two_lines(
+                    sheet,
+                    piece(Role::Text, "  "),
+                    &piece(Role::Muted, &violation.text),
+                );
+            }
         });
     }
     let Some(total) = evaluation.score() else {
@@ -277,6 +327,17 @@ fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             [number(role, total), no_change()],
         )
     });
+    if view.room == Room::Tall {
+        sheet.blank();
+        let weakest = evaluation
+            .dimensions
+            .iter()
+            .min_by(|a, b| a.score.total_cmp(&b.score));
+        if let Some(weakest) = weakest.filter(|dimension| !dimension.reason.is_empty()) {
+            let label = piece(Role::Text, format!("Lowest is {}. ", weakest.name));
+            sheet.wrapped([], [label, piece(Role::Muted, &weakest.reason)]);
+        }
+    }
     title(
         "Score",
         [
@@ -316,7 +377,7 @@ fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                     text::truncate(&gap.problem, 3 * sheet.width),
                 )],
             );
-            if let Some(query) = gap.query.as_ref().filter(|_| !view.is_compact) {
+            if let Some(query) = gap.query.as_ref().filter(|_| view.room != Room::Column) {
                 let query = query_text(query, &view.run.goal)
                     .into_iter()
                     .map(|part| piece(Role::Muted, part.text()));

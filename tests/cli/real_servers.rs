@@ -1,0 +1,55 @@
+//! One round against a real model and a real SearXNG, where the environment names them.
+
+use std::env::var;
+
+use crate::sandbox::{Sandbox, each, repository};
+
+#[test]
+fn one_round_completes_against_real_servers() {
+    let (Ok(model_url), Ok(searxng)) = (
+        var("LOOPSCOPE_TEST_BASE_URL"),
+        var("LOOPSCOPE_TEST_SEARXNG_URL"),
+    ) else {
+        return eprintln!("skipped: set LOOPSCOPE_TEST_BASE_URL and LOOPSCOPE_TEST_SEARXNG_URL");
+    };
+    let model = var("LOOPSCOPE_TEST_MODEL").unwrap_or("smollm2".into());
+    let goal = var("LOOPSCOPE_TEST_GOAL").unwrap_or("PostgreSQL vacuum".into());
+    let config = repository("examples/small-model.toml");
+    let command = [
+        "run",
+        &goal,
+        "-c",
+        &config,
+        "--model",
+        &model,
+        "--base-url",
+        &model_url,
+        "--searxng",
+        &searxng,
+    ];
+    let settings = [
+        "report.sections=['Overview']",
+        "report.queries_per_round=1",
+        "stop={min_rounds=1,max_rounds=1}",
+    ];
+
+    let sandbox = Sandbox::new();
+    let run = sandbox.with(&command, &settings).run();
+    assert_eq!(run["status"], "finished", "{}", run["warnings"]);
+    let round = &run["rounds"][0];
+    assert!(
+        each(&round["docs"], "url")[0]
+            .as_str()
+            .unwrap()
+            .starts_with("http")
+    );
+    assert!(round["report"].as_str().unwrap().contains("## Overview"));
+    assert_eq!(round["tokens_estimated"], false);
+    // A small model may fail as a judge, but must have been asked.
+    assert!(
+        sandbox.calls("judge")[0]["usage"]["output"]
+            .as_u64()
+            .unwrap()
+            > 0
+    );
+}

@@ -1,0 +1,142 @@
+//! Runs the binary where it can see nothing of this machine's settings, keys or caches.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_loopscope");
+
+pub fn repository(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub struct Sandbox {
+    root: TempDir,
+    pub env: Vec<(&'static str, String)>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}\n{}", self.stderr, self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stderr.contains(text),
+            "no {text:?} in:\n{}",
+            self.stderr
+        );
+        self
+    }
+
+    /// The first run in its JSON.
+    #[track_caller]
+    pub fn run(&self) -> Value {
+        serde_json::from_str::<Value>(&self.stdout).expect(&self.stderr)["runs"][0].clone()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let root = TempDir::new().unwrap();
+        let home = root.path().join("home").to_string_lossy().into_owned();
+        Self {
+            root,
+            env: vec![("HOME", home), ("TERM", "xterm-256color".into())],
+        }
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, text: &str) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), text).unwrap();
+    }
+
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command
+            .args(args)
+            .current_dir(self.root.path())
+            .env_clear()
+            .envs(self.env.clone());
+        command
+    }
+
+    pub fn loopscope(&self, args: &[&str]) -> Output {
+        let output = self.command(args).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// `command --json`, with a `--set` for each of `settings`.
+    pub fn with(&self, command: &[&str], settings: &[&str]) -> Output {
+        let sets = settings.iter().flat_map(|setting| ["--set", setting]);
+        self.loopscope(
+            &command
+                .iter()
+                .copied()
+                .chain(["--json"])
+                .chain(sets)
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// The folder of the one run that has been made.
+    pub fn only_run(&self) -> String {
+        let runs: Vec<_> = fs::read_dir(self.path("snapshots"))
+            .unwrap()
+            .flatten()
+            .collect();
+        assert_eq!(runs.len(), 1);
+        format!("snapshots/{}", runs[0].file_name().to_string_lossy())
+    }
+
+    pub fn journal(&self) -> Vec<Value> {
+        let journal = self.read(format!("{}/journal.jsonl", self.only_run()));
+        journal
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// The calls of one step, in every round.
+    pub fn calls(&self, step: &str) -> Vec<Value> {
+        self.journal()
+            .into_iter()
+            .filter(|event| event["event"] == "call" && event["step"] == step)
+            .collect()
+    }
+}
+
+/// The field `name` of each item of a JSON list.
+pub fn each(list: &Value, name: &str) -> Vec<Value> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[name].clone())
+        .collect()
+}

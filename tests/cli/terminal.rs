@@ -1,0 +1,234 @@
+//! The workbench in a pseudo-terminal. Tests wait for what is on screen, never for a set time.
+
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::mock::{Model, say};
+use crate::sandbox::{BINARY, Sandbox, repository};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    parser: vt100::Parser,
+    raw: String,
+}
+
+impl Terminal {
+    fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+        let pty = native_pty_system()
+            .openpty(PtySize {
+                rows: 36,
+                cols: 120,
+                ..PtySize::default()
+            })
+            .unwrap();
+        let mut command = CommandBuilder::new(BINARY);
+        command.args(args);
+        command.cwd(sandbox.path(""));
+        command.env_clear();
+        sandbox
+            .env
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
+        let child = pty.slave.spawn_command(command).unwrap();
+
+        let ((sender, output), mut reader) = (channel(), pty.master.try_clone_reader().unwrap());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                drop(sender.send(buffer[..length].to_vec()));
+            }
+        });
+        let keyboard = pty.master.take_writer().unwrap();
+        Self {
+            child,
+            master: pty.master,
+            keyboard,
+            output,
+            parser: vt100::Parser::new(36.try_into().unwrap(), 120.try_into().unwrap(), 0),
+            raw: String::new(),
+        }
+    }
+
+    /// Says whether anything came before the deadline or the end.
+    fn receive(&mut self, deadline: Instant) -> bool {
+        let bytes = self
+            .output
+            .recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        bytes.is_ok_and(|bytes| {
+            self.parser.process(&bytes);
+            self.raw += &String::from_utf8_lossy(&bytes);
+            true
+        })
+    }
+
+    #[track_caller]
+    fn see(&mut self, text: &str) -> &mut Self {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.parser.screen().contents().contains(text) {
+            assert!(
+                self.receive(deadline),
+                "no {text:?} in:\n{}",
+                self.parser.screen().contents()
+            );
+        }
+        self
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Waits for the program to end, and checks that it gave the terminal back.
+    #[track_caller]
+    fn exits(&mut self, code: u32) {
+        let deadline = Instant::now() + PATIENCE;
+        while self.receive(deadline) {}
+        assert!(
+            Instant::now() < deadline,
+            "it did not end:\n{}",
+            self.parser.screen().contents()
+        );
+        assert_eq!(self.child.wait().unwrap().exit_code(), code);
+        let screen = self.parser.screen();
+        assert!(!screen.alternate_screen() && !screen.hide_cursor());
+        assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+        let modes = format!("{:?}", self.master.get_termios().unwrap().local_flags);
+        assert!(modes.contains("ICANON"), "{modes}");
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        drop(self.child.kill());
+    }
+}
+
+#[test]
+fn the_demo_is_watched_paused_quit_and_resumed() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["demo"]);
+    terminal
+        .see("extractive, no model")
+        .see("space pause")
+        .see("✓ plan")
+        .press(" ")
+        .see("Paused.");
+    let run = sandbox.only_run();
+    assert_eq!(sandbox.with(&["show"], &[]).run()["status"], "running");
+    sandbox
+        .loopscope(&["resume", &run])
+        .exits(2)
+        .says("another process is running");
+
+    terminal.press(" ").see("✓ write").press("q").exits(130);
+    terminal.see("loopscope resume snapshots/");
+    Terminal::start(&sandbox, &["resume", &run])
+        .see("✓ Accepted")
+        .press("q")
+        .exits(0);
+}
+
+#[test]
+fn a_signal_restores_the_terminal() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &["demo", "--lang", "zh"]);
+    terminal.see("固态电池").see("space pause");
+    let process = terminal.child.process_id().unwrap();
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -TERM {process}")])
+            .status()
+            .unwrap()
+            .success()
+    );
+    terminal.exits(130);
+}
+
+#[test]
+fn a_snapshot_opens_at_its_round_and_a_citation_leads_to_its_source() {
+    let snapshot = repository("snapshots/examples/demo/report_round3_score82.json");
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[&snapshot]);
+    terminal
+        .see("Steps of round 3")
+        .see("[82]")
+        .press("2")
+        .see("Report of round 3");
+    terminal
+        .press("/Quillmere\r")
+        .see("Match 1 of")
+        .press("\r")
+        .see("The source's own words");
+    terminal.press("y").see("Copied").press("q").exits(0);
+    assert!(terminal.raw.contains("\x1b]52;c;"));
+}
+
+#[test]
+fn no_color_is_honoured() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env.push(("NO_COLOR", "1".into()));
+    let mut terminal = Terminal::start(&sandbox, &[&repository("snapshots/examples/demo")]);
+    terminal.see("Accepted").press("q").exits(0);
+    assert!(!terminal.raw.contains("38;5;") && !terminal.raw.contains("48;5;"));
+}
+
+#[test]
+fn a_run_is_started_from_the_list() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal
+        .see("There are no runs here yet.")
+        .press("s")
+        .see("Type a goal.");
+    terminal
+        .press("Solid-state batteries\tabsent")
+        .see("300k tokens")
+        .press("\r")
+        .see("cannot read the folder absent");
+    terminal
+        .press("s")
+        .see("Enter starts")
+        .press("\t\x15sample:en\r")
+        .see("✓ Accepted");
+    terminal.press("3").see("Runs 1").press("q").exits(0);
+}
+
+#[tokio::test]
+async fn a_run_of_another_process_is_followed() {
+    let (release, released) = channel::<()>();
+    let released = std::sync::Mutex::new(released);
+    let model = Model::start(move |asked| {
+        let is_held =
+            asked.step == "judge" && released.lock().unwrap().recv_timeout(PATIENCE).is_err();
+        say("never released").filter(|_| is_held)
+    })
+    .await;
+    let sandbox = model.sandbox();
+    let mut terminal = Terminal::start(&sandbox, &[]);
+    terminal.see("There are no runs here yet.");
+    let mut writer = sandbox
+        .command(&["run"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+
+    terminal
+        .see("Tidal power")
+        .press("\r")
+        .see("round 1/6 · judge")
+        .see("another process");
+    release.send(()).unwrap();
+    terminal.see("✓ Accepted").press("q").exits(0);
+    assert!(writer.wait().unwrap().success());
+}
