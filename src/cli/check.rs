@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::flags::SettingFlags;
 use super::{Exit, output};
+use crate::config::Layer;
 use crate::ops::{self, Check, Verdict};
 
 #[derive(clap::Args)]
@@ -19,7 +20,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let checks = ops::check(&ops::resolve(&args.settings.layers(args.goal)?)?).await?;
+    let mut layers = args.settings.layers(args.goal)?;
+    if layers.value("goal").is_none() {
+        // Servers can be checked before there is a goal to search for.
+        layers.flags.push(Layer::new("check", "goal", "test"));
+    }
+    let checks = ops::check(&ops::resolve(&layers)?).await?;
     if args.json {
         let as_json = |check: &Check| json!({ "subject": check.subject, "verdict": check.verdict, "text": check.text });
         output::print_json(&json!({ "checks": checks.iter().map(as_json).collect::<Vec<_>>() }))?;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{Exit, json, output};
 use crate::ops::{self, Followed, Opened};
-use crate::run::{Round, Run, Status};
+use crate::run::{Round, Run, Status, StopReason};
 use crate::store::RunFolder;
 use crate::text::format::{cost, decimal};
 use crate::text::one_line;
@@ -178,7 +178,7 @@ fn detail(round: &Round) -> String {
             gap.problem
         )
     });
-    let parts: [(&str, Vec<String>); 4] = [
+    let parts: [(&str, Vec<String>); 5] = [
         (
             "Queries",
             round
@@ -192,6 +192,15 @@ fn detail(round: &Round) -> String {
                 .docs
                 .iter()
                 .map(|doc| format!("[{}] {} ({})", doc.id, doc.title, doc.url))
+                .collect(),
+        ),
+        (
+            "Not kept",
+            round
+                .finds
+                .iter()
+                .filter(|find| find.fate.doc().is_none())
+                .map(|find| format!("{}: {}", find.fate.name(), find.url))
                 .collect(),
         ),
         (
@@ -220,6 +229,16 @@ pub(super) fn advice(run: &Run) -> Option<String> {
     let why = match &run.status {
         Status::Interrupted => "interrupted".to_owned(),
         Status::Suspended(suspension) => format!("suspended: {}", suspension.message),
+        Status::Finished {
+            reason: StopReason::NoEvidence,
+            ..
+        } => {
+            let next = "try a goal and report.sections in the sources' own words";
+            return Some(format!(
+                "nothing relevant was found; {next}. `loopscope show {}@1` lists what was tried",
+                run.path.display()
+            ));
+        }
         _ => return None,
     };
     Some(format!("{why}\ngo on with: {}", ops::resume_command(run)))

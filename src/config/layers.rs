@@ -56,13 +56,9 @@ impl Layer {
         let mut layer = Self::toml(origin, &source)?;
         if let Some(Value::String(folder)) = layer.values.pointer_mut("/search/folder")
             && !folder.starts_with("sample:")
+            && !folder.starts_with("~/")
         {
-            let in_home = folder.strip_prefix("~/").zip(dirs::home_dir());
-            let resolved = match in_home {
-                Some((rest, home)) => home.join(rest),
-                None => path.with_file_name(&*folder),
-            };
-            *folder = resolved.to_string_lossy().into_owned();
+            *folder = path.with_file_name(&*folder).to_string_lossy().into_owned();
         }
         Ok(layer)
     }
@@ -161,6 +157,9 @@ impl Layers {
         let mut base = json!({});
         // Merging drops the nulls, which would otherwise keep a new table from inheriting.
         json_patch::merge(&mut base, &known);
+        if let Some(models) = base.get_mut("models").and_then(Value::as_object_mut) {
+            models::loosen(models, |role| self.text(&format!("models.{role}.model")));
+        }
         self.lay_over(base, &known)
     }
 

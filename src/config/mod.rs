@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use address::Address;
 pub use layers::{Layer, Layers};
 pub use models::{Model, Models, Role};
-pub use report::{Feedback, Prompts, Report, Rules};
+pub use report::{Feedback, Prompts, Report, RuleName, Rules};
 pub use spelling::nearest;
 
 use crate::run::{Budget, Policy};
@@ -58,6 +58,13 @@ pub struct Search {
 }
 
 impl Search {
+    /// Where `folder` is, with `~` for the user's home.
+    pub fn folder_path(&self) -> Option<PathBuf> {
+        let folder = self.folder.as_ref()?;
+        let in_home = folder.strip_prefix("~").ok().zip(dirs::home_dir());
+        Some(in_home.map_or(folder.clone(), |(rest, home)| home.join(rest)))
+    }
+
     /// The name of the embedded library, where `folder` is `sample:NAME`.
     pub fn sample(&self) -> Option<&str> {
         self.folder.as_ref()?.to_str()?.strip_prefix("sample:")

@@ -148,3 +148,32 @@ pub(super) fn complete(models: &mut Map<String, Value>, env_base_url: Option<&st
         }
     }
 }
+
+/// Undoes [`complete`], so that a change to the worker reaches the tables that followed it.
+///
+/// `renamed` gives the new model of a role, whose old price then no longer holds.
+pub(super) fn loosen<'a>(
+    models: &mut Map<String, Value>,
+    renamed: impl Fn(&str) -> Option<&'a str>,
+) {
+    let worker = models.get("worker").cloned().unwrap_or_default();
+    for (role, table) in models {
+        let Some(table) = table.as_object_mut() else {
+            continue;
+        };
+        let same = |key: &str| role != "worker" && table.get(key) == worker.get(key);
+        let mut inherited = Vec::new();
+        if same("base_url") {
+            inherited.extend(SERVER_KEYS);
+        }
+        if role == "judge" && same("model") && renamed(role).is_none() {
+            inherited.push("model");
+            inherited.extend(MODEL_KEYS);
+        }
+        inherited.retain(|key| same(key));
+        if renamed(role).is_some_and(|new| table.get("model") != Some(&new.into())) {
+            inherited.push("price");
+        }
+        table.retain(|key, _| !inherited.contains(&key.as_str()));
+    }
+}

@@ -43,15 +43,38 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn all(&self) -> [(&'static str, &Rule); 6] {
+    pub fn all(&self) -> [(RuleName, &Rule); 6] {
         [
-            ("sections", &self.sections),
-            ("facts", &self.facts),
-            ("citations", &self.citations),
-            ("figures", &self.figures),
-            ("language", &self.language),
-            ("cutoff", &self.cutoff),
+            (RuleName::Sections, &self.sections),
+            (RuleName::Facts, &self.facts),
+            (RuleName::Citations, &self.citations),
+            (RuleName::Figures, &self.figures),
+            (RuleName::Language, &self.language),
+            (RuleName::Cutoff, &self.cutoff),
         ]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RuleName {
+    Sections,
+    Facts,
+    Citations,
+    Figures,
+    Language,
+    Cutoff,
+}
+
+impl RuleName {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Sections => "sections",
+            Self::Facts => "facts",
+            Self::Citations => "citations",
+            Self::Figures => "figures",
+            Self::Language => "language",
+            Self::Cutoff => "cutoff",
+        }
     }
 }
 

@@ -106,7 +106,7 @@ pub(super) fn first_problem(settings: &Settings) -> Option<(String, &'static str
     for (name, rule) in rules.all() {
         require(
             rule.penalty.is_none_or(is_penalty),
-            &format!("rules.{name}.penalty"),
+            &format!("rules.{}.penalty", name.as_str()),
             "must be from 0 to 1,000",
         );
     }

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-use crate::run::{Budget, Usage};
+use crate::run::{Budget, SuspendReason, Suspension, Usage};
 use crate::store::History;
-use crate::text::format;
 
 pub(super) struct Ledger {
     budget: Budget,
@@ -15,8 +14,9 @@ pub(super) struct Ledger {
     reserved_tokens: Cell<u64>,
     reserved_cost: Cell<f64>,
     settled: Notify,
-    /// The time that earlier steps took, and when this one began.
-    clock: (Duration, Instant),
+    /// The time that earlier steps took.
+    earlier: Duration,
+    started: Instant,
 }
 
 impl Ledger {
@@ -28,10 +28,12 @@ impl Ledger {
             reserved_tokens: Cell::new(0),
             reserved_cost: Cell::new(0.0),
             settled: Notify::new(),
-            clock: (
-                Duration::from_millis(steps.map(|step| step.ms).sum()),
-                Instant::now(),
+            earlier: Duration::from_millis(
+                steps
+                    .map(|step| step.ms)
+                    .fold(history.suspended_ms, u64::saturating_add),
             ),
+            started: Instant::now(),
         }
     }
 
@@ -41,7 +43,7 @@ impl Ledger {
 
     /// Sets `most` aside. Calls in flight may cost less than they reserved, so it waits for them
     /// before it refuses.
-    pub async fn reserve(&self, most: Usage) -> Result<(), String> {
+    pub async fn reserve(&self, most: Usage) -> Result<(), Suspension> {
         while let Some(refusal) = self.refusal(most) {
             if self.reserved_tokens.get() == 0 {
                 return Err(refusal);
@@ -65,44 +67,39 @@ impl Ledger {
         self.settled.notify_waiters();
     }
 
-    fn refusal(&self, most: Usage) -> Option<String> {
-        let (
-            Budget {
-                tokens,
-                cost,
-                seconds,
-                ..
-            },
-            spent,
-        ) = (self.budget, self.spent());
-        let at_most = spent + most;
-        let elapsed = self.clock.0 + self.clock.1.elapsed();
-        let explain = |key: &str, limit: String, spent: String, need: String| {
-            format!(
-                "budget.{key} is {limit}: {spent} spent, and the next call may take {need}; raise it to go on"
-            )
+    fn refusal(&self, most: Usage) -> Option<Suspension> {
+        let (budget, spent) = (self.budget, self.spent());
+        let refuse = |key: &str, why: String| {
+            let message = format!("budget.{key} is {why}; raise it to go on");
+            Some(Suspension {
+                setting: Some(format!("budget.{key}")),
+                ..Suspension::new(SuspendReason::Budget, message)
+            })
         };
-        if let Some(limit) = tokens
-            && most.tokens() > 0
-            && at_most.tokens().saturating_add(self.reserved_tokens.get()) > limit
+        let (used, need) = (spent.tokens(), most.tokens());
+        if let Some(limit) = budget.tokens
+            && need > 0
+            && used
+                .saturating_add(need)
+                .saturating_add(self.reserved_tokens.get())
+                > limit
         {
-            return Some(explain(
+            return refuse(
                 "tokens",
-                limit.to_string(),
-                spent.tokens().to_string(),
-                most.tokens().to_string(),
-            ));
+                format!("{limit}: {used} are spent, and the next call may take {need}"),
+            );
         }
-        if let Some((limit, need)) = cost.zip(most.cost)
-            && at_most.cost.unwrap_or_default() + self.reserved_cost.get() > limit
+        let used = spent.cost.unwrap_or_default();
+        if let Some((limit, need)) = budget.cost.zip(most.cost)
+            && used + need + self.reserved_cost.get() > limit
         {
-            let [limit, spent, need] =
-                [limit, spent.cost.unwrap_or_default(), need].map(format::cost);
-            return Some(explain("cost", limit, spent, need));
+            return refuse(
+                "cost",
+                format!("${limit}: ${used:.4} is spent, and the next call may take ${need:.4}"),
+            );
         }
-        let limit = seconds.filter(|limit| elapsed.as_secs_f64() >= *limit)?;
-        Some(format!(
-            "budget.seconds is {limit}, and that time is spent; raise it to go on"
-        ))
+        let elapsed = (self.earlier + self.started.elapsed()).as_secs_f64();
+        let limit = budget.seconds.filter(|limit| elapsed >= *limit)?;
+        refuse("seconds", format!("{limit}, and that time is spent"))
     }
 }

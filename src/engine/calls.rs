@@ -133,8 +133,8 @@ impl<'a> Context<'a> {
     ) -> Result<Arc<Call>, Halt> {
         let lane = place.lane;
         let within_budget = async || {
-            if let Err(message) = self.ledger.reserve(most).await {
-                self.suspend(SuspendReason::Budget, message);
+            if let Err(refusal) = self.ledger.reserve(most).await {
+                self.suspend(refusal);
                 return None;
             }
             if self.suspension.borrow().is_some() {
@@ -198,7 +198,7 @@ impl<'a> Context<'a> {
         };
         // A round can do without one search, but not without its model.
         if matches!(kind, CallKind::Model | CallKind::Embedding) {
-            self.suspend(SuspendReason::Outage, outage.message.clone());
+            self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
         }
         if self.suspension.borrow().is_some() {
             Err(self.halt())
@@ -207,10 +207,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    fn suspend(&self, reason: SuspendReason, message: String) {
-        self.suspension
-            .borrow_mut()
-            .get_or_insert(Suspension { reason, message });
+    fn suspend(&self, suspension: Suspension) {
+        self.suspension.borrow_mut().get_or_insert(suspension);
     }
 
     fn halt(&self) -> Halt {

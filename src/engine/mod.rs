@@ -91,10 +91,7 @@ pub enum Halt {
 
 impl Halt {
     pub fn suspend(reason: SuspendReason, message: impl Into<String>) -> Self {
-        Self::Suspend(Suspension {
-            reason,
-            message: message.into(),
-        })
+        Self::Suspend(Suspension::new(reason, message))
     }
 }
 
@@ -138,11 +135,13 @@ impl Engine {
                 step,
                 spent: history.usage(),
             });
+            let started = Instant::now();
             let event = match self.take(&history, round, step).await {
                 Ok(record) => Event::Step(Arc::new(record)),
                 Err(Halt::Suspend(suspension)) => Event::Suspended {
                     round,
                     step: step.to_owned(),
+                    ms: started.elapsed().as_millis() as u64,
                     suspension,
                 },
                 Err(Halt::Error(error)) => return Err(error),

@@ -29,6 +29,10 @@ pub trait Task: Serialize {
     fn parse(&self, answer: &Reply) -> Result<Self::Output, String>;
     /// The answer of the extractive back end, in the form that a model would give it.
     fn extract(&self) -> String;
+    /// Whatever [`Self::extract`] goes by beside the fields, since a recorded answer depends on it.
+    fn unprompted(&self) -> Value {
+        Value::Null
+    }
     /// Drops the least needed part of the prompt, and says what that was.
     fn shrink(&mut self) -> Option<String> {
         None
@@ -73,7 +77,7 @@ pub async fn ask<T: Task>(
     if let Some(model) = cx.settings.models.get(T::ROLE) {
         return ask_model(lane, model, label, task).await;
     }
-    let input = engine::hash(&serde_json::to_value(&task)?);
+    let input = engine::hash(&json!([&task, task.unprompted()]));
     let completion = lane
         .extract(label, &[prompt(cx, &task)?], &input, || task.extract())
         .await?;
@@ -117,8 +121,12 @@ async fn ask_model<T: Task>(
             }
             Err(error) if correction.is_empty() => error,
             Err(error) => {
+                let remedy = match completion.is_cut_off() {
+                    true => format!("; raise models.{}.max_output_tokens", T::ROLE.name()),
+                    false => String::new(),
+                };
                 return Ok(Err(format!(
-                    "the model's reply was unusable twice: {error}"
+                    "the model's reply was unusable twice: {error}{remedy}"
                 )));
             }
         };
@@ -188,7 +196,7 @@ fn understand<T: Task>(
     let is_object = |text| serde_json::from_str::<Value>(text).is_ok_and(|value| value.is_object());
     let text = match answer::without_thinking(&completion.content) {
         "" if is_cut_off => {
-            return Err("the output limit (max_output_tokens) went on reasoning".to_owned());
+            return Err("the output limit went on reasoning".to_owned());
         }
         // Some servers file a constrained answer under reasoning.
         "" if wants_json && is_object(&completion.reasoning) => &completion.reasoning,
@@ -197,7 +205,7 @@ fn understand<T: Task>(
     };
     let (json, mended) = match wants_json {
         true if is_cut_off => {
-            return Err("it was cut off at max_output_tokens; it must be shorter".to_owned());
+            return Err("it was too long, and was cut off".to_owned());
         }
         true => answer::object(text)?,
         false => (Value::Null, None),

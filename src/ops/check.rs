@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::settings::{budget, setup};
+use super::settings::{budget, described_services};
 use crate::config::{Role, Settings};
-use crate::services::Services;
+use crate::services::{Service, Services};
 use crate::text::format::plural;
 
 pub struct Check {
@@ -36,7 +36,7 @@ impl Check {
 
 /// Checks the servers and the safeguards of `settings`.
 pub async fn check(settings: &Settings) -> Result<Vec<Check>> {
-    let services = Services::connect(settings, settings.search.folder.as_deref())?;
+    let services = Services::connect(settings, settings.search.folder_path().as_deref())?;
     inspect(settings, &services).await
 }
 
@@ -59,17 +59,20 @@ pub(super) async fn connect(
 
 async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
-    for (subject, described) in setup(settings) {
-        let role = Role::ALL.into_iter().find(|role| role.name() == subject);
-        let found = match (subject.as_str(), role) {
-            (_, Some(role)) if settings.models.get(role).is_some() => {
+    for (service, described) in described_services(settings) {
+        let found = match service {
+            Service::Model(role) if settings.models.get(role).is_none() => {
+                Ok((described, Vec::new()))
+            }
+            Service::Model(role) => {
                 let warning = services.model(role)?.probe().await;
                 warning.map(|warning| (described, Vec::from_iter(warning)))
             }
-            (_, Some(_)) => Ok((described, Vec::new())),
-            ("search", _) => {
-                let results = services.searxng()?.search(&settings.goal).await;
-                results.map(|found| {
+            Service::Web => services
+                .searxng()?
+                .search(&settings.goal)
+                .await
+                .map(|found| {
                     (
                         format!(
                             "{described}: {} for the goal",
@@ -77,45 +80,61 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
                         ),
                         found.warnings,
                     )
-                })
-            }
-            ("folder", _) => {
+                }),
+            Service::Folder => {
                 let folder = services.folder()?;
-                let files = format!(
-                    "{described}: {}, {} newly indexed",
-                    plural(folder.files, "file"),
-                    folder.updated
-                );
-                Ok((files, folder.warnings.clone()))
+                let files = plural(folder.files, "file");
+                Ok((
+                    format!("{described}: {files}, {} newly indexed", folder.updated),
+                    folder.warnings.clone(),
+                ))
             }
-            _ => continue,
         };
+        let check = |verdict, text| Check::new(service.name(), verdict, text);
         match found {
             Ok((text, warnings)) => {
-                checks.push(Check::new(&subject, Verdict::Ok, text));
+                checks.push(check(Verdict::Ok, text));
                 checks.extend(
                     warnings
                         .into_iter()
-                        .map(|text| Check::new(&subject, Verdict::Warning, text)),
+                        .map(|text| check(Verdict::Warning, text)),
                 );
             }
-            Err(setback) => checks.push(Check::new(&subject, Verdict::Failed, setback.error)),
+            Err(setback) => checks.push(check(Verdict::Failed, setback.error)),
         }
     }
-    if settings.search.sample().is_some() && settings.search.searxng.is_some() {
-        let text = "invented sample sources will be mixed with real results; remove search.folder";
-        checks.push(Check::new("folder", Verdict::Warning, text));
-    }
-    let [worker, judge] =
-        [Role::Worker, Role::Judge].map(|role| settings.models.get(role).map(|m| &m.model));
-    if let Some(model) = judge.filter(|_| worker == judge) {
-        let text = format!(
-            "{model} judges its own writing, which inflates scores; name another with --judge-model"
-        );
-        checks.push(Check::new("judge", Verdict::Warning, text));
-    }
+    checks.extend(doubts(settings));
     checks.extend(safeguards(settings));
     Ok(checks)
+}
+
+/// Settings that are valid, and unlikely to be what was meant.
+fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
+    let [worker, judge] =
+        [Role::Worker, Role::Judge].map(|role| settings.models.get(role).map(|m| &m.model));
+    let self_judging = judge.filter(|_| worker == judge).map(|model| {
+        format!(
+            "{model} judges its own writing, which inflates scores; name another with --judge-model"
+        )
+    });
+    let mixed =
+        (settings.search.sample().is_some() && settings.search.searxng.is_some()).then(|| {
+            "invented sample sources will be mixed with real results; remove search.folder"
+                .to_owned()
+        });
+    let unreachable = (settings.stop.threshold > 100.0)
+        .then(|| "no round can pass, as stop.threshold is above the highest score, 100".to_owned());
+    let starved = (settings.budget.tokens == Some(0))
+        .then(|| "budget.tokens is 0, so the first call suspends the run".to_owned());
+    let doubts = [
+        ("judge", self_judging),
+        ("folder", mixed),
+        ("stop", unreachable),
+        ("budget", starved),
+    ];
+    doubts
+        .into_iter()
+        .filter_map(|(subject, text)| Some(Check::new(subject, Verdict::Warning, text?)))
 }
 
 /// The four things that make a loop safe to leave alone.
@@ -139,7 +158,7 @@ fn safeguards(settings: &Settings) -> [Check; 4] {
         ),
         (
             "budget",
-            format!("suspends before it exceeds {}", budget(&settings.budget)),
+            format!("suspends at {}", budget(&settings.budget)),
         ),
         (
             "recovery",

@@ -8,7 +8,7 @@ use super::{check, permit};
 use crate::config::{Layers, Settings};
 use crate::engine::{Controls, Engine, Recorder};
 use crate::loops;
-use crate::run::{Run, Status, SuspendReason};
+use crate::run::{Run, Status};
 use crate::services::Services;
 use crate::store::{FORMAT, Header, Journal, RunFolder};
 
@@ -37,8 +37,8 @@ impl Launch {
 
 /// Makes a folder in `out`, but only once everything that the run needs is in order.
 pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
-    let (services, mut warnings) =
-        check::connect(&settings, settings.search.folder.as_deref()).await?;
+    let sources = settings.search.folder_path();
+    let (services, mut warnings) = check::connect(&settings, sources.as_deref()).await?;
     let (kind, now) = (loops::of(settings.kind), jiff::ZonedDateTime::now());
     let header = Header {
         format: FORMAT,
@@ -47,11 +47,7 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
         started: now.timestamp(),
         warnings: warnings.clone(),
     };
-    warnings.extend(permit::remember(
-        &header.id,
-        &settings,
-        settings.search.folder.as_deref(),
-    ));
+    warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
     let folder = RunFolder::create(out, &settings.goal, &now)?;
     Ok(Launch {
         recorder: Recorder::create(kind, folder, header, settings)?,
@@ -115,10 +111,7 @@ pub fn resume_command(run: &Run) -> String {
         format!("'{}'", path.replace('\'', r"'\''"))
     };
     let raise = match &run.status {
-        Status::Suspended(why) if why.reason == SuspendReason::Budget => {
-            let keys = ["budget.tokens", "budget.cost", "budget.seconds"];
-            keys.into_iter().find(|key| why.message.starts_with(key))
-        }
+        Status::Suspended(why) => why.setting.as_ref(),
         _ => None,
     };
     format!(

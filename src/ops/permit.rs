@@ -94,7 +94,8 @@ pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result
         let named = layers
             .text("search.folder")
             .is_some_and(is_typed)
-            .then(|| typed.clone());
+            .then(|| settings.search.folder_path())
+            .flatten();
         folder = if is_flag { named } else { remembered.or(named) };
         flags.extend(
             folder

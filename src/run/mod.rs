@@ -134,6 +134,19 @@ pub struct Suspension {
     pub reason: SuspendReason,
     /// The cause and the remedy.
     pub message: String,
+    /// The limit to raise, for a spent budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setting: Option<String>,
+}
+
+impl Suspension {
+    pub fn new(reason: SuspendReason, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+            setting: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ static SAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/sources");
 const EXTENSIONS: [&str; 8] = [
     "md", "markdown", "txt", "rst", "html", "htm", "xhtml", "pdf",
 ];
+/// Sources that cannot be read, and that a user would miss.
+const OFFICE_EXTENSIONS: [&str; 6] = ["doc", "docx", "odt", "ppt", "pptx", "epub"];
 /// Files read at a time, which bounds the memory used and the work lost to an interruption.
 const BATCH: usize = 256;
 const MAX_LISTED: usize = 10;
@@ -101,8 +103,17 @@ impl Folder {
             .into_iter();
         for file in walk.filter_entry(may_hold_sources) {
             let file = match file {
-                Ok(file) if is_source(&file) => file,
-                Ok(_) => continue,
+                Ok(file) if has_extension(&file, &EXTENSIONS) => file,
+                Ok(file) => {
+                    let is_document = has_extension(&file, &OFFICE_EXTENSIONS);
+                    skipped.extend(is_document.then(|| {
+                        (
+                            url_of(file.path(), root),
+                            "save it as PDF or text".to_owned(),
+                        )
+                    }));
+                    continue;
+                }
                 Err(error) => {
                     let cause = error
                         .io_error()
@@ -185,10 +196,10 @@ fn may_hold_sources(entry: &DirEntry) -> bool {
     entry.depth() == 0 || !(is_hidden || is_run)
 }
 
-fn is_source(file: &DirEntry) -> bool {
+fn has_extension(file: &DirEntry, extensions: &[&str]) -> bool {
     let extension = file.path().extension().unwrap_or_default();
     file.file_type().is_file()
-        && EXTENSIONS
+        && extensions
             .iter()
             .any(|known| extension.eq_ignore_ascii_case(known))
 }

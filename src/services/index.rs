@@ -11,7 +11,7 @@ use super::source::{Passage, Source};
 use crate::text::{self, Terms, count_words};
 
 /// Raise it whenever the same file would be indexed differently.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A passage's row id is its file's id, followed by this many bits for its number.
 const NUMBER_BITS: u32 = 24;
@@ -57,6 +57,18 @@ impl Excerpt {
             .map(|passage| passage.text.as_str())
             .collect();
         texts.join("\n")
+    }
+
+    /// All that a reader is shown of it but its title, a line for each heading or paragraph.
+    pub fn text_with_headings(&self) -> String {
+        let mut lines = Vec::new();
+        for section in self.passages.chunk_by(|a, b| a.heading == b.heading) {
+            lines.extend(
+                Some(&*section[0].heading).filter(|heading| !["", &self.title].contains(heading)),
+            );
+            lines.extend(section.iter().map(|passage| passage.text.as_str()));
+        }
+        lines.join("\n")
     }
 
     /// Takes in further passages of the same source.

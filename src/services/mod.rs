@@ -26,6 +26,25 @@ pub use source::{BULLET, Passage, is_containing_panics};
 use crate::config::{Role, Settings};
 use crate::run::{Fault, Usage};
 
+/// One of the things that a run talks to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    Model(Role),
+    /// SearXNG, and the pages that it finds.
+    Web,
+    Folder,
+}
+
+impl Service {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model(role) => role.name(),
+            Self::Web => "search",
+            Self::Folder => "folder",
+        }
+    }
+}
+
 /// Everything that one run talks to.
 #[derive(Default)]
 pub struct Services {

@@ -25,6 +25,8 @@ pub enum Event {
     Suspended {
         round: u32,
         step: String,
+        /// How long the step had been going.
+        ms: u64,
         #[serde(flatten)]
         suspension: Suspension,
     },

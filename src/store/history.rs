@@ -20,6 +20,8 @@ pub struct History {
     pub start: Arc<Value>,
     pub rounds: Vec<RoundRecord>,
     pub suspension: Option<Suspension>,
+    /// The time of steps that were suspended, which no record of a step holds.
+    pub suspended_ms: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +66,7 @@ impl History {
             start: Arc::new(state),
             rounds: Vec::new(),
             suspension: None,
+            suspended_ms: 0,
         })
     }
 
@@ -81,10 +84,14 @@ impl History {
                 round.steps.push(step);
             }
             Event::Suspended {
-                round, suspension, ..
+                round,
+                suspension,
+                ms,
+                ..
             } => {
-                let round = self.open_round(round)?;
+                self.suspended_ms = self.suspended_ms.saturating_add(ms);
                 if suspension.reason == SuspendReason::Failures {
+                    let round = self.open_round(round)?;
                     round.abandoned_calls = round.calls.len();
                 }
                 self.suspension = Some(suspension);

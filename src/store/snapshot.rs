@@ -106,6 +106,7 @@ impl Snapshot {
                 settings,
             }],
             suspension: None,
+            suspended_ms: 0,
         })
     }
 }

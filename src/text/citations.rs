@@ -54,6 +54,20 @@ pub fn strip(text: &str) -> String {
     bare + &text[from..]
 }
 
+/// A source's `text`, with nothing left that could be taken for a citation of ours.
+///
+/// A footnote mark goes. What may be an index, as in `prices[1]`, gets full-width brackets.
+pub fn disarm(text: &str) -> String {
+    let mut text = text.to_owned();
+    for Mark { range, .. } in marks(&text).into_iter().rev() {
+        if text[..range.start].ends_with(|c: char| c.is_ascii_alphanumeric()) {
+            let index = text[range.clone()].replace('[', "［").replace(']', "］");
+            text.replace_range(range, &index);
+        }
+    }
+    strip(&text)
+}
+
 /// The docs of a mark that opens `text`, and what follows it.
 pub(super) fn leading(text: &str) -> Option<(Vec<u32>, &str)> {
     let inside = text.strip_prefix(['[', '【'])?;

@@ -49,10 +49,15 @@ pub fn count_words(text: &str) -> usize {
     others.count() + text.chars().filter(|c| is_han(*c)).count()
 }
 
-/// A token count that needs no tokenizer: four ASCII characters, or one of any other kind.
+/// A token count that needs no tokenizer: a token is four ASCII characters, one Chinese, Japanese
+/// or Korean character, or two of any other script.
 pub fn estimate_tokens(text: &str) -> u64 {
-    let quarters: u64 = text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum();
-    quarters.div_ceil(4)
+    let quarters = |c| match c {
+        '\0'..='\x7f' => 1,
+        '\u{80}'..'\u{2e80}' => 2,
+        _ => 4,
+    };
+    text.chars().map(quarters).sum::<u64>().div_ceil(4)
 }
 
 /// Letters and digits joined by hyphens: safe as part of a file name on every system.

@@ -78,17 +78,16 @@ impl Background {
         pace: Option<Duration>,
     ) {
         let (pause, paused) = watch::channel(false);
-        let ((cancel, cancelled), (report, interrupted)) = (oneshot::channel(), oneshot::channel());
+        let (cancel, cancelled) = oneshot::channel();
+        let (report, interrupted) = oneshot::channel();
         self.job = Some(Job {
             pause,
             cancel,
             interrupted,
         });
-        let (messages, requests, runtime) = (
-            self.messages.clone(),
-            self.requests.clone(),
-            Handle::current(),
-        );
+        let messages = self.messages.clone();
+        let requests = self.requests.clone();
+        let runtime = Handle::current();
         let controls = Controls {
             listener: Box::new(self.listener()),
             pause: Some(paused),

@@ -224,22 +224,16 @@ fn ending(run: &Run) -> Vec<Piece> {
         ),
         Status::Interrupted => (
             "■ ",
-            format!(
-                "Interrupted. Go on with: {}",
-                crate::ops::resume_command(run)
-            ),
+            "Interrupted. Press i for the command that goes on.".to_owned(),
         ),
-        Status::Suspended(why) => (
-            "■ ",
-            format!("Suspended (i says how to go on): {}", why.message),
-        ),
+        Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
         Status::Unknown => (
             "· ",
             format!("One snapshot, without its run. Its decision was to {decision}."),
         ),
         Status::Finished { accepted, .. } => {
             let result = run.best_round.map_or(String::new(), |best| {
-                format!(" The result is round {best}; 2 shows reports.")
+                format!(" The result is the report of round {best}.")
             });
             let (mark, verdict) = if *accepted {
                 ("✓ ", "Accepted")

@@ -57,10 +57,19 @@ fn no_shipped_run_holds_an_absolute_path() {
     .concat()
     {
         let text = fs::read_to_string(&file).unwrap();
-        let mut words = text.split(['"', ' ']);
-        let path =
-            words.find(|word| word.starts_with('/') && word[1..].starts_with(char::is_alphabetic));
-        assert_eq!(path, None, "{}", file.display());
+        // Any other text that starts with a slash is a JSON Patch's pointer into the state.
+        for root in [
+            "/home/",
+            "/Users/",
+            "/root/",
+            "/tmp/",
+            "/usr/",
+            "/var/",
+            ":\\\\",
+            env!("CARGO_MANIFEST_DIR"),
+        ] {
+            assert!(!text.contains(root), "{root} in {}", file.display());
+        }
     }
 }
 

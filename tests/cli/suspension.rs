@@ -3,6 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -197,4 +198,36 @@ async fn someone_elses_run_reaches_only_what_this_user_names() {
             &["budget.tokens=9000"],
         )
         .exits(0);
+}
+
+#[tokio::test]
+async fn a_reader_that_keeps_failing_is_not_a_lack_of_evidence() {
+    let model = Model::start(|asked| say("No idea.").filter(|_| asked.step == "read")).await;
+    model
+        .sandbox()
+        .with(&["run"], &[])
+        .exits(3)
+        .says("`read` has failed in 3 rounds");
+}
+
+#[test]
+fn notes_that_cannot_fit_name_the_setting() {
+    Sandbox::new()
+        .with(&["demo"], &["report.summary_words=2"])
+        .exits(3)
+        .says("report.summary_words");
+}
+
+#[tokio::test]
+async fn time_spent_before_a_suspension_stays_spent() {
+    let slow = Duration::from_millis(300);
+    let model = Model::start(move |_| say("Not JSON.").map(|reply| reply.set_delay(slow))).await;
+    let sandbox = model.sandbox();
+    sandbox
+        .with(&["run"], &["budget.seconds=0.2"])
+        .exits(3)
+        .says("--set budget.seconds=N");
+    let asked = model.asked("plan").await.len();
+    sandbox.with(&["resume", &sandbox.only_run()], &[]).exits(3);
+    assert_eq!(model.asked("plan").await.len(), asked);
 }

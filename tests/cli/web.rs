@@ -48,7 +48,10 @@ fn run_on(server: &MockServer, settings: &[&str]) -> crate::sandbox::Output {
 #[tokio::test]
 async fn a_page_is_one_doc_of_its_relevant_passages() {
     let run = run_on(&site().await, &["search.allow_private=true"]).run();
-    assert_eq!(each(&run["rounds"][0]["docs"], "text"), [FACT]);
+    assert_eq!(
+        each(&run["rounds"][0]["docs"], "text"),
+        [format!("Bills\n{FACT}")]
+    );
 }
 
 #[tokio::test]

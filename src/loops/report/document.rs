@@ -77,11 +77,12 @@ impl<'a> Document<'a> {
         let mut markdown = format!("# {}\n\n{body}", one_line(&settings.goal));
         let references = self.cited().into_iter().filter_map(|id| {
             let source = &docs.get(&id)?.excerpt;
-            Some(format!(
-                "- [{id}] {} — {}\n",
-                one_line(&source.title),
-                one_line(&source.url)
-            ))
+            let title = if source.title == source.url {
+                String::new()
+            } else {
+                format!("{} — ", one_line(&source.title))
+            };
+            Some(format!("- [{id}] {title}{}\n", one_line(&source.url)))
         });
         let references: String = references.collect();
         if !references.is_empty() {
@@ -100,19 +101,21 @@ pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
         .or(reply.strip_prefix("```md"));
     let reply = fenced.map_or(reply, |inner| inner.trim_end().trim_end_matches("```"));
     let bare = |line: &str| line.trim_matches(['#', '*', ' ', ':', '：']).to_lowercase();
-    let names_another = |line: &str| {
-        REFERENCE_TITLES.contains(&bare(line).as_str())
-            || outline.iter().any(|other| bare(other) == bare(line))
+    // A bold line may be a subheading of the section's own, so only a real heading ends it.
+    let ends_section = |line: &str| {
+        let names_another = outline.iter().any(|other| bare(other) == bare(line));
+        REFERENCE_TITLES.contains(&bare(line).as_str()) || (line.starts_with('#') && names_another)
     };
     let lines: Vec<&str> = reply.lines().collect();
-    let start = lines
-        .iter()
-        .position(|line| bare(line) == bare(title))
+    let is_title =
+        |at: usize| bare(lines[at]) == bare(title) && (at == 0 || lines[at].starts_with('#'));
+    let start = (0..lines.len())
+        .find(|at| is_title(*at))
         .map_or(0, |at| at + 1);
-    let own = lines[start..]
-        .iter()
-        .filter(|line| bare(line) != bare(title))
-        .take_while(|line| !names_another(line));
+    let own = (start..lines.len())
+        .filter(|at| !is_title(*at))
+        .map(|at| lines[at])
+        .take_while(|line| !ends_section(line));
     let mut in_code = false;
     let demoted = own.map(|line| {
         in_code ^= line.starts_with("```");
@@ -159,6 +162,10 @@ mod tests {
         let outline = ["Costs".to_owned(), "Risks".to_owned()];
         for (reply, text) in [
             ("It is dear [1].", "It is dear [1]."),
+            (
+                "Dear.\n**Risks:**\nSilt.\n**Costs:**\nMud.",
+                "Dear.\n**Risks:**\nSilt.\n**Costs:**\nMud.",
+            ),
             (
                 "Sure!\n## Costs\n\nIt is dear [1].\n\n## Risks\nSilt.",
                 "It is dear [1].",

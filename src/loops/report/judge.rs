@@ -74,7 +74,7 @@ fn evidence<'a>(document: &Document, state: &'a State) -> Vec<Evidence<'a>> {
     }
     let excerpt = |(id, claims): (u32, Vec<Likeness>)| {
         let source = &state.docs.get(&id)?.excerpt;
-        let text = source.text();
+        let text = source.text_with_headings();
         let sentences = text::sentences(&text);
         let closest = claims
             .iter()
@@ -187,6 +187,10 @@ impl Task for Judging<'_> {
                 .collect::<Result<_, String>>()?,
             criticisms: gaps.iter().map(criticism).collect::<Result<_, String>>()?,
         })
+    }
+
+    fn unprompted(&self) -> Value {
+        json!([&self.state.docs, &self.state.used_queries])
     }
 
     fn extract(&self) -> String {

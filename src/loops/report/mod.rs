@@ -73,7 +73,7 @@ impl Loop for ReportLoop {
                 .as_ref()
                 .is_some_and(Evaluation::is_blocked),
             gaps: state.gaps.len(),
-            searches_failed: state.search_failure().is_some(),
+            searches_failed: state.searches_failed(),
             no_evidence: state.has_no_evidence(),
         })
     }

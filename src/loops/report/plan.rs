@@ -28,11 +28,16 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     // A gap brings its own query; the planner is paid only for gaps whose query is spent.
     let mut unserved = Vec::new();
     for gap in &state.gaps {
-        if plan.sent() + unserved.len() < limit
-            && !gap
-                .query
-                .as_ref()
-                .is_some_and(|query| plan.add(query, gap.section.clone(), Some(gap.id)))
+        if plan.sent() + unserved.len() >= limit {
+            break;
+        }
+        if let Some(query) = &gap.query {
+            plan.add(query, gap.section.clone(), Some(gap.id));
+        }
+        if gap
+            .query
+            .as_ref()
+            .is_none_or(|query| plan.used_in(query).is_some())
         {
             unserved.push(gap);
         }
@@ -75,11 +80,14 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     }
 
     let (sent, repeats) = (plan.sent(), plan.queries.len() - plan.sent());
+    let texts: Vec<String> = plan.texts().collect();
     state.queries = plan.queries;
     Ok(match failure {
         Some(error) => Done::failed(error),
         None if state.queries.is_empty() => Done::skipped("nothing new to search for"),
-        None if repeats == 0 => Done::ok(plural(sent, "query")),
+        None if repeats == 0 => {
+            Done::ok(format!("{}: {}", plural(sent, "query"), texts.join("; ")))
+        }
         None => Done::ok(format!(
             "{}, {} dropped",
             plural(sent, "query"),
@@ -107,23 +115,22 @@ impl Plan<'_> {
         self.texts().count()
     }
 
-    /// Says whether this round will search for `text`. A repeat is listed once, and not sent.
-    fn add(&mut self, text: &str, section: Option<String>, gap: Option<u32>) -> bool {
-        let repeats = |other: &str| rewords(self.goal, other, text);
-        let is_planned = self.texts().any(|planned| repeats(&planned));
-        let earlier = self
-            .state
-            .used_queries
-            .iter()
-            .find(|used| repeats(&used.text));
-        let result = match earlier
+    /// The earlier round that searched for `text`, in these words or others.
+    fn used_in(&self, text: &str) -> Option<u32> {
+        let mut used = self.state.used_queries.iter();
+        used.find(|used| rewords(self.goal, &used.text, text))
             .map(|used| used.round)
-            .or(is_planned.then_some(self.round))
-        {
+    }
+
+    /// A repeat is listed once, and not sent.
+    fn add(&mut self, text: &str, section: Option<String>, gap: Option<u32>) {
+        let is_planned = self
+            .texts()
+            .any(|planned| rewords(self.goal, &planned, text));
+        let result = match self.used_in(text).or(is_planned.then_some(self.round)) {
             Some(round) => QueryResult::Repeats { round },
             None => QueryResult::Planned,
         };
-        let will_search = is_planned || earlier.is_none();
         if self.queries.iter().all(|query| query.text != text) {
             self.queries.push(Query {
                 text: text.to_owned(),
@@ -132,7 +139,6 @@ impl Plan<'_> {
                 result,
             });
         }
-        will_search
     }
 }
 
@@ -216,6 +222,10 @@ impl Task for Planning<'_> {
             return Err("it has no query made of real keywords".to_owned());
         }
         Ok(proposals)
+    }
+
+    fn unprompted(&self) -> Value {
+        json!(self.by_code())
     }
 
     fn extract(&self) -> String {

@@ -57,11 +57,7 @@ fn hints(state: &State, goal: &str, title: &str, section: &Section) -> Vec<Strin
         .map(|used| used.text.as_str())
         .collect();
     let stale = Terms::of(&format!("{goal} {title} {FILLER} {}", used.join(" ")));
-    let serving = state
-        .docs
-        .values()
-        .filter(|doc| doc.sections.iter().any(|own| own == title));
-    let passages = serving.flat_map(|doc| &doc.excerpt.passages);
+    let passages = state.docs.values().flat_map(|doc| &doc.excerpt.passages);
     let sentences = passages.flat_map(|passage| text::sentences(&passage.text));
     let mut counts: IndexMap<String, (String, usize)> = IndexMap::new();
     for sentence in

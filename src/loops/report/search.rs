@@ -49,25 +49,25 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
 
     // Each query's best source comes before any query's second, should the reading be cut short.
     let mut hits = Vec::new();
+    let mut errors = Vec::new();
     for (&index, found) in sent.iter().zip(results) {
-        let (
-            Found {
-                files,
-                pages,
-                error,
-            },
-            query,
-        ) = (found?, &mut state.queries[index]);
-        query.result = match (error, files.len() + pages.len()) {
+        let Found {
+            files,
+            pages,
+            error,
+        } = found?;
+        let query = &mut state.queries[index];
+        query.result = match (error.clone(), files.len() + pages.len()) {
             (Some(error), 0) => QueryResult::Failed { error },
-            (_, hits) => {
-                state.used_queries.push(UsedQuery {
-                    text: query.text.clone(),
-                    round: cx.round,
-                });
-                QueryResult::Found { hits }
-            }
+            (_, hits) => QueryResult::Found { hits },
         };
+        match error {
+            Some(error) => errors.push(error),
+            None => state.used_queries.push(UsedQuery {
+                text: query.text.clone(),
+                round: cx.round,
+            }),
+        }
         let ranked = files
             .into_iter()
             .enumerate()
@@ -94,13 +94,21 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         fetch(cx.lane(), candidate, queries)
     });
     let fetched = join_all(fetches.collect::<Vec<_>>()).await;
-    state.found = fetched.into_iter().collect::<Result<_, _>>()?;
+    let mut found: Vec<Candidate> = fetched.into_iter().collect::<Result<_, _>>()?;
+    let carried = std::mem::take(&mut state.found).into_iter();
+    let carried = Vec::from_iter(
+        carried.filter(|old| found.iter().all(|new| new.excerpt.url != old.excerpt.url)),
+    );
+    found.extend(carried);
+    state.found = found;
 
-    match state.search_failure() {
-        Some(error) if state.docs.is_empty() => Err(Halt::suspend(SuspendReason::Outage, error)),
-        Some(error) => Ok(Done::failed(error)),
-        None if sent.is_empty() => Ok(Done::skipped("no queries")),
-        None => Ok(Done::ok(plural(state.found.len(), "source"))),
+    match errors.first() {
+        Some(error) if state.docs.is_empty() && state.found.is_empty() => {
+            Err(Halt::suspend(SuspendReason::Outage, error))
+        }
+        Some(error) if errors.len() == sent.len() => Ok(Done::failed(error)),
+        _ if sent.is_empty() => Ok(Done::skipped("no queries")),
+        _ => Ok(Done::ok(plural(state.found.len(), "source"))),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Evaluation, Fate, Find, Gap, Query, QueryResult};
+use crate::run::{Evaluation, Find, Gap, Query, QueryResult};
 use crate::services::Excerpt;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct State {
     pub finds: Vec<Find>,
     /// By citation number.
     pub docs: BTreeMap<u32, HeldDoc>,
-    /// From `search`, waiting for `read`.
+    /// From `search`, waiting for `read`. While no doc is held, what it could not read stays.
     pub found: Vec<Candidate>,
     /// From `rules` and `judge`, waiting for `gaps`.
     pub criticisms: Vec<Criticism>,
@@ -34,23 +34,19 @@ pub struct State {
 }
 
 impl State {
-    /// The first error, if this round sent queries and all of them failed.
-    pub fn search_failure(&self) -> Option<&str> {
-        let errors = self
+    /// Whether this round sent queries, and all of them failed.
+    pub fn searches_failed(&self) -> bool {
+        let mut sent = self
             .queries
             .iter()
             .filter(|query| query.is_sent())
-            .map(|query| match &query.result {
-                QueryResult::Failed { error } => Some(error.as_str()),
-                _ => None,
-            });
-        errors.collect::<Option<Vec<_>>>()?.first().copied()
+            .peekable();
+        sent.peek().is_some() && sent.all(has_failed)
     }
 
     /// Whether there is truly nothing to write from, rather than a failure to get at it.
     pub fn has_no_evidence(&self) -> bool {
-        let is_unread = |find: &Find| matches!(find.fate, Fate::Failed { .. } | Fate::Left);
-        self.docs.is_empty() && self.search_failure().is_none() && !self.finds.iter().any(is_unread)
+        self.docs.is_empty() && self.found.is_empty() && !self.queries.iter().any(has_failed)
     }
 
     /// The notes that serve `section`, with the number of their doc.
@@ -61,6 +57,10 @@ impl State {
             .flat_map(|(id, doc)| doc.points.iter().map(|point| (*id, point)));
         points.filter(move |(_, point)| point.section == section)
     }
+}
+
+fn has_failed(query: &Query) -> bool {
+    matches!(query.result, QueryResult::Failed { .. })
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -47,7 +47,7 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
 }
 
 fn doc(id: u32, held: HeldDoc) -> Doc {
-    let text = held.excerpt.text();
+    let text = held.excerpt.text_with_headings();
     let read: usize = held
         .excerpt
         .passages

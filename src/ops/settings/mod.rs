@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::config::{Kind, Layer, Layers, Role, Settings};
 use crate::loops;
 use crate::run::Budget;
+use crate::services::Service;
 use crate::text::Language;
 use crate::text::format::{cost, count, plural};
 
@@ -40,38 +41,42 @@ pub fn starter(kind: Kind) -> &'static str {
 
 /// What a run talks to and may spend, as labelled lines.
 pub fn setup(settings: &Settings) -> Vec<(String, String)> {
-    let mut lines = Vec::new();
-    let mut add = |label: &str, text: String| lines.push((label.to_owned(), text));
-    for role in Role::ALL {
-        match settings.models.get(role) {
-            Some(model) => add(
-                role.name(),
-                format!("{} at {}", model.model, model.base_url),
-            ),
-            None if role == Role::Embed => {}
-            None => add(role.name(), "extractive, no model".to_owned()),
-        }
-    }
-    if let Some(address) = &settings.search.searxng {
-        add("search", format!("SearXNG at {address}"));
-    }
-    match (&settings.search.folder, settings.search.sample()) {
-        (_, Some(name)) => add(
-            "folder",
-            format!("sample:{name}, whose companies and figures are invented"),
-        ),
-        (Some(folder), None) => add("folder", folder.display().to_string()),
-        (None, None) => {}
-    }
-    add(
-        "budget",
-        format!(
-            "{}, {}",
-            budget(&settings.budget),
-            plural(settings.stop.max_rounds, "round")
-        ),
+    let services = described_services(settings)
+        .into_iter()
+        .map(|(service, text)| (service.name().to_owned(), text));
+    let limits = format!(
+        "{}, {}",
+        budget(&settings.budget),
+        plural(settings.stop.max_rounds, "round")
     );
-    lines
+    services.chain([("budget".to_owned(), limits)]).collect()
+}
+
+pub(super) fn described_services(settings: &Settings) -> Vec<(Service, String)> {
+    let models = Role::ALL.map(|role| {
+        let text = match settings.models.get(role) {
+            Some(model) => Some(format!("{} at {}", model.model, model.base_url)),
+            None => (role != Role::Embed).then(|| "extractive, no model".to_owned()),
+        };
+        (Service::Model(role), text)
+    });
+    let search = &settings.search;
+    let sample = search
+        .sample()
+        .map(|name| format!("sample:{name}, whose companies and figures are invented"));
+    let folder = sample.or(search
+        .folder
+        .as_ref()
+        .map(|folder| folder.display().to_string()));
+    let web = search
+        .searxng
+        .as_ref()
+        .map(|address| format!("SearXNG at {address}"));
+    let all = models
+        .into_iter()
+        .chain([(Service::Web, web), (Service::Folder, folder)]);
+    all.filter_map(|(service, text)| Some((service, text?)))
+        .collect()
 }
 
 pub(super) fn budget(budget: &Budget) -> String {

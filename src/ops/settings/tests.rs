@@ -105,3 +105,17 @@ fn the_starter_states_the_real_defaults_and_its_commented_keys_exist() {
     let all = resolve(&with_file(&uncommented.collect::<Vec<_>>().join("\n"), &[])).unwrap();
     assert_eq!(all.models.iter().count(), 3);
 }
+
+#[test]
+fn a_judge_that_followed_the_worker_follows_it_when_a_run_is_amended() {
+    let before = settings(&["models.worker={model='a',base_url='http://one',price={input=1}}"]);
+    let flags = layers(&["models.worker={model='b',base_url='http://two'}"]);
+    let after = flags.amend(&before).unwrap();
+    for (_, model) in after.models.iter() {
+        assert_eq!(
+            (&*model.model, model.base_url.to_string(), model.price),
+            ("b", "http://two".into(), None)
+        );
+    }
+    assert_eq!(layers(&[]).amend(&before).unwrap(), before);
+}

@@ -86,12 +86,10 @@ impl ModelClient {
 
     /// Checks for free that the server answers and takes the key. It may return a warning.
     pub async fn probe(&self) -> Result<Option<String>, Setback> {
-        let (
-            Model {
-                model, base_url, ..
-            },
-            models,
-        ) = (&self.model, self.client.models());
+        let Model {
+            model, base_url, ..
+        } = &self.model;
+        let models = self.client.models();
         let list = match within(PROBE_TIMEOUT, async {
             Ok(models.list_byot::<Value>().await?)
         })
@@ -112,7 +110,9 @@ impl ModelClient {
             .any(|name| name.trim_end_matches(":latest") == model || name == model);
         let closest = nearest(model, names).filter(|_| !is_listed);
         Ok(closest.map(|closest| {
-            format!("{base_url} does not list the model {model}; did you mean {closest}?")
+            format!(
+                "{base_url} does not list the model {model}; the closest that it lists is {closest}"
+            )
         }))
     }
 
@@ -146,7 +146,7 @@ impl ModelClient {
         let received = within(Duration::from_secs_f64(self.model.timeout), receive).await;
         let usage = self.model.priced(completion.usage(chat.estimated_input()));
         let mishap = match received {
-            _ if completion.finish_reason.is_some() => return Ok((completion, usage)),
+            _ if completion.is_whole(received.is_ok()) => return Ok((completion, usage)),
             Ok(()) => Mishap::Unreachable("the reply ended before it was finished".to_owned()),
             Err(mishap) => mishap,
         };

@@ -74,6 +74,15 @@ impl Completion {
         self.usage[name].as_u64().filter(|tokens| *tokens > 0)
     }
 
+    /// An empty finish reason counts only if the stream also came to its proper end.
+    pub(super) fn is_whole(&self, has_ended_well: bool) -> bool {
+        match self.finish_reason.as_deref() {
+            None | Some("error") => false,
+            Some("") => has_ended_well,
+            Some(_) => true,
+        }
+    }
+
     pub fn is_cut_off(&self) -> bool {
         let reasons = ["length", "content_filter", "insufficient_system_resource"];
         self.finish_reason
@@ -117,6 +126,15 @@ mod tests {
             }
         );
         assert!(!completion.is_cut_off());
+    }
+
+    #[test]
+    fn a_stream_that_breaks_is_not_whole_whatever_its_chunks_said() {
+        for reason in ["", "error"] {
+            let chunk =
+                json!({ "choices": [{ "delta": { "content": "Ti" }, "finish_reason": reason }] });
+            assert!(!read(&[chunk]).is_whole(false));
+        }
     }
 
     #[test]

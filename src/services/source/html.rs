@@ -1,11 +1,14 @@
 //! The main text of a web page, without its menus and banners.
 
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 use dom_query::{Document, NodeRef};
 use dom_smoothie::Readability;
 
 use super::{BULLET, Block, plain};
 
-const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, form, \
+const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, select, \
                          button, [hidden], [role=navigation]";
 /// Headings of boxes, after which the section that they are in goes on.
 const ASIDES: [&str; 10] = [
@@ -37,8 +40,8 @@ const BLOCKS: [&str; 15] = [
     "blockquote",
     "figcaption",
 ];
-/// Deeper markup is taken as flat text, to spare the stack.
-const MAX_DEPTH: usize = 200;
+/// Deeper markup would overflow the stack of the parsers.
+const MAX_DEPTH: usize = 500;
 
 pub(super) fn opens(text: &str) -> bool {
     let start: String = text
@@ -51,28 +54,46 @@ pub(super) fn opens(text: &str) -> bool {
 }
 
 /// The title, and the blocks of the main text.
-pub(super) fn blocks(html: &str) -> (Option<String>, Vec<Block>) {
+pub(super) fn blocks(html: &str) -> Result<(Option<String>, Vec<Block>)> {
     let page = Document::from(html);
+    ensure!(depth(&page) <= MAX_DEPTH, "its markup is nested too deeply");
     let title = Some(plain::unwrap(&page.select_single("title").text())).filter(|t| !t.is_empty());
     page.select(FURNITURE).remove();
-    let whole = Walker::walk(&page);
+    let mut blocks = Walker::walk(&page);
 
+    // Readability drops the headings of many pages, so it only gets to say which paragraphs stay.
     let article = Readability::with_document(page, None, None).and_then(|mut page| page.parse());
     let article = article.map(|article| Walker::walk(&Document::from(article.content)));
-    // Readability looks for one article, and so keeps a single section of a long manual page.
-    match article {
-        Ok(article) if article.prose * 2 >= whole.prose && !article.blocks.is_empty() => {
-            (title, article.blocks)
-        }
-        _ => (title, whole.blocks),
+    let article: HashSet<Block> = article.into_iter().flatten().collect();
+    let is_main = |block: &Block| matches!(block, Block::Heading(_)) || article.contains(block);
+    // It also looks for one article, and so may keep a single section of a long manual page.
+    let main_prose = prose(blocks.iter().filter(|block| is_main(block)));
+    if main_prose > 0 && main_prose * 2 >= prose(blocks.iter()) {
+        blocks.retain(is_main);
     }
+    Ok((title, blocks))
+}
+
+/// Bytes in paragraphs that end as sentences do.
+fn prose<'a>(blocks: impl Iterator<Item = &'a Block>) -> usize {
+    let length = |block: &Block| match block {
+        Block::Paragraph(text) if text.ends_with(['.', '。']) => text.len(),
+        _ => 0,
+    };
+    blocks.map(length).sum()
+}
+
+fn depth(page: &Document) -> usize {
+    let children =
+        |level: &Vec<_>| Some(level.iter().flat_map(NodeRef::element_children).collect());
+    std::iter::successors(Some(vec![page.root()]), children)
+        .take_while(|level| !level.is_empty())
+        .count()
 }
 
 #[derive(Default)]
 struct Walker {
     blocks: Vec<Block>,
-    /// Bytes in blocks that end as sentences do.
-    prose: usize,
     text: String,
     /// Whether `text` has any words outside links.
     has_own_words: bool,
@@ -81,15 +102,15 @@ struct Walker {
 }
 
 impl Walker {
-    fn walk(document: &Document) -> Self {
+    fn walk(document: &Document) -> Vec<Block> {
         let mut walker = Self::default();
-        walker.visit(&document.root(), 0, false);
+        walker.visit(&document.root(), false);
         walker.end_paragraph();
-        walker
+        walker.blocks
     }
 
-    fn visit(&mut self, node: &NodeRef, depth: usize, in_link: bool) {
-        if node.is_text() || depth > MAX_DEPTH {
+    fn visit(&mut self, node: &NodeRef, in_link: bool) {
+        if node.is_text() {
             self.has_own_words |= !in_link && node.text().contains(char::is_alphanumeric);
             return self.text.push_str(&node.text());
         }
@@ -127,7 +148,7 @@ impl Walker {
             _ => {}
         }
         for child in node.children_it(false) {
-            self.visit(&child, depth + 1, in_link || node.has_attr("href"));
+            self.visit(&child, in_link || node.has_attr("href"));
         }
         if is_block {
             self.end_paragraph();
@@ -141,9 +162,6 @@ impl Walker {
     fn end_paragraph(&mut self) {
         let line = plain::unwrap(&std::mem::take(&mut self.text));
         if std::mem::take(&mut self.has_own_words) {
-            if line.ends_with(['.', '。']) {
-                self.prose += line.len();
-            }
             self.blocks
                 .push(Block::Paragraph(std::mem::take(&mut self.prefix) + &line));
         }

@@ -45,7 +45,7 @@ pub struct Passage {
 }
 
 /// What each format is reduced to.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum Block {
     Heading(String),
     Paragraph(String),
@@ -63,14 +63,19 @@ impl Source {
     pub fn read(bytes: &[u8], name: &str, content_type: Option<&str>) -> Result<Self> {
         let (title, blocks) = if bytes.starts_with(b"%PDF-") {
             let text = contained(|| pdf_extract::extract_text_from_mem(bytes))?;
-            (None, plain::blocks(&text.context("cannot read this PDF")?))
+            let blocks = plain::blocks(&text.context("cannot read this PDF")?);
+            ensure!(
+                !blocks.is_empty(),
+                "this PDF holds no text; if it is a scan, run OCR on it"
+            );
+            (None, blocks)
         } else {
             let text = text::decode(bytes, content_type).context("it is not text")?;
             let name = name.to_lowercase();
             let declared = content_type.is_some_and(|kind| kind.contains("html"));
             let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
             if declared || name.ends_with("html") || name.ends_with(".htm") || html::opens(&text) {
-                contained(|| html::blocks(&text))?
+                contained(|| html::blocks(&text))??
             } else if is_markdown {
                 (None, markdown::blocks(&text))
             } else {
@@ -86,7 +91,7 @@ impl Source {
             title: text::one_line(&title),
             passages: passages(blocks),
         };
-        ensure!(!source.passages.is_empty(), "it holds no text");
+
         ensure!(
             !source.is_challenge(),
             "it asks for a browser instead of showing its text"
@@ -234,6 +239,20 @@ mod tests {
     }
 
     #[test]
+    fn a_page_keeps_its_headings_and_loses_its_menus() {
+        let prose =
+            "Tides rise twice a day, and turbines, gates and cables must follow them. ".repeat(9);
+        let html = format!(
+            "<form><ul><li><a href=x>Home</a></ul><div><div><h2>Gates</h2></div><p>{prose}</p></div></form>"
+        );
+        let source = Source::read(html.as_bytes(), "a.html", None).unwrap();
+        assert_eq!(
+            (source.passages[0].heading.as_str(), texts(&source)),
+            ("Gates", vec![prose.trim()])
+        );
+    }
+
+    #[test]
     fn a_definition_keeps_its_term() {
         let html = b"<dl><dt>naptime</dt><dd><p>Sets the delay.</p><p>More.</p></dd></dl>";
         let source = Source::read(html, "a.html", None).unwrap();
@@ -254,7 +273,7 @@ mod tests {
             (&challenge[..], "asks for a browser"),
             (b"%PDF-1.7 broken", "PDF"),
             (&[0, 1, 2, 3, 0, 1, 2, 3], "not text"),
-            (b"<p> </p>", "no text"),
+            ("<i>".repeat(600).as_bytes(), "nested too deeply"),
         ] {
             let error = Source::read(bytes, "a.html", None).unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");

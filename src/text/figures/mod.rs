@@ -63,6 +63,11 @@ impl Figures {
 }
 
 impl Figure {
+    /// Whether it is a year or a version.
+    pub fn is_label(&self) -> bool {
+        self.kind == Kind::Label
+    }
+
     fn follows_from(&self, source: &Self) -> bool {
         if self.percent != source.percent {
             return false;

@@ -104,10 +104,19 @@ fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
     let is_plain = text.len() - after_digits.len() == digits.len();
     let is_year = is_plain && digits.len() == 4 && ("1900"..="2100").contains(&digits.as_str());
     let follows_name = word.contains(|c: char| c.is_ascii_uppercase()) && !is_stop_word(&lowercase);
-    let is_version = follows(&VERSION_WORDS) || (follows_name && is_plain && digits.len() <= 5);
+    let is_version = follows(&VERSION_WORDS)
+        || (glued && !is_spelled)
+        || (follows_name && is_plain && digits.len() <= 5);
     let kind = if has_unit {
         Kind::Amount { hedged }
-    } else if is_spelled || (glued && !follows(&VERSION_WORDS)) {
+    } else if is_spelled {
+        // Small numbers in words are mostly prose: "one of", 十分, 一二.
+        if number.is_some_and(|n| n > 12.0) {
+            Kind::Amount { hedged }
+        } else {
+            Kind::Incidental
+        }
+    } else if glued && !follows(&VERSION_WORDS) && !digits.contains('.') {
         Kind::Incidental
     } else if number.is_none() || (!hedged && (is_year || is_version)) {
         Kind::Label

@@ -116,7 +116,14 @@ impl App {
                 self.cursors.retain(|pane, _| *pane == Pane::Runs);
                 self.show(*run);
             }
-            Message::Changed(run) => self.show(*run),
+            Message::Changed(run) => {
+                self.notice.take_if(|_| {
+                    self.run
+                        .as_ref()
+                        .is_some_and(|old| old.status != run.status)
+                });
+                self.show(*run);
+            }
             Message::Listed(listings) => return self.relist(listings),
             Message::Started(path) => self.job.get_or_insert_default().path = Some(path),
             Message::Ended(error) => {

@@ -5,6 +5,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, score_role, title};
 use crate::run::{Round, Run};
+use crate::text::figures::{self, Figures};
 use crate::text::format::{decimal, plural};
 use crate::text::{self, Likeness, citations};
 use crate::tui::target::{Item, Target};
@@ -27,7 +28,7 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
     } else {
         let [report, below] =
             Layout::vertical([Fill(1), Length((area.height / 3).max(6))]).areas(area);
-        let [source, coverage] = Layout::horizontal([Fill(3), Fill(2)]).areas(below);
+        let [source, coverage] = Layout::horizontal([Fill(1), Length(35)]).areas(below);
         (report, source, coverage)
     };
     let report = Panel::new(report, |sheet| fill_report(sheet, run, round));
@@ -83,7 +84,30 @@ fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Pie
         );
         return title("Source", []);
     };
-    for id in citations::cited(claim) {
+    let cited = citations::cited(claim);
+    let texts = cited
+        .iter()
+        .filter_map(|id| round.doc(*id))
+        .flat_map(|doc| [&*doc.title, "\n", &doc.text, "\n"]);
+    let sources = Figures::of(&texts.collect::<String>());
+    let is_flagged = |figure: &str| {
+        round
+            .evaluation
+            .iter()
+            .flat_map(|e| &e.violations)
+            .any(|v| v.text.contains(figure))
+    };
+    for figure in figures::claimed(&citations::strip(claim)) {
+        if !sources.support(&figure) && is_flagged(&figure.text) {
+            sheet.paragraph(Role::Bad, format!("✗ {} is not in the source", figure.text));
+        }
+    }
+    let quote_role = if sheet.rows.is_empty() {
+        Role::Good
+    } else {
+        Role::Text
+    };
+    for id in cited {
         sheet.blank();
         let Some(doc) = round.doc(id) else {
             sheet.paragraph(Role::Bad, format!("✗ [{id}] is not a doc of this run"));
@@ -112,7 +136,7 @@ fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Pie
             [],
             [
                 piece(Role::Muted, lead_in),
-                piece(Role::Good, format!("“{quoted}”")),
+                piece(quote_role, format!("“{quoted}”")),
                 piece(Role::Muted, paragraph.1),
             ],
         );

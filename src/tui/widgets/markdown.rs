@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::{Piece, Sheet, piece};
+use super::{Piece, Sheet, piece, width_of};
 use crate::text::{self, citations};
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
@@ -15,6 +15,7 @@ pub fn render(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> Target
         roles: Vec::new(),
         lists: Vec::new(),
         marker: None,
+        table: Vec::new(),
     };
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         writer.take(event);
@@ -30,6 +31,8 @@ struct Writer<'a> {
     lists: Vec<Option<u64>>,
     /// Of the list item that has just begun.
     marker: Option<String>,
+    /// The cells of the open table, by row.
+    table: Vec<Vec<Vec<Piece>>>,
 }
 
 impl Writer<'_> {
@@ -63,7 +66,11 @@ impl Writer<'_> {
                     Role::Heading
                 });
             }
-            Tag::Strong | Tag::Emphasis | Tag::TableHead => self.roles.push(Role::Heading),
+            Tag::Strong | Tag::Emphasis => self.roles.push(Role::Heading),
+            Tag::TableHead => {
+                self.roles.push(Role::Heading);
+                self.table.push(Vec::new());
+            }
             Tag::CodeBlock(_) => self.roles.push(Role::Code),
             Tag::BlockQuote(_) => self.roles.push(Role::Muted),
             Tag::List(first) => {
@@ -76,9 +83,7 @@ impl Writer<'_> {
                     _ => "• ".to_owned(),
                 });
             }
-            Tag::TableCell if !self.pieces.is_empty() => {
-                self.pieces.push(piece(Role::Muted, " │ "))
-            }
+            Tag::TableRow => self.table.push(Vec::new()),
             _ => {}
         }
     }
@@ -86,7 +91,7 @@ impl Writer<'_> {
     fn end(&mut self, tag: TagEnd) {
         use TagEnd::{
             BlockQuote, CodeBlock, Emphasis, Heading, HtmlBlock, Item, List, Paragraph, Strong,
-            Table, TableHead, TableRow,
+            Table, TableCell, TableHead,
         };
         if matches!(
             tag,
@@ -94,11 +99,14 @@ impl Writer<'_> {
         ) {
             self.roles.pop();
         }
-        if matches!(
-            tag,
-            Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock | TableHead | TableRow
-        ) {
+        if matches!(tag, Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock) {
             self.flush();
+        }
+        if let (TableCell, Some(row)) = (tag, self.table.last_mut()) {
+            row.push(std::mem::take(&mut self.pieces));
+        }
+        if tag == Table {
+            self.flush_table();
         }
         if matches!(tag, List(_)) {
             self.lists.pop();
@@ -121,6 +129,29 @@ impl Writer<'_> {
         let pieces = with_stray_bold(std::mem::take(&mut self.pieces));
         let pieces = self.with_citations(&pieces);
         self.sheet.wrapped([marker], pieces);
+    }
+
+    /// Aligns the columns, unless that would make the table too wide.
+    fn flush_table(&mut self) {
+        let rows = std::mem::take(&mut self.table);
+        let widest = |column: usize| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell| width_of(cell))
+                .max()
+        };
+        let widths: Vec<usize> = (0..).map_while(widest).collect();
+        let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= self.sheet.width + 3;
+        for row in rows {
+            let mut padding = None;
+            for (cell, width) in row.into_iter().zip(&widths) {
+                self.pieces
+                    .extend(padding.map(|cells| piece(Role::Muted, " ".repeat(cells) + " │ ")));
+                padding = Some(if fits { width - width_of(&cell) } else { 0 });
+                self.pieces.extend(cell);
+            }
+            self.flush();
+        }
     }
 
     /// Cuts `pieces` where a citing sentence or a citation mark begins or ends.
@@ -210,6 +241,14 @@ mod tests {
     #[test]
     fn bold_before_chinese_loses_its_asterisks() {
         assert_eq!(sheet("**结论：**成立").plain.trim(), "结论：成立");
+    }
+
+    #[test]
+    fn the_columns_of_a_table_line_up() {
+        assert_eq!(
+            sheet("|a|b|\n|-|-|\n|潮汐|8|").plain.trim(),
+            "a    │ b\n潮汐 │ 8"
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use crate::text::{self, Terms, citations, width};
 
 const MIN_CELLS: usize = 30;
 const MAX_CELLS: usize = 420;
-/// A paragraph with a colon this early defines a term, and its later sentences lean on that.
+/// A paragraph with a colon this early defines a term.
 const MAX_TERM_BYTES: usize = 70;
 /// A sentence that opens with one of these leans on the one before it.
 const CONNECTIVES: &str = "it its they their however but also and or so thus hence therefore \
@@ -32,11 +32,7 @@ pub fn quotes(passage: &str) -> Vec<Quote> {
     for group in lines.chunk_by(|_, next| next.starts_with(BULLET)) {
         let list = introduced_list(group);
         let paragraphs = if list.is_some() { &group[..1] } else { group };
-        quotes.extend(
-            paragraphs
-                .iter()
-                .flat_map(|line| of_paragraph(line.trim_start_matches(BULLET))),
-        );
+        quotes.extend(paragraphs.iter().flat_map(|line| of_line(line)));
         quotes.extend(list);
     }
     quotes.retain(|quote| width(&quote.text) >= MIN_CELLS);
@@ -58,37 +54,46 @@ fn introduced_list(group: &[&str]) -> Option<Quote> {
 }
 
 /// Each sentence that stands alone, with those after it that lean on it.
-fn of_paragraph(paragraph: &str) -> Vec<Quote> {
-    let mut quotes: Vec<Quote> = Vec::new();
+fn of_line(line: &str) -> Vec<Quote> {
+    let paragraph = line.trim_start_matches(BULLET);
+    // The item of a list often goes without its full stop.
+    let is_note = line.starts_with(BULLET) && !line.ends_with([':', '：']);
+    // In a definition, only the first sentence and the default make sense without the term.
     let is_definition = paragraph.find(": ").is_some_and(|at| at < MAX_TERM_BYTES);
-    let mut can_continue = false;
+    let mut quotes: Vec<Quote> = Vec::new();
+    let mut last_quoted = None;
     for (at, sentence) in text::sentences(paragraph).into_iter().enumerate() {
         let is_default = sentence.starts_with("The default");
-        can_continue = match quotes.last_mut() {
-            _ if !is_quotable(sentence) || (is_definition && at > 0 && !is_default) => false,
-            Some(last)
-                if (is_default && last.is_lead) || (can_continue && leans_back(sentence)) =>
-            {
-                let fits = width(&last.text) + width(sentence) <= MAX_CELLS;
-                if fits {
-                    last.text += if last.text.ends_with('。') { "" } else { " " };
-                    last.text += sentence;
-                    last.terms = Terms::of(&last.text);
-                }
-                fits && !is_default
-            }
-            _ if is_default || leans_back(sentence) => false,
-            _ => {
-                quotes.push(Quote {
-                    text: sentence.to_owned(),
-                    terms: Terms::of(sentence),
-                    is_lead: at == 0,
-                });
-                true
-            }
-        };
+        if !is_prose(sentence)
+            || !(is_note || is_whole(sentence))
+            || (is_definition && at > 0 && !is_default)
+        {
+            continue;
+        }
+        if !is_default && !leans_back(sentence) {
+            quotes.push(Quote {
+                text: sentence.to_owned(),
+                terms: Terms::of(sentence),
+                is_lead: at == 0,
+            });
+            last_quoted = Some(at);
+        } else if let Some(last) = quotes.last_mut()
+            && (last_quoted == at.checked_sub(1) || (is_default && last.is_lead))
+            && width(&last.text) + width(sentence) <= MAX_CELLS
+        {
+            last.text += if last.text.ends_with('。') { "" } else { " " };
+            last.text += sentence;
+            last.terms = Terms::of(&last.text);
+            last_quoted = Some(at);
+        }
     }
     quotes
+}
+
+fn is_whole(sentence: &str) -> bool {
+    citations::strip(sentence)
+        .trim_end_matches(['"', '”'])
+        .ends_with(['.', '。'])
 }
 
 fn leans_back(sentence: &str) -> bool {
@@ -111,15 +116,12 @@ fn leans_back(sentence: &str) -> bool {
         || words.iter().any(|word| DEMONSTRATIVES.contains(word))
 }
 
-/// A whole sentence of prose, as against a table row, code or a cross-reference.
-fn is_quotable(sentence: &str) -> bool {
+/// As against a table row, code or a cross-reference.
+fn is_prose(sentence: &str) -> bool {
     let lower = sentence.to_lowercase();
     let is_balanced =
         |(open, close)| sentence.matches(open).count() == sentence.matches(close).count();
-    citations::strip(sentence)
-        .trim_end_matches(['"', '”'])
-        .ends_with(['.', '。'])
-        && width(sentence) <= MAX_CELLS
+    width(sentence) <= MAX_CELLS
         && !sentence.contains(" | ")
         && !sentence.starts_with(['`', '(', '（'])
         && [('(', ')'), ('（', '）'), ('“', '”')]
@@ -140,6 +142,10 @@ mod tests {
                 &["Silt settles behind the barrage. This lowers its output."][..],
             ),
             ("In this case the turbines must be lifted out.", &[]),
+            (
+                "• Corrosion damaged 4 turbines in 2019",
+                &["Corrosion damaged 4 turbines in 2019"],
+            ),
             (
                 "Turbines are lifted for two reasons:\n• To clean them.\n• To paint them.",
                 &["Turbines are lifted for two reasons: • To clean them. • To paint them."],

@@ -44,23 +44,33 @@ pub fn read(reading: &Reading) -> Value {
         .first()
         .map(|best| best.text.clone())
         .unwrap_or_default();
-    let top = picks
-        .iter()
-        .take(3)
-        .map(|pick| pick.merit.min(3.0))
-        .sum::<f64>()
-        / 9.0;
-    let titled = f64::from(goal.is_named_in(&Terms::of(reading.title)));
-    let relevance = if picks.is_empty() {
-        0.0
-    } else {
-        20.0 + 20.0 * goal_share + 30.0 * titled + 30.0 * top
-    };
+    let relevance = relevance(
+        &picks,
+        goal_share,
+        goal.is_named_in(&Terms::of(reading.title)),
+    );
 
     let points = fair_share(picks, reading.words).into_iter();
     let points = points
         .map(|pick| json!({ "text": pick.text, "section": reading.brief.sections[pick.section] }));
-    json!({ "points": points.collect::<Vec<_>>(), "conclusion": conclusion, "relevance": relevance.round() as u8 })
+    json!({ "points": points.collect::<Vec<_>>(), "conclusion": conclusion, "relevance": relevance })
+}
+
+/// From how much of the goal a source has, whether its title names it, and its three best picks.
+fn relevance(picks: &[Pick], goal_share: f64, is_titled: bool) -> u8 {
+    const HIGH_MERIT: f64 = 3.0;
+    let best = picks
+        .iter()
+        .take(3)
+        .map(|pick| (pick.merit / HIGH_MERIT).min(1.0))
+        .sum::<f64>()
+        / 3.0;
+    let points = 20.0 + 20.0 * goal_share + 30.0 * f64::from(is_titled) + 30.0 * best;
+    if picks.is_empty() {
+        0
+    } else {
+        points.round() as u8
+    }
 }
 
 /// Each quotation that is on the goal, under the section that it suits best.
@@ -75,10 +85,11 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
     let mut picks = Vec::new();
     for (at, passage) in reading.passages.iter().enumerate() {
         let opens_heading = at == 0 || reading.passages[at - 1].heading != passage.heading;
-        let heading = Terms::of(if passage.heading.is_empty() {
-            reading.title
-        } else {
+        let has_subheading = !["", reading.title].contains(&passage.heading.as_str());
+        let heading = Terms::of(if has_subheading {
             &passage.heading
+        } else {
+            reading.title
         });
         let is_under_goal = is_titled || goal.is_named_in(&heading);
         let is_preface = is_titled && passage.number < PREFACE_PASSAGES;
@@ -107,6 +118,7 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                     goal.is_named_in(&terms)
                         || is_specific(&text)
                         || section.affinity(&terms) >= MIN_AFFINITY
+                        || (is_lead && has_subheading && section.terms.share_in(&heading) == 1.0)
                 }
                 false => goal.is_named_in(&terms) && goal.terms.share_in(&terms) >= MIN_GOAL_SHARE,
             };
@@ -139,6 +151,14 @@ fn fair_share(picks: Vec<Pick>, mut words: usize) -> Vec<Pick> {
         })
         .collect();
     queue.sort_by_key(|(turn, _)| *turn);
+    // Notes that cannot hold even the shortest pick are an error, not a sign of irrelevance.
+    words = words.max(
+        queue
+            .iter()
+            .map(|(_, pick)| count_words(&pick.text))
+            .min()
+            .unwrap_or(0),
+    );
     let fits = |pick: &Pick| {
         words
             .checked_sub(count_words(&pick.text))

@@ -14,7 +14,7 @@ use self::sift::Unread;
 use super::document::Document;
 use super::duplicates::canonical;
 use super::prompts::Brief;
-use super::state::{Candidate, HeldDoc, State};
+use super::state::{Candidate, HeldDoc, Seen, State};
 use crate::config::Settings;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::task;
@@ -29,7 +29,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         return Ok(Done::skipped("nothing to read"));
     }
     let mut queue: VecDeque<Unread> = sift::sift(state, cx).await?.into();
-    let (mut asked, mut errors) = (0, Vec::new());
+    let (mut asked, mut errors, mut failed) = (0, Vec::new(), Vec::new());
     loop {
         let wave: Vec<Unread> = queue.drain(..affordable(&queue, cx, asked == 0)?).collect();
         if wave.is_empty() {
@@ -51,6 +51,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
                 Err(error) => {
                     cx.warn(format!("could not read {}: {error}", find.url));
                     errors.push(error.clone());
+                    failed.push(unread);
                     Fate::Failed { error }
                 }
             };
@@ -62,6 +63,15 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             .iter()
             .map(|unread| find(&unread.candidate, Fate::Left)),
     );
+    if state.docs.is_empty() {
+        let unread = queue.into_iter().chain(failed);
+        state.found = unread
+            .map(|unread| Candidate {
+                queries: Vec::new(),
+                ..unread.candidate
+            })
+            .collect();
+    }
     number_duplicates(state);
     evict(state, cx.settings);
     Ok(match errors.first() {
@@ -122,11 +132,15 @@ fn affordable(
 
 fn take_in(state: &mut State, settings: &Settings, unread: Unread, notes: Notes) -> Fate {
     let Unread {
-        candidate: Candidate {
-            excerpt, caveat, ..
-        },
+        candidate,
         embedding,
     } = unread;
+    let Candidate {
+        mut excerpt,
+        caveat,
+        ..
+    } = candidate;
+    excerpt.passages.truncate(notes.passages_read);
     let seen = state.sources.entry(canonical(&excerpt.url)).or_default();
     seen.note(&excerpt);
     let number = seen.doc.filter(|_| settings.report.deduplicate);
@@ -194,6 +208,14 @@ fn evict(state: &mut State, settings: &Settings) {
         .into_iter()
         .filter_map(|id| state.docs.remove_entry(&id))
     {
+        // Should a later query find it again, it is read again under the same number.
+        state.sources.insert(
+            canonical(&doc.excerpt.url),
+            Seen {
+                doc: Some(id),
+                ..Seen::default()
+            },
+        );
         let fate = Fate::Evicted { doc: id };
         match state
             .finds

@@ -31,6 +31,8 @@ pub struct Notes {
     pub points: Vec<Point>,
     pub conclusion: String,
     pub relevance: u8,
+    /// Fewer than were offered, where the prompt had to be shortened.
+    pub passages_read: usize,
 }
 
 impl Task for Reading<'_> {
@@ -58,8 +60,7 @@ impl Task for Reading<'_> {
         let items = reply.json["points"]
             .as_array()
             .ok_or("it has no `points` list")?;
-        // A source's own footnote marks would be taken for citations of our docs.
-        let sentence = |field: &Value| Some(citations::strip(&answer::words(field)?));
+        let sentence = |field: &Value| Some(citations::disarm(&answer::words(field)?));
         let point = |item: &Value| {
             Some(Point {
                 text: sentence(&item["text"])?,
@@ -71,12 +72,20 @@ impl Task for Reading<'_> {
         if points.is_empty() && !items.is_empty() {
             return Err("no point has both a `text` and a `section` from the outline".to_owned());
         }
+        let points = within_words(points, self.words);
+        if points.is_empty() && !items.is_empty() {
+            return Err(format!(
+                "every point is longer than the {} words allowed (report.summary_words)",
+                self.words
+            ));
+        }
         let first = points.first().map(|point| point.text.clone());
         let conclusion = sentence(&reply.json["conclusion"])
             .or(first)
             .unwrap_or_default();
         Ok(Notes {
-            points: within_words(points, self.words),
+            points,
+            passages_read: self.passages.len(),
             conclusion: text::truncate(&conclusion, MAX_CONCLUSION_CELLS).into_owned(),
             relevance: relevance.round() as u8,
         })

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::document::{Document, statements, without_marker};
 use super::duplicates::canonical;
 use super::state::{Criticism, HeldDoc, State};
-use crate::config::Settings;
+use crate::config::{RuleName, Settings};
 use crate::engine::Done;
 use crate::run::{Evaluation, Violation};
 use crate::text::figures::{self, Figures};
@@ -50,10 +50,8 @@ pub fn step(state: &mut State, settings: &Settings) -> Done {
             let Some(Breach { text, query }) = section.check(name) else {
                 continue;
             };
-            let (rule_name, penalty) = (
-                name.to_owned(),
-                rule.penalty.unwrap_or(settings.rules.penalty),
-            );
+            let rule_name = name.as_str().to_owned();
+            let penalty = rule.penalty.unwrap_or(settings.rules.penalty);
             state.criticisms.push(Criticism {
                 section: Some(title.to_owned()),
                 problem: text.clone(),
@@ -112,22 +110,27 @@ struct Section<'a> {
 
 impl Section<'_> {
     /// A missing section breaks that one rule, not all of them.
-    fn check(&self, rule: &str) -> Option<Breach> {
-        match (rule, self.body.is_empty()) {
-            ("sections", true) => self.breach("the section is missing".into(), "缺少本节".into()),
-            ("facts", false) => self.facts(),
-            ("citations", false) => self.citations(),
-            ("figures", false) => self.figures(),
-            ("language", false) if Language::of(self.body) != self.settings.report.language => self
+    fn check(&self, rule: RuleName) -> Option<Breach> {
+        match rule {
+            RuleName::Sections => self
+                .breach("the section is missing".into(), "缺少本节".into())
+                .filter(|_| self.body.is_empty()),
+            _ if self.body.is_empty() => None,
+            RuleName::Facts => self.facts(),
+            RuleName::Citations => self.citations(),
+            RuleName::Figures => self.figures(),
+            RuleName::Language => self
                 .breach(
                     "it is not in the language of the goal".into(),
                     "本节没有用中文撰写".into(),
-                ),
-            ("cutoff", false) if self.is_cut_off => self.breach(
-                "the text was cut off; it must be shorter".into(),
-                "正文被截断，需要写得更短".into(),
-            ),
-            _ => None,
+                )
+                .filter(|_| Language::of(self.body) != self.settings.report.language),
+            RuleName::Cutoff => self
+                .breach(
+                    "the text was cut off at max_output_tokens".into(),
+                    "正文超出 max_output_tokens，被截断".into(),
+                )
+                .filter(|_| self.is_cut_off),
         }
     }
 
@@ -177,11 +180,16 @@ impl Section<'_> {
 
     fn figures(&self) -> Option<Breach> {
         let language = self.settings.report.language;
+        // A year or a version that the goal names needs no source.
         let given = Figures::of(&format!("{}\n{}", self.settings.goal, self.title));
         let source = |id| {
-            self.docs
-                .get(&id)
-                .map(|doc| format!("{}\n{}", doc.excerpt.title, doc.excerpt.text()))
+            self.docs.get(&id).map(|doc| {
+                format!(
+                    "{}\n{}",
+                    doc.excerpt.title,
+                    doc.excerpt.text_with_headings()
+                )
+            })
         };
         let sources: BTreeMap<u32, Figures> = (citations::cited(self.body).into_iter())
             .filter_map(|id| Some((id, Figures::of(&source(id)?))))
@@ -198,7 +206,7 @@ impl Section<'_> {
             let marks: String = cited.iter().map(|id| format!("[{id}]")).collect();
             for figure in figures::claimed(&claim)
                 .iter()
-                .filter(|figure| !holds(figure) && !given.contain(figure))
+                .filter(|figure| !holds(figure) && !(figure.is_label() && given.contain(figure)))
             {
                 let figure = &figure.text;
                 problems.insert(match cited.is_empty() {

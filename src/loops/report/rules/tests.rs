@@ -8,7 +8,7 @@ const SOURCE: &str = "The barrage cost $12 billion. It makes 1,930 GWh a year, w
 fn doc(text: &str, summary: &str) -> HeldDoc {
     let passages = vec![Passage {
         number: 0,
-        heading: String::new(),
+        heading: "Results for 2023".into(),
         text: text.into(),
     }];
     HeldDoc {
@@ -108,6 +108,7 @@ fn a_figure_may_be_written_in_another_honest_way() {
     for body in [
         "It cost $12,000,000,000 [1].",
         "It makes about 1,900 GWh [1].",
+        "It was dear in 2023 [1].",
         "It has ２４ turbines, on firmware 3.12 [1].",
         "It has 24 turbines. They were costly [1].",
         "3. By 2030 it will be old [2].",
@@ -121,6 +122,11 @@ fn a_figure_may_be_written_in_another_honest_way() {
 fn a_figure_must_be_in_the_source_that_it_cites() {
     for (body, text) in [
         ("It cost $15 billion [1].", "15 billion is not in [1]"),
+        (
+            "It has forty-seven gates, on PG17.3 [1].",
+            "forty-seven is not in [1]; 17.3 is not in [1]",
+        ),
+        ("It cost $2030 [1].", "2030 is not in [1]"),
         ("It has 24 turbines [2]. It is old [1].", "24 is not in [2]"),
         (
             "It runs firmware 3.1 and has 25 turbines [1].",
