@@ -1,5 +1,6 @@
 //! A terminal workbench for debugging LLM loops. ARCHITECTURE.md is the map of the code.
 
+mod analysis;
 mod cli;
 mod config;
 mod engine;

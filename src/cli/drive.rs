@@ -5,13 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::flags::Breakpoints;
 use super::{Exit, json, output, show};
-use crate::config::Layers;
-use crate::engine::{Controls, Live};
+use crate::config::{Kind, Layers};
+use crate::engine::{Breakpoint, Controls, Live};
+use crate::loops;
 use crate::ops::{self, Followed, Launch};
 use crate::text::format::count;
 use crate::text::one_line;
 use crate::tui::{self, Theme};
+use tokio::sync::watch;
 
 const SPIN: Duration = Duration::from_millis(120);
 
@@ -23,6 +26,8 @@ pub struct Display {
     /// Print the run as JSON when it ends
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    breakpoints: Breakpoints,
 }
 
 impl Display {
@@ -35,13 +40,14 @@ impl Display {
         theme: &str,
     ) -> Result<Exit> {
         let theme = Theme::load(theme)?;
+        let breakpoints = self.breakpoints.checked(loops::of(Kind::Report))?;
         let launch = {
             let _waiting = spinner("checking the sources and servers");
             launch.await?
         };
         let folder = launch.folder().clone();
         if self.headless || self.json || !tui::has_terminal() {
-            headless(launch).await.with_context(|| {
+            headless(launch, breakpoints).await.with_context(|| {
                 format!("{} stopped, and can be resumed", folder.path().display())
             })?;
         } else {
@@ -52,6 +58,7 @@ impl Display {
                 roots: vec![out.clone()],
                 out,
                 layers,
+                breakpoints,
                 start,
             })
             .await?;
@@ -70,7 +77,7 @@ impl Display {
 }
 
 /// Drawn only where stderr is a terminal, and cleared when dropped.
-fn spinner(message: &'static str) -> ProgressBar {
+pub(super) fn spinner(message: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
     let bar = ProgressBar::new_spinner()
         .with_finish(ProgressFinish::AndClear)
@@ -80,7 +87,7 @@ fn spinner(message: &'static str) -> ProgressBar {
     bar
 }
 
-async fn headless(launch: Launch) -> Result<()> {
+async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
     for (label, text) in ops::setup(launch.settings()) {
         output::note(&format!("{label:<7} {text}"));
     }
@@ -114,9 +121,14 @@ async fn headless(launch: Launch) -> Result<()> {
             _ => {}
         }
     };
+    let controls = Controls {
+        listener: Box::new(listener),
+        breakpoints: watch::channel(breakpoints).1,
+        ..Controls::default()
+    };
     tokio::select! {
         biased;
         () = tui::termination() => Ok(()),
-        status = launch.run(Controls { listener: Box::new(listener), ..Controls::default() }) => status.map(drop),
+        status = launch.run(controls) => status.map(drop),
     }
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::config::{Layer, Layers};
+use crate::engine::{Breakpoint, Loop};
 
 #[derive(clap::Args)]
 pub struct SettingFlags {
@@ -63,5 +64,22 @@ impl SettingFlags {
             .filter_map(|(flag, key, value)| Some(Layer::new(flag, key, value?)));
         layers.flags = given.chain(self.set.layers()?).collect();
         Ok(layers)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Breakpoints {
+    /// Halt at step=judge, round=3, tokens=N, score-drop or no-new-docs; may be repeated
+    #[arg(long = "break", value_name = "WHEN")]
+    at: Vec<Breakpoint>,
+}
+
+impl Breakpoints {
+    pub fn checked(&self, kind: &dyn Loop) -> Result<Vec<Breakpoint>> {
+        self.at
+            .iter()
+            .try_for_each(|breakpoint| breakpoint.check(kind))
+            .context("--break")?;
+        Ok(self.at.clone())
     }
 }

@@ -1,8 +1,9 @@
-//! The JSON of `run`, `resume` and `show`. Scripts rely on every field: add, but never change.
+//! The JSON that commands share. Scripts rely on every field: add, but never change.
 
 use serde_json::{Value, json};
 
-use crate::run::{Doc, Round, Run, Status};
+use crate::ops::replay::Divergence;
+use crate::run::{Doc, Gap, Round, Run, Status};
 
 pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {
     json!({ "runs": Value::from_iter(runs) })
@@ -28,6 +29,7 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
         "accepted": (run.status != Status::Unknown).then(|| run.status.is_accepted()),
         "best_round": run.best_round,
         "scale": run.scale,
+        "parent": run.parent,
         "warnings": Value::from_iter(run.all_warnings().chain(suspension)),
         "rounds": Value::from_iter(rounds.map(|each| round(each))),
     })
@@ -35,16 +37,17 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
 
 fn round(round: &Round) -> Value {
     let (usage, evaluation) = (round.usage(), round.evaluation.clone().unwrap_or_default());
-    let gaps = round.gaps.as_ref().map(|gaps| {
-        let gaps = gaps.iter().map(|gap| json!({ "id": gap.id, "section": gap.section, "problem": gap.problem, "query": gap.query }));
-        Value::from_iter(gaps)
-    });
+    let gaps = round
+        .gaps
+        .as_ref()
+        .map(|gaps| Value::from_iter(gaps.iter().map(gap)));
     json!({
         "round": round.number,
         "score": round.score(),
         "report": round.report,
         "tokens": usage.tokens(),
         "tokens_estimated": usage.estimated,
+        "tokens_inherited": round.steps.iter().map(|step| step.inherited().tokens()).sum::<u64>(),
         "cost": usage.cost,
         "queries": Value::from_iter(round.sent_queries().map(|query| query.text.as_str())),
         "dimensions": evaluation.dimensions,
@@ -54,7 +57,22 @@ fn round(round: &Round) -> Value {
     })
 }
 
-fn doc(doc: &Doc) -> Value {
+pub fn gap(gap: &Gap) -> Value {
+    json!({ "id": gap.id, "section": gap.section, "problem": gap.problem, "query": gap.query })
+}
+
+pub fn divergence(divergence: &Divergence) -> Value {
+    json!({
+        "round": divergence.round,
+        "step": divergence.step,
+        "recorded": divergence.recorded,
+        "actual": divergence.actual,
+        "text": divergence.headline(),
+        "outdated": divergence.is_outdated,
+    })
+}
+
+pub fn doc(doc: &Doc) -> Value {
     json!({
         "id": doc.id,
         "url": doc.url,

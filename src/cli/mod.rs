@@ -2,14 +2,17 @@
 
 mod check;
 mod demo;
+mod diff;
 mod drive;
 mod flags;
 mod init;
 mod json;
 mod output;
+mod replay;
 mod resume;
 mod run;
 mod show;
+mod verify;
 mod workbench;
 
 use std::path::PathBuf;
@@ -18,6 +21,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+use crate::ops::replay::Divergence;
 use crate::run::Status;
 use crate::services::is_containing_panics;
 
@@ -59,9 +63,15 @@ enum Command {
     Resume(resume::Args),
     /// Print the rounds of runs
     Show(show::Args),
+    /// Compare two snapshots, rounds or runs
+    Diff(diff::Args),
+    /// Step on from a snapshot against its recording, for free; or change something and fork it
+    Replay(replay::Args),
+    /// Replay whole runs, and check them and their snapshots against the recording
+    Verify(verify::Args),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Yes = 0,
     No = 1,
@@ -77,6 +87,16 @@ impl From<&Status> for Exit {
             Status::Finished { .. } | Status::Unknown => Self::No,
             Status::Suspended(_) => Self::Suspended,
             Status::Running | Status::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl From<&Divergence> for Exit {
+    fn from(divergence: &Divergence) -> Self {
+        if divergence.is_outdated {
+            Self::BadInput
+        } else {
+            Self::No
         }
     }
 }
@@ -119,6 +139,9 @@ fn dispatch(
             Some(Command::Run(args)) => run::run(args, &theme).await,
             Some(Command::Resume(args)) => resume::run(args, &theme).await,
             Some(Command::Show(args)) => show::run(&args),
+            Some(Command::Diff(args)) => diff::run(&args),
+            Some(Command::Replay(args)) => replay::run(args).await,
+            Some(Command::Verify(args)) => verify::run(&args).await,
         }
     });
     // A page that is still being parsed is of no use now, and must not delay the exit.

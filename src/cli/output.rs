@@ -12,6 +12,11 @@ pub fn print(text: &str) -> Result<()> {
     write(&inert(text))
 }
 
+/// A result with colours of our own, on a terminal.
+pub fn print_styled(text: &crate::tui::Printout) -> Result<()> {
+    write(text.as_str())
+}
+
 pub fn print_json(value: &Value) -> Result<()> {
     // JSON escapes the first control characters, but not those that follow ASCII.
     let escape = |c: char| match c.is_control() && c != '\n' {

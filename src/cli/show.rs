@@ -86,8 +86,11 @@ fn heading(run: &Run) -> String {
     } else {
         run.models.join(", ")
     };
+    let parent = run.parent.as_ref().map_or(String::new(), |parent| {
+        format!("\n{}", one_line(&parent.to_string()))
+    });
     format!(
-        "{} · {}{reason} · {models}\n{}",
+        "{} · {}{reason} · {models}\n{}{parent}",
         one_line(&run.goal),
         run.status.label(),
         run.path.display()

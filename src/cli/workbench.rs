@@ -45,6 +45,7 @@ pub async fn run(paths: &[PathBuf], theme: &str) -> Result<Exit> {
         roots,
         out,
         layers: Layers::discover(None),
+        breakpoints: Vec::new(),
         start,
     };
     let Some(interrupted) = tui::run(options).await? else {

@@ -9,7 +9,7 @@ use super::{Settings, models, spelling, validate};
 use crate::text::{self, Language};
 
 /// Settings from one place.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     /// The file, flag or variable, for errors.
     origin: String,
@@ -161,6 +161,13 @@ impl Layers {
             models::loosen(models, |role| self.text(&format!("models.{role}.model")));
         }
         self.lay_over(base, &known)
+    }
+
+    /// Checks settings that were edited as a whole, starting from `original`.
+    pub fn reread(edited: Value, original: &Settings) -> Result<Settings> {
+        let mut merged = json!({});
+        json_patch::merge(&mut merged, &edited);
+        Self::default().lay_over(merged, &serde_json::to_value(original)?)
     }
 
     fn lay_over(&self, mut merged: Value, known: &Value) -> Result<Settings> {

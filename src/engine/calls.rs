@@ -3,24 +3,28 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::attempts::{self, Attempted};
 use super::budget::Ledger;
-use super::{Engine, Halt, Lane, Live, hash, reusable_calls};
+use super::tape::{self, Miss};
+use super::{Engine, Halt, Lane, Live};
 use crate::config::Settings;
 use crate::run::{Call, CallKind, Fault, Place, SuspendReason, Suspension, Usage};
-use crate::services::{Services, Setback};
-use crate::store::{Event, History};
+use crate::services::{Service, Services, Setback};
+use crate::store::Event;
 
 /// All that a step may know beside its state.
 pub struct Context<'a> {
     pub round: u32,
     pub step: &'static str,
     pub settings: &'a Settings,
-    engine: &'a Engine,
+    engine: &'a Engine<'a>,
     ledger: Ledger,
-    recorded: Vec<Arc<Call>>,
+    /// From an earlier try at this step, and from the tape.
+    own: Vec<Arc<Call>>,
+    taped: Vec<Arc<Call>>,
+    misses: RefCell<Vec<Miss>>,
     lanes: Cell<u32>,
     made: RefCell<Vec<Arc<Call>>>,
     /// By lane, so that their order does not depend on which call finished first.
@@ -31,28 +35,26 @@ pub struct Context<'a> {
 
 /// A call that is about to be made.
 pub(super) struct Request<'a> {
-    pub place: Place,
     pub kind: CallKind,
     pub label: &'a str,
     pub body: Value,
+    /// Absent for the extractive back end.
+    pub service: Option<Service>,
     /// The most that one attempt can cost.
     pub most: Usage,
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(
-        engine: &'a Engine,
-        history: &'a History,
-        round: u32,
-        step: &'static str,
-    ) -> Self {
+    pub(super) fn new(engine: &'a Engine<'a>, round: u32, step: &'static str) -> Self {
         Self {
             round,
             step,
-            settings: &history.settings,
+            settings: &engine.history.settings,
             engine,
-            ledger: Ledger::new(history),
-            recorded: reusable_calls(history, step),
+            ledger: Ledger::new(&engine.history),
+            own: tape::paid_for(&engine.history, step),
+            taped: engine.tape.of_step(round, step),
+            misses: RefCell::default(),
             lanes: Cell::new(0),
             made: RefCell::default(),
             warnings: RefCell::default(),
@@ -92,8 +94,11 @@ impl<'a> Context<'a> {
         (calls, distinct.into_iter().collect())
     }
 
-    pub(super) fn services(&self) -> &Services {
-        &self.engine.services
+    /// The requests that a replay could not answer, in lane order.
+    pub(super) fn misses(&self) -> Vec<Miss> {
+        let mut misses = self.misses.take();
+        misses.sort_by_key(|miss| miss.place.lane);
+        misses
     }
 
     pub(super) fn tell(&self, news: Live) {
@@ -103,35 +108,82 @@ impl<'a> Context<'a> {
     /// The recorded call for this request if there is one, else a new one, made by `attempt`.
     pub(super) async fn call(
         &self,
+        place: Place,
         request: Request<'_>,
-        attempt: impl AsyncFn() -> Result<(Value, Usage), Setback>,
+        attempt: impl AsyncFn(&Services) -> Result<(Value, Usage), Setback>,
     ) -> Result<Arc<Call>, Halt> {
-        let hash = hash(&json!([request.kind, request.body]));
-        let recorded = self
-            .recorded
+        let hash = tape::request_hash(request.kind, &request.body);
+        let is_exact = |call: &&Arc<Call>| call.place == place && call.hash == hash;
+        let taped = self
+            .taped
             .iter()
-            .rfind(|call| call.place == request.place && call.hash == hash);
-        let call = match recorded {
-            Some(call) => call.clone(),
-            None => self.call_live(request, hash, attempt).await?,
+            .rfind(is_exact)
+            .or(self.taped.iter().rfind(|call| call.hash == hash));
+        let call = match (self.own.iter().rfind(is_exact), taped, self.engine.services) {
+            (Some(own), ..) => own.clone(),
+            (None, Some(taped), _) => self.record(Call {
+                place,
+                inherited: true,
+                ..Call::clone(taped)
+            })?,
+            (None, None, Some(services)) => {
+                self.call_live(place, request, services, attempt).await?
+            }
+            (None, None, None) => {
+                let recorded = self.taped.iter().rfind(|call| call.place == place).cloned();
+                let Request {
+                    label,
+                    body,
+                    service,
+                    most,
+                    ..
+                } = request;
+                self.misses.borrow_mut().push(Miss {
+                    place,
+                    label: label.to_owned(),
+                    request: body,
+                    service,
+                    most,
+                    recorded,
+                });
+                return Err(Halt::Unrecorded(Vec::new()));
+            }
         };
         self.made.borrow_mut().push(call.clone());
         Ok(call)
     }
 
+    fn record(&self, call: Call) -> anyhow::Result<Arc<Call>> {
+        let call = Arc::new(call);
+        self.engine
+            .recorder
+            .borrow_mut()
+            .record(Event::Call(call.clone()))?;
+        Ok(call)
+    }
+
     async fn call_live(
         &self,
-        Request {
-            place,
+        place: Place,
+        request: Request<'_>,
+        services: &Services,
+        attempt: impl AsyncFn(&Services) -> Result<(Value, Usage), Setback>,
+    ) -> Result<Arc<Call>, Halt> {
+        let Request {
             kind,
             label,
             body,
+            service,
             most,
-        }: Request<'_>,
-        hash: String,
-        attempt: impl AsyncFn() -> Result<(Value, Usage), Setback>,
-    ) -> Result<Arc<Call>, Halt> {
+        } = request;
         let lane = place.lane;
+        service
+            .map(|service| services.require(service))
+            .transpose()?;
+        let _slot = match service {
+            Some(Service::Model(role)) => services.model(role)?.slot().await,
+            _ => None,
+        };
         let within_budget = async || {
             if let Err(refusal) = self.ledger.reserve(most).await {
                 self.suspend(refusal);
@@ -145,7 +197,7 @@ impl<'a> Context<'a> {
                 lane,
                 label: label.to_owned(),
             });
-            let result = attempt().await;
+            let result = attempt(services).await;
             let used = result
                 .as_ref()
                 .map_or_else(|setback| setback.usage, |(_, usage)| *usage);
@@ -167,23 +219,23 @@ impl<'a> Context<'a> {
             |failure| (Value::Null, Some(failure)),
             |reply| (reply, None),
         );
-        let label = label.to_owned();
-        let call = Arc::new(Call {
+        let hash = tape::request_hash(kind, &body);
+        let mut call = Call {
             place,
             kind,
-            label,
+            label: label.to_owned(),
             hash,
             request: body,
             reply,
             failure,
+            reply_hash: String::new(),
+            inherited: false,
             attempts,
             usage,
             ms,
-        });
-        self.engine
-            .recorder
-            .borrow_mut()
-            .record(Event::Call(call.clone()))?;
+        };
+        call.reply_hash = tape::reply_hash(&call);
+        let call = self.record(call)?;
         self.tell(Live::Answered {
             lane,
             spent: self.ledger.spent(),
@@ -197,7 +249,7 @@ impl<'a> Context<'a> {
             return Ok(call);
         };
         // A round can do without one search, but not without its model.
-        if matches!(kind, CallKind::Model | CallKind::Embedding) {
+        if matches!(service, Some(Service::Model(_))) {
             self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
         }
         if self.suspension.borrow().is_some() {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use super::Breakpoint;
 use crate::run::{Call, Usage};
 use crate::store::StepRecord;
 
@@ -14,6 +15,8 @@ const FRAMES_PER_CALL: usize = 12;
 /// What is going on, as it happens.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Live {
+    /// A replay is about to go live, with these servers and estimates.
+    Announced(Vec<(String, String)>),
     /// A step begins.
     Step {
         round: u32,
@@ -40,13 +43,16 @@ pub enum Live {
     },
     /// A step is in the journal.
     Recorded(Arc<StepRecord>),
+    /// A breakpoint, as described, has paused the run.
+    Hit(String),
     Paused,
 }
 
 pub struct Controls {
     pub listener: Box<dyn Fn(Live) + Send>,
-    /// While it is true, no further step begins.
-    pub pause: Option<watch::Receiver<bool>>,
+    /// While it is true, no further step begins. Absent where nobody could lift a pause.
+    pub pause: Option<watch::Sender<bool>>,
+    pub breakpoints: watch::Receiver<Vec<Breakpoint>>,
     /// How long to dwell on a step that makes calls, for loops too fast to watch.
     pub pace: Option<Duration>,
 }
@@ -56,21 +62,35 @@ impl Default for Controls {
         Self {
             listener: Box::new(drop),
             pause: None,
+            breakpoints: watch::channel(Vec::new()).1,
             pace: None,
         }
     }
 }
 
 impl Controls {
-    pub(super) fn tell(&self, news: Live) {
+    pub fn tell(&self, news: Live) {
         (self.listener)(news);
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.pause.as_ref().is_some_and(|pause| *pause.borrow())
+    }
+
+    /// Says whether there is anyone to pause for.
+    pub(super) fn pause_at(&self, hit: &str) -> bool {
+        let Some(pause) = &self.pause else {
+            return false;
+        };
+        pause.send_replace(true);
+        self.tell(Live::Hit(hit.to_owned()));
+        true
+    }
+
     pub(super) async fn wait_while_paused(&self) {
-        if let Some(mut pause) = self.pause.clone().filter(|pause| *pause.borrow()) {
+        if let Some(pause) = self.pause.as_ref().filter(|_| self.is_paused()) {
             self.tell(Live::Paused);
-            // A watcher that has gone holds nothing back.
-            drop(pause.wait_for(|paused| !paused).await);
+            drop(pause.subscribe().wait_for(|paused| !paused).await);
         }
     }
 

@@ -8,7 +8,7 @@ use super::calls::Request;
 use super::{Context, Halt, Live};
 use crate::config::{Model, Role};
 use crate::run::{CallKind, Failure, Message, Place, Usage};
-use crate::services::{Chat, Completion, Excerpt, Results, Setback, Wanted};
+use crate::services::{Chat, Completion, Excerpt, Results, Service, Services, Setback, Wanted};
 use crate::text::estimate_tokens;
 
 /// The inner error is the step's to handle; the outer one ends the step.
@@ -47,28 +47,36 @@ impl<'a> Lane<'a> {
             chat.estimated_input(),
             chat.max_output_tokens,
         ));
+        let request = Request {
+            kind: CallKind::Model,
+            label,
+            body,
+            service: Some(Service::Model(role)),
+            most,
+        };
         let (cx, lane) = (self.cx, self.index);
-        let client = cx.services().model(role)?;
-        let _slot = client.slot().await;
         let on_text = |text: &str| {
             cx.tell(Live::Text {
                 lane,
                 text: text.to_owned(),
             })
         };
-        self.call(CallKind::Model, label, body, most, async || {
-            client.chat(chat, &on_text).await
+        self.call(request, async |services| {
+            services.model(role)?.chat(chat, &on_text).await
         })
         .await
     }
 
     pub async fn embed(&mut self, model: &Model, label: &str, text: &str) -> Answer<Vec<f32>> {
-        let body = json!({ "model": model.model, "input": text, "extra": model.extra });
-        let most = model.priced(Usage::estimate(estimate_tokens(text), 0));
-        let client = self.cx.services().model(Role::Embed)?;
-        let _slot = client.slot().await;
-        self.call(CallKind::Embedding, label, body, most, async || {
-            client.embed(text).await
+        let request = Request {
+            kind: CallKind::Embedding,
+            label,
+            body: json!({ "model": model.model, "input": text, "extra": model.extra }),
+            service: Some(Service::Model(Role::Embed)),
+            most: model.priced(Usage::estimate(estimate_tokens(text), 0)),
+        };
+        self.call(request, async |services| {
+            services.model(Role::Embed)?.embed(text).await
         })
         .await
     }
@@ -83,62 +91,63 @@ impl<'a> Lane<'a> {
         input: &str,
         work: impl Fn() -> String,
     ) -> Answer<Completion> {
-        let body = json!({ "messages": messages, "input": input });
         let content = work();
         let prompt = messages
             .iter()
             .map(|message| estimate_tokens(&message.content))
             .sum();
-        let usage = Usage::estimate(prompt, estimate_tokens(&content));
+        let most = Usage::estimate(prompt, estimate_tokens(&content));
+        let body = json!({ "messages": messages, "input": input });
         let reply = Completion {
             content,
             ..Completion::default()
         };
-        self.call(CallKind::Extractive, label, body, usage, async || {
-            Ok((reply.clone(), usage))
+        let request = Request {
+            kind: CallKind::Extractive,
+            label,
+            body,
+            service: None,
+            most,
+        };
+        self.call(request, async |_| Ok((reply.clone(), most)))
+            .await
+    }
+
+    pub async fn search(&mut self, query: &str) -> Answer<Results> {
+        let request = free(
+            CallKind::Search,
+            Service::Web,
+            query,
+            json!({ "query": query }),
+        );
+        self.call(request, async |services| {
+            Ok((services.searxng()?.search(query).await?, Usage::default()))
         })
         .await
     }
 
-    pub async fn search(&mut self, query: &str) -> Answer<Results> {
-        let searxng = self.cx.services().searxng()?;
-        self.free(
-            CallKind::Search,
-            query,
-            json!({ "query": query }),
-            async || searxng.search(query).await,
-        )
-        .await
-    }
-
     pub async fn page(&mut self, url: &str, wanted: &[Wanted]) -> Answer<Excerpt> {
-        let pages = self.cx.services().pages()?;
-        let body = json!({ "url": url, "wanted": wanted });
-        self.free(CallKind::Page, url, body, async || {
-            pages.read(url, wanted).await
+        let request = free(
+            CallKind::Page,
+            Service::Web,
+            url,
+            json!({ "url": url, "wanted": wanted }),
+        );
+        self.call(request, async |services| {
+            Ok((services.pages()?.read(url, wanted).await?, Usage::default()))
         })
         .await
     }
 
     pub async fn folder(&mut self, wanted: &Wanted, limit: usize) -> Answer<Vec<Excerpt>> {
-        let folder = self.cx.services().folder()?;
-        let body = json!({ "wanted": wanted, "limit": limit });
-        self.free(CallKind::Folder, &wanted.query, body, async || {
-            folder.search(wanted, limit)
-        })
-        .await
-    }
-
-    async fn free<T: Serialize + DeserializeOwned>(
-        &mut self,
-        kind: CallKind,
-        label: &str,
-        body: Value,
-        attempt: impl AsyncFn() -> Result<T, Setback>,
-    ) -> Answer<T> {
-        let nothing = Usage::default();
-        self.call(kind, label, body, nothing, async || {
-            Ok((attempt().await?, nothing))
+        let request = free(
+            CallKind::Folder,
+            Service::Folder,
+            &wanted.query,
+            json!({ "wanted": wanted, "limit": limit }),
+        );
+        self.call(request, async |services| {
+            Ok((services.folder()?.search(wanted, limit)?, Usage::default()))
         })
         .await
     }
@@ -146,37 +155,35 @@ impl<'a> Lane<'a> {
     /// A live reply goes through its recorded form too, so that a replay cannot differ from it.
     async fn call<T: Serialize + DeserializeOwned>(
         &mut self,
-        kind: CallKind,
-        label: &str,
-        body: Value,
-        most: Usage,
-        attempt: impl AsyncFn() -> Result<(T, Usage), Setback>,
+        request: Request<'_>,
+        attempt: impl AsyncFn(&Services) -> Result<(T, Usage), Setback>,
     ) -> Answer<T> {
-        let (round, step) = (self.cx.round, self.cx.step.to_owned());
         let place = Place {
-            round,
-            step,
+            round: self.cx.round,
+            step: self.cx.step.to_owned(),
             lane: self.index,
             number: self.calls,
         };
         self.calls += 1;
-        let as_json = async || attempt().await.map(|(reply, usage)| (json!(reply), usage));
-        let call = self
-            .cx
-            .call(
-                Request {
-                    place,
-                    kind,
-                    label,
-                    body,
-                    most,
-                },
-                as_json,
-            )
-            .await?;
+        let as_json = async |services: &Services| {
+            attempt(services)
+                .await
+                .map(|(reply, usage)| (json!(reply), usage))
+        };
+        let call = self.cx.call(place, request, as_json).await?;
         match &call.failure {
             Some(failure) => Ok(Err(failure.clone())),
             None => Ok(Ok(T::deserialize(&call.reply)?)),
         }
+    }
+}
+
+fn free(kind: CallKind, service: Service, label: &str, body: Value) -> Request<'_> {
+    Request {
+        kind,
+        label,
+        body,
+        service: Some(service),
+        most: Usage::default(),
     }
 }

@@ -3,11 +3,13 @@
 //! The engine lives on one thread. Calls overlap by being awaited together, so nothing is locked.
 
 mod attempts;
+mod breakpoint;
 mod budget;
 mod calls;
 mod controls;
 mod lane;
 mod recorder;
+mod tape;
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -17,12 +19,14 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
+pub use breakpoint::{Breakpoint, step_index};
 pub use calls::Context;
 pub use controls::{Controls, Live};
 pub use lane::Lane;
 pub use recorder::Recorder;
+pub use tape::{Miss, Tape, is_intact};
 
-use crate::run::{Call, Fault, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
+use crate::run::{Call, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
 use crate::services::Services;
 use crate::store::{Event, History, RoundRecord, StepRecord};
 use crate::text;
@@ -86,6 +90,8 @@ impl Done {
 #[derive(Debug)]
 pub enum Halt {
     Suspend(Suspension),
+    /// A replay needs calls that were never recorded, and may not make them.
+    Unrecorded(Vec<Miss>),
     Error(anyhow::Error),
 }
 
@@ -101,65 +107,127 @@ impl<E: Into<anyhow::Error>> From<E> for Halt {
     }
 }
 
-pub struct Engine {
+/// A finished step, and its calls in lane order.
+pub type Taken = (Arc<StepRecord>, Vec<Arc<Call>>);
+
+/// A live run has services and an empty tape, a replay a tape and no services, a fork both.
+pub struct Engine<'a> {
     kind: &'static dyn Loop,
-    recorder: RefCell<Recorder>,
-    services: Services,
-    controls: Controls,
+    /// A copy, since the recorder's own changes as calls come in.
+    history: History,
+    recorder: &'a RefCell<Recorder>,
+    services: Option<&'a Services>,
+    tape: &'a Tape,
+    controls: &'a Controls,
 }
 
-impl Engine {
-    pub fn new(recorder: Recorder, services: Services, controls: Controls) -> Self {
+/// Runs until the policy stops the run or something suspends it.
+///
+/// Dropping the future leaves the run resumable, and loses only the calls in flight.
+pub async fn run(
+    recorder: Recorder,
+    services: &Services,
+    controls: &Controls,
+    mut is_past_breakpoint: bool,
+) -> Result<Status> {
+    let (kind, tape) = (recorder.kind(), Tape::default());
+    let recorder = RefCell::new(recorder);
+    loop {
+        let status = recorder.borrow().history().status(true);
+        if status != Status::Running {
+            return Ok(status);
+        }
+        let hit = Breakpoint::first_hit(
+            &controls.breakpoints.borrow(),
+            kind,
+            recorder.borrow().history(),
+        );
+        if let Some(hit) = hit.filter(|_| !is_past_breakpoint)
+            && !controls.pause_at(&hit)
+        {
+            let (round, step) = next_step(kind, recorder.borrow().history());
+            let suspension = Suspension::new(
+                SuspendReason::Breakpoint,
+                format!("at the breakpoint {hit}"),
+            );
+            recorder.borrow_mut().record(Event::Suspended {
+                round,
+                step: step.to_owned(),
+                ms: 0,
+                suspension,
+            })?;
+            continue;
+        }
+        is_past_breakpoint = false;
+        controls.wait_while_paused().await;
+        if let Err(Halt::Error(error)) = Engine::new(&recorder, Some(services), &tape, controls)
+            .step()
+            .await
+        {
+            return Err(error);
+        }
+    }
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(
+        recorder: &'a RefCell<Recorder>,
+        services: Option<&'a Services>,
+        tape: &'a Tape,
+        controls: &'a Controls,
+    ) -> Self {
+        let (kind, history) = (
+            recorder.borrow().kind(),
+            recorder.borrow().history().clone(),
+        );
         Self {
-            kind: recorder.kind(),
-            recorder: RefCell::new(recorder),
+            kind,
+            history,
+            recorder,
             services,
+            tape,
             controls,
         }
     }
 
-    /// Runs until the policy stops the run or something suspends it.
-    ///
-    /// Dropping the future leaves the run resumable, and loses only the calls in flight.
-    pub async fn run(self) -> Result<Status> {
-        loop {
-            let status = self.recorder.borrow().history().status(true);
-            if status != Status::Running {
-                return Ok(status);
+    /// Takes the next step, and records it or its suspension.
+    pub async fn step(self) -> Result<Taken, Halt> {
+        let (round, step) = next_step(self.kind, &self.history);
+        self.controls.tell(Live::Step {
+            round,
+            step,
+            spent: self.history.usage(),
+        });
+        let started = Instant::now();
+        match self.take(round, step).await {
+            Ok((record, calls)) => {
+                let record = Arc::new(record);
+                self.recorder
+                    .borrow_mut()
+                    .record(Event::Step(record.clone()))?;
+                self.controls.tell(Live::Recorded(record.clone()));
+                Ok((record, calls))
             }
-            self.controls.wait_while_paused().await;
-            let history = self.recorder.borrow().history().clone();
-            let (round, step) = next_step(self.kind, &history);
-            self.controls.tell(Live::Step {
-                round,
-                step,
-                spent: history.usage(),
-            });
-            let started = Instant::now();
-            let event = match self.take(&history, round, step).await {
-                Ok(record) => Event::Step(Arc::new(record)),
-                Err(Halt::Suspend(suspension)) => Event::Suspended {
+            Err(Halt::Suspend(suspension)) => {
+                let (step, ms) = (step.to_owned(), started.elapsed().as_millis() as u64);
+                self.recorder.borrow_mut().record(Event::Suspended {
                     round,
-                    step: step.to_owned(),
-                    ms: started.elapsed().as_millis() as u64,
-                    suspension,
-                },
-                Err(Halt::Error(error)) => return Err(error),
-            };
-            self.recorder.borrow_mut().record(event.clone())?;
-            if let Event::Step(record) = event {
-                self.controls.tell(Live::Recorded(record));
+                    step,
+                    ms,
+                    suspension: suspension.clone(),
+                })?;
+                Err(Halt::Suspend(suspension))
             }
+            Err(halt) => Err(halt),
         }
     }
 
     async fn take(
         &self,
-        history: &History,
         round: u32,
         step: &'static str,
-    ) -> Result<StepRecord, Halt> {
-        let before = history.state();
+    ) -> Result<(StepRecord, Vec<Arc<Call>>), Halt> {
+        let (history, before) = (&self.history, self.history.state());
         let mut record = StepRecord {
             round,
             step: step.to_owned(),
@@ -174,16 +242,16 @@ impl Engine {
             let outcomes: Vec<Outcome> = earlier.chain([self.kind.outcome(before)?]).collect();
             let decision = history.settings.stop.decide(&outcomes);
             self.controls.linger(&[], history.usage()).await;
-            return Ok(StepRecord {
-                note: decision.text.clone(),
-                decision: Some(decision),
-                ..record
-            });
+            (record.note, record.decision) = (decision.text.clone(), Some(decision));
+            return Ok((record, Vec::new()));
         }
 
         let started = Instant::now();
-        let cx = Context::new(self, history, round, step);
-        let (after, Done { status, note }) = self.kind.step(before, &cx).await?;
+        let cx = Context::new(self, round, step);
+        let (after, Done { status, note }) = match self.kind.step(before, &cx).await {
+            Err(Halt::Unrecorded(_)) => return Err(Halt::Unrecorded(cx.misses())),
+            result => result?,
+        };
         record.ms = started.elapsed().as_millis() as u64;
         if status == StepStatus::Failed && failures_in_a_row(history, step) + 1 >= STRIKES {
             let message = format!("`{step}` has failed in {STRIKES} rounds in a row: {note}");
@@ -192,25 +260,28 @@ impl Engine {
         let (calls, warnings) = cx.finish();
         let spent = self.recorder.borrow().history().usage();
         self.controls.linger(&calls, spent).await;
-        let tokens = calls.iter().map(|call| call.usage.tokens()).sum();
-        Ok(StepRecord {
-            status,
-            note,
-            warnings,
-            tokens,
-            changes: json_patch::diff(before, &after),
-            ..record
-        })
+        record.tokens = calls.iter().map(|call| call.usage.tokens()).sum();
+        record.changes = json_patch::diff(before, &after);
+        Ok((
+            StepRecord {
+                status,
+                note,
+                warnings,
+                ..record
+            },
+            calls,
+        ))
     }
+}
+
+pub fn step_name(kind: &dyn Loop, index: usize) -> &'static str {
+    kind.steps().get(index).unwrap_or(&DECIDE)
 }
 
 /// The round and the name of the step that comes next.
 pub fn next_step(kind: &dyn Loop, history: &History) -> (u32, &'static str) {
-    let done = history.unfinished().map_or(0, |round| round.steps.len());
-    (
-        history.next_round(),
-        kind.steps().get(done).unwrap_or(&DECIDE),
-    )
+    let position = history.position();
+    (position.round, step_name(kind, position.step))
 }
 
 /// In how many of the latest finished rounds `step` failed.
@@ -225,23 +296,6 @@ fn failures_in_a_row(history: &History, step: &str) -> usize {
     finished
         .take_while(|round| round.steps.iter().any(failed))
         .count()
-}
-
-/// The calls that an earlier try at `step` has paid for, without those that suspended the run.
-fn reusable_calls(history: &History, step: &str) -> Vec<Arc<Call>> {
-    let Some(round) = history.unfinished() else {
-        return Vec::new();
-    };
-    let is_outage = |call: &Call| {
-        call.failure
-            .as_ref()
-            .is_some_and(|failure| failure.fault == Fault::Outage)
-    };
-    let calls = round.calls.iter().skip(round.abandoned_calls);
-    calls
-        .filter(|call| call.place.step == step && !is_outage(call))
-        .cloned()
-        .collect()
 }
 
 /// The same for equal values, whatever the order of their keys.

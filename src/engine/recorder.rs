@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use json_patch::Patch;
 
 use super::{Loop, next_step};
 use crate::config::Settings;
-use crate::store::{Event, Header, History, Journal, RunFolder, Snapshot, Summary};
+use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
 
 pub struct Recorder {
     kind: &'static dyn Loop,
-    folder: RunFolder,
-    journal: Journal,
+    /// Absent for a trial, which leaves no trace.
+    disk: Option<(RunFolder, Journal)>,
     history: History,
 }
 
@@ -22,24 +23,21 @@ impl Recorder {
         header: Header,
         settings: Settings,
     ) -> Result<Self> {
-        let first = Event::Run {
-            header,
-            settings: Arc::new(settings),
-            state: kind.first_state()?,
-        };
-        let (journal, history) = Journal::create(&folder, first)?;
-        let recorder = Self {
-            kind,
-            folder,
-            journal,
-            history,
-        };
-        recorder.derive()?;
-        Ok(recorder)
+        let (settings, state) = (Arc::new(settings), Arc::new(kind.first_state()?));
+        let (journal, history) = Journal::create(
+            &folder,
+            vec![Event::Run {
+                header,
+                settings,
+                state,
+                earlier: Vec::new(),
+            }],
+        )?;
+        Self::on_disk(kind, folder, journal, history)
     }
 
-    /// Takes over a run that was just reopened, and rebuilds any derived file that is missing.
-    pub fn reopened(
+    /// Takes over an open journal, and writes any derived file that is missing.
+    pub fn on_disk(
         kind: &'static dyn Loop,
         folder: RunFolder,
         journal: Journal,
@@ -51,41 +49,58 @@ impl Recorder {
         }
         let recorder = Self {
             kind,
-            folder,
-            journal,
+            disk: Some((folder, journal)),
             history,
         };
         recorder.derive()?;
         Ok(recorder)
     }
 
-    pub fn kind(&self) -> &'static dyn Loop {
-        self.kind
+    pub fn in_memory(kind: &'static dyn Loop, history: History) -> Self {
+        Self {
+            kind,
+            disk: None,
+            history,
+        }
     }
 
-    pub fn folder(&self) -> &RunFolder {
-        &self.folder
+    pub fn kind(&self) -> &'static dyn Loop {
+        self.kind
     }
 
     pub fn history(&self) -> &History {
         &self.history
     }
 
-    /// Lifts any suspension. The steps to come use `settings`.
-    pub fn resume(&mut self, settings: Settings) -> Result<()> {
-        let (round, step) = next_step(self.kind, &self.history);
+    /// Has the steps to come use `settings`.
+    pub fn amend(&mut self, settings: Settings) -> Result<()> {
         // Compared as they are saved, so that a password in an address is no change.
-        let is_new =
-            serde_json::to_value(&settings)? != serde_json::to_value(&self.history.settings)?;
+        if serde_json::to_value(&settings)? == serde_json::to_value(&self.history.settings)? {
+            return Ok(());
+        }
+        let (round, step) = next_step(self.kind, &self.history);
+        let amendment = Amendment {
+            round,
+            step: step.to_owned(),
+            settings: Some(Arc::new(settings)),
+            changes: Patch::default(),
+        };
+        self.record(Event::Changed(Arc::new(amendment)))
+    }
+
+    /// Lifts any suspension.
+    pub fn resume(&mut self) -> Result<()> {
+        let (round, step) = next_step(self.kind, &self.history);
         self.record(Event::Resumed {
             round,
             step: step.to_owned(),
-            settings: is_new.then(|| Arc::new(settings)),
         })
     }
 
     pub(super) fn record(&mut self, event: Event) -> Result<()> {
-        self.journal.append(&event)?;
+        if let Some((_, journal)) = &mut self.disk {
+            journal.append(&event)?;
+        }
         let changes_outline = match &event {
             Event::Call(_) => false,
             Event::Step(step) => step.decision.is_some(),
@@ -100,14 +115,17 @@ impl Recorder {
     }
 
     fn derive(&self) -> Result<()> {
+        let Some((folder, _)) = &self.disk else {
+            return Ok(());
+        };
         let last = self.history.rounds.len().saturating_sub(1);
         if let Some(snapshot) = Snapshot::of(&self.history, last) {
-            snapshot.save(&self.folder)?;
+            snapshot.save(folder)?;
         }
         if let Some(report) = self.best_report() {
-            self.folder.write_report(report)?;
+            folder.write_report(report)?;
         }
-        self.folder.write_summary(&Summary::of(&self.history, true))
+        folder.write_summary(&Summary::of(&self.history, true))
     }
 
     /// That of the best finished round; before there is one, the draft in hand.
@@ -126,9 +144,8 @@ impl Recorder {
 impl Drop for Recorder {
     /// Keeps `run.json` from saying "running". Readers go by the lock, so a failure does no harm.
     fn drop(&mut self) {
-        drop(
-            self.folder
-                .write_summary(&Summary::of(&self.history, false)),
-        );
+        if let Some((folder, _)) = &self.disk {
+            drop(folder.write_summary(&Summary::of(&self.history, false)));
+        }
     }
 }

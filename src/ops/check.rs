@@ -36,7 +36,7 @@ impl Check {
 
 /// Checks the servers and the safeguards of `settings`.
 pub async fn check(settings: &Settings) -> Result<Vec<Check>> {
-    let services = Services::connect(settings, settings.search.folder_path().as_deref())?;
+    let services = Services::connect(settings, settings.search.folder_path())?;
     inspect(settings, &services).await
 }
 
@@ -45,7 +45,7 @@ pub(super) async fn connect(
     settings: &Settings,
     folder: Option<&Path>,
 ) -> Result<(Services, Vec<String>)> {
-    let services = Services::connect(settings, folder)?;
+    let services = Services::connect(settings, folder.map(Path::to_owned))?;
     let checks = inspect(settings, &services).await?;
     let texts = |verdict| {
         let matching = checks.iter().filter(|check| check.verdict == verdict);

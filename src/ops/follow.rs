@@ -59,6 +59,10 @@ impl Followed {
         &self.run
     }
 
+    pub(super) fn history(&self) -> &History {
+        &self.history
+    }
+
     /// Says whether anything has changed.
     pub fn refresh(&mut self) -> Result<bool> {
         let Some((folder, tail)) = &mut self.journal else {
@@ -103,6 +107,7 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
         path,
         goal: settings.goal.clone(),
         status,
+        parent: history.header.parent.clone(),
         best_round: history
             .best_round()
             .filter(|_| kind.report(history.state()).is_some()),
@@ -158,6 +163,7 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
     Ok(Round {
         steps,
         decision: record.decision().cloned(),
+        settings: serde_json::to_value(&record.settings)?,
         ..kind.view(record)?
     })
 }

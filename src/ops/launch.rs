@@ -6,22 +6,25 @@ use anyhow::{Context, Result, ensure};
 
 use super::{check, permit};
 use crate::config::{Layers, Settings};
-use crate::engine::{Controls, Engine, Recorder};
+use crate::engine::{self, Controls, Loop, Recorder};
 use crate::loops;
-use crate::run::{Run, Status};
+use crate::run::{Run, Status, SuspendReason};
 use crate::services::Services;
 use crate::store::{FORMAT, Header, Journal, RunFolder};
 
 /// A run whose servers have answered and whose lock is held.
 pub struct Launch {
+    folder: RunFolder,
     recorder: Recorder,
     services: Services,
+    /// It was suspended at a breakpoint, which must not hold it back again.
+    is_past_breakpoint: bool,
     pub warnings: Vec<String>,
 }
 
 impl Launch {
     pub fn folder(&self) -> &RunFolder {
-        self.recorder.folder()
+        &self.folder
     }
 
     pub fn settings(&self) -> &Settings {
@@ -29,9 +32,25 @@ impl Launch {
     }
 
     pub async fn run(self, controls: Controls) -> Result<Status> {
-        Engine::new(self.recorder, self.services, controls)
-            .run()
-            .await
+        engine::run(
+            self.recorder,
+            &self.services,
+            &controls,
+            self.is_past_breakpoint,
+        )
+        .await
+    }
+}
+
+pub(super) fn header(kind: &dyn Loop, now: &jiff::ZonedDateTime, warnings: Vec<String>) -> Header {
+    let id = format!("{:016x}", fastrand::u64(..));
+    Header {
+        format: FORMAT,
+        id,
+        revision: kind.revision(),
+        started: now.timestamp(),
+        parent: None,
+        warnings,
     }
 }
 
@@ -40,18 +59,15 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
     let sources = settings.search.folder_path();
     let (services, mut warnings) = check::connect(&settings, sources.as_deref()).await?;
     let (kind, now) = (loops::of(settings.kind), jiff::ZonedDateTime::now());
-    let header = Header {
-        format: FORMAT,
-        id: format!("{:016x}", fastrand::u64(..)),
-        revision: kind.revision(),
-        started: now.timestamp(),
-        warnings: warnings.clone(),
-    };
+    let header = header(kind, &now, warnings.clone());
     warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
     let folder = RunFolder::create(out, &settings.goal, &now)?;
+    let recorder = Recorder::create(kind, folder.clone(), header, settings)?;
     Ok(Launch {
-        recorder: Recorder::create(kind, folder, header, settings)?,
+        folder,
+        recorder,
         services,
+        is_past_breakpoint: false,
         warnings,
     })
 }
@@ -70,31 +86,40 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
         ..layers.clone()
     };
     let settings = flags.amend(&history.settings)?;
-    let mut recorder = Recorder::reopened(kind, folder, journal, history)?;
+    let is_past_breakpoint = history
+        .suspension
+        .as_ref()
+        .is_some_and(|why| why.reason == SuspendReason::Breakpoint);
+    let mut recorder = Recorder::on_disk(kind, folder.clone(), journal, history)?;
     if is_finished {
         ensure!(
             layers.flags.is_empty(),
-            "{shown} has finished, so its settings cannot change; start a new run with them"
+            "{shown} has finished, so its settings cannot change; fork it with `loopscope replay {shown}@N --from decide --fork`"
         );
         let warnings = vec!["the run had already finished".to_owned()];
         return Ok(Launch {
+            folder,
             recorder,
             services: Services::default(),
+            is_past_breakpoint,
             warnings,
         });
     }
     ensure!(
         header.revision == kind.revision(),
-        "{shown} was begun by a loopscope whose steps differ from these; resume it with that version, or start a new run"
+        "{shown} was begun by a loopscope whose steps differ from these; resume it with that version, or fork it with `loopscope replay --fork`"
     );
     loops::check_prompts(&settings)?;
     let sources = permit::require(&header.id, &settings, layers)?;
     let (services, mut warnings) = check::connect(&settings, sources.as_deref()).await?;
     warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
-    recorder.resume(settings)?;
+    recorder.amend(settings)?;
+    recorder.resume()?;
     Ok(Launch {
+        folder,
         recorder,
         services,
+        is_past_breakpoint,
         warnings,
     })
 }

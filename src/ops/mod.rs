@@ -6,13 +6,14 @@ mod launch;
 mod library;
 mod open;
 mod permit;
+pub mod replay;
 mod settings;
 
 pub use check::{Check, Verdict, check};
 pub use follow::Followed;
 pub use launch::{Launch, resume, resume_command, start};
 pub use library::{Library, Listing};
-pub use open::{Opened, open};
+pub use open::{Opened, open, open_alone, open_run};
 pub use settings::{demo, resolve, setup, starter};
 
 /// Where runs go, and are looked for, unless the user says otherwise.

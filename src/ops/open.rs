@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::Followed;
-use crate::store::{RunFolder, Snapshot};
+use crate::store::{History, RunFolder, Snapshot};
 
 pub enum Opened {
     /// One run, and the round that the path names.
@@ -47,6 +47,22 @@ pub fn open(path: &Path) -> Result<Opened> {
     Ok(Opened::Run(Box::new(followed), round))
 }
 
+/// For a command that takes one run, and perhaps a round of it.
+pub fn open_run(path: &Path) -> Result<(Followed, Option<u32>)> {
+    match open(path)? {
+        Opened::Run(followed, round) => Ok((*followed, round)),
+        Opened::Runs(_) => bail!(
+            "{} is not a run; give a snapshot, a run's folder, or RUN@3",
+            path.display()
+        ),
+    }
+}
+
+/// A snapshot by itself, whatever folder is around it.
+pub fn open_alone(file: &Path) -> Result<Followed> {
+    Followed::snapshot(Snapshot::read(file)?, file)
+}
+
 /// A file whose own name ends in `@3` is still that file.
 fn split_round(path: &Path) -> (&Path, Option<u32>) {
     let parts = path
@@ -70,8 +86,15 @@ fn open_file(path: &Path) -> Result<(Followed, Option<u32>)> {
     let round = snapshot.round;
     // A snapshot stands alone, so a damaged or foreign journal beside it is no obstacle.
     let whole = around.and_then(|folder| Followed::folder(&folder).ok());
-    let whole = whole
-        .filter(|whole| whole.run().id == snapshot.header.id && whole.run().round(round).is_some());
+    // Nor may the journal speak for a snapshot that has been edited since.
+    let has_it = |history: &History| {
+        history
+            .rounds
+            .iter()
+            .any(|own| own.number == round && own.state == snapshot.state)
+    };
+    let whole =
+        whole.filter(|whole| whole.run().id == snapshot.header.id && has_it(whole.history()));
     Ok((
         whole.map_or_else(|| Followed::snapshot(snapshot, path), Ok)?,
         Some(round),

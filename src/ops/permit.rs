@@ -5,23 +5,89 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use crate::config::{Address, Layers, Role, Settings};
+use crate::services::{Service, Services};
 use crate::store::trust::{self, Grant};
 
-fn servers(settings: &Settings) -> Vec<(Option<Role>, Grant)> {
+const ADVICE: &str =
+    "this run uses a server or a folder that you have not named; if you trust it, add:";
+
+/// For a new run, all of whose settings are the user's own. It may return a warning.
+pub(super) fn remember(run: &str, settings: &Settings, folder: Option<&Path>) -> Option<String> {
+    let servers = servers(settings).into_iter().map(|(_, grant)| grant);
+    let error = trust::grant(&Vec::from_iter(
+        servers.chain(folder_grant(run, settings, folder)),
+    ))
+    .err()?;
+    Some(format!(
+        "`resume` will need the servers and the folder named again: {error:#}"
+    ))
+}
+
+/// A fork may use the folder that its parent may. If this fails, the folder is asked for again.
+pub(super) fn pass_on_folder(parent: &str, fork: &str) {
+    let pass_on = |grant| match grant {
+        Grant::Folder {
+            run,
+            typed,
+            absolute,
+        } if run == parent => Some(Grant::Folder {
+            run: fork.to_owned(),
+            typed,
+            absolute,
+        }),
+        _ => None,
+    };
+    drop(trust::grant(&Vec::from_iter(
+        trust::granted().into_iter().filter_map(pass_on),
+    )));
+}
+
+/// Refuses unless everything is allowed. Returns where the run's folder of sources is.
+pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result<Option<PathBuf>> {
+    let flags: Vec<String> = lacking(run, settings, layers)
+        .into_iter()
+        .flat_map(|(_, flags)| flags)
+        .collect();
+    if !flags.is_empty() {
+        bail!("{ADVICE}\n  {}", flags.join("\n  "));
+    }
+    Ok(folder(run, settings, layers))
+}
+
+/// Services that refuse what is not allowed only when it is needed.
+///
+/// With no `layers`, the user has just confirmed them all on screen, and that is remembered.
+pub(super) fn services(
+    run: &str,
+    settings: &Settings,
+    layers: Option<&Layers>,
+) -> Result<Services> {
+    let Some(layers) = layers else {
+        let folder = folder(run, settings, &Layers::default()).or(settings.search.folder_path());
+        remember(run, settings, folder.as_deref());
+        return Services::connect(settings, folder);
+    };
+    let mut services = Services::connect(settings, folder(run, settings, layers))?;
+    for (service, flags) in lacking(run, settings, layers) {
+        services.withhold(service, format!("{ADVICE}\n  {}", flags.join("\n  ")));
+    }
+    Ok(services)
+}
+
+fn servers(settings: &Settings) -> Vec<(Service, Grant)> {
     let models = settings.models.iter().map(|(role, model)| {
-        let (address, key_variable) = (model.base_url.to_string(), model.api_key_env.clone());
         (
-            Some(role),
+            Service::Model(role),
             Grant::Model {
-                address,
-                key_variable,
+                address: model.base_url.to_string(),
+                key_variable: model.api_key_env.clone(),
             },
         )
     });
     let allow_private = settings.search.allow_private;
     let search = settings.search.searxng.iter().map(|address| {
         (
-            None,
+            Service::Web,
             Grant::Search {
                 address: address.to_string(),
                 allow_private,
@@ -31,88 +97,76 @@ fn servers(settings: &Settings) -> Vec<(Option<Role>, Grant)> {
     models.chain(search).collect()
 }
 
-/// Notes that the user has chosen these servers and this folder. It may return a warning.
-pub(super) fn remember(run: &str, settings: &Settings, folder: Option<&Path>) -> Option<String> {
-    let mut grants: Vec<Grant> = servers(settings)
-        .into_iter()
-        .map(|(_, grant)| grant)
-        .collect();
-    let typed = settings
-        .search
-        .folder
-        .clone()
-        .filter(|_| settings.search.sample().is_none());
-    if let Some((typed, absolute)) = typed.zip(folder.and_then(|folder| folder.canonicalize().ok()))
-    {
-        grants.push(Grant::Folder {
-            run: run.to_owned(),
-            typed,
-            absolute,
-        });
-    }
-    let error = if grants.is_empty() {
-        None
-    } else {
-        trust::grant(&grants).err()
-    }?;
-    Some(format!(
-        "`resume` will need the servers and the folder named again: {error:#}"
-    ))
-}
-
-/// Refuses whatever the user has not named. Returns where the run's folder of sources is.
-pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result<Option<PathBuf>> {
-    let granted = trust::granted();
-    let mut flags = Vec::new();
-    for (role, grant) in servers(settings)
-        .into_iter()
-        .filter(|(_, grant)| !granted.contains(grant))
-    {
-        flags.extend(missing_flags(role, &grant, layers));
-    }
-    let mut folder = None;
-    if let Some(typed) = settings
+/// `search.folder`, unless it is a sample that is built in.
+fn typed_folder(settings: &Settings) -> Option<&PathBuf> {
+    settings
         .search
         .folder
         .as_ref()
         .filter(|_| settings.search.sample().is_none())
-    {
-        let is_typed = |text: &str| Path::new(text) == typed;
-        let is_flag = layers
-            .flags
-            .iter()
-            .filter_map(|flag| flag.get("search.folder")?.as_str())
-            .any(is_typed);
-        let remembered = granted.iter().rev().find_map(|grant| match grant {
+}
+
+fn folder_grant(run: &str, settings: &Settings, folder: Option<&Path>) -> Option<Grant> {
+    let (typed, absolute) = (
+        typed_folder(settings)?.clone(),
+        folder?.canonicalize().ok()?,
+    );
+    Some(Grant::Folder {
+        run: run.to_owned(),
+        typed,
+        absolute,
+    })
+}
+
+/// Where a flag says, else where it was when the run began, else where loop.toml says.
+fn folder(run: &str, settings: &Settings, layers: &Layers) -> Option<PathBuf> {
+    let typed = typed_folder(settings)?;
+    let named_in = |layers: &Layers| {
+        settings
+            .search
+            .folder_path()
+            .filter(|_| layers.text("search.folder").map(Path::new) == Some(typed))
+    };
+    let remembered = trust::granted()
+        .into_iter()
+        .rev()
+        .find_map(|grant| match grant {
             Grant::Folder {
                 run: id,
                 typed: own,
                 absolute,
-            } if id == run && own == typed => Some(absolute.clone()),
+            } if id == run && own == *typed => Some(absolute),
             _ => None,
         });
-        let named = layers
-            .text("search.folder")
-            .is_some_and(is_typed)
-            .then(|| settings.search.folder_path())
-            .flatten();
-        folder = if is_flag { named } else { remembered.or(named) };
-        flags.extend(
-            folder
-                .is_none()
-                .then(|| format!("--sources {}", typed.display())),
-        );
-    }
-    if !flags.is_empty() {
-        bail!(
-            "this run uses servers or folders that you have not named; if you trust them, add:\n  {}",
-            flags.join("\n  ")
-        );
-    }
-    Ok(folder)
+    named_in(&Layers {
+        file: None,
+        ..layers.clone()
+    })
+    .or(remembered)
+    .or(named_in(layers))
 }
 
-fn missing_flags(role: Option<Role>, grant: &Grant, layers: &Layers) -> Vec<String> {
+/// What is not allowed, each with the flags that would allow it.
+fn lacking(run: &str, settings: &Settings, layers: &Layers) -> Vec<(Service, Vec<String>)> {
+    let granted = trust::granted();
+    let untrusted = servers(settings)
+        .into_iter()
+        .filter(|(_, grant)| !granted.contains(grant));
+    let mut lacking: Vec<_> = untrusted
+        .map(|(service, grant)| (service, missing_flags(service, &grant, layers)))
+        .collect();
+    if let Some(typed) = typed_folder(settings).filter(|_| folder(run, settings, layers).is_none())
+    {
+        lacking.push((
+            Service::Folder,
+            vec![format!("--sources {}", typed.display())],
+        ));
+    }
+    lacking.retain(|(_, flags)| !flags.is_empty());
+    lacking
+}
+
+fn missing_flags(service: Service, grant: &Grant, layers: &Layers) -> Vec<String> {
     let is_among = |address: &str, named: Vec<Option<&str>>| {
         let mut named = named
             .into_iter()
@@ -131,7 +185,7 @@ fn missing_flags(role: Option<Role>, grant: &Grant, layers: &Layers) -> Vec<Stri
             address,
             key_variable,
         } => {
-            let table = format!("models.{}", role.unwrap_or(Role::Worker).name());
+            let table = format!("models.{}", service.name());
             if !is_among(
                 address,
                 [of_models("base_url"), vec![layers.env_base_url.as_deref()]].concat(),

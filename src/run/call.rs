@@ -27,9 +27,24 @@ pub struct Call {
     /// Null where the call failed.
     pub reply: Value,
     pub failure: Option<Failure>,
+    /// Of the reply, the failure and the usage, so that any change to them shows.
+    pub reply_hash: String,
+    /// It was made by an earlier run, and cost this one nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
     pub attempts: Vec<Attempt>,
     pub usage: Usage,
     pub ms: u64,
+}
+
+impl Call {
+    pub fn spent(&self) -> Usage {
+        if self.inherited {
+            Usage::default()
+        } else {
+            self.usage
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -38,6 +38,11 @@ impl Evaluation {
         (weights > 0.0).then(|| points / weights)
     }
 
+    /// What `dimension` adds to the judge's score.
+    pub fn points(&self, dimension: &Dimension) -> f64 {
+        dimension.weight * dimension.score / self.dimensions.iter().map(|d| d.weight).sum::<f64>()
+    }
+
     /// The judge's score less the penalties. It may be negative.
     pub fn score(&self) -> Option<f64> {
         let penalties: f64 = self.violations.iter().map(|v| v.penalty).sum();

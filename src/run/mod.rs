@@ -8,6 +8,7 @@ mod policy;
 mod round;
 mod usage;
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub struct Run {
     pub path: PathBuf,
     pub goal: String,
     pub status: Status,
+    pub parent: Option<Parent>,
     /// The round whose report is the result of the run so far.
     pub best_round: Option<u32>,
     /// The highest possible score.
@@ -74,6 +76,27 @@ impl Run {
 
     pub fn round_before(&self, round: &Round) -> Option<&Round> {
         self.round(round.number.checked_sub(1)?)
+    }
+}
+
+/// The run that a fork was made from, and the first step that it took on its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parent {
+    pub id: String,
+    pub round: u32,
+    pub step: String,
+    /// Such as `stop.threshold = 80`. The journal has them in full.
+    pub changes: Vec<String>,
+}
+
+impl fmt::Display for Parent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "forked at round {}, {}", self.round, self.step)?;
+        if self.changes.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ": {}", self.changes.join("; "))
+        }
     }
 }
 
@@ -157,6 +180,7 @@ pub enum SuspendReason {
     Outage,
     /// A step keeps getting replies that it cannot use.
     Failures,
+    Breakpoint,
 }
 
 impl SuspendReason {
@@ -165,6 +189,7 @@ impl SuspendReason {
             Self::Budget => "budget",
             Self::Outage => "outage",
             Self::Failures => "failures",
+            Self::Breakpoint => "breakpoint",
         }
     }
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Call, Decision, Evaluation, Usage};
+use crate::text::Terms;
 
 #[derive(Clone, Debug, Default)]
 pub struct Round {
@@ -22,6 +24,10 @@ pub struct Round {
     pub steps: Vec<Step>,
     /// Absent while the round is unfinished.
     pub decision: Option<Decision>,
+    /// Those in force at its end.
+    pub settings: Value,
+    /// The fields of its state that nothing above stands for.
+    pub other_state: Value,
 }
 
 impl Round {
@@ -223,6 +229,18 @@ pub struct Gap {
     pub since: u32,
 }
 
+impl Gap {
+    /// Whether the two are one gap, though the judge may have reworded it.
+    pub fn resembles(&self, other: &Self) -> bool {
+        const SHARED_TERMS: f64 = 0.5;
+        let is_alike =
+            || Terms::of(&self.problem).similarity(&Terms::of(&other.problem)) >= SHARED_TERMS;
+        self.section == other.section
+            && self.rule == other.rule
+            && (self.rule.is_some() || is_alike())
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Step {
     pub name: String,
@@ -235,8 +253,18 @@ pub struct Step {
 }
 
 impl Step {
+    /// What this run spent on it.
     pub fn usage(&self) -> Usage {
-        self.calls.iter().map(|call| call.usage).sum()
+        self.calls.iter().map(|call| call.spent()).sum()
+    }
+
+    /// What the calls cost that a fork has from its parent.
+    pub fn inherited(&self) -> Usage {
+        self.calls
+            .iter()
+            .filter(|call| call.inherited)
+            .map(|call| call.usage)
+            .sum()
     }
 }
 

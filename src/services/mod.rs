@@ -10,11 +10,12 @@ mod page;
 mod searxng;
 mod source;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 pub use folder::Folder;
 pub use index::{Excerpt, Wanted};
@@ -50,15 +51,20 @@ impl Service {
 pub struct Services {
     models: HashMap<Role, ModelClient>,
     web: Option<(Searxng, Pages)>,
-    folder: Option<Folder>,
+    folder_path: Option<PathBuf>,
+    /// Opened on first use, which brings its index up to date.
+    folder: OnceCell<Folder>,
+    /// Those that must not be used, each with the reason.
+    withheld: HashMap<Service, String>,
 }
 
 impl Services {
-    /// Sends nothing, but brings the index of the folder up to date.
-    ///
-    /// `folder` is where `search.folder` is on this machine.
-    pub fn connect(settings: &Settings, folder: Option<&Path>) -> Result<Self> {
-        let mut services = Self::default();
+    /// Sends and reads nothing. `folder` is where `search.folder` is on this machine.
+    pub fn connect(settings: &Settings, folder: Option<PathBuf>) -> Result<Self> {
+        let mut services = Self {
+            folder_path: folder,
+            ..Self::default()
+        };
         for (role, model) in settings.models.iter() {
             services.models.insert(role, ModelClient::new(role, model)?);
         }
@@ -66,29 +72,62 @@ impl Services {
             let pages = Pages::new(settings.search.allow_private)?;
             services.web = Some((Searxng::new(address)?, pages));
         }
-        services.folder = match (settings.search.sample(), folder) {
-            (Some(name), _) => Some(Folder::sample(name)?),
-            (None, path) => path.map(Folder::open).transpose()?,
-        };
+        if let Some(name) = settings.search.sample() {
+            services.folder = Folder::sample(name)?.into();
+        }
         Ok(services)
     }
 
+    pub fn withhold(&mut self, service: Service, reason: String) {
+        self.withheld.insert(service, reason);
+    }
+
+    /// Fails if `service` cannot be used, before anything is sent to it.
+    pub fn require(&self, service: Service) -> Result<()> {
+        match service {
+            Service::Model(role) => self.model(role).map(drop),
+            Service::Web => self.web().map(drop),
+            Service::Folder => self.folder().map(drop),
+        }
+    }
+
+    fn allow(&self, service: Service) -> Result<()> {
+        self.withheld
+            .get(&service)
+            .map_or(Ok(()), |reason| bail!("{reason}"))
+    }
+
     pub fn model(&self, role: Role) -> Result<&ModelClient> {
+        self.allow(Service::Model(role))?;
         self.models
             .get(&role)
             .with_context(|| format!("models.{} names no model", role.name()))
     }
 
+    fn web(&self) -> Result<&(Searxng, Pages)> {
+        self.allow(Service::Web)?;
+        self.web.as_ref().context("search.searxng is not set")
+    }
+
     pub fn searxng(&self) -> Result<&Searxng> {
-        Ok(&self.web.as_ref().context("search.searxng is not set")?.0)
+        Ok(&self.web()?.0)
     }
 
     pub fn pages(&self) -> Result<&Pages> {
-        Ok(&self.web.as_ref().context("search.searxng is not set")?.1)
+        Ok(&self.web()?.1)
     }
 
     pub fn folder(&self) -> Result<&Folder> {
-        self.folder.as_ref().context("search.folder is not set")
+        self.allow(Service::Folder)?;
+        if let Some(folder) = self.folder.get() {
+            return Ok(folder);
+        }
+        let opened = Folder::open(
+            self.folder_path
+                .as_ref()
+                .context("search.folder is not set")?,
+        )?;
+        Ok(self.folder.get_or_init(|| opened))
     }
 }
 
@@ -123,5 +162,11 @@ impl Setback {
 
     pub fn refused(error: impl Into<String>) -> Self {
         Self::new(Next::GiveUp(Fault::Refused), error)
+    }
+}
+
+impl From<anyhow::Error> for Setback {
+    fn from(error: anyhow::Error) -> Self {
+        Self::refused(format!("{error:#}"))
     }
 }

@@ -53,9 +53,7 @@ impl Pages {
             };
             tokio::task::spawn_blocking(reduce).await?
         };
-        excerpt
-            .await
-            .map_err(|error| Setback::refused(format!("{error:#}")))
+        Ok(excerpt.await?)
     }
 
     async fn fetch(&self, url: &str) -> Result<(Vec<u8>, Option<String>)> {

@@ -6,8 +6,9 @@ use json_patch::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::RoundSummary;
 use crate::config::Settings;
-use crate::run::{Call, Decision, StepStatus, Suspension};
+use crate::run::{Call, Decision, Parent, StepStatus, Suspension};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -17,8 +18,12 @@ pub enum Event {
         #[serde(flatten)]
         header: Header,
         settings: Arc<Settings>,
-        state: Value,
+        state: Arc<Value>,
+        /// The rounds before `state`, for a fork of a lone snapshot.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        earlier: Vec<RoundSummary>,
     },
+    Changed(Arc<Amendment>),
     Call(Arc<Call>),
     Step(Arc<StepRecord>),
     /// The run stopped before finishing this step.
@@ -30,12 +35,22 @@ pub enum Event {
         #[serde(flatten)]
         suspension: Suspension,
     },
-    /// The run goes on from this step, with new settings if there are any.
+    /// The run goes on from this step.
     Resumed {
         round: u32,
         step: String,
-        settings: Option<Arc<Settings>>,
     },
+}
+
+/// What a person changed before a step. A replay applies it, and does not work it out again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Amendment {
+    pub round: u32,
+    pub step: String,
+    /// All of them, if any has changed.
+    pub settings: Option<Arc<Settings>>,
+    /// To the state.
+    pub changes: Patch,
 }
 
 /// What never changes about a run.
@@ -46,6 +61,7 @@ pub struct Header {
     /// Of the loop's step logic.
     pub revision: u32,
     pub started: jiff::Timestamp,
+    pub parent: Option<Parent>,
     /// What the checks before the run had to say.
     pub warnings: Vec<String>,
 }

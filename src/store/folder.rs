@@ -129,6 +129,32 @@ impl RunFolder {
         self.0.join(REPORT)
     }
 
+    /// The snapshot files that are there, by round.
+    pub fn snapshots(&self) -> Vec<PathBuf> {
+        let round = |path: &Path| {
+            let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
+            name.strip_prefix("report_round")?
+                .split('_')
+                .next()?
+                .parse::<u32>()
+                .ok()
+        };
+        let mut files = Vec::from_iter(
+            fs::read_dir(&self.0)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|file| file.path()),
+        );
+        files.retain(|file| round(file).is_some());
+        files.sort_by_key(|file| round(file));
+        files
+    }
+
+    pub(super) fn write_journal(&self, lines: &str) -> Result<()> {
+        self.write(JOURNAL, lines)
+    }
+
     pub fn write_report(&self, report: &str) -> Result<()> {
         self.write(REPORT, report)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Event, Header, RoundSummary, StepRecord};
+use super::{Amendment, Event, Header, RoundSummary, StepRecord};
 use crate::config::Settings;
 use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
 
@@ -18,6 +18,7 @@ pub struct History {
     pub earlier: Vec<RoundSummary>,
     /// The state before the first of `rounds`.
     pub start: Arc<Value>,
+    pub start_settings: Arc<Settings>,
     pub rounds: Vec<RoundRecord>,
     pub suspension: Option<Suspension>,
     /// The time of steps that were suspended, which no record of a step holds.
@@ -27,6 +28,7 @@ pub struct History {
 #[derive(Clone, Debug)]
 pub struct RoundRecord {
     pub number: u32,
+    pub amendments: Vec<Arc<Amendment>>,
     pub steps: Vec<Arc<StepRecord>>,
     /// Every call made, in journal order. A later one at the same place replaces an earlier one.
     pub calls: Vec<Arc<Call>>,
@@ -34,7 +36,7 @@ pub struct RoundRecord {
     pub abandoned_calls: usize,
     /// After the last of `steps`.
     pub state: Arc<Value>,
-    /// Those in force at the last of `steps`.
+    /// Those in force now, or at its end.
     pub settings: Arc<Settings>,
 }
 
@@ -44,7 +46,7 @@ impl RoundRecord {
     }
 
     pub fn usage(&self) -> Usage {
-        self.calls.iter().map(|call| call.usage).sum()
+        self.calls.iter().map(|call| call.spent()).sum()
     }
 }
 
@@ -55,19 +57,28 @@ impl History {
             header,
             settings,
             state,
+            earlier,
         } = first
         else {
             bail!("it does not start with a `run` event");
         };
         Ok(Self {
             header,
+            start_settings: settings.clone(),
             settings,
-            earlier: Vec::new(),
-            start: Arc::new(state),
+            earlier,
+            start: state,
             rounds: Vec::new(),
             suspension: None,
             suspended_ms: 0,
         })
+    }
+
+    pub fn from_events(events: impl IntoIterator<Item = Event>) -> Result<Self> {
+        let mut events = events.into_iter();
+        let mut history = Self::new(events.next().context("it has no events")?)?;
+        events.try_for_each(|event| history.apply(event))?;
+        Ok(history)
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
@@ -75,12 +86,10 @@ impl History {
             Event::Run { .. } => bail!("it has a second `run` event"),
             Event::Call(call) => self.open_round(call.place.round)?.calls.push(call),
             Event::Step(step) => {
-                let settings = self.settings.clone();
                 let round = self.open_round(step.round)?;
                 json_patch::patch(Arc::make_mut(&mut round.state), &step.changes).with_context(
                     || format!("the changes of `{}` do not fit the state", step.step),
                 )?;
-                round.settings = settings;
                 round.steps.push(step);
             }
             Event::Suspended {
@@ -96,9 +105,23 @@ impl History {
                 }
                 self.suspension = Some(suspension);
             }
-            Event::Resumed { settings, .. } => {
-                self.suspension = None;
-                self.settings = settings.unwrap_or_else(|| self.settings.clone());
+            Event::Resumed { .. } => self.suspension = None,
+            Event::Changed(amendment) => {
+                let settings = amendment
+                    .settings
+                    .clone()
+                    .unwrap_or_else(|| self.settings.clone());
+                let round = self.open_round(amendment.round)?;
+                json_patch::patch(Arc::make_mut(&mut round.state), &amendment.changes)
+                    .with_context(|| {
+                        format!(
+                            "the edit before `{}` does not fit the state",
+                            amendment.step
+                        )
+                    })?;
+                round.settings = settings.clone();
+                round.amendments.push(amendment);
+                self.settings = settings;
             }
         }
         Ok(())
@@ -112,6 +135,7 @@ impl History {
         if self.unfinished().is_none() {
             self.rounds.push(RoundRecord {
                 number,
+                amendments: Vec::new(),
                 steps: Vec::new(),
                 calls: Vec::new(),
                 abandoned_calls: 0,
@@ -160,7 +184,12 @@ impl History {
     }
 
     pub fn usage(&self) -> Usage {
-        let earlier = self.earlier.iter().map(|round| round.usage);
+        // Those of a fork were its parent's to pay for.
+        let earlier = self
+            .earlier
+            .iter()
+            .filter(|_| self.header.parent.is_none())
+            .map(|round| round.usage);
         earlier
             .chain(self.rounds.iter().map(RoundRecord::usage))
             .sum()

@@ -19,10 +19,18 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn create(folder: &RunFolder, first: Event) -> Result<(Self, History)> {
-        let mut journal = Self::open_at(folder, folder.lock()?, 0)?;
-        journal.append(&first)?;
-        Ok((journal, History::new(first)?))
+    /// A fork's journal starts with many events, and is written whole or not at all.
+    pub fn create(folder: &RunFolder, events: Vec<Event>) -> Result<(Self, History)> {
+        let lock = folder.lock()?;
+        let lines = events
+            .iter()
+            .map(|event| serde_json::to_string(event).map(|line| line + "\n"));
+        let text: String = lines.collect::<Result<_, _>>()?;
+        folder.write_journal(&text)?;
+        Ok((
+            Self::open_at(folder, lock, text.len() as u64)?,
+            History::from_events(events)?,
+        ))
     }
 
     /// Opens a journal to go on with it, and cuts off a torn last line.

@@ -6,15 +6,17 @@ mod event;
 mod folder;
 mod history;
 mod journal;
+mod rewind;
 mod snapshot;
 pub mod trust;
 
 use anyhow::{Result, bail};
 
-pub use event::{Event, Header, StepRecord};
+pub use event::{Amendment, Event, Header, StepRecord};
 pub use folder::{RoundSummary, RunFolder, Summary};
 pub use history::{History, RoundRecord};
 pub use journal::{Journal, Tail};
+pub use rewind::Position;
 pub use snapshot::Snapshot;
 
 /// The version of the files in a run folder. Raise it only together with a migration.

@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use json_patch::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Header, History, RoundRecord, RoundSummary, RunFolder, StepRecord, parse_versioned};
+use super::{
+    Amendment, Event, Header, History, RoundRecord, RoundSummary, RunFolder, StepRecord,
+    parse_versioned,
+};
 use crate::config::Settings;
 use crate::run::Call;
 use crate::text;
@@ -20,11 +23,16 @@ pub struct Snapshot {
     pub goal: String,
     pub round: u32,
     pub score: Option<f64>,
-    state: Arc<Value>,
+    pub state: Arc<Value>,
     settings: Arc<Settings>,
     earlier: Vec<RoundSummary>,
     /// Takes `state` back to the start of the round.
     rewind: Patch,
+    /// Those at the start of the round, where they were others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    settings_before: Option<Arc<Settings>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    amendments: Vec<Arc<Amendment>>,
     steps: Vec<Arc<StepRecord>>,
     calls: Vec<Arc<Call>>,
 }
@@ -33,9 +41,10 @@ impl Snapshot {
     /// Of `history.rounds[index]`; `None` unless that round is finished.
     pub fn of(history: &History, index: usize) -> Option<Self> {
         let round = history.rounds.get(index)?;
-        let before = index
-            .checked_sub(1)
-            .map_or(&history.start, |i| &history.rounds[i].state);
+        let (before, settings_before) = match history.rounds[..index].last() {
+            Some(previous) => (&previous.state, &previous.settings),
+            None => (&history.start, &history.start_settings),
+        };
         let mut earlier = history.summaries();
         earlier.retain(|summary| summary.round < round.number);
         Some(Self {
@@ -47,6 +56,8 @@ impl Snapshot {
             settings: round.settings.clone(),
             earlier,
             rewind: json_patch::diff(&round.state, before),
+            settings_before: (*settings_before != round.settings).then(|| settings_before.clone()),
+            amendments: round.amendments.clone(),
             steps: round.steps.clone(),
             calls: round.calls.clone(),
         })
@@ -77,36 +88,37 @@ impl Snapshot {
         folder.write_json(&name, self)
     }
 
-    /// A history of this one round.
+    /// A history of this one round. It takes `state` on trust; `verify` does not.
     pub fn into_history(self) -> Result<History> {
-        let Self {
-            header,
-            round,
-            state,
+        let mut start = Value::clone(&self.state);
+        json_patch::patch(&mut start, &self.rewind)
+            .context("its `rewind` does not fit its `state`")?;
+        ensure!(
+            self.round as usize == self.earlier.len() + 1,
+            "its `round` does not follow its `earlier` rounds"
+        );
+        let round = RoundRecord {
+            number: self.round,
+            amendments: self.amendments,
+            steps: self.steps,
+            calls: self.calls,
+            abandoned_calls: 0,
+            state: self.state,
+            settings: self.settings.clone(),
+        };
+        let settings = self
+            .settings_before
+            .unwrap_or_else(|| self.settings.clone());
+        let first = Event::Run {
+            header: self.header,
             settings,
-            earlier,
-            rewind,
-            steps,
-            calls,
-            ..
-        } = self;
-        let mut start = Value::clone(&state);
-        json_patch::patch(&mut start, &rewind).context("its `rewind` does not fit its `state`")?;
+            state: Arc::new(start),
+            earlier: self.earlier,
+        };
         Ok(History {
-            header,
-            settings: settings.clone(),
-            earlier,
-            start: Arc::new(start),
-            rounds: vec![RoundRecord {
-                number: round,
-                steps,
-                calls,
-                abandoned_calls: 0,
-                state,
-                settings,
-            }],
-            suspension: None,
-            suspended_ms: 0,
+            settings: self.settings,
+            rounds: vec![round],
+            ..History::new(first)?
         })
     }
 }

@@ -48,6 +48,9 @@ pub fn granted() -> Vec<Grant> {
 }
 
 pub fn grant(grants: &[Grant]) -> Result<()> {
+    if grants.is_empty() {
+        return Ok(());
+    }
     let (path, known) = (path()?, granted());
     let mut lines = String::new();
     for grant in grants.iter().filter(|grant| !known.contains(grant)) {

@@ -3,6 +3,7 @@
 //! A run of our own is shown from its journal too, exactly as another process's is.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,10 +13,12 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 
-use super::app::Message;
+use super::app::{Message, Purpose};
+use super::replayer::{Command, Progress, Replayer};
 use crate::config::Settings;
-use crate::engine::{Controls, Live};
-use crate::ops::{self, Followed, Launch, Library, Opened};
+use crate::engine::{Breakpoint, Controls, Live};
+use crate::ops::{self, Followed, Launch, Library, Listing};
+use crate::run::Run;
 use crate::store::RunFolder;
 
 /// Polling works on every file system, network shares included.
@@ -26,7 +29,7 @@ const STOP_WAIT: Duration = Duration::from_millis(500);
 
 enum Request {
     Follow(Box<Followed>),
-    Open(PathBuf),
+    Open(PathBuf, Purpose),
     /// Our own run has written something, so there is no need to wait for the poll.
     Refresh,
 }
@@ -36,6 +39,9 @@ pub struct Background {
     requests: mpsc::Sender<Request>,
     out: PathBuf,
     job: Option<Job>,
+    breakpoints: watch::Sender<Vec<Breakpoint>>,
+    /// Started when it is first needed.
+    replayer: Option<Replayer>,
 }
 
 /// A loop that this process runs.
@@ -56,6 +62,8 @@ impl Background {
             requests,
             out,
             job: None,
+            breakpoints: watch::Sender::default(),
+            replayer: None,
         }
     }
 
@@ -63,8 +71,24 @@ impl Background {
         drop(self.requests.send(Request::Follow(followed)));
     }
 
-    pub fn open(&self, path: PathBuf) {
-        drop(self.requests.send(Request::Open(path)));
+    pub fn open(&self, path: PathBuf, purpose: Purpose) {
+        drop(self.requests.send(Request::Open(path, purpose)));
+    }
+
+    pub fn set_breakpoints(&self, breakpoints: Vec<Breakpoint>) {
+        self.breakpoints.send_replace(breakpoints);
+    }
+
+    pub fn replay(&mut self, command: Command) {
+        let (messages, requests) = (self.messages.clone(), self.requests.clone());
+        let report = move |progress| {
+            if !matches!(progress, Progress::Live(_)) {
+                drop(requests.send(Request::Refresh));
+            }
+            drop(messages.send(Message::Replay(progress)));
+        };
+        let spawn = || Replayer::spawn(self.out.clone(), self.breakpoints.subscribe(), report);
+        self.replayer.get_or_insert_with(spawn).send(command);
     }
 
     pub fn start(&mut self, settings: Settings, pace: Option<Duration>) {
@@ -77,11 +101,11 @@ impl Background {
         prepare: impl AsyncFnOnce() -> Result<Launch> + Send + 'static,
         pace: Option<Duration>,
     ) {
-        let (pause, paused) = watch::channel(false);
+        let pause = watch::Sender::new(false);
         let (cancel, cancelled) = oneshot::channel();
         let (report, interrupted) = oneshot::channel();
         self.job = Some(Job {
-            pause,
+            pause: pause.clone(),
             cancel,
             interrupted,
         });
@@ -90,7 +114,8 @@ impl Background {
         let runtime = Handle::current();
         let controls = Controls {
             listener: Box::new(self.listener()),
-            pause: Some(paused),
+            pause: Some(pause),
+            breakpoints: self.breakpoints.subscribe(),
             pace,
         };
         thread::spawn(move || {
@@ -99,7 +124,7 @@ impl Background {
                 let launch = prepare().await?;
                 let path = folder.insert(launch.folder().clone()).path().to_owned();
                 drop(messages.send(Message::Started(path.clone())));
-                drop(requests.send(Request::Open(path)));
+                drop(requests.send(Request::Open(path, Purpose::Show)));
                 launch.run(controls).await
             };
             let ended = runtime.block_on(async {
@@ -129,17 +154,20 @@ impl Background {
     }
 
     pub fn pause(&self, paused: bool) {
-        if let Some(job) = &self.job {
-            job.pause.send_replace(paused);
-        }
+        let switches = self
+            .job
+            .iter()
+            .map(|job| &job.pause)
+            .chain(self.replayer.iter().map(|replayer| &replayer.pause));
+        switches.for_each(|pause| _ = pause.send_replace(paused));
     }
 
     /// Returns the run that this interrupts, once its lock is released.
     pub async fn stop(self) -> Option<RunFolder> {
         let Job {
-            pause: _held,
             cancel,
             interrupted,
+            ..
         } = self.job?;
         drop(cancel);
         tokio::time::timeout(STOP_WAIT, interrupted)
@@ -167,16 +195,24 @@ fn watch_files(
             listed = Some(Instant::now());
         }
         match inbox.recv_timeout(JOURNAL_POLL) {
-            Ok(Request::Follow(run)) => followed = Some(run),
-            Ok(Request::Open(path)) => match ops::open(&path) {
-                Ok(Opened::Run(run, round)) => {
-                    send(Message::Opened(Box::new(run.run().clone()), round));
-                    followed = Some(run);
+            Ok(Request::Follow(run)) => {
+                read_parent(run.run(), &library).into_iter().for_each(send);
+                followed = Some(run);
+            }
+            Ok(Request::Open(path, purpose)) => match ops::open_run(&path) {
+                Ok((run, _)) if purpose == Purpose::Mark => {
+                    send(Message::Read(Box::new(run.run().clone()), purpose))
                 }
-                Ok(Opened::Runs(_)) => send(Message::Failed(format!(
-                    "{} is no longer a run",
-                    path.display()
-                ))),
+                Ok((run, round)) => {
+                    let shown = Box::new(run.run().clone());
+                    send(if purpose == Purpose::Show {
+                        Message::Opened(shown, round)
+                    } else {
+                        Message::Read(shown, purpose)
+                    });
+                    read_parent(run.run(), &library).into_iter().for_each(send);
+                    followed = Some(Box::new(run));
+                }
                 Err(error) => fail(error),
             },
             Ok(Request::Refresh) | Err(RecvTimeoutError::Timeout) => {}
@@ -192,4 +228,19 @@ fn watch_files(
             }
         }
     }
+}
+
+fn read_parent(run: &Run, library: &Library) -> Option<Message> {
+    let id = &run.parent.as_ref()?.id;
+    let is_parent = |listing: &Arc<Listing>| {
+        listing
+            .summary
+            .as_ref()
+            .is_ok_and(|summary| summary.header.id == *id)
+    };
+    let (parent, _) = ops::open_run(&library.listings().into_iter().find(is_parent)?.path).ok()?;
+    Some(Message::Read(
+        Box::new(parent.run().clone()),
+        Purpose::Parent,
+    ))
 }

@@ -12,7 +12,9 @@ use super::live::{Job, Pause};
 use super::screens::rounds::{self, chart};
 use super::screens::{Screen, status_role, title};
 use super::theme::Role;
+use super::widgets::Motion;
 use super::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece, width_of};
+use crate::ops::replay::Stop;
 use crate::run::{Run, Status};
 use crate::text::format::{cost, count, plural};
 use crate::text::{self, one_line};
@@ -38,10 +40,18 @@ pub fn draw(app: &App, frame: &mut Frame) {
     }
     let run = app.run.as_ref().filter(|_| app.screen != Screen::Runs);
     let goal = piece(Role::Heading, run.map_or("", |run| &run.goal));
+    let fork = piece(
+        Role::Warn,
+        if run.is_some_and(|run| run.parent.is_some()) {
+            "fork · "
+        } else {
+            ""
+        },
+    );
     line(
         app,
         areas.header,
-        vec![piece(Role::Accent, "loopscope  "), goal],
+        vec![piece(Role::Accent, "loopscope  "), fork, goal],
         run.map_or(Vec::new(), |run| progress(app, run)),
         buffer,
     );
@@ -49,7 +59,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
         app,
         areas.tabs,
         pieces(tabs(app)),
-        run.map_or(Vec::new(), provenance),
+        run.map_or(Vec::new(), |run| provenance(app, run)),
         buffer,
     );
 
@@ -72,8 +82,11 @@ pub fn draw(app: &App, frame: &mut Frame) {
                 buffer,
             );
         }
-        match app.own_job().filter(|_| run.status == Status::Running) {
+        match app.own_job() {
             Some(job) => draw_stream(app, job, areas.status, buffer),
+            None if app.screen == Screen::Replay => {
+                line(app, areas.status, standing(app, run), Vec::new(), buffer)
+            }
             None => line(app, areas.status, ending(run), Vec::new(), buffer),
         }
     }
@@ -88,6 +101,16 @@ pub fn draw(app: &App, frame: &mut Frame) {
         }
         Some(Dialog::Palette(palette)) => Some(draw_popup(app, &palette.popup(areas.body), buffer)),
         Some(Dialog::NewRun(form)) => Some(draw_popup(app, &form.popup(areas.body), buffer)),
+        Some(Dialog::Edit(path, input)) => Some(draw_popup(
+            app,
+            &dialogs::edit_popup(path.as_deref(), input, areas.body),
+            buffer,
+        )),
+        Some(Dialog::Breakpoints(list)) => Some(draw_popup(
+            app,
+            &list.popup(&app.breakpoints, areas.body),
+            buffer,
+        )),
         None => None,
     };
     let footer = app.notice.as_ref().map_or_else(
@@ -146,11 +169,12 @@ fn draw_popup(
 
 /// Such as `running · round 4/6 · judge   41.2k/300k tokens  $0.19`.
 fn progress(app: &App, run: &Run) -> Vec<Piece> {
-    let job = app.own_job().filter(|_| run.status == Status::Running);
+    let job = app.own_job();
     let status = match job.map(|job| job.pause) {
         Some(Pause::Asked) => piece(Role::Warn, "pausing"),
         Some(Pause::Held) => piece(Role::Warn, "paused"),
-        _ => piece(status_role(&run.status), run.status.label()),
+        Some(Pause::No) => piece(Role::Accent, "running"),
+        None => piece(status_role(&run.status), run.status.label()),
     };
     let last = run.rounds.last();
     let limit = run
@@ -193,9 +217,10 @@ fn progress(app: &App, run: &Run) -> Vec<Piece> {
 }
 
 /// Who does the work, and whether there is anything to read under `i`.
-fn provenance(run: &Run) -> Vec<Piece> {
+fn provenance(app: &App, run: &Run) -> Vec<Piece> {
     let warnings = match run.all_warnings().count() {
         0 => String::new(),
+        count if app.area.width < 100 => format!("! {count}  "),
         count => format!("! {} (i)  ", plural(count, "warning")),
     };
     let models = if run.models.is_empty() {
@@ -205,7 +230,10 @@ fn provenance(run: &Run) -> Vec<Piece> {
     };
     vec![
         piece(Role::Warn, warnings),
-        piece(Role::Muted, text::truncate(&models, 28)),
+        piece(
+            Role::Muted,
+            text::truncate(&models, usize::from(app.area.width) / 4),
+        ),
     ]
 }
 
@@ -255,12 +283,48 @@ fn ending(run: &Run) -> Vec<Piece> {
     ]
 }
 
+/// Where the replay stands, and why it has stopped there.
+fn standing(app: &App, run: &Run) -> Vec<Piece> {
+    let Some(view) = &app.debugger.view else {
+        return Vec::new();
+    };
+    let next = run
+        .step_names
+        .get(view.cursor.step)
+        .map_or("", String::as_str);
+    let next = format!("Next: {next} of round {}", view.cursor.round);
+    let (role, text) = match &app.debugger.stop {
+        _ if view.is_finished => (Role::Good, "The run ends here. ← steps back.".to_owned()),
+        Some(Stop::Breakpoint(hit)) => (Role::Warn, format!("At the breakpoint {hit}.")),
+        Some(Stop::Diverged(found)) => (Role::Warn, format!("Stopped at {}.", found.headline())),
+        Some(Stop::Suspended(why)) => (Role::Warn, format!("Suspended: {}", why.message)),
+        _ if !view.unsaved.is_empty() => (
+            Role::Warn,
+            format!("{next}, in a fork with {}", view.unsaved.join("; ")),
+        ),
+        _ if view.cursor < view.recorded.end => {
+            (Role::Accent, format!("{next}, from the recording."))
+        }
+        _ => (
+            Role::Accent,
+            format!("{next}. The recording ends here; nothing is sent unasked."),
+        ),
+    };
+    vec![piece(role, "▶ "), piece(Role::Text, text)]
+}
+
 /// The end of the reply that is coming in.
 fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
     let step = job.step.map_or("", |(_, step)| step);
     let stream = job.stream().filter(|_| job.pause != Pause::Held);
     let (role, text) = match stream {
-        _ if job.pause == Pause::Held => (Role::Warn, "Paused. Space goes on.".to_owned()),
+        _ if job.pause == Pause::Held => {
+            let at = job
+                .hit
+                .as_ref()
+                .map_or(String::new(), |hit| format!(" at the breakpoint {hit}"));
+            (Role::Warn, format!("Paused{at}. Space goes on."))
+        }
         Some(stream) if stream.is_retrying => (Role::Warn, stream.text.clone()),
         Some(stream) if !stream.text.is_empty() => (Role::Text, one_line(&stream.text)),
         _ if job.calls_in_flight() > 0 => (
@@ -365,7 +429,29 @@ fn hints(app: &App) -> Buttons {
             let (keys, word) = binding.hint?;
             let word = match binding.action {
                 Action::NewRun if app.screen != Screen::Runs => return None,
+                Action::Move(Motion::NextLink) if app.screen != Screen::Diff => return None,
+                Action::Mark if !matches!(app.screen, Screen::Diff | Screen::Runs) => return None,
+                Action::Breakpoints if app.screen != Screen::Replay && app.job.is_none() => {
+                    return None;
+                }
+                Action::Show(screen) if screen == app.screen || app.screen == Screen::Runs => {
+                    return None;
+                }
+                Action::Show(_) | Action::ReplayFromHere | Action::Breakpoints
+                    if !app.pages.is_empty() =>
+                {
+                    return None;
+                }
                 Action::Next if !app.pages.is_empty() => "item",
+                Action::Next if app.screen == Screen::Replay => "step",
+                Action::Open if app.screen == Screen::Diff => {
+                    if app.comparison.look.unfolded {
+                        "fold"
+                    } else {
+                        "unfold"
+                    }
+                }
+                Action::DiffLook if app.comparison.look.side_by_side => "unified",
                 Action::Pause if is_paused => "go on",
                 Action::Compare if app.is_comparing => "one round",
                 _ => word,

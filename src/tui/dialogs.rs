@@ -8,6 +8,7 @@ use super::target::Target;
 use super::theme::Role;
 use super::widgets::{Input, Panel, Sheet, piece};
 use crate::config::{Layer, Layers, Settings};
+use crate::engine::Breakpoint;
 use crate::ops;
 use crate::text::pad;
 
@@ -18,12 +19,18 @@ pub enum Dialog {
     Find(Input),
     Palette(Palette),
     NewRun(Box<Form>),
+    /// Of the value at that path of the tree; with no path, of any setting.
+    Edit(Option<Vec<String>>, Input),
+    Breakpoints(BreakpointList),
 }
 
 impl Dialog {
     pub fn input(&mut self) -> &mut Input {
         match self {
-            Self::Find(input) | Self::Palette(Palette { input, .. }) => input,
+            Self::Find(input)
+            | Self::Edit(_, input)
+            | Self::Breakpoints(BreakpointList { input, .. })
+            | Self::Palette(Palette { input, .. }) => input,
             Self::NewRun(form) => &mut form.inputs[form.field],
         }
     }
@@ -83,6 +90,107 @@ impl Palette {
                 sheet.paragraph(Role::Muted, "No action matches.");
             }
             title("Actions", [piece(Role::Muted, matches.len().to_string())])
+        });
+        Popup {
+            panel,
+            caret: (caret, 0),
+            selected: self.selected - first,
+        }
+    }
+}
+
+pub fn edit_popup(path: Option<&[String]>, input: &Input, screen: Rect) -> Popup {
+    let area = screen.centered(Constraint::Max(WIDTH), Constraint::Max(8));
+    let mut caret = 0;
+    let panel = Panel::new(area, |sheet| {
+        caret = input_line(sheet, "> ", input);
+        sheet.blank();
+        if path.is_none() {
+            sheet.paragraph(
+                Role::Muted,
+                "key=value, as for --set: stop.threshold=80, models.judge.model=o4-mini",
+            );
+        }
+        sheet.paragraph(
+            Role::Muted,
+            "The recording stays as it is. The next step that runs makes a fork.",
+        );
+        title(
+            &path.map_or("Change a setting".to_owned(), |path| {
+                format!("Edit {}", path.join("."))
+            }),
+            [],
+        )
+    });
+    Popup {
+        panel,
+        caret: (caret, 0),
+        selected: 0,
+    }
+}
+
+pub struct BreakpointList {
+    pub input: Input,
+    pub choices: Vec<Breakpoint>,
+    pub selected: usize,
+}
+
+impl BreakpointList {
+    pub fn new(steps: &[String], set: &[Breakpoint]) -> Self {
+        let mut choices = vec![Breakpoint::ScoreDrop, Breakpoint::NoNewDocs];
+        choices.extend(steps.iter().cloned().map(Breakpoint::Step));
+        let typed = Vec::from_iter(set.iter().filter(|own| !choices.contains(own)).cloned());
+        Self {
+            input: Input::default(),
+            choices: [typed, choices].concat(),
+            selected: 0,
+        }
+    }
+
+    /// What is typed, or else what is selected.
+    pub fn chosen(&self) -> Result<Breakpoint, String> {
+        let chosen = match self.input.text().trim() {
+            "" => self
+                .choices
+                .get(self.selected)
+                .cloned()
+                .ok_or("nothing is selected")?,
+            typed => typed.parse()?,
+        };
+        match &chosen {
+            Breakpoint::Step(name) if !self.choices.contains(&chosen) => {
+                Err(format!("there is no step `{name}`"))
+            }
+            _ => Ok(chosen),
+        }
+    }
+
+    pub fn popup(&self, set: &[Breakpoint], screen: Rect) -> Popup {
+        let area = screen.centered(
+            Constraint::Max(56),
+            Constraint::Max(self.choices.len() as u16 + 5),
+        );
+        let rows = usize::from(area.height.saturating_sub(5)).max(1);
+        let first = (self.selected + 1).saturating_sub(rows);
+        let mut caret = 0;
+        let panel = Panel::new(area, |sheet| {
+            caret = input_line(sheet, "> ", &self.input);
+            sheet.paragraph(Role::Muted, "Type round=3 or tokens=50000, or pick one:");
+            sheet.blank();
+            for choice in self.choices.iter().skip(first).take(rows) {
+                let mark = if set.contains(choice) {
+                    piece(Role::Bad, "● ")
+                } else {
+                    piece(Role::Muted, "○ ")
+                };
+                sheet.link(Target::Help, |sheet| {
+                    sheet.line([mark, piece(Role::Text, choice.to_string())], [])
+                });
+            }
+            title(
+                "Breakpoints",
+                [piece(Role::Muted, "enter switches one on or off")],
+            )
         });
         Popup {
             panel,

@@ -4,12 +4,13 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::screens::Screen;
 use super::widgets::Motion;
+use crate::ops::replay::Until;
 use crate::text::Language;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Move(Motion),
-    /// To the next round, or on a page to the next item.
+    /// To the next round; on a page, to the next item; in a replay, by a step.
     Next,
     Previous,
     BestRound,
@@ -19,6 +20,18 @@ pub enum Action {
     Back,
     Show(Screen),
     Compare,
+    Mark,
+    /// Side by side or unified.
+    DiffLook,
+    ReplayFromHere,
+    Run(Until),
+    GoLive,
+    Edit,
+    EditInEditor,
+    Remove,
+    ChangeSetting,
+    Fork,
+    Breakpoints,
     Pause,
     Find,
     FindNext,
@@ -62,23 +75,39 @@ impl Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = &[
     bind(Action::Back, "esc backspace", "Close the page, or clear the search").hint("esc", "back"),
+    bind(Action::GoLive, "L f5", "Go live, as the page describes").hint("L", "go live"),
     bind(Action::Pause, "space", "Pause after the current step, or go on").hint("space", "pause"),
-    bind(Action::Previous, "← h", "Previous round; on a page, the previous item"),
-    bind(Action::Next, "→ l", "Next round; on a page, the next item").hint("←→", "round"),
-    bind(Action::Move(Motion::Up), "↑ k", "Move up"),
-    bind(Action::Move(Motion::Down), "↓ j", "Move down"),
+    bind(Action::Previous, "← h", "Previous round or item; in Replay, step back"),
+    bind(Action::Next, "→ l", "Next round or item; in Replay, run a step").hint("←→", "round"),
+    bind(Action::Run(Until::Round), "o f7", "Replay to the end of the round").hint("o", "round"),
+    bind(Action::Run(Until::End), "c f8", "Replay on, to a breakpoint or the end").hint("c", "continue"),
+    bind(Action::Edit, "e f2", "Edit the selected value of the state").hint("e", "edit"),
+    bind(Action::EditInEditor, "E f4", "Edit it in $EDITOR"),
+    bind(Action::Remove, "x delete", "Remove it, such as a gap, a query or a doc"),
+    bind(Action::ChangeSetting, "S", "Change a setting, a model or a prompt in the replay").hint("S", "setting"),
+    bind(Action::Fork, "F", "Fork at the replay's cursor, to roll back to it"),
+    bind(Action::Move(Motion::Up), "↑ k", "Move up; in Diff, to the previous change"),
+    bind(Action::Move(Motion::Down), "↓ j", "Move down; in Diff, to the next change"),
+    bind(Action::Move(Motion::PreviousLink), "[", "Jump to the previous change or link"),
+    bind(Action::Move(Motion::NextLink), "]", "Jump to the next change or link").hint("[]", "change"),
     bind(Action::Move(Motion::PageUp), "pgup ctrl-u", "Move up a screen"),
     bind(Action::Move(Motion::PageDown), "pgdn ctrl-d", "Move down a screen"),
     bind(Action::Move(Motion::Top), "home g", "Move to the top"),
     bind(Action::Move(Motion::Bottom), "end G", "Move to the bottom"),
     bind(Action::NextPane, "tab", "Next pane").hint("tab", "pane"),
     bind(Action::PreviousPane, "shift-tab", "Previous pane"),
-    bind(Action::Open, "enter", "Open the selected row in full").hint("enter", "open"),
+    bind(Action::Open, "enter", "Open the selected row in full, or fold it").hint("enter", "open"),
     bind(Action::Compare, "c", "Compare rounds side by side, or show one").hint("c", "compare"),
+    bind(Action::DiffLook, "c", "Show the diff side by side, or unified").hint("c", "columns"),
     bind(Action::BestRound, "b", "Go to the best round"),
     bind(Action::Show(Screen::Rounds), "1", "Show the rounds"),
     bind(Action::Show(Screen::Report), "2", "Show the report"),
-    bind(Action::Show(Screen::Runs), "3", "Show the runs"),
+    bind(Action::Show(Screen::Diff), "3 d", "Diff with the mark, the parent or the round before").hint("d", "diff"),
+    bind(Action::Show(Screen::Replay), "4", "Show the replay; at first, from the end of this round"),
+    bind(Action::Show(Screen::Runs), "5", "Show the runs"),
+    bind(Action::ReplayFromHere, "r", "Replay from the start of this round, or this step").hint("r", "replay"),
+    bind(Action::Mark, "m", "Mark this round or run to diff against").hint("m", "mark"),
+    bind(Action::Breakpoints, "B f9", "Set breakpoints, for live runs and replays").hint("B", "break"),
     bind(Action::NewRun, "s", "Start a new run").hint("s", "new run"),
     bind(Action::Demo(Language::English), "", "Start the demo"),
     bind(Action::Demo(Language::Chinese), "", "Start the demo in Chinese (中文演示)"),
@@ -92,11 +121,18 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::Quit, "q ctrl-c", "Quit; a run that is going on can be resumed").hint("q", "quit"),
 ];
 
-pub fn action(key: KeyEvent) -> Option<Action> {
-    let name = name(key)?;
+/// A key may have an action for each screen; the first that applies is meant.
+pub fn actions(key: KeyEvent) -> impl Iterator<Item = Action> + Clone {
+    let name = name(key);
+    let has_key = move |binding: &&Binding| {
+        binding
+            .keys
+            .split(' ')
+            .any(|own| Some(own) == name.as_deref())
+    };
     BINDINGS
         .iter()
-        .find(|binding| binding.keys.split(' ').any(|own| own == name))
+        .filter(has_key)
         .map(|binding| binding.action)
 }
 
@@ -109,6 +145,8 @@ pub fn name(key: KeyEvent) -> Option<String> {
         // What a Chinese input method makes of these keys.
         KeyCode::Char('？') => "?",
         KeyCode::Char('：') => ":",
+        KeyCode::Char('【') => "[",
+        KeyCode::Char('】') => "]",
         KeyCode::Char('、' | '／') => "/",
         KeyCode::Char(c) => return Some(c.to_string()),
         KeyCode::F(number) => return Some(format!("f{number}")),
@@ -125,6 +163,7 @@ pub fn name(key: KeyEvent) -> Option<String> {
         KeyCode::Enter => "enter",
         KeyCode::Esc => "esc",
         KeyCode::Backspace => "backspace",
+        KeyCode::Delete => "delete",
         _ => return None,
     };
     Some(name.to_owned())
@@ -133,17 +172,6 @@ pub fn name(key: KeyEvent) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn no_key_has_two_actions() {
-        let mut seen = std::collections::HashSet::new();
-        for key in BINDINGS
-            .iter()
-            .flat_map(|binding| binding.keys.split_whitespace())
-        {
-            assert!(seen.insert(key), "{key}");
-        }
-    }
 
     #[test]
     fn the_manual_lists_every_key() {

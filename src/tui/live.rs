@@ -17,6 +17,8 @@ pub struct Job {
     pub step: Option<(u32, &'static str)>,
     pub spent: Usage,
     pub pause: Pause,
+    /// The breakpoint that has paused it.
+    pub hit: Option<String>,
     /// By lane, in order of dispatch.
     pub streams: IndexMap<u32, Stream>,
 }
@@ -44,6 +46,7 @@ impl Job {
             Live::Step { round, step, spent } => {
                 (self.step, self.spent) = (Some((round, step)), spent);
                 self.streams.clear();
+                self.hit = None;
             }
             Live::Dispatched { lane, label } => {
                 self.streams.shift_remove(&lane);
@@ -71,7 +74,8 @@ impl Job {
                 self.streams.entry(lane).or_default().is_answered = true;
             }
             Live::Paused if self.pause == Pause::Asked => self.pause = Pause::Held,
-            Live::Paused | Live::Recorded(_) => {}
+            Live::Hit(hit) => (self.pause, self.hit) = (Pause::Asked, Some(hit)),
+            Live::Paused | Live::Recorded(_) | Live::Announced(_) => {}
         }
     }
 

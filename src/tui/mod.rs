@@ -1,14 +1,18 @@
 //! The workbench: key → action → update → view.
 //!
-//! Only this file, `background` and `terminal` do any I/O. The rest is pure, and is tested so.
+//! Only this file, `background`, `replayer`, `editor` and `terminal` do any I/O.
+//! The rest is pure, and is tested so.
 
 mod app;
 mod background;
 mod chrome;
 mod dialogs;
+mod editor;
 mod keymap;
 mod live;
 mod pages;
+mod printer;
+mod replayer;
 mod screens;
 mod target;
 mod terminal;
@@ -22,18 +26,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::EventStream;
+use crossterm::event::{Event, EventStream};
 use futures::StreamExt;
 use ratatui::layout::{Position, Rect};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
+pub use printer::{Printer, Printout};
 pub use terminal::{has_terminal, restore_terminal, termination};
 pub use theme::Theme;
 
 use self::app::{App, Effect, Message};
 use self::background::Background;
 use crate::config::Layers;
+use crate::engine::Breakpoint;
 use crate::ops::{Followed, Launch};
 use crate::store::RunFolder;
 
@@ -50,6 +56,7 @@ pub struct Options {
     pub out: PathBuf,
     /// What new runs start from. A fault in them matters only when one is started.
     pub layers: Result<Layers>,
+    pub breakpoints: Vec<Breakpoint>,
     pub start: Start,
 }
 
@@ -68,14 +75,17 @@ pub async fn run(
         roots,
         out,
         layers,
+        breakpoints,
         start,
     }: Options,
 ) -> Result<Option<RunFolder>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut background = Background::new(sender, roots, out);
+    let mut background = Background::new(sender.clone(), roots, out);
     let mut terminal = terminal::Taken::new()?;
     let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
     let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
+    app.breakpoints.clone_from(&breakpoints);
+    background.set_breakpoints(breakpoints);
     match start {
         Start::List => {}
         Start::Open(followed, round) => {
@@ -117,7 +127,24 @@ pub async fn run(
             Some(Effect::Copy(text)) => {
                 crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
             }
-            Some(Effect::Open(path)) => background.open(path),
+            Some(Effect::Open(path, purpose)) => background.open(path, purpose),
+            Some(Effect::Replay(command)) => background.replay(command),
+            Some(Effect::Breakpoints(breakpoints)) => background.set_breakpoints(breakpoints),
+            Some(Effect::Editor {
+                path,
+                text,
+                extension,
+            }) => {
+                // The event stream would otherwise take the editor's keys.
+                drop((events, terminal));
+                let edited = editor::edit(&text, extension).map_err(|error| format!("{error:#}"));
+                (terminal, events) = (terminal::Taken::new()?, EventStream::new());
+                // Ctrl-C in the editor was meant for the editor.
+                signal = Box::pin(termination());
+                let size = terminal.0.size()?;
+                app.update(Message::Input(Event::Resize(size.width, size.height)));
+                drop(sender.send(Message::Edited(path, edited)));
+            }
             Some(Effect::Start(settings, pace)) => background.start(*settings, pace),
             Some(Effect::Pause(paused)) => background.pause(paused),
         }

@@ -1,7 +1,11 @@
 //! What a selected row stands for, and so what Enter opens.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::ops::replay::Divergence;
+use crate::run::Call;
+use crate::store::Position;
 use crate::text::Language;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +16,17 @@ pub enum Target {
     Help,
     /// An error too long for a line.
     Error(String),
+    /// A title and a text.
+    Text(String, String),
+    Call(Arc<Call>),
+    /// With how far going live would go, in words.
+    Divergence(Arc<Divergence>, &'static str),
+    /// Of the replay's timeline.
+    Position(Position),
+    /// Of the replay's tree.
+    Node(Vec<String>),
+    /// A change in a diff, around which there may be more to see.
+    Unfold,
     Run(PathBuf),
     NewRun,
     Demo(Language),

@@ -11,19 +11,23 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Rect;
 
-use super::app::{App, Effect, Message};
+use super::app::{App, Effect, Message, Purpose};
+use super::keymap::BINDINGS;
+use super::replayer::{Progress, obey};
 use super::{Theme, chrome};
 use crate::config::Layers;
-use crate::engine::Live;
-use crate::ops::Library;
+use crate::engine::{Controls, Live};
+use crate::ops::replay::Replay;
+use crate::ops::{self, Library};
 use crate::run::{Run, Status, Usage};
 use crate::testing;
 use crate::text::{self, Language};
+use tokio::sync::watch;
 
 /// With what differs from one run to the next made fixed.
 async fn demo(language: Language) -> Run {
     let mut run = testing::demo(language).await;
-    run.path = "snapshots/demo".into();
+    (run.path, run.name) = ("snapshots/demo".into(), "demo".into());
     for step in run
         .rounds
         .iter_mut()
@@ -118,11 +122,14 @@ async fn screens_look_as_they_did() {
         ("compare_zh_small", &chinese, (79, 24), "c⇥⇥"),
         ("report", &english, (120, 36), "2↓"),
         ("report_zh_small", &chinese, (83, 24), "2↓↓"),
+        ("diff", &english, (120, 44), "d"),
+        ("diff_zh_small", &chinese, (81, 24), "d]]]"),
+        ("breakpoints", &english, (80, 24), "B↓⏎B"),
         ("doc_zh", &chinese, (77, 24), "⇥⏎"),
         ("gap", &english, (80, 24), "←⇥⇥⇥⏎"),
         ("call", &english, (100, 30), "⇥⇥⇥⇥↓↓↓⏎⏎"),
         ("palette_zh", &chinese, (81, 24), ":round"),
-        ("new_run", &english, (80, 24), "3s潮汐发电⇥docs"),
+        ("new_run", &english, (80, 24), "5s潮汐发电⇥docs"),
     ] {
         let mut app = open(run, 3, width, height);
         press(&mut app, keys);
@@ -141,7 +148,10 @@ fn the_list_of_runs_shows_status_scores_and_cost() {
     assert_snapshot!("runs", screen(&app));
     assert_eq!(
         press(&mut app, "↓⏎"),
-        Some(Effect::Open(library.listings()[1].path.clone()))
+        Some(Effect::Open(
+            library.listings()[1].path.clone(),
+            Purpose::Show
+        ))
     );
 }
 
@@ -194,7 +204,8 @@ async fn keys_lead_where_they_say() {
         ("⇥⇥⏎⏎", "Call of judge"),
         ("⇥⇥⏎⏎⎋⎋", "Steps of round 3"),
         ("：best⏎", "Steps of round 5"),
-        ("？", "Hold shift"),
+        ("？G", "Hold shift"),
+        ("←←m→→→d", "- round 1 of"),
         ("/zebra⏎", "No match for “zebra”"),
         ("2/PROTOTYPE⏎⏎", "energy-density.md"),
         ("i", "No model is used."),
@@ -230,7 +241,7 @@ async fn no_keys_clicks_or_sizes_break_a_frame() {
         cases: 60,
         ..testing::seeded()
     };
-    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋123cgGbiy?:/ns电]{0,12}", clicks in clicks)| {
+    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋12345cgGbiy?:/nsdmBSF电]{0,12}", clicks in clicks)| {
         let mut app = open(&run, 2, width, height);
         press(&mut app, &keys);
         clicks.into_iter().for_each(|(column, row)| click_at(&mut app, column, row));
@@ -243,4 +254,107 @@ async fn no_keys_clicks_or_sizes_break_a_frame() {
             prop_assert!(!is_drawn || widest.unwrap_or(0) <= panel.sheet.width);
         }
     });
+}
+
+/// The workbench with a real replay behind it, whose commands are answered at once.
+struct Debugging {
+    app: App,
+    replay: Option<Replay>,
+    out: tempfile::TempDir,
+}
+
+impl Debugging {
+    fn of(example: &str, width: u16, height: u16) -> Self {
+        let path = format!(
+            "{}/snapshots/examples/{example}",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let (followed, _) = ops::open_run(path.as_ref()).unwrap();
+        Self {
+            app: open(followed.run(), 3, width, height),
+            replay: None,
+            out: tempfile::tempdir().unwrap(),
+        }
+    }
+
+    async fn press(&mut self, keys: &str) -> String {
+        for key in keys.chars() {
+            let Some(Effect::Replay(command)) = press(&mut self.app, &key.to_string()) else {
+                continue;
+            };
+            let controls = Controls {
+                breakpoints: watch::channel(self.app.breakpoints.clone()).1,
+                ..Controls::default()
+            };
+            let result = obey(command, &mut self.replay, self.out.path(), &controls, &drop).await;
+            let mut view = self.replay.as_ref().unwrap().view().unwrap();
+            view.last_step
+                .iter_mut()
+                .flat_map(|(.., calls)| calls)
+                .for_each(|call| Arc::make_mut(call).ms = 300);
+            let result = result.map_err(|error| format!("{error:#}"));
+            self.app.update(Message::Replay(Progress::Done(
+                Some(Box::new(view)),
+                result,
+            )));
+        }
+        screen(&self.app)
+    }
+}
+
+#[tokio::test]
+async fn the_replay_screen_marks_what_a_step_changed() {
+    assert_snapshot!("replay", Debugging::of("demo", 120, 36).press("r→→→").await);
+    assert_snapshot!(
+        "replay_zh_small",
+        Debugging::of("demo-zh", 81, 24).press("4←").await
+    );
+    let changed = "r→→→→→Srubric.sources.criterion=Cites filings.⏎→";
+    assert_snapshot!(
+        "divergence",
+        Debugging::of("demo", 100, 30).press(changed).await
+    );
+}
+
+#[tokio::test]
+async fn replay_keys_lead_where_they_say() {
+    for (keys, expected) in [
+        ("ro", "Next: plan of round 4"),
+        ("rc", "The run ends here."),
+        ("rc←", "Next: decide of round 5"),
+        (
+            "Bstep=write⏎rc",
+            "At the breakpoint step=write, before `write` of round 3",
+        ),
+        ("⇥⇥⇥⇥↓↓r", "Next: read of round 3"),
+        ("4↓↓⏎↓x", "in a fork with gaps.0 removed"),
+        ("4↓↓⏎↓x←", "Next: plan of round 4, from the recording"),
+        ("4↓↓x", "missing field `gaps`"),
+        ("4Sstop.treshold=1⏎", "did you mean `stop.threshold`?"),
+        ("r→→→⇥⏎", "Prompt (user)"),
+    ] {
+        let mut debugging = Debugging::of("demo", 120, 36);
+        let screen = debugging.press(keys).await;
+        assert!(screen.contains(expected), "{keys}\n{screen}");
+        assert_eq!(std::fs::read_dir(debugging.out.path()).unwrap().count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_key_has_one_meaning_on_each_screen() {
+    let mut debugging = Debugging::of("demo", 120, 36);
+    for screen in "12345".chars() {
+        debugging.press(&screen.to_string()).await;
+        let mut seen = std::collections::HashSet::new();
+        for binding in BINDINGS
+            .iter()
+            .filter(|binding| debugging.app.can(binding.action))
+        {
+            assert!(
+                binding.keys.split_whitespace().all(|key| seen.insert(key)),
+                "{}",
+                binding.keys
+            );
+        }
+    }
 }

@@ -29,12 +29,15 @@ pub enum Role {
     Warn,
     Bad,
     Code,
+    /// The words that differ between two versions of a line.
+    Added,
+    Removed,
     Selection,
     Found,
 }
 
 /// In the order of [`Role`].
-const ROLES: [&str; 11] = [
+const ROLES: [&str; 13] = [
     "text",
     "muted",
     "border",
@@ -44,6 +47,8 @@ const ROLES: [&str; 11] = [
     "warn",
     "bad",
     "code",
+    "added",
+    "removed",
     "selection",
     "found",
 ];
@@ -86,6 +91,8 @@ impl Theme {
             ("muted", "dim"),
             ("accent", "bold"),
             ("heading", "bold"),
+            ("added", "bold underlined"),
+            ("removed", "bold crossed_out"),
             ("selection", "reversed"),
             ("found", "bold underlined"),
         ];

@@ -4,17 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, each, repository};
-
-fn files(folder: &str) -> Vec<std::path::PathBuf> {
-    let entries = walkdir::WalkDir::new(repository(folder))
-        .into_iter()
-        .flatten();
-    entries
-        .filter(|entry| entry.file_type().is_file())
-        .map(|entry| entry.into_path())
-        .collect()
-}
+use crate::sandbox::{Sandbox, each, files, repository};
 
 fn show(path: &str) -> Value {
     Sandbox::new()

@@ -3,13 +3,17 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commands;
+mod diff;
 mod examples;
 mod extractive;
 mod mock;
 mod model;
+mod properties;
 mod real_servers;
+mod replay;
 mod sandbox;
 mod suspension;
 #[cfg(unix)]
 mod terminal;
+mod verify;
 mod web;

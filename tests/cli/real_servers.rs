@@ -52,4 +52,23 @@ fn one_round_completes_against_real_servers() {
             .unwrap()
             > 0
     );
+
+    let round = format!("{}@1", sandbox.only_run());
+    let rejudge = [
+        "replay", &round, "--from", "judge", "--until", "round", "--live", "--out", "forks",
+    ];
+    let fork = sandbox
+        .with(
+            &rejudge,
+            &["rubric.coverage.anchors=['90: it gives a date.']"],
+        )
+        .exits(0)
+        .json();
+    assert_eq!(
+        each(&fork["steps"], "source"),
+        ["live", "no_call", "no_call"]
+    );
+    sandbox
+        .loopscope(&["verify", "snapshots", "forks"])
+        .exits(0);
 }

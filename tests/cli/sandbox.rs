@@ -13,6 +13,17 @@ pub fn repository(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Those in and below a folder of the repository.
+pub fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(repository(folder))
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
+        .collect()
+}
+
 pub struct Sandbox {
     root: TempDir,
     pub env: Vec<(&'static str, String)>,
@@ -42,10 +53,15 @@ impl Output {
         self
     }
 
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).expect(&self.stderr)
+    }
+
     /// The first run in its JSON.
     #[track_caller]
     pub fn run(&self) -> Value {
-        serde_json::from_str::<Value>(&self.stdout).expect(&self.stderr)["runs"][0].clone()
+        self.json()["runs"][0].clone()
     }
 }
 
@@ -70,6 +86,20 @@ impl Sandbox {
 
     pub fn read(&self, relative: impl AsRef<Path>) -> String {
         fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// Copies a folder of the repository in.
+    pub fn copy(&self, from: &str, to: &str) {
+        for file in files(from) {
+            let relative = file
+                .strip_prefix(repository(from))
+                .unwrap()
+                .to_string_lossy();
+            self.write(
+                &format!("{to}/{relative}"),
+                &fs::read_to_string(&file).unwrap(),
+            );
+        }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

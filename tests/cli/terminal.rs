@@ -200,7 +200,7 @@ fn a_run_is_started_from_the_list() {
         .see("Enter starts")
         .press("\t\x15sample:en\r")
         .see("✓ Accepted");
-    terminal.press("3").see("Runs 1").press("q").exits(0);
+    terminal.press("5").see("Runs 1").press("q").exits(0);
 }
 
 #[tokio::test]
@@ -231,4 +231,106 @@ async fn a_run_of_another_process_is_followed() {
     release.send(()).unwrap();
     terminal.see("✓ Accepted").press("q").exits(0);
     assert!(writer.wait().unwrap().success());
+}
+
+#[test]
+fn the_shipped_round_3_is_stepped_edited_forked_and_diffed() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("snapshots/examples/demo", "demo");
+    let journal = sandbox.read("demo/journal.jsonl");
+    let mut terminal = Terminal::start(&sandbox, &["demo/report_round3_score82.json"]);
+    terminal
+        .see("Steps of round 3")
+        .press("4")
+        .see("Next: plan of round 4");
+    terminal
+        .press("l")
+        .see("Last step: plan of round 4 · no call");
+    terminal
+        .press("l")
+        .see("Last step: search of round 4 · recorded");
+    terminal
+        .press("h")
+        .see("Next: search of round 4")
+        .press("h")
+        .see("Next: plan of round 4");
+
+    terminal
+        .press("/gaps\r")
+        .see("Match 1")
+        .press("\rj\r")
+        .see("problem  too few");
+    terminal
+        .press("jjjje")
+        .see("Edit gaps.0.query")
+        .press("\x15battery defect\r");
+    terminal.see("in a fork with gaps.0.query = battery defect");
+    assert!(!sandbox.path("snapshots").exists());
+
+    terminal
+        .press("o")
+        .see("differs from the recording")
+        .see("battery defect")
+        .see("Nothing has been sent");
+    terminal.press("L").see("Next: plan of round 5").see("live");
+    terminal
+        .press("d")
+        .see("round 4 of demo")
+        .see("+ battery defect");
+    terminal
+        .press("5")
+        .see("└ forked at round 4, plan")
+        .press("q")
+        .exits(0);
+    assert_eq!(sandbox.read("demo/journal.jsonl"), journal);
+    sandbox.loopscope(&["verify"]).exits(0);
+}
+
+#[test]
+fn a_report_is_edited_in_the_users_editor() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write(
+        "editor.sh",
+        r#"sed 's/62%/99%/' "$1" > edited && cat edited > "$1""#,
+    );
+    sandbox.env.extend([
+        ("EDITOR", "sh editor.sh".into()),
+        ("PATH", "/usr/bin:/bin".into()),
+    ]);
+    let mut terminal = Terminal::start(&sandbox, &[&repository("snapshots/examples/demo@3")]);
+    terminal
+        .see("Steps of round 3")
+        .press("rllll")
+        .see("Next: rules of round 3");
+    terminal
+        .press("ge")
+        .see("in a fork with report = ")
+        .press("l")
+        .see("1 violation");
+    terminal.see("fork · ").press("q").exits(0);
+}
+
+#[test]
+fn a_breakpoint_pauses_a_live_run() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::start(
+        &sandbox,
+        &[
+            "run",
+            "Solid-state batteries",
+            "--sources",
+            "sample:en",
+            "--break",
+            "round=2",
+        ],
+    );
+    terminal
+        .see("Paused at the breakpoint round=2")
+        .press("Bstep=judge\r")
+        .see("Breakpoints: round=2, step=judge");
+    terminal
+        .press(" ")
+        .see("before `judge` of round 2")
+        .press("q")
+        .exits(130);
 }

@@ -5,11 +5,7 @@ use super::state::{Criticism, State};
 use crate::config::{Feedback, Settings};
 use crate::engine::Done;
 use crate::run::Gap;
-use crate::text::Terms;
 use crate::text::format::plural;
-
-/// Two of the judge's problems in one section that share this much of their terms are one.
-const SAME_PROBLEM: f64 = 0.5;
 
 pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
     let Some(evaluation) = &state.evaluation else {
@@ -18,34 +14,33 @@ pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
     let is_judged = evaluation.score().is_some();
     let mut before = std::mem::take(&mut state.gaps);
     for criticism in std::mem::take(&mut state.criticisms) {
-        let criticism = complete(criticism, state, settings);
-        if state
-            .gaps
-            .iter()
-            .any(|gap| is_same(gap, &criticism) && gap.problem == criticism.problem)
-        {
-            continue;
-        }
-        let earlier = before
-            .iter()
-            .position(|gap| is_same(gap, &criticism))
-            .map(|at| before.remove(at));
-        let (id, since) = earlier.map_or((state.last_gap + 1, round), |gap| (gap.id, gap.since));
-        state.last_gap = state.last_gap.max(id);
         let Criticism {
             section,
             problem,
             query,
             rule,
-        } = criticism;
-        state.gaps.push(Gap {
-            id,
+        } = complete(criticism, state, settings);
+        let mut gap = Gap {
+            id: state.last_gap + 1,
             section,
             problem,
             query,
             rule,
-            since,
-        });
+            since: round,
+        };
+        if state
+            .gaps
+            .iter()
+            .any(|listed| listed.resembles(&gap) && listed.problem == gap.problem)
+        {
+            continue;
+        }
+        if let Some(at) = before.iter().position(|earlier| earlier.resembles(&gap)) {
+            let earlier = before.remove(at);
+            (gap.id, gap.since) = (earlier.id, earlier.since);
+        }
+        state.last_gap = state.last_gap.max(gap.id);
+        state.gaps.push(gap);
     }
     if !is_judged {
         // With no verdict, nothing says that the judge's gaps have been closed.
@@ -85,12 +80,4 @@ fn complete(criticism: Criticism, state: &State, settings: &Settings) -> Critici
         query: Some(query),
         ..criticism
     }
-}
-
-fn is_same(gap: &Gap, criticism: &Criticism) -> bool {
-    let is_alike =
-        || Terms::of(&gap.problem).similarity(&Terms::of(&criticism.problem)) >= SAME_PROBLEM;
-    gap.section == criticism.section
-        && gap.rule == criticism.rule
-        && (gap.rule.is_some() || is_alike())
 }

@@ -18,7 +18,6 @@ mod write;
 
 use anyhow::{Context as _, Result, anyhow};
 use futures::future::LocalBoxFuture;
-use serde::Deserialize;
 use serde_json::Value;
 
 pub use prompts::{check_prompts, defaults};
@@ -88,5 +87,5 @@ impl Loop for ReportLoop {
 }
 
 fn typed(state: &Value) -> Result<State> {
-    State::deserialize(state).context("its state is not that of a report loop")
+    serde_path_to_error::deserialize(state).context("its state is not that of a report loop")
 }

@@ -1,5 +1,7 @@
 //! The report loop's state as the round that screens and commands show.
 
+use serde_json::Value;
+
 use super::document::Document;
 use super::rules;
 use super::state::{HeldDoc, State};
@@ -9,6 +11,12 @@ use crate::store::RoundRecord;
 /// The state still holds the last round's results until a step replaces them; those are left out.
 pub fn round(state: State, record: &RoundRecord) -> Round {
     let after = |step: &str| record.steps.iter().any(|done| done.step == step);
+    let mut other_state = Value::clone(&record.state);
+    if let Value::Object(fields) = &mut other_state {
+        fields.retain(|key, _| {
+            !["report", "evaluation", "gaps", "queries", "docs"].contains(&key.as_str())
+        });
+    }
     let settings = &record.settings;
     let document = Document::parse(state.report.as_deref(), &settings.report.sections);
     let coverage = document.sections().map(|(title, body)| Coverage {
@@ -23,6 +31,7 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
     });
     Round {
         number: record.number,
+        other_state,
         coverage: coverage.collect(),
         docs: state
             .docs

@@ -1,13 +1,16 @@
 //! What each action does, and where it applies.
 
-use super::{App, Effect};
+use super::replay::as_text;
+use super::{App, Effect, Purpose};
 use crate::config::Settings;
 use crate::ops;
+use crate::ops::replay::Until;
 use crate::text::Language;
 use crate::text::format::plural;
-use crate::tui::dialogs::{Dialog, Form, Palette};
+use crate::tui::dialogs::{BreakpointList, Dialog, Form, Palette};
 use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::{Job, Pause};
+use crate::tui::replayer::Command;
 use crate::tui::screens::rounds::compare;
 use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::Target;
@@ -20,21 +23,41 @@ impl App {
     pub fn can(&self, action: Action) -> bool {
         let on_page = !self.pages.is_empty();
         let on_run = self.run.is_some() && self.screen != Screen::Runs;
+        let on_rounds = on_run && self.screen != Screen::Replay;
+        let is_idle = self.debugger.live.is_none();
+        let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
+        let is_offered = matches!(self.pages.last(), Some(Target::Divergence(found, _)) if !found.offer.is_empty());
         match action {
+            Action::Run(_) | Action::ChangeSetting | Action::Fork => in_replay,
+            Action::Edit | Action::EditInEditor | Action::Remove => {
+                in_replay && self.selected_node().is_some()
+            }
+            Action::GoLive => is_offered && is_idle,
+            Action::ReplayFromHere => on_rounds && is_idle,
+            Action::Breakpoints => on_run,
+            Action::DiffLook => self.screen == Screen::Diff && !on_page,
+            Action::Mark => {
+                !on_page && (on_rounds || matches!(self.target(), Some(Target::Run(_))))
+            }
             Action::Back => on_page || !self.needle.is_empty(),
-            Action::Pause => self.job.is_some(),
+            Action::Pause => self.job.is_some() || !is_idle,
             Action::Next | Action::Previous if on_page => {
                 matches!(self.pages.last(), Some(Target::Item(..)))
             }
-            Action::Next | Action::Previous => on_run,
-            Action::BestRound => on_run && !on_page,
-            Action::NextPane | Action::PreviousPane => on_run && !on_page,
-            Action::Open => self.target().is_some(),
+            Action::Next | Action::Previous => on_rounds || in_replay,
+            Action::BestRound => on_rounds && !on_page,
+            Action::NextPane | Action::PreviousPane => {
+                on_run && !on_page && self.screen != Screen::Diff && !self.panels.is_empty()
+            }
+            Action::Open => match self.target() {
+                Some(Target::Run(_) | Target::Position(_)) => is_idle,
+                target => target.is_some(),
+            },
             Action::Compare => on_run && !on_page && self.screen == Screen::Rounds,
             Action::Show(screen) => screen == Screen::Runs || self.run.is_some(),
             Action::FindNext | Action::FindPrevious => !self.needle.is_empty(),
             Action::RunInfo => on_run && self.pages.last() != Some(&Target::RunInfo),
-            Action::NewRun | Action::Demo(_) => self.job.is_none(),
+            Action::NewRun | Action::Demo(_) => self.job.is_none() && is_idle,
             Action::Help => self.pages.last() != Some(&Target::Help),
             Action::Move(_) | Action::Find | Action::Copy | Action::Palette | Action::Quit => true,
         }
@@ -54,6 +77,29 @@ impl App {
                 });
                 return None;
             }
+            Action::Next if self.screen == Screen::Replay => {
+                return self.perform(Action::Run(Until::Steps(1)));
+            }
+            Action::Previous if self.screen == Screen::Replay => {
+                return self.command(Command::Back);
+            }
+            Action::Run(until) => return self.command(Command::Run { until, live: false }),
+            Action::GoLive => return self.go_live(),
+            Action::Fork => return self.command(Command::Fork),
+            Action::Edit => return self.begin_edit(false),
+            Action::EditInEditor => return self.begin_edit(true),
+            Action::Remove => return self.change(&Vec::from(self.selected_node()?.0), None),
+            Action::ChangeSetting => self.dialog = Some(Dialog::Edit(None, Input::default())),
+            Action::ReplayFromHere => return self.begin_replay(false),
+            Action::Show(Screen::Replay) if self.debugger.view.is_none() => {
+                return self.begin_replay(true);
+            }
+            Action::Breakpoints => {
+                let list = BreakpointList::new(&self.run.as_ref()?.step_names, &self.breakpoints);
+                self.dialog = Some(Dialog::Breakpoints(list));
+            }
+            Action::Mark => return self.mark(),
+            Action::DiffLook => self.comparison.look.side_by_side ^= true,
             Action::Next => self.step_sideways(1),
             Action::Previous => self.step_sideways(-1),
             Action::BestRound => self.select_round(self.run.as_ref()?.best_round?),
@@ -114,12 +160,14 @@ impl App {
 
     pub(super) fn open(&mut self, target: Target) -> Option<Effect> {
         match target {
-            Target::Run(path) => return Some(Effect::Open(path)),
+            Target::Run(path) => return Some(Effect::Open(path, Purpose::Show)),
+            Target::Position(position) => return self.command(Command::Seek(position)),
+            Target::Node(path) => self.open_node(path),
+            Target::Unfold => self.comparison.look.unfolded ^= true,
             Target::NewRun => return self.perform(Action::NewRun),
             Target::Demo(language) => return self.perform(Action::Demo(language)),
-            page => self.pages.push(page),
+            page => self.push_page(page),
         }
-        self.cursors.remove(&Pane::Page(self.pages.len()));
         self.lay_out();
         None
     }
@@ -147,6 +195,7 @@ impl App {
     pub(super) fn select_round(&mut self, number: u32) {
         if let Some(run) = self.run.as_ref().filter(|run| run.round(number).is_some()) {
             self.selected = Some(number).filter(|_| run.round(number + 1).is_some());
+            self.cursors.remove(&Pane::Diff);
         }
     }
 
@@ -231,7 +280,8 @@ impl App {
         let is_document = matches!(self.focused(), Pane::Page(_) | Pane::Report);
         let text = match self.target().filter(|_| !is_document) {
             Some(Target::Run(path)) => path.to_string_lossy().into_owned(),
-            Some(target @ Target::Item(..)) => {
+            Some(Target::Node(_)) => as_text(self.selected_node()?.1),
+            Some(target @ (Target::Item(..) | Target::Call(_))) => {
                 let mut sheet = Sheet::new(self.area.width.into());
                 pages::fill(&mut sheet, target, self.run.as_ref());
                 sheet.plain
@@ -247,7 +297,7 @@ impl App {
     }
 
     fn toggle_pause(&mut self) -> Option<Effect> {
-        let job = self.job.as_mut()?;
+        let job = self.debugger.live.as_mut().or(self.job.as_mut())?;
         job.pause = if job.pause == Pause::No {
             Pause::Asked
         } else {

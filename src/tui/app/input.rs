@@ -7,11 +7,13 @@ use ratatui::layout::{Position, Rect};
 
 use super::actions::around;
 use super::{App, Effect};
+use crate::engine::Breakpoint;
 use crate::tui::chrome;
 use crate::tui::dialogs::{Dialog, FIELDS};
 use crate::tui::keymap::{self, Action};
 use crate::tui::screens::rounds::{self, chart, compare};
 use crate::tui::screens::{Pane, Screen};
+use crate::tui::theme::Role;
 
 const WHEEL_ROWS: isize = 3;
 
@@ -42,7 +44,15 @@ impl App {
             Event::Key(key) => {
                 return match self.dialog.take() {
                     Some(dialog) => self.type_in(dialog, key),
-                    None => self.perform(keymap::action(key)?),
+                    None => {
+                        let mut actions = keymap::actions(key);
+                        self.perform(
+                            actions
+                                .clone()
+                                .find(|action| self.can(*action))
+                                .or(actions.next())?,
+                        )
+                    }
                 };
             }
             Event::Paste(text) => self.dialog.as_mut()?.input().paste(&text),
@@ -67,6 +77,16 @@ impl App {
             (Dialog::Palette(palette), KeyCode::Enter) => {
                 return self.perform(palette.matches().get(palette.selected)?.action);
             }
+            (Dialog::Edit(path, input), KeyCode::Enter) => {
+                return self.finish_edit(path.take(), input.text());
+            }
+            (Dialog::Breakpoints(list), KeyCode::Enter) => match list.chosen() {
+                Ok(chosen) => return self.toggle_breakpoint(chosen),
+                Err(problem) => self.notice = Some((Role::Warn, problem)),
+            },
+            (Dialog::Breakpoints(list), _) if by != 0 => {
+                list.selected = around(list.selected, by, list.choices.len())
+            }
             (Dialog::NewRun(form), KeyCode::Enter) => match form.settings() {
                 Ok(settings) => {
                     // Should the checks fail, the form opens again as it was left.
@@ -90,6 +110,23 @@ impl App {
         }
         self.dialog = Some(dialog);
         None
+    }
+
+    fn toggle_breakpoint(&mut self, breakpoint: Breakpoint) -> Option<Effect> {
+        match self.breakpoints.iter().position(|set| *set == breakpoint) {
+            Some(at) => drop(self.breakpoints.remove(at)),
+            None => self.breakpoints.push(breakpoint),
+        }
+        let set = Vec::from_iter(self.breakpoints.iter().map(ToString::to_string)).join(", ");
+        self.notice = Some((
+            Role::Accent,
+            format!(
+                "Breakpoints: {}",
+                if set.is_empty() { "none" } else { &set }
+            ),
+        ));
+        self.lay_out();
+        Some(Effect::Breakpoints(self.breakpoints.clone()))
     }
 
     fn point(&mut self, mouse: MouseEvent) -> Option<Effect> {

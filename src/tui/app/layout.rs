@@ -4,9 +4,9 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::App;
-use crate::run::Status;
+use crate::analysis::Diff;
 use crate::tui::pages;
-use crate::tui::screens::{Pane, Screen, report, rounds, runs};
+use crate::tui::screens::{Pane, Screen, diff, replay, report, rounds, runs};
 use crate::tui::target::Target;
 use crate::tui::widgets::{Cursor, Panel, Sheet};
 
@@ -27,11 +27,7 @@ pub struct Areas {
 
 impl App {
     pub fn areas(&self) -> Areas {
-        let is_streaming = self.own_job().is_some()
-            && self
-                .run
-                .as_ref()
-                .is_some_and(|run| run.status == Status::Running);
+        let is_streaming = self.own_job().is_some();
         let status = match self.screen {
             Screen::Runs => 0,
             _ if is_streaming && self.area.height >= ROOMY => LIVE_HEIGHT,
@@ -62,6 +58,15 @@ impl App {
                 self.cursors.get(&Pane::Report).copied().unwrap_or_default(),
                 body,
             ),
+            (Screen::Diff, Some(_)) => {
+                let diff = self.sides().map(|(from, to)| Diff::between(from, to));
+                diff::panels(diff.as_ref(), self.comparison.look, body)
+            }
+            (Screen::Replay, Some((run, _))) => {
+                self.debugger.view.as_ref().map_or(Vec::new(), |view| {
+                    replay::panels(run, view, &self.debugger.folds, &self.breakpoints, body)
+                })
+            }
             _ => runs::panels(self.listings.as_deref(), body),
         };
         if self.panels.iter().all(|(pane, _)| *pane != self.focus) {
@@ -138,8 +143,8 @@ impl App {
         }
     }
 
-    pub(super) fn select(&mut self, target: &Target) {
-        self.move_cursor(self.focused(), |cursor, sheet, height| {
+    pub(super) fn select(&mut self, pane: Pane, target: &Target) {
+        self.move_cursor(pane, |cursor, sheet, height| {
             let link = sheet.links.iter().position(|link| link.target == *target);
             link.filter(|link| *link != cursor.link)
                 .map_or(cursor, |link| cursor.on_link(link, sheet, height))

@@ -1,8 +1,10 @@
 //! The state of the workbench, and how messages change it. Nothing here does I/O.
 
 mod actions;
+mod diff;
 mod input;
 mod layout;
+mod replay;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,21 +16,29 @@ use ratatui::layout::Rect;
 
 pub use input::is_noise;
 
+use self::diff::Comparison;
+use self::replay::Debugger;
 use super::dialogs::Dialog;
 use super::live::Job;
+use super::replayer::{Command, Progress};
 use super::screens::{Pane, Panels, Screen};
 use super::target::Target;
 use super::theme::{Role, Theme};
 use super::widgets::{Cursor, Panel};
 use crate::config::{Layers, Settings};
-use crate::engine::Live;
+use crate::engine::{Breakpoint, Live};
 use crate::ops::Listing;
 use crate::run::{Round, Run, Status};
+
+/// From this width on, a diff starts out in two columns.
+const SIDE_BY_SIDE: u16 = 110;
 
 pub enum Message {
     Input(Event),
     /// A run is to be shown, at a round or else at its last.
     Opened(Box<Run>, Option<u32>),
+    /// Another run has been read, for this purpose.
+    Read(Box<Run>, Purpose),
     /// The run that is shown has changed.
     Changed(Box<Run>),
     Listed(Vec<Arc<Listing>>),
@@ -38,12 +48,33 @@ pub enum Message {
     /// It no longer does; with the error, if that is why.
     Ended(Option<String>),
     Failed(String),
+    Replay(Progress),
+    /// What came back from the user's editor for that path of the tree.
+    Edited(Vec<String>, Result<String, String>),
+}
+
+/// Why a run is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Show,
+    /// The replay has made it, and goes on in it.
+    Fork,
+    Mark,
+    /// The run that is shown is a fork of it.
+    Parent,
 }
 
 /// What an update asks of the outside.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    Open(PathBuf),
+    Open(PathBuf, Purpose),
+    Replay(Command),
+    Editor {
+        path: Vec<String>,
+        text: String,
+        extension: &'static str,
+    },
+    Breakpoints(Vec<Breakpoint>),
     Start(Box<Settings>, Option<Duration>),
     Pause(bool),
     Copy(String),
@@ -63,6 +94,9 @@ pub struct App {
     pub pages: Vec<Target>,
     pub dialog: Option<Dialog>,
     pub job: Option<Job>,
+    pub debugger: Debugger,
+    pub breakpoints: Vec<Breakpoint>,
+    pub comparison: Comparison,
     /// What is being searched for, in lower case.
     pub needle: String,
     /// The pane and the row of the last match.
@@ -90,6 +124,9 @@ impl App {
             pages: Vec::new(),
             dialog: None,
             job: None,
+            debugger: Debugger::default(),
+            breakpoints: Vec::new(),
+            comparison: Comparison::default(),
             needle: String::new(),
             last_match: None,
             notice: None,
@@ -99,6 +136,7 @@ impl App {
             panels: Vec::new(),
             page: None,
         };
+        app.comparison.look.side_by_side = area.width >= SIDE_BY_SIDE;
         app.lay_out();
         app
     }
@@ -114,8 +152,25 @@ impl App {
                 (self.selected, self.screen, self.notice) = (round, Screen::Rounds, None);
                 self.pages.clear();
                 self.cursors.retain(|pane, _| *pane == Pane::Runs);
+                self.debugger = Debugger {
+                    pending: self.debugger.pending,
+                    ..Debugger::default()
+                };
                 self.show(*run);
             }
+            Message::Read(run, Purpose::Mark) => self.set_mark(*run, None),
+            Message::Read(run, Purpose::Parent) => self.comparison.parent = Some(*run),
+            Message::Read(fork, Purpose::Fork | Purpose::Show) => {
+                self.notice = Some((
+                    Role::Good,
+                    format!("Forked as {}. d compares it with its parent.", fork.name),
+                ));
+                (self.comparison.parent, self.selected) = (self.run.take(), None);
+                self.show(*fork);
+            }
+            Message::Replay(progress) => return self.hear_replay(progress),
+            Message::Edited(path, Ok(text)) => return self.finish_edit(Some(path), text),
+            Message::Edited(_, Err(error)) => self.push_page(Target::Error(error)),
             Message::Changed(run) => {
                 self.notice.take_if(|_| {
                     self.run
@@ -128,12 +183,19 @@ impl App {
             Message::Started(path) => self.job.get_or_insert_default().path = Some(path),
             Message::Ended(error) => {
                 (self.job, self.notice) = (None, None);
-                self.pages.extend(error.map(Target::Error));
+                error
+                    .into_iter()
+                    .for_each(|error| self.push_page(Target::Error(error)));
             }
-            Message::Failed(error) => self.pages.push(Target::Error(error)),
+            Message::Failed(error) => self.push_page(Target::Error(error)),
         }
         self.lay_out();
         None
+    }
+
+    fn push_page(&mut self, page: Target) {
+        self.pages.push(page);
+        self.cursors.remove(&Pane::Page(self.pages.len()));
     }
 
     /// A round that has begun but recorded nothing yet is shown too, with its first step running.
@@ -161,7 +223,7 @@ impl App {
             .cloned();
         self.listings = Some(listings);
         self.lay_out();
-        self.select(&selected?);
+        self.select(Pane::Runs, &selected?);
         None
     }
 
@@ -172,10 +234,16 @@ impl App {
             .or(run.rounds.last().map(|round| &**round))
     }
 
-    /// The loop that this process runs, if that is the run on screen.
+    /// What this process is running, if that is the run on screen or a replay of it.
     pub fn own_job(&self) -> Option<&Job> {
-        self.job.as_ref().filter(|job| {
-            job.path.is_some() && job.path.as_ref() == self.run.as_ref().map(|run| &run.path)
-        })
+        let running = self
+            .run
+            .as_ref()
+            .filter(|run| run.status == Status::Running);
+        let started = self
+            .job
+            .as_ref()
+            .filter(|job| running.is_some_and(|run| job.path.as_ref() == Some(&run.path)));
+        self.debugger.live.as_ref().or(started)
     }
 }

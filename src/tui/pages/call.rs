@@ -63,6 +63,15 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
     field(sheet, "kind", plain(call.kind.name()));
     field(sheet, "time", plain(duration(call.ms)));
     field(sheet, "tokens", plain(tokens(call.usage)));
+    field(
+        sheet,
+        "reused",
+        plain(if call.inherited {
+            "from a recording, at no cost"
+        } else {
+            ""
+        }),
+    );
     for (number, attempt) in (1..).zip(&call.attempts) {
         if let Some(error) = &attempt.error {
             let remedy = attempt

@@ -24,10 +24,7 @@ pub fn score(sheet: &mut Sheet, round: &Round) -> Option<String> {
             decimal(dimension.score),
             dimension.weight
         );
-        let points = format!(
-            "{:>5}",
-            decimal(dimension.score * dimension.weight / weights)
-        );
+        let points = format!("{:>5}", decimal(evaluation.points(dimension)));
         sheet.line(
             [piece(Role::Heading, &dimension.name)],
             [piece(Role::Muted, sum), plain(points)],

@@ -1,6 +1,7 @@
 //! What Enter opens: anything in full, with links to what it came from and led to.
 
 mod call;
+pub mod divergence;
 mod doc;
 mod evaluation;
 mod query;
@@ -24,6 +25,12 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
             sheet.paragraph(Role::Text, error);
             Some("Error".to_owned())
         }
+        (Target::Text(name, text), _) => {
+            sheet.paragraph(Role::Text, text);
+            Some(name.clone())
+        }
+        (Target::Call(made), _) => Some(call::call(sheet, made)),
+        (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
         (Target::RunInfo, Some(run)) => Some(run_info(sheet, run)),
         (Target::Item(number, item), Some(run)) => {
             let name = run
@@ -89,6 +96,10 @@ fn help(sheet: &mut Sheet) -> String {
     heading(sheet, "Marks");
     for (mark, meaning) in [
         (
+            "(6.3k)",
+            "Tokens that a fork has from its parent, and did not spend",
+        ),
+        (
             "~6.3k",
             "Tokens that were estimated, not counted by a server",
         ),
@@ -130,6 +141,16 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
             piece(Role::Code, crate::ops::resume_command(run)),
         );
     }
+    field(
+        sheet,
+        "fork",
+        plain(
+            run.parent
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+        ),
+    );
     let usage = run.usage();
     let dollars = usage
         .cost

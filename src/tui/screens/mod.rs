@@ -1,5 +1,7 @@
 //! The screens. Each is a function from what is open to panels.
 
+pub mod diff;
+pub mod replay;
 pub mod report;
 pub mod rounds;
 pub mod runs;
@@ -12,13 +14,17 @@ use crate::run::{Run, Status};
 pub enum Screen {
     Rounds,
     Report,
+    Diff,
+    Replay,
     Runs,
 }
 
 impl Screen {
-    pub const ALL: [(Self, &str); 3] = [
+    pub const ALL: [(Self, &str); 5] = [
         (Self::Rounds, "Rounds"),
         (Self::Report, "Report"),
+        (Self::Diff, "Diff"),
+        (Self::Replay, "Replay"),
         (Self::Runs, "Runs"),
     ];
 }
@@ -35,6 +41,10 @@ pub enum Pane {
     Report,
     Source,
     Coverage,
+    Diff,
+    Timeline,
+    Tree,
+    LastStep,
     Runs,
     /// The page at this depth.
     Page(usize),

@@ -1,5 +1,6 @@
 //! Every run in the open folders, and the ways to start another.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
@@ -36,9 +37,9 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
                 [piece(Role::Muted, heads.concat())],
             );
         }
-        for listing in listings {
+        for (listing, branch) in family_tree(listings) {
             sheet.link(Target::Run(listing.path.clone()), |sheet| {
-                entry(sheet, listing)
+                entry(sheet, listing, &branch)
             });
         }
         sheet.blank();
@@ -71,10 +72,61 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
     vec![(Pane::Runs, Panel::new(area, fill))]
 }
 
-fn entry(sheet: &mut Sheet, listing: &Listing) {
+/// Each fork comes under its parent, with the lines that lead to it from there.
+fn family_tree(listings: &[Arc<Listing>]) -> Vec<(&Listing, String)> {
+    let header = |at: usize| {
+        listings[at]
+            .summary
+            .as_ref()
+            .ok()
+            .map(|summary| &summary.header)
+    };
+    let by_id: HashMap<&str, usize> = (0..listings.len())
+        .filter_map(|at| Some((header(at)?.id.as_str(), at)))
+        .collect();
+    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    for at in 0..listings.len() {
+        // A parent is older, and so further down. That also rules out a loop.
+        let parent = header(at).and_then(|header| by_id.get(header.parent.as_ref()?.id.as_str()));
+        children
+            .entry(parent.copied().filter(|parent| *parent > at))
+            .or_default()
+            .push(at);
+    }
+    let roots = children.remove(&None).unwrap_or_default();
+    let mut pending: Vec<_> = roots
+        .into_iter()
+        .rev()
+        .map(|at| (at, String::new()))
+        .collect();
+    let mut tree = Vec::new();
+    while let Some((at, branch)) = pending.pop() {
+        let forks = children
+            .remove(&Some(at))
+            .unwrap_or_default()
+            .into_iter()
+            .enumerate();
+        pending.extend(
+            forks.map(|(nth, fork)| (fork, below(&branch) + if nth == 0 { "└ " } else { "├ " })),
+        );
+        tree.push((&*listings[at], branch));
+    }
+    tree
+}
+
+/// The lines of the tree as they go on under a row.
+fn below(branch: &str) -> String {
+    branch.replace('├', "│").replace('└', " ")
+}
+
+fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str) {
     match &listing.summary {
         Ok(summary) => {
-            sheet.line([piece(Role::Heading, &summary.goal)], figures(summary));
+            let name = match &summary.header.parent {
+                Some(parent) if !branch.is_empty() => piece(Role::Text, parent.to_string()),
+                _ => piece(Role::Heading, &summary.goal),
+            };
+            sheet.line([piece(Role::Muted, branch), name], figures(summary));
             let models = summary
                 .settings
                 .models
@@ -88,7 +140,7 @@ fn entry(sheet: &mut Sheet, listing: &Listing) {
             sheet.line(
                 [piece(
                     Role::Muted,
-                    format!("  {} · {models}{reason}", listing.name),
+                    format!("{}  {} · {models}{reason}", below(branch), listing.name),
                 )],
                 [],
             );

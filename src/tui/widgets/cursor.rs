@@ -7,6 +7,8 @@ use crate::tui::target::Target;
 pub enum Motion {
     Up,
     Down,
+    PreviousLink,
+    NextLink,
     PageUp,
     PageDown,
     Top,
@@ -39,7 +41,9 @@ impl Cursor {
         let scrolled = |top| Self { top, ..self }.clamped(sheet, height);
         match motion {
             Motion::Down => match link(Some(self.link + 1)) {
-                Some((next, rows)) if rows.start <= self.top + height => {
+                Some((next, rows))
+                    if rows.start <= self.top + height && !self.overflows(sheet, height) =>
+                {
                     self.on_link(next, sheet, height)
                 }
                 _ => scrolled(self.top + 1),
@@ -50,6 +54,8 @@ impl Cursor {
                 }
                 _ => scrolled(self.top.saturating_sub(1)),
             },
+            Motion::PreviousLink => self.on_link(self.link.saturating_sub(1), sheet, height),
+            Motion::NextLink => self.on_link(self.link + 1, sheet, height),
             Motion::PageDown if scrolled(self.top + height) == self => {
                 self.moved(Motion::Bottom, sheet, height)
             }
@@ -63,6 +69,14 @@ impl Cursor {
             }
             .clamped(sheet, height),
         }
+    }
+
+    /// Whether the selection goes on below the screen, so that there is more of it to read.
+    fn overflows(self, sheet: &Sheet, height: usize) -> bool {
+        sheet
+            .links
+            .get(self.link)
+            .is_some_and(|link| link.rows.end > self.top + height)
     }
 
     /// The selection is taken along when it would leave the screen.

@@ -1,5 +1,6 @@
 //! The parts that screens are made of. None of them knows what a run is.
 
+pub mod changes;
 mod cursor;
 mod input;
 pub mod markdown;

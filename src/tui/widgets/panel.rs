@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::{Cursor, Piece, Sheet, width_of};
+use crate::tui::target::Target;
 use crate::tui::theme::{Role, Theme};
 
 #[derive(Debug, Default)]
@@ -65,11 +66,13 @@ impl Panel {
         self.draw_title(theme, buffer);
 
         let inside = Self::inside(self.area);
+        let is_change = cursor.target(&self.sheet) == Some(&Target::Unfold);
         let selected = Some(cursor.link).filter(|_| has_focus);
         for (row, area) in self.sheet.rows.iter().skip(cursor.top).zip(inside.rows()) {
             let is_selected = |piece: &Piece| selected.is_some() && piece.link == selected;
             let spans = row.iter().flat_map(|piece| {
-                let selection = if is_selected(piece) {
+                // A diff's colours say too much to be painted over.
+                let selection = if is_selected(piece) && !is_change {
                     theme.style(Role::Selection)
                 } else {
                     Style::new()

@@ -8,7 +8,7 @@ use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
-const SEPARATOR: &str = "   ";
+const SEPARATOR: &str = "  ";
 
 pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<Piece> {
     let per_column = run.step_names.len().div_ceil(2).max(1);
@@ -86,6 +86,12 @@ fn figures(step: &Step, round: &Round) -> Vec<Piece> {
             decision.stop.map_or("continue", |reason| reason.name()),
         )];
     }
+    let is_inherited = step.usage().tokens() == 0 && step.inherited().tokens() > 0;
+    let tokens = if is_inherited {
+        format!("({})", step.inherited().label())
+    } else {
+        step.usage().label()
+    };
     let time = step.status.map_or(String::new(), |_| duration(step.ms));
     let role = if step.usage().tokens() > 0 {
         Role::Text
@@ -94,6 +100,6 @@ fn figures(step: &Step, round: &Round) -> Vec<Piece> {
     };
     vec![
         piece(Role::Muted, time),
-        piece(role, format!("{:>7}", step.usage().label())),
+        piece(role, format!("{tokens:>8}")),
     ]
 }

@@ -1,0 +1,202 @@
+//! `loopscope replay`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::flags::{Breakpoints, SettingFlags};
+use super::{Exit, drive, json, output};
+use crate::engine::{Controls, Live, step_index};
+use crate::ops::replay::{Consent, Edit, Replay, Stepped, Stop, Until};
+use crate::ops::{self, Followed};
+use crate::store::Position;
+use crate::text::one_line;
+use crate::tui::{self, Printer};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Without --live nothing is sent, and without --live or --fork nothing is \
+                        written. The run that is replayed never changes."
+)]
+pub struct Args {
+    /// A snapshot or RUN@3, to go on from the end of that round; or a run, from its start
+    #[arg(value_name = "SNAPSHOT")]
+    path: PathBuf,
+    /// Start before this step of the snapshot's own round
+    #[arg(long, value_name = "STEP")]
+    from: Option<String>,
+    /// How many steps to run; 0 with --fork only rolls back [default: 1]
+    #[arg(long, value_name = "N", conflicts_with = "until")]
+    steps: Option<usize>,
+    /// Run to the end of the round, or of the run
+    #[arg(long, value_parser = ["round", "end"])]
+    until: Option<String>,
+    /// Change the state first, as in 'gaps.0.query=cell cost'; no value removes; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    edit: Vec<String>,
+    #[command(flatten)]
+    settings: SettingFlags,
+    /// Make the calls that the recording lacks, in a fork
+    #[arg(long)]
+    live: bool,
+    /// Save the result as a fork, even if no call is made
+    #[arg(long)]
+    fork: bool,
+    /// Where to make the fork's folder
+    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    out: PathBuf,
+    #[command(flatten)]
+    breakpoints: Breakpoints,
+    /// Print the steps as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let printer = Printer::new()?;
+    let (followed, round) = ops::open_run(&args.path)?;
+    let mut replay = Replay::new(&followed, args.out)?;
+    let breakpoints = args.breakpoints.checked(replay.kind())?;
+    let from = args
+        .from
+        .map(|name| step_index(replay.kind(), &name).context("--from"))
+        .transpose()?;
+    replay.seek(match (round, from) {
+        (Some(round), None) => Position::start_of(round + 1),
+        (round, step) => Position {
+            round: round.unwrap_or(1),
+            step: step.unwrap_or(0),
+        },
+    })?;
+    let layers = args.settings.layers(None)?;
+    replay.edit(Edit::Flags(layers.flags.clone()))?;
+    for assignment in &args.edit {
+        replay
+            .edit(Edit::of_state(assignment)?)
+            .with_context(|| format!("--edit {assignment}"))?;
+    }
+    if args.fork {
+        replay.fork()?;
+    }
+
+    let until = match args.until.as_deref() {
+        Some("round") => Until::Round,
+        Some(_) => Until::End,
+        None => Until::Steps(args.steps.unwrap_or(1)),
+    };
+    let bar = drive::spinner("replaying");
+    let listener = {
+        let bar = bar.clone();
+        move |news| match news {
+            Live::Step { round, step, .. } => bar.set_message(format!("round {round} · {step}")),
+            Live::Announced(offer) => {
+                bar.suspend(|| output::note(&format!("going live\n{}", as_lines(&offer))))
+            }
+            Live::Retrying { text, .. } => {
+                bar.suspend(|| output::note(&format!("warning: {}", one_line(&text))))
+            }
+            _ => {}
+        }
+    };
+    let controls = Controls {
+        listener: Box::new(listener),
+        breakpoints: watch::channel(breakpoints).1,
+        ..Controls::default()
+    };
+    let mut steps = Vec::new();
+    let on_step = |_: &Replay, stepped: Stepped| {
+        if !args.json {
+            // A failure to print must not lose a step that has been paid for.
+            drop(bar.suspend(|| output::print_styled(&printer.step(&stepped))));
+        }
+        steps.push(step_json(&stepped));
+    };
+    let consent = if args.live {
+        Consent::Flags(&layers)
+    } else {
+        Consent::Nobody
+    };
+    let stop = tokio::select! {
+        biased;
+        () = tui::termination() => None,
+        stop = replay.run(until, consent, args.live, &controls, on_step) => Some(stop),
+    };
+    bar.finish_and_clear();
+
+    let fork = replay.fork_folder().map(Followed::folder).transpose()?;
+    let fork = fork.as_ref().map(Followed::run);
+    fork.inspect(|fork| output::note(&format!("fork: {}", fork.path.display())));
+    let stop = stop.transpose()?;
+    let diverged = if let Some(Stop::Diverged(divergence)) = &stop {
+        Some(&**divergence)
+    } else {
+        None
+    };
+    if args.json {
+        let fork = fork.map(|fork| fork.path.to_string_lossy());
+        output::print_json(
+            &json!({ "steps": steps, "diverged": diverged.map(json::divergence), "fork": fork }),
+        )?;
+    } else if let Some(divergence) = diverged {
+        output::print_styled(&printer.divergence(divergence))?;
+    }
+
+    let resume = fork.map_or(String::new(), |fork| {
+        format!("\ngo on with: {}", ops::resume_command(fork))
+    });
+    let (exit, note) = match &stop {
+        None => (Exit::Interrupted, format!("interrupted{resume}")),
+        Some(Stop::Arrived) => return Ok(Exit::Yes),
+        Some(Stop::Finished) if steps.is_empty() => (
+            Exit::Yes,
+            "the run ends here; --from STEP replays this round".to_owned(),
+        ),
+        Some(Stop::Finished) => (Exit::Yes, "the run ends here".to_owned()),
+        Some(Stop::Breakpoint(hit)) if fork.is_none() => {
+            (Exit::Yes, format!("stopped at the breakpoint {hit}"))
+        }
+        Some(Stop::Breakpoint(hit)) => (
+            Exit::Suspended,
+            format!("stopped at the breakpoint {hit}{resume}"),
+        ),
+        Some(Stop::Suspended(why)) => (
+            Exit::Suspended,
+            format!("suspended: {}{resume}", why.message),
+        ),
+        Some(Stop::Diverged(divergence)) if divergence.offer.is_empty() => {
+            (Exit::from(&**divergence), divergence.headline())
+        }
+        Some(Stop::Diverged(divergence)) => (
+            Exit::from(&**divergence),
+            format!(
+                "nothing was sent. --live would go on in a fork, with:\n{}",
+                as_lines(&divergence.offer)
+            ),
+        ),
+    };
+    output::note(&note);
+    Ok(exit)
+}
+
+fn as_lines(offer: &[(String, String)]) -> String {
+    Vec::from_iter(
+        offer
+            .iter()
+            .map(|(label, text)| format!("  {label:<10} {text}")),
+    )
+    .join("\n")
+}
+
+fn step_json(stepped: &Stepped) -> Value {
+    let record = &stepped.record;
+    json!({
+        "round": record.round,
+        "step": record.step,
+        "source": stepped.source.name().replace(' ', "_"),
+        "note": record.note,
+        "tokens_spent": stepped.tokens_spent,
+        "changes": record.changes,
+    })
+}

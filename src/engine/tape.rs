@@ -1,0 +1,77 @@
+//! Recorded calls that a step may reuse, and the requests for which there is none.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{hash, next_step};
+use crate::run::{Call, CallKind, Fault, Place, Usage};
+use crate::services::Service;
+use crate::store::History;
+
+/// The calls of other runs, for a replay or a fork to draw on.
+#[derive(Clone, Default)]
+pub struct Tape(Vec<Arc<Call>>);
+
+impl Tape {
+    pub fn add(&mut self, kind: &dyn super::Loop, history: &History) {
+        for round in &history.rounds {
+            let is_done =
+                |call: &&Arc<Call>| round.steps.iter().any(|step| step.step == call.place.step);
+            self.0.extend(round.calls.iter().filter(is_done).cloned());
+        }
+        self.0.extend(paid_for(history, next_step(kind, history).1));
+    }
+
+    pub(super) fn of_step(&self, round: u32, step: &str) -> Vec<Arc<Call>> {
+        self.0
+            .iter()
+            .filter(|call| call.place.round == round && call.place.step == step)
+            .cloned()
+            .collect()
+    }
+}
+
+/// The calls that an earlier try at the unfinished `step` made, without those that suspended it.
+pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
+    let Some(round) = history.unfinished() else {
+        return Vec::new();
+    };
+    let is_outage = |call: &Call| {
+        call.failure
+            .as_ref()
+            .is_some_and(|failure| failure.fault == Fault::Outage)
+    };
+    let calls = round.calls.iter().skip(round.abandoned_calls);
+    calls
+        .filter(|call| call.place.step == step && !is_outage(call))
+        .cloned()
+        .collect()
+}
+
+/// A request that no recording answers.
+#[derive(Clone, Debug)]
+pub struct Miss {
+    pub place: Place,
+    pub label: String,
+    pub request: Value,
+    /// Absent for the extractive back end, which reaches nothing.
+    pub service: Option<Service>,
+    /// The most that it would cost.
+    pub most: Usage,
+    /// What the recording asked in this place.
+    pub recorded: Option<Arc<Call>>,
+}
+
+pub(super) fn request_hash(kind: CallKind, request: &Value) -> String {
+    hash(&json!([kind, request]))
+}
+
+pub(super) fn reply_hash(call: &Call) -> String {
+    hash(&json!([call.reply, call.failure, call.usage]))
+}
+
+/// Whether a call still says what it said when it was recorded.
+pub fn is_intact(call: &Call) -> bool {
+    call.hash == request_hash(call.kind, &call.request) && call.reply_hash == reply_hash(call)
+}

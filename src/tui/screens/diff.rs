@@ -1,0 +1,236 @@
+//! Two rounds, and all that differs between them.
+
+use ratatui::layout::Rect;
+
+use super::rounds::panes::place;
+use super::{Pane, Panels, gain, title};
+use crate::analysis::{Diff, Section, SectionChange, Side};
+use crate::run::{Doc, Gap};
+use crate::text::format::{decimal, plural};
+use crate::text::{self, pad, pad_left};
+use crate::tui::target::Target;
+use crate::tui::theme::Role;
+use crate::tui::widgets::changes::{self, Look};
+use crate::tui::widgets::{Panel, Sheet, piece};
+
+/// Of each field of the state, which is mostly the loop's bookkeeping.
+const STATE_CHANGES: usize = 2;
+
+pub fn panels(diff: Option<&Diff>, look: Look, area: Rect) -> Panels {
+    let panel = Panel::new(area, |sheet| match diff {
+        Some(diff) => {
+            fill(sheet, diff, look);
+            title(
+                "Diff",
+                [piece(
+                    Role::Muted,
+                    if look.side_by_side {
+                        "side by side"
+                    } else {
+                        "unified"
+                    },
+                )],
+            )
+        }
+        None => {
+            let advice = "There is no round before this one to compare it with. → goes to the next round. \
+                          To compare it with any other, mark that round, or that run in Runs, with m.";
+            sheet.paragraph(Role::Muted, advice);
+            title("Diff", [])
+        }
+    });
+    vec![(Pane::Diff, panel)]
+}
+
+pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
+    for (sign, role, Side { run, round }) in
+        [("- ", Role::Bad, diff.from), ("+ ", Role::Good, diff.to)]
+    {
+        let unfinished = if round.decision.is_none() {
+            " (unfinished)"
+        } else {
+            ""
+        };
+        let name = [
+            piece(Role::Heading, format!("round {}{unfinished}", round.number)),
+            piece(Role::Muted, format!(" of {}", run.name)),
+        ];
+        sheet.wrapped([piece(role, sign)], name);
+    }
+    if diff.is_same() {
+        sheet.blank();
+        return sheet.paragraph(Role::Good, "No difference.");
+    }
+    score(sheet, diff);
+    if !diff.settings.is_empty() {
+        heading(sheet, "Settings and prompts", "");
+        changes::structure(sheet, &diff.settings, usize::MAX, look);
+    }
+    let queries = &diff.queries;
+    list(
+        sheet,
+        "Queries",
+        &format!("{} the same", queries.kept.len()),
+        &queries.removed,
+        &queries.added,
+        |query| query.to_string(),
+    );
+    docs(sheet, diff, look);
+    let gaps = &diff.gaps;
+    let describe = |gap: &Gap| format!("{}: {}", place(gap), gap.problem);
+    let counts = format!(
+        "{} closed, {} opened, {} kept",
+        gaps.removed.len(),
+        gaps.added.len(),
+        gaps.kept.len()
+    );
+    if !list(sheet, "Gaps", &counts, &gaps.removed, &gaps.added, describe) && !gaps.kept.is_empty()
+    {
+        heading(sheet, "Gaps", &counts);
+    }
+    for (_, gap) in &gaps.kept {
+        sheet.wrapped(
+            [piece(Role::Muted, "= ")],
+            [piece(Role::Muted, describe(gap))],
+        );
+    }
+    let is_folded =
+        |section: &Section| section.change == SectionChange::Unchanged && !look.unfolded;
+    for sections in diff.sections.chunk_by(|a, b| is_folded(a) && is_folded(b)) {
+        let titles =
+            Vec::from_iter(sections.iter().map(|section| section.title.as_str())).join(", ");
+        heading(
+            sheet,
+            format!("§ {titles}").trim_end(),
+            sections[0].change.name(),
+        );
+        if !is_folded(&sections[0]) {
+            changes::prose(sheet, &sections[0].rows, look);
+        }
+    }
+    if !diff.state.is_empty() {
+        heading(sheet, "Other state", "");
+        changes::structure(sheet, &diff.state, STATE_CHANGES, look);
+    }
+}
+
+fn heading(sheet: &mut Sheet, name: &str, remark: &str) {
+    sheet.blank();
+    sheet.wrapped(
+        [],
+        [
+            piece(Role::Accent, name),
+            piece(Role::Muted, format!("  {remark}")),
+        ],
+    );
+}
+
+fn score(sheet: &mut Sheet, diff: &Diff) {
+    let (from, to) = (diff.from.round.score(), diff.to.round.score());
+    let [old, new] = [from, to].map(|score| score.map_or("not judged".to_owned(), decimal));
+    sheet.blank();
+    sheet.wrapped(
+        [],
+        [
+            piece(Role::Accent, "Score"),
+            piece(Role::Heading, format!("  {old} → {new}  ")),
+            gain(to, from),
+        ],
+    );
+    let cells = diff
+        .parts
+        .iter()
+        .map(|part| text::width(&part.name))
+        .max()
+        .unwrap_or(0)
+        .min(40);
+    for part in &diff.parts {
+        let [old, new] = [part.from, part.to]
+            .map(|points| points.map_or("·".to_owned(), |points| format!("{points:.2}")));
+        let role = if part.change() < 0.0 {
+            Role::Bad
+        } else {
+            Role::Good
+        };
+        let change = if part.change().abs() < 0.005 {
+            String::new()
+        } else {
+            format!("{:+8.2}", part.change())
+        };
+        let points = piece(
+            Role::Muted,
+            format!(" {} → {}", pad_left(&old, 7), pad_left(&new, 6)),
+        );
+        sheet.wrapped(
+            [piece(Role::Text, "  ")],
+            [
+                piece(Role::Text, pad(&part.name, cells)),
+                points,
+                piece(role, change),
+            ],
+        );
+    }
+}
+
+fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
+    let docs = &diff.docs;
+    let name = |doc: &Doc| format!("[{}] {}", doc.id, doc.title);
+    let counts = format!(
+        "{} added, {} removed, {} kept",
+        docs.added.len(),
+        docs.removed.len(),
+        docs.kept.len()
+    );
+    let mut has_heading = list(sheet, "Docs", &counts, &docs.removed, &docs.added, name);
+    for (old, new) in docs.kept.iter().filter(|(old, new)| old != new) {
+        if !std::mem::replace(&mut has_heading, true) {
+            heading(sheet, "Docs", &counts);
+        }
+        let words = [old, new].map(|doc| text::count_words(&doc.text));
+        let remark = match words[1].checked_sub(words[0]).filter(|more| *more > 0) {
+            Some(more) => format!("  {} read", plural(more, "more word")),
+            None if old.id != new.id => format!("  was [{}]", old.id),
+            None => "  other text or notes".to_owned(),
+        };
+        sheet.link(Target::Unfold, |sheet| {
+            sheet.wrapped(
+                [piece(Role::Warn, "~ ")],
+                [piece(Role::Text, name(new)), piece(Role::Muted, remark)],
+            )
+        });
+        if look.unfolded {
+            let [old, new] = [old, new].map(|doc| format!("{}\n{}", doc.summary, doc.text));
+            changes::prose(
+                sheet,
+                &crate::analysis::prose::diff(&old, &new),
+                Look {
+                    unfolded: false,
+                    ..look
+                },
+            );
+        }
+    }
+}
+
+/// Says whether there was anything to list.
+fn list<T: ?Sized>(
+    sheet: &mut Sheet,
+    name: &str,
+    remark: &str,
+    removed: &[&T],
+    added: &[&T],
+    describe: impl Fn(&T) -> String,
+) -> bool {
+    if removed.is_empty() && added.is_empty() {
+        return false;
+    }
+    heading(sheet, name, remark);
+    sheet.link(Target::Unfold, |sheet| {
+        for (sign, role, items) in [("- ", Role::Bad, removed), ("+ ", Role::Good, added)] {
+            items
+                .iter()
+                .for_each(|item| sheet.wrapped([piece(role, sign)], [piece(role, describe(item))]));
+        }
+    });
+    true
+}

@@ -1,0 +1,174 @@
+//! The debugger: the steps with a cursor, the state, and what the last step did.
+
+pub mod tree;
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use self::tree::Folds;
+use super::{Pane, Panels, title};
+use crate::engine::Breakpoint;
+use crate::ops::replay::{ReplayView, Source};
+use crate::run::Run;
+use crate::store::Position;
+use crate::text::format::{decimal, duration};
+use crate::text::pad;
+use crate::tui::target::Target;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Panel, Piece, Sheet, piece};
+
+pub fn panels(
+    run: &Run,
+    view: &ReplayView,
+    folds: &Folds,
+    breakpoints: &[Breakpoint],
+    area: Rect,
+) -> Panels {
+    let [steps, right] =
+        Layout::horizontal([Length(if area.width >= 110 { 30 } else { 25 }), Fill(1)]).areas(area);
+    let [state, last] = Layout::vertical([Fill(1), Length((area.height / 3).max(6))]).areas(right);
+    vec![
+        (
+            Pane::Tree,
+            Panel::new(state, |sheet| tree::fill(sheet, view, folds)),
+        ),
+        (
+            Pane::LastStep,
+            Panel::new(last, |sheet| last_step(sheet, view)),
+        ),
+        (
+            Pane::Timeline,
+            Panel::new(steps, |sheet| timeline(sheet, run, view, breakpoints)),
+        ),
+    ]
+}
+
+/// Only the rounds of the last step and of the next show their steps.
+fn timeline(
+    sheet: &mut Sheet,
+    run: &Run,
+    view: &ReplayView,
+    breakpoints: &[Breakpoint],
+) -> Vec<Piece> {
+    let dot = |breakpoint: Breakpoint| {
+        piece(
+            Role::Bad,
+            if breakpoints.contains(&breakpoint) {
+                "● "
+            } else {
+                "  "
+            },
+        )
+    };
+    let last_recorded = view.recorded.end.round - u32::from(view.recorded.end.step == 0);
+    let last = last_recorded.max(view.cursor.round - u32::from(view.is_finished));
+    for round in view.recorded.start.round..=last {
+        let score = run
+            .round(round)
+            .and_then(|round| round.score())
+            .map(decimal)
+            .unwrap_or_default();
+        let name = [
+            piece(Role::Heading, format!("Round {round} ")),
+            dot(Breakpoint::Round(round)),
+        ];
+        sheet.link(Target::Position(Position::start_of(round)), |sheet| {
+            sheet.line(name, [piece(Role::Muted, score)])
+        });
+        if round != view.cursor.round
+            && view
+                .last_step
+                .as_ref()
+                .is_none_or(|(last, ..)| last.round != round)
+        {
+            continue;
+        }
+        for (step, name) in run.step_names.iter().enumerate() {
+            let here = Position { round, step };
+            let (mark, role) = match here.cmp(&view.cursor) {
+                std::cmp::Ordering::Less => (piece(Role::Good, "✓ "), Role::Text),
+                std::cmp::Ordering::Equal => (piece(Role::Accent, "▶ "), Role::Accent),
+                std::cmp::Ordering::Greater => (
+                    piece(
+                        Role::Muted,
+                        if here < view.recorded.end {
+                            "· "
+                        } else {
+                            "  "
+                        },
+                    ),
+                    Role::Muted,
+                ),
+            };
+            if here == view.cursor || (view.is_finished && here < view.cursor) {
+                sheet.anchor = Some(sheet.rows.len());
+            }
+            let source = view
+                .sources
+                .get(&here)
+                .filter(|_| here < view.cursor)
+                .map(|source| source_piece(*source));
+            let left = [
+                mark,
+                piece(role, pad(name, 7)),
+                dot(Breakpoint::Step(name.clone())),
+            ];
+            sheet.link(Target::Position(here), |sheet| {
+                sheet.line(left, Vec::from_iter(source))
+            });
+        }
+    }
+    title("Steps", [])
+}
+
+fn source_piece(source: Source) -> Piece {
+    piece(
+        if source == Source::Live {
+            Role::Warn
+        } else {
+            Role::Muted
+        },
+        source.name(),
+    )
+}
+
+fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
+    let Some((position, record, calls)) = &view.last_step else {
+        sheet.paragraph(
+            Role::Muted,
+            "This is the start of the recording. → runs the first step.",
+        );
+        return title("Last step", []);
+    };
+    sheet.paragraph(Role::Text, &record.note);
+    for warning in &record.warnings {
+        sheet.wrapped([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
+    }
+    for call in calls {
+        let mark = if call.failure.is_some() {
+            piece(Role::Bad, "✗ ")
+        } else {
+            piece(Role::Good, "✓ ")
+        };
+        let left = [
+            mark,
+            piece(Role::Muted, pad(call.kind.name(), 11)),
+            piece(Role::Text, &call.label),
+        ];
+        let right = [
+            piece(Role::Muted, duration(call.ms)),
+            piece(Role::Text, format!("{:>7}", call.usage.label())),
+        ];
+        sheet.link(Target::Call(call.clone()), |sheet| sheet.line(left, right));
+    }
+    let unrun = if calls.is_empty() {
+        Source::NoCall
+    } else {
+        Source::Recorded
+    };
+    let source = source_piece(view.sources.get(position).copied().unwrap_or(unrun));
+    title(
+        &format!("Last step: {} of round {}", record.step, record.round),
+        [source],
+    )
+}
