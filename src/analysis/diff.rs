@@ -114,23 +114,38 @@ impl<'a> Diff<'a> {
                 a.resembles(b)
             }
         };
-        let queries = |round: &'a Round| round.sent_queries().map(|query| query.text.as_str());
+        // What an unfinished round has not got to is unknown, not gone.
+        let both = |has: fn(&Round) -> bool| {
+            [old, new]
+                .into_iter()
+                .all(|round| has(round) || round.decision.is_some())
+        };
+        let has_queries = both(|round| !round.queries.is_empty());
+        let has_gaps = both(|round| round.gaps.is_some());
+        let has_report = both(|round| round.report.is_some());
+        let queries = |round: &'a Round| {
+            round
+                .sent_queries()
+                .filter(move |_| has_queries)
+                .map(|query| query.text.as_str())
+        };
+        let gaps = |round: &'a Round| round.gaps.iter().flatten().filter(move |_| has_gaps);
+        let report = |round: &'a Round| {
+            round
+                .report
+                .as_deref()
+                .filter(|_| has_report)
+                .unwrap_or_default()
+        };
         Self {
             from,
             to,
             parts: parts(old, new),
             queries: Sets::new(queries(old), queries(new), str::eq),
             docs: Sets::new(old.docs.iter(), new.docs.iter(), |a, b| a.url == b.url),
-            gaps: Sets::new(
-                old.gaps.iter().flatten(),
-                new.gaps.iter().flatten(),
-                same_gap,
-            ),
+            gaps: Sets::new(gaps(old), gaps(new), same_gap),
             settings: structure::diff(&old.settings, &new.settings),
-            sections: sections(
-                old.report.as_deref().unwrap_or_default(),
-                new.report.as_deref().unwrap_or_default(),
-            ),
+            sections: sections(report(old), report(new)),
             state: structure::diff(&old.other_state, &new.other_state),
         }
     }

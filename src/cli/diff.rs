@@ -9,14 +9,14 @@ use super::{Exit, json, output};
 use crate::analysis::structure::Change;
 use crate::analysis::{Diff, Side};
 use crate::ops;
-use crate::run::Run;
+use crate::run::{Gap, Run};
 use crate::text::format::decimal;
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Two whole runs are compared round by round, and the last round that both \
-                        have is shown. A whole run against one round is taken at that round."
+    after_help = "Two whole runs are compared round by round, and the last round that \
+                        differs is shown. A whole run against one round is taken at that round."
 )]
 pub struct Args {
     /// A snapshot, a run, or RUN@3
@@ -54,7 +54,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     let diffs: Vec<Diff> = diffs.collect::<Result<_>>()?;
     let is_finished =
         |diff: &&Diff| diff.from.round.decision.is_some() && diff.to.round.decision.is_some();
-    let shown = diffs.iter().rfind(is_finished).or(diffs.last());
+    let differing = diffs.iter().filter(|diff| !diff.is_same());
+    let shown = differing
+        .clone()
+        .rfind(is_finished)
+        .or(differing.clone().next_back())
+        .or(diffs.last());
     let shown =
         shown.context("the two runs have no round in common; name one of each, as in RUN@3")?;
     let is_whole = from_round.or(to_round).is_none();
@@ -74,7 +79,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         if is_whole {
             let score = |score: Option<f64>| score.map_or("-".to_owned(), decimal);
             let rows = by_round(from, to, &diffs).map(|row| {
-                let verdict = if row.same { "same" } else { "different" };
+                let verdict = match (from.round(row.round), to.round(row.round)) {
+                    (None, _) | (_, None) => "in one run only",
+                    _ if row.same => "same",
+                    _ => "different",
+                };
                 format!(
                     "{:>5} {:>6} {:>6}  {verdict}\n",
                     row.round,
@@ -156,10 +165,20 @@ fn as_json(diff: &Diff) -> Value {
         "gaps": {
             "opened": Value::from_iter(diff.gaps.added.iter().copied().map(json::gap)),
             "closed": Value::from_iter(diff.gaps.removed.iter().copied().map(json::gap)),
-            "kept": Value::from_iter(diff.gaps.kept.iter().map(|(_, gap)| json::gap(gap))),
+            "kept": Value::from_iter(diff.gaps.kept.iter().map(kept_gap)),
         },
         "sections": Value::from_iter(sections),
         "settings": changes(&diff.settings),
         "state": changes(&diff.state),
     })
+}
+
+fn kept_gap((old, new): &(&Gap, &Gap)) -> Value {
+    let mut gap = json::gap(new);
+    gap["was"] = if json::gap(old) == gap {
+        Value::Null
+    } else {
+        json::gap(old)
+    };
+    gap
 }

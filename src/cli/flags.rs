@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::config::{Layer, Layers};
 use crate::engine::{Breakpoint, Loop};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct SettingFlags {
     /// The settings file [default: ./loop.toml, if there is one]
     #[arg(short, long, value_name = "FILE")]
@@ -31,7 +31,7 @@ pub struct SettingFlags {
     set: Assignments,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Assignments {
     /// Any key of loop.toml, such as stop.threshold=80; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
@@ -48,6 +48,14 @@ impl Assignments {
 }
 
 impl SettingFlags {
+    /// For a run that has settings already: only a file that is named counts among the flags.
+    pub fn amendments(self) -> Result<Layers> {
+        let is_named = self.config.is_some();
+        let mut layers = self.layers(None)?;
+        layers.flags.splice(0..0, layers.file.take_if(|_| is_named));
+        Ok(layers)
+    }
+
     /// These flags, over loop.toml and the environment.
     pub fn layers(self, goal: Option<String>) -> Result<Layers> {
         let mut layers = Layers::discover(self.config.as_deref())?;

@@ -8,9 +8,11 @@ use tokio::sync::watch;
 
 use super::flags::{Breakpoints, SettingFlags};
 use super::{Exit, drive, json, output};
+use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
 use crate::ops::replay::{Consent, Edit, Replay, Stepped, Stop, Until};
 use crate::ops::{self, Followed};
+use crate::run::Run;
 use crate::store::Position;
 use crate::text::one_line;
 use crate::tui::{self, Printer};
@@ -33,7 +35,7 @@ pub struct Args {
     /// Run to the end of the round, or of the run
     #[arg(long, value_parser = ["round", "end"])]
     until: Option<String>,
-    /// Change the state first, as in 'gaps.0.query=cell cost'; no value removes; may be repeated
+    /// Change the state first, as in 'gaps.0.query=cell cost', or 'gaps.0=' to remove; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     edit: Vec<String>,
     #[command(flatten)]
@@ -54,23 +56,28 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
-    let printer = Printer::new()?;
+/// With the cursor placed, the edits made and, if asked, the fork saved.
+fn prepare(args: &Args, layers: &Layers) -> Result<Replay> {
     let (followed, round) = ops::open_run(&args.path)?;
-    let mut replay = Replay::new(&followed, args.out)?;
-    let breakpoints = args.breakpoints.checked(replay.kind())?;
+    let mut replay = Replay::new(&followed, args.out.clone())?;
+    args.breakpoints.checked(replay.kind())?;
     let from = args
         .from
-        .map(|name| step_index(replay.kind(), &name).context("--from"))
+        .as_ref()
+        .map(|name| step_index(replay.kind(), name).context("--from"))
         .transpose()?;
+    let first = followed
+        .run()
+        .rounds
+        .first()
+        .map_or(1, |round| round.number);
     replay.seek(match (round, from) {
         (Some(round), None) => Position::start_of(round + 1),
         (round, step) => Position {
-            round: round.unwrap_or(1),
+            round: round.unwrap_or(first),
             step: step.unwrap_or(0),
         },
     })?;
-    let layers = args.settings.layers(None)?;
     replay.edit(Edit::Flags(layers.flags.clone()))?;
     for assignment in &args.edit {
         replay
@@ -80,7 +87,13 @@ pub async fn run(args: Args) -> Result<Exit> {
     if args.fork {
         replay.fork()?;
     }
+    Ok(replay)
+}
 
+pub async fn run(args: Args) -> Result<Exit> {
+    let (printer, layers) = (Printer::new()?, args.settings.clone().amendments()?);
+    let mut replay = prepare(&args, &layers)?;
+    let breakpoints = args.breakpoints.checked(replay.kind())?;
     let until = match args.until.as_deref() {
         Some("round") => Until::Round,
         Some(_) => Until::End,
@@ -118,10 +131,20 @@ pub async fn run(args: Args) -> Result<Exit> {
     } else {
         Consent::Nobody
     };
+    let stepping = async {
+        match replay.breakpoint(&controls) {
+            Some(stop) => Ok(stop),
+            None => {
+                replay
+                    .run(until, consent, args.live, &controls, on_step)
+                    .await
+            }
+        }
+    };
     let stop = tokio::select! {
         biased;
         () = tui::termination() => None,
-        stop = replay.run(until, consent, args.live, &controls, on_step) => Some(stop),
+        stop = stepping => Some(stop),
     };
     bar.finish_and_clear();
 
@@ -143,13 +166,18 @@ pub async fn run(args: Args) -> Result<Exit> {
         output::print_styled(&printer.divergence(divergence))?;
     }
 
+    Ok(conclude(stop.as_ref(), fork, !steps.is_empty()))
+}
+
+/// Says why the replay has stopped, and what would go on from there. No `stop` means a signal.
+fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit {
     let resume = fork.map_or(String::new(), |fork| {
         format!("\ngo on with: {}", ops::resume_command(fork))
     });
-    let (exit, note) = match &stop {
+    let (exit, note) = match stop {
         None => (Exit::Interrupted, format!("interrupted{resume}")),
-        Some(Stop::Arrived) => return Ok(Exit::Yes),
-        Some(Stop::Finished) if steps.is_empty() => (
+        Some(Stop::Arrived) => return Exit::Yes,
+        Some(Stop::Finished) if !has_stepped => (
             Exit::Yes,
             "the run ends here; --from STEP replays this round".to_owned(),
         ),
@@ -166,7 +194,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             format!("suspended: {}{resume}", why.message),
         ),
         Some(Stop::Diverged(divergence)) if divergence.offer.is_empty() => {
-            (Exit::from(&**divergence), divergence.headline())
+            return Exit::from(&**divergence);
         }
         Some(Stop::Diverged(divergence)) => (
             Exit::from(&**divergence),
@@ -177,7 +205,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         ),
     };
     output::note(&note);
-    Ok(exit)
+    exit
 }
 
 fn as_lines(offer: &[(String, String)]) -> String {

@@ -11,8 +11,8 @@ use crate::ops;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The run keeps its own settings, and only flags change them. \
-                        loop.toml and the environment only vouch for its servers."
+    after_help = "The run keeps its own settings, and only flags and -c change them. \
+                        ./loop.toml and the environment only vouch for its servers."
 )]
 pub struct Args {
     /// The run's folder
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
-    let layers = args.settings.layers(None)?;
+    let layers = args.settings.amendments()?;
     args.display
         .drive(
             ops::resume(&args.run, &layers),

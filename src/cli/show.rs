@@ -92,7 +92,7 @@ fn heading(run: &Run) -> String {
     format!(
         "{} · {}{reason} · {models}\n{}{parent}",
         one_line(&run.goal),
-        run.status.label(),
+        run.status.label(run.parent.as_ref()),
         run.path.display()
     )
 }
@@ -230,7 +230,7 @@ fn detail(round: &Round) -> String {
 /// What to do about a run that stopped short.
 pub(super) fn advice(run: &Run) -> Option<String> {
     let why = match &run.status {
-        Status::Interrupted => "interrupted".to_owned(),
+        Status::Interrupted => run.status.label(run.parent.as_ref()).to_owned(),
         Status::Suspended(suspension) => format!("suspended: {}", suspension.message),
         Status::Finished {
             reason: StopReason::NoEvidence,

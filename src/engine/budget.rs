@@ -21,7 +21,16 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn new(history: &History) -> Self {
-        let steps = history.rounds.iter().flat_map(|round| &round.steps);
+        // The time of a step that a fork has from its parent was not this run's.
+        let steps = history.rounds.iter().flat_map(|round| {
+            let is_own = |step: &str| {
+                round
+                    .calls
+                    .iter()
+                    .any(|call| call.place.step == step && !call.inherited)
+            };
+            round.steps.iter().filter(move |step| is_own(&step.step))
+        });
         Self {
             budget: history.settings.budget,
             spent: Cell::new(history.usage()),

@@ -144,7 +144,7 @@ impl<'a> Lane<'a> {
             CallKind::Folder,
             Service::Folder,
             &wanted.query,
-            json!({ "wanted": wanted, "limit": limit }),
+            json!({ "folder": self.cx.settings.search.folder, "wanted": wanted, "limit": limit }),
         );
         self.call(request, async |services| {
             Ok((services.folder()?.search(wanted, limit)?, Usage::default()))

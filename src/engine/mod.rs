@@ -110,7 +110,7 @@ impl<E: Into<anyhow::Error>> From<E> for Halt {
 /// A finished step, and its calls in lane order.
 pub type Taken = (Arc<StepRecord>, Vec<Arc<Call>>);
 
-/// A live run has services and an empty tape, a replay a tape and no services, a fork both.
+/// A live run has services and no tape, a replay a tape and no services, a fork both.
 pub struct Engine<'a> {
     kind: &'static dyn Loop,
     /// A copy, since the recorder's own changes as calls come in.
@@ -130,7 +130,7 @@ pub async fn run(
     controls: &Controls,
     mut is_past_breakpoint: bool,
 ) -> Result<Status> {
-    let (kind, tape) = (recorder.kind(), Tape::default());
+    let (kind, tape) = (recorder.kind(), Tape::spare(recorder.history()));
     let recorder = RefCell::new(recorder);
     loop {
         let status = recorder.borrow().history().status(true);

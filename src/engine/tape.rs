@@ -14,13 +14,45 @@ use crate::store::History;
 pub struct Tape(Vec<Arc<Call>>);
 
 impl Tape {
-    pub fn add(&mut self, kind: &dyn super::Loop, history: &History) {
+    /// All that a replay of `history` could use.
+    pub fn of(kind: &dyn super::Loop, history: &History) -> Self {
+        let mut tape = Self::spare(history);
         for round in &history.rounds {
             let is_done =
                 |call: &&Arc<Call>| round.steps.iter().any(|step| step.step == call.place.step);
-            self.0.extend(round.calls.iter().filter(is_done).cloned());
+            tape.extend(round.calls.iter().filter(is_done));
         }
-        self.0.extend(paid_for(history, next_step(kind, history).1));
+        tape.extend(&paid_for(history, next_step(kind, history).1));
+        tape
+    }
+
+    /// What a fork has from its parent and has not used yet.
+    pub(super) fn spare(history: &History) -> Self {
+        let mut tape = Self::default();
+        tape.extend(&history.spare_calls);
+        tape
+    }
+
+    /// A call that has been altered is never served.
+    pub fn extend<'a>(&mut self, calls: impl IntoIterator<Item = &'a Arc<Call>>) {
+        self.0
+            .extend(calls.into_iter().filter(|call| is_intact(call)).cloned());
+    }
+
+    /// For going live, where a model that refused a request deserves another try.
+    pub fn without_refusals(&self) -> Self {
+        let is_refusal = |call: &Call| call.failure.is_some() && call.kind == CallKind::Model;
+        Self(
+            self.0
+                .iter()
+                .filter(|call| !is_refusal(call))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    pub fn calls(&self) -> &[Arc<Call>] {
+        &self.0
     }
 
     pub(super) fn of_step(&self, round: u32, step: &str) -> Vec<Arc<Call>> {

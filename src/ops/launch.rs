@@ -107,7 +107,7 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     }
     ensure!(
         header.revision == kind.revision(),
-        "{shown} was begun by a loopscope whose steps differ from these; resume it with that version, or fork it with `loopscope replay --fork`"
+        "{shown} was begun by a loopscope whose steps differ from these; resume it with that version, or go on in a fork with `loopscope replay {shown}@N --until end --live`"
     );
     loops::check_prompts(&settings)?;
     let sources = permit::require(&header.id, &settings, layers)?;

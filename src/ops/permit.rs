@@ -54,19 +54,15 @@ pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result
     Ok(folder(run, settings, layers))
 }
 
+/// For a run whose servers and folder the user has just confirmed on screen, which is remembered.
+pub(super) fn confirmed_services(run: &str, settings: &Settings) -> Result<Services> {
+    let folder = folder(run, settings, &Layers::default()).or(settings.search.folder_path());
+    remember(run, settings, folder.as_deref());
+    Services::connect(settings, folder)
+}
+
 /// Services that refuse what is not allowed only when it is needed.
-///
-/// With no `layers`, the user has just confirmed them all on screen, and that is remembered.
-pub(super) fn services(
-    run: &str,
-    settings: &Settings,
-    layers: Option<&Layers>,
-) -> Result<Services> {
-    let Some(layers) = layers else {
-        let folder = folder(run, settings, &Layers::default()).or(settings.search.folder_path());
-        remember(run, settings, folder.as_deref());
-        return Services::connect(settings, folder);
-    };
+pub(super) fn named_services(run: &str, settings: &Settings, layers: &Layers) -> Result<Services> {
     let mut services = Services::connect(settings, folder(run, settings, layers))?;
     for (service, flags) in lacking(run, settings, layers) {
         services.withhold(service, format!("{ADVICE}\n  {}", flags.join("\n  ")));

@@ -141,8 +141,10 @@ impl Status {
     }
 
     /// One or two words for a person.
-    pub fn label(&self) -> &'static str {
+    pub fn label(&self, parent: Option<&Parent>) -> &'static str {
         match self {
+            // A fork runs only as far as it is asked to.
+            Self::Interrupted if parent.is_some() => "paused",
             Self::Finished { accepted: true, .. } => "accepted",
             Self::Finished { .. } => "not accepted",
             Self::Unknown => "lone snapshot",

@@ -25,6 +25,10 @@ pub enum Event {
     },
     Changed(Arc<Amendment>),
     Call(Arc<Call>),
+    /// A parent's calls from the fork on, which its steps reuse where they ask the same.
+    Spare {
+        calls: Vec<Arc<Call>>,
+    },
     Step(Arc<StepRecord>),
     /// The run stopped before finishing this step.
     Suspended {

@@ -20,6 +20,7 @@ pub struct History {
     pub start: Arc<Value>,
     pub start_settings: Arc<Settings>,
     pub rounds: Vec<RoundRecord>,
+    pub spare_calls: Vec<Arc<Call>>,
     pub suspension: Option<Suspension>,
     /// The time of steps that were suspended, which no record of a step holds.
     pub suspended_ms: u64,
@@ -69,6 +70,7 @@ impl History {
             earlier,
             start: state,
             rounds: Vec::new(),
+            spare_calls: Vec::new(),
             suspension: None,
             suspended_ms: 0,
         })
@@ -105,6 +107,7 @@ impl History {
                 }
                 self.suspension = Some(suspension);
             }
+            Event::Spare { calls } => self.spare_calls.extend(calls),
             Event::Resumed { .. } => self.suspension = None,
             Event::Changed(amendment) => {
                 let settings = amendment

@@ -67,7 +67,7 @@ impl History {
         Ok(past)
     }
 
-    /// A journal that folds into this history, but for its header and its suspensions.
+    /// A journal that folds into this history, but for its header, spare calls and suspensions.
     pub fn events_under(&self, header: Header) -> Vec<Event> {
         let (settings, state) = (self.start_settings.clone(), self.start.clone());
         let first = Event::Run {

@@ -212,6 +212,7 @@ fn watch_files(
                     });
                     read_parent(run.run(), &library).into_iter().for_each(send);
                     followed = Some(Box::new(run));
+                    listed = None;
                 }
                 Err(error) => fail(error),
             },

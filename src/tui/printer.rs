@@ -53,6 +53,7 @@ impl Printer {
                 Look {
                     side_by_side,
                     unfolded,
+                    ..Look::default()
                 },
             )
         })
@@ -67,7 +68,7 @@ impl Printer {
                 found,
                 Look {
                     side_by_side,
-                    unfolded: false,
+                    ..Look::default()
                 },
             );
         })
@@ -102,6 +103,7 @@ impl Printer {
                 CHANGES_PER_FIELD,
                 Look::default(),
             );
+            sheet.blank();
         })
     }
 

@@ -16,8 +16,12 @@ pub enum Target {
     Help,
     /// An error too long for a line.
     Error(String),
-    /// A title and a text.
-    Text(String, String),
+    /// A value of the state in full, and what it was before the last step, if that changed it.
+    Text {
+        key: String,
+        text: String,
+        before: Option<String>,
+    },
     Call(Arc<Call>),
     /// With how far going live would go, in words.
     Divergence(Arc<Divergence>, &'static str),

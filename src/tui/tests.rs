@@ -331,6 +331,8 @@ async fn replay_keys_lead_where_they_say() {
         ("4↓↓⏎↓x←", "Next: plan of round 4, from the recording"),
         ("4↓↓x", "missing field `gaps`"),
         ("4Sstop.treshold=1⏎", "did you mean `stop.threshold`?"),
+        ("4Sstop.treshold=1⏎⎋S", "> stop.treshold=1"),
+        ("4Sstop.threshold=70⏎1r", "The replay has edits."),
         ("r→→→⇥⏎", "Prompt (user)"),
     ] {
         let mut debugging = Debugging::of("demo", 120, 36);

@@ -95,3 +95,36 @@ fn a_pipe_gets_word_marks_and_no_colour() {
     );
     assert!(!text.contains('\x1b'));
 }
+
+#[test]
+fn an_edited_query_shows_and_what_is_yet_to_come_is_not_gone() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .loopscope(&[
+            "replay",
+            &demo("@3"),
+            "--from",
+            "decide",
+            "--edit",
+            "gaps.0.query=ZZZ",
+            "--steps",
+            "2",
+            "--fork",
+        ])
+        .exits(0);
+    let fork = sandbox.only_run();
+    assert!(
+        sandbox
+            .loopscope(&["diff", &demo(""), &fork])
+            .exits(1)
+            .stdout
+            .contains("{+ZZZ+}")
+    );
+    let unfinished = sandbox
+        .with(&["diff", &demo("@3"), &format!("{fork}@4")], &[])
+        .json();
+    assert_eq!(
+        (&unfinished["gaps"]["closed"], &unfinished["sections"]),
+        (&json!([]), &json!([]))
+    );
+}

@@ -278,3 +278,21 @@ async fn a_key_goes_to_its_server_and_nowhere_else() {
     );
     assert_eq!(model.asked("plan").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_password_in_the_address_is_sent_and_not_saved() {
+    let model = Model::start(|_| None).await;
+    let (sandbox, address) = (
+        model.sandbox(),
+        model.0.uri().replace("//", "//me:hunter2@") + "/v1",
+    );
+    let output = sandbox
+        .with(&["run", "--base-url", &address], &[])
+        .exits(0)
+        .says("key from OPENAI_API_KEY");
+    assert_eq!(
+        model.0.received_requests().await.unwrap()[0].headers["authorization"],
+        "Basic bWU6aHVudGVyMg=="
+    );
+    assert!(!format!("{output:?}{:?}", sandbox.journal()).contains("hunter2"));
+}

@@ -205,6 +205,24 @@ fn an_edit_runs_on_for_as_long_as_its_calls_are_recorded() {
     );
     assert!(!sandbox.path("snapshots").exists());
 
+    sandbox.write("early.toml", "stop = { threshold = 80, streak = 1 }");
+    assert_eq!(
+        sandbox
+            .with(
+                &["replay", ROUND_3, "--from", "decide", "-c", "early.toml"],
+                &[]
+            )
+            .json(),
+        what_if
+    );
+    let held = sandbox
+        .with(
+            &["replay", ROUND_3, "--until", "end", "--break", "round=4"],
+            &[],
+        )
+        .exits(0);
+    assert_eq!(held.json()["steps"], json!([]));
+
     let edited = [
         "replay",
         ROUND_3,
@@ -300,4 +318,80 @@ async fn a_breakpoint_halts_a_live_run_and_its_replay_in_the_same_place() {
             .exits(0)
             .says(place);
     }
+}
+
+#[tokio::test]
+async fn a_fork_that_is_resumed_still_reuses_its_parents_calls() {
+    let (model, sandbox, run) = recorded_with_a_model().await;
+    let asked = model.asked("write").await.len();
+    let command = [
+        "replay",
+        &format!("{run}@1"),
+        "--from",
+        "plan",
+        "--fork",
+        "--out",
+        "forks",
+    ];
+    let fork = sandbox.with(&command, &["rules.penalty=5"]).exits(0).json()["fork"].take();
+    let resumed = sandbox
+        .with(&["resume", fork.as_str().unwrap()], &[])
+        .exits(1)
+        .run();
+    assert_eq!(
+        (
+            each(&resumed["rounds"], "tokens"),
+            model.asked("write").await.len()
+        ),
+        (vec![json!(0); 3], asked)
+    );
+    sandbox.loopscope(&["verify", "forks"]).exits(0);
+}
+
+#[test]
+fn no_reply_is_served_from_another_folder_or_after_being_altered() {
+    let sandbox = with_demo();
+    sandbox
+        .with(
+            &[
+                "replay",
+                "demo@2",
+                "--from",
+                "search",
+                "--sources",
+                "sample:zh",
+            ],
+            &[],
+        )
+        .exits(1);
+
+    sandbox.write(
+        "demo/journal.jsonl",
+        &sandbox
+            .read("demo/journal.jsonl")
+            .replace(r#"{\"dimensions\":"#, r#"{\"dimensions\": "#),
+    );
+    let edited = sandbox
+        .with(
+            &["replay", "demo@3", "--from", "judge"],
+            &["stop.threshold=80"],
+        )
+        .exits(1);
+    assert_eq!(edited.json()["steps"], json!([]));
+}
+
+#[test]
+fn a_snapshot_that_was_edited_by_hand_forks_with_its_edit() {
+    let sandbox = with_demo();
+    let mut snapshot: Value = serde_json::from_str(&sandbox.read("lone.json")).unwrap();
+    snapshot["state"]["gaps"][0]["query"] = "battery defect".into();
+    sandbox.write("lone.json", &snapshot.to_string());
+    sandbox
+        .with(&["replay", "lone.json", "--fork"], &[])
+        .exits(0);
+    assert_eq!(
+        sandbox.with(&["show"], &[]).run()["rounds"][1]["queries"][0],
+        "battery defect"
+    );
+    sandbox.loopscope(&["verify"]).exits(0);
 }

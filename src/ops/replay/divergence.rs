@@ -102,7 +102,7 @@ impl Replay {
             let state = json_patch::patch(&mut state, &step.changes)
                 .ok()
                 .map(|()| state);
-            json!({ "step": step.step, "status": step.status, "note": step.note, "tokens": step.tokens, "decision": step.decision, "state": state })
+            json!({ "step": step.step, "status": step.status, "note": step.note, "warnings": step.warnings, "tokens": step.tokens, "decision": step.decision, "state": state })
         };
         let actual = match tried {
             Ok((record, _)) => result(record),

@@ -28,7 +28,7 @@ impl Edit {
     /// From `gaps.0.query=VALUE`, where the value is JSON or else plain text. None removes it.
     pub fn of_state(assignment: &str) -> Result<Self> {
         let (key, text) = assignment.split_once('=').with_context(|| {
-            format!("--edit {assignment}: write it as path=value, such as 'gaps.0.query=cell cost'")
+            format!("--edit {assignment}: write it as path=value, such as 'gaps.0.query=cell cost', or 'gaps.0=' to remove")
         })?;
         let value = (!text.is_empty()).then(|| serde_json::from_str(text).unwrap_or(text.into()));
         Ok(Self::State(
@@ -58,9 +58,13 @@ impl Replay {
                 new_settings = Layers::reread(whole, settings)?;
             }
         }
-        self.kind
-            .outcome(&new_state)
-            .context("the loop could not read the state after this edit")?;
+        if let Err(error) = self.kind.outcome(&new_state) {
+            let cause = error
+                .chain()
+                .nth(1)
+                .map_or(error.to_string(), ToString::to_string);
+            bail!("the loop needs the state in another shape: {cause}");
+        }
         loops::check_prompts(&new_settings)?;
 
         let in_settings = structure::diff(
@@ -85,11 +89,10 @@ impl Replay {
         let from = self.past.position();
         self.past.apply(Event::Changed(Arc::new(amendment)))?;
         self.sources.split_off(&from);
-        let branch = self.branch.get_or_insert(Branch {
-            from,
-            changes: Vec::new(),
-        });
-        branch.changes.extend(changes.iter().map(describe));
+        let branch = self.branch.get_or_insert(Branch::at(from));
+        branch
+            .edits
+            .extend(changes.iter().map(|change| (from, describe(change))));
         Ok(())
     }
 }
@@ -108,7 +111,13 @@ fn describe(change: &Change) -> String {
 /// Only what exists can be changed, so that a misspelt path is never taken for a new field.
 fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<()> {
     let Some((key, rest)) = path.split_first() else {
-        *root = value.context("the whole cannot be removed")?;
+        *root = match value.context("the whole cannot be removed")? {
+            // A query such as 2025 is text, though it reads as JSON.
+            scalar @ (Value::Number(_) | Value::Bool(_)) if root.is_string() => {
+                scalar.to_string().into()
+            }
+            value => value,
+        };
         return Ok(());
     };
     let is_removal = rest.is_empty() && value.is_none();

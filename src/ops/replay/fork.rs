@@ -5,33 +5,39 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{Branch, Replay};
-use crate::engine::{Recorder, step_name};
+use crate::engine::{Recorder, step_index, step_name};
 use crate::ops::{launch, permit};
 use crate::run::{Call, Parent};
-use crate::store::{Event, Header, Journal, RunFolder};
+use crate::store::{Event, Header, Journal, Position, RunFolder};
 
 impl Replay {
     /// Forks here, with any edits. With none, this rolls the run back to the cursor.
     pub fn fork(&mut self) -> Result<()> {
-        self.create_fork().map(drop)
+        let is_edited = self
+            .branch
+            .as_ref()
+            .is_some_and(|branch| !branch.edits.is_empty());
+        self.create_fork(is_edited).map(drop)
     }
 
-    pub(super) fn create_fork(&mut self) -> Result<Recorder> {
-        let here = Branch {
-            from: self.past.position(),
-            changes: Vec::new(),
-        };
-        let Branch { from, changes } = self.branch.clone().unwrap_or(here);
-        let step = step_name(self.kind, from.step).to_owned();
+    /// With `keeps_spares`, the fork takes along the calls still to come, so that even `resume`
+    /// pays only for what has changed.
+    pub(super) fn create_fork(&mut self, keeps_spares: bool) -> Result<Recorder> {
+        let branch = self
+            .branch
+            .clone()
+            .unwrap_or(Branch::at(self.past.position()));
         let parent = Parent {
             id: self.recording.header.id.clone(),
-            round: from.round,
-            step,
-            changes,
+            round: branch.from.round,
+            step: step_name(self.kind, branch.from.step).to_owned(),
+            changes: branch.changes(),
         };
         let now = jiff::ZonedDateTime::now();
         let header = Header {
             parent: Some(parent),
+            // Its history was made by the parent's steps, outdated or not.
+            revision: self.recording.header.revision,
             ..launch::header(self.kind, &now, Vec::new())
         };
         permit::pass_on_folder(&self.recording.header.id, &header.id);
@@ -43,12 +49,28 @@ impl Replay {
             })),
             other => other,
         };
-        let events: Vec<Event> = self
+        let mut events: Vec<Event> = self
             .past
             .events_under(header)
             .into_iter()
             .map(inherit)
             .collect();
+        let is_to_come = |call: &&Arc<Call>| {
+            let step = step_index(self.kind, &call.place.step).unwrap_or(0);
+            Position {
+                round: call.place.round,
+                step,
+            } >= self.past.position()
+        };
+        let calls = Vec::from_iter(
+            self.tape
+                .without_refusals()
+                .calls()
+                .iter()
+                .filter(is_to_come)
+                .cloned(),
+        );
+        events.extend((keeps_spares && !calls.is_empty()).then_some(Event::Spare { calls }));
         let folder = RunFolder::create(
             &self.out,
             &format!("fork {}", self.past.settings.goal),
@@ -57,8 +79,6 @@ impl Replay {
         let (journal, history) = Journal::create(&folder, events)?;
         let recorder = Recorder::on_disk(self.kind, folder.clone(), journal, history)?;
 
-        // The parent's calls stay on the tape, for the steps that the fork has yet to take.
-        self.tape.add(self.kind, &self.recording);
         (self.recording, self.path, self.own) = (
             recorder.history().clone(),
             folder.path().to_owned(),

@@ -5,11 +5,12 @@
 mod divergence;
 mod edit;
 mod fork;
+mod step;
 mod verify;
 mod view;
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -20,13 +21,13 @@ pub use edit::Edit;
 pub use verify::{Verification, verify};
 pub use view::ReplayView;
 
-use super::{Followed, permit};
+use self::step::Writing;
+use super::Followed;
 use crate::config::Layers;
-use crate::engine::{Breakpoint, Controls, Engine, Halt, Live, Loop, Miss, Recorder, Tape};
+use crate::engine::{Breakpoint, Controls, Loop, Tape, next_step};
 use crate::loops;
 use crate::run::{Status, Suspension};
-use crate::services::Services;
-use crate::store::{History, Position, RunFolder, StepRecord};
+use crate::store::{Amendment, Event, History, Position, RunFolder, StepRecord};
 
 pub struct Replay {
     kind: &'static dyn Loop,
@@ -48,7 +49,24 @@ pub struct Replay {
 #[derive(Clone)]
 struct Branch {
     from: Position,
-    changes: Vec<String>,
+    /// Each edit in words, with where it was made.
+    edits: Vec<(Position, String)>,
+}
+
+impl Branch {
+    fn at(from: Position) -> Self {
+        Self {
+            from,
+            edits: Vec::new(),
+        }
+    }
+
+    fn changes(&self) -> Vec<String> {
+        self.edits
+            .iter()
+            .map(|(_, change)| change.clone())
+            .collect()
+    }
 }
 
 /// How far to go.
@@ -67,16 +85,6 @@ pub enum Consent<'a> {
     Flags(&'a Layers),
     /// For the servers that were shown on screen.
     Screen,
-}
-
-impl<'a> Consent<'a> {
-    fn layers(self) -> Option<&'a Layers> {
-        if let Self::Flags(layers) = self {
-            Some(layers)
-        } else {
-            None
-        }
-    }
 }
 
 /// Where the replies of a step came from.
@@ -116,19 +124,12 @@ pub enum Stop {
     Suspended(Suspension),
 }
 
-/// What is kept from one step to the next while a fork is being written.
-#[derive(Default)]
-struct Writing {
-    recorder: Option<RefCell<Recorder>>,
-    services: Option<Services>,
-}
-
 impl Replay {
     /// With the cursor at the start of the recording.
     pub fn new(followed: &Followed, out: PathBuf) -> Result<Self> {
-        let recording = followed.history().clone();
-        let (kind, mut tape) = (loops::of(recording.settings.kind), Tape::default());
-        tape.add(kind, &recording);
+        let recording = with_hand_edits(followed.history());
+        let kind = loops::of(recording.settings.kind);
+        let tape = Tape::of(kind, &recording);
         let past = recording.before(recording.first_position())?;
         let path = followed.run().path.clone();
         Ok(Self {
@@ -163,19 +164,23 @@ impl Replay {
         Ok(())
     }
 
-    /// Takes back the edits at the cursor if there are any, and else the last step.
+    /// Takes back the last step, and the edits made since; only the edits, if nothing else has
+    /// left the recording.
     pub fn back(&mut self) -> Result<()> {
-        let (here, previous) = (self.past.position(), self.past.last_step());
-        match (self.branch.clone(), previous) {
-            (Some(branch), _) if branch.from == here => self.seek(here),
-            (Some(branch), Some(previous))
-                if branch.from < previous || !branch.changes.is_empty() =>
-            {
-                self.past = self.past.before(previous)?;
-                Ok(())
-            }
-            (_, previous) => self.seek(previous.unwrap_or(here)),
+        let here = self.past.position();
+        let previous = self.past.last_step().unwrap_or(here);
+        let Some(branch) = &mut self.branch else {
+            return self.seek(previous);
+        };
+        if branch.from == here {
+            return self.seek(here);
         }
+        branch.edits.retain(|(position, _)| *position <= previous);
+        if branch.from == previous && branch.edits.is_empty() {
+            return self.seek(previous);
+        }
+        self.past = self.past.before(previous)?;
+        Ok(())
     }
 
     /// Runs steps, telling `on_step` of each. With `keep`, edits are saved as a fork once they run.
@@ -196,8 +201,8 @@ impl Replay {
                 break;
             }
             let stepped = match self.step(consent, keep, controls, &mut writing).await? {
-                Ok(stepped) => stepped,
-                Err(stop) => return Ok(stop),
+                Continue(stepped) => stepped,
+                Break(stop) => return Ok(stop),
             };
             let ends_round = stepped.record.decision.is_some();
             on_step(self, stepped);
@@ -210,127 +215,42 @@ impl Replay {
             {
                 return Ok(Stop::Arrived);
             }
-            if let Some(hit) =
-                Breakpoint::first_hit(&controls.breakpoints.borrow(), self.kind, &self.past)
-            {
-                return Ok(Stop::Breakpoint(hit));
+            if let Some(stop) = self.breakpoint(controls) {
+                return Ok(stop);
             }
         }
         Ok(Stop::Finished)
     }
 
+    /// One that holds back the next step. [`Self::run`] passes over those at its start.
+    pub fn breakpoint(&self, controls: &Controls) -> Option<Stop> {
+        let hit = Breakpoint::first_hit(&controls.breakpoints.borrow(), self.kind, &self.past);
+        hit.filter(|_| !self.is_finished()).map(Stop::Breakpoint)
+    }
+
     fn is_finished(&self) -> bool {
         matches!(self.past.status(false), Status::Finished { .. })
     }
+}
 
-    /// Every step is tried against the recording first, which costs nothing and writes nothing.
-    async fn step(
-        &mut self,
-        consent: Consent<'_>,
-        keep: bool,
-        controls: &Controls,
-        writing: &mut Writing,
-    ) -> Result<Result<Stepped, Stop>> {
-        let (here, before) = (self.past.position(), self.past.state().clone());
-        let is_recorded = self.branch.is_none() && here < self.recording.position();
-        let trial = RefCell::new(Recorder::in_memory(self.kind, self.past.clone()));
-        let tried = Engine::new(&trial, None, &self.tape, &Controls::default())
-            .step()
-            .await;
-        if is_recorded && let Some(divergence) = self.compare(here, &tried) {
-            return Ok(Err(Stop::Diverged(Box::new(divergence))));
-        }
-
-        let is_at_own_end = !is_recorded && self.branch.is_none() && self.own.is_some();
-        let is_edited = self
-            .branch
-            .as_ref()
-            .is_some_and(|branch| !branch.changes.is_empty());
-        let taken = match tried {
-            Ok(taken) if is_recorded => {
-                self.past = self.recording.before(trial.borrow().history().position())?;
-                Ok(taken)
-            }
-            Ok(taken) if !(is_at_own_end || keep && is_edited) => {
-                self.branch.get_or_insert(Branch {
-                    from: here,
-                    changes: Vec::new(),
-                });
-                self.past = trial.borrow().history().clone();
-                Ok(taken)
-            }
-            Err(Halt::Unrecorded(misses)) if matches!(consent, Consent::Nobody) => {
-                Err(Halt::Unrecorded(misses))
-            }
-            Err(Halt::Error(error)) => return Err(error),
-            Err(Halt::Suspend(suspension)) if matches!(consent, Consent::Nobody) => {
-                Err(Halt::Suspend(suspension))
-            }
-            other => {
-                if let Err(Halt::Unrecorded(misses)) = &other {
-                    self.connect(consent, misses, controls, writing)?;
-                }
-                let recorder = match &mut writing.recorder {
-                    Some(recorder) => recorder,
-                    none => none.insert(RefCell::new(if is_at_own_end {
-                        self.reopen()?
-                    } else {
-                        self.create_fork()?
-                    })),
-                };
-                let taken = Engine::new(recorder, writing.services.as_ref(), &self.tape, controls)
-                    .step()
-                    .await;
-                self.recording = recorder.borrow().history().clone();
-                self.seek(self.recording.position())?;
-                taken
-            }
+/// A lone snapshot whose state has been edited by hand has that as an amendment to the next round.
+fn with_hand_edits(history: &History) -> History {
+    let amended = || {
+        let mut folded = History::from_events(history.events_under(history.header.clone())).ok()?;
+        let (round, step) = next_step(loops::of(history.settings.kind), &folded);
+        let changes = json_patch::diff(folded.state(), history.state());
+        let is_going_on = !matches!(folded.status(false), Status::Finished { .. });
+        let amendment = Amendment {
+            round,
+            step: step.to_owned(),
+            settings: None,
+            changes,
         };
-        let (record, calls) = match taken {
-            Ok(taken) => taken,
-            Err(Halt::Unrecorded(misses)) => {
-                return Ok(Err(Stop::Diverged(Box::new(self.missing(misses)))));
-            }
-            Err(Halt::Suspend(suspension)) => return Ok(Err(Stop::Suspended(suspension))),
-            Err(Halt::Error(error)) => return Err(error),
-        };
-        let source = match calls.iter().all(|call| call.inherited) {
-            _ if calls.is_empty() => Source::NoCall,
-            true => Source::Recorded,
-            false => Source::Live,
-        };
-        self.sources.insert(here, source);
-        let tokens_spent = calls.iter().map(|call| call.spent().tokens()).sum();
-        Ok(Ok(Stepped {
-            record,
-            source,
-            tokens_spent,
-            states: [before, self.past.state().clone()],
-        }))
-    }
-
-    /// Fails before anything is written if a call of this step may not go out.
-    fn connect(
-        &self,
-        consent: Consent,
-        misses: &[Miss],
-        controls: &Controls,
-        writing: &mut Writing,
-    ) -> Result<()> {
-        let services = match &mut writing.services {
-            Some(services) => services,
-            none => {
-                controls.tell(Live::Announced(self.offer(misses)));
-                none.insert(permit::services(
-                    &self.recording.header.id,
-                    &self.past.settings,
-                    consent.layers(),
-                )?)
-            }
-        };
-        misses
-            .iter()
-            .filter_map(|miss| miss.service)
-            .try_for_each(|service| services.require(service))
-    }
+        (is_going_on && !amendment.changes.is_empty()).then_some(())?;
+        folded
+            .apply(Event::Changed(Arc::new(amendment)))
+            .ok()
+            .map(|()| folded)
+    };
+    amended().unwrap_or_else(|| history.clone())
 }

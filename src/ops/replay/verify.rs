@@ -63,25 +63,35 @@ fn check_snapshot(file: &Path, history: &History) -> Result<Option<Divergence>> 
         .iter()
         .position(|round| round.number == found.round);
     let expected = index.and_then(|index| Snapshot::of(history, index));
-    let round = found.round;
-    let (recorded, actual) = (
-        contents(found)?,
-        expected.map(contents).transpose()?.unwrap_or_default(),
+    let (round, name) = (
+        found.round,
+        file.file_name().unwrap_or_default().to_string_lossy(),
     );
+    let altered = |step: &str, part: String| Divergence {
+        round,
+        step: step.to_owned(),
+        cause: Cause::Altered(part),
+        recorded: Value::Null,
+        actual: Value::Null,
+        is_outdated: false,
+        offer: Vec::new(),
+    };
+    let Some(expected) = expected else {
+        return Ok(Some(altered(
+            DECIDE,
+            format!("the journal, which lacks the round of {name},"),
+        )));
+    };
+    let (recorded, actual) = (contents(found)?, contents(expected)?);
     let Some(change) = structure::diff(&recorded, &actual).into_iter().next() else {
         return Ok(None);
     };
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let step = responsible_step(&change, &actual).unwrap_or(DECIDE);
+    let divergence = altered(step, format!("`{}` in {name}", change.key()));
     Ok(Some(Divergence {
-        round,
-        step: responsible_step(&change, &actual)
-            .unwrap_or(DECIDE)
-            .to_owned(),
-        cause: Cause::Altered(format!("`{}` in {name}", change.key())),
         recorded: change.from.unwrap_or_default(),
         actual: change.to.unwrap_or_default(),
-        is_outdated: false,
-        offer: Vec::new(),
+        ..divergence
     }))
 }
 

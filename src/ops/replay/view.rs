@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Replay, Source};
+use super::{Branch, Replay, Source};
 use crate::analysis::structure::{self, Change};
 use crate::run::Call;
 use crate::store::{History, Position, StepRecord};
@@ -74,7 +74,7 @@ impl Replay {
             unsaved: self
                 .branch
                 .as_ref()
-                .map(|branch| branch.changes.clone())
+                .map(Branch::changes)
                 .unwrap_or_default(),
         })
     }

@@ -55,7 +55,10 @@ pub fn setup(settings: &Settings) -> Vec<(String, String)> {
 pub(super) fn described_services(settings: &Settings) -> Vec<(Service, String)> {
     let models = Role::ALL.map(|role| {
         let text = match settings.models.get(role) {
-            Some(model) => Some(format!("{} at {}", model.model, model.base_url)),
+            Some(model) => Some(format!(
+                "{} at {}, key from {}",
+                model.model, model.base_url, model.api_key_env
+            )),
             None => (role != Role::Embed).then(|| "extractive, no model".to_owned()),
         };
         (Service::Model(role), text)
@@ -68,10 +71,15 @@ pub(super) fn described_services(settings: &Settings) -> Vec<(Service, String)> 
         .folder
         .as_ref()
         .map(|folder| folder.display().to_string()));
+    let private = if search.allow_private {
+        ", fetching pages on private addresses too"
+    } else {
+        ""
+    };
     let web = search
         .searxng
         .as_ref()
-        .map(|address| format!("SearXNG at {address}"));
+        .map(|address| format!("SearXNG at {address}{private}"));
     let all = models
         .into_iter()
         .chain([(Service::Web, web), (Service::Folder, folder)]);

@@ -6,7 +6,7 @@ use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
 use reqwest::Response;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
 
 use super::refusal::Refusal;
@@ -55,13 +55,20 @@ pub(super) fn client(
     let config = config
         .with_api_base(address.for_request())
         .with_api_key(key);
-    let (http, has_key) = (http::builder_for(address).build()?, !key.is_empty());
+    let http = http::builder_for(address).build()?;
+    // With no key, the crate's empty bearer token gives way to the address's own password, if any.
+    let password = http
+        .get(address.for_request())
+        .build()?
+        .headers()
+        .get(AUTHORIZATION)
+        .cloned();
     let client = async_openai::Client::build(http.clone(), config);
     Ok(
         client.with_http_service(tower::service_fn(move |request: HttpRequestFactory| {
-            let http = http.clone();
+            let (http, password) = (http.clone(), password.clone());
             async move {
-                send(&http, request, has_key)
+                send(&http, request, password)
                     .await
                     .map_err(|mishap| OpenAIError::Boxed(mishap.into()))
             }
@@ -72,16 +79,18 @@ pub(super) fn client(
 async fn send(
     http: &reqwest::Client,
     request: HttpRequestFactory,
-    has_key: bool,
+    password: Option<HeaderValue>,
 ) -> Result<Response, Mishap> {
     let mut request = request.build().await?;
-    if !has_key
-        && request
-            .headers()
-            .get(AUTHORIZATION)
-            .is_some_and(|value| value == "Bearer ")
+    if request
+        .headers()
+        .get(AUTHORIZATION)
+        .is_some_and(|value| value == "Bearer ")
     {
         request.headers_mut().remove(AUTHORIZATION);
+        request
+            .headers_mut()
+            .extend(password.map(|password| (AUTHORIZATION, password)));
     }
     let wants_stream = request.url().path().ends_with("/chat/completions");
     let response = http.execute(request).await.map_err(OpenAIError::Reqwest)?;

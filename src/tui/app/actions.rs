@@ -33,7 +33,7 @@ impl App {
                 in_replay && self.selected_node().is_some()
             }
             Action::GoLive => is_offered && is_idle,
-            Action::ReplayFromHere => on_rounds && is_idle,
+            Action::ReplayFromHere => on_rounds && is_idle && !self.debugger.has_edits(),
             Action::Breakpoints => on_run,
             Action::DiffLook => self.screen == Screen::Diff && !on_page,
             Action::Mark => {
@@ -89,7 +89,12 @@ impl App {
             Action::Edit => return self.begin_edit(false),
             Action::EditInEditor => return self.begin_edit(true),
             Action::Remove => return self.change(&Vec::from(self.selected_node()?.0), None),
-            Action::ChangeSetting => self.dialog = Some(Dialog::Edit(None, Input::default())),
+            Action::ChangeSetting => {
+                self.dialog = Some(Dialog::Edit(
+                    None,
+                    Input::new(self.debugger.draft_for(&[]).unwrap_or_default()),
+                ))
+            }
             Action::ReplayFromHere => return self.begin_replay(false),
             Action::Show(Screen::Replay) if self.debugger.view.is_none() => {
                 return self.begin_replay(true);
@@ -108,10 +113,7 @@ impl App {
             Action::Open => return self.open(self.target()?.clone()),
             Action::Back if self.needle.is_empty() => drop(self.pages.pop()),
             Action::Back => self.needle.clear(),
-            Action::Show(screen) => {
-                self.screen = screen;
-                self.pages.clear();
-            }
+            Action::Show(screen) => self.switch_to(screen),
             Action::Compare => self.is_comparing = !self.is_comparing,
             Action::Pause => return self.toggle_pause(),
             Action::Find => self.dialog = Some(Dialog::Find(Input::default())),
@@ -144,6 +146,22 @@ impl App {
         None
     }
 
+    fn switch_to(&mut self, screen: Screen) {
+        self.screen = screen;
+        self.pages.clear();
+        self.lay_out();
+        match (screen, self.run.as_ref()) {
+            (Screen::Runs, Some(run)) => self.select(Pane::Runs, &Target::Run(run.path.clone())),
+            (Screen::Diff, _) if self.debugger.has_edits() => {
+                self.notice = Some((
+                    Role::Warn,
+                    "The replay's edits show here once a step has run.".to_owned(),
+                ));
+            }
+            _ => {}
+        }
+    }
+
     /// Said only where a key that does nothing would be a puzzle.
     fn why_not(&self, action: Action) -> Option<&'static str> {
         match action {
@@ -154,6 +172,9 @@ impl App {
                 Some("A run is going on. One workbench runs one loop at a time.")
             }
             Action::Show(_) => Some("Open a run first."),
+            Action::ReplayFromHere if self.debugger.has_edits() => {
+                Some("The replay has edits. Press 4, and run a step or take them back.")
+            }
             _ => None,
         }
     }

@@ -33,6 +33,23 @@ pub struct Debugger {
     pub(super) until: Option<Until>,
 }
 
+impl Debugger {
+    /// Whether there are edits that no fork holds yet.
+    pub(super) fn has_edits(&self) -> bool {
+        self.view
+            .as_ref()
+            .is_some_and(|view| !view.unsaved.is_empty())
+    }
+
+    /// An empty path stands for a setting that was typed as `key=value`.
+    pub(super) fn draft_for(&self, path: &[String]) -> Option<&str> {
+        self.draft
+            .as_ref()
+            .filter(|(own, _)| own == path)
+            .map(|(_, text)| text.as_str())
+    }
+}
+
 impl App {
     pub(super) fn command(&mut self, command: Command) -> Option<Effect> {
         if let Command::Run { until, live } = command {
@@ -136,7 +153,13 @@ impl App {
         };
         match tree::node(&view.tree, &path) {
             Some(leaf) if tree::children(leaf).is_empty() => {
-                self.push_page(Target::Text(path.join("."), as_text(leaf)))
+                let change = view.changes.iter().find(|change| change.path == path);
+                let before = change.and_then(|change| change.from.as_ref()).map(as_text);
+                self.push_page(Target::Text {
+                    key: path.join("."),
+                    text: as_text(leaf),
+                    before,
+                });
             }
             _ => {
                 let is_open = tree::is_open(view, &self.debugger.folds, &path);
@@ -148,8 +171,10 @@ impl App {
     /// In place where it is one line, unless the user asks for `in_editor`.
     pub(super) fn begin_edit(&mut self, in_editor: bool) -> Option<Effect> {
         let (path, value) = self.selected_node()?;
-        let draft = self.debugger.draft.as_ref().filter(|(own, _)| own == path);
-        let text = draft.map_or_else(|| as_text(value), |(_, text)| text.clone());
+        let text = self
+            .debugger
+            .draft_for(path)
+            .map_or_else(|| as_text(value), String::from);
         if in_editor || text.contains('\n') {
             let extension = if value.is_string() { "md" } else { "json" };
             return Some(Effect::Editor {
@@ -169,6 +194,7 @@ impl App {
         text: String,
     ) -> Option<Effect> {
         let Some(path) = path else {
+            self.debugger.draft = Some((Vec::new(), text.clone()));
             return match Layer::assignment(&text) {
                 Ok(layer) => self.command(Command::Edit(Edit::Flags(vec![layer]))),
                 Err(_) => {

@@ -38,24 +38,30 @@ pub fn call_lines(sheet: &mut Sheet, round: &Round, step: usize) {
         if at == 0 {
             heading(sheet, "Calls");
         }
-        let mark = if call.failure.is_some() {
-            piece(Role::Bad, "✗ ")
-        } else {
-            piece(Role::Good, "✓ ")
-        };
-        let left = [
-            mark,
-            piece(Role::Muted, pad(call.kind.name(), 11)),
-            plain(&call.label),
-        ];
-        let right = [
-            piece(Role::Muted, duration(call.ms)),
-            plain(format!("{:>7}", call.usage.label())),
-        ];
         sheet.link(Target::Item(round.number, Item::Call(step, at)), |sheet| {
-            sheet.line(left, right)
+            call_line(sheet, call)
         });
     }
+}
+
+pub fn call_line(sheet: &mut Sheet, call: &Call) {
+    let mark = if call.failure.is_some() {
+        piece(Role::Bad, "✗ ")
+    } else {
+        piece(Role::Good, "✓ ")
+    };
+    let left = [
+        mark,
+        piece(Role::Muted, pad(call.kind.name(), 11)),
+        plain(&call.label),
+    ];
+    sheet.line(
+        left,
+        [
+            piece(Role::Muted, duration(call.ms)),
+            plain(format!("{:>7}", call.usage.label())),
+        ],
+    );
 }
 
 pub fn call(sheet: &mut Sheet, call: &Call) -> String {

@@ -31,7 +31,8 @@ pub fn page(sheet: &mut Sheet, divergence: &Divergence, reach: &str) -> String {
         divergence,
         Look {
             side_by_side: true,
-            unfolded: false,
+            bare: true,
+            ..Look::default()
         },
     );
     "Diverged".to_owned()

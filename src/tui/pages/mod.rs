@@ -1,6 +1,6 @@
 //! What Enter opens: anything in full, with links to what it came from and led to.
 
-mod call;
+pub mod call;
 pub mod divergence;
 mod doc;
 mod evaluation;
@@ -10,7 +10,9 @@ use super::keymap::BINDINGS;
 use super::screens::{status_role, title};
 use super::target::{Item, Target};
 use super::theme::Role;
+use super::widgets::changes::{self, Look};
 use super::widgets::{Piece, Sheet, piece};
+use crate::analysis::prose;
 use crate::run::{Round, Run, Status};
 use crate::text::format::cost;
 use crate::text::pad;
@@ -25,9 +27,20 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
             sheet.paragraph(Role::Text, error);
             Some("Error".to_owned())
         }
-        (Target::Text(name, text), _) => {
-            sheet.paragraph(Role::Text, text);
-            Some(name.clone())
+        (Target::Text { key, text, before }, _) => {
+            match before {
+                Some(before) => changes::prose(
+                    sheet,
+                    &prose::diff(before, text),
+                    Look {
+                        unfolded: true,
+                        ..Look::default()
+                    },
+                ),
+                None => sheet.paragraph(Role::Text, text),
+            }
+            sheet.plain.clone_from(text);
+            Some(key.clone())
         }
         (Target::Call(made), _) => Some(call::call(sheet, made)),
         (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
@@ -128,7 +141,10 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
     field(
         sheet,
         "status",
-        piece(status_role(&run.status), run.status.label()),
+        piece(
+            status_role(&run.status),
+            run.status.label(run.parent.as_ref()),
+        ),
     );
     match &run.status {
         Status::Suspended(why) => field(sheet, "because", plain(&why.message)),

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::rounds::panes::place;
 use super::{Pane, Panels, gain, title};
-use crate::analysis::{Diff, Section, SectionChange, Side};
+use crate::analysis::{Diff, Section, SectionChange, Side, prose};
 use crate::run::{Doc, Gap};
 use crate::text::format::{decimal, plural};
 use crate::text::{self, pad, pad_left};
@@ -56,10 +56,20 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             piece(Role::Muted, format!(" of {}", run.name)),
         ];
         sheet.wrapped([piece(role, sign)], name);
+        if let Some(parent) = run
+            .parent
+            .as_ref()
+            .filter(|_| diff.from.run.id != diff.to.run.id)
+        {
+            sheet.wrapped(
+                [piece(Role::Text, "  ")],
+                [piece(Role::Warn, parent.to_string())],
+            );
+        }
     }
     if diff.is_same() {
         sheet.blank();
-        return sheet.paragraph(Role::Good, "No difference.");
+        return sheet.paragraph(Role::Good, "No difference in these rounds.");
     }
     score(sheet, diff);
     if !diff.settings.is_empty() {
@@ -70,14 +80,25 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     list(
         sheet,
         "Queries",
-        &format!("{} the same", queries.kept.len()),
+        &format!(
+            "{} removed, {} added, {} kept",
+            queries.removed.len(),
+            queries.added.len(),
+            queries.kept.len()
+        ),
         &queries.removed,
         &queries.added,
         |query| query.to_string(),
     );
     docs(sheet, diff, look);
     let gaps = &diff.gaps;
-    let describe = |gap: &Gap| format!("{}: {}", place(gap), gap.problem);
+    let describe = |gap: &Gap| {
+        let query = gap
+            .query
+            .as_ref()
+            .map_or(String::new(), |query| format!(" > {query}"));
+        text::one_line(&format!("{}: {}{query}", place(gap), gap.problem))
+    };
     let counts = format!(
         "{} closed, {} opened, {} kept",
         gaps.removed.len(),
@@ -88,11 +109,15 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     {
         heading(sheet, "Gaps", &counts);
     }
-    for (_, gap) in &gaps.kept {
-        sheet.wrapped(
-            [piece(Role::Muted, "= ")],
-            [piece(Role::Muted, describe(gap))],
-        );
+    for (old, new) in &gaps.kept {
+        if old.problem == new.problem && old.query == new.query {
+            sheet.wrapped(
+                [piece(Role::Muted, "= ")],
+                [piece(Role::Muted, describe(new))],
+            );
+        } else {
+            changes::prose(sheet, &prose::diff(&describe(old), &describe(new)), look);
+        }
     }
     let is_folded =
         |section: &Section| section.change == SectionChange::Unchanged && !look.unfolded;
@@ -202,7 +227,7 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
             let [old, new] = [old, new].map(|doc| format!("{}\n{}", doc.summary, doc.text));
             changes::prose(
                 sheet,
-                &crate::analysis::prose::diff(&old, &new),
+                &prose::diff(&old, &new),
                 Look {
                     unfolded: false,
                     ..look

@@ -96,9 +96,11 @@ pub fn score_role(run: &Run, score: f64) -> Role {
     }
 }
 
-/// The difference from an earlier score; empty where there is none.
+/// The difference from an earlier score, as the two are shown; empty where there is none.
 pub fn gain(now: Option<f64>, before: Option<f64>) -> Piece {
-    let delta = now.zip(before).map_or(0.0, |(now, before)| now - before);
+    let delta = now.zip(before).map_or(0.0, |(now, before)| {
+        ((now * 10.0).round() - (before * 10.0).round()) / 10.0
+    });
     piece(
         if delta < 0.0 { Role::Bad } else { Role::Good },
         crate::text::format::change(delta),

@@ -171,7 +171,7 @@ fn figures(summary: &Summary) -> [Piece; 5] {
     [
         piece(
             status_role(&summary.status),
-            pad(summary.status.label(), 13),
+            pad(summary.status.label(summary.header.parent.as_ref()), 13),
         ),
         piece(Role::Accent, pad(&sparkline(latest), SPARKLINE_ROUNDS + 1)),
         piece(

@@ -17,6 +17,8 @@ const VALUE_CELLS: usize = 100;
 pub struct Look {
     pub side_by_side: bool,
     pub unfolded: bool,
+    /// With no context around a change, where there is room for little else.
+    pub bare: bool,
 }
 
 /// Each run of changed rows is a link, so that the cursor jumps from one to the next.
@@ -31,7 +33,10 @@ pub fn prose(sheet: &mut Sheet, rows: &[Row], look: Look) {
             continue;
         }
         // A line of context stays on each side that has a change.
-        let (head, tail) = (usize::from(at > 0), usize::from(at + 1 < runs.len()));
+        let (head, tail) = (
+            usize::from(at > 0 && !look.bare),
+            usize::from(at + 1 < runs.len() && !look.bare),
+        );
         let hidden = run.len().saturating_sub(head + tail);
         if look.unfolded || hidden < 2 {
             run.iter().for_each(|same| row(sheet, same, look));
@@ -50,11 +55,16 @@ pub fn prose(sheet: &mut Sheet, rows: &[Row], look: Look) {
 
 fn row(sheet: &mut Sheet, row: &Row, look: Look) {
     let write = |sheet: &mut Sheet, side: usize| match row {
-        Row::Same(text) => sheet.wrapped([piece(Role::Text, "  ")], [piece(Role::Muted, text)]),
-        Row::Changed { old, .. } if side == 0 => {
-            version(sheet, old, "- ", Role::Bad, Role::Removed)
+        Row::Same(text) => sheet.wrapped(
+            [piece(Role::Text, "  ")],
+            [piece(Role::Muted, bulleted(text))],
+        ),
+        Row::Changed { old, new } if side == 0 => {
+            version(sheet, old, "- ", Role::Bad, Role::Removed, new.is_empty())
         }
-        Row::Changed { new, .. } => version(sheet, new, "+ ", Role::Good, Role::Added),
+        Row::Changed { old, new } => {
+            version(sheet, new, "+ ", Role::Good, Role::Added, old.is_empty())
+        }
     };
     match row {
         _ if look.side_by_side => columns(sheet, write),
@@ -73,13 +83,40 @@ pub fn columns(sheet: &mut Sheet, write: impl Fn(&mut Sheet, usize)) {
     sheet.beside(halves.into(), SEPARATOR);
 }
 
-fn version(sheet: &mut Sheet, stretches: &[Stretch], sign: &str, role: Role, marked: Role) {
+/// `is_alone` where the line has no other version, and so is all new or all gone.
+fn version(
+    sheet: &mut Sheet,
+    stretches: &[Stretch],
+    sign: &str,
+    role: Role,
+    marked: Role,
+    is_alone: bool,
+) {
+    let unmarked = if is_alone { role } else { Role::Text };
     let pieces = stretches
         .iter()
-        .map(|stretch| piece(if stretch.differs { marked } else { role }, &stretch.text));
+        .enumerate()
+        .map(|(at, Stretch { text, differs })| {
+            piece(
+                if *differs { marked } else { unmarked },
+                if at == 0 {
+                    bulleted(text)
+                } else {
+                    text.clone()
+                },
+            )
+        });
     if !stretches.is_empty() {
         sheet.wrapped([piece(role, sign)], Vec::from_iter(pieces));
     }
+}
+
+/// The dash of a Markdown list would pass for the sign of a removed line.
+fn bulleted(line: &str) -> String {
+    let text = line.trim_start();
+    text.strip_prefix("- ").map_or(line.to_owned(), |item| {
+        format!("{}• {item}", &line[..line.len() - text.len()])
+    })
 }
 
 pub fn sign(change: &Change) -> Piece {

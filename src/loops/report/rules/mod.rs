@@ -206,7 +206,7 @@ impl Section<'_> {
             let marks: String = cited.iter().map(|id| format!("[{id}]")).collect();
             for figure in figures::claimed(&claim)
                 .iter()
-                .filter(|figure| !holds(figure) && !(figure.is_label() && given.contain(figure)))
+                .filter(|figure| !(holds(figure) || (figure.is_label() && given.contain(figure))))
             {
                 let figure = &figure.text;
                 problems.insert(match cited.is_empty() {

@@ -11,8 +11,9 @@ use crate::engine::Breakpoint;
 use crate::ops::replay::{ReplayView, Source};
 use crate::run::Run;
 use crate::store::Position;
-use crate::text::format::{decimal, duration};
+use crate::text::format::decimal;
 use crate::text::pad;
+use crate::tui::pages::call::call_line;
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, Piece, Sheet, piece};
@@ -145,21 +146,7 @@ fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
         sheet.wrapped([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
     }
     for call in calls {
-        let mark = if call.failure.is_some() {
-            piece(Role::Bad, "✗ ")
-        } else {
-            piece(Role::Good, "✓ ")
-        };
-        let left = [
-            mark,
-            piece(Role::Muted, pad(call.kind.name(), 11)),
-            piece(Role::Text, &call.label),
-        ];
-        let right = [
-            piece(Role::Muted, duration(call.ms)),
-            piece(Role::Text, format!("{:>7}", call.usage.label())),
-        ];
-        sheet.link(Target::Call(call.clone()), |sheet| sheet.line(left, right));
+        sheet.link(Target::Call(call.clone()), |sheet| call_line(sheet, call));
     }
     let unrun = if calls.is_empty() {
         Source::NoCall
@@ -167,8 +154,10 @@ fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
         Source::Recorded
     };
     let source = source_piece(view.sources.get(position).copied().unwrap_or(unrun));
-    title(
+    let mut title = title(
         &format!("Last step: {} of round {}", record.step, record.round),
-        [source],
-    )
+        [],
+    );
+    title.extend([piece(Role::Muted, " · "), source]);
+    title
 }

@@ -150,10 +150,11 @@ fn summary(value: &Value) -> String {
     match value {
         Value::Array(items) => plural(items.len(), "item"),
         Value::Object(fields) => {
+            let named = fields.get("excerpt").unwrap_or(value);
             let telling = TELLING
                 .iter()
-                .find_map(|key| fields.get(*key).filter(|value| value.is_string()));
-            telling.map_or_else(|| plural(fields.len(), "field"), summary)
+                .find_map(|key| named.get(*key).filter(|value| value.is_string()));
+            telling.map_or_else(|| plural(fields.len(), "entry"), summary)
         }
         Value::String(text) => {
             crate::text::one_line(&text[..text.floor_char_boundary(PREVIEW_BYTES)])

@@ -1,0 +1,83 @@
+//! The right of the two top lines: how far the run is, and who does the work.
+
+use crate::run::Run;
+use crate::text::format::{cost, count, plural};
+use crate::text::{self};
+use crate::tui::app::App;
+use crate::tui::live::Pause;
+use crate::tui::screens::status_role;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Piece, piece};
+
+/// Such as `running · round 4/6 · judge   41.2k/300k tokens  $0.19`.
+pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
+    let job = app.own_job();
+    let status = match job.map(|job| job.pause) {
+        Some(Pause::Asked) => piece(Role::Warn, "pausing"),
+        Some(Pause::Held) => piece(Role::Warn, "paused"),
+        Some(Pause::No) => piece(Role::Accent, "running"),
+        None => piece(
+            status_role(&run.status),
+            run.status.label(run.parent.as_ref()),
+        ),
+    };
+    let last = run.rounds.last();
+    let limit = run
+        .policy
+        .map_or(String::new(), |policy| format!("/{}", policy.max_rounds));
+    let unfinished = last.filter(|round| round.decision.is_none());
+    let step = unfinished.and_then(|round| {
+        run.step_names.get(
+            round
+                .steps
+                .iter()
+                .filter(|step| step.status.is_some())
+                .count(),
+        )
+    });
+    let step = step.map_or(String::new(), |step| format!(" · {step}"));
+    let place = format!(
+        " · round {}{limit}{step}",
+        last.map_or(1, |round| round.number)
+    );
+
+    let usage = job
+        .filter(|job| job.step.is_some())
+        .map_or_else(|| run.usage(), |job| job.spent);
+    let budget = run
+        .budget
+        .tokens
+        .map_or(String::new(), |tokens| format!("/{}", count(tokens)));
+    let dollars = usage
+        .cost
+        .map_or(String::new(), |dollars| format!("  {}", cost(dollars)));
+    let unit = if app.area.width >= 100 { " tokens" } else { "" };
+    vec![
+        status,
+        piece(Role::Muted, place),
+        piece(Role::Text, format!("   {}", usage.label())),
+        piece(Role::Muted, budget + unit),
+        piece(Role::Text, dollars),
+    ]
+}
+
+/// Who does the work, and whether there is anything to read under `i`.
+pub(super) fn provenance(app: &App, run: &Run) -> Vec<Piece> {
+    let warnings = match run.all_warnings().count() {
+        0 => String::new(),
+        count if app.area.width < 100 => format!("! {count}  "),
+        count => format!("! {} (i)  ", plural(count, "warning")),
+    };
+    let models = if run.models.is_empty() {
+        "extractive, no model".to_owned()
+    } else {
+        run.models.join(" + ")
+    };
+    vec![
+        piece(Role::Warn, warnings),
+        piece(
+            Role::Muted,
+            text::truncate(&models, usize::from(app.area.width) / 4),
+        ),
+    ]
+}

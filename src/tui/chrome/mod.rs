@@ -1,0 +1,171 @@
+//! Draws a frame: the header, the tabs, the panels, the status and the footer.
+
+mod buttons;
+mod header;
+mod status;
+
+pub use buttons::action_at;
+
+use self::buttons::{hints, pieces, tabs};
+use self::header::{progress, provenance};
+use self::status::{draw_stream, ending, standing};
+use ratatui::Frame;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::widgets::{Clear, Widget};
+
+use crate::text::{self};
+use crate::tui::app::App;
+use crate::tui::dialogs::{self, Dialog, Popup};
+use crate::tui::screens::Screen;
+use crate::tui::screens::rounds::{self, chart};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece};
+
+const SMALLEST: (u16, u16) = (60, 16);
+
+pub fn draw(app: &App, frame: &mut Frame) {
+    let (area, areas) = (frame.area(), app.areas());
+    let buffer = frame.buffer_mut();
+    buffer.set_style(area, app.theme.style(Role::Text));
+    // The terminal can shrink before the news of it arrives.
+    if area != app.area || area.width < SMALLEST.0 || area.height < SMALLEST.1 {
+        let advice = piece(
+            Role::Warn,
+            format!(
+                "Enlarge the window to {}×{}, or press q",
+                SMALLEST.0, SMALLEST.1
+            ),
+        );
+        return if area == app.area {
+            draw_row(&[advice], area, &app.theme, buffer)
+        };
+    }
+    let run = app.run.as_ref().filter(|_| app.screen != Screen::Runs);
+    let goal = piece(Role::Heading, run.map_or("", |run| &run.goal));
+    let fork = piece(
+        Role::Warn,
+        if run.is_some_and(|run| run.parent.is_some()) {
+            "fork · "
+        } else {
+            ""
+        },
+    );
+    line(
+        app,
+        areas.header,
+        vec![piece(Role::Accent, "loopscope  "), fork, goal],
+        run.map_or(Vec::new(), |run| progress(app, run)),
+        buffer,
+    );
+    line(
+        app,
+        areas.tabs,
+        pieces(tabs(app)),
+        run.map_or(Vec::new(), |run| provenance(app, run)),
+        buffer,
+    );
+
+    for (pane, panel) in app.visible() {
+        panel.draw(
+            app.cursor(*pane),
+            *pane == app.focused() && app.dialog.is_none(),
+            &app.needle,
+            &app.theme,
+            buffer,
+        );
+    }
+    if let Some((run, round)) = run.zip(app.round()) {
+        if app.screen == Screen::Rounds && !app.is_comparing && app.pages.is_empty() {
+            chart::draw(
+                run,
+                round.number,
+                rounds::chart_area(areas.body),
+                &app.theme,
+                buffer,
+            );
+        }
+        match app.own_job() {
+            Some(job) => draw_stream(app, job, areas.status, buffer),
+            None if app.screen == Screen::Replay => {
+                line(app, areas.status, standing(app, run), Vec::new(), buffer)
+            }
+            None => line(app, areas.status, ending(run), Vec::new(), buffer),
+        }
+    }
+
+    let caret = match &app.dialog {
+        Some(Dialog::Find(input)) => {
+            let area = areas.footer.inner(Margin::new(1, 0));
+            let mut sheet = Sheet::new(area.width.into());
+            let column = dialogs::input_line(&mut sheet, "Find: ", input);
+            draw_row(&sheet.rows[0], area, &app.theme, buffer);
+            return frame.set_cursor_position((area.x + column as u16, area.y));
+        }
+        Some(Dialog::Palette(palette)) => Some(draw_popup(app, &palette.popup(areas.body), buffer)),
+        Some(Dialog::NewRun(form)) => Some(draw_popup(app, &form.popup(areas.body), buffer)),
+        Some(Dialog::Edit(path, input)) => Some(draw_popup(
+            app,
+            &dialogs::edit_popup(path.as_deref(), input, areas.body),
+            buffer,
+        )),
+        Some(Dialog::Breakpoints(list)) => Some(draw_popup(
+            app,
+            &list.popup(&app.breakpoints, areas.body),
+            buffer,
+        )),
+        None => None,
+    };
+    let footer = app.notice.as_ref().map_or_else(
+        || pieces(hints(app)),
+        |(role, text)| vec![piece(*role, text)],
+    );
+    line(app, areas.footer, footer, Vec::new(), buffer);
+    if let Some(caret) = caret {
+        frame.set_cursor_position(caret);
+    }
+}
+
+fn line(app: &App, area: Rect, left: Vec<Piece>, right: Vec<Piece>, buffer: &mut Buffer) {
+    let area = area.inner(Margin::new(1, 0));
+    let mut sheet = Sheet::new(area.width.into());
+    sheet.line(left, right);
+    draw_row(&sheet.rows[0], area, &app.theme, buffer);
+}
+
+/// Returns where the caret goes.
+fn draw_popup(
+    app: &App,
+    Popup {
+        panel,
+        caret,
+        selected,
+    }: &Popup,
+    buffer: &mut Buffer,
+) -> Position {
+    // A wide character that straddles the left edge would hide the frame.
+    let cleared = panel
+        .area
+        .outer(Margin::new(1, 0))
+        .intersection(buffer.area);
+    for y in cleared.top()..cleared.bottom() {
+        let beside = buffer.cell_mut((cleared.x.saturating_sub(1), y));
+        beside
+            .filter(|cell| text::width(cell.symbol()) > 1)
+            .map(|cell| cell.set_char(' '));
+    }
+    Clear.render(cleared, buffer);
+    buffer.set_style(cleared, app.theme.style(Role::Text));
+    panel.draw(
+        Cursor {
+            top: 0,
+            link: *selected,
+        },
+        true,
+        "",
+        &app.theme,
+        buffer,
+    );
+    let inside = Panel::inside(panel.area);
+    Position::new(inside.x + caret.0 as u16, inside.y + caret.1 as u16)
+}

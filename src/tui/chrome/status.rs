@@ -1,0 +1,166 @@
+//! The line above the footer: what the run or the replay is doing, or how it ended.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::line;
+use crate::ops::replay::Stop;
+use crate::run::{Run, Status};
+use crate::text::format::plural;
+use crate::text::{self, one_line};
+use crate::tui::app::App;
+use crate::tui::live::{Job, Pause};
+use crate::tui::screens::{status_role, title};
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, piece, width_of};
+
+/// How a run ended, or why it has not.
+pub(super) fn ending(run: &Run) -> Vec<Piece> {
+    let decision = run
+        .rounds
+        .iter()
+        .rev()
+        .find_map(|round| round.decision.as_ref());
+    let decision = decision.map_or("", |decision| &decision.text);
+    let (mark, text) = match &run.status {
+        Status::Running => (
+            "▶ ",
+            "Following a run that another process is writing.".to_owned(),
+        ),
+        Status::Interrupted if run.parent.is_some() => (
+            "■ ",
+            "This fork has not run to its end. Press 4 to step on.".to_owned(),
+        ),
+        Status::Interrupted => (
+            "■ ",
+            "Interrupted. Press i for the command that goes on.".to_owned(),
+        ),
+        Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
+        Status::Unknown => (
+            "· ",
+            format!("One snapshot, without its run. Its decision was to {decision}."),
+        ),
+        Status::Finished { accepted, .. } => {
+            let result = run.best_round.map_or(String::new(), |best| {
+                format!(" The result is the report of round {best}.")
+            });
+            let (mark, verdict) = if *accepted {
+                ("✓ ", "Accepted")
+            } else {
+                ("✗ ", "Not accepted")
+            };
+            (
+                mark,
+                format!(
+                    "{verdict}: {}.{result}",
+                    decision.trim_start_matches("stop: ")
+                ),
+            )
+        }
+    };
+    vec![
+        piece(status_role(&run.status), mark),
+        piece(Role::Text, text),
+    ]
+}
+
+/// Where the replay stands, and why it has stopped there.
+pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
+    let Some(view) = &app.debugger.view else {
+        return Vec::new();
+    };
+    let next = run
+        .step_names
+        .get(view.cursor.step)
+        .map_or("", String::as_str);
+    let next = format!("Next: {next} of round {}", view.cursor.round);
+    let (role, text) = match &app.debugger.stop {
+        _ if view.is_finished => (Role::Good, "The run ends here. ← steps back.".to_owned()),
+        Some(Stop::Breakpoint(hit)) => (Role::Warn, format!("At the breakpoint {hit}.")),
+        Some(Stop::Diverged(found)) => (Role::Warn, format!("Stopped at {}.", found.headline())),
+        Some(Stop::Suspended(why)) => (Role::Warn, format!("Suspended: {}", why.message)),
+        _ if !view.unsaved.is_empty() => (
+            Role::Warn,
+            format!("{next}, in a fork with {}", view.unsaved.join("; ")),
+        ),
+        _ if view.cursor < view.recorded.end => {
+            (Role::Accent, format!("{next}, from the recording."))
+        }
+        _ => (
+            Role::Accent,
+            format!("{next}. The recording ends here; nothing is sent unasked."),
+        ),
+    };
+    vec![piece(role, "▶ "), piece(Role::Text, text)]
+}
+
+/// The end of the reply that is coming in.
+pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
+    let step = job.step.map_or("", |(_, step)| step);
+    let stream = job.stream().filter(|_| job.pause != Pause::Held);
+    let (role, text) = match stream {
+        _ if job.pause == Pause::Held => {
+            let at = job
+                .hit
+                .as_ref()
+                .map_or(String::new(), |hit| format!(" at the breakpoint {hit}"));
+            (Role::Warn, format!("Paused{at}. Space goes on."))
+        }
+        Some(stream) if stream.is_retrying => (Role::Warn, stream.text.clone()),
+        Some(stream) if !stream.text.is_empty() => (Role::Text, one_line(&stream.text)),
+        _ if job.calls_in_flight() > 0 => (
+            Role::Muted,
+            format!("waiting for {}…", plural(job.calls_in_flight(), "call")),
+        ),
+        _ => (Role::Muted, "working…".to_owned()),
+    };
+    let label = stream.map_or("", |stream| &stream.label);
+    if area.height == 1 {
+        let head = [
+            piece(Role::Accent, format!("▶ {step} ")),
+            piece(Role::Muted, format!("{} │ ", text::truncate(label, 18))),
+        ];
+        let room = usize::from(area.width).saturating_sub(width_of(&head) + 2);
+        let shown = if role == Role::Text {
+            text::tail(&text, room)
+        } else {
+            &text
+        };
+        return line(
+            app,
+            area,
+            [&head[..], &[piece(role, shown)]].concat(),
+            Vec::new(),
+            buffer,
+        );
+    }
+    let panel = Panel::new(area, |sheet| {
+        match role {
+            Role::Muted if !job.streams.is_empty() => job.streams.values().for_each(|stream| {
+                let mark = if stream.is_answered {
+                    piece(Role::Good, "✓ ")
+                } else {
+                    piece(Role::Accent, "▶ ")
+                };
+                sheet.line([mark, piece(Role::Muted, &stream.label)], []);
+            }),
+            _ => sheet.paragraph(role, text),
+        }
+        title(
+            "Live",
+            [
+                piece(Role::Accent, step),
+                piece(Role::Muted, if role == Role::Muted { "" } else { label }),
+            ],
+        )
+    });
+    let top = panel.sheet.rows.len().saturating_sub(panel.height());
+    let tail = Panel {
+        sheet: Sheet {
+            rows: panel.sheet.rows[top..].to_vec(),
+            ..Sheet::default()
+        },
+        ..panel
+    };
+    tail.draw(Cursor::default(), false, "", &app.theme, buffer);
+}

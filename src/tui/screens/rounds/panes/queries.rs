@@ -1,0 +1,71 @@
+//! The queries of a round, and what each brought.
+
+use super::{Room, View};
+use crate::run::{Query, QueryResult, Round};
+use crate::text::format::plural;
+use crate::text::{self};
+use crate::tui::screens::title;
+use crate::tui::target::Item;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Piece, Sheet, piece, width_of};
+
+pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+    for (at, query) in view.round.queries.iter().enumerate() {
+        sheet.link(view.target(Item::Query(at)), |sheet| {
+            let (text, result) = (
+                query_text(&query.text, &view.run.goal),
+                query_result(view.round, at, query),
+            );
+            if view.room == Room::Short
+                && width_of(&text) + text::width(result.text()) < sheet.width
+            {
+                return sheet.line(text, [result]);
+            }
+            sheet.wrapped([], text);
+            sheet.line([piece(Role::Text, "  "), result], []);
+        });
+    }
+    if view.round.queries.is_empty() {
+        view.nothing(sheet, "nothing new to search for");
+    }
+    title(
+        "Queries",
+        [piece(
+            Role::Text,
+            view.round.sent_queries().count().to_string(),
+        )],
+    )
+}
+
+/// The goal opens most queries, so what follows it is what stands out.
+pub(super) fn query_text(query: &str, goal: &str) -> Vec<Piece> {
+    match query
+        .strip_prefix(goal)
+        .filter(|rest| rest.starts_with(' '))
+    {
+        Some(rest) => vec![piece(Role::Muted, "…"), piece(Role::Text, rest)],
+        None => vec![piece(Role::Text, query)],
+    }
+}
+
+pub fn query_result(round: &Round, at: usize, query: &Query) -> Piece {
+    let purpose = query
+        .gap
+        .map_or(String::new(), |gap| format!("gap {gap}: "));
+    let new = round.finds_of(at).filter(|find| find.fate.is_new()).count();
+    match &query.result {
+        QueryResult::Planned => piece(Role::Muted, purpose + "planned"),
+        QueryResult::Repeats { round } => {
+            piece(Role::Warn, format!("repeats round {round}, not sent"))
+        }
+        QueryResult::Failed { .. } => piece(Role::Bad, purpose + "search failed"),
+        QueryResult::Found { hits: 0 } => piece(Role::Warn, purpose + "nothing found"),
+        QueryResult::Found { hits } if round.finds.is_empty() => {
+            piece(Role::Muted, purpose + &plural(*hits, "hit"))
+        }
+        QueryResult::Found { hits } => piece(
+            if new == 0 { Role::Warn } else { Role::Muted },
+            format!("{purpose}{new} new of {hits}"),
+        ),
+    }
+}

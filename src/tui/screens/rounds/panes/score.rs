@@ -1,0 +1,118 @@
+//! The score of a round, by dimension and penalty.
+
+use super::{Room, View, two_lines};
+use crate::text::format::decimal;
+use crate::text::{self, pad, pad_left};
+use crate::tui::screens::{gain, score_role, title};
+use crate::tui::target::Item;
+use crate::tui::theme::Role;
+use crate::tui::widgets::{Piece, Sheet, bar, piece};
+
+pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+    let is_judged_yet = |e: &&crate::run::Evaluation| e.score().is_some() || e.not_judged.is_some();
+    let Some(evaluation) = view.round.evaluation.as_ref().filter(is_judged_yet) else {
+        return view.stand_in(sheet, "Score", score);
+    };
+    let before = view.previous().and_then(|round| round.evaluation.as_ref());
+    let longest = evaluation
+        .dimensions
+        .iter()
+        .map(|dimension| text::width(&dimension.name))
+        .max();
+    // What a row needs beside its name and its bar: the weight, the score and the change.
+    let room = sheet.width.saturating_sub(12);
+    let name_cells = longest.unwrap_or(0).min(room.saturating_sub(4));
+    let number = |role, value: f64| piece(role, pad_left(&decimal(value), 5));
+    let no_change = || piece(Role::Text, "    ");
+    for (at, dimension) in evaluation.dimensions.iter().enumerate() {
+        let earlier = before.and_then(|e| e.dimensions.iter().find(|d| d.name == dimension.name));
+        let change = gain(
+            Some(dimension.score.round()),
+            earlier.map(|d| d.score.round()),
+        );
+        let [filled, track] = bar(
+            score_role(view.run, dimension.score),
+            dimension.score / 100.0,
+            room - name_cells,
+        );
+        let left = [
+            piece(Role::Text, pad(&dimension.name, name_cells)),
+            piece(Role::Muted, format!("{:>3} ", dimension.weight.round())),
+            filled,
+            track,
+        ];
+        let right = [
+            piece(Role::Text, format!("{:>3}", dimension.score.round())),
+            piece(change.role, pad_left(change.text(), 4)),
+        ];
+        sheet.link(view.target(Item::Dimension(at)), |sheet| {
+            sheet.line(left, right)
+        });
+    }
+    if !evaluation.violations.is_empty() || evaluation.not_judged.is_some() {
+        sheet.link(view.target(Item::Score), |sheet| {
+            match (evaluation.judge_score(), &evaluation.not_judged) {
+                (Some(judged), _) => sheet.line(
+                    [piece(Role::Muted, "judge")],
+                    [number(Role::Text, judged), no_change()],
+                ),
+                (None, why) => sheet.wrapped(
+                    [piece(Role::Bad, "✗ ")],
+                    [piece(Role::Text, why.as_deref().unwrap_or_default())],
+                ),
+            }
+        });
+    }
+    for (at, violation) in evaluation.violations.iter().enumerate() {
+        let left = [
+            piece(Role::Bad, "✗ "),
+            piece(
+                Role::Text,
+                format!("{}: {}", violation.section, violation.rule),
+            ),
+        ];
+        let right = [piece(Role::Bad, decimal(-violation.penalty)), no_change()];
+        sheet.link(view.target(Item::Violation(at)), |sheet| {
+            sheet.line(left, right);
+            if view.room == Room::Tall {
+                two_lines(
+                    sheet,
+                    piece(Role::Text, "  "),
+                    &piece(Role::Muted, &violation.text),
+                );
+            }
+        });
+    }
+    let Some(total) = evaluation.score() else {
+        return title("Score", [piece(Role::Bad, "not judged")]);
+    };
+    let (role, blocked) = match evaluation.is_blocked() {
+        true => (Role::Bad, "blocked"),
+        false => (score_role(view.run, total), ""),
+    };
+    sheet.link(view.target(Item::Score), |sheet| {
+        sheet.line(
+            [piece(Role::Heading, "total")],
+            [number(role, total), no_change()],
+        )
+    });
+    if view.room == Room::Tall {
+        sheet.blank();
+        let weakest = evaluation
+            .dimensions
+            .iter()
+            .min_by(|a, b| a.score.total_cmp(&b.score));
+        if let Some(weakest) = weakest.filter(|dimension| !dimension.reason.is_empty()) {
+            let label = piece(Role::Text, format!("Lowest is {}. ", weakest.name));
+            sheet.wrapped([], [label, piece(Role::Muted, &weakest.reason)]);
+        }
+    }
+    title(
+        "Score",
+        [
+            piece(role, decimal(total)),
+            gain(Some(total), before.and_then(|e| e.score())),
+            piece(role, blocked),
+        ],
+    )
+}
