@@ -140,19 +140,33 @@ mod tests {
         }
     }
 
+    /// The old text and the new, put together again.
+    fn sides(rows: Vec<Row>) -> [String; 2] {
+        let mut sides = [String::new(), String::new()];
+        let whole = |side: Vec<Stretch>| side.into_iter().map(|stretch| stretch.text).collect();
+        for row in rows {
+            let texts = match row {
+                Row::Same(line) => [line.clone(), line],
+                Row::Changed { old, new } => [old, new].map(whole),
+            };
+            for (side, text) in sides
+                .iter_mut()
+                .zip(texts)
+                .filter(|(_, text)| !text.is_empty())
+            {
+                *side += &(text + "\n");
+            }
+        }
+        sides
+    }
+
+    const LINES: &str = "([a-c潮 ]{0,6}x\n){0,6}";
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
         #[test]
-        fn the_rows_hold_both_texts_whole(old in "([a-c潮 ]{0,6}x\n){0,6}", new in "([a-c潮 ]{0,6}x\n){0,6}") {
-            let mut sides = [String::new(), String::new()];
-            for row in diff(&old, &new) {
-                let texts = match row {
-                    Row::Same(line) => [line.clone(), line],
-                    Row::Changed { old, new } => [old, new].map(|side| side.into_iter().map(|s| s.text).collect()),
-                };
-                sides.iter_mut().zip(texts).filter(|(_, text)| !text.is_empty()).for_each(|(side, text)| *side += &(text + "\n"));
-            }
-            prop_assert_eq!(sides, [old, new]);
+        fn the_rows_hold_both_texts_whole(old in LINES, new in LINES) {
+            prop_assert_eq!(sides(diff(&old, &new)), [old, new]);
         }
     }
 }

@@ -27,7 +27,13 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let checks = ops::check(&ops::resolve(&layers)?).await?;
     if args.json {
-        let as_json = |check: &Check| json!({ "subject": check.subject, "verdict": check.verdict, "text": check.text });
+        let as_json = |check: &Check| {
+            json!({
+                "subject": check.subject,
+                "verdict": check.verdict,
+                "text": check.text,
+            })
+        };
         output::print_json(&json!({ "checks": checks.iter().map(as_json).collect::<Vec<_>>() }))?;
     } else {
         for Check {

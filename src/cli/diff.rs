@@ -141,7 +141,14 @@ fn by_round(from: &Run, to: &Run, diffs: &[Diff]) -> impl Iterator<Item = Aligne
 fn as_json(diff: &Diff) -> Value {
     let place =
         |side: Side| json!({ "path": side.run.path.to_string_lossy(), "round": side.round.number });
-    let parts = diff.parts.iter().map(|part| json!({ "name": part.name, "from": part.from, "to": part.to, "change": part.change() }));
+    let parts = diff.parts.iter().map(|part| {
+        json!({
+            "name": part.name,
+            "from": part.from,
+            "to": part.to,
+            "change": part.change(),
+        })
+    });
     let changes = |changes: &[Change]| {
         Value::from_iter(
             changes
@@ -156,7 +163,11 @@ fn as_json(diff: &Diff) -> Value {
     json!({
         "from": place(diff.from),
         "to": place(diff.to),
-        "score": { "from": diff.from.round.score(), "to": diff.to.round.score(), "parts": Value::from_iter(parts) },
+        "score": {
+            "from": diff.from.round.score(),
+            "to": diff.to.round.score(),
+            "parts": Value::from_iter(parts),
+        },
         "queries": { "added": diff.queries.added, "removed": diff.queries.removed },
         "docs": {
             "added": Value::from_iter(diff.docs.added.iter().copied().map(json::doc)),

@@ -35,7 +35,8 @@ pub struct Args {
     /// Run to the end of the round, or of the run
     #[arg(long, value_parser = ["round", "end"])]
     until: Option<String>,
-    /// Change the state first, as in 'gaps.0.query=cell cost', or 'gaps.0=' to remove; may be repeated
+    /// Change the state first, as in 'gaps.0.query=cell cost', or 'gaps.0=' to remove; may be
+    /// repeated
     #[arg(long, value_name = "PATH=VALUE")]
     edit: Vec<String>,
     #[command(flatten)]

@@ -70,7 +70,8 @@ fn all_in(folder: &Path) -> Result<Vec<Followed>> {
     let runs: Vec<Followed> = readable.collect();
     ensure!(
         !runs.is_empty(),
-        "{} holds no run that can be read; give a snapshot file, or make a run with `loopscope demo`",
+        "{} holds no run that can be read; give a snapshot file, or make a run with \
+         `loopscope demo`",
         folder.display()
     );
     Ok(runs)

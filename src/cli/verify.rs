@@ -39,7 +39,13 @@ pub async fn run(args: &Args) -> Result<Exit> {
             let path = followed.run().path.to_string_lossy();
             exit = exit.max(found.divergence.as_ref().map_or(Exit::Yes, Exit::from));
             let diverged = found.divergence.as_ref().map(json::divergence);
-            results.push(json!({ "path": path, "verified": diverged.is_none(), "steps": found.steps, "snapshots": found.snapshots, "diverged": diverged }));
+            results.push(json!({
+                "path": path,
+                "verified": diverged.is_none(),
+                "steps": found.steps,
+                "snapshots": found.snapshots,
+                "diverged": diverged,
+            }));
             match &found.divergence {
                 _ if args.json => {}
                 None => output::print(&format!(

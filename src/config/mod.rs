@@ -1,4 +1,5 @@
-//! `loop.toml`: its keys, how it combines with flags and the environment, and what is wrong with it.
+//! `loop.toml`: its keys, how it combines with flags and the environment, and what is wrong with
+//! it.
 //!
 //! A run stores its resolved [`Settings`], so a key that is added later needs a serde default.
 

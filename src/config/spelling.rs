@@ -64,15 +64,20 @@ pub(super) fn explain(key: &str, message: &str, known: &Value) -> String {
 /// A dimension may have any name, so only one without wording that is close to a known one counts.
 pub(super) fn misspelt_dimension(settings: &Value, known: &Value) -> Option<(String, String)> {
     let known = known.get("rubric")?.as_object()?;
-    settings.get("rubric")?.as_object()?.iter().find_map(|(name, table)| {
-        let meant = nearest(name, known.keys().map(String::as_str))?;
-        let is_close = (1..=2).contains(&strsim::damerau_levenshtein(name, meant));
-        let key = format!("rubric.{name}");
-        let message = format!(
-            "unknown dimension `{key}`; did you mean `rubric.{meant}`? A new one needs a `criterion`"
-        );
-        (is_close && table.get("criterion").is_none()).then_some((key, message))
-    })
+    settings
+        .get("rubric")?
+        .as_object()?
+        .iter()
+        .find_map(|(name, table)| {
+            let meant = nearest(name, known.keys().map(String::as_str))?;
+            let is_close = (1..=2).contains(&strsim::damerau_levenshtein(name, meant));
+            let key = format!("rubric.{name}");
+            let message = format!(
+                "unknown dimension `{key}`; did you mean `rubric.{meant}`? A new one needs a \
+             `criterion`"
+            );
+            (is_close && table.get("criterion").is_none()).then_some((key, message))
+        })
 }
 
 /// Every value that is not a table, by its dotted key.

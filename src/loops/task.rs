@@ -55,7 +55,12 @@ pub fn object_schema(properties: Value) -> Value {
         .flatten()
         .map(|(name, _)| name.clone())
         .collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
 }
 
 fn prompt<T: Task>(cx: &Context, task: &T) -> anyhow::Result<Message> {

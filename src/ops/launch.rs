@@ -76,7 +76,10 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
 pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     let shown = path.display();
     let folder = RunFolder::at(path).with_context(|| {
-        format!("{shown} is not the folder of a run, as it has no journal.jsonl; `loopscope show` lists the runs")
+        format!(
+            "{shown} is not the folder of a run, as it has no journal.jsonl; `loopscope \
+                 show` lists the runs"
+        )
     })?;
     let (journal, history) = Journal::reopen(&folder)?;
     let (kind, header) = (loops::of(history.settings.kind), history.header.clone());
@@ -94,7 +97,8 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     if is_finished {
         ensure!(
             layers.flags.is_empty(),
-            "{shown} has finished, so its settings cannot change; fork it with `loopscope replay {shown}@N --from decide --fork`"
+            "{shown} has finished, so its settings cannot change; fork it with `loopscope \
+             replay {shown}@N --from decide --fork`"
         );
         let warnings = vec!["the run had already finished".to_owned()];
         return Ok(Launch {
@@ -107,7 +111,8 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     }
     ensure!(
         header.revision == kind.revision(),
-        "{shown} was begun by a loopscope whose steps differ from these; resume it with that version, or go on in a fork with `loopscope replay {shown}@N --until end --live`"
+        "{shown} was begun by a loopscope whose steps differ from these; resume it with that \
+         version, or go on in a fork with `loopscope replay {shown}@N --until end --live`"
     );
     loops::check_prompts(&settings)?;
     let sources = permit::require(&header.id, &settings, layers)?;

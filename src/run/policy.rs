@@ -327,7 +327,10 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn every_run_stops_within_its_limits(policy in any_policy(), rounds in prop::collection::vec(any_round(), 9)) {
+        fn every_run_stops_within_its_limits(
+            policy in any_policy(),
+            rounds in prop::collection::vec(any_round(), 9),
+        ) {
             let (count, _, accepted) = first_stop(&policy, &rounds).unwrap();
             prop_assert!((policy.min_rounds..=policy.max_rounds).contains(&count));
             let best = best_round(&policy, &rounds[..count]).unwrap();
@@ -335,7 +338,10 @@ mod tests {
         }
 
         #[test]
-        fn more_patience_never_stops_sooner(policy in any_policy(), rounds in prop::collection::vec(any_round(), 9)) {
+        fn more_patience_never_stops_sooner(
+            policy in any_policy(),
+            rounds in prop::collection::vec(any_round(), 9),
+        ) {
             let patience = if policy.patience == 0 { 0 } else { policy.patience + 1 };
             let stop = |policy| first_stop(&policy, &rounds).unwrap().0;
             let patient = Policy { patience, ..policy };
@@ -343,7 +349,10 @@ mod tests {
         }
 
         #[test]
-        fn no_round_of_its_kind_beats_the_best(policy in any_policy(), rounds in prop::collection::vec(any_round(), 1..9)) {
+        fn no_round_of_its_kind_beats_the_best(
+            policy in any_policy(),
+            rounds in prop::collection::vec(any_round(), 1..9),
+        ) {
             let best = rounds[best_round(&policy, &rounds).unwrap()];
             for round in &rounds {
                 prop_assert!(policy.passes(&best) >= policy.passes(round));

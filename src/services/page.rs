@@ -90,7 +90,8 @@ impl Vetted {
         let addresses: Vec<SocketAddr> = match url.host().context("not a web address")? {
             Host::Ipv4(ip) => vec![(ip, 0).into()],
             Host::Ipv6(ip) => vec![(ip, 0).into()],
-            // Behind a proxy a name need not resolve here; without one, no address means no request.
+            // Behind a proxy a name need not resolve here; without one, no address means no
+            // request.
             Host::Domain(name) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
         };
         if addresses.iter().any(|address| is_private(address.ip())) {

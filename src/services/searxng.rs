@@ -70,7 +70,8 @@ impl Searxng {
         };
         match status {
             StatusCode::FORBIDDEN => Err(outage(
-                "refuses JSON (403); add `json` to search.formats in its settings.yml and restart it",
+                "refuses JSON (403); add `json` to search.formats in its settings.yml and \
+                 restart it",
             )),
             StatusCode::TOO_MANY_REQUESTS => Err(outage(
                 "is limiting requests (429); on your own instance, set server.limiter to false \

@@ -179,7 +179,8 @@ impl RunFolder {
         }
         let path = self.0.display();
         bail!(
-            "another process is running {path}; watch it with `loopscope {path}`, or end that process"
+            "another process is running {path}; watch it with `loopscope {path}`, or end \
+             that process"
         )
     }
 

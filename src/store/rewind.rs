@@ -41,7 +41,8 @@ impl History {
         self.rounds.iter().rev().find_map(last)
     }
 
-    /// As it was when the step at `position` was about to begin: amended, and with none of its calls.
+    /// As it was when the step at `position` was about to begin: amended, and with none of its
+    /// calls.
     pub fn before(&self, position: Position) -> Result<Self> {
         let position = position.min(self.position());
         let (whole, rest) = self.rounds.split_at(

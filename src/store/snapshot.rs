@@ -67,9 +67,13 @@ impl Snapshot {
         let name = path.display();
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
         let json = text::decode(&bytes, None).context("it is not text");
-        json.and_then(|json| parse_versioned(json.as_bytes())).with_context(|| {
-            format!("cannot open {name} as a snapshot (give a run folder, or a report_round*.json from one)")
-        })
+        json.and_then(|json| parse_versioned(json.as_bytes()))
+            .with_context(|| {
+                format!(
+                    "cannot open {name} as a snapshot (give a run folder, or a \
+                     report_round*.json from one)"
+                )
+            })
     }
 
     /// Writes the file unless it is there: a snapshot never changes.

@@ -118,7 +118,7 @@ fn an_edited_query_shows_and_what_is_yet_to_come_is_not_gone() {
             .loopscope(&["diff", &demo(""), &fork])
             .exits(1)
             .stdout
-            .contains("{+ZZZ+}")
+            .contains("> ZZZ\n  was ")
     );
     let unfinished = sandbox
         .with(&["diff", &demo("@3"), &format!("{fork}@4")], &[])

@@ -47,7 +47,11 @@ async fn usage_and_cost_are_counted_and_the_judge_has_its_own_model() {
 
 #[tokio::test]
 async fn only_a_section_with_a_gap_is_revised_and_a_used_doc_shrinks_to_its_conclusion() {
-    let gaps = json!([{ "section": "costs", "problem": "No running cost is given.", "query": "barrage upkeep" }]);
+    let gaps = json!([{
+        "section": "costs",
+        "problem": "No running cost is given.",
+        "query": "barrage upkeep",
+    }]);
     let model = Model::start(move |asked| {
         say(&verdict(60, gaps.clone())).filter(|_| asked.step == "judge")
     })
@@ -153,7 +157,9 @@ async fn a_verdict_is_found_behind_thinking_and_in_a_reply_that_was_not_streamed
         verdict(99, json!([])),
         verdict(61, json!([]))
     );
-    let whole = json!({ "choices": [{ "message": { "content": null, "reasoning_content": verdict(61, json!([])) } }] });
+    let whole = json!({
+        "choices": [{ "message": { "content": null, "reasoning_content": verdict(61, json!([])) } }],
+    });
     for reply in [
         say(&wrapped),
         Some(ResponseTemplate::new(200).set_body_json(whole)),

@@ -24,14 +24,34 @@ fn seeded(cases: u32) -> ProptestConfig {
 /// Two rounds over four sources, each read and each section written after its own delay.
 async fn server(delays: Vec<u64>) -> (Model, Sandbox) {
     let model = Model::start(move |asked| {
-        let place = PLACES.iter().position(|place| asked.prompt.contains(place)).unwrap_or(0);
+        let place = PLACES
+            .iter()
+            .position(|place| asked.prompt.contains(place))
+            .unwrap_or(0);
         let (reply, lane) = match asked.step {
             "read" => {
-                let points = ["Costs", "Risks"].map(|section| json!({ "text": format!("{} has tides", PLACES[place]), "section": section }));
-                (json!({ "points": points, "conclusion": "So.", "relevance": 50 }).to_string(), place)
+                let points = ["Costs", "Risks"].map(|section| {
+                    json!({
+                        "text": format!("{} has tides", PLACES[place]),
+                        "section": section,
+                    })
+                });
+                (
+                    json!({ "points": points, "conclusion": "So.", "relevance": 50 }).to_string(),
+                    place,
+                )
             }
-            "write" => (format!("The {} barrage stands firm [{}].", PLACES[place], place + 1), 4 + usize::from(asked.prompt.contains("\"Risks\""))),
-            "judge" => (verdict(60, json!([{ "section": null, "problem": "Too thin.", "query": "barrage silt" }])), 0),
+            "write" => (
+                format!("The {} barrage stands firm [{}].", PLACES[place], place + 1),
+                4 + usize::from(asked.prompt.contains("\"Risks\"")),
+            ),
+            "judge" => (
+                verdict(
+                    60,
+                    json!([{ "section": null, "problem": "Too thin.", "query": "barrage silt" }]),
+                ),
+                0,
+            ),
             _ => return None,
         };
         say(&reply).map(|reply| reply.set_delay(Duration::from_millis(delays[lane])))

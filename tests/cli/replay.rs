@@ -23,8 +23,16 @@ fn state(sandbox: &Sandbox, snapshot: &str) -> Value {
 /// Three rounds whose judge is never content.
 async fn recorded_with_a_model() -> (Model, Sandbox, String) {
     let model = Model::start(|asked| {
-        let score = if asked.prompt.contains("names the builder") { 40 } else { 60 };
-        let gaps = json!([{ "section": "Costs", "problem": "No upkeep is given.", "query": "barrage upkeep" }]);
+        let score = if asked.prompt.contains("names the builder") {
+            40
+        } else {
+            60
+        };
+        let gaps = json!([{
+            "section": "Costs",
+            "problem": "No upkeep is given.",
+            "query": "barrage upkeep",
+        }]);
         say(&verdict(score, gaps)).filter(|_| asked.step == "judge")
     })
     .await;
@@ -289,9 +297,15 @@ fn a_bad_edit_is_named_and_makes_no_fork() {
 #[tokio::test]
 async fn a_breakpoint_halts_a_live_run_and_its_replay_in_the_same_place() {
     let model = Model::start(|asked| {
-        let gaps = json!([{ "section": "Costs", "problem": "No upkeep is given.", "query": "barrage upkeep" }]);
+        let gaps = json!([{
+            "section": "Costs",
+            "problem": "No upkeep is given.",
+            "query": "barrage upkeep",
+        }]);
         match asked.step {
-            "write" if asked.prompt.contains("Problems to fix") => say("The barrage cost $7 million [1]."),
+            "write" if asked.prompt.contains("Problems to fix") => {
+                say("The barrage cost $7 million [1].")
+            }
             "judge" => say(&verdict(60, gaps)),
             _ => None,
         }

@@ -17,7 +17,13 @@ const FACT: &str = "The tidal power barrage had a cost of $94 million in all.";
 /// Finds one page three times over: twice under its own address, and once on a mirror.
 async fn site() -> MockServer {
     let server = MockServer::builder().start().await;
-    let hit = |page: &str| json!({ "url": format!("{}{page}", server.uri()), "title": "Barrage", "content": "Tidal power costs a great deal, by one count $90 million." });
+    let hit = |page: &str| {
+        json!({
+            "url": format!("{}{page}", server.uri()),
+            "title": "Barrage",
+            "content": "Tidal power costs a great deal, by one count $90 million.",
+        })
+    };
     let results =
         json!({ "results": [hit("/page"), hit("/page?utm_source=z#top"), hit("/mirror")] });
     Mock::given(path("/search"))
@@ -27,7 +33,8 @@ async fn site() -> MockServer {
     let filler =
         "<p>Gulls nest along the shore, and seals rest on the sands nearby.</p>".repeat(400);
     let html = format!(
-        "<title>Barrage</title><nav>Tidal power costs menu</nav><article>{filler}<h2>Bills</h2><p>{FACT}</p></article>"
+        "<title>Barrage</title><nav>Tidal power costs \
+         menu</nav><article>{filler}<h2>Bills</h2><p>{FACT}</p></article>"
     );
     for page in ["/page", "/mirror"] {
         Mock::given(path(page))

@@ -67,7 +67,8 @@ impl<'a> Document<'a> {
             .collect()
     }
 
-    /// The whole report, with a reference for each held doc that it cites; `None` if it has no text.
+    /// The whole report, with a reference for each held doc that it cites; `None` if it has no
+    /// text.
     pub fn to_markdown(
         &self,
         settings: &Settings,

@@ -143,7 +143,11 @@ impl Task for Judging<'_> {
             }
             false => json!({ "problem": text }),
         });
-        let gaps = json!({ "type": "array", "items": gap, "maxItems": GAPS_PER_SECTION * self.brief.sections.len() });
+        let gaps = json!({
+            "type": "array",
+            "items": gap,
+            "maxItems": GAPS_PER_SECTION * self.brief.sections.len(),
+        });
         Some(object_schema(
             json!({ "dimensions": object_schema(marks.into()), "gaps": gaps }),
         ))

@@ -72,7 +72,8 @@ impl Replay {
         }
     }
 
-    /// Checks a trial of the step at `here` against its record. Requests are for the caller to check.
+    /// Checks a trial of the step at `here` against its record. Requests are for the caller to
+    /// check.
     pub(super) fn compare(
         &self,
         here: Position,
@@ -102,7 +103,15 @@ impl Replay {
             let state = json_patch::patch(&mut state, &step.changes)
                 .ok()
                 .map(|()| state);
-            json!({ "step": step.step, "status": step.status, "note": step.note, "warnings": step.warnings, "tokens": step.tokens, "decision": step.decision, "state": state })
+            json!({
+                "step": step.step,
+                "status": step.status,
+                "note": step.note,
+                "warnings": step.warnings,
+                "tokens": step.tokens,
+                "decision": step.decision,
+                "state": state,
+            })
         };
         let actual = match tried {
             Ok((record, _)) => result(record),

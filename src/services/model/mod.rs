@@ -98,7 +98,8 @@ impl ModelClient {
             Ok(list) => list,
             Err(Mishap::Refused(refusal)) if matches!(refusal.status, 400 | 404 | 405 | 501) => {
                 return Ok(Some(format!(
-                    "{base_url} lists no models, so it could not be checked; most addresses end in /v1"
+                    "{base_url} lists no models, so it could not be checked; most addresses \
+                     end in /v1"
                 )));
             }
             Err(mishap) => return Err(self.setback(mishap, None)),

@@ -243,7 +243,8 @@ mod tests {
         let prose =
             "Tides rise twice a day, and turbines, gates and cables must follow them. ".repeat(9);
         let html = format!(
-            "<form><ul><li><a href=x>Home</a></ul><div><div><h2>Gates</h2></div><p>{prose}</p></div></form>"
+            "<form><ul><li><a \
+             href=x>Home</a></ul><div><div><h2>Gates</h2></div><p>{prose}</p></div></form>"
         );
         let source = Source::read(html.as_bytes(), "a.html", None).unwrap();
         assert_eq!(

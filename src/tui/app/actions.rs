@@ -26,7 +26,10 @@ impl App {
         let on_rounds = on_run && self.screen != Screen::Replay;
         let is_idle = self.debugger.live.is_none();
         let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
-        let is_offered = matches!(self.pages.last(), Some(Target::Divergence(found, _)) if !found.offer.is_empty());
+        let is_offered = match self.pages.last() {
+            Some(Target::Divergence(found, _)) => !found.offer.is_empty(),
+            _ => false,
+        };
         match action {
             Action::Run(_) | Action::ChangeSetting | Action::Fork => in_replay,
             Action::Edit | Action::EditInEditor | Action::Remove => {
@@ -51,6 +54,7 @@ impl App {
             }
             Action::Open => match self.target() {
                 Some(Target::Run(_) | Target::Position(_)) => is_idle,
+                Some(Target::Unfold) => !on_page,
                 target => target.is_some(),
             },
             Action::Compare => on_run && !on_page && self.screen == Screen::Rounds,

@@ -109,15 +109,19 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     {
         heading(sheet, "Gaps", &counts);
     }
-    for (old, new) in &gaps.kept {
-        if old.problem == new.problem && old.query == new.query {
-            sheet.wrapped(
-                [piece(Role::Muted, "= ")],
-                [piece(Role::Muted, describe(new))],
-            );
-        } else {
-            changes::prose(sheet, &prose::diff(&describe(old), &describe(new)), look);
+    for (old, new) in gaps
+        .kept
+        .iter()
+        .map(|(old, new)| (describe(old), describe(new)))
+    {
+        if old == new {
+            sheet.wrapped([piece(Role::Muted, "= ")], [piece(Role::Muted, new)]);
+            continue;
         }
+        sheet.link(Target::Unfold, |sheet| {
+            sheet.wrapped([piece(Role::Warn, "~ ")], [piece(Role::Text, new)]);
+            sheet.wrapped([piece(Role::Muted, "  was ")], [piece(Role::Muted, old)]);
+        });
     }
     let is_folded =
         |section: &Section| section.change == SectionChange::Unchanged && !look.unfolded;

@@ -6,7 +6,8 @@ use crate::text::{self, Terms, citations, figures, is_han};
 /// Points that share this much of their terms say the same.
 const SAME_POINT: f64 = 0.7;
 
-/// Whether it gives a figure, or names something exactly, as `max_wal_size`, `COMMIT` or 运行 `apt` do.
+/// Whether it gives a figure, or names something exactly, as `max_wal_size`, `COMMIT` or 运行 `apt`
+/// do.
 pub fn is_specific(point: &str) -> bool {
     let bare = citations::strip(point);
     let is_name = |word: &str| {

@@ -151,7 +151,8 @@ mod tests {
                 &["Turbines are lifted for two reasons: • To clean them. • To paint them."],
             ),
             (
-                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of such errors.",
+                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of \
+                 such errors.",
                 &[],
             ),
             (

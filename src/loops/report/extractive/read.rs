@@ -53,7 +53,11 @@ pub fn read(reading: &Reading) -> Value {
     let points = fair_share(picks, reading.words).into_iter();
     let points = points
         .map(|pick| json!({ "text": pick.text, "section": reading.brief.sections[pick.section] }));
-    json!({ "points": points.collect::<Vec<_>>(), "conclusion": conclusion, "relevance": relevance })
+    json!({
+        "points": points.collect::<Vec<_>>(),
+        "conclusion": conclusion,
+        "relevance": relevance,
+    })
 }
 
 /// From how much of the goal a source has, whether its title names it, and its three best picks.

@@ -48,7 +48,11 @@ impl Task for Reading<'_> {
             json!({ "text": { "type": "string" }, "section": self.brief.section_schema() }),
         );
         Some(object_schema(json!({
-            "points": { "type": "array", "items": point, "maxItems": self.words.div_ceil(WORDS_PER_POINT) },
+            "points": {
+                "type": "array",
+                "items": point,
+                "maxItems": self.words.div_ceil(WORDS_PER_POINT),
+            },
             "conclusion": { "type": "string" },
             "relevance": { "type": "integer", "minimum": 0, "maximum": 100 },
         })))

@@ -74,7 +74,8 @@ pub fn panels(run: &Run, selected: &Round, area: Rect) -> Panels {
                         .flatten()
                         .for_each(|piece| piece.link = None);
                 }
-                // Each row names its round, so that the columns can be told apart however far it is scrolled.
+                // Each row names its round, so that the columns can be told apart however far it is
+                // scrolled.
                 let number = match is_selected {
                     true => piece(Role::Accent, format!("[round {}]", round.number)),
                     false => piece(Role::Muted, format!("round {}", round.number)),
