@@ -3,6 +3,7 @@
 use ratatui::layout::Position;
 
 use crate::tui::app::App;
+use crate::tui::dialogs::Dialog;
 use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::Pause;
 use crate::tui::screens::Screen;
@@ -42,12 +43,15 @@ pub(super) fn hints(app: &App) -> Buttons {
             ],
         )
     };
-    if app.dialog.is_some() {
-        return vec![
-            button(None, "↑↓", "select"),
-            button(None, "enter", "confirm"),
-            button(None, "esc", "cancel"),
-        ];
+    if let Some(dialog) = &app.dialog {
+        let select = (!matches!(dialog, Dialog::Edit(..))).then(|| button(None, "↑↓", "select"));
+        return select
+            .into_iter()
+            .chain([
+                button(None, "enter", "confirm"),
+                button(None, "esc", "cancel"),
+            ])
+            .collect();
     }
     let is_paused = app.job.as_ref().is_some_and(|job| job.pause != Pause::No);
     let mut buttons: Buttons = (BINDINGS.iter().filter(|binding| app.can(binding.action)))

@@ -44,7 +44,10 @@ pub struct Popup {
 }
 
 pub fn edit_popup(path: Option<&[String]>, input: &Input, screen: Rect) -> Popup {
-    let area = screen.centered(Constraint::Max(WIDTH), Constraint::Max(8));
+    let area = screen.centered(
+        Constraint::Max(WIDTH),
+        Constraint::Max(if path.is_some() { 5 } else { 7 }),
+    );
     let mut caret = 0;
     let panel = Panel::new(area, |sheet| {
         caret = input_line(sheet, "> ", input);

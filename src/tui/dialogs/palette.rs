@@ -32,14 +32,12 @@ impl Palette {
     }
 
     pub fn popup(&self, screen: Rect) -> Popup {
-        let area = screen.centered(
-            Constraint::Max(WIDTH),
-            Constraint::Max(self.actions.len() as u16 + 4),
-        );
-        let (matches, rows) = (
-            self.matches(),
-            usize::from(area.height.saturating_sub(4)).max(1),
-        );
+        let matches = self.matches();
+        let all = Constraint::Max(self.actions.len() as u16 + 4);
+        let mut area = screen.centered(Constraint::Max(WIDTH), all);
+        // It shrinks from below, so that the line being typed stays where it is.
+        area.height = area.height.min(matches.len().max(1) as u16 + 4);
+        let rows = usize::from(area.height.saturating_sub(4)).max(1);
         let first = (self.selected + 1).saturating_sub(rows);
         let mut caret = 0;
         let panel = Panel::new(area, |sheet| {
