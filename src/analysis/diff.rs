@@ -40,6 +40,8 @@ impl Part {
     }
 }
 
+type Likeness<'a, T> = &'a dyn Fn(&T, &T) -> bool;
+
 pub struct Sets<'a, T: ?Sized> {
     pub added: Vec<&'a T>,
     pub removed: Vec<&'a T>,
@@ -48,23 +50,34 @@ pub struct Sets<'a, T: ?Sized> {
 }
 
 impl<'a, T: ?Sized> Sets<'a, T> {
+    /// Each of `likenesses` is tried on what those before it have left over.
     fn new(
         from: impl Iterator<Item = &'a T>,
         to: impl Iterator<Item = &'a T>,
-        is_same: impl Fn(&T, &T) -> bool,
+        likenesses: &[Likeness<T>],
     ) -> Self {
-        let mut sets = Self {
-            added: Vec::new(),
-            removed: from.collect(),
-            kept: Vec::new(),
-        };
-        for new in to {
-            match sets.removed.iter().position(|old| is_same(old, new)) {
-                Some(at) => sets.kept.push((sets.removed.remove(at), new)),
-                None => sets.added.push(new),
+        let mut removed = Vec::from_iter(from);
+        let mut pairs = Vec::from_iter(to.map(|new| (None, new)));
+        for is_same in likenesses {
+            for (old, new) in pairs.iter_mut().filter(|(old, _)| old.is_none()) {
+                *old = removed
+                    .iter()
+                    .position(|old| is_same(old, new))
+                    .map(|at| removed.remove(at));
             }
         }
-        sets
+        Self {
+            added: pairs
+                .iter()
+                .filter(|(old, _)| old.is_none())
+                .map(|(_, new)| *new)
+                .collect(),
+            kept: pairs
+                .into_iter()
+                .filter_map(|(old, new)| Some((old?, new)))
+                .collect(),
+            removed,
+        }
     }
 
     fn is_same(&self) -> bool
@@ -107,18 +120,14 @@ impl<'a> Diff<'a> {
         let (old, new) = (from.round, to.round);
         // Numbers mean the same only within a run: a fork goes on to give out its own.
         let is_one_run = from.run.id == to.run.id;
-        let same_gap = |a: &Gap, b: &Gap| {
-            if is_one_run && a.id == b.id {
-                true
-            } else {
-                a.resembles(b)
-            }
-        };
+        let same_number = |a: &Gap, b: &Gap| is_one_run && a.id == b.id;
+        let same_text = |a: &Doc, b: &Doc| a.url == b.url && a.text == b.text;
+        let same_address = |a: &Doc, b: &Doc| a.url == b.url && !a.url.is_empty();
         // What an unfinished round has not got to is unknown, not gone.
         let both = |has: fn(&Round) -> bool| {
             [old, new]
                 .into_iter()
-                .all(|round| has(round) || round.decision.is_some())
+                .all(|round| has(round) || round.is_finished)
         };
         let has_queries = both(|round| !round.queries.is_empty());
         let has_gaps = both(|round| round.gaps.is_some());
@@ -141,9 +150,17 @@ impl<'a> Diff<'a> {
             from,
             to,
             parts: parts(old, new),
-            queries: Sets::new(queries(old), queries(new), str::eq),
-            docs: Sets::new(old.docs.iter(), new.docs.iter(), |a, b| a.url == b.url),
-            gaps: Sets::new(gaps(old), gaps(new), same_gap),
+            queries: Sets::new(queries(old), queries(new), &[&str::eq]),
+            docs: Sets::new(
+                old.docs.iter(),
+                new.docs.iter(),
+                &[&same_text, &same_address],
+            ),
+            gaps: Sets::new(
+                gaps(old),
+                gaps(new),
+                &[&same_number, &Gap::is_worded_as, &Gap::is_reworded_as],
+            ),
             settings: structure::diff(&old.settings, &new.settings),
             sections: sections(report(old), report(new)),
             state: structure::diff(&old.other_state, &new.other_state),
@@ -193,7 +210,10 @@ fn points(round: &Round) -> Option<Vec<(String, f64)>> {
         .violations
         .iter()
         .map(|v| (format!("{} in {}", v.rule, v.section), -v.penalty));
-    Some(dimensions.chain(penalties).collect())
+    let rest = evaluation
+        .remainder()
+        .map(|points| ("not in the breakdown".to_owned(), points));
+    Some(dimensions.chain(penalties).chain(rest).collect()).filter(|all: &Vec<_>| !all.is_empty())
 }
 
 /// In the new report's order, and then those that it has lost.

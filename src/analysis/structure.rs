@@ -94,15 +94,6 @@ fn are_versions(old: &Value, new: &Value) -> bool {
     changed <= 1 || changed * 2 < old.len()
 }
 
-/// A value on one line: text without its quotes, and anything else as JSON.
-pub fn preview(value: &Value) -> String {
-    crate::text::one_line(
-        &value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from),
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

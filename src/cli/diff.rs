@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
 use crate::analysis::structure::Change;
 use crate::analysis::{Diff, Side};
 use crate::ops;
 use crate::run::{Gap, Run};
-use crate::text::format::decimal;
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
@@ -22,6 +22,8 @@ pub struct Args {
     /// A snapshot, a run, or RUN@3
     from: PathBuf,
     to: PathBuf,
+    #[command(flatten)]
+    map: MapFlags,
     /// Put the two versions of the text next to each other
     #[arg(short = 'y', long)]
     side_by_side: bool,
@@ -34,9 +36,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (from, from_round) = ops::open_run(&args.from)?;
-    let (to, to_round) = ops::open_run(&args.to)?;
+    let reading = args.map.reading()?;
+    let (from, from_round) = ops::open_run(&args.from, &reading)?;
+    let (to, to_round) = ops::open_run(&args.to, &reading)?;
     let (from, to) = (from.run(), to.run());
+    mapping::check_found(&[from, to])?;
     let pairs: Vec<(u32, u32)> = match from_round.or(to_round) {
         Some(named) => vec![(from_round.unwrap_or(named), to_round.unwrap_or(named))],
         None => {
@@ -52,8 +56,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         .iter()
         .map(|&(a, b)| Ok(Diff::between(side(from, a)?, side(to, b)?)));
     let diffs: Vec<Diff> = diffs.collect::<Result<_>>()?;
-    let is_finished =
-        |diff: &&Diff| diff.from.round.decision.is_some() && diff.to.round.decision.is_some();
+    let is_finished = |diff: &&Diff| diff.from.round.is_finished && diff.to.round.is_finished;
     let differing = diffs.iter().filter(|diff| !diff.is_same());
     let shown = differing
         .clone()
@@ -77,7 +80,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         output::print_json(&object)?;
     } else {
         if is_whole {
-            let score = |score: Option<f64>| score.map_or("-".to_owned(), decimal);
+            let score = |run: &Run, score: Option<f64>| {
+                score.map_or("-".to_owned(), |score| run.scale().label(score))
+            };
             let rows = by_round(from, to, &diffs).map(|row| {
                 let verdict = match (from.round(row.round), to.round(row.round)) {
                     (None, _) | (_, None) => "in one run only",
@@ -87,8 +92,8 @@ pub fn run(args: &Args) -> Result<Exit> {
                 format!(
                     "{:>5} {:>6} {:>6}  {verdict}\n",
                     row.round,
-                    score(row.from),
-                    score(row.to)
+                    score(from, row.from),
+                    score(to, row.to)
                 )
             });
             output::print(&format!(
@@ -97,6 +102,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             ))?;
         }
         output::print_styled(&Printer::new()?.diff(shown, args.side_by_side, args.all))?;
+        output::note_all(&mapping::lines(to));
     }
     Ok(if is_same { Exit::Yes } else { Exit::No })
 }

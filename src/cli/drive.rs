@@ -40,7 +40,9 @@ impl Display {
         theme: &str,
     ) -> Result<Exit> {
         let theme = Theme::load(theme)?;
-        let breakpoints = self.breakpoints.checked(loops::of(Kind::Report))?;
+        let breakpoints = self
+            .breakpoints
+            .checked(&crate::engine::step_names(loops::of(Kind::Report)))?;
         let launch = {
             let _waiting = spinner("checking the sources and servers");
             launch.await?
@@ -55,6 +57,7 @@ impl Display {
             let start = tui::Start::Launch(Box::new(launch), pace);
             tui::run(tui::Options {
                 theme,
+                reading: Default::default(),
                 roots: vec![out.clone()],
                 out,
                 layers,

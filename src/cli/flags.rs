@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::config::{Layer, Layers};
-use crate::engine::{Breakpoint, Loop};
+use crate::engine::Breakpoint;
 
 #[derive(Clone, clap::Args)]
 pub struct SettingFlags {
@@ -83,11 +83,15 @@ pub struct Breakpoints {
 }
 
 impl Breakpoints {
-    pub fn checked(&self, kind: &dyn Loop) -> Result<Vec<Breakpoint>> {
+    pub fn all(&self) -> Vec<Breakpoint> {
+        self.at.clone()
+    }
+
+    pub fn checked(&self, steps: &[&str]) -> Result<Vec<Breakpoint>> {
         self.at
             .iter()
-            .try_for_each(|breakpoint| breakpoint.check(kind))
+            .try_for_each(|breakpoint| breakpoint.check(steps))
             .context("--break")?;
-        Ok(self.at.clone())
+        Ok(self.all())
     }
 }

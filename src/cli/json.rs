@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::ops::replay::Divergence;
-use crate::run::{Doc, Gap, Round, Run, Status};
+use crate::run::{Doc, FieldRole, Gap, Round, Run, Scale};
 
 pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {
     json!({ "runs": Value::from_iter(runs) })
@@ -15,44 +15,47 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
         .rounds
         .iter()
         .filter(|round| only.is_none_or(|only| only == round.number));
-    let suspension = match &run.status {
-        Status::Suspended(suspension) => Some(suspension.message.clone()),
-        _ => None,
-    };
+    let fields = run
+        .fields
+        .iter()
+        .map(|field| (field.role.name(), field.source()));
+    let held_up = run.hold_up().map(String::from);
     json!({
         "id": run.id,
         "name": run.name,
         "path": run.path.to_string_lossy(),
         "goal": run.goal,
-        "status": (run.status != Status::Unknown).then(|| run.status.name()),
+        "status": run.status.name(),
         "reason": run.status.reason(),
-        "accepted": (run.status != Status::Unknown).then(|| run.status.is_accepted()),
+        "accepted": run.status.is_accepted(),
         "best_round": run.best_round,
-        "scale": run.scale,
+        "scale": run.scale.map(Scale::most),
         "parent": run.parent,
-        "warnings": Value::from_iter(run.all_warnings().chain(suspension)),
-        "rounds": Value::from_iter(rounds.map(|each| round(each))),
+        "fields": (!run.fields.is_empty()).then(|| Value::from_iter(fields)),
+        "warnings": Value::from_iter(run.all_warnings().chain(held_up)),
+        "rounds": Value::from_iter(rounds.map(|each| round(run, each))),
     })
 }
 
-fn round(round: &Round) -> Value {
-    let (usage, evaluation) = (round.usage(), round.evaluation.clone().unwrap_or_default());
+fn round(run: &Run, round: &Round) -> Value {
+    let (usage, evaluation) = (round.usage, round.evaluation.clone().unwrap_or_default());
     let gaps = round
         .gaps
         .as_ref()
         .map(|gaps| Value::from_iter(gaps.iter().map(gap)));
+    let queries = round.sent_queries().map(|query| query.text.as_str());
     json!({
         "round": round.number,
         "score": round.score(),
         "report": round.report,
-        "tokens": usage.tokens(),
-        "tokens_estimated": usage.estimated,
+        "tokens": usage.map(|usage| usage.tokens()),
+        "tokens_estimated": usage.is_some_and(|usage| usage.estimated),
         "tokens_inherited": round.steps.iter().map(|step| step.inherited().tokens()).sum::<u64>(),
-        "cost": usage.cost,
-        "queries": Value::from_iter(round.sent_queries().map(|query| query.text.as_str())),
+        "cost": usage.and_then(|usage| usage.cost),
+        "queries": (!run.lacks(FieldRole::Queries)).then(|| Value::from_iter(queries)),
         "dimensions": evaluation.dimensions,
         "violations": evaluation.violations,
-        "docs": Value::from_iter(round.docs.iter().map(doc)),
+        "docs": (!run.lacks(FieldRole::Docs)).then(|| Value::from_iter(round.docs.iter().map(doc))),
         "gaps": gaps,
     })
 }

@@ -7,6 +7,7 @@ mod drive;
 mod flags;
 mod init;
 mod json;
+mod mapping;
 mod output;
 mod replay;
 mod resume;
@@ -33,9 +34,12 @@ use crate::services::is_containing_panics;
     after_help = "Try `loopscope demo`: it needs no key and no network."
 )]
 struct Cli {
-    /// Snapshots, runs or folders of runs to open; PATH@3 names round 3 [default: ./snapshots]
+    /// Snapshots, runs, folders, JSONL logs or LangGraph databases; PATH@3 names round 3
+    /// [default: ./snapshots]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    map: mapping::MapFlags,
     /// dark, light, high-contrast, terminal, or a theme file
     #[arg(
         long,
@@ -84,7 +88,7 @@ impl From<&Status> for Exit {
     fn from(status: &Status) -> Self {
         match status {
             Status::Finished { accepted: true, .. } => Self::Yes,
-            Status::Finished { .. } | Status::Unknown => Self::No,
+            Status::Finished { .. } | Status::Unknown | Status::Elsewhere(_) => Self::No,
             Status::Suspended(_) => Self::Suspended,
             Status::Running | Status::Interrupted => Self::Interrupted,
         }
@@ -119,6 +123,7 @@ pub fn main() -> ExitCode {
 fn dispatch(
     Cli {
         paths,
+        map,
         theme,
         command,
     }: Cli,
@@ -126,13 +131,16 @@ fn dispatch(
     if let (Some(path), Some(_)) = (paths.first(), &command) {
         anyhow::bail!("put {} after the command, not before it", path.display());
     }
+    if command.is_some() && !map.reading()?.flags.is_empty() {
+        anyhow::bail!("put --map after the command, not before it");
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
         .build()?;
     let exit = runtime.block_on(async {
         match command {
-            None => workbench::run(&paths, &theme).await,
+            None => workbench::run(&paths, map.reading()?, &theme).await,
             Some(Command::Demo(args)) => demo::run(args, &theme).await,
             Some(Command::Init(args)) => init::run(&args),
             Some(Command::Check(args)) => check::run(args).await,

@@ -38,6 +38,10 @@ fn write(text: &str) -> Result<()> {
     }
 }
 
+pub fn note_all(lines: &[String]) {
+    lines.iter().for_each(|line| note(line));
+}
+
 /// Progress, a warning or an error.
 pub fn note(text: &str) {
     drop(writeln!(std::io::stderr(), "{}", inert(text)));

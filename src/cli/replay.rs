@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::flags::{Breakpoints, SettingFlags};
+use super::mapping::MapFlags;
 use super::{Exit, drive, json, output};
 use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
-use crate::ops::replay::{Consent, Edit, Replay, Stepped, Stop, Until};
+use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stepped, Stop, Until};
 use crate::ops::{self, Followed};
 use crate::run::Run;
 use crate::store::Position;
@@ -41,6 +42,8 @@ pub struct Args {
     edit: Vec<String>,
     #[command(flatten)]
     settings: SettingFlags,
+    #[command(flatten)]
+    map: MapFlags,
     /// Make the calls that the recording lacks, in a fork
     #[arg(long)]
     live: bool,
@@ -58,20 +61,18 @@ pub struct Args {
 }
 
 /// With the cursor placed, the edits made and, if asked, the fork saved.
-fn prepare(args: &Args, layers: &Layers) -> Result<Replay> {
-    let (followed, round) = ops::open_run(&args.path)?;
-    let mut replay = Replay::new(&followed, args.out.clone())?;
-    args.breakpoints.checked(replay.kind())?;
+fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
+    let (followed, round) = ops::open_run(&args.path, &args.map.reading()?)?;
+    let run = followed.run().clone();
+    let mut replay = Debugger::new(followed, args.out.clone())?;
+    args.breakpoints.checked(&run.all_steps())?;
+    let first = run.rounds.first().map_or(1, |round| round.number);
+    let steps = run.steps_of(round.unwrap_or(first));
     let from = args
         .from
         .as_ref()
-        .map(|name| step_index(replay.kind(), name).context("--from"))
+        .map(|name| step_index(&steps, name).context("--from"))
         .transpose()?;
-    let first = followed
-        .run()
-        .rounds
-        .first()
-        .map_or(1, |round| round.number);
     replay.seek(match (round, from) {
         (Some(round), None) => Position::start_of(round + 1),
         (round, step) => Position {
@@ -94,7 +95,7 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Replay> {
 pub async fn run(args: Args) -> Result<Exit> {
     let (printer, layers) = (Printer::new()?, args.settings.clone().amendments()?);
     let mut replay = prepare(&args, &layers)?;
-    let breakpoints = args.breakpoints.checked(replay.kind())?;
+    let breakpoints = args.breakpoints.all();
     let until = match args.until.as_deref() {
         Some("round") => Until::Round,
         Some(_) => Until::End,
@@ -120,7 +121,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         ..Controls::default()
     };
     let mut steps = Vec::new();
-    let on_step = |_: &Replay, stepped: Stepped| {
+    let on_step = |_: &dyn Fn() -> Result<ReplayView>, stepped: Stepped| {
         if !args.json {
             // A failure to print must not lose a step that has been paid for.
             drop(bar.suspend(|| output::print_styled(&printer.step(&stepped))));

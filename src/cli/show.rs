@@ -4,77 +4,125 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
-use crate::ops::{self, Followed, Opened};
-use crate::run::{Round, Run, Status, StopReason};
+use crate::import::{Reading, Source};
+use crate::ops::{self, Followed, Library, Opened};
+use crate::run::{FieldRole, Round, Run, Status, StopReason};
 use crate::store::RunFolder;
-use crate::text::format::{cost, decimal};
+use crate::text::format::{cost, plural};
 use crate::text::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A snapshot, a run or a folder of runs; PATH@3 names round 3
+    /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 names round 3
     #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
+    #[command(flatten)]
+    map: MapFlags,
+    /// Keep what --map says beside the files, so that it need not be given again
+    #[arg(long, requires = "map")]
+    save_map: bool,
     /// Print the runs as JSON, with their reports and docs
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut runs: Vec<(Followed, Option<u32>)> = Vec::new();
+    let reading = args.map.reading()?;
+    let mut runs: Vec<(Run, Option<u32>)> = Vec::new();
     for path in &args.paths {
-        match ops::open(path)? {
-            Opened::Run(followed, round) => runs.push((*followed, round)),
-            Opened::Runs(folder) => {
-                runs.extend(all_in(&folder)?.into_iter().map(|run| (run, None)))
+        let mut take = |own: &[Run], round: Option<u32>, source: Option<&Source>| {
+            let own = own
+                .iter()
+                .filter(|run| round.is_none_or(|number| run.round(number).is_some()));
+            let own = Vec::from_iter(own);
+            ensure!(
+                !own.is_empty(),
+                "no run in {} has that round",
+                path.display()
+            );
+            if let Some(source) =
+                source.filter(|_| args.save_map && mapping::check_found(&own).is_ok())
+            {
+                output::note(&format!(
+                    "saved {}",
+                    source.save_mapping(&reading)?.display()
+                ));
+            }
+            runs.extend(own.into_iter().map(|run| (run.clone(), round)));
+            Ok(())
+        };
+        match ops::open(path, &reading)? {
+            Opened::Run(followed, round) => take(
+                std::slice::from_ref(followed.run()),
+                round,
+                followed.source(),
+            )?,
+            Opened::Several(source, round) => take(source.runs(), round, Some(&source))?,
+            Opened::Folder(folder) => {
+                let (own, sources) = all_in(&folder, &reading)?;
+                own.chunks(1).try_for_each(|run| take(run, None, None))?;
+                sources
+                    .iter()
+                    .try_for_each(|source| take(source.runs(), None, Some(source)))?;
             }
         }
     }
-    let runs = runs
-        .iter()
-        .map(|(followed, round)| (followed.run(), *round));
+    mapping::check_found(&Vec::from_iter(runs.iter().map(|(run, _)| run)))?;
+    runs.iter()
+        .try_for_each(|(run, _)| mapping::check_recognised(run))?;
     if args.json {
-        output::print_json(&json::runs(runs.map(|(run, round)| json::run(run, round))))?;
+        output::print_json(&json::runs(
+            runs.iter().map(|(run, round)| json::run(run, *round)),
+        ))?;
         return Ok(Exit::Yes);
     }
-    let texts = runs.map(
-        |(run, round)| match round.and_then(|number| run.round(number)) {
-            Some(round) => format!("{}\n\n{}", heading(run), detail(round)),
-            None => {
-                let notes = run
-                    .all_warnings()
-                    .map(|text| format!("warning: {}", one_line(&text)))
-                    .chain(advice(run));
-                [outline(run)]
-                    .into_iter()
-                    .chain(notes)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            }
-        },
-    );
+    let texts = runs.iter().enumerate().map(|(at, (run, round))| {
+        let mut lines = vec![match round.and_then(|number| run.round(number)) {
+            Some(round) => format!("{}\n\n{}", heading(run), detail(run, round)),
+            None => outline(run),
+        }];
+        // Runs that share a source share its fields, which are said after the last of them.
+        if runs
+            .get(at + 1)
+            .is_none_or(|(next, _)| next.fields != run.fields)
+        {
+            lines.extend(mapping::lines(run));
+        }
+        if round.is_none() || !run.fields.is_empty() {
+            lines.extend(
+                run.all_warnings()
+                    .map(|text| format!("warning: {}", one_line(&text))),
+            );
+            lines.extend(advice(run));
+        }
+        lines.join("\n")
+    });
     output::print(&texts.collect::<Vec<_>>().join("\n\n"))?;
     Ok(Exit::Yes)
 }
 
-/// One damaged run does not hide the others.
-fn all_in(folder: &Path) -> Result<Vec<Followed>> {
+/// Our own runs, and other programs'. One that is damaged does not hide the others.
+fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
+    let warn = |text: &String| output::note(&format!("warning: {text}"));
     let opened = RunFolder::all_in(folder)
         .into_iter()
         .map(|run| Followed::folder(&run));
-    let readable = opened.filter_map(|run| {
-        run.inspect_err(|error| output::note(&format!("warning: {error:#}")))
-            .ok()
-    });
-    let runs: Vec<Followed> = readable.collect();
+    let readable =
+        opened.filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());
+    let own = Vec::from_iter(readable.map(|followed| followed.run().clone()));
+    let (damaged, sources): (Vec<_>, Vec<_>) = Library::sources_in(folder, reading)
+        .into_iter()
+        .partition(|source| source.runs().is_empty());
+    damaged.iter().flat_map(Source::flaws).for_each(warn);
     ensure!(
-        !runs.is_empty(),
+        !(own.is_empty() && sources.is_empty()),
         "{} holds no run that can be read; give a snapshot file, or make a run with \
          `loopscope demo`",
         folder.display()
     );
-    Ok(runs)
+    Ok((own, sources))
 }
 
 fn heading(run: &Run) -> String {
@@ -82,33 +130,65 @@ fn heading(run: &Run) -> String {
         .status
         .reason()
         .map_or(String::new(), |reason| format!(" ({reason})"));
-    let models = if run.models.is_empty() {
-        "no model".to_owned()
-    } else {
-        run.models.join(", ")
+    let models = match run.models.as_deref() {
+        None => String::new(),
+        Some([]) => " · no model".to_owned(),
+        Some(models) => format!(" · {}", models.join(", ")),
     };
     let parent = run.parent.as_ref().map_or(String::new(), |parent| {
         format!("\n{}", one_line(&parent.to_string()))
     });
     format!(
-        "{} · {}{reason} · {models}\n{}{parent}",
+        "{} · {}{reason}{models}\n{}{parent}",
         one_line(&run.goal),
         run.status.label(run.parent.as_ref()),
         run.path.display()
     )
 }
 
+/// What the policy made of a round, or else the steps that it took.
+fn outcome(round: &Round) -> String {
+    let steps = Vec::from_iter(round.steps.iter().map(|step| step.name.as_str()));
+    match (&round.decision, round.is_finished) {
+        (Some(decision), _) => decision.text.clone(),
+        (None, false) => "unfinished".to_owned(),
+        (None, true) if round.is_in_one_piece() => String::new(),
+        (None, true) => one_line(&steps.join(" → ")),
+    }
+}
+
 /// A line for each round.
 pub(super) fn outline(run: &Run) -> String {
     let row = |cells: [&str; 7]| {
         let [round, score, queries, docs, gaps, tokens, decision] = cells;
-        format!("{round:>5} {score:>6} {queries:>8}  {docs:<9} {gaps:>4} {tokens:>7}  {decision}")
+        let row = format!(
+            "{round:>5} {score:>6} {queries:>8}  {docs:<9} {gaps:>4} {tokens:>7}  {decision}"
+        );
+        row.trim_end().to_owned()
+    };
+    let last_column = match run.rounds.iter().all(|round| round.is_in_one_piece()) {
+        _ if run.policy.is_some() => "decision",
+        true => "",
+        false => "steps",
+    };
+    let unless_lacking = |role, text: String| {
+        if run.lacks(role) {
+            "-".to_owned()
+        } else {
+            text
+        }
     };
     let mut lines = vec![
         heading(run),
         String::new(),
         row([
-            "round", "score", "queries", "docs", "gaps", "tokens", "decision",
+            "round",
+            "score",
+            "queries",
+            "docs",
+            "gaps",
+            "tokens",
+            last_column,
         ]),
     ];
     for round in &run.rounds {
@@ -119,25 +199,28 @@ pub(super) fn outline(run: &Run) -> String {
         };
         lines.push(row([
             &format!("{best}{}", round.number),
-            &round.score().map_or("-".to_owned(), decimal),
-            &round.sent_queries().count().to_string(),
-            &format!("{} {}", round.docs.len(), round.doc_changes()),
+            &round
+                .score()
+                .map_or("-".to_owned(), |score| run.scale().label(score)),
+            &unless_lacking(FieldRole::Queries, round.sent_queries().count().to_string()),
+            &unless_lacking(
+                FieldRole::Docs,
+                format!("{} {}", round.docs.len(), round.doc_changes()),
+            ),
             &round
                 .gaps
                 .as_ref()
                 .map_or("-".to_owned(), |gaps| gaps.len().to_string()),
-            &round.usage().label(),
-            round
-                .decision
-                .as_ref()
-                .map_or("unfinished", |decision| &decision.text),
+            &round.usage.map_or("-".to_owned(), |usage| usage.label()),
+            &outcome(round),
         ]));
     }
-    let usage = run.usage();
-    let spent = usage
-        .cost
-        .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
-    lines.push(format!("\n{} tokens{spent}", usage.label()));
+    if let Some(usage) = run.usage() {
+        let spent = usage
+            .cost
+            .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
+        lines.push(format!("\n{} tokens{spent}", usage.label()));
+    }
     let report = RunFolder::at(&run.path)
         .map(|folder| folder.report_path())
         .filter(|report| report.exists());
@@ -148,23 +231,28 @@ pub(super) fn outline(run: &Run) -> String {
 }
 
 /// One round in full, but for its report.
-fn detail(round: &Round) -> String {
-    let score = round.score().map_or("not judged".to_owned(), |score| {
-        format!("score {}", decimal(score))
-    });
-    let decision = round
-        .decision
-        .as_ref()
-        .map_or("unfinished", |decision| &decision.text);
+fn detail(run: &Run, round: &Round) -> String {
+    let scale = run.scale();
+    let score = match round.score() {
+        Some(score) => format!("score {}", scale.label(score)),
+        None if run.lacks(FieldRole::Score) => String::new(),
+        None => "not judged".to_owned(),
+    };
     let evaluation = round.evaluation.clone().unwrap_or_default();
     let dimensions = evaluation.dimensions.iter().map(|d| {
+        let weight = d
+            .weight
+            .map_or("points".to_owned(), |weight| format!("weight {weight}"));
         format!(
-            "{} (weight {}): {}. {}",
+            "{} ({weight}): {}. {}",
             d.name,
-            d.weight,
-            decimal(d.score),
+            scale.label(d.score),
             d.reason
         )
+    });
+    let report = round.report.iter().map(|report| {
+        let words = plural(crate::text::count_words(report), "word");
+        format!("{words}; {}", round.citation_counts().join("; "))
     });
     let violations = evaluation
         .violations
@@ -175,14 +263,9 @@ fn detail(round: &Round) -> String {
             .query
             .as_ref()
             .map_or(String::new(), |query| format!(" > {query}"));
-        format!(
-            "{}. {}: {}{query}",
-            gap.id,
-            gap.section.as_deref().unwrap_or("whole report"),
-            gap.problem
-        )
+        format!("{}. {gap}{query}", gap.id)
     });
-    let parts: [(&str, Vec<String>); 5] = [
+    let parts: [(&str, Vec<String>); 6] = [
         (
             "Queries",
             round
@@ -195,7 +278,10 @@ fn detail(round: &Round) -> String {
             round
                 .docs
                 .iter()
-                .map(|doc| format!("[{}] {} ({})", doc.id, doc.title, doc.url))
+                .map(|doc| match doc.url.is_empty() || doc.url == doc.title {
+                    true => format!("[{}] {}", doc.id, doc.title),
+                    false => format!("[{}] {} ({})", doc.id, doc.title, doc.url),
+                })
                 .collect(),
         ),
         (
@@ -215,12 +301,18 @@ fn detail(round: &Round) -> String {
                 .collect(),
         ),
         ("Gaps", gaps.collect()),
+        ("Report", report.collect()),
     ];
-    let mut text = format!(
-        "Round {} · {score} · {} tokens · {decision}",
-        round.number,
-        round.usage().label()
-    );
+    let tokens = round
+        .usage
+        .map_or(String::new(), |usage| format!("{} tokens", usage.label()));
+    let facts = [
+        format!("Round {}", round.number),
+        score,
+        tokens,
+        outcome(round),
+    ];
+    let mut text = Vec::from_iter(facts.into_iter().filter(|fact| !fact.is_empty())).join(" · ");
     for (title, lines) in parts.into_iter().filter(|(_, lines)| !lines.is_empty()) {
         text += &format!("\n\n{title}");
         text.extend(lines.iter().map(|line| format!("\n  {}", one_line(line))));
@@ -243,7 +335,7 @@ pub(super) fn advice(run: &Run) -> Option<String> {
                 run.path.display()
             ));
         }
-        _ => return None,
+        _ => return run.hold_up().map(one_line),
     };
     Some(format!("{why}\ngo on with: {}", ops::resume_command(run)))
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use super::{Exit, json, output};
+use crate::import::Reading;
 use crate::ops::replay::{Verification, verify};
 use crate::ops::{self, Followed, Opened};
 use crate::store::RunFolder;
@@ -76,10 +77,16 @@ async fn check(followed: Result<Followed>) -> Result<(Followed, Verification)> {
 
 /// A snapshot is checked by itself, as it would be after being mailed.
 fn recordings(path: &Path) -> Result<Vec<Result<Followed>>> {
-    Ok(match ops::open(path)? {
-        Opened::Run(_, Some(_)) if path.is_file() => vec![ops::open_alone(path)],
+    Ok(match ops::open(path, &Reading::default())? {
+        Opened::Run(followed, Some(_)) if path.is_file() && followed.source().is_none() => {
+            vec![ops::open_alone(path)]
+        }
         Opened::Run(followed, _) => vec![Ok(*followed)],
-        Opened::Runs(folder) => {
+        Opened::Several(..) => bail!(
+            "{} was saved by another program, so there is no recording to verify",
+            path.display()
+        ),
+        Opened::Folder(folder) => {
             let runs: Vec<_> = RunFolder::all_in(&folder)
                 .iter()
                 .map(Followed::folder)

@@ -7,21 +7,28 @@ use clap::CommandFactory;
 
 use super::{Cli, Exit, output, show};
 use crate::config::{Layers, nearest};
+use crate::import::Reading;
 use crate::ops::{self, Followed, Opened};
 use crate::tui::{self, Start, Theme};
 
-pub async fn run(paths: &[PathBuf], theme: &str) -> Result<Exit> {
+pub async fn run(paths: &[PathBuf], mut reading: Reading, theme: &str) -> Result<Exit> {
+    reading.is_live = true;
     let (mut start, mut roots) = (Start::List, Vec::new());
     for path in paths {
         reject_misspelt_command(path)?;
-        match ops::open(path)? {
-            Opened::Runs(folder) => roots.push(folder),
+        match ops::open(path, &reading)? {
+            Opened::Folder(folder) => roots.push(folder),
+            Opened::Several(source, _) => roots.push(source.origin().as_path().to_owned()),
             Opened::Run(followed, round) => {
                 let own = &followed.run().path;
                 let beside = own
                     .parent()
                     .filter(|parent| paths.len() == 1 && *parent != Path::new(""));
-                roots.push(beside.unwrap_or(own).to_owned());
+                roots.push(match followed.source() {
+                    Some(_) if path.is_dir() => path.clone(),
+                    Some(source) => source.origin().as_path().to_owned(),
+                    None => beside.unwrap_or(own).to_owned(),
+                });
                 if matches!(start, Start::List) {
                     start = Start::Open(followed, round);
                 }
@@ -34,7 +41,7 @@ pub async fn run(paths: &[PathBuf], theme: &str) -> Result<Exit> {
         "the workbench needs a terminal; `loopscope show PATH` prints runs without one"
     );
     let out = match (&start, &roots[..]) {
-        (Start::List, [only]) => only.clone(),
+        (Start::List, [only]) if only.is_dir() => only.clone(),
         _ => PathBuf::from(ops::RUNS_FOLDER),
     };
     if roots.is_empty() {
@@ -43,6 +50,7 @@ pub async fn run(paths: &[PathBuf], theme: &str) -> Result<Exit> {
     let options = tui::Options {
         theme,
         roots,
+        reading,
         out,
         layers: Layers::discover(None),
         breakpoints: Vec::new(),

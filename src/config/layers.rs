@@ -51,7 +51,7 @@ impl Layer {
         let bytes = std::fs::read(path).with_context(|| {
             format!("cannot read {origin} (`loopscope init` writes a loop.toml)")
         })?;
-        let source = text::decode(&bytes, None)
+        let source = text::decode_data(&bytes)
             .with_context(|| format!("{origin} is not text; save it as UTF-8"))?;
         let mut layer = Self::toml(origin, &source)?;
         if let Some(Value::String(folder)) = layer.values.pointer_mut("/search/folder")

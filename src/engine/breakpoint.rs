@@ -58,9 +58,13 @@ impl fmt::Display for Breakpoint {
     }
 }
 
-/// Where `name` is among the steps of a round.
-pub fn step_index(kind: &dyn Loop, name: &str) -> Result<usize> {
-    let names: Vec<&str> = kind.steps().iter().copied().chain([DECIDE]).collect();
+/// All the steps of a round.
+pub fn step_names(kind: &dyn Loop) -> Vec<&'static str> {
+    kind.steps().iter().copied().chain([DECIDE]).collect()
+}
+
+/// Where `name` is among `names`.
+pub fn step_index(names: &[&str], name: &str) -> Result<usize> {
     match names.iter().position(|own| *own == name) {
         Some(index) => Ok(index),
         None => {
@@ -75,9 +79,9 @@ pub fn step_index(kind: &dyn Loop, name: &str) -> Result<usize> {
 
 impl Breakpoint {
     /// Refuses one that could never be reached.
-    pub fn check(&self, kind: &dyn Loop) -> Result<()> {
+    pub fn check(&self, steps: &[&str]) -> Result<()> {
         if let Self::Step(name) = self {
-            step_index(kind, name).map(drop)
+            step_index(steps, name).map(drop)
         } else {
             Ok(())
         }

@@ -19,7 +19,7 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-pub use breakpoint::{Breakpoint, step_index};
+pub use breakpoint::{Breakpoint, step_index, step_names};
 pub use calls::Context;
 pub use controls::{Controls, Live};
 pub use lane::Lane;

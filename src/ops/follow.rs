@@ -1,22 +1,28 @@
-//! A run as screens and commands see it, kept up to date with its journal.
+//! A run as screens and commands see it, kept up to date with its files.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::setup;
 use crate::config::Role;
-use crate::engine::{DECIDE, Loop};
+use crate::engine::{Loop, step_names};
+use crate::import::{Reading, Source};
 use crate::loops;
-use crate::run::{Round, Run, Status, Step};
+use crate::run::{Round, Run, Scale, Status, Step};
 use crate::store::{History, RoundRecord, RunFolder, Snapshot, Tail};
 
 pub struct Followed {
-    /// Absent for a lone snapshot, which never changes.
-    journal: Option<(RunFolder, Tail)>,
-    history: History,
+    feed: Feed,
     run: Run,
+}
+
+enum Feed {
+    Journal(History, RunFolder, Tail),
+    /// It never changes.
+    Snapshot(History),
+    Import(Source, Reading),
 }
 
 impl Followed {
@@ -31,8 +37,7 @@ impl Followed {
             &[],
         )?;
         Ok(Self {
-            journal: Some((folder.clone(), tail)),
-            history,
+            feed: Feed::Journal(history, folder.clone(), tail),
             run,
         })
     }
@@ -49,37 +54,82 @@ impl Followed {
             &[],
         )?;
         Ok(Self {
-            journal: None,
-            history,
+            feed: Feed::Snapshot(history),
             run,
         })
+    }
+
+    /// `run` is one of `source`'s.
+    pub(super) fn import(run: Run, source: Source, reading: &Reading) -> Self {
+        Self {
+            feed: Feed::Import(source, reading.clone()),
+            run,
+        }
     }
 
     pub fn run(&self) -> &Run {
         &self.run
     }
 
-    pub(super) fn history(&self) -> &History {
-        &self.history
+    /// Present for another program's run.
+    pub fn source(&self) -> Option<&Source> {
+        match &self.feed {
+            Feed::Import(source, _) => Some(source),
+            _ => None,
+        }
+    }
+
+    pub(super) fn history(&self) -> Result<&History> {
+        match &self.feed {
+            Feed::Journal(history, ..) | Feed::Snapshot(history) => Ok(history),
+            Feed::Import(..) => bail!(
+                "it was saved by another program, so there is no recording of its calls; give a \
+                 run that loopscope made"
+            ),
+        }
+    }
+
+    /// From the next refresh on.
+    pub fn read_with(&mut self, new: &Reading) {
+        if let Feed::Import(_, reading) = &mut self.feed {
+            reading.clone_from(new);
+        }
     }
 
     /// Says whether anything has changed.
     pub fn refresh(&mut self) -> Result<bool> {
-        let Some((folder, tail)) = &mut self.journal else {
-            return Ok(false);
-        };
-        let is_locked = folder.is_locked();
-        let has_grown = tail.catch_up(&mut self.history)?;
-        let status = self.history.status(is_locked);
-        if !has_grown && status == self.run.status {
-            return Ok(false);
+        match &mut self.feed {
+            Feed::Snapshot(_) => return Ok(false),
+            Feed::Journal(history, folder, tail) => {
+                let is_locked = folder.is_locked();
+                let has_grown = tail.catch_up(history)?;
+                let status = history.status(is_locked);
+                if !has_grown && status == self.run.status {
+                    return Ok(false);
+                }
+                self.run = view(history, self.run.path.clone(), status, &self.run.rounds)?;
+            }
+            Feed::Import(source, reading) => {
+                let was_latest = source
+                    .runs()
+                    .last()
+                    .is_none_or(|last| last.id == self.run.id);
+                if !source.refresh(&source.origin().files(), reading) {
+                    return Ok(false);
+                }
+                // When the program starts over in the same files, the runs there get new names.
+                let same = source.runs().iter().find(|run| run.id == self.run.id);
+                let latest = if was_latest {
+                    source.runs().last()
+                } else {
+                    source.runs().first()
+                };
+                match same.or(latest) {
+                    Some(run) => self.run = run.clone(),
+                    None => self.run.warnings = source.flaws().to_vec(),
+                }
+            }
         }
-        self.run = view(
-            &self.history,
-            self.run.path.clone(),
-            status,
-            &self.run.rounds,
-        )?;
         Ok(true)
     }
 }
@@ -88,7 +138,7 @@ impl Followed {
 fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) -> Result<Run> {
     let (settings, kind) = (&history.settings, loops::of(history.settings.kind));
     let rounds = history.rounds.iter().enumerate().map(|(at, record)| {
-        match known.get(at).filter(|round| round.decision.is_some()) {
+        match known.get(at).filter(|round| round.is_finished) {
             Some(round) => Ok(round.clone()),
             None => round(kind, record).map(Arc::new),
         }
@@ -111,19 +161,15 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
         best_round: history
             .best_round()
             .filter(|_| kind.report(history.state()).is_some()),
-        scale: Some(100.0),
+        scale: Some(Scale::default()),
         policy: Some(settings.stop),
         budget: settings.budget,
-        models,
+        models: Some(models),
         setup: setup(settings),
-        step_names: kind
-            .steps()
-            .iter()
-            .chain([&DECIDE])
-            .map(|name| name.to_string())
-            .collect(),
+        step_names: step_names(kind).into_iter().map(String::from).collect(),
         warnings: history.header.warnings.clone(),
         rounds,
+        ..Run::default()
     })
 }
 
@@ -140,10 +186,10 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
     let done = record.steps.iter().map(|step| Step {
         name: step.step.clone(),
         status: Some(step.status),
-        ms: step.ms,
+        ms: Some(step.ms),
         note: step.note.clone(),
         warnings: step.warnings.clone(),
-        calls: Vec::new(),
+        ..Step::default()
     });
     let mut steps: Vec<Step> = done.collect();
     for call in &record.calls {
@@ -161,6 +207,8 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
             .sort_by_key(|call| (call.place.lane, call.place.number));
     }
     Ok(Round {
+        usage: Some(steps.iter().map(Step::usage).sum()),
+        is_finished: record.decision().is_some(),
         steps,
         decision: record.decision().cloned(),
         settings: serde_json::to_value(&record.settings)?,

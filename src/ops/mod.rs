@@ -12,7 +12,7 @@ mod settings;
 pub use check::{Check, Verdict, check};
 pub use follow::Followed;
 pub use launch::{Launch, resume, resume_command, start};
-pub use library::{Library, Listing};
+pub use library::{Library, Listing, Outline};
 pub use open::{Opened, open, open_alone, open_run};
 pub use settings::{demo, resolve, setup, starter};
 

@@ -2,58 +2,77 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
-use super::Followed;
+use super::{Followed, Library};
+use crate::import::{Origin, Reading, Source};
+use crate::run::Run;
 use crate::store::{History, RunFolder, Snapshot};
+use crate::text::format::some_of;
 
 pub enum Opened {
     /// One run, and the round that the path names.
     Run(Box<Followed>, Option<u32>),
+    /// A file, a series or a database with several runs, or with none so far.
+    Several(Box<Source>, Option<u32>),
     /// A folder to look for runs in.
-    Runs(PathBuf),
+    Folder(PathBuf),
 }
 
-/// Takes a snapshot, a run's folder or a file in it, or a folder of runs. `@3` names round 3.
-pub fn open(path: &Path) -> Result<Opened> {
+/// Takes a snapshot, a run's folder or a file in it, a folder of runs, or another program's state.
+///
+/// `#name` names one of the runs in a file, and `@3` round 3.
+pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
     let (path, named) = split_round(path);
     let shown = path.display();
-    let (followed, own_round) = match RunFolder::at(path) {
-        Some(folder) => (Followed::folder(&folder)?, None),
-        None if path.is_file() => open_file(path)?,
-        None if !path.exists() => {
-            bail!("{shown} does not exist; give a snapshot, a run's folder or a folder of runs")
+    let opened = match RunFolder::at(path) {
+        Some(folder) => Opened::Run(Box::new(Followed::folder(&folder)?), None),
+        None => match split_name(path) {
+            Some((around, name)) => by_name(around, name, reading)?,
+            None => open_whole(path, reading)?,
+        },
+    };
+    match opened {
+        Opened::Run(followed, own) => {
+            let round = named.or(own);
+            round
+                .map(|number| require_round(followed.run(), number, path))
+                .transpose()?;
+            Ok(Opened::Run(followed, round))
         }
-        None if named.is_some() => {
+        Opened::Several(source, own) => Ok(Opened::Several(source, named.or(own))),
+        Opened::Folder(_) if named.is_some() => {
             bail!("{shown} is not one run, so it has no rounds; put @N after a run's folder")
         }
-        None => return Ok(Opened::Runs(path.to_owned())),
-    };
-    let (run, round) = (followed.run(), named.or(own_round));
-    if let Some(number) = round.filter(|number| run.round(*number).is_none()) {
-        match run
-            .rounds
-            .first()
-            .zip(run.rounds.last())
-            .map(|(a, b)| (a.number, b.number))
-        {
-            Some((first, last)) if first < last => {
-                bail!("{shown} has no round {number}; choose from {first} to {last}")
-            }
-            Some((only, _)) => bail!("{shown} has no round {number}, only round {only}"),
-            None => bail!("{shown} has no rounds yet"),
-        }
+        folder => Ok(folder),
     }
-    Ok(Opened::Run(Box::new(followed), round))
 }
 
-/// For a command that takes one run, and perhaps a round of it.
-pub fn open_run(path: &Path) -> Result<(Followed, Option<u32>)> {
-    match open(path)? {
-        Opened::Run(followed, round) => Ok((*followed, round)),
-        Opened::Runs(_) => bail!(
-            "{} is not a run; give a snapshot, a run's folder, or RUN@3",
-            path.display()
+/// For a command that takes one run, and perhaps a round of it. Forks give way to their parent.
+pub fn open_run(path: &Path, reading: &Reading) -> Result<(Followed, Option<u32>)> {
+    let (source, round) = match open(path, reading)? {
+        Opened::Run(followed, round) => return Ok((*followed, round)),
+        Opened::Several(source, round) => (source, round),
+        Opened::Folder(_) => {
+            bail!(
+                "{} is not a run; give a snapshot, a run's folder, or RUN@3",
+                path.display()
+            )
+        }
+    };
+    match Vec::from_iter(source.runs().iter().filter(|run| run.parent.is_none()))[..] {
+        [only] => {
+            round
+                .map(|number| require_round(only, number, path))
+                .transpose()?;
+            Ok((Followed::import(only.clone(), *source, reading), round))
+        }
+        [] => Err(emptiness(&source)),
+        [first, ..] => bail!(
+            "{} holds several runs: {}; name one, as in '{}'",
+            path.display(),
+            some_of(source.runs().iter().map(|run| &run.name)),
+            first.path.display()
         ),
     }
 }
@@ -61,6 +80,28 @@ pub fn open_run(path: &Path) -> Result<(Followed, Option<u32>)> {
 /// A snapshot by itself, whatever folder is around it.
 pub fn open_alone(file: &Path) -> Result<Followed> {
     Followed::snapshot(Snapshot::read(file)?, file)
+}
+
+fn require_round(run: &Run, number: u32, path: &Path) -> Result<()> {
+    let shown = path.display();
+    match &run.rounds[..] {
+        _ if run.round(number).is_some() => Ok(()),
+        [] => bail!("{shown} has no rounds yet"),
+        [only] => bail!("{shown} has no round {number}, only round {}", only.number),
+        [first, .., last] if (first.number..last.number).contains(&number) => {
+            bail!(
+                "{shown} has no round {number}; it has {}",
+                some_of(run.rounds.iter().map(|own| own.number))
+            )
+        }
+        [first, .., last] => {
+            bail!(
+                "{shown} has no round {number}; choose from {} to {}",
+                first.number,
+                last.number
+            )
+        }
+    }
 }
 
 /// A file whose own name ends in `@3` is still that file.
@@ -73,14 +114,76 @@ fn split_round(path: &Path) -> (&Path, Option<u32>) {
     parts.unwrap_or((path, None))
 }
 
-fn open_file(path: &Path) -> Result<(Followed, Option<u32>)> {
+/// Both the path and the name may have a `#` of their own.
+fn split_name(path: &Path) -> Option<(&Path, &str)> {
+    let text = path.to_str().filter(|_| !path.exists())?;
+    let mut splits = text
+        .match_indices('#')
+        .map(|(at, _)| (Path::new(&text[..at]), &text[at + 1..]));
+    splits.find(|(around, _)| around.exists() || !Origin::at(around).files().is_empty())
+}
+
+fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
+    if path.is_file() {
+        return open_file(path, reading);
+    } else if path.is_dir() {
+        let only = RunFolder::all_in(path)
+            .is_empty()
+            .then(|| Library::sources_in(path, reading));
+        return Ok(match only.map(<[Source; 1]>::try_from) {
+            Some(Ok([source])) if !source.runs().is_empty() => of_source(source, None, reading),
+            _ => Opened::Folder(path.to_owned()),
+        });
+    }
+    let series = Origin::at(path);
+    if series.files().is_empty() {
+        bail!(
+            "{} does not exist; give a snapshot, a run's folder or a folder of runs",
+            path.display()
+        );
+    }
+    checked(Source::read(series, reading), reading).map(|source| of_source(source, None, reading))
+}
+
+fn of_source(source: Source, round: Option<u32>, reading: &Reading) -> Opened {
+    match source.runs() {
+        [only] => Opened::Run(
+            Box::new(Followed::import(only.clone(), source, reading)),
+            round,
+        ),
+        _ => Opened::Several(Box::new(source), round),
+    }
+}
+
+fn by_name(around: &Path, name: &str, reading: &Reading) -> Result<Opened> {
+    let mut names = Vec::new();
+    for source in Library::sources_in(around, reading) {
+        names.extend(source.runs().iter().map(|run| run.name.clone()));
+        if let Some(run) = source.runs().iter().find(|run| run.name == name) {
+            return Ok(Opened::Run(
+                Box::new(Followed::import(run.clone(), source, reading)),
+                None,
+            ));
+        }
+    }
+    open_whole(around, reading)?;
+    bail!(
+        "{} has no run `{name}`; it has {}",
+        around.display(),
+        some_of(names.iter())
+    )
+}
+
+fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
     let parent = path
         .parent()
         .filter(|parent| *parent != Path::new(""))
         .unwrap_or(Path::new("."));
     let around = RunFolder::at(parent);
     if let Some(folder) = around.as_ref().filter(|folder| folder.owns(path)) {
-        return Ok((Followed::folder(folder)?, None));
+        return Ok(Opened::Run(Box::new(Followed::folder(folder)?), None));
+    } else if !Snapshot::is_at(path) {
+        return import_file(path, reading);
     }
     let snapshot = Snapshot::read(path)?;
     let round = snapshot.round;
@@ -93,10 +196,62 @@ fn open_file(path: &Path) -> Result<(Followed, Option<u32>)> {
             .iter()
             .any(|own| own.number == round && own.state == snapshot.state)
     };
-    let whole =
-        whole.filter(|whole| whole.run().id == snapshot.header.id && has_it(whole.history()));
-    Ok((
-        whole.map_or_else(|| Followed::snapshot(snapshot, path), Ok)?,
-        Some(round),
-    ))
+    let whole = whole
+        .filter(|whole| whole.run().id == snapshot.header.id && whole.history().is_ok_and(has_it));
+    let followed = whole.map_or_else(|| Followed::snapshot(snapshot, path), Ok)?;
+    Ok(Opened::Run(Box::new(followed), Some(round)))
+}
+
+/// One round's file opens with the rest of its series, which tells what is the round's own.
+fn import_file(path: &Path, reading: &Reading) -> Result<Opened> {
+    let series = Origin::around(path);
+    if series.files().len() > 1 || (reading.is_live && series.is_series()) {
+        let source = Source::read(series, reading);
+        let own = source
+            .runs()
+            .iter()
+            .flat_map(|run| run.rounds.iter().map(move |round| (run, round)));
+        let own = Vec::from_iter(own.filter(|(_, round)| round.file.as_deref() == Some(path)));
+        match own[..] {
+            [(run, round)] => {
+                let (run, number) = (run.clone(), round.number);
+                return Ok(Opened::Run(
+                    Box::new(Followed::import(run, source, reading)),
+                    Some(number),
+                ));
+            }
+            [(_, first), ..] if own.iter().all(|(_, round)| round.number == first.number) => {
+                let number = first.number;
+                return Ok(Opened::Several(Box::new(source), Some(number)));
+            }
+            _ => {}
+        }
+    }
+    let source = checked(Source::read(Origin::at(path), reading), reading)?;
+    let only_round = match source.runs() {
+        [run] if run.rounds.len() == 1 && !source.is_database() => Some(run.rounds[0].number),
+        _ => None,
+    };
+    Ok(of_source(source, only_round, reading))
+}
+
+/// A source that may yet be written is no error to one who is watching.
+fn checked(source: Source, reading: &Reading) -> Result<Source> {
+    let may_grow = reading.is_live && (source.flaws().is_empty() || source.is_database());
+    if source.runs().is_empty() && !may_grow {
+        Err(emptiness(&source))
+    } else {
+        Ok(source)
+    }
+}
+
+fn emptiness(source: &Source) -> anyhow::Error {
+    let flaw = source.flaws().first().cloned().with_context(|| {
+        format!(
+            "{} holds no state; save a JSON object for each round, such as \
+             {{\"round\": 1, \"score\": 55, \"report\": \"…\"}}",
+            source.origin().as_path().display()
+        )
+    });
+    flaw.map_or_else(|error| error, |flaw| anyhow!(flaw))
 }

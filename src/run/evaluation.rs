@@ -10,12 +10,17 @@ pub struct Evaluation {
     pub violations: Vec<Violation>,
     /// Why the judge gave no verdict.
     pub not_judged: Option<String>,
+    /// The score as another program worked it out.
+    #[serde(skip)]
+    pub total: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     pub name: String,
-    pub weight: f64,
+    /// Absent where `score` is points, out of a number that is not known.
+    pub weight: Option<f64>,
+    /// On the scale of the run.
     pub score: f64,
     pub reason: String,
 }
@@ -33,20 +38,36 @@ pub struct Violation {
 impl Evaluation {
     /// The weighted mean of the dimensions.
     pub fn judge_score(&self) -> Option<f64> {
-        let weights: f64 = self.dimensions.iter().map(|d| d.weight).sum();
-        let points: f64 = self.dimensions.iter().map(|d| d.weight * d.score).sum();
-        (weights > 0.0).then(|| points / weights)
+        let weighted = self
+            .dimensions
+            .iter()
+            .filter_map(|d| Some(d.weight? * d.score));
+        (self.weights() > 0.0).then(|| weighted.sum::<f64>() / self.weights())
+    }
+
+    pub fn weights(&self) -> f64 {
+        self.dimensions.iter().filter_map(|d| d.weight).sum()
     }
 
     /// What `dimension` adds to the judge's score.
     pub fn points(&self, dimension: &Dimension) -> f64 {
-        dimension.weight * dimension.score / self.dimensions.iter().map(|d| d.weight).sum::<f64>()
+        dimension.weight.map_or(dimension.score, |weight| {
+            weight * dimension.score / self.weights()
+        })
+    }
+
+    /// What the dimensions and the penalties leave of the score unexplained.
+    pub fn remainder(&self) -> Option<f64> {
+        let explained: f64 = self.dimensions.iter().map(|d| self.points(d)).sum();
+        let remainder = self.total.filter(|_| !self.dimensions.is_empty())? - explained;
+        (remainder.abs() > 1e-9).then_some(remainder)
     }
 
     /// The judge's score less the penalties. It may be negative.
     pub fn score(&self) -> Option<f64> {
         let penalties: f64 = self.violations.iter().map(|v| v.penalty).sum();
-        Some(self.judge_score()? - penalties)
+        self.total
+            .or(self.judge_score().map(|judged| judged - penalties))
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -61,7 +82,7 @@ mod tests {
     fn evaluation(dimensions: &[(f64, f64)], penalties: &[f64]) -> Evaluation {
         let dimension = |&(weight, score): &(f64, f64)| Dimension {
             name: String::new(),
-            weight,
+            weight: Some(weight),
             score,
             reason: String::new(),
         };
@@ -75,7 +96,7 @@ mod tests {
         Evaluation {
             dimensions: dimensions.iter().map(dimension).collect(),
             violations: penalties.iter().map(violation).collect(),
-            not_judged: None,
+            ..Evaluation::default()
         }
     }
 

@@ -4,8 +4,12 @@
 
 mod call;
 mod evaluation;
+mod field;
+mod gap;
 mod policy;
 mod round;
+mod scale;
+mod status;
 mod usage;
 
 use std::fmt;
@@ -16,8 +20,12 @@ use serde::{Deserialize, Serialize};
 
 pub use call::{Attempt, Call, CallKind, Failure, Fault, Message, Place, Speaker};
 pub use evaluation::{Dimension, Evaluation, Violation};
+pub use field::{ChosenBy, Field, FieldRole};
+pub use gap::Gap;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
-pub use round::{Coverage, Doc, Fate, Find, Gap, Query, QueryResult, Round, Step, StepStatus};
+pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round, Step, StepStatus};
+pub use scale::Scale;
+pub use status::{Standing, Status, SuspendReason, Suspension};
 pub use usage::{Budget, Usage};
 
 /// One execution of a loop towards a goal.
@@ -31,24 +39,71 @@ pub struct Run {
     pub parent: Option<Parent>,
     /// The round whose report is the result of the run so far.
     pub best_round: Option<u32>,
-    /// The highest possible score.
-    pub scale: Option<f64>,
+    pub scale: Option<Scale>,
     pub policy: Option<Policy>,
     pub budget: Budget,
-    /// The models that do the work; empty where no model does.
-    pub models: Vec<String>,
+    /// The models that do the work: empty where none does, and absent where that is not known.
+    pub models: Option<Vec<String>>,
     /// What the run talks to and may spend, as labelled lines.
     pub setup: Vec<(String, String)>,
-    /// The steps of a round, so that those still to come can be shown.
+    /// The steps of a round where they are known beforehand, so that those still to come can be shown.
     pub step_names: Vec<String>,
     pub warnings: Vec<String>,
-    /// In order. Only the last may be unfinished.
+    /// One for each role, where the state is not ours and its fields had to be given a meaning.
+    pub fields: Vec<Field>,
+    /// The state before its first step, where the steps have theirs.
+    pub start: Option<Arc<serde_json::Value>>,
+    /// In order, though some may be missing. Only the last may be unfinished.
     pub rounds: Vec<Arc<Round>>,
 }
 
 impl Run {
-    pub fn usage(&self) -> Usage {
-        self.rounds.iter().map(|round| round.usage()).sum()
+    pub fn usage(&self) -> Option<Usage> {
+        let known = self.rounds.iter().filter_map(|round| round.usage);
+        (!self.lacks(FieldRole::Tokens)).then(|| known.sum())
+    }
+
+    /// For writing its scores down.
+    pub fn scale(&self) -> Scale {
+        self.scale.unwrap_or_default()
+    }
+
+    /// Whether its source has nothing for `role`, so that an empty list would say too much.
+    pub fn lacks(&self, role: FieldRole) -> bool {
+        self.fields
+            .iter()
+            .any(|field| field.role == role && field.source().is_none())
+    }
+
+    pub fn missing_roles(&self) -> Vec<&'static str> {
+        self.fields
+            .iter()
+            .filter(|field| field.is_missed())
+            .map(|field| field.role.name())
+            .collect()
+    }
+
+    /// The names of the steps that round `number` has, or will have.
+    pub fn steps_of(&self, number: u32) -> Vec<&str> {
+        let taken = self
+            .round(number)
+            .into_iter()
+            .flat_map(|round| &round.steps);
+        match self.step_names.is_empty() {
+            true => taken.map(|step| step.name.as_str()).collect(),
+            false => self.step_names.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// The name of each kind of step, once.
+    pub fn all_steps(&self) -> Vec<&str> {
+        let taken = self
+            .rounds
+            .iter()
+            .flat_map(|round| &round.steps)
+            .map(|step| &step.name);
+        let names = indexmap::IndexSet::<_>::from_iter(self.step_names.iter().chain(taken));
+        names.into_iter().map(String::as_str).collect()
     }
 
     pub fn round(&self, number: u32) -> Option<&Round> {
@@ -74,8 +129,20 @@ impl Run {
         self.warnings.iter().cloned().chain(of_steps)
     }
 
+    /// What it waits for or is suspended by. A failure is among the warnings already.
+    pub fn hold_up(&self) -> Option<&str> {
+        let has_failed = matches!(self.status, Status::Elsewhere(Standing::Failed(_)));
+        self.status.message().filter(|_| !has_failed)
+    }
+
     pub fn round_before(&self, round: &Round) -> Option<&Round> {
-        self.round(round.number.checked_sub(1)?)
+        self.round_beside(round.number, -1)
+    }
+
+    /// The round `by` places after the one with that `number`.
+    pub fn round_beside(&self, number: u32, by: isize) -> Option<&Round> {
+        let at = self.rounds.partition_point(|round| round.number < number);
+        Some(self.rounds.get(at.checked_add_signed(by)?)?)
     }
 }
 
@@ -96,102 +163,6 @@ impl fmt::Display for Parent {
             Ok(())
         } else {
             write!(f, ": {}", self.changes.join("; "))
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub enum Status {
-    /// A process holds the run's lock.
-    Running,
-    /// Its process quit or crashed before the end.
-    #[default]
-    Interrupted,
-    Suspended(Suspension),
-    Finished {
-        reason: StopReason,
-        accepted: bool,
-    },
-    /// Only one of its snapshots is at hand, and that does not say how it went on.
-    Unknown,
-}
-
-impl Status {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Interrupted => "interrupted",
-            Self::Suspended(_) => "suspended",
-            Self::Finished { .. } => "finished",
-            Self::Unknown => "unknown",
-        }
-    }
-
-    pub fn reason(&self) -> Option<&'static str> {
-        match self {
-            Self::Running | Self::Interrupted | Self::Unknown => None,
-            Self::Suspended(suspension) => Some(suspension.reason.name()),
-            Self::Finished { reason, .. } => Some(reason.name()),
-        }
-    }
-
-    pub fn is_accepted(&self) -> bool {
-        matches!(self, Self::Finished { accepted: true, .. })
-    }
-
-    /// One or two words for a person.
-    pub fn label(&self, parent: Option<&Parent>) -> &'static str {
-        match self {
-            // A fork runs only as far as it is asked to.
-            Self::Interrupted if parent.is_some() => "paused",
-            Self::Finished { accepted: true, .. } => "accepted",
-            Self::Finished { .. } => "not accepted",
-            Self::Unknown => "lone snapshot",
-            _ => self.name(),
-        }
-    }
-}
-
-/// Why a run cannot go on until someone acts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Suspension {
-    pub reason: SuspendReason,
-    /// The cause and the remedy.
-    pub message: String,
-    /// The limit to raise, for a spent budget.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub setting: Option<String>,
-}
-
-impl Suspension {
-    pub fn new(reason: SuspendReason, message: impl Into<String>) -> Self {
-        Self {
-            reason,
-            message: message.into(),
-            setting: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SuspendReason {
-    Budget,
-    /// A server is down, or refuses us.
-    Outage,
-    /// A step keeps getting replies that it cannot use.
-    Failures,
-    Breakpoint,
-}
-
-impl SuspendReason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Budget => "budget",
-            Self::Outage => "outage",
-            Self::Failures => "failures",
-            Self::Breakpoint => "breakpoint",
         }
     }
 }

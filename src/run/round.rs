@@ -1,12 +1,14 @@
 //! One pass of a loop: queries, docs, the report, its evaluation and the gaps.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Decision, Evaluation, Usage};
-use crate::text::Terms;
+use super::{Call, Decision, Evaluation, Gap, Usage};
+use crate::text::format::plural;
+use crate::text::{citations, references};
 
 #[derive(Clone, Debug, Default)]
 pub struct Round {
@@ -22,7 +24,11 @@ pub struct Round {
     /// Absent until the round has worked them out.
     pub gaps: Option<Vec<Gap>>,
     pub steps: Vec<Step>,
-    /// Absent while the round is unfinished.
+    pub usage: Option<Usage>,
+    pub is_finished: bool,
+    /// The file that it was read from, where that is not a recording.
+    pub file: Option<PathBuf>,
+    /// Absent while the round is unfinished, and where the policy is not ours.
     pub decision: Option<Decision>,
     /// Those in force at its end.
     pub settings: Value,
@@ -35,8 +41,55 @@ impl Round {
         self.evaluation.as_ref()?.score()
     }
 
-    pub fn usage(&self) -> Usage {
-        self.steps.iter().map(Step::usage).sum()
+    /// Whether its calls are on record, so that a step with none is known to have cost nothing.
+    pub fn has_calls(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| step.state.is_none() || !step.calls.is_empty())
+    }
+
+    pub fn is_in_one_piece(&self) -> bool {
+        !self.steps.is_empty() && self.steps.iter().all(|step| step.name == Step::WHOLE_ROUND)
+    }
+
+    /// After its last step, where the steps have theirs.
+    pub fn state(&self) -> Option<&Arc<Value>> {
+        self.steps.last()?.state.as_ref()
+    }
+
+    /// The report with each citation as a numbered mark, however it was written.
+    pub fn numbered_report(&self) -> Option<String> {
+        Some(self.with_numbers(self.report.as_ref()?))
+    }
+
+    /// The numbers that the report cites outside its reference list.
+    pub fn cited(&self) -> Vec<u32> {
+        let body = references::body(self.report.as_deref().unwrap_or_default());
+        citations::cited(&self.with_numbers(&body))
+    }
+
+    /// Such as `40 of 53 docs cited; 13 never cited; 0 citations to nothing`.
+    pub fn citation_counts(&self) -> [String; 3] {
+        let (known, dangling): (Vec<u32>, Vec<u32>) = self
+            .cited()
+            .into_iter()
+            .partition(|id| self.doc(*id).is_some());
+        [
+            format!(
+                "{} of {} cited",
+                known.len(),
+                plural(self.docs.len(), "doc")
+            ),
+            format!("{} never cited", self.docs.len() - known.len()),
+            format!("{} to nothing", plural(dangling.len(), "citation")),
+        ]
+    }
+
+    fn with_numbers(&self, text: &str) -> String {
+        references::with_numbers(text, |key| {
+            let is_meant = |doc: &&Doc| doc.url == key || doc.label.as_deref() == Some(key);
+            self.docs.iter().find(is_meant).map(|doc| doc.id)
+        })
     }
 
     pub fn doc(&self, id: u32) -> Option<&Doc> {
@@ -63,9 +116,12 @@ impl Round {
                 .filter(|find| find.fate.name() == name)
                 .count()
         };
-        let changes = [('+', count("added")), ('-', count("evicted"))]
-            .into_iter()
-            .filter(|(_, n)| *n > 0);
+        let changes = [
+            ('+', count("added")),
+            ('-', count("evicted") + count("dropped")),
+        ]
+        .into_iter()
+        .filter(|(_, n)| *n > 0);
         changes
             .map(|(sign, n)| format!("{sign}{n}"))
             .collect::<Vec<_>>()
@@ -75,7 +131,12 @@ impl Round {
     /// The gaps of `previous` that this round no longer has.
     pub fn closed_gaps<'a>(&self, previous: &'a Round) -> Vec<&'a Gap> {
         // Without a verdict, the judge's gaps are unknown rather than closed.
-        let Some(open) = self.gaps.as_ref().filter(|_| self.score().is_some()) else {
+        let scores_nothing = self.evaluation.is_none() && self.decision.is_none();
+        let Some(open) = self
+            .gaps
+            .as_ref()
+            .filter(|_| self.score().is_some() || scores_nothing)
+        else {
             return Vec::new();
         };
         let before = previous.gaps.iter().flatten();
@@ -104,6 +165,8 @@ impl Query {
 #[serde(tag = "is", rename_all = "snake_case")]
 pub enum QueryResult {
     Planned,
+    /// Its source does not say what it found.
+    Unknown,
     /// Not sent, since it rewords a query of that round.
     Repeats {
         round: u32,
@@ -120,6 +183,8 @@ pub enum QueryResult {
 pub struct Doc {
     /// Its citation number, which never changes.
     pub id: u32,
+    /// What a report may cite it by instead, such as `src-a1`.
+    pub label: Option<String>,
     pub url: String,
     pub title: String,
     /// The source's own words: the passages that were read.
@@ -172,6 +237,10 @@ pub enum Fate {
     Evicted {
         doc: u32,
     },
+    /// No longer in the state, for a reason that is not on record.
+    Dropped {
+        doc: u32,
+    },
 }
 
 impl Fate {
@@ -185,6 +254,7 @@ impl Fate {
             Self::Left => "left unread",
             Self::Failed { .. } => "failed",
             Self::Evicted { .. } => "evicted",
+            Self::Dropped { .. } => "dropped",
         }
     }
 
@@ -194,7 +264,8 @@ impl Fate {
             Self::Added { doc }
             | Self::Extended { doc }
             | Self::Known { doc }
-            | Self::Evicted { doc } => Some(doc),
+            | Self::Evicted { doc }
+            | Self::Dropped { doc } => Some(doc),
             _ => None,
         }
     }
@@ -216,43 +287,23 @@ pub struct Coverage {
     pub facts_needed: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gap {
-    /// Kept for as long as the gap stays open.
-    pub id: u32,
-    pub section: Option<String>,
-    pub problem: String,
-    pub query: Option<String>,
-    /// The rule that raised it; absent for the judge's.
-    pub rule: Option<String>,
-    /// The round that first raised it.
-    pub since: u32,
-}
-
-impl Gap {
-    /// Whether the two are one gap, though the judge may have reworded it.
-    pub fn resembles(&self, other: &Self) -> bool {
-        const SHARED_TERMS: f64 = 0.5;
-        let is_alike =
-            || Terms::of(&self.problem).similarity(&Terms::of(&other.problem)) >= SHARED_TERMS;
-        self.section == other.section
-            && self.rule == other.rule
-            && (self.rule.is_some() || is_alike())
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Step {
     pub name: String,
     /// Absent while the step is unfinished.
     pub status: Option<StepStatus>,
-    pub ms: u64,
+    pub ms: Option<u64>,
     pub note: String,
     pub warnings: Vec<String>,
     pub calls: Vec<Arc<Call>>,
+    /// The state after it, where no engine of ours could work that out again.
+    pub state: Option<Arc<Value>>,
 }
 
 impl Step {
+    /// The name of the one step of a round that was saved in one piece.
+    pub const WHOLE_ROUND: &str = "round";
+
     /// What this run spent on it.
     pub fn usage(&self) -> Usage {
         self.calls.iter().map(|call| call.spent()).sum()

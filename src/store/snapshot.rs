@@ -1,5 +1,7 @@
 //! The whole state after a round, in one file that stands alone.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -63,10 +65,25 @@ impl Snapshot {
         })
     }
 
+    /// Whether the file is one of ours, even if it is damaged. Those begin with their format.
+    pub fn is_at(path: &Path) -> bool {
+        const HEAD_BYTES: u64 = 1024;
+        let mut head = Vec::new();
+        drop(File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)));
+        let has = |bytes: &[u8], keys: &[&str]| {
+            let text = String::from_utf8_lossy(bytes).replace('\0', "");
+            keys.iter().all(|key| text.contains(&format!("\"{key}\":")))
+        };
+        // A tool that sorts keys puts the calls first.
+        has(&head, &["format", "id", "started"])
+            || ((has(&head, &["calls"]) || has(&head, &["amendments"]))
+                && std::fs::read(path).is_ok_and(|whole| has(&whole, &["format", "rewind"])))
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-        let json = text::decode(&bytes, None).context("it is not text");
+        let json = text::decode_data(&bytes).context("it is not text");
         json.and_then(|json| parse_versioned(json.as_bytes()))
             .with_context(|| {
                 format!(

@@ -1,7 +1,7 @@
 //! Bytes of unknown encoding, as text.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
 
 const SNIFFED_BYTES: usize = 2048;
 
@@ -13,6 +13,33 @@ pub fn decode(bytes: &[u8], content_type: Option<&str>) -> Option<String> {
         .and_then(charset)
         .or_else(|| meta_charset(bytes))
         .unwrap_or_else(|| detect(bytes));
+    decode_as(encoding, bytes)
+}
+
+/// For JSON, TOML and the like, in which a `<meta>` tag is only something quoted.
+pub fn decode_data(bytes: &[u8]) -> Option<String> {
+    // They begin with ASCII, which gives away UTF-16 that has no byte order mark.
+    let encoding = match bytes {
+        [1..0x80, 0, _, 0, ..] => UTF_16LE,
+        [0, 1..0x80, 0, ..] => UTF_16BE,
+        _ if str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none()) => UTF_8,
+        _ if is_common_chinese(bytes) => GB18030,
+        _ => detect(bytes),
+    };
+    decode_as(encoding, bytes)
+}
+
+/// A detector needs more than the two or three words that a settings file may have.
+fn is_common_chinese(bytes: &[u8]) -> bool {
+    let is_common = |pair: &[u8]| matches!(pair, [0xa1..=0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]);
+    str::from_utf8(bytes).is_err()
+        && bytes
+            .split(u8::is_ascii)
+            .all(|run| run.chunks(2).all(is_common))
+        && bytes.split(u8::is_ascii).any(|run| run.len() >= 4)
+}
+
+fn decode_as(encoding: &'static Encoding, bytes: &[u8]) -> Option<String> {
     // `decode` lets a byte order mark overrule the encoding.
     let (text, _, _) = encoding.decode(bytes);
     let is_noise = |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace());

@@ -1,4 +1,6 @@
-//! Numbers as people read them.
+//! Numbers and values as people read them.
+
+use serde_json::Value;
 
 /// `410`, `6.3k`, `300k`, `1.2M`.
 pub fn count(n: u64) -> String {
@@ -12,16 +14,23 @@ pub fn count(n: u64) -> String {
 
 /// At most one decimal place, and none for a whole number.
 pub fn decimal(value: f64) -> String {
-    // Adding zero turns a negative zero into a plain one.
-    ((value * 10.0).round() / 10.0 + 0.0).to_string()
+    rounded(value, 1).to_string()
 }
 
-/// A change, with its sign; empty where it rounds to nothing.
-pub fn change(delta: f64) -> String {
-    match decimal(delta) {
-        zero if zero == "0" => String::new(),
-        size if delta > 0.0 => format!("+{size}"),
-        size => size,
+pub fn rounded(value: f64, places: i32) -> f64 {
+    let factor = 10f64.powi(places);
+    // Adding zero turns a negative zero into a plain one.
+    (value * factor).round() / factor + 0.0
+}
+
+/// The first few, and how many more there are.
+pub fn some_of(items: impl Iterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 20;
+    let all = Vec::from_iter(items.map(|item| item.to_string()));
+    match all.len() {
+        0 => "none".to_owned(),
+        1..=SHOWN => all.join(", "),
+        more => format!("{} and {} more", all[..SHOWN].join(", "), more - SHOWN),
     }
 }
 
@@ -43,6 +52,15 @@ pub fn cost(dollars: f64) -> String {
     format!("${dollars:.places$}")
 }
 
+/// A value on one line: text without its quotes, and anything else as JSON.
+pub fn preview(value: &Value) -> String {
+    super::one_line(
+        &value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from),
+    )
+}
+
 /// `1 doc`, `2 docs`, `2 queries`.
 pub fn plural(n: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
@@ -61,7 +79,6 @@ mod tests {
         let counts = [410, 6_300, 300_000, 999_999].map(count);
         assert_eq!(counts, ["410", "6.3k", "300k", "1M"]);
         assert_eq!([82.0, 84.96, -0.01].map(decimal), ["82", "85", "0"]);
-        assert_eq!([11.0, -2.5, 0.01].map(change), ["+11", "-2.5", ""]);
         assert_eq!(
             [900, 42_000, 125_000].map(duration),
             ["0.9s", "42s", "2m05"]

@@ -10,13 +10,17 @@ pub mod figures;
 pub mod format;
 mod language;
 mod likeness;
+mod pattern;
+pub mod references;
 mod sentences;
 mod terms;
 
 pub use cells::{inert, one_line, pad, pad_left, tail, truncate, width, wrap};
-pub use decode::decode;
+pub use decode::{decode, decode_data};
 pub use digest::digest;
+pub use format::preview;
 pub use language::{Language, count_words, estimate_tokens, is_han, slug};
 pub use likeness::Likeness;
+pub use pattern::pattern;
 pub use sentences::sentences;
 pub use terms::{Shingles, Terms, content_words, phrases, terms};

@@ -1,12 +1,11 @@
-//! The workbench's slow work, on threads of its own: following journals, and running a loop.
+//! The workbench's slow work, on threads of its own: following files, and running a loop.
 //!
 //! A run of our own is shown from its journal too, exactly as another process's is.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::runtime::Handle;
@@ -15,29 +14,22 @@ use tokio::sync::{oneshot, watch};
 
 use super::app::{Message, Purpose};
 use super::replayer::{Command, Progress, Replayer};
+use super::watcher::{Request, Watcher};
 use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
-use crate::ops::{self, Followed, Launch, Library, Listing};
-use crate::run::Run;
+use crate::import::Reading;
+use crate::ops::{self, Followed, Launch};
+use crate::run::FieldRole;
 use crate::store::RunFolder;
 
-/// Polling works on every file system, network shares included.
-const JOURNAL_POLL: Duration = Duration::from_millis(200);
-const LIBRARY_POLL: Duration = Duration::from_secs(1);
 /// A job that takes longer to stop is still indexing a folder, and has no run to lose.
 const STOP_WAIT: Duration = Duration::from_millis(500);
-
-enum Request {
-    Follow(Box<Followed>),
-    Open(PathBuf, Purpose),
-    /// Our own run has written something, so there is no need to wait for the poll.
-    Refresh,
-}
 
 pub struct Background {
     messages: UnboundedSender<Message>,
     requests: mpsc::Sender<Request>,
     out: PathBuf,
+    reading: watch::Receiver<Reading>,
     job: Option<Job>,
     breakpoints: watch::Sender<Vec<Breakpoint>>,
     /// Started when it is first needed.
@@ -52,15 +44,22 @@ struct Job {
 }
 
 impl Background {
-    pub fn new(messages: UnboundedSender<Message>, mut roots: Vec<PathBuf>, out: PathBuf) -> Self {
+    pub fn new(
+        messages: UnboundedSender<Message>,
+        mut roots: Vec<PathBuf>,
+        out: PathBuf,
+        reading: Reading,
+    ) -> Self {
         let (requests, inbox) = mpsc::channel();
         roots.push(out.clone());
-        let sender = messages.clone();
-        thread::spawn(move || watch_files(&inbox, &sender, Library::new(roots)));
+        let (picker, reading) = watch::channel(reading);
+        let watcher = Watcher::new(messages.clone(), roots, picker);
+        thread::spawn(move || watcher.serve(&inbox));
         Self {
             messages,
             requests,
             out,
+            reading,
             job: None,
             breakpoints: watch::Sender::default(),
             replayer: None,
@@ -75,6 +74,14 @@ impl Background {
         drop(self.requests.send(Request::Open(path, purpose)));
     }
 
+    pub fn pick(&self, role: FieldRole, field: String) {
+        drop(self.requests.send(Request::Pick(role, field)));
+    }
+
+    pub fn save_fields(&self) {
+        drop(self.requests.send(Request::SaveFields));
+    }
+
     pub fn set_breakpoints(&self, breakpoints: Vec<Breakpoint>) {
         self.breakpoints.send_replace(breakpoints);
     }
@@ -87,7 +94,14 @@ impl Background {
             }
             drop(messages.send(Message::Replay(progress)));
         };
-        let spawn = || Replayer::spawn(self.out.clone(), self.breakpoints.subscribe(), report);
+        let spawn = || {
+            Replayer::spawn(
+                self.out.clone(),
+                self.reading.clone(),
+                self.breakpoints.subscribe(),
+                report,
+            )
+        };
         self.replayer.get_or_insert_with(spawn).send(command);
     }
 
@@ -175,73 +189,4 @@ impl Background {
             .ok()?
             .ok()
     }
-}
-
-/// Ends when the workbench does.
-fn watch_files(
-    inbox: &mpsc::Receiver<Request>,
-    messages: &UnboundedSender<Message>,
-    mut library: Library,
-) {
-    let send = |message| drop(messages.send(message));
-    let fail = |error: anyhow::Error| send(Message::Failed(format!("{error:#}")));
-    let mut followed: Option<Box<Followed>> = None;
-    let mut listed: Option<Instant> = None;
-    loop {
-        if listed.is_none_or(|listed| listed.elapsed() >= LIBRARY_POLL) {
-            if library.refresh() || listed.is_none() {
-                send(Message::Listed(library.listings()));
-            }
-            listed = Some(Instant::now());
-        }
-        match inbox.recv_timeout(JOURNAL_POLL) {
-            Ok(Request::Follow(run)) => {
-                read_parent(run.run(), &library).into_iter().for_each(send);
-                followed = Some(run);
-            }
-            Ok(Request::Open(path, purpose)) => match ops::open_run(&path) {
-                Ok((run, _)) if purpose == Purpose::Mark => {
-                    send(Message::Read(Box::new(run.run().clone()), purpose))
-                }
-                Ok((run, round)) => {
-                    let shown = Box::new(run.run().clone());
-                    send(if purpose == Purpose::Show {
-                        Message::Opened(shown, round)
-                    } else {
-                        Message::Read(shown, purpose)
-                    });
-                    read_parent(run.run(), &library).into_iter().for_each(send);
-                    followed = Some(Box::new(run));
-                    listed = None;
-                }
-                Err(error) => fail(error),
-            },
-            Ok(Request::Refresh) | Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return,
-        }
-        let Some(run) = &mut followed else { continue };
-        match run.refresh() {
-            Ok(true) => send(Message::Changed(Box::new(run.run().clone()))),
-            Ok(false) => {}
-            Err(error) => {
-                fail(error);
-                followed = None;
-            }
-        }
-    }
-}
-
-fn read_parent(run: &Run, library: &Library) -> Option<Message> {
-    let id = &run.parent.as_ref()?.id;
-    let is_parent = |listing: &Arc<Listing>| {
-        listing
-            .summary
-            .as_ref()
-            .is_ok_and(|summary| summary.header.id == *id)
-    };
-    let (parent, _) = ops::open_run(&library.listings().into_iter().find(is_parent)?.path).ok()?;
-    Some(Message::Read(
-        Box::new(parent.run().clone()),
-        Purpose::Parent,
-    ))
 }

@@ -37,5 +37,5 @@ pub fn edit(text: &str, extension: &str) -> Result<String> {
         status.success(),
         "`{editor}` failed ({status}), so nothing was changed; set EDITOR to another editor"
     );
-    crate::text::decode(&fs::read(&file)?, None).context("the edited file is not text")
+    crate::text::decode_data(&fs::read(&file)?).context("the edited file is not text")
 }

@@ -1,6 +1,6 @@
 //! The workbench: key → action → update → view.
 //!
-//! Only this file, `background`, `replayer`, `editor` and `terminal` do any I/O.
+//! Only this file, `background`, `watcher`, `replayer`, `editor` and `terminal` do any I/O.
 //! The rest is pure, and is tested so.
 
 mod app;
@@ -19,6 +19,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod watcher;
 mod widgets;
 
 use std::path::PathBuf;
@@ -40,6 +41,7 @@ use self::app::{App, Effect, Message};
 use self::background::Background;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
+use crate::import::Reading;
 use crate::ops::{Followed, Launch};
 use crate::store::RunFolder;
 
@@ -52,6 +54,7 @@ pub struct Options {
     pub theme: Theme,
     /// The folders whose runs are listed.
     pub roots: Vec<PathBuf>,
+    pub reading: Reading,
     /// Where new runs go.
     pub out: PathBuf,
     /// What new runs start from. A fault in them matters only when one is started.
@@ -73,6 +76,7 @@ pub async fn run(
     Options {
         theme,
         roots,
+        reading,
         out,
         layers,
         breakpoints,
@@ -80,7 +84,7 @@ pub async fn run(
     }: Options,
 ) -> Result<Option<RunFolder>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut background = Background::new(sender.clone(), roots, out);
+    let mut background = Background::new(sender.clone(), roots, out, reading);
     let mut terminal = terminal::Taken::new()?;
     let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
     let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
@@ -128,6 +132,8 @@ pub async fn run(
                 crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
             }
             Some(Effect::Open(path, purpose)) => background.open(path, purpose),
+            Some(Effect::Pick(role, field)) => background.pick(role, field),
+            Some(Effect::SaveFields) => background.save_fields(),
             Some(Effect::Replay(command)) => background.replay(command),
             Some(Effect::Breakpoints(breakpoints)) => background.set_breakpoints(breakpoints),
             Some(Effect::Editor {

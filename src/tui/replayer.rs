@@ -9,8 +9,9 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use crate::engine::{Breakpoint, Controls, Live};
+use crate::import::Reading;
 use crate::ops;
-use crate::ops::replay::{Consent, Edit, Replay, ReplayView, Stop, Until};
+use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stop, Until};
 use crate::store::Position;
 
 #[derive(Debug, PartialEq)]
@@ -43,6 +44,7 @@ pub struct Replayer {
 impl Replayer {
     pub fn spawn(
         out: PathBuf,
+        reading: watch::Receiver<Reading>,
         breakpoints: watch::Receiver<Vec<Breakpoint>>,
         report: impl Fn(Progress) + Clone + Send + 'static,
     ) -> Self {
@@ -64,8 +66,9 @@ impl Replayer {
                     .pause
                     .iter()
                     .for_each(|pause| _ = pause.send_replace(false));
-                let result = obey(command, &mut replay, &out, &controls, &report).await;
-                let view = replay.as_ref().map(Replay::view).transpose();
+                let reading = reading.borrow().clone();
+                let result = obey(command, &mut replay, &out, &reading, &controls, &report).await;
+                let view = replay.as_ref().map(Debugger::view).transpose();
                 let (view, result) =
                     view.map_or_else(|error| (None, Err(error)), |view| (view, result));
                 report(Progress::Done(
@@ -85,14 +88,18 @@ impl Replayer {
 
 pub async fn obey(
     command: Command,
-    replay: &mut Option<Replay>,
+    replay: &mut Option<Debugger>,
     out: &std::path::Path,
+    reading: &Reading,
     controls: &Controls,
     report: &impl Fn(Progress),
 ) -> Result<Option<Stop>> {
     if let Command::Begin(path, _) = &command {
         *replay = None;
-        *replay = Some(Replay::new(&ops::open_run(path)?.0, out.to_owned())?);
+        *replay = Some(Debugger::new(
+            ops::open_run(path, reading)?.0,
+            out.to_owned(),
+        )?);
     }
     let replay = replay.as_mut().context("no replay has begun")?;
     match command {
@@ -106,9 +113,8 @@ pub async fn obey(
             } else {
                 Consent::Nobody
             };
-            let show = |replay: &Replay, _| {
-                replay
-                    .view()
+            let show = |view: &dyn Fn() -> Result<ReplayView>, _| {
+                view()
                     .into_iter()
                     .for_each(|view| report(Progress::Stepped(Box::new(view))))
             };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::ops::replay::Divergence;
-use crate::run::Call;
+use crate::run::{Call, FieldRole};
 use crate::store::Position;
 use crate::text::Language;
 
@@ -13,6 +13,8 @@ pub enum Target {
     /// Of the round with that number.
     Item(u32, Item),
     RunInfo,
+    Fields,
+    Field(FieldRole),
     Help,
     /// An error too long for a line.
     Error(String),

@@ -17,7 +17,8 @@ use super::replayer::{Progress, obey};
 use super::{Theme, chrome};
 use crate::config::Layers;
 use crate::engine::{Controls, Live};
-use crate::ops::replay::Replay;
+use crate::import::Reading;
+use crate::ops::replay::Debugger;
 use crate::ops::{self, Library};
 use crate::run::{Run, Status, Usage};
 use crate::testing;
@@ -33,7 +34,7 @@ async fn demo(language: Language) -> Run {
         .iter_mut()
         .flat_map(|round| &mut Arc::make_mut(round).steps)
     {
-        step.ms = 1200;
+        step.ms = Some(1200);
         step.calls
             .iter_mut()
             .for_each(|call| Arc::make_mut(call).ms = 300);
@@ -142,7 +143,7 @@ fn the_list_of_runs_shows_status_scores_and_cost() {
     let mut library = Library::new(vec![
         concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples").into(),
     ]);
-    library.refresh();
+    library.refresh(&Reading::default());
     let mut app = app(80, 24);
     app.update(Message::Listed(library.listings()));
     assert_snapshot!("runs", screen(&app));
@@ -259,7 +260,7 @@ async fn no_keys_clicks_or_sizes_break_a_frame() {
 /// The workbench with a real replay behind it, whose commands are answered at once.
 struct Debugging {
     app: App,
-    replay: Option<Replay>,
+    replay: Option<Debugger>,
     out: tempfile::TempDir,
 }
 
@@ -269,7 +270,7 @@ impl Debugging {
             "{}/snapshots/examples/{example}",
             env!("CARGO_MANIFEST_DIR")
         );
-        let (followed, _) = ops::open_run(path.as_ref()).unwrap();
+        let (followed, _) = ops::open_run(path.as_ref(), &Reading::default()).unwrap();
         Self {
             app: open(followed.run(), 3, width, height),
             replay: None,
@@ -286,7 +287,15 @@ impl Debugging {
                 breakpoints: watch::channel(self.app.breakpoints.clone()).1,
                 ..Controls::default()
             };
-            let result = obey(command, &mut self.replay, self.out.path(), &controls, &drop).await;
+            let result = obey(
+                command,
+                &mut self.replay,
+                self.out.path(),
+                &Reading::default(),
+                &controls,
+                &drop,
+            )
+            .await;
             let mut view = self.replay.as_ref().unwrap().view().unwrap();
             view.last_step
                 .iter_mut()

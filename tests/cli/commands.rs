@@ -35,8 +35,8 @@ fn bad_input_is_named_and_starts_no_run() {
     let sandbox = Sandbox::new();
     sandbox.write("typo.toml", "goal = 'x'\n[stop]\ntreshold = 80");
     sandbox.write("empty/notes.docx", "");
-    sandbox.write("other.json", r#"{"topic": "tides"}"#);
-    sandbox.write("newer.json", r#"{"format": 99}"#);
+    sandbox.write("other.json", r#"{"colour": "blue"}"#);
+    sandbox.write("newer.json", r#"{"format": 99, "id": "a", "started": 0}"#);
     for (args, expected) in [
         (
             &["check", "-c", "typo.toml"][..],
@@ -57,7 +57,7 @@ fn bad_input_is_named_and_starts_no_run() {
         (&["show", "absent"], "absent does not exist"),
         (
             &["show", "other.json"],
-            "cannot open other.json as a snapshot",
+            "no field of other.json looks like a loop's",
         ),
         (&["show", "newer.json"], "upgrade loopscope"),
         (&["resume", "empty"], "not the folder of a run"),

@@ -6,12 +6,14 @@ mod commands;
 mod diff;
 mod examples;
 mod extractive;
+mod langgraph;
 mod mock;
 mod model;
 mod properties;
 mod real_servers;
 mod replay;
 mod sandbox;
+mod states;
 mod suspension;
 #[cfg(unix)]
 mod terminal;

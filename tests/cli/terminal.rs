@@ -334,3 +334,72 @@ fn a_breakpoint_pauses_a_live_run() {
         .press("q")
         .exits(130);
 }
+
+#[test]
+fn an_empty_folder_is_watched_as_another_program_fills_it() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("out")).unwrap();
+    let mut terminal = Terminal::start(&sandbox, &["out"]);
+    terminal.see("no runs here yet");
+    sandbox.write(
+        "out/round1.json",
+        r#"{"topic": "潮汐", "after": 55, "gaps": ["no dates"]}"#,
+    );
+    terminal
+        .see("潮汐")
+        .see("no dates")
+        .see("No field for score");
+
+    sandbox.write("out/round3.json", r#"{"topic": "潮"#);
+    sandbox.write(
+        "out/round2.json",
+        r#"{"topic": "潮汐", "after": 71, "gaps": ["no prices"]}"#,
+    );
+    terminal.see("no prices");
+    assert!(!terminal.raw.contains("warning"));
+    sandbox.write(
+        "out/round3.json",
+        r#"{"topic": "潮汐", "after": 82, "gaps": []}"#,
+    );
+    terminal
+        .see("round 3")
+        .press("fjjj\r")
+        .see("Field for score")
+        .press("aft\r")
+        .see("picked");
+    terminal
+        .press("w")
+        .see("Saved in")
+        .press("1")
+        .see("[82]")
+        .press("q")
+        .exits(0);
+    assert_eq!(sandbox.with(&["show", "out"], &[]).run()["best_round"], 3);
+}
+
+#[test]
+fn a_database_is_followed_while_it_is_written_and_its_key_stays_hidden() {
+    let sandbox = Sandbox::new();
+    let writer = crate::langgraph::writer(&sandbox, "db.sqlite");
+    let mut terminal = Terminal::start(&sandbox, &["db.sqlite"]);
+    terminal.see("no runs here yet");
+    crate::langgraph::advance(&writer, 6);
+    terminal
+        .see("Steps of round 2")
+        .see("Next is write")
+        .see("[…]");
+    crate::langgraph::advance(&writer, 14);
+    drop(writer);
+    terminal
+        .see("[88]")
+        .see("finished")
+        .press("i")
+        .see("api_key = ‹hidden›");
+    terminal
+        .press("r")
+        .see("Next: research of round 6")
+        .press("l")
+        .see("Next: write of round 6");
+    terminal.press("q").exits(0);
+    assert!(!terminal.raw.contains("FAKE") && !sandbox.path("db.sqlite-shm").exists());
+}

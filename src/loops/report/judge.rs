@@ -165,7 +165,7 @@ impl Task for Judging<'_> {
             let score = answer::mark(mark.get("score").unwrap_or(mark));
             Ok(Dimension {
                 name: name.clone(),
-                weight: criterion.weight,
+                weight: Some(criterion.weight),
                 score: score.map_err(|rule| format!("the score of `{name}` {rule}"))?,
                 reason: answer::words(&mark["reason"]).unwrap_or_default(),
             })

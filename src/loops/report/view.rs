@@ -70,6 +70,7 @@ fn doc(id: u32, held: HeldDoc) -> Doc {
         .collect();
     Doc {
         id,
+        label: None,
         url: held.excerpt.url,
         title: held.excerpt.title,
         text,

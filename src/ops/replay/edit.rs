@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::{Branch, Replay};
-use crate::analysis::structure::{self, Change, preview};
+use crate::analysis::structure::{self, Change};
 use crate::config::{Layer, Layers, Settings, nearest};
 use crate::engine::next_step;
 use crate::loops;
 use crate::store::{Amendment, Event};
+use crate::text::preview;
 use crate::text::truncate;
 
 const DESCRIBED_CELLS: usize = 80;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{Branch, Replay};
-use crate::engine::{Recorder, step_index, step_name};
+use crate::engine::{Recorder, step_index, step_name, step_names};
 use crate::ops::{launch, permit};
 use crate::run::{Call, Parent};
 use crate::store::{Event, Header, Journal, Position, RunFolder};
@@ -56,7 +56,7 @@ impl Replay {
             .map(inherit)
             .collect();
         let is_to_come = |call: &&Arc<Call>| {
-            let step = step_index(self.kind, &call.place.step).unwrap_or(0);
+            let step = step_index(&step_names(self.kind), &call.place.step).unwrap_or(0);
             Position {
                 round: call.place.round,
                 step,

@@ -2,9 +2,11 @@
 //!
 //! The recording is never written to. Whatever is paid for goes into a fork.
 
+mod debugger;
 mod divergence;
 mod edit;
 mod fork;
+mod playback;
 mod step;
 mod verify;
 mod view;
@@ -16,11 +18,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use debugger::Debugger;
 pub use divergence::{Cause, Divergence};
 pub use edit::Edit;
 pub use verify::{Verification, verify};
 pub use view::ReplayView;
 
+use self::playback::Playback;
 use self::step::Writing;
 use super::Followed;
 use crate::config::Layers;
@@ -127,7 +131,7 @@ pub enum Stop {
 impl Replay {
     /// With the cursor at the start of the recording.
     pub fn new(followed: &Followed, out: PathBuf) -> Result<Self> {
-        let recording = with_hand_edits(followed.history());
+        let recording = with_hand_edits(followed.history()?);
         let kind = loops::of(recording.settings.kind);
         let tape = Tape::of(kind, &recording);
         let past = recording.before(recording.first_position())?;
@@ -143,10 +147,6 @@ impl Replay {
             sources: BTreeMap::new(),
             out,
         })
-    }
-
-    pub fn kind(&self) -> &'static dyn Loop {
-        self.kind
     }
 
     /// The fork that this replay has made, if any.

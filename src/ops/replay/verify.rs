@@ -18,7 +18,7 @@ pub struct Verification {
 }
 
 pub async fn verify(followed: &Followed) -> Result<Verification> {
-    let (recording, path) = (followed.history(), &followed.run().path);
+    let (recording, path) = (followed.history()?, &followed.run().path);
     let mut replay = Replay::new(followed, PathBuf::new())?;
     let mut verification = Verification {
         steps: 0,

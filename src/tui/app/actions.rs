@@ -5,9 +5,10 @@ use super::{App, Effect, Purpose};
 use crate::config::Settings;
 use crate::ops;
 use crate::ops::replay::Until;
+use crate::run::ChosenBy;
 use crate::text::Language;
 use crate::text::format::plural;
-use crate::tui::dialogs::{BreakpointList, Dialog, Form, Palette};
+use crate::tui::dialogs::{BreakpointList, Dialog, FieldPicker, Form, Palette};
 use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::{Job, Pause};
 use crate::tui::replayer::Command;
@@ -24,6 +25,7 @@ impl App {
         let on_page = !self.pages.is_empty();
         let on_run = self.run.is_some() && self.screen != Screen::Runs;
         let on_rounds = on_run && self.screen != Screen::Replay;
+        let has_fields = on_run && self.run.as_ref().is_some_and(|run| !run.fields.is_empty());
         let is_idle = self.debugger.live.is_none();
         let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
         let is_offered = match self.pages.last() {
@@ -31,9 +33,10 @@ impl App {
             _ => false,
         };
         match action {
-            Action::Run(_) | Action::ChangeSetting | Action::Fork => in_replay,
+            Action::Run(_) => in_replay,
+            Action::ChangeSetting | Action::Fork => in_replay && !has_fields,
             Action::Edit | Action::EditInEditor | Action::Remove => {
-                in_replay && self.selected_node().is_some()
+                in_replay && !has_fields && self.selected_node().is_some()
             }
             Action::GoLive => is_offered && is_idle,
             Action::ReplayFromHere => on_rounds && is_idle && !self.debugger.has_edits(),
@@ -61,6 +64,12 @@ impl App {
             Action::Show(screen) => screen == Screen::Runs || self.run.is_some(),
             Action::FindNext | Action::FindPrevious => !self.needle.is_empty(),
             Action::RunInfo => on_run && self.pages.last() != Some(&Target::RunInfo),
+            Action::Fields => has_fields && self.pages.last() != Some(&Target::Fields),
+            Action::SaveFields => {
+                let mut fields = self.run.iter().flat_map(|run| &run.fields);
+                has_fields
+                    && fields.any(|field| matches!(field.by, ChosenBy::Screen | ChosenBy::Flag))
+            }
             Action::NewRun | Action::Demo(_) => self.job.is_none() && is_idle,
             Action::Help => self.pages.last() != Some(&Target::Help),
             Action::Move(_) | Action::Find | Action::Copy | Action::Palette | Action::Quit => true,
@@ -104,7 +113,7 @@ impl App {
                 return self.begin_replay(true);
             }
             Action::Breakpoints => {
-                let list = BreakpointList::new(&self.run.as_ref()?.step_names, &self.breakpoints);
+                let list = BreakpointList::new(&self.run.as_ref()?.all_steps(), &self.breakpoints);
                 self.dialog = Some(Dialog::Breakpoints(list));
             }
             Action::Mark => return self.mark(),
@@ -125,6 +134,8 @@ impl App {
             Action::FindPrevious => self.find(-1),
             Action::Copy => return self.copy(),
             Action::RunInfo => return self.open(Target::RunInfo),
+            Action::Fields => return self.open(Target::Fields),
+            Action::SaveFields => return Some(Effect::SaveFields),
             Action::Help => return self.open(Target::Help),
             Action::NewRun => match &self.layers {
                 Ok(layers) => {
@@ -188,6 +199,16 @@ impl App {
             Target::Run(path) => return Some(Effect::Open(path, Purpose::Show)),
             Target::Position(position) => return self.command(Command::Seek(position)),
             Target::Node(path) => self.open_node(path),
+            Target::Field(role) => {
+                let (run, state) = (self.run.as_ref()?, self.round()?.state()?);
+                let current = run
+                    .fields
+                    .iter()
+                    .find(|field| field.role == role)?
+                    .path
+                    .as_deref();
+                self.dialog = Some(Dialog::Field(FieldPicker::new(role, state, current)));
+            }
             Target::Unfold => self.comparison.look.unfolded ^= true,
             Target::NewRun => return self.perform(Action::NewRun),
             Target::Demo(language) => return self.perform(Action::Demo(language)),
@@ -200,10 +221,12 @@ impl App {
     /// To another round or, from a page, to the page of the next row of what it was opened from.
     fn step_sideways(&mut self, by: isize) {
         let Some(page) = self.pages.pop() else {
-            let number = self
-                .round()
-                .and_then(|round| round.number.checked_add_signed(by as i32));
-            return self.select_round(number.unwrap_or_default());
+            let beside = self.run.as_ref().zip(self.round());
+            if let Some(round) = beside.and_then(|(run, round)| run.round_beside(round.number, by))
+            {
+                self.select_round(round.number);
+            }
+            return;
         };
         self.lay_out();
         // The run may have moved on beneath the page, leaving it with no row to step from.
@@ -219,7 +242,7 @@ impl App {
     /// Selecting the last round goes back to following the run.
     pub(super) fn select_round(&mut self, number: u32) {
         if let Some(run) = self.run.as_ref().filter(|run| run.round(number).is_some()) {
-            self.selected = Some(number).filter(|_| run.round(number + 1).is_some());
+            self.selected = Some(number).filter(|_| run.round_beside(number, 1).is_some());
             self.cursors.remove(&Pane::Diff);
         }
     }

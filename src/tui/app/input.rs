@@ -80,6 +80,23 @@ impl App {
             (Dialog::Edit(path, input), KeyCode::Enter) => {
                 return self.finish_edit(path.take(), input.text());
             }
+            (Dialog::Field(picker), KeyCode::Enter) => {
+                let (field, _) = picker.matches().into_iter().nth(picker.selected)?;
+                self.debugger.view = None;
+                self.screen = if self.screen == Screen::Replay {
+                    Screen::Rounds
+                } else {
+                    self.screen
+                };
+                return Some(Effect::Pick(picker.role, field));
+            }
+            (Dialog::Field(picker), _) if by != 0 => {
+                picker.selected = around(picker.selected, by, picker.matches().len())
+            }
+            (Dialog::Field(picker), _) => {
+                picker.input.press(key);
+                picker.selected = 0;
+            }
             (Dialog::Breakpoints(list), KeyCode::Enter) => match list.chosen() {
                 Ok(chosen) => return self.toggle_breakpoint(chosen),
                 Err(problem) => self.notice = Some((Role::Warn, problem)),

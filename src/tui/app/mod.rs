@@ -28,7 +28,7 @@ use super::widgets::{Cursor, Panel};
 use crate::config::{Layers, Settings};
 use crate::engine::{Breakpoint, Live};
 use crate::ops::Listing;
-use crate::run::{Round, Run, Status};
+use crate::run::{FieldRole, Round, Run, Status};
 
 /// From this width on, a diff starts out in two columns.
 const SIDE_BY_SIDE: u16 = 110;
@@ -48,6 +48,8 @@ pub enum Message {
     /// It no longer does; with the error, if that is why.
     Ended(Option<String>),
     Failed(String),
+    /// Something that was asked for has been done, as this says.
+    Done(String),
     Replay(Progress),
     /// What came back from the user's editor for that path of the tree.
     Edited(Vec<String>, Result<String, String>),
@@ -69,6 +71,8 @@ pub enum Purpose {
 pub enum Effect {
     Open(PathBuf, Purpose),
     Replay(Command),
+    Pick(FieldRole, String),
+    SaveFields,
     Editor {
         path: Vec<String>,
         text: String,
@@ -187,6 +191,7 @@ impl App {
                     .into_iter()
                     .for_each(|error| self.push_page(Target::Error(error)));
             }
+            Message::Done(text) => self.notice = Some((Role::Good, text)),
             Message::Failed(error) => self.push_page(Target::Error(error)),
         }
         self.lay_out();
@@ -202,13 +207,14 @@ impl App {
     fn show(&mut self, mut run: Run) {
         let last = run.rounds.last();
         if last.is_none()
-            || run.status == Status::Running && last.is_some_and(|round| round.decision.is_some())
+            || run.status == Status::Running && last.is_some_and(|round| round.is_finished)
         {
             let number = last.map_or(1, |round| round.number + 1);
             let docs = last.map(|round| round.docs.clone()).unwrap_or_default();
             run.rounds.push(Arc::new(Round {
                 number,
                 docs,
+                usage: run.usage().map(|_| Default::default()),
                 ..Round::default()
             }));
         }
@@ -221,8 +227,23 @@ impl App {
             .target()
             .filter(|target| matches!(target, Target::Run(_)))
             .cloned();
+        // The first run to appear in an empty folder is what the user has been waiting for.
+        let is_waiting = self.run.is_none()
+            && self.job.is_none()
+            && self.dialog.is_none()
+            && self
+                .listings
+                .as_ref()
+                .is_some_and(|old| old.iter().all(|own| own.outline.is_err()));
+        let awaited = match &listings[..] {
+            [only] if is_waiting && only.outline.is_ok() => Some(only.path.clone()),
+            _ => None,
+        };
         self.listings = Some(listings);
         self.lay_out();
+        if let Some(path) = awaited {
+            return Some(Effect::Open(path, Purpose::Show));
+        }
         self.select(Pane::Runs, &selected?);
         None
     }

@@ -25,7 +25,7 @@ pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
     let limit = run
         .policy
         .map_or(String::new(), |policy| format!("/{}", policy.max_rounds));
-    let unfinished = last.filter(|round| round.decision.is_none());
+    let unfinished = last.filter(|round| !round.is_finished);
     let step = unfinished.and_then(|round| {
         run.step_names.get(
             round
@@ -43,22 +43,26 @@ pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
 
     let usage = job
         .filter(|job| job.step.is_some())
-        .map_or_else(|| run.usage(), |job| job.spent);
+        .map_or_else(|| run.usage(), |job| Some(job.spent));
     let budget = run
         .budget
         .tokens
         .map_or(String::new(), |tokens| format!("/{}", count(tokens)));
-    let dollars = usage
-        .cost
-        .map_or(String::new(), |dollars| format!("  {}", cost(dollars)));
     let unit = if app.area.width >= 100 { " tokens" } else { "" };
-    vec![
-        status,
-        piece(Role::Muted, place),
-        piece(Role::Text, format!("   {}", usage.label())),
-        piece(Role::Muted, budget + unit),
-        piece(Role::Text, dollars),
-    ]
+    let spent = usage.into_iter().flat_map(|usage| {
+        let dollars = usage
+            .cost
+            .map_or(String::new(), |dollars| format!("  {}", cost(dollars)));
+        [
+            piece(Role::Text, format!("   {}", usage.label())),
+            piece(Role::Muted, format!("{budget}{unit}")),
+            piece(Role::Text, dollars),
+        ]
+    });
+    [status, piece(Role::Muted, place)]
+        .into_iter()
+        .chain(spent)
+        .collect()
 }
 
 /// Who does the work, and whether there is anything to read under `i`.
@@ -68,10 +72,10 @@ pub(super) fn provenance(app: &App, run: &Run) -> Vec<Piece> {
         count if app.area.width < 100 => format!("! {count}  "),
         count => format!("! {} (i)  ", plural(count, "warning")),
     };
-    let models = if run.models.is_empty() {
-        "extractive, no model".to_owned()
-    } else {
-        run.models.join(" + ")
+    let models = match run.models.as_deref() {
+        None => run.name.clone(),
+        Some([]) => "extractive, no model".to_owned(),
+        Some(models) => models.join(" + "),
     };
     vec![
         piece(Role::Warn, warnings),

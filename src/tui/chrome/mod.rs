@@ -103,6 +103,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
             return frame.set_cursor_position((area.x + column as u16, area.y));
         }
         Some(Dialog::Palette(palette)) => Some(draw_popup(app, &palette.popup(areas.body), buffer)),
+        Some(Dialog::Field(picker)) => Some(draw_popup(app, &picker.popup(areas.body), buffer)),
         Some(Dialog::NewRun(form)) => Some(draw_popup(app, &form.popup(areas.body), buffer)),
         Some(Dialog::Edit(path, input)) => Some(draw_popup(
             app,

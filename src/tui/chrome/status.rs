@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 
 use super::line;
 use crate::ops::replay::Stop;
-use crate::run::{Run, Status};
+use crate::run::{Run, Standing, Status};
 use crate::text::format::plural;
 use crate::text::{self, one_line};
 use crate::tui::app::App;
@@ -36,6 +36,13 @@ pub(super) fn ending(run: &Run) -> Vec<Piece> {
             "Interrupted. Press i for the command that goes on.".to_owned(),
         ),
         Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
+        Status::Elsewhere(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
+        Status::Elsewhere(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
+        Status::Elsewhere(Standing::Before(next)) => (
+            "▶ ",
+            format!("Next is {next}. What the program saves will show here."),
+        ),
+        Status::Elsewhere(_) => ("· ", fields(run)),
         Status::Unknown => (
             "· ",
             format!("One snapshot, without its run. Its decision was to {decision}."),
@@ -64,17 +71,44 @@ pub(super) fn ending(run: &Run) -> Vec<Piece> {
     ]
 }
 
+/// The fields that matter most and were not simply named after their role, and the missing roles.
+fn fields(run: &Run) -> String {
+    let renamed = run
+        .fields
+        .iter()
+        .filter(|field| field.source().is_some_and(|own| own != field.role.name()));
+    let (mut parts, missing) = (
+        Vec::from_iter(renamed.map(ToString::to_string)),
+        run.missing_roles(),
+    );
+    let is_in_pane = run.rounds.iter().all(|round| round.is_in_one_piece());
+    if is_in_pane || (parts.is_empty() && missing.is_empty()) {
+        return format!("Following {}", run.path.display());
+    }
+    parts.extend((!missing.is_empty()).then(|| format!("no {}", missing.join(", "))));
+    parts.join(" · ")
+}
+
 /// Where the replay stands, and why it has stopped there.
 pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
     let Some(view) = &app.debugger.view else {
         return Vec::new();
     };
     let next = run
-        .step_names
+        .steps_of(view.cursor.round)
         .get(view.cursor.step)
-        .map_or("", String::as_str);
+        .copied()
+        .unwrap_or_default();
     let next = format!("Next: {next} of round {}", view.cursor.round);
     let (role, text) = match &app.debugger.stop {
+        _ if view.is_finished
+            && matches!(&run.status, Status::Elsewhere(own) if *own != Standing::Ended) =>
+        {
+            (
+                Role::Accent,
+                "No later state was saved. ← steps back.".to_owned(),
+            )
+        }
         _ if view.is_finished => (Role::Good, "The run ends here. ← steps back.".to_owned()),
         Some(Stop::Breakpoint(hit)) => (Role::Warn, format!("At the breakpoint {hit}.")),
         Some(Stop::Diverged(found)) => (Role::Warn, format!("Stopped at {}.", found.headline())),

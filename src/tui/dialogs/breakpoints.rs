@@ -16,9 +16,9 @@ pub struct BreakpointList {
 }
 
 impl BreakpointList {
-    pub fn new(steps: &[String], set: &[Breakpoint]) -> Self {
+    pub fn new(steps: &[&str], set: &[Breakpoint]) -> Self {
         let mut choices = vec![Breakpoint::ScoreDrop, Breakpoint::NoNewDocs];
-        choices.extend(steps.iter().cloned().map(Breakpoint::Step));
+        choices.extend(steps.iter().map(|step| Breakpoint::Step(step.to_string())));
         let typed = Vec::from_iter(set.iter().filter(|own| !choices.contains(own)).cloned());
         Self {
             input: Input::default(),

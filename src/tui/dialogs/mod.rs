@@ -1,10 +1,12 @@
 //! What takes the keyboard for typing: the search line, and the popups.
 
 mod breakpoints;
+mod field_picker;
 mod new_run;
 mod palette;
 
 pub use breakpoints::BreakpointList;
+pub use field_picker::FieldPicker;
 pub use new_run::{FIELDS, Form};
 pub use palette::Palette;
 use ratatui::layout::{Constraint, Rect};
@@ -22,6 +24,7 @@ pub enum Dialog {
     /// Of the value at that path of the tree; with no path, of any setting.
     Edit(Option<Vec<String>>, Input),
     Breakpoints(BreakpointList),
+    Field(FieldPicker),
 }
 
 impl Dialog {
@@ -29,6 +32,7 @@ impl Dialog {
         match self {
             Self::Find(input)
             | Self::Edit(_, input)
+            | Self::Field(FieldPicker { input, .. })
             | Self::Breakpoints(BreakpointList { input, .. })
             | Self::Palette(Palette { input, .. }) => input,
             Self::NewRun(form) => &mut form.inputs[form.field],

@@ -23,9 +23,11 @@ pub fn step(sheet: &mut Sheet, round: &Round, at: usize) -> Option<String> {
     field(
         sheet,
         "time",
-        plain(step.status.map_or(String::new(), |_| duration(step.ms))),
+        plain(step.ms.map(duration).unwrap_or_default()),
     );
-    field(sheet, "tokens", plain(tokens(step.usage())));
+    if round.has_calls() {
+        field(sheet, "tokens", plain(tokens(step.usage())));
+    }
     for warning in &step.warnings {
         field(sheet, "warning", piece(Role::Warn, warning));
     }

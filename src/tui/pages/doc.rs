@@ -37,7 +37,9 @@ pub fn doc(sheet: &mut Sheet, doc: &Doc, claim: Option<&str>) -> String {
         ),
         (None, None) => {}
     }
-    heading(sheet, "Summary");
+    if !doc.summary.is_empty() {
+        heading(sheet, "Summary");
+    }
     for point in doc.summary.lines() {
         sheet.wrapped(
             [piece(Role::Muted, "• ")],
@@ -45,6 +47,9 @@ pub fn doc(sheet: &mut Sheet, doc: &Doc, claim: Option<&str>) -> String {
         );
     }
     heading(sheet, "The source's own words");
+    if doc.text.is_empty() {
+        sheet.paragraph(Role::Muted, "They were not saved.");
+    }
     let mut quoted = claim
         .map(|claim| quotation(&doc.text, claim))
         .filter(|quoted| !quoted.is_empty());
@@ -94,6 +99,7 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
         Fate::Irrelevant => "read, and found to have nothing for the report".to_owned(),
         Fate::Left => "not read, as budget.research_tokens_per_round was spent".to_owned(),
         Fate::Failed { error } => format!("could not be read: {error}"),
+        Fate::Dropped { .. } => "no longer in the state".to_owned(),
         Fate::Evicted { .. } => {
             "evicted to stay within report.max_docs, being uncited and the least relevant"
                 .to_owned()
@@ -121,11 +127,13 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
         });
     }
     let held = |id| run.round_before(round)?.doc(id);
-    if let Some(own) = find
-        .fate
-        .doc()
-        .and_then(|id| round.doc(id).or_else(|| held(id)))
-    {
+    if let Some(own) = find.fate.doc().and_then(|id| {
+        if matches!(find.fate, Fate::Dropped { .. }) {
+            held(id)
+        } else {
+            round.doc(id).or_else(|| held(id))
+        }
+    }) {
         return Some(doc(sheet, own, None));
     }
     field(sheet, "title", piece(Role::Heading, &find.title));

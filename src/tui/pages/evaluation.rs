@@ -3,7 +3,7 @@
 use super::call::call_lines;
 use super::{field, heading, plain};
 use crate::run::{Round, Run};
-use crate::text::format::decimal;
+use crate::text::format::{decimal, rounded};
 use crate::tui::screens::score_role;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, bar, piece};
@@ -11,20 +11,20 @@ use crate::tui::widgets::{Sheet, bar, piece};
 /// Rounds on each side of the open one in the history of a dimension.
 const NEARBY: u32 = 10;
 
-pub fn score(sheet: &mut Sheet, round: &Round) -> Option<String> {
-    let evaluation = round.evaluation.as_ref()?;
-    let weights: f64 = evaluation
-        .dimensions
-        .iter()
-        .map(|dimension| dimension.weight)
-        .sum();
+pub fn score(sheet: &mut Sheet, run: &Run, round: &Round) -> Option<String> {
+    let (evaluation, scale) = (round.evaluation.as_ref()?, run.scale());
     for dimension in &evaluation.dimensions {
-        let sum = format!(
-            "{} × {}/{weights} = ",
-            decimal(dimension.score),
-            dimension.weight
+        let sum = dimension.weight.map_or(String::new(), |weight| {
+            format!(
+                "{} × {weight}/{} = ",
+                scale.label(dimension.score),
+                evaluation.weights()
+            )
+        });
+        let points = format!(
+            "{:>5}",
+            rounded(evaluation.points(dimension), scale.places())
         );
-        let points = format!("{:>5}", decimal(evaluation.points(dimension)));
         sheet.line(
             [piece(Role::Heading, &dimension.name)],
             [piece(Role::Muted, sum), plain(points)],
@@ -39,11 +39,15 @@ pub fn score(sheet: &mut Sheet, round: &Round) -> Option<String> {
         );
         sheet.wrapped([plain("  ")], [plain(&violation.text)]);
     }
+    if let Some(rest) = evaluation.remainder() {
+        let rest = rounded(rest, scale.places()).to_string();
+        sheet.line([piece(Role::Muted, "not in the breakdown")], [plain(rest)]);
+    }
     sheet.blank();
     match evaluation.score() {
         Some(total) => sheet.line(
             [piece(Role::Heading, "total")],
-            [piece(Role::Heading, decimal(total))],
+            [piece(Role::Heading, scale.label(total))],
         ),
         None => field(
             sheet,
@@ -73,9 +77,21 @@ pub fn dimension(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Opti
     field(
         sheet,
         "score",
-        piece(score_role(run, dimension.score), decimal(dimension.score)),
+        piece(
+            score_role(run, dimension.score),
+            run.scale().label(dimension.score),
+        ),
     );
-    field(sheet, "weight", plain(dimension.weight.to_string()));
+    field(
+        sheet,
+        "weight",
+        plain(
+            dimension
+                .weight
+                .map(|weight| weight.to_string())
+                .unwrap_or_default(),
+        ),
+    );
     field(sheet, "reason", plain(&dimension.reason));
     judge_calls(sheet, round);
     heading(sheet, "Round by round");
@@ -89,12 +105,16 @@ pub fn dimension(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Opti
             .iter()
             .flat_map(|evaluation| &evaluation.dimensions);
         if let Some(same) = dimensions.find(|other| other.name == dimension.name) {
-            let [filled, track] = bar(score_role(run, same.score), same.score / 100.0, 10);
+            let [filled, track] = bar(
+                score_role(run, same.score),
+                same.score / run.scale().most(),
+                10,
+            );
             let marker = [
                 piece(Role::Muted, format!("{:>2} ", other.number)),
                 filled,
                 track,
-                plain(format!("{:>4}  ", same.score.round())),
+                plain(format!("{:>4}  ", run.scale().coarse(same.score))),
             ];
             sheet.wrapped(
                 marker,

@@ -4,6 +4,7 @@ pub mod call;
 pub mod divergence;
 mod doc;
 mod evaluation;
+pub mod fields;
 mod query;
 
 use super::keymap::BINDINGS;
@@ -44,6 +45,7 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
         }
         (Target::Call(made), _) => Some(call::call(sheet, made)),
         (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
+        (Target::Fields, Some(run)) => Some(fields::page(sheet, run)),
         (Target::RunInfo, Some(run)) => Some(run_info(sheet, run)),
         (Target::Item(number, item), Some(run)) => {
             let name = run
@@ -66,7 +68,7 @@ fn fill_item(sheet: &mut Sheet, run: &Run, round: &Round, item: &Item) -> Option
         Item::Find(at) => doc::find(sheet, run, round, *at),
         Item::Doc(id) => Some(doc::doc(sheet, round.doc(*id)?, None)),
         Item::Claim(claim) => Some(doc::claim(sheet, round, claim)),
-        Item::Score => evaluation::score(sheet, round),
+        Item::Score => evaluation::score(sheet, run, round),
         Item::Dimension(at) => evaluation::dimension(sheet, run, round, *at),
         Item::Violation(at) => evaluation::violation(sheet, round, *at),
         Item::Step(at) => call::step(sheet, round, *at),
@@ -146,10 +148,16 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
             run.status.label(run.parent.as_ref()),
         ),
     );
-    match &run.status {
-        Status::Suspended(why) => field(sheet, "because", plain(&why.message)),
-        status => field(sheet, "because", plain(status.reason().unwrap_or_default())),
-    }
+    field(
+        sheet,
+        "because",
+        plain(
+            run.status
+                .message()
+                .or(run.status.reason())
+                .unwrap_or_default(),
+        ),
+    );
     if matches!(run.status, Status::Suspended(_) | Status::Interrupted) {
         field(
             sheet,
@@ -167,20 +175,21 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
                 .unwrap_or_default(),
         ),
     );
-    let usage = run.usage();
-    let dollars = usage
-        .cost
-        .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
-    field(
-        sheet,
-        "spent",
-        plain(format!("{} tokens{dollars}", usage.label())),
-    );
+    if let Some(usage) = run.usage() {
+        let dollars = usage
+            .cost
+            .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
+        field(
+            sheet,
+            "spent",
+            plain(format!("{} tokens{dollars}", usage.label())),
+        );
+    }
     sheet.blank();
     for (label, text) in &run.setup {
         field(sheet, label, plain(text));
     }
-    if run.models.is_empty() {
+    if run.models.as_ref().is_some_and(Vec::is_empty) {
         sheet.blank();
         let note = "No model is used. Sentences are quoted from the sources, scores come from counting, \
                     and the tokens are an estimate of what a model would have been sent.";

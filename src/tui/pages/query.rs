@@ -19,14 +19,14 @@ pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<S
     if let QueryResult::Failed { error } = &query.result {
         field(sheet, "error", plain(error));
     }
-    let gaps = run
-        .round_before(round)
+    let previous = run.round_before(round);
+    let gaps = previous
         .and_then(|previous| previous.gaps.as_deref())
         .unwrap_or_default();
     if let Some(index) = gaps.iter().position(|gap| Some(gap.id) == query.gap) {
         heading(sheet, "Meant to close");
         let text = format!("{}: {}", place(&gaps[index]), gaps[index].problem);
-        sheet.link(Target::Item(round.number - 1, Item::Gap(index)), |sheet| {
+        sheet.link(Target::Item(previous?.number, Item::Gap(index)), |sheet| {
             sheet.paragraph(Role::Text, text)
         });
     }
@@ -55,14 +55,19 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
         "query",
         plain(gap.query.as_deref().unwrap_or_default()),
     );
-    let by = gap
-        .rule
-        .as_ref()
-        .map_or("the judge".to_owned(), |rule| format!("the rule `{rule}`"));
+    let by = gap.rule.as_ref().map_or(
+        if run.policy.is_some() {
+            " by the judge"
+        } else {
+            ""
+        }
+        .to_owned(),
+        |rule| format!(" by the rule `{rule}`"),
+    );
     field(
         sheet,
         "raised",
-        plain(format!("in round {} by {by}", gap.since)),
+        plain(format!("in round {}{by}", gap.since)),
     );
     let closes = |later: &&Round| {
         run.round_before(later)

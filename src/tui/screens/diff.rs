@@ -2,11 +2,10 @@
 
 use ratatui::layout::Rect;
 
-use super::rounds::panes::place;
 use super::{Pane, Panels, gain, title};
 use crate::analysis::{Diff, Section, SectionChange, Side, prose};
-use crate::run::{Doc, Gap};
-use crate::text::format::{decimal, plural};
+use crate::run::{Doc, FieldRole, Gap};
+use crate::text::format::plural;
 use crate::text::{self, pad, pad_left};
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
@@ -15,6 +14,8 @@ use crate::tui::widgets::{Panel, Sheet, piece};
 
 /// Of each field of the state, which is mostly the loop's bookkeeping.
 const STATE_CHANGES: usize = 2;
+/// Of each field that has no role, which may be what the user has come to see.
+const UNMAPPED_CHANGES: usize = 8;
 
 pub fn panels(diff: Option<&Diff>, look: Look, area: Rect) -> Panels {
     let panel = Panel::new(area, |sheet| match diff {
@@ -46,7 +47,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     for (sign, role, Side { run, round }) in
         [("- ", Role::Bad, diff.from), ("+ ", Role::Good, diff.to)]
     {
-        let unfinished = if round.decision.is_none() {
+        let unfinished = if !round.is_finished {
             " (unfinished)"
         } else {
             ""
@@ -97,7 +98,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             .query
             .as_ref()
             .map_or(String::new(), |query| format!(" > {query}"));
-        text::one_line(&format!("{}: {}{query}", place(gap), gap.problem))
+        text::one_line(&format!("{gap}{query}"))
     };
     let counts = format!(
         "{} closed, {} opened, {} kept",
@@ -139,7 +140,12 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     }
     if !diff.state.is_empty() {
         heading(sheet, "Other state", "");
-        changes::structure(sheet, &diff.state, STATE_CHANGES, look);
+        let shown = if diff.to.run.fields.is_empty() {
+            STATE_CHANGES
+        } else {
+            UNMAPPED_CHANGES
+        };
+        changes::structure(sheet, &diff.state, shown, look);
     }
 }
 
@@ -156,14 +162,26 @@ fn heading(sheet: &mut Sheet, name: &str, remark: &str) {
 
 fn score(sheet: &mut Sheet, diff: &Diff) {
     let (from, to) = (diff.from.round.score(), diff.to.round.score());
-    let [old, new] = [from, to].map(|score| score.map_or("not judged".to_owned(), decimal));
+    if [diff.from, diff.to]
+        .iter()
+        .all(|side| side.run.lacks(FieldRole::Score))
+    {
+        return;
+    }
+    let label = |side: Side| {
+        side.round
+            .score()
+            .map(|score| side.run.scale().label(score))
+    };
+    let [old, new] =
+        [diff.from, diff.to].map(|side| label(side).unwrap_or("not judged".to_owned()));
     sheet.blank();
     sheet.wrapped(
         [],
         [
             piece(Role::Accent, "Score"),
             piece(Role::Heading, format!("  {old} → {new}  ")),
-            gain(to, from),
+            gain(diff.to.run.scale(), to, from),
         ],
     );
     let cells = diff

@@ -8,7 +8,7 @@ pub mod runs;
 
 use super::theme::Role;
 use super::widgets::{Panel, Piece, piece};
-use crate::run::{Run, Status};
+use crate::run::{Run, Scale, Standing, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Screen {
@@ -83,7 +83,10 @@ pub fn status_role(status: &Status) -> Role {
         Status::Finished { accepted: true, .. } => Role::Good,
         Status::Finished { .. } => Role::Bad,
         Status::Interrupted | Status::Suspended(_) => Role::Warn,
-        Status::Unknown => Role::Muted,
+        Status::Elsewhere(Standing::Before(_)) => Role::Accent,
+        Status::Elsewhere(Standing::Waiting(_)) => Role::Warn,
+        Status::Elsewhere(Standing::Failed(_)) => Role::Bad,
+        Status::Unknown | Status::Elsewhere(_) => Role::Muted,
     }
 }
 
@@ -92,17 +95,24 @@ pub fn score_role(run: &Run, score: f64) -> Role {
     match run.policy {
         Some(policy) if score >= policy.threshold => Role::Good,
         Some(_) => Role::Warn,
+        None if run.scale == Some(Scale::PassFail) && score < 1.0 => Role::Warn,
+        None if run.scale == Some(Scale::PassFail) => Role::Good,
         None => Role::Text,
     }
 }
 
 /// The difference from an earlier score, as the two are shown; empty where there is none.
-pub fn gain(now: Option<f64>, before: Option<f64>) -> Piece {
-    let delta = now.zip(before).map_or(0.0, |(now, before)| {
-        ((now * 10.0).round() - (before * 10.0).round()) / 10.0
-    });
+pub fn gain(scale: Scale, now: Option<f64>, before: Option<f64>) -> Piece {
+    let delta = now
+        .zip(before)
+        .map_or(0.0, |(now, before)| scale.gain(now, before));
+    let is_shown = delta != 0.0 && scale != Scale::PassFail;
     piece(
         if delta < 0.0 { Role::Bad } else { Role::Good },
-        crate::text::format::change(delta),
+        if is_shown {
+            format!("{delta:+}")
+        } else {
+            String::new()
+        },
     )
 }

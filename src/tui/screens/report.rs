@@ -4,10 +4,11 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, score_role, title};
-use crate::run::{Round, Run};
+use crate::run::{FieldRole, Round, Run};
 use crate::text::figures::{self, Figures};
-use crate::text::format::{decimal, plural};
+use crate::text::format::plural;
 use crate::text::{self, Likeness, citations};
+use crate::tui::pages::fields;
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, markdown, piece};
@@ -18,9 +19,15 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
     // Until a round has written its own, the last round's report is the current one.
     let earlier = run
         .round_before(round)
-        .filter(|_| round.report.is_none() && round.decision.is_none());
+        .filter(|_| round.report.is_none() && !round.is_finished);
     let round = earlier.unwrap_or(round);
-    let coverage_height = (round.coverage.len() as u16).min(area.height / 3) + 2;
+    let coverage_height = (if round.coverage.is_empty() {
+        3
+    } else {
+        round.coverage.len() as u16
+    })
+    .min(area.height / 3)
+        + 2;
     let (report, source, coverage) = if area.width >= SIDE_BY_SIDE {
         let [report, side] = Layout::horizontal([Fill(5), Fill(3)]).areas(area);
         let [coverage, source] = Layout::vertical([Length(coverage_height), Fill(1)]).areas(side);
@@ -53,21 +60,25 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
 }
 
 fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
-    match &round.report {
-        Some(report) => {
-            markdown::render(sheet, report, |claim| {
+    match round.report.as_ref().zip(round.numbered_report()) {
+        Some((report, numbered)) => {
+            markdown::render(sheet, &numbered, |claim| {
                 Target::Item(round.number, Item::Claim(claim.to_owned()))
             });
             sheet.plain.clone_from(report);
         }
-        None if round.decision.is_some() => {
+        None if fields::advise(sheet, run, FieldRole::Report) => {}
+        None if round.is_finished => {
             sheet.paragraph(Role::Muted, "Nothing was written in this round.")
         }
         None => sheet.paragraph(Role::Muted, "Nothing has been written yet."),
     }
-    let score = round
-        .score()
-        .map(|score| piece(score_role(run, score), format!("score {}", decimal(score))));
+    let score = round.score().map(|score| {
+        piece(
+            score_role(run, score),
+            format!("score {}", run.scale().label(score)),
+        )
+    });
     let best = (run.best_round == Some(round.number)).then(|| piece(Role::Good, "best"));
     title(
         &format!("Report of round {}", round.number),
@@ -132,6 +143,10 @@ fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Pie
         } else {
             paragraph.0
         };
+        if doc.text.is_empty() {
+            sheet.paragraph(Role::Muted, &doc.url);
+            continue;
+        }
         sheet.wrapped(
             [],
             [
@@ -155,6 +170,13 @@ pub fn quotation<'a>(source: &'a str, claim: &str) -> &'a str {
 }
 
 fn fill_coverage(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
+    if round.coverage.is_empty() {
+        round
+            .citation_counts()
+            .iter()
+            .for_each(|count| sheet.paragraph(Role::Text, count));
+        return title("Citations", []);
+    }
     let violations = round
         .evaluation
         .iter()

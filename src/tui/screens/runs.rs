@@ -6,9 +6,8 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::{Pane, Panels, status_role, title};
-use crate::ops::Listing;
-use crate::store::Summary;
-use crate::text::format::{cost, decimal};
+use crate::ops::{Listing, Outline};
+use crate::text::format::cost;
 use crate::text::{Language, pad, pad_left};
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
@@ -24,6 +23,10 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
         };
         if listings.is_empty() {
             sheet.paragraph(Role::Heading, "There are no runs here yet.");
+            sheet.paragraph(
+                Role::Muted,
+                "If your own loop saves its state here, that opens as soon as it does.",
+            );
         } else {
             let heads = [
                 pad("status", 13),
@@ -74,22 +77,18 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
 
 /// Each fork comes under its parent, with the lines that lead to it from there.
 fn family_tree(listings: &[Arc<Listing>]) -> Vec<(&Listing, String)> {
-    let header = |at: usize| {
-        listings[at]
-            .summary
-            .as_ref()
-            .ok()
-            .map(|summary| &summary.header)
-    };
+    let header = |at: usize| listings[at].outline.as_ref().ok();
     let by_id: HashMap<&str, usize> = (0..listings.len())
         .filter_map(|at| Some((header(at)?.id.as_str(), at)))
         .collect();
+    // Runs of one source have one time, and there a parent comes first. Either rules out a loop.
+    let time = |at: usize| header(at).map(|own| own.time);
+    let is_older = |a: usize, b: usize| (time(a), a) < (time(b), b);
     let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
     for at in 0..listings.len() {
-        // A parent is older, and so further down. That also rules out a loop.
         let parent = header(at).and_then(|header| by_id.get(header.parent.as_ref()?.id.as_str()));
         children
-            .entry(parent.copied().filter(|parent| *parent > at))
+            .entry(parent.copied().filter(|parent| is_older(*parent, at)))
             .or_default()
             .push(at);
     }
@@ -120,27 +119,21 @@ fn below(branch: &str) -> String {
 }
 
 fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str) {
-    match &listing.summary {
-        Ok(summary) => {
-            let name = match &summary.header.parent {
+    match &listing.outline {
+        Ok(outline) => {
+            let name = match &outline.parent {
                 Some(parent) if !branch.is_empty() => piece(Role::Text, parent.to_string()),
-                _ => piece(Role::Heading, &summary.goal),
+                _ => piece(Role::Heading, &outline.goal),
             };
-            sheet.line([piece(Role::Muted, branch), name], figures(summary));
-            let models = summary
-                .settings
-                .models
-                .iter()
-                .next()
-                .map_or("no model", |(_, model)| &model.model);
-            let reason = summary
-                .status
-                .reason()
-                .map_or(String::new(), |reason| format!(" · {reason}"));
+            sheet.line([piece(Role::Muted, branch), name], figures(outline));
+            let facts = [&listing.name, &outline.about].map(String::as_str);
+            let mut facts = Vec::from_iter(facts.into_iter().chain(outline.status.reason()));
+            facts.dedup();
+            facts.retain(|fact| *fact != outline.goal);
             sheet.line(
                 [piece(
                     Role::Muted,
-                    format!("{}  {} · {models}{reason}", below(branch), listing.name),
+                    format!("{}  {}", below(branch), facts.join(" · ")),
                 )],
                 [],
             );
@@ -155,33 +148,24 @@ fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str) {
     }
 }
 
-fn figures(summary: &Summary) -> [Piece; 5] {
-    let scores = || {
-        summary
-            .rounds
-            .iter()
-            .map(|round| round.decision.outcome.score)
-    };
-    let latest = scores().skip(summary.rounds.len().saturating_sub(SPARKLINE_ROUNDS));
-    let best = summary
-        .rounds
+fn figures(outline: &Outline) -> [Piece; 5] {
+    let (scale, usage) = (outline.scale, outline.usage);
+    let latest = outline
+        .scores
         .iter()
-        .find(|round| Some(round.round) == summary.best_round);
-    let best = best.and_then(|round| round.decision.outcome.score);
+        .skip(outline.scores.len().saturating_sub(SPARKLINE_ROUNDS));
+    let shares = latest.map(|score| score.map(|score| score * 100.0 / scale.most()));
+    let figure = |text: Option<String>, cells| {
+        piece(Role::Text, pad_left(text.as_deref().unwrap_or("-"), cells))
+    };
     [
         piece(
-            status_role(&summary.status),
-            pad(summary.status.label(summary.header.parent.as_ref()), 13),
+            status_role(&outline.status),
+            pad(outline.status.label(outline.parent.as_ref()), 13),
         ),
-        piece(Role::Accent, pad(&sparkline(latest), SPARKLINE_ROUNDS + 1)),
-        piece(
-            Role::Text,
-            pad_left(&best.map_or("-".to_owned(), decimal), 5),
-        ),
-        piece(Role::Text, pad_left(&summary.usage.label(), 8)),
-        piece(
-            Role::Text,
-            pad_left(&summary.usage.cost.map_or("-".to_owned(), cost), 8),
-        ),
+        piece(Role::Accent, pad(&sparkline(shares), SPARKLINE_ROUNDS + 1)),
+        figure(outline.best.map(|best| scale.label(best)), 5),
+        figure(usage.map(|usage| usage.label()), 8),
+        figure(usage.and_then(|usage| usage.cost).map(cost), 8),
     ]
 }

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{Piece, Sheet, piece};
 use crate::analysis::prose::{self, Row, Stretch};
-use crate::analysis::structure::{Change, preview};
+use crate::analysis::structure::Change;
 use crate::text::format::plural;
+use crate::text::preview;
 use crate::text::truncate;
 use crate::tui::target::Target;
 use crate::tui::theme::Role;

@@ -11,7 +11,6 @@ use crate::engine::Breakpoint;
 use crate::ops::replay::{ReplayView, Source};
 use crate::run::Run;
 use crate::store::Position;
-use crate::text::format::decimal;
 use crate::text::pad;
 use crate::tui::pages::call::call_line;
 use crate::tui::target::Target;
@@ -61,13 +60,22 @@ fn timeline(
             },
         )
     };
-    let last_recorded = view.recorded.end.round - u32::from(view.recorded.end.step == 0);
-    let last = last_recorded.max(view.cursor.round - u32::from(view.is_finished));
-    for round in view.recorded.start.round..=last {
-        let score = run
-            .round(round)
-            .and_then(|round| round.score())
-            .map(decimal)
+    let last_recorded = view
+        .recorded
+        .end
+        .round
+        .saturating_sub((view.recorded.end.step == 0).into());
+    let begun = (!view.is_finished).then_some(view.cursor.round);
+    let numbers = run
+        .rounds
+        .iter()
+        .map(|round| round.number)
+        .filter(|number| *number <= last_recorded);
+    let unsaved = last_recorded + 1..view.cursor.round;
+    for round in std::collections::BTreeSet::from_iter(numbers.chain(unsaved).chain(begun)) {
+        let score = run.round(round).and_then(|round| round.score());
+        let score = score
+            .map(|score| run.scale().label(score))
             .unwrap_or_default();
         let name = [
             piece(Role::Heading, format!("Round {round} ")),
@@ -84,7 +92,7 @@ fn timeline(
         {
             continue;
         }
-        for (step, name) in run.step_names.iter().enumerate() {
+        for (step, name) in run.steps_of(round).into_iter().enumerate() {
             let here = Position { round, step };
             let (mark, role) = match here.cmp(&view.cursor) {
                 std::cmp::Ordering::Less => (piece(Role::Good, "✓ "), Role::Text),
@@ -111,8 +119,8 @@ fn timeline(
                 .map(|source| source_piece(*source));
             let left = [
                 mark,
-                piece(role, pad(name, 7)),
-                dot(Breakpoint::Step(name.clone())),
+                piece(role, pad(name, crate::text::width(name).max(7))),
+                dot(Breakpoint::Step(name.to_owned())),
             ];
             sheet.link(Target::Position(here), |sheet| {
                 sheet.line(left, Vec::from_iter(source))
@@ -148,7 +156,7 @@ fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
     for call in calls {
         sheet.link(Target::Call(call.clone()), |sheet| call_line(sheet, call));
     }
-    let unrun = if calls.is_empty() {
+    let unrun = if calls.is_empty() && !record.input_hash.is_empty() {
         Source::NoCall
     } else {
         Source::Recorded

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::analysis::structure::preview;
 use crate::ops::replay::ReplayView;
 use crate::text::format::plural;
+use crate::text::preview;
 use crate::tui::screens::title;
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
@@ -15,7 +15,9 @@ use crate::tui::widgets::{Piece, Sheet, changes, piece};
 /// A changed field with more in it than this stays folded until it is asked for.
 const OPENED_UNASKED: usize = 8;
 /// The fields that say most about an object, for its folded row.
-const TELLING: [&str; 7] = [
+const TELLING: [&str; 9] = [
+    "page_content",
+    "content",
     "problem",
     "title",
     "text",
@@ -146,7 +148,7 @@ fn mark(view: &ReplayView, path: &[String]) -> Piece {
     }
 }
 
-fn summary(value: &Value) -> String {
+pub fn summary(value: &Value) -> String {
     match value {
         Value::Array(items) => plural(items.len(), "item"),
         Value::Object(fields) => {

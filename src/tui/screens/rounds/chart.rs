@@ -1,14 +1,12 @@
 //! The score of each round against the threshold.
 
-use std::ops::Range;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::symbols::Marker;
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{Canvas, Line};
 
-use crate::run::{Round, Run};
+use crate::run::{FieldRole, Round, Run, Scale};
 use crate::tui::screens::{score_role, title};
 use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Cursor, Panel, piece};
@@ -20,31 +18,59 @@ const MIN_SLOT: u16 = 4;
 const DOTS: (u16, u16) = (2, 4);
 
 /// The numbers of the rounds that fit, those still to come included, and the cells for each.
-fn slots(run: &Run, selected: u32, area: Rect) -> (Range<u32>, u16) {
+fn slots(run: &Run, selected: u32, area: Rect) -> (Vec<u32>, u16) {
     let width = Panel::inside(area).width.saturating_sub(AXIS);
-    let begun = run.rounds.last().map_or(0, |round| round.number);
-    let planned = run
+    let least = if run.scale() == Scale::default() {
+        MIN_SLOT
+    } else {
+        MIN_SLOT + 2
+    };
+    let begun = Vec::from_iter(run.rounds.iter().map(|round| round.number));
+    let last = begun.last().copied().unwrap_or(0);
+    let to_come = run
         .policy
-        .map_or(0, |policy| policy.max_rounds as u32)
-        .max(begun);
-    let count = planned.min((width / MIN_SLOT).into()).max(1);
-    let first = selected
+        .map_or(0, |policy| policy.max_rounds.saturating_sub(last as usize));
+    let count = (begun.len() + to_come).min((width / least).into()).max(1);
+    let at = begun.partition_point(|number| *number < selected);
+    let first = at
         .saturating_sub(count / 2)
-        .min((begun + 1).saturating_sub(count))
-        .max(1);
-    (first..first + count, (width / count as u16).max(1))
+        .min(begun.len().saturating_sub(count));
+    let numbers = begun.into_iter().chain(last + 1..).skip(first).take(count);
+    (numbers.collect(), (width / count as u16).max(1))
 }
 
 pub fn round_at(run: &Run, selected: u32, area: Rect, x: u16) -> Option<u32> {
-    let (mut numbers, slot) = slots(run, selected, area);
-    numbers.nth((x.checked_sub(Panel::inside(area).x + AXIS)? / slot).into())
+    let (numbers, slot) = slots(run, selected, area);
+    numbers
+        .get(usize::from(
+            x.checked_sub(Panel::inside(area).x + AXIS)? / slot,
+        ))
+        .copied()
+}
+
+/// Without scores, the number of gaps is what shows whether a loop gets anywhere.
+fn counts_gaps(run: &Run) -> bool {
+    run.lacks(FieldRole::Score) && !run.lacks(FieldRole::Gaps)
+}
+
+fn level(run: &Run, round: &Round) -> Option<f64> {
+    match counts_gaps(run) {
+        true => Some(round.gaps.as_ref()?.len() as f64),
+        false => round.score(),
+    }
 }
 
 pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Buffer) {
     let best = run
         .best_round
         .map_or(String::new(), |round| format!("best: round {round}"));
-    Panel::new(area, |_| title("Scores", [piece(Role::Muted, best)])).draw(
+    let name = match run.scale {
+        _ if counts_gaps(run) => "Gaps by round".to_owned(),
+        _ if run.lacks(FieldRole::Score) => "Rounds".to_owned(),
+        Some(Scale::OutOf(most)) if most != 100.0 => format!("Scores out of {most}"),
+        _ => "Scores".to_owned(),
+    };
+    Panel::new(area, |_| title(&name, [piece(Role::Muted, best)])).draw(
         Cursor::default(),
         false,
         "",
@@ -62,16 +88,25 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
         ..inside
     };
     let (numbers, slot) = slots(run, selected, area);
-    let middle = |number: u32| (number - numbers.start) as u16 * slot + slot / 2;
+    let middle =
+        |number: u32| numbers.partition_point(|own| *own < number) as u16 * slot + slot / 2;
     let scores: Vec<(u32, f64)> = numbers
-        .clone()
-        .filter_map(|number| Some((number, run.round(number)?.score()?)))
+        .iter()
+        .filter_map(|&number| Some((number, level(run, run.round(number)?)?)))
         .collect();
 
     let threshold = run.policy.map(|policy| policy.threshold);
     let levels = || scores.iter().map(|(_, score)| *score).chain(threshold);
     let highest = levels().fold(f64::MIN, f64::max);
-    let lowest = levels().fold(highest - 20.0, f64::min);
+    let lowest = levels().fold(
+        highest
+            - if counts_gaps(run) {
+                1.0
+            } else {
+                run.scale().most() / 5.0
+            },
+        f64::min,
+    );
     let (right, bottom) = (
         f64::from(plot.width * DOTS.0 - 1),
         f64::from(plot.height * DOTS.1 - 1),
@@ -119,10 +154,10 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
             theme.style(score_role(run, score)),
         );
     }
-    for number in numbers.clone() {
+    for &number in &numbers {
         let (text, role) = match number == selected {
-            true => (format!("[{}]", label(run.round(number))), Role::Accent),
-            false => (label(run.round(number)), Role::Muted),
+            true => (format!("[{}]", label(run, number)), Role::Accent),
+            false => (label(run, number), Role::Muted),
         };
         let x = (plot.x + middle(number)).saturating_sub(text.chars().count() as u16 / 2);
         buffer.set_stringn(
@@ -135,11 +170,15 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
     }
 }
 
-fn label(round: Option<&Round>) -> String {
-    match round.map(|round| (round.score(), &round.decision)) {
-        Some((Some(score), _)) => (score.round() as i64).to_string(),
-        Some((None, Some(_))) => "n/a".to_owned(),
-        Some((None, None)) => "…".to_owned(),
+fn label(run: &Run, number: u32) -> String {
+    match run
+        .round(number)
+        .map(|round| (level(run, round), round.is_finished))
+    {
+        Some((Some(level), _)) => run.scale().label(run.scale().coarse(level)),
+        Some((None, true)) if run.lacks(FieldRole::Score) => number.to_string(),
+        Some((None, true)) => "n/a".to_owned(),
+        Some((None, false)) => "…".to_owned(),
         None => "·".to_owned(),
     }
 }

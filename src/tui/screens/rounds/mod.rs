@@ -11,6 +11,7 @@ use ratatui::layout::{Layout, Rect};
 use self::panes::{Room, View};
 use super::{Pane, Panels};
 use crate::run::{Round, Run};
+use crate::tui::pages::fields;
 use crate::tui::widgets::Panel;
 
 /// Narrower than this, the four panes fold two by two.
@@ -59,7 +60,11 @@ pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
             )
         });
     let steps = Panel::new(steps, |sheet| {
-        steps::fill(sheet, run, round, Panel::inside(steps).height.into())
+        let height = Panel::inside(steps).height.into();
+        match round.is_in_one_piece() {
+            true => fields::pane(sheet, run, height),
+            false => steps::fill(sheet, run, round, height),
+        }
     });
     four.chain([(Pane::Steps, steps)]).collect()
 }

@@ -2,7 +2,6 @@
 
 use crate::run::{Round, Run, Status, Step, StepStatus};
 use crate::text::format::duration;
-use crate::text::pad;
 use crate::tui::screens::title;
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
@@ -11,15 +10,23 @@ use crate::tui::widgets::{Piece, Sheet, piece};
 const SEPARATOR: &str = "  ";
 
 pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<Piece> {
-    let per_column = run.step_names.len().div_ceil(2).max(1);
+    let names = run.steps_of(round.number);
+    // A few steps with names of any length are better off in one column.
+    let count = if run.step_names.is_empty() && names.len() <= height {
+        1
+    } else {
+        2
+    };
+    let per_column = names.len().div_ceil(count).max(1);
     let current = round
         .steps
         .iter()
         .filter(|step| step.status.is_some())
         .count();
-    let numbered: Vec<_> = run.step_names.iter().enumerate().collect();
+    let numbered: Vec<_> = names.into_iter().enumerate().collect();
     let columns = numbered.chunks(per_column).map(|names| {
-        let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
+        let mut column =
+            Sheet::new(sheet.width.saturating_sub(SEPARATOR.len() * (count - 1)) / count);
         for &(at, name) in names {
             let step = round.steps.get(at);
             let mark = mark(step, (at == current).then_some(&run.status));
@@ -29,11 +36,19 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
                 } else {
                     Role::Muted
                 },
-                pad(name, 7),
+                name,
             );
             match step {
                 Some(step) => column.link(Target::Item(round.number, Item::Step(at)), |column| {
-                    column.line([mark, label], figures(step, round));
+                    let note = piece(
+                        Role::Muted,
+                        if count == 1 {
+                            format!("  {}", step.note)
+                        } else {
+                            String::new()
+                        },
+                    );
+                    column.line([mark, label, note], figures(step, round));
                 }),
                 None => column.line([mark, label], []),
             }
@@ -54,10 +69,9 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
     }
     title(
         &format!("Steps of round {}", round.number),
-        [piece(
-            Role::Muted,
-            format!("{} tokens", round.usage().label()),
-        )],
+        round
+            .usage
+            .map(|usage| piece(Role::Muted, format!("{} tokens", usage.label()))),
     )
 }
 
@@ -92,7 +106,10 @@ fn figures(step: &Step, round: &Round) -> Vec<Piece> {
     } else {
         step.usage().label()
     };
-    let time = step.status.map_or(String::new(), |_| duration(step.ms));
+    let time = step.ms.map(duration).unwrap_or_default();
+    if !round.has_calls() {
+        return vec![piece(Role::Muted, time)];
+    }
     let role = if step.usage().tokens() > 0 {
         Role::Text
     } else {

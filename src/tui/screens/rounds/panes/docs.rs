@@ -1,6 +1,7 @@
 //! What became of each source that the round found, and the docs that it holds.
 
 use super::{Room, View, two_lines};
+use crate::run::FieldRole;
 use crate::run::{Doc, Fate, Find};
 use crate::tui::screens::title;
 use crate::tui::target::Item;
@@ -8,6 +9,9 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+    if view.lacks(sheet, FieldRole::Docs) {
+        return title("Docs", []);
+    }
     let round = view.round;
     let mut finds: Vec<_> = round.finds.iter().enumerate().collect();
     finds.retain(|(_, find)| !matches!(find.fate, Fate::Known { .. }));
@@ -22,9 +26,9 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         });
     }
     let is_listed = |doc: &Doc| {
-        finds
-            .iter()
-            .any(|(_, find)| find.fate.doc() == Some(doc.id))
+        finds.iter().any(|(_, find)| {
+            find.fate.doc() == Some(doc.id) && !matches!(find.fate, Fate::Dropped { .. })
+        })
     };
     for doc in round
         .docs
@@ -73,6 +77,7 @@ pub fn find_pieces(find: &Find) -> [Piece; 2] {
         Fate::Irrelevant => (Role::Warn, "× irrelevant:".to_owned()),
         Fate::Left => (Role::Warn, "… left:".to_owned()),
         Fate::Failed { .. } => (Role::Bad, "✗ failed:".to_owned()),
+        Fate::Dropped { doc } => (Role::Bad, format!("- [{doc}]")),
         Fate::Evicted { doc } => (Role::Bad, format!("- [{doc}] evicted:")),
     };
     let title = piece(

@@ -2,6 +2,7 @@
 
 use super::queries::query_text;
 use super::{Room, View};
+use crate::run::FieldRole;
 use crate::run::Gap;
 use crate::text::format::plural;
 use crate::text::{self};
@@ -11,12 +12,12 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
-    let Some(open) = view
-        .round
-        .gaps
-        .as_ref()
-        .filter(|_| view.round.evaluation.is_some())
-    else {
+    if view.lacks(sheet, FieldRole::Gaps) {
+        return title("Gaps", []);
+    }
+    let Some(open) = view.round.gaps.as_ref().filter(|_| {
+        view.round.evaluation.is_some() || (view.round.is_finished && view.run.policy.is_none())
+    }) else {
         return view.stand_in(sheet, "Gaps", gaps);
     };
     for (at, gap) in open.iter().enumerate() {
@@ -25,13 +26,21 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 0 => piece(Role::Accent, "new"),
                 rounds => piece(Role::Warn, plural(rounds as usize + 1, "round")),
             };
-            sheet.line(
-                [
-                    piece(Role::Muted, format!("{} ", gap.id)),
-                    piece(Role::Heading, place(gap)),
-                ],
-                [age],
-            );
+            let number = piece(Role::Muted, format!("{} ", gap.id));
+            if gap.section.is_none() && gap.query.is_none() && view.run.policy.is_none() {
+                let problem = piece(
+                    Role::Text,
+                    format!(
+                        "{} ",
+                        text::truncate(&text::one_line(&gap.problem), 6 * sheet.width)
+                    ),
+                );
+                return sheet.wrapped(
+                    [number],
+                    [problem, piece(age.role, age.text().replace(' ', "\u{a0}"))],
+                );
+            }
+            sheet.line([number, piece(Role::Heading, place(gap))], [age]);
             sheet.wrapped(
                 [piece(Role::Text, "  ")],
                 [piece(
@@ -66,15 +75,12 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .filter(|(_, gap)| closed.contains(gap))
     {
         sheet.link(
-            Target::Item(view.round.number - 1, Item::Gap(at)),
+            Target::Item(previous.map_or(0, |round| round.number), Item::Gap(at)),
             |sheet| {
                 sheet.line(
                     [
                         piece(Role::Good, "✓ "),
-                        piece(
-                            Role::Muted,
-                            format!("{} {}: {}", gap.id, place(gap), gap.problem),
-                        ),
+                        piece(Role::Muted, format!("{} {gap}", gap.id)),
                     ],
                     [],
                 );

@@ -13,8 +13,9 @@ use self::docs::docs;
 use self::gaps::gaps;
 use self::queries::queries;
 use self::score::score;
-use crate::run::{Round, Run};
+use crate::run::{FieldRole, Round, Run};
 use crate::text::{self};
+use crate::tui::pages::fields;
 use crate::tui::screens::{Pane, title};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
@@ -60,7 +61,7 @@ impl<'a> View<'a> {
     fn stand_in(self, sheet: &mut Sheet, name: &str, fill: Fill) -> Vec<Piece> {
         match self
             .previous()
-            .filter(|_| self.round.decision.is_none() && self.room != Room::Column)
+            .filter(|_| !self.round.is_finished && self.room != Room::Column)
         {
             Some(round) => {
                 fill(sheet, Self { round, ..self });
@@ -75,16 +76,31 @@ impl<'a> View<'a> {
                 )
             }
             None => {
-                self.nothing(sheet, "no report to judge");
+                self.nothing(
+                    sheet,
+                    if self.run.policy.is_some() {
+                        "no report to judge"
+                    } else {
+                        "not saved in this round"
+                    },
+                );
                 title(name, [])
             }
+        }
+    }
+
+    /// Says whether the run has no field for `role`, and then which would fill the pane.
+    fn lacks(self, sheet: &mut Sheet, role: FieldRole) -> bool {
+        match self.room {
+            Room::Column => self.run.lacks(role),
+            _ => fields::advise(sheet, self.run, role),
         }
     }
 
     fn nothing(self, sheet: &mut Sheet, when_finished: &str) {
         sheet.paragraph(
             Role::Muted,
-            if self.round.decision.is_some() {
+            if self.round.is_finished {
                 when_finished
             } else {
                 "not yet"

@@ -1,6 +1,7 @@
 //! The queries of a round, and what each brought.
 
 use super::{Room, View};
+use crate::run::FieldRole;
 use crate::run::{Query, QueryResult, Round};
 use crate::text::format::plural;
 use crate::text::{self};
@@ -10,6 +11,9 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece, width_of};
 
 pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+    if view.lacks(sheet, FieldRole::Queries) {
+        return title("Queries", []);
+    }
     for (at, query) in view.round.queries.iter().enumerate() {
         sheet.link(view.target(Item::Query(at)), |sheet| {
             let (text, result) = (
@@ -21,8 +25,14 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             {
                 return sheet.line(text, [result]);
             }
-            sheet.wrapped([], text);
-            sheet.line([piece(Role::Text, "  "), result], []);
+            let is_bare = query.result == QueryResult::Unknown;
+            sheet.wrapped(
+                Vec::from_iter(is_bare.then(|| piece(Role::Muted, "• "))),
+                text,
+            );
+            if !result.text().is_empty() {
+                sheet.line([piece(Role::Text, "  "), result], []);
+            }
         });
     }
     if view.round.queries.is_empty() {
@@ -54,6 +64,12 @@ pub fn query_result(round: &Round, at: usize, query: &Query) -> Piece {
         .map_or(String::new(), |gap| format!("gap {gap}: "));
     let new = round.finds_of(at).filter(|find| find.fate.is_new()).count();
     match &query.result {
+        QueryResult::Unknown => piece(
+            Role::Muted,
+            query
+                .gap
+                .map_or(String::new(), |gap| format!("for gap {gap}")),
+        ),
         QueryResult::Planned => piece(Role::Muted, purpose + "planned"),
         QueryResult::Repeats { round } => {
             piece(Role::Warn, format!("repeats round {round}, not sent"))

@@ -1,6 +1,7 @@
 //! The score of a round, by dimension and penalty.
 
 use super::{Room, View, two_lines};
+use crate::run::FieldRole;
 use crate::text::format::decimal;
 use crate::text::{self, pad, pad_left};
 use crate::tui::screens::{gain, score_role, title};
@@ -9,6 +10,9 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, bar, piece};
 
 pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+    if view.lacks(sheet, FieldRole::Score) {
+        return title("Score", []);
+    }
     let is_judged_yet = |e: &&crate::run::Evaluation| e.score().is_some() || e.not_judged.is_some();
     let Some(evaluation) = view.round.evaluation.as_ref().filter(is_judged_yet) else {
         return view.stand_in(sheet, "Score", score);
@@ -20,30 +24,64 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .map(|dimension| text::width(&dimension.name))
         .max();
     // What a row needs beside its name and its bar: the weight, the score and the change.
-    let room = sheet.width.saturating_sub(12);
+    let scale = view.run.scale();
+    let digits = if scale.most() > 10.0 { 3 } else { 4 };
+    let change_cells = 2 * digits - 2;
+    let room = sheet.width.saturating_sub(5 + digits + change_cells);
     let name_cells = longest.unwrap_or(0).min(room.saturating_sub(4));
-    let number = |role, value: f64| piece(role, pad_left(&decimal(value), 5));
-    let no_change = || piece(Role::Text, "    ");
+    let number = |role, value: f64| piece(role, pad_left(&scale.label(value), 5));
+    let no_change = || piece(Role::Text, " ".repeat(change_cells));
+    let has_weights = evaluation
+        .dimensions
+        .iter()
+        .any(|dimension| dimension.weight != Some(1.0));
+    // Weights that add up to 1 read better as percentages.
+    let shown_weight = |weight: f64| {
+        (weight
+            * if evaluation.weights() < 1.01 {
+                100.0
+            } else {
+                1.0
+            })
+        .round()
+    };
     for (at, dimension) in evaluation.dimensions.iter().enumerate() {
         let earlier = before.and_then(|e| e.dimensions.iter().find(|d| d.name == dimension.name));
         let change = gain(
-            Some(dimension.score.round()),
-            earlier.map(|d| d.score.round()),
+            scale,
+            Some(scale.coarse(dimension.score)),
+            earlier.map(|d| scale.coarse(d.score)),
         );
         let [filled, track] = bar(
             score_role(view.run, dimension.score),
-            dimension.score / 100.0,
+            dimension.score
+                / dimension
+                    .weight
+                    .map_or(evaluation.score().unwrap_or(1.0).max(f64::EPSILON), |_| {
+                        scale.most()
+                    }),
             room - name_cells,
         );
         let left = [
             piece(Role::Text, pad(&dimension.name, name_cells)),
-            piece(Role::Muted, format!("{:>3} ", dimension.weight.round())),
+            piece(
+                Role::Muted,
+                dimension
+                    .weight
+                    .filter(|_| has_weights)
+                    .map_or(" ".repeat(4), |weight| {
+                        format!("{:>3} ", shown_weight(weight))
+                    }),
+            ),
             filled,
             track,
         ];
         let right = [
-            piece(Role::Text, format!("{:>3}", dimension.score.round())),
-            piece(change.role, pad_left(change.text(), 4)),
+            piece(
+                Role::Text,
+                format!("{:>digits$}", scale.label(scale.coarse(dimension.score))),
+            ),
+            piece(change.role, pad_left(change.text(), change_cells)),
         ];
         sheet.link(view.target(Item::Dimension(at)), |sheet| {
             sheet.line(left, right)
@@ -96,6 +134,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             [number(role, total), no_change()],
         )
     });
+    view.lacks(sheet, FieldRole::Dimensions);
     if view.room == Room::Tall {
         sheet.blank();
         let weakest = evaluation
@@ -110,8 +149,8 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     title(
         "Score",
         [
-            piece(role, decimal(total)),
-            gain(Some(total), before.and_then(|e| e.score())),
+            piece(role, scale.label(total)),
+            gain(scale, Some(total), before.and_then(|e| e.score())),
             piece(role, blocked),
         ],
     )

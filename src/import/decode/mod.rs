@@ -1,0 +1,90 @@
+//! The bytes of a file as JSON values, however Python saved them.
+
+mod json;
+mod objects;
+mod python;
+mod secrets;
+
+pub use objects::{is_message, normalise};
+pub use secrets::{HIDDEN, hide_secrets};
+
+use serde_json::Value;
+
+use crate::text;
+
+const SAVE_JSON: &str = "save it with json.dump(state, file, ensure_ascii=False, \
+    default=lambda o: o.model_dump() if hasattr(o, \"model_dump\") else str(o))";
+
+/// As much as could be read, and what kept the rest from being read.
+#[derive(Debug, Default)]
+pub struct Decoded {
+    pub values: Vec<Value>,
+    pub flaw: Option<Flaw>,
+}
+
+/// Each reads on from the name of the file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Flaw {
+    #[error("is empty; the program stopped before it wrote anything, or has yet to")]
+    Empty,
+    #[error(
+        "is cut off at line {0}. If nothing is still writing it, json.dump failed part-way: open \
+         the file with encoding=\"utf-8\" and {SAVE_JSON}"
+    )]
+    CutOff(usize),
+    #[error("is not valid JSON at line {0} ({1}); {SAVE_JSON}")]
+    Malformed(usize, String),
+    #[error("is a pickle, which is never loaded, since loading one runs code; {SAVE_JSON}")]
+    Pickle,
+    #[error("is YAML with Python object tags, which only Python can read; {SAVE_JSON}")]
+    TaggedYaml,
+    #[error("is a state printed with repr or str, not JSON; {SAVE_JSON}")]
+    Repr,
+    #[error("is not text; give a JSON state file, a JSONL log or a LangGraph database")]
+    Binary,
+}
+
+impl Flaw {
+    /// Whether more writing could mend it.
+    pub fn is_incomplete(&self) -> bool {
+        matches!(self, Self::Empty | Self::CutOff(_))
+    }
+}
+
+impl From<Flaw> for Decoded {
+    fn from(flaw: Flaw) -> Self {
+        Self {
+            values: Vec::new(),
+            flaw: Some(flaw),
+        }
+    }
+}
+
+pub fn decode(bytes: &[u8]) -> Decoded {
+    if is_pickle(bytes) {
+        return Flaw::Pickle.into();
+    }
+    let Some(text) = text::decode_data(bytes) else {
+        return Flaw::Binary.into();
+    };
+    let mut decoded = json::values(&text);
+    if let [Value::String(inner)] = &decoded.values[..] {
+        // The state was made a string before it was saved.
+        decoded = Some(json::values(inner))
+            .filter(|inner| inner.flaw.is_none())
+            .unwrap_or(Flaw::Repr.into());
+    }
+    if matches!(decoded.flaw, Some(Flaw::Malformed(..))) && decoded.values.is_empty() {
+        if text.contains("!!python/") {
+            return Flaw::TaggedYaml.into();
+        } else if python::looks_printed(&text) {
+            return Flaw::Repr.into();
+        }
+    }
+    decoded
+}
+
+/// Protocols 2 to 5 announce themselves; 0 and 1 are known by how a dict begins.
+fn is_pickle(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x80, 2..=5, ..]) || bytes.starts_with(b"(dp0") || bytes.starts_with(b"}q\0")
+}

@@ -1,0 +1,80 @@
+//! Brings Documents, messages and other objects to one shape: that of their `model_dump()`.
+
+use serde_json::{Map, Value};
+
+use super::python;
+
+const MESSAGE_CLASSES: [(&str, &str); 4] = [
+    ("HumanMessage", "human"),
+    ("AIMessage", "ai"),
+    ("SystemMessage", "system"),
+    ("ToolMessage", "tool"),
+];
+
+pub fn normalise(value: &mut Value) {
+    if let Some(plain) = unwrapped(value) {
+        *value = plain;
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(normalise),
+        Value::Object(fields) => fields.values_mut().for_each(normalise),
+        _ => {}
+    }
+}
+
+/// LangChain's or OpenAI's.
+pub fn is_message(value: &Value) -> bool {
+    let has_type = MESSAGE_CLASSES
+        .iter()
+        .any(|(_, kind)| value["type"] == *kind);
+    value.get("content").is_some() && (has_type || value["role"].is_string())
+}
+
+fn unwrapped(value: &mut Value) -> Option<Value> {
+    let fields = match value {
+        Value::String(text) => {
+            return python::object(text).map(|(class, fields)| typed(class, fields));
+        }
+        Value::Object(fields) => fields,
+        _ => return None,
+    };
+    if let Some(escaped) = fields.get_mut("__lc_escaped__") {
+        return Some(escaped.take());
+    }
+    let kind = fields.get("type")?.as_str()?.to_owned();
+    if fields.len() == 2 && fields.get("data").is_some_and(is_message) {
+        return fields.remove("data");
+    }
+    fields.get("lc")?;
+    let class = fields.get("id")?.as_array()?.last()?.as_str()?.to_owned();
+    match (kind.as_str(), fields.get_mut("kwargs").map(Value::take)) {
+        ("constructor", Some(Value::Object(own))) if !own.is_empty() => {
+            Some(typed(Some(&class), own))
+        }
+        ("constructor", _) => match fields.remove("args")? {
+            Value::Array(mut args) if args.len() == 1 => args.pop(),
+            args => Some(args),
+        },
+        ("secret", _) => Some(super::HIDDEN.into()),
+        _ => fields.remove("repr"),
+    }
+}
+
+fn typed(class: Option<&str>, mut fields: Map<String, Value>) -> Value {
+    let known = MESSAGE_CLASSES
+        .iter()
+        .find(|(name, _)| Some(*name) == class);
+    let kind = match known {
+        Some((_, kind)) => Some(*kind),
+        None if class == Some("Document") => class,
+        // `str` of a message does not say what kind it is.
+        None if !fields.contains_key("additional_kwargs") => None,
+        None if fields.contains_key("tool_call_id") => Some("tool"),
+        None if fields.contains_key("tool_calls") => Some("ai"),
+        None => Some("human"),
+    };
+    if let Some(kind) = kind {
+        fields.entry("type").or_insert(kind.into());
+    }
+    Value::Object(fields)
+}

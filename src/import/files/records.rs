@@ -1,0 +1,160 @@
+//! Takes the values of some files out of whatever they were wrapped in, and lines them up.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use crate::import::Mapping;
+use crate::import::langgraph::{self, Item};
+use crate::import::mapping::{OUTER, is_counter, spelling};
+use crate::import::trace::{FileFacts, Frame, Trace};
+use crate::run::FieldRole;
+
+/// Where a wrapper keeps the state.
+const STATE: [&str; 5] = ["state", "values", "snapshot", "状态", "graphstate"];
+const NODE: [&str; 7] = [
+    "node", "nodename", "step", "stepname", "stage", "phase", "节点",
+];
+const EVENT: [&str; 4] = ["eventtype", "event", "type", "kind"];
+const TIME: [&str; 5] = ["timestamp", "time", "ts", "createdat", "时间"];
+/// Lists that hold rounds even where those are not numbered.
+const ROUNDS: [&str; 5] = ["rounds", "iterations", "attempts", "trials", "轮次"];
+
+/// `files` are in order.
+pub fn traces<'a>(
+    files: impl IntoIterator<Item = (Arc<FileFacts>, &'a [Value])>,
+    mapping: &Mapping,
+) -> Vec<Vec<Trace>> {
+    let (mut sources, mut items) = (Vec::new(), Vec::new());
+    for (file, values) in files {
+        for item in values.iter().flat_map(items_of) {
+            sources.push(file.clone());
+            items.push(item);
+        }
+    }
+    Item::or_updates(&mut items);
+
+    let checkpoints = items
+        .iter_mut()
+        .zip(&sources)
+        .filter_map(|(item, file)| match item {
+            Item::Checkpoint(checkpoint) => {
+                checkpoint.file = Some(Arc::clone(file));
+                Some(&**checkpoint)
+            }
+            _ => None,
+        });
+    let threads = langgraph::traces(checkpoints);
+    if !threads.is_empty() {
+        return threads;
+    } else if items
+        .iter()
+        .any(|item| matches!(item, Item::Updates(_) | Item::Input(_)))
+    {
+        return vec![vec![langgraph::fold(items.into_iter())]];
+    }
+    let records = items
+        .into_iter()
+        .zip(&sources)
+        .filter_map(|(item, file)| match item {
+            Item::State(Value::Object(record)) => Some((unwrapped(record), file)),
+            _ => None,
+        });
+    let records = records.flat_map(|(record, file)| {
+        let rounds = if file.round.is_some() {
+            vec![record]
+        } else {
+            rounds_in(record, mapping)
+        };
+        rounds.into_iter().map(move |state| (state, file))
+    });
+    let trace = trace(records.collect());
+    Vec::from_iter((!trace.frames.is_empty()).then(|| vec![trace]))
+}
+
+/// A list is its items, unless it is one of LangGraph's tuples.
+fn items_of(value: &Value) -> Vec<Item> {
+    match Item::of(value.clone()) {
+        Item::State(Value::Array(items)) => items.into_iter().map(Item::of).collect(),
+        item => vec![item],
+    }
+}
+
+/// What the wrapper says beside the state is kept, unless the state has a field of that name.
+fn unwrapped(mut record: Map<String, Value>) -> Map<String, Value> {
+    let key = record
+        .iter()
+        .find(|(key, value)| STATE.contains(&&*spelling(key)) && value.is_object());
+    let key = key.map(|(key, _)| key.clone());
+    let Some(Value::Object(mut state)) = key.and_then(|key| record.shift_remove(&key)) else {
+        return record;
+    };
+    for (key, value) in record {
+        state.entry(key).or_insert(value);
+    }
+    state
+}
+
+/// The items of a list of rounds in `record`, each with the rest of the record; or just `record`.
+fn rounds_in(mut record: Map<String, Value>, mapping: &Mapping) -> Vec<Map<String, Value>> {
+    let has_counter = |fields: &Map<String, Value>| {
+        fields
+            .iter()
+            .any(|(key, value)| is_counter(key) && value.is_number())
+    };
+    let named = mapping.first_key(FieldRole::Round);
+    let holds_rounds = |(key, list): &(&String, &Value)| {
+        let Some(first) = list.get(0).and_then(Value::as_object) else {
+            return false;
+        };
+        let is_likely = has_counter(first) || ROUNDS.contains(&&*spelling(key));
+        named == Some(key.as_str()) || (is_likely && !has_counter(&record))
+    };
+    let key = record.iter().find(holds_rounds).map(|(key, _)| key.clone());
+    let Some(Value::Array(rounds)) = key.and_then(|key| record.shift_remove(&key)) else {
+        return vec![record];
+    };
+    let with_rest = |round| {
+        let Value::Object(round) = round else {
+            return None;
+        };
+        let mut round = unwrapped(round);
+        round.insert(OUTER.to_owned(), Value::Object(record.clone()));
+        Some(round)
+    };
+    rounds.into_iter().filter_map(with_rest).collect()
+}
+
+fn trace(records: Vec<(Map<String, Value>, &Arc<FileFacts>)>) -> Trace {
+    let kinds = Vec::from_iter(records.iter().map(|(record, _)| text_at(record, &EVENT)));
+    let is_events = kinds.iter().all(Option::is_some) && HashSet::<_>::from_iter(&kinds).len() > 1;
+    let frames = records
+        .into_iter()
+        .zip(kinds)
+        .map(|((record, file), kind)| Frame {
+            node: text_at(&record, &NODE).or(kind.filter(|_| is_events)),
+            at: text_at(&record, &TIME).and_then(|time| parse_time(&time)),
+            file: Some(file.clone()),
+            ..Frame::of(Value::Object(record))
+        });
+    Trace {
+        frames: frames.collect(),
+        is_events,
+        ..Trace::default()
+    }
+}
+
+fn text_at(record: &Map<String, Value>, names: &[&str]) -> Option<String> {
+    let named = |name: &&str| {
+        record
+            .iter()
+            .find(|(key, value)| value.is_string() && spelling(key) == *name)
+    };
+    names.iter().find_map(named)?.1.as_str().map(String::from)
+}
+
+/// Only the time between two matters, so one without a zone may be taken as UTC.
+fn parse_time(text: &str) -> Option<jiff::Timestamp> {
+    text.parse().or_else(|_| format!("{text}Z").parse()).ok()
+}

@@ -1,0 +1,176 @@
+//! What people call things. Names are compared by their [`spelling`].
+
+use crate::run::FieldRole;
+
+/// How well a name suits a role; lower is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Suits {
+    /// With its place among the usual names.
+    Usual(usize),
+    /// It ends in one, as `critic_score` does.
+    Compound,
+    /// Only if nothing better is there.
+    Loose(usize),
+}
+
+/// Each is a list of words, the likeliest first.
+struct Names {
+    usual: &'static str,
+    endings: &'static str,
+    loose: &'static str,
+}
+
+fn names(role: FieldRole) -> Names {
+    let (usual, endings, loose) = match role {
+        FieldRole::Run => (
+            "runid recordid threadid sessionid traceid experimentid researchid run runname 运行id",
+            "",
+            "taskid sampleid questionid exampleid caseid name id idx topic question task 名称 主题",
+        ),
+        FieldRole::Round => (
+            "round rounds roundnumber roundnum roundno roundindex roundid iteration iterations iter \
+             iterationnumber passnumber loop attempt attempts trial revision revisionnumber \
+             轮次 轮数 迭代次数 迭代 回合 第几轮",
+            "loopcount iterationcount roundcount revisioncount reviewcount retrycount iterations \
+             iteration round 轮次 轮数",
+            "revisions turn epoch cycle pass steps step",
+        ),
+        FieldRole::Goal => (
+            "topic goal researchtopic question objective task 主题 题目 目标 课题 任务",
+            "topic question 主题",
+            "userquery originalquery query researchbrief subject instruction prompt input 问题",
+        ),
+        FieldRole::Score => (
+            "score totalscore overallscore finalscore averagescore avgscore meanscore weightedscore \
+             总分 得分 分数 评分 综合得分",
+            "score 得分 评分",
+            "total overall rating reward quality accuracy scores scorehistory grade verdict passed \
+             issuccess success issufficient isverified approved isapproved accepted iscorrect \
+             qualitystatus funnyornot needsmoresearch needsrevision pass 是否通过 通过",
+        ),
+        FieldRole::Dimensions => (
+            "dimensions scorebreakdown breakdown dimensionscores subscores scoredetails scores \
+             criteriascores rubricscores 维度 维度得分 分项得分 各项得分 评分明细 评分细项 分项",
+            "scores breakdown",
+            "score criteria rubric ratings 评分 得分",
+        ),
+        FieldRole::Queries => (
+            "queries searchqueries subqueries searchquery subquery queriesexecuted queryhistory \
+             searchhistory history 查询 查询词 搜索词 检索词 搜索历史 历史查询 历史",
+            "queries 查询",
+            "keywords searches query 关键词",
+        ),
+        FieldRole::Docs => (
+            "docs documents sources searchresults researchresults retrieveddocs retrievedchunks \
+             sourcesgathered webresearchresults webresearchresult researchdata researchnotes \
+             文档 资料 来源 搜索结果 检索结果 参考资料",
+            "docs documents sources 文档 资料",
+            "rawdata notes rawnotes evidence references citations chunks sourcestr context 参考文献",
+        ),
+        FieldRole::Report => (
+            "report draft drafts draftreport draftcontent runningsummary article currentoutput essay \
+             finalreport finaloutput finalcontent 报告 草稿 文章 正文 报告内容",
+            "report draft 报告 草稿",
+            "answer output response generation compressedresearch completedsections joke code \
+             solution summary content text messages 答案 回答 输出 内容",
+        ),
+        FieldRole::Gaps => (
+            "gaps knowledgegaps knowledgegap missing missingfields critique feedback criticnotes \
+             criticfixes revisionnotes issues 缺口 缺失 不足 反馈 改进建议 修改意见",
+            "gaps feedback critique 缺口 反馈",
+            "weaknesses problems broken suggestions improvements review reflection reflections \
+             critiques feedbackhistory feedbackonreportplan memory errors 建议 意见 问题列表",
+        ),
+        FieldRole::Tokens => (
+            "usage tokenusage usagemetadata tokens totaltokens tokensused tokencount token用量 \
+             token消耗 令牌数",
+            "tokensused",
+            "prompttokens inputtokens messages",
+        ),
+    };
+    Names {
+        usual,
+        endings,
+        loose,
+    }
+}
+
+/// A name that starts so is a limit, a target, or another round's value.
+const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold passing required total 最大 最高 最佳 最低 上 目标 及格";
+
+/// In lower case, without what parts the words.
+pub fn spelling(name: &str) -> String {
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+pub fn suits(role: FieldRole, name: &str) -> Option<Suits> {
+    let (name, names) = (spelling(name), names(role));
+    let bare = ["current", "latest", "当前", "本轮"]
+        .iter()
+        .find_map(|word| name.strip_prefix(word));
+    let place = |words: &str| {
+        words
+            .split_whitespace()
+            .position(|word| word == name || Some(word) == bare)
+    };
+    let is_compound = || {
+        names
+            .endings
+            .split_whitespace()
+            .any(|ending| name.ends_with(ending))
+            && !NOT_THIS_ROUNDS
+                .split(' ')
+                .any(|start| name.starts_with(start))
+    };
+    (place(names.usual).map(Suits::Usual))
+        .or_else(|| place(names.loose).map(Suits::Loose))
+        .or_else(|| is_compound().then_some(Suits::Compound))
+}
+
+pub fn is_counter(name: &str) -> bool {
+    matches!(
+        suits(FieldRole::Round, name),
+        Some(Suits::Usual(_) | Suits::Compound)
+    )
+}
+
+/// Whether, among the parts of a score, this is their sum.
+pub fn is_total(name: &str) -> bool {
+    matches!(suits(FieldRole::Score, name), Some(Suits::Usual(_)))
+        || ["total", "overall", "average", "合计"].contains(&&*spelling(name))
+}
+
+/// Whether a field of this name is one that keeps what earlier rounds put in it.
+pub fn is_log(name: &str) -> bool {
+    let name = spelling(name);
+    [
+        "history",
+        "memory",
+        "executed",
+        "messages",
+        "reflections",
+        "历史",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
+        || ["all", "past", "seen", "历史"]
+            .iter()
+            .any(|start| name.starts_with(start))
+}
+
+/// Whether the last item of such a list speaks for the round.
+pub fn is_list_of_verdicts(name: &str) -> bool {
+    let names = "evaluations reviews critiques judgments judgements verdicts grades history \
+                 scorehistory feedbacks 评估记录 评审";
+    names.split_whitespace().any(|word| word == spelling(name))
+}
+
+pub fn is_settings(name: &str) -> bool {
+    [
+        "config", "settings", "params", "options", "args", "weights", "配置",
+    ]
+    .contains(&&*spelling(name))
+}

@@ -1,0 +1,98 @@
+//! Gaps and queries: short texts, bare or inside objects.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{field, is_blank, items, report, text_field};
+use crate::import::decode::is_message;
+use crate::run::Gap;
+use crate::text::{pattern, preview};
+
+const SECTION: &str = "section chapter location where aspect dimension 章节 部分 位置 维度";
+const PROBLEM: &str = "problem missing description gap issue critique feedback comment message \
+    content text reason detail suggestion 问题 缺失 缺失内容 缺口 描述 内容 建议";
+const QUERY: &str = "query searchquery suggestedquery suggestedqueries followupquery queries \
+    searchqueries subquery q 查询 查询词 搜索词 建议查询";
+
+/// Without numbers: those come from following them across rounds.
+pub fn gaps(listed: &[Value]) -> Vec<Gap> {
+    let gap = |section, problem, query| Gap {
+        id: 0,
+        section,
+        problem,
+        query,
+        rule: None,
+        since: 0,
+    };
+    let of_item = |item: &Value| match item {
+        _ if is_blank(item) => Vec::new(),
+        Value::String(text) => {
+            Vec::from_iter(points(text).into_iter().map(|text| gap(None, text, None)))
+        }
+        Value::Array(parts) => match Vec::from_iter(parts.iter().map(Value::as_str))[..] {
+            [Some(section), Some(problem), Some(query)] => {
+                vec![gap(
+                    Some(section.into()),
+                    problem.into(),
+                    Some(query.into()),
+                )]
+            }
+            _ => gaps(parts),
+        },
+        _ if is_message(item) => gaps(&[report(item).into()]),
+        Value::Object(fields) => {
+            let (section, query) = (text_field(item, SECTION), text_field(item, QUERY));
+            let placed = |section: &Option<String>, own| {
+                let within = |inner: Gap| Gap {
+                    section: inner.section.or(section.clone()),
+                    query: inner.query.or(query.clone()),
+                    ..inner
+                };
+                Vec::from_iter(gaps(items(own)).into_iter().map(within))
+            };
+            match field(item, PROBLEM).or(field(item, "gaps issues problems weaknesses")) {
+                Some(problem) => placed(&section, problem),
+                None if section.is_some() || query.is_some() => {
+                    vec![gap(section, preview(item), query)]
+                }
+                // A map from sections to what is wrong with them.
+                None => fields
+                    .iter()
+                    .flat_map(|(key, own)| placed(&Some(key.clone()), own))
+                    .collect(),
+            }
+        }
+        _ => Vec::new(),
+    };
+    listed.iter().flat_map(of_item).collect()
+}
+
+/// Feedback that is a list is its items, without the line that leads up to them.
+fn points(text: &str) -> Vec<String> {
+    static BULLET: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^(?:[-*•] |[0-9]{1,2}(?:[.)] |、))"));
+    let points = Vec::from_iter(
+        BULLET
+            .split(text)
+            .skip(1)
+            .map(|point| point.trim().to_owned()),
+    );
+    if points.len() > 1 {
+        points
+    } else {
+        vec![text.trim().to_owned()]
+    }
+}
+
+pub fn queries(listed: &[Value]) -> Vec<String> {
+    let of_item = |item: &Value| match item {
+        Value::String(text) if !is_blank(item) => vec![text.trim().to_owned()],
+        Value::Array(more) => queries(more),
+        _ => field(item, QUERY)
+            .map(|own| queries(items(own)))
+            .unwrap_or_default(),
+    };
+    listed.iter().flat_map(of_item).collect()
+}

@@ -1,0 +1,101 @@
+//! The same keys and flags for a run of ours and for another program's.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::{Consent, Edit, Playback, Replay, ReplayView, Stepped, Stop, Until};
+use crate::engine::Controls;
+use crate::ops::Followed;
+use crate::store::{Position, RunFolder};
+
+const ONLY_STATES: &str = "these are states that another program saved, so they can be stepped \
+    through but not changed";
+
+pub enum Debugger {
+    Ours(Box<Replay>),
+    Theirs(Box<Playback>),
+}
+
+impl Debugger {
+    /// With the cursor at the start. Forks go to `out`.
+    pub fn new(followed: Followed, out: PathBuf) -> Result<Self> {
+        Ok(match followed.source() {
+            Some(_) => Self::Theirs(Box::new(Playback::new(followed))),
+            None => Self::Ours(Box::new(Replay::new(&followed, out)?)),
+        })
+    }
+
+    pub fn seek(&mut self, position: Position) -> Result<()> {
+        match self {
+            Self::Ours(replay) => replay.seek(position),
+            Self::Theirs(playback) => playback.refresh().map(|()| playback.seek(position)),
+        }
+    }
+
+    pub fn back(&mut self) -> Result<()> {
+        match self {
+            Self::Ours(replay) => replay.back(),
+            Self::Theirs(playback) => playback.refresh().map(|()| playback.back()),
+        }
+    }
+
+    pub fn edit(&mut self, edit: Edit) -> Result<()> {
+        match (self, edit) {
+            (Self::Ours(replay), edit) => replay.edit(edit),
+            (Self::Theirs(_), Edit::Flags(flags)) if flags.is_empty() => Ok(()),
+            (Self::Theirs(_), _) => bail!(ONLY_STATES),
+        }
+    }
+
+    pub fn fork(&mut self) -> Result<()> {
+        match self {
+            Self::Ours(replay) => replay.fork(),
+            Self::Theirs(_) => bail!(ONLY_STATES),
+        }
+    }
+
+    pub fn fork_folder(&self) -> Option<&RunFolder> {
+        match self {
+            Self::Ours(replay) => replay.fork_folder(),
+            Self::Theirs(_) => None,
+        }
+    }
+
+    pub fn breakpoint(&self, controls: &Controls) -> Option<Stop> {
+        match self {
+            Self::Ours(replay) => replay.breakpoint(controls),
+            Self::Theirs(playback) => playback.breakpoint(controls),
+        }
+    }
+
+    pub fn view(&self) -> Result<ReplayView> {
+        match self {
+            Self::Ours(replay) => replay.view(),
+            Self::Theirs(playback) => Ok(playback.view()),
+        }
+    }
+
+    /// Tells `on_step` of each step, with a way to get the view after it.
+    pub async fn run(
+        &mut self,
+        until: Until,
+        consent: Consent<'_>,
+        keep: bool,
+        controls: &Controls,
+        mut on_step: impl FnMut(&dyn Fn() -> Result<ReplayView>, Stepped),
+    ) -> Result<Stop> {
+        match self {
+            Self::Ours(replay) => {
+                let tell = |replay: &Replay, stepped| on_step(&|| replay.view(), stepped);
+                replay.run(until, consent, keep, controls, tell).await
+            }
+            Self::Theirs(playback) => {
+                playback.refresh()?;
+                Ok(playback.run(until, controls, |own, stepped| {
+                    on_step(&|| Ok(own.view()), stepped)
+                }))
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What a score is out of, and so how it is written.
+
+use crate::text::format::rounded;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    OutOf(f64),
+    /// A pass is 1 and a fail is 0.
+    PassFail,
+}
+
+impl Default for Scale {
+    fn default() -> Self {
+        Self::OutOf(100.0)
+    }
+}
+
+impl Scale {
+    pub fn most(self) -> f64 {
+        match self {
+            Self::OutOf(most) => most,
+            Self::PassFail => 1.0,
+        }
+    }
+
+    /// To a thousandth of the scale.
+    pub fn label(self, score: f64) -> String {
+        match self {
+            Self::PassFail if score == 1.0 => "pass".to_owned(),
+            Self::PassFail if score == 0.0 => "fail".to_owned(),
+            _ => rounded(score, self.places()).to_string(),
+        }
+    }
+
+    /// To a hundredth of the scale, where there is little room.
+    pub fn coarse(self, score: f64) -> f64 {
+        rounded(score, self.places() - 1)
+    }
+
+    /// The difference between two scores as they are labelled.
+    pub fn gain(self, now: f64, before: f64) -> f64 {
+        let shown = |score| rounded(score, self.places());
+        shown(shown(now) - shown(before))
+    }
+
+    /// The decimal places of a label.
+    pub fn places(self) -> i32 {
+        match self.most() {
+            ..=1.0 => 3,
+            ..=10.0 => 2,
+            _ => 1,
+        }
+    }
+}

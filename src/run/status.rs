@@ -1,0 +1,135 @@
+//! How a run stands.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Parent, StopReason};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Status {
+    /// A process holds the run's lock.
+    Running,
+    /// Its process quit or crashed before the end.
+    #[default]
+    Interrupted,
+    Suspended(Suspension),
+    Finished {
+        reason: StopReason,
+        accepted: bool,
+    },
+    /// Only one of its snapshots is at hand, and that does not say how it went on.
+    Unknown,
+    /// Another program runs it, or ran it, by rules that we do not know.
+    #[serde(skip)]
+    Elsewhere(Standing),
+}
+
+/// What the files of another program say about its run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Standing {
+    #[default]
+    Unknown,
+    /// It is at these nodes, or was stopped before them.
+    Before(String),
+    /// For a person, with what it asks.
+    Waiting(String),
+    Failed(String),
+    Ended,
+}
+
+impl Status {
+    /// Absent where it is not known.
+    pub fn name(&self) -> Option<&'static str> {
+        match self {
+            Self::Running => Some("running"),
+            Self::Interrupted | Self::Elsewhere(Standing::Failed(_)) => Some("interrupted"),
+            Self::Suspended(_) | Self::Elsewhere(Standing::Waiting(_)) => Some("suspended"),
+            Self::Finished { .. } | Self::Elsewhere(Standing::Ended) => Some("finished"),
+            Self::Unknown | Self::Elsewhere(_) => None,
+        }
+    }
+
+    pub fn reason(&self) -> Option<&'static str> {
+        match self {
+            Self::Suspended(suspension) => Some(suspension.reason.name()),
+            Self::Finished { reason, .. } => Some(reason.name()),
+            Self::Elsewhere(Standing::Waiting(_)) => Some("interrupt"),
+            Self::Elsewhere(Standing::Failed(_)) => Some("error"),
+            _ => None,
+        }
+    }
+
+    /// What holds it up, in a sentence.
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Suspended(suspension) => Some(&suspension.message),
+            Self::Elsewhere(Standing::Waiting(why) | Standing::Failed(why)) => Some(why),
+            _ => None,
+        }
+    }
+
+    pub fn is_accepted(&self) -> Option<bool> {
+        match self {
+            Self::Unknown | Self::Elsewhere(_) => None,
+            _ => Some(matches!(self, Self::Finished { accepted: true, .. })),
+        }
+    }
+
+    /// One or two words for a person.
+    pub fn label(&self, parent: Option<&Parent>) -> &'static str {
+        match self {
+            // A fork runs only as far as it is asked to.
+            Self::Interrupted if parent.is_some() => "paused",
+            Self::Finished { accepted: true, .. } => "accepted",
+            Self::Finished { .. } => "not accepted",
+            Self::Unknown => "lone snapshot",
+            Self::Elsewhere(Standing::Before(_)) => "unfinished",
+            Self::Elsewhere(Standing::Waiting(_)) => "paused",
+            Self::Elsewhere(Standing::Failed(_)) => "failed",
+            _ => self.name().unwrap_or("imported"),
+        }
+    }
+}
+
+/// Why a run cannot go on until someone acts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspension {
+    pub reason: SuspendReason,
+    /// The cause and the remedy.
+    pub message: String,
+    /// The limit to raise, for a spent budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setting: Option<String>,
+}
+
+impl Suspension {
+    pub fn new(reason: SuspendReason, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+            setting: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SuspendReason {
+    Budget,
+    /// A server is down, or refuses us.
+    Outage,
+    /// A step keeps getting replies that it cannot use.
+    Failures,
+    Breakpoint,
+}
+
+impl SuspendReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Budget => "budget",
+            Self::Outage => "outage",
+            Self::Failures => "failures",
+            Self::Breakpoint => "breakpoint",
+        }
+    }
+}
