@@ -58,6 +58,7 @@ impl Display {
             tui::run(tui::Options {
                 theme,
                 reading: Default::default(),
+                stepper: None,
                 roots: vec![out.clone()],
                 out,
                 layers,

@@ -1,11 +1,14 @@
-//! The flags that set settings.
+//! The flags that several commands share.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use regex::Regex;
 
 use crate::config::{Layer, Layers};
 use crate::engine::Breakpoint;
+use crate::ops::record::Servers;
+use crate::ops::replay::{StepCommand, Stepper};
 
 #[derive(Clone, clap::Args)]
 pub struct SettingFlags {
@@ -93,5 +96,110 @@ impl Breakpoints {
             .try_for_each(|breakpoint| breakpoint.check(steps))
             .context("--break")?;
         Ok(self.all())
+    }
+}
+
+/// For a program or a step that runs behind the proxy.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Behind the proxy")]
+pub struct ProxyFlags {
+    /// A settings file with the servers, prices and [budget] [default: ./loop.toml, if there is one]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The model server to pass requests on to [default: OPENAI_BASE_URL, or OpenAI's]
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The SearXNG server to pass searches on to [default: SEARXNG_URL]
+    #[arg(long, value_name = "URL")]
+    searxng: Option<String>,
+    /// A limit or a price, such as budget.tokens=50000; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    ignored: Ignored,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Ignored {
+    /// Text that may differ from the recording, such as today's date; may be repeated
+    #[arg(long, value_name = "REGEX")]
+    pub ignore: Vec<Regex>,
+}
+
+impl ProxyFlags {
+    pub fn is_given(&self) -> bool {
+        let has_one = self.config.is_some() || self.base_url.is_some() || self.searxng.is_some();
+        has_one || !self.set.is_empty() || !self.ignored.ignore.is_empty()
+    }
+
+    pub fn servers(&self) -> Result<Servers> {
+        let flags = SettingFlags {
+            config: self.config.clone(),
+            sources: None,
+            searxng: self.searxng.clone(),
+            model: None,
+            judge_model: None,
+            base_url: self.base_url.clone(),
+            set: Assignments {
+                set: self.set.clone(),
+            },
+        };
+        Servers::new(&flags.layers(None)?, self.ignored.ignore.clone())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Stepping your own code")]
+pub struct CodeFlags {
+    /// A LangGraph graph, compiled or not, such as my_loop:graph
+    #[arg(long, value_name = "MODULE:NAME", group = "code")]
+    graph: Option<String>,
+    /// A function that takes the state and returns an update
+    #[arg(long, value_name = "MODULE:NAME", group = "code")]
+    function: Option<String>,
+    /// A shell command that takes a state on stdin and gives one on stdout, as JSON
+    #[arg(long, value_name = "CMD", group = "code", conflicts_with_all = ["restore", "python"])]
+    step_command: Option<String>,
+    /// The node to run first, where the snapshot does not say
+    #[arg(long, value_name = "NAME", requires = "code")]
+    node: Option<String>,
+    /// A function that puts back into the state what JSON loses, such as an index
+    #[arg(long, value_name = "MODULE:NAME", requires = "code")]
+    restore: Option<String>,
+    /// The Python to run it in [default: the active environment's]
+    #[arg(long, value_name = "FILE", requires = "code")]
+    python: Option<PathBuf>,
+    /// A recording to answer from, beside those that are found to have the same state
+    #[arg(long, value_name = "RUN", requires = "code")]
+    recording: Option<PathBuf>,
+}
+
+impl CodeFlags {
+    pub fn is_given(&self) -> bool {
+        self.graph.is_some() || self.function.is_some() || self.step_command.is_some()
+    }
+
+    pub fn stepper(&self, servers: impl FnOnce() -> Result<Servers>) -> Result<Option<Stepper>> {
+        if !self.is_given() {
+            return Ok(None);
+        }
+        let named = [
+            ("--graph", &self.graph),
+            ("--function", &self.function),
+            ("--restore", &self.restore),
+        ];
+        let flags = named
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value.clone()?]));
+        let python = StepCommand::Python {
+            python: self.python.clone(),
+            flags: flags.flatten().collect(),
+        };
+        Ok(Some(Stepper {
+            command: self.step_command.clone().map_or(python, StepCommand::Shell),
+            node: self.node.clone(),
+            servers: servers()?,
+            recording: self.recording.clone(),
+        }))
     }
 }

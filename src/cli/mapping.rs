@@ -65,8 +65,14 @@ pub fn check_found(runs: &[&Run]) -> Result<()> {
 
 /// Fails if nothing at all in `run` has a role.
 pub fn check_recognised(run: &Run) -> Result<()> {
-    let is_graph = run.rounds.iter().any(|round| round.file.is_none()) || run.rounds.is_empty();
-    if !is_graph && run.fields.iter().all(|field| field.source().is_none()) {
+    let is_plain_file =
+        run.go_on.is_none() && run.rounds.iter().any(|round| round.is_in_one_piece());
+    if is_plain_file
+        && run
+            .fields
+            .iter()
+            .all(|field| field.source().is_none() && !field.is_unfound)
+    {
         bail!(
             "no field of {} looks like a loop's; it has {}. Name one with --map, as in --map \
              score=FIELD, or open it with `loopscope {0}` and press f",

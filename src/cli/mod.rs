@@ -9,6 +9,7 @@ mod init;
 mod json;
 mod mapping;
 mod output;
+mod record;
 mod replay;
 mod resume;
 mod run;
@@ -40,6 +41,10 @@ struct Cli {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     map: mapping::MapFlags,
+    #[command(flatten)]
+    code: flags::CodeFlags,
+    #[command(flatten)]
+    proxy: flags::ProxyFlags,
     /// dark, light, high-contrast, terminal, or a theme file
     #[arg(
         long,
@@ -70,7 +75,9 @@ enum Command {
     /// Compare two snapshots, rounds or runs
     Diff(diff::Args),
     /// Step on from a snapshot against its recording, for free; or change something and fork it
-    Replay(replay::Args),
+    Replay(Box<replay::Args>),
+    /// Run your own program behind a proxy that records its calls, or answers them from a recording
+    Record(record::Args),
     /// Replay whole runs, and check them and their snapshots against the recording
     Verify(verify::Args),
 }
@@ -124,6 +131,8 @@ fn dispatch(
     Cli {
         paths,
         map,
+        code,
+        proxy,
         theme,
         command,
     }: Cli,
@@ -131,8 +140,10 @@ fn dispatch(
     if let (Some(path), Some(_)) = (paths.first(), &command) {
         anyhow::bail!("put {} after the command, not before it", path.display());
     }
-    if command.is_some() && !map.reading()?.flags.is_empty() {
-        anyhow::bail!("put --map after the command, not before it");
+    if command.is_some()
+        && (!map.reading()?.flags.is_empty() || code.is_given() || proxy.is_given())
+    {
+        anyhow::bail!("put the flags after the command, not before it");
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
@@ -140,7 +151,15 @@ fn dispatch(
         .build()?;
     let exit = runtime.block_on(async {
         match command {
-            None => workbench::run(&paths, map.reading()?, &theme).await,
+            None => {
+                workbench::run(
+                    &paths,
+                    map.reading()?,
+                    code.stepper(|| proxy.servers())?,
+                    &theme,
+                )
+                .await
+            }
             Some(Command::Demo(args)) => demo::run(args, &theme).await,
             Some(Command::Init(args)) => init::run(&args),
             Some(Command::Check(args)) => check::run(args).await,
@@ -148,7 +167,8 @@ fn dispatch(
             Some(Command::Resume(args)) => resume::run(args, &theme).await,
             Some(Command::Show(args)) => show::run(&args),
             Some(Command::Diff(args)) => diff::run(&args),
-            Some(Command::Replay(args)) => replay::run(args).await,
+            Some(Command::Replay(args)) => replay::run(*args).await,
+            Some(Command::Record(args)) => record::run(args, &theme).await,
             Some(Command::Verify(args)) => verify::run(&args).await,
         }
     });

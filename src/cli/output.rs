@@ -38,6 +38,16 @@ fn write(text: &str) -> Result<()> {
     }
 }
 
+/// What the user's own program prints, just as it would appear without us.
+pub fn pass_through(bytes: &[u8], is_error: bool) {
+    let mut stream: Box<dyn Write> = if is_error {
+        Box::new(std::io::stderr())
+    } else {
+        Box::new(std::io::stdout())
+    };
+    drop(stream.write_all(bytes).and_then(|()| stream.flush()));
+}
+
 pub fn note_all(lines: &[String]) {
     lines.iter().for_each(|line| note(line));
 }

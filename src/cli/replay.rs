@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::flags::{Breakpoints, SettingFlags};
+use super::flags::{Breakpoints, CodeFlags, Ignored, SettingFlags};
 use super::mapping::MapFlags;
 use super::{Exit, drive, json, output};
 use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
+use crate::ops::record::Servers;
 use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stepped, Stop, Until};
 use crate::ops::{self, Followed};
 use crate::run::Run;
@@ -58,14 +59,34 @@ pub struct Args {
     /// Print the steps as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    code: CodeFlags,
+    #[command(flatten)]
+    ignored: Ignored,
 }
 
 /// With the cursor placed, the edits made and, if asked, the fork saved.
 fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
     let (followed, round) = ops::open_run(&args.path, &args.map.reading()?)?;
     let run = followed.run().clone();
-    let mut replay = Debugger::new(followed, args.out.clone())?;
-    args.breakpoints.checked(&run.all_steps())?;
+    let stepper = args.code.stepper(|| {
+        Servers::new(
+            &args.settings.clone().layers(None)?,
+            args.ignored.ignore.clone(),
+        )
+    })?;
+    // Their code needs a state to start from, and the latest is the likeliest.
+    let is_startless = stepper.is_some() && run.start.is_none();
+    let round = round.or(run
+        .rounds
+        .last()
+        .map(|last| last.number)
+        .filter(|_| is_startless));
+    let mut replay = Debugger::new(followed, stepper, args.out.clone())?;
+    // The user's graph may have nodes that no saved state names.
+    if !args.code.is_given() {
+        args.breakpoints.checked(&run.all_steps())?;
+    }
     let first = run.rounds.first().map_or(1, |round| round.number);
     let steps = run.steps_of(round.unwrap_or(first));
     let from = args
@@ -160,9 +181,13 @@ pub async fn run(args: Args) -> Result<Exit> {
         None
     };
     if args.json {
+        let error = match &stop {
+            Some(Stop::Raised(traceback)) => Some(traceback),
+            _ => None,
+        };
         let fork = fork.map(|fork| fork.path.to_string_lossy());
         output::print_json(
-            &json!({ "steps": steps, "diverged": diverged.map(json::divergence), "fork": fork }),
+            &json!({ "steps": steps, "diverged": diverged.map(json::divergence), "fork": fork, "error": error }),
         )?;
     } else if let Some(divergence) = diverged {
         output::print_styled(&printer.divergence(divergence))?;
@@ -191,6 +216,10 @@ fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit 
             Exit::Suspended,
             format!("stopped at the breakpoint {hit}{resume}"),
         ),
+        Some(Stop::Raised(traceback)) => (
+            Exit::No,
+            format!("{traceback}\nthe step failed, and the state is as it was"),
+        ),
         Some(Stop::Suspended(why)) => (
             Exit::Suspended,
             format!("suspended: {}{resume}", why.message),
@@ -210,7 +239,7 @@ fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit 
     exit
 }
 
-fn as_lines(offer: &[(String, String)]) -> String {
+pub(super) fn as_lines(offer: &[(String, String)]) -> String {
     Vec::from_iter(
         offer
             .iter()
@@ -226,6 +255,7 @@ fn step_json(stepped: &Stepped) -> Value {
         "step": record.step,
         "source": stepped.source.name().replace(' ', "_"),
         "note": record.note,
+        "warnings": record.warnings,
         "tokens_spent": stepped.tokens_spent,
         "changes": record.changes,
     })

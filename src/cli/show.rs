@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
-use crate::import::{Reading, Source};
+use crate::import::{Origin, Reading, Source};
 use crate::ops::{self, Followed, Library, Opened};
 use crate::run::{FieldRole, Round, Run, Status, StopReason};
 use crate::store::RunFolder;
@@ -30,48 +30,25 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let reading = args.map.reading()?;
-    let mut runs: Vec<(Run, Option<u32>)> = Vec::new();
+    let (mut runs, mut sources) = (Vec::new(), Vec::new());
     for path in &args.paths {
-        let mut take = |own: &[Run], round: Option<u32>, source: Option<&Source>| {
-            let own = own
-                .iter()
-                .filter(|run| round.is_none_or(|number| run.round(number).is_some()));
-            let own = Vec::from_iter(own);
-            ensure!(
-                !own.is_empty(),
-                "no run in {} has that round",
-                path.display()
-            );
-            if let Some(source) =
-                source.filter(|_| args.save_map && mapping::check_found(&own).is_ok())
-            {
-                output::note(&format!(
-                    "saved {}",
-                    source.save_mapping(&reading)?.display()
-                ));
-            }
-            runs.extend(own.into_iter().map(|run| (run.clone(), round)));
-            Ok(())
-        };
-        match ops::open(path, &reading)? {
-            Opened::Run(followed, round) => take(
-                std::slice::from_ref(followed.run()),
-                round,
-                followed.source(),
-            )?,
-            Opened::Several(source, round) => take(source.runs(), round, Some(&source))?,
-            Opened::Folder(folder) => {
-                let (own, sources) = all_in(&folder, &reading)?;
-                own.chunks(1).try_for_each(|run| take(run, None, None))?;
-                sources
-                    .iter()
-                    .try_for_each(|source| take(source.runs(), None, Some(source)))?;
-            }
-        }
+        let (own, from, round) = collect(path, &reading)?;
+        let own = Vec::from_iter(
+            own.into_iter()
+                .filter(|run| round.is_none_or(|n| run.round(n).is_some())),
+        );
+        ensure!(
+            !own.is_empty(),
+            "no run in {} has that round",
+            path.display()
+        );
+        runs.extend(own.into_iter().map(|run| (run, round)));
+        sources.extend(from);
     }
     mapping::check_found(&Vec::from_iter(runs.iter().map(|(run, _)| run)))?;
-    runs.iter()
-        .try_for_each(|(run, _)| mapping::check_recognised(run))?;
+    for origin in sources.iter().filter(|_| args.save_map) {
+        output::note(&format!("saved {}", reading.save_for(origin)?.display()));
+    }
     if args.json {
         output::print_json(&json::runs(
             runs.iter().map(|(run, round)| json::run(run, *round)),
@@ -103,11 +80,33 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Yes)
 }
 
+/// The runs at `path`, the sources that they are from, and the round that it names.
+fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Origin>, Option<u32>)> {
+    let origin = |source: &Source| source.origin().clone();
+    Ok(match ops::open(path, reading)? {
+        Opened::Run(followed, round) => {
+            mapping::check_recognised(followed.run())?;
+            (
+                vec![followed.run().clone()],
+                Vec::from_iter(followed.source().map(origin)),
+                round,
+            )
+        }
+        Opened::Several(source, round) => (source.runs().to_vec(), vec![origin(&source)], round),
+        Opened::Folder(folder) => {
+            let (mut runs, sources) = all_in(&folder, reading)?;
+            runs.extend(sources.iter().flat_map(Source::runs).cloned());
+            (runs, sources.iter().map(origin).collect(), None)
+        }
+    })
+}
+
 /// Our own runs, and other programs'. One that is damaged does not hide the others.
 fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
     let warn = |text: &String| output::note(&format!("warning: {text}"));
     let opened = RunFolder::all_in(folder)
         .into_iter()
+        .filter(|run| !run.is_of_program())
         .map(|run| Followed::folder(&run));
     let readable =
         opened.filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());

@@ -89,6 +89,7 @@ fn recordings(path: &Path) -> Result<Vec<Result<Followed>>> {
         Opened::Folder(folder) => {
             let runs: Vec<_> = RunFolder::all_in(&folder)
                 .iter()
+                .filter(|run| !run.is_of_program())
                 .map(Followed::folder)
                 .collect();
             ensure!(

@@ -8,10 +8,16 @@ use clap::CommandFactory;
 use super::{Cli, Exit, output, show};
 use crate::config::{Layers, nearest};
 use crate::import::Reading;
+use crate::ops::replay::Stepper;
 use crate::ops::{self, Followed, Opened};
 use crate::tui::{self, Start, Theme};
 
-pub async fn run(paths: &[PathBuf], mut reading: Reading, theme: &str) -> Result<Exit> {
+pub async fn run(
+    paths: &[PathBuf],
+    mut reading: Reading,
+    stepper: Option<Stepper>,
+    theme: &str,
+) -> Result<Exit> {
     reading.is_live = true;
     let (mut start, mut roots) = (Start::List, Vec::new());
     for path in paths {
@@ -51,6 +57,7 @@ pub async fn run(paths: &[PathBuf], mut reading: Reading, theme: &str) -> Result
         theme,
         roots,
         reading,
+        stepper,
         out,
         layers: Layers::discover(None),
         breakpoints: Vec::new(),

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use address::Address;
 pub use layers::{Layer, Layers};
-pub use models::{Model, Models, Role};
+pub use models::{Model, Models, Price, Role};
 pub use report::{Feedback, Prompts, Report, RuleName, Rules};
 pub use spelling::nearest;
 

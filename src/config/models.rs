@@ -84,11 +84,8 @@ pub struct Model {
 impl Model {
     /// `usage` with its cost, where there is a price.
     pub fn priced(&self, usage: Usage) -> Usage {
-        let cost = |price: Price| {
-            (usage.input as f64 * price.input + usage.output as f64 * price.output) / 1e6
-        };
         Usage {
-            cost: self.price.map(cost),
+            cost: self.price.map(|price| price.of(usage)),
             ..usage
         }
     }
@@ -101,6 +98,12 @@ pub struct Price {
     pub input: f64,
     #[serde(default)]
     pub output: f64,
+}
+
+impl Price {
+    pub fn of(self, usage: Usage) -> f64 {
+        (usage.input as f64 * self.input + usage.output as f64 * self.output) / 1e6
+    }
 }
 
 /// Completes each table of `models` from the worker's, the environment and the defaults.

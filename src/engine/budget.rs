@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use crate::run::{Budget, SuspendReason, Suspension, Usage};
 use crate::store::History;
 
-pub(super) struct Ledger {
+pub struct Ledger {
     budget: Budget,
     spent: Cell<Usage>,
     reserved_tokens: Cell<u64>,
@@ -31,17 +31,25 @@ impl Ledger {
             };
             round.steps.iter().filter(move |step| is_own(&step.step))
         });
+        let ms = steps
+            .map(|step| step.ms)
+            .fold(history.suspended_ms, u64::saturating_add);
+        Self::after(
+            history.settings.budget,
+            history.usage(),
+            Duration::from_millis(ms),
+        )
+    }
+
+    /// For work that has already taken `spent` and the time `earlier`.
+    pub fn after(budget: Budget, spent: Usage, earlier: Duration) -> Self {
         Self {
-            budget: history.settings.budget,
-            spent: Cell::new(history.usage()),
+            budget,
+            spent: Cell::new(spent),
             reserved_tokens: Cell::new(0),
             reserved_cost: Cell::new(0.0),
             settled: Notify::new(),
-            earlier: Duration::from_millis(
-                steps
-                    .map(|step| step.ms)
-                    .fold(history.suspended_ms, u64::saturating_add),
-            ),
+            earlier,
             started: Instant::now(),
         }
     }

@@ -46,6 +46,11 @@ pub enum Live {
     /// A breakpoint, as described, has paused the run.
     Hit(String),
     Paused,
+    /// The user's program has printed this.
+    Output {
+        bytes: Vec<u8>,
+        is_error: bool,
+    },
 }
 
 pub struct Controls {
@@ -87,7 +92,7 @@ impl Controls {
         true
     }
 
-    pub(super) async fn wait_while_paused(&self) {
+    pub async fn wait_while_paused(&self) {
         if let Some(pause) = self.pause.as_ref().filter(|_| self.is_paused()) {
             self.tell(Live::Paused);
             drop(pause.subscribe().wait_for(|paused| !paused).await);

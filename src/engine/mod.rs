@@ -20,6 +20,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 pub use breakpoint::{Breakpoint, step_index, step_names};
+pub use budget::Ledger;
 pub use calls::Context;
 pub use controls::{Controls, Live};
 pub use lane::Lane;

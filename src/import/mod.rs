@@ -9,14 +9,20 @@ mod decode;
 mod files;
 mod langgraph;
 mod mapping;
+mod origin;
+mod recorded;
 mod roles;
 mod rounds;
 mod source;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod tracker;
 mod view;
 
+pub use decode::parse_answer;
 use mapping::Mapping;
 pub use mapping::field_paths;
-pub use source::{Origin, Reading, Source};
+pub use origin::Origin;
+pub use source::{Reading, Source};
+pub use tracker::Tracker;

@@ -205,7 +205,7 @@ fn a_breakdown_is_put_on_the_scale_of_the_run() {
 fn two_scores_with_no_total_are_averaged_and_it_says_so() {
     let run = one(&[json!({ "critic_score": 0.5, "fact_score": 0.75 })], &[]);
     assert_eq!(scores(&run), ["1:0.625"]);
-    assert!(run.warnings[0].contains("the mean of `critic_score` and `fact_score`"));
+    assert!(run.warnings[0].contains("the mean of `critic_score`, `fact_score`"));
 }
 
 #[test]
@@ -423,4 +423,64 @@ proptest::proptest! {
             proptest::prop_assert!(run.rounds.iter().filter_map(|round| round.score()).all(f64::is_finite));
         }
     }
+}
+
+#[test]
+fn the_nodes_of_a_round_may_share_the_verdict_and_a_running_total() {
+    let round = |n: u64| {
+        [
+            json!({ "write": { "drafts": Vec::from_iter((1..=n).map(|n| format!("draft {n}"))), "tokens": 150 * n - 50 } }),
+            json!({ "grade": { "score": 60 + n, "tokens": 150 * n } }),
+            json!({ "criticise": { "feedback": if n == 1 { "Too thin" } else { "None." } } }),
+        ]
+    };
+    let run = one(&[round(1), round(2)].concat(), &[]);
+    assert_eq!(
+        (scores(&run), gaps(&run)),
+        (
+            vec!["1:61".into(), "2:62".into()],
+            vec!["1 Too thin".into(), "".into()]
+        )
+    );
+    let own = each(&run, |round| {
+        (round.report.clone().unwrap(), round.usage.unwrap().tokens())
+    });
+    assert_eq!(own, [("draft 1".into(), 150), ("draft 2".into(), 150)]);
+}
+
+#[test]
+fn a_reflection_graph_has_its_goal_and_its_gaps_in_its_messages() {
+    let say = |(role, content)| json!({ "role": role, "content": content });
+    let chat = [
+        ("user", "Tides"),
+        ("assistant", "A"),
+        ("user", "Longer"),
+        ("assistant", "AA"),
+        ("user", "Cite"),
+    ]
+    .map(say);
+    let run = one(
+        &[2, 3, 4, 5]
+            .map(|n| json!({ (["generate", "reflect"][n % 2]): { "messages": chat[..n] } })),
+        &[],
+    );
+    assert_eq!(
+        (&*run.goal, gaps(&run)),
+        ("Tides", vec!["1 Longer".into(), "2 Cite".into()])
+    );
+}
+
+#[test]
+fn rounds_may_be_keyed_and_the_last_may_have_its_result_outside() {
+    let keyed = json!({ "topic": "Tides", "round_1": { "score": 68 }, "round_2": { "score": 78 } });
+    assert_eq!(scores(&one(&[keyed], &[])), ["1:68", "2:78"]);
+    let history = json!({ "score": 82, "history": [{ "round": 1, "query": "a" }, { "round": 2, "query": "b" }] });
+    let run = one(&[history], &[]);
+    assert_eq!(
+        (scores(&run), queries(&run)),
+        (
+            vec!["1:-".into(), "2:82".into()],
+            vec!["a".into(), "b".into()]
+        )
+    );
 }

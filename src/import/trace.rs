@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::run::Standing;
+use crate::run::{Call, Standing};
+pub use crate::store::Cause;
 
 /// One execution, or several that are yet to be told apart.
 #[derive(Clone, Debug, Default)]
@@ -44,20 +45,12 @@ pub struct Frame {
     pub at: Option<Timestamp>,
     pub file: Option<Arc<FileFacts>>,
     pub note: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Cause {
-    #[default]
-    Step,
-    /// What the loop was started with.
-    Input,
-    /// A person changed it.
-    Edit,
-    /// The node raised this error, and the state is the one before it.
-    Failure(String),
-    /// The node has yet to return.
-    Pending,
+    /// Those that led to it, where the program ran behind the proxy.
+    pub calls: Vec<Arc<Call>>,
+    /// What the model said in them, as fields that can be mapped beside those of the state.
+    pub replies: Arc<Value>,
+    /// Known for a node that was stepped; its round is then in `file`.
+    pub closes_round: Option<bool>,
 }
 
 /// What a file says about its contents from the outside.
@@ -65,12 +58,20 @@ pub enum Cause {
 pub struct FileFacts {
     pub path: PathBuf,
     pub modified: SystemTime,
+    pub length: u64,
     /// From a word for "round" in its name or, in a series of single states, from any number.
     pub round: Option<u32>,
     pub score: Option<f64>,
 }
 
 impl Trace {
+    /// Whether it was made by stepping, so that its frames say where its rounds are.
+    pub fn is_stepped(&self) -> bool {
+        self.frames
+            .first()
+            .is_some_and(|frame| frame.closes_round.is_some())
+    }
+
     /// Makes its key, and its parent's, those of a part of `name`.
     pub fn nest_under(&mut self, name: &str) {
         let parent = self.branch.as_mut().map(|branch| &mut branch.parent);
@@ -90,6 +91,14 @@ impl Frame {
             state: Arc::new(state),
             ..Self::default()
         }
+    }
+
+    /// Whether its node wrote the field `key`, and did not just return the whole state.
+    pub fn singles_out(&self, key: &str) -> bool {
+        let all = self.state.as_object().map_or(0, |fields| fields.len());
+        self.writes
+            .as_ref()
+            .is_some_and(|own| own.len() != all && own.iter().any(|own| own == key))
     }
 
     /// Whether its state is the outcome of some work.

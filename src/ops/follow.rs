@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::setup;
 use crate::config::Role;
 use crate::engine::{Loop, step_names};
-use crate::import::{Reading, Source};
+use crate::import::{Origin, Reading, Source};
 use crate::loops;
 use crate::run::{Round, Run, Scale, Status, Step};
 use crate::store::{History, RoundRecord, RunFolder, Snapshot, Tail};
@@ -26,7 +26,17 @@ enum Feed {
 }
 
 impl Followed {
+    /// Of a program that made several runs, the last.
     pub fn folder(folder: &RunFolder) -> Result<Self> {
+        if folder.is_of_program() {
+            let source = Source::read(Origin::at(folder.path()), &Reading::default());
+            let run = source
+                .runs()
+                .last()
+                .cloned()
+                .with_context(|| source.flaws().join("; "))?;
+            return Ok(Self::import(run, source, &Reading::default()));
+        }
         // The lock comes first: once it is free, the journal that is read next is complete.
         let is_locked = folder.is_locked();
         let (tail, history) = Tail::open(folder)?;
@@ -83,8 +93,8 @@ impl Followed {
         match &self.feed {
             Feed::Journal(history, ..) | Feed::Snapshot(history) => Ok(history),
             Feed::Import(..) => bail!(
-                "it was saved by another program, so there is no recording of its calls; give a \
-                 run that loopscope made"
+                "it is another program's run; replay that with `loopscope record --replay RUN -- \
+                 CMD`"
             ),
         }
     }

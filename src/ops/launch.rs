@@ -131,6 +131,9 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
 
 /// The command line that goes on with `run`.
 pub fn resume_command(run: &Run) -> String {
+    if let Some(command) = &run.go_on {
+        return command.clone();
+    }
     let path = run.path.display().to_string();
     let is_plain = path
         .chars()

@@ -1,6 +1,6 @@
 //! The runs in some folders and files, each in outline.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -89,7 +89,8 @@ impl Library {
     fn refresh_own(&mut self) -> bool {
         let mut before = std::mem::take(&mut self.known);
         let mut has_changed = false;
-        for folder in self.roots.iter().flat_map(|root| RunFolder::all_in(root)) {
+        let folders = self.roots.iter().flat_map(|root| RunFolder::all_in(root));
+        for folder in folders.filter(|folder| !folder.is_of_program()) {
             let key = folder
                 .path()
                 .canonicalize()
@@ -117,7 +118,7 @@ impl Library {
     fn refresh_sources(&mut self, reading: &Reading) -> bool {
         let mut before = std::mem::take(&mut self.sources);
         let mut has_changed = false;
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         for (origin, files) in self.roots.iter().flat_map(|root| origins(root)) {
             if seen.insert(files.first().and_then(|file| file.canonicalize().ok())) {
                 let mut source = before
@@ -131,7 +132,7 @@ impl Library {
     }
 
     /// A folder has other JSON in it too; and Markdown beside state is that state's report.
-    fn wanted(&self) -> Vec<Origin> {
+    fn wanted(&self) -> HashSet<Origin> {
         let is_named = |source: &Source| {
             self.roots
                 .iter()
@@ -149,14 +150,14 @@ impl Library {
     }
 }
 
-fn origins(root: &Path) -> Vec<(Origin, Vec<PathBuf>)> {
-    let origin = Origin::at(root);
-    match origin.files() {
-        _ if RunFolder::at(root).is_some() => Vec::new(),
-        _ if root.is_dir() => Origin::all_in(root),
-        files if files.is_empty() => Vec::new(),
-        files => vec![(origin, files)],
-    }
+/// A program's recording is read as its other state is.
+fn origins(root: &Path) -> impl Iterator<Item = (Origin, Vec<PathBuf>)> {
+    let recordings = RunFolder::all_in(root)
+        .into_iter()
+        .filter(RunFolder::is_of_program);
+    let recordings =
+        recordings.map(|folder| (Origin::at(folder.path()), vec![folder.journal_path()]));
+    recordings.chain(Origin::all_at(root))
 }
 
 fn list(folder: &RunFolder, is_locked: bool) -> Listing {
@@ -223,7 +224,10 @@ fn list_source(source: &Source) -> Vec<Listing> {
                 .collect(),
             best: run.best_round.and_then(|best| run.round(best)?.score()),
             usage: run.usage(),
-            about: name.clone(),
+            about: run
+                .models
+                .as_ref()
+                .map_or(name.clone(), |models| models.join(" + ")),
         }),
     };
     let flaw = source

@@ -6,6 +6,7 @@ mod launch;
 mod library;
 mod open;
 mod permit;
+pub mod record;
 pub mod replay;
 mod settings;
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Followed, Library};
 use crate::import::{Origin, Reading, Source};
@@ -23,10 +23,15 @@ pub enum Opened {
 ///
 /// `#name` names one of the runs in a file, and `@3` round 3.
 pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
+    // The name of a run may itself end in `@2`.
+    let whole_name = split_name(path).filter(|(_, name)| name.contains('@'));
+    if let Some(Ok(opened)) = whole_name.map(|(around, name)| by_name(around, name, reading)) {
+        return Ok(opened);
+    }
     let (path, named) = split_round(path);
     let shown = path.display();
     let opened = match RunFolder::at(path) {
-        Some(folder) => Opened::Run(Box::new(Followed::folder(&folder)?), None),
+        Some(folder) => open_folder(&folder, reading)?,
         None => match split_name(path) {
             Some((around, name)) => by_name(around, name, reading)?,
             None => open_whole(path, reading)?,
@@ -123,26 +128,40 @@ fn split_name(path: &Path) -> Option<(&Path, &str)> {
     splits.find(|(around, _)| around.exists() || !Origin::at(around).files().is_empty())
 }
 
+fn open_folder(folder: &RunFolder, reading: &Reading) -> Result<Opened> {
+    match folder.is_of_program() {
+        true => open_source(Origin::at(folder.path()), reading),
+        false => Ok(Opened::Run(Box::new(Followed::folder(folder)?), None)),
+    }
+}
+
 fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
     if path.is_file() {
         return open_file(path, reading);
-    } else if path.is_dir() {
-        let only = RunFolder::all_in(path)
-            .is_empty()
-            .then(|| Library::sources_in(path, reading));
-        return Ok(match only.map(<[Source; 1]>::try_from) {
-            Some(Ok([source])) if !source.runs().is_empty() => of_source(source, None, reading),
-            _ => Opened::Folder(path.to_owned()),
-        });
-    }
-    let series = Origin::at(path);
-    if series.files().is_empty() {
-        bail!(
+    } else if !path.is_dir() {
+        let series = Origin::at(path);
+        ensure!(
+            !series.files().is_empty(),
             "{} does not exist; give a snapshot, a run's folder or a folder of runs",
             path.display()
         );
+        return open_source(series, reading);
     }
-    checked(Source::read(series, reading), reading).map(|source| of_source(source, None, reading))
+    if RunFolder::all_in(path).is_empty()
+        && let Ok([only]) = <[Source; 1]>::try_from(Library::sources_in(path, reading))
+        && !only.runs().is_empty()
+    {
+        return Ok(of_source(only, None, reading));
+    }
+    Ok(Opened::Folder(path.to_owned()))
+}
+
+fn open_source(origin: Origin, reading: &Reading) -> Result<Opened> {
+    Ok(of_source(
+        checked(Source::read(origin, reading), reading)?,
+        None,
+        reading,
+    ))
 }
 
 fn of_source(source: Source, round: Option<u32>, reading: &Reading) -> Opened {
@@ -166,6 +185,7 @@ fn by_name(around: &Path, name: &str, reading: &Reading) -> Result<Opened> {
             ));
         }
     }
+    // If it cannot be read at all, that is the better thing to say.
     open_whole(around, reading)?;
     bail!(
         "{} has no run `{name}`; it has {}",
@@ -181,7 +201,7 @@ fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
         .unwrap_or(Path::new("."));
     let around = RunFolder::at(parent);
     if let Some(folder) = around.as_ref().filter(|folder| folder.owns(path)) {
-        return Ok(Opened::Run(Box::new(Followed::folder(folder)?), None));
+        return open_folder(folder, reading);
     } else if !Snapshot::is_at(path) {
         return import_file(path, reading);
     }
@@ -246,12 +266,12 @@ fn checked(source: Source, reading: &Reading) -> Result<Source> {
 }
 
 fn emptiness(source: &Source) -> anyhow::Error {
-    let flaw = source.flaws().first().cloned().with_context(|| {
-        format!(
+    match source.flaws().first() {
+        Some(flaw) => anyhow!("{flaw}"),
+        None => anyhow!(
             "{} holds no state; save a JSON object for each round, such as \
              {{\"round\": 1, \"score\": 55, \"report\": \"…\"}}",
             source.origin().as_path().display()
-        )
-    });
-    flaw.map_or_else(|error| error, |flaw| anyhow!(flaw))
+        ),
+    }
 }

@@ -87,6 +87,8 @@ impl ChosenBy {
 pub struct Field {
     pub role: FieldRole,
     pub path: Option<String>,
+    /// As `--map` would say it.
+    pub choice: String,
     /// What serves where no field does, such as "the file's name".
     pub stand_in: Option<&'static str>,
     pub by: ChosenBy,

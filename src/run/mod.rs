@@ -49,6 +49,10 @@ pub struct Run {
     /// The steps of a round where they are known beforehand, so that those still to come can be shown.
     pub step_names: Vec<String>,
     pub warnings: Vec<String>,
+    /// What its program printed.
+    pub output: Arc<str>,
+    /// The command that goes on with it, where that is not `resume`.
+    pub go_on: Option<String>,
     /// One for each role, where the state is not ours and its fields had to be given a meaning.
     pub fields: Vec<Field>,
     /// The state before its first step, where the steps have theirs.
@@ -61,6 +65,20 @@ impl Run {
     pub fn usage(&self) -> Option<Usage> {
         let known = self.rounds.iter().filter_map(|round| round.usage);
         (!self.lacks(FieldRole::Tokens)).then(|| known.sum())
+    }
+
+    /// Whether it is the run at `path`, or one of those there.
+    pub fn is_in(&self, path: &std::path::Path) -> bool {
+        let (own, path) = (self.path.to_string_lossy(), path.to_string_lossy());
+        own.strip_prefix(&*path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Arc<Call>> {
+        self.rounds
+            .iter()
+            .flat_map(|round| &round.steps)
+            .flat_map(|step| &step.calls)
     }
 
     /// For writing its scores down.

@@ -302,7 +302,9 @@ pub struct Step {
 
 impl Step {
     /// The name of the one step of a round that was saved in one piece.
-    pub const WHOLE_ROUND: &str = "round";
+    pub const WHOLE_ROUND: &str = "snapshot";
+    /// The name of the step that holds calls which no saved state has followed.
+    pub const UNFILED: &str = "calls";
 
     /// What this run spent on it.
     pub fn usage(&self) -> Usage {

@@ -3,10 +3,11 @@
 //! Each method makes one attempt. Retrying, budgeting and recording are the engine's.
 
 mod folder;
-mod http;
+pub mod http;
 mod index;
 mod model;
 mod page;
+pub mod proxy;
 mod searxng;
 mod source;
 

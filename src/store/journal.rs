@@ -1,10 +1,11 @@
 //! `journal.jsonl`: one writer that only appends, and any number of readers.
 
 use std::fs::{File, OpenOptions};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 
 use super::folder::Lock;
 use super::{Event, History, RunFolder, parse_versioned};
@@ -21,23 +22,31 @@ pub struct Journal {
 impl Journal {
     /// A fork's journal starts with many events, and is written whole or not at all.
     pub fn create(folder: &RunFolder, events: Vec<Event>) -> Result<(Self, History)> {
+        Ok((Self::begin(folder, &events)?, History::from_events(events)?))
+    }
+
+    pub(super) fn begin(folder: &RunFolder, events: &[impl Serialize]) -> Result<Self> {
         let lock = folder.lock()?;
         let lines = events
             .iter()
             .map(|event| serde_json::to_string(event).map(|line| line + "\n"));
         let text: String = lines.collect::<Result<_, _>>()?;
         folder.write_journal(&text)?;
-        Ok((
-            Self::open_at(folder, lock, text.len() as u64)?,
-            History::from_events(events)?,
-        ))
+        Self::open_at(folder, lock, text.len() as u64)
+    }
+
+    pub fn reopen(folder: &RunFolder) -> Result<(Self, History)> {
+        Self::go_on(folder, Tail::open)
     }
 
     /// Opens a journal to go on with it, and cuts off a torn last line.
-    pub fn reopen(folder: &RunFolder) -> Result<(Self, History)> {
+    pub(super) fn go_on<T>(
+        folder: &RunFolder,
+        read: impl FnOnce(&RunFolder) -> Result<(Tail, T)>,
+    ) -> Result<(Self, T)> {
         let lock = folder.lock()?;
-        let (tail, history) = Tail::open(folder)?;
-        Ok((Self::open_at(folder, lock, tail.offset)?, history))
+        let (tail, contents) = read(folder)?;
+        Ok((Self::open_at(folder, lock, tail.offset)?, contents))
     }
 
     fn open_at(folder: &RunFolder, lock: Lock, length: u64) -> Result<Self> {
@@ -58,7 +67,7 @@ impl Journal {
     }
 
     /// Returns once the event is on disk. A failed write leaves no part of it behind.
-    pub fn append(&mut self, event: &Event) -> Result<()> {
+    pub fn append(&mut self, event: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
         let written = (self.file.seek(SeekFrom::Start(self.length)))
@@ -83,29 +92,50 @@ pub struct Tail {
 
 impl Tail {
     pub fn open(folder: &RunFolder) -> Result<(Self, History)> {
+        ensure!(
+            !folder.is_of_program(),
+            "{0} is the recording of another program; run that again with `loopscope record \
+             --replay {0} -- CMD`",
+            folder.path().display()
+        );
+        let (mut tail, mut history) =
+            Self::begin(folder, |line| History::new(parse_versioned(line)?))?;
+        tail.catch_up(&mut history)?;
+        Ok((tail, history))
+    }
+
+    /// Reads the first line alone.
+    pub(super) fn begin<T>(
+        folder: &RunFolder,
+        read: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let mut tail = Self {
             path: folder.journal_path(),
             offset: 0,
             lines: 0,
         };
-        let bytes = tail.unread()?;
-        let mut lines = whole_lines(&bytes);
-        let first = lines.next().with_context(|| {
+        let mut bytes = Vec::new();
+        File::open(&tail.path)
+            .and_then(|file| BufReader::new(file).read_until(b'\n', &mut bytes))
+            .with_context(|| format!("cannot read {}", tail.path.display()))?;
+        let first = whole_lines(&bytes).next().with_context(|| {
             format!(
                 "{} is empty: the run ended before it began; start it again",
                 tail.path.display()
             )
         })?;
-        let mut history = tail.take(first, |line| History::new(parse_versioned(line)?))?;
-        tail.fold(lines, &mut history)?;
-        Ok((tail, history))
+        let contents = tail.take(first, read)?;
+        Ok((tail, contents))
     }
 
     /// Applies the lines that were added since the last call; says whether there were any.
     pub fn catch_up(&mut self, history: &mut History) -> Result<bool> {
-        let before = self.offset;
-        let bytes = self.unread()?;
-        self.fold(whole_lines(&bytes), history)?;
+        self.each_new(|line| history.apply(serde_json::from_slice(line)?))
+    }
+
+    pub(super) fn each_new(&mut self, mut apply: impl FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+        let (before, bytes) = (self.offset, self.unread()?);
+        whole_lines(&bytes).try_for_each(|line| self.take(line, &mut apply))?;
         Ok(self.offset > before)
     }
 
@@ -118,17 +148,6 @@ impl Tail {
             })
             .with_context(|| format!("cannot read {}", self.path.display()))?;
         Ok(bytes)
-    }
-
-    fn fold<'a>(
-        &mut self,
-        lines: impl Iterator<Item = &'a [u8]>,
-        history: &mut History,
-    ) -> Result<()> {
-        for line in lines {
-            self.take(line, |line| history.apply(serde_json::from_slice(line)?))?;
-        }
-        Ok(())
     }
 
     fn take<T>(&mut self, line: &[u8], read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {

@@ -6,6 +6,7 @@ mod event;
 mod folder;
 mod history;
 mod journal;
+mod program;
 mod rewind;
 mod snapshot;
 pub mod trust;
@@ -16,6 +17,9 @@ pub use event::{Amendment, Event, Header, StepRecord};
 pub use folder::{RoundSummary, RunFolder, Summary};
 pub use history::{History, RoundRecord};
 pub use journal::{Journal, Tail};
+pub use program::{
+    Cause, Ending, ProgramEvent, ProgramHeader, ProgramJournal, ProgramLog, SeenCall, StateFacts,
+};
 pub use rewind::Position;
 pub use snapshot::Snapshot;
 

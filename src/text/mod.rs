@@ -12,6 +12,7 @@ mod language;
 mod likeness;
 mod pattern;
 pub mod references;
+pub mod secrets;
 mod sentences;
 mod terms;
 

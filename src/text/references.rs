@@ -37,6 +37,12 @@ impl Reference {
 /// The entries of its reference list, and then whatever else it links to.
 pub fn listed(report: &str) -> Vec<Reference> {
     let mut found = Vec::from_iter(lines(report).filter_map(|(_, entry)| entry));
+    // Markdown numbers a list itself, so each item may be written `1.`.
+    if found.iter().all(|entry| entry.number() == Some(1)) {
+        (1..)
+            .zip(&mut found)
+            .for_each(|(number, entry): (u32, _)| entry.label = Some(number.to_string()));
+    }
     let mut labels = std::collections::HashSet::new();
     found.retain(|entry| labels.insert(entry.label.clone()));
     for link in LINK.captures_iter(report) {
@@ -105,14 +111,17 @@ pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> Strin
     numbered
 }
 
-/// Each line, and the entry that it is. One without an address counts only under such a heading.
+/// Each line, and the entry that it is. A report with no heading for its list needs addresses.
 fn lines(report: &str) -> impl Iterator<Item = (&str, Option<Reference>)> {
-    let mut is_in_list = false;
+    let (mut is_in_list, has_list) = (false, report.lines().any(|line| HEADING.is_match(line)));
     report.lines().map(move |line| {
         if line.starts_with('#') || HEADING.is_match(line) {
             is_in_list = HEADING.is_match(line);
         }
-        (line, entry(line, is_in_list))
+        (
+            line,
+            entry(line, is_in_list).filter(|_| is_in_list || !has_list),
+        )
     })
 }
 

@@ -133,6 +133,12 @@ impl Shingles {
         Self(windows.map(|window| window.join(" ")).collect())
     }
 
+    /// The Jaccard index.
+    pub fn similarity(&self, other: &Self) -> f64 {
+        let shared = self.0.intersection(&other.0).count();
+        shared as f64 / (self.0.len() + other.0.len() - shared).max(1) as f64
+    }
+
     /// The share of these shingles that `other` has too.
     pub fn share_in(&self, other: &Self) -> f64 {
         self.0.intersection(&other.0).count() as f64 / self.0.len().max(1) as f64

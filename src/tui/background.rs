@@ -18,6 +18,8 @@ use super::watcher::{Request, Watcher};
 use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::import::Reading;
+use crate::ops::record::{Outcome, Recording};
+use crate::ops::replay::Stepper;
 use crate::ops::{self, Followed, Launch};
 use crate::run::FieldRole;
 use crate::store::RunFolder;
@@ -29,6 +31,7 @@ pub struct Background {
     messages: UnboundedSender<Message>,
     requests: mpsc::Sender<Request>,
     out: PathBuf,
+    stepper: Option<Stepper>,
     reading: watch::Receiver<Reading>,
     job: Option<Job>,
     breakpoints: watch::Sender<Vec<Breakpoint>>,
@@ -49,6 +52,7 @@ impl Background {
         mut roots: Vec<PathBuf>,
         out: PathBuf,
         reading: Reading,
+        stepper: Option<Stepper>,
     ) -> Self {
         let (requests, inbox) = mpsc::channel();
         roots.push(out.clone());
@@ -59,6 +63,7 @@ impl Background {
             messages,
             requests,
             out,
+            stepper,
             reading,
             job: None,
             breakpoints: watch::Sender::default(),
@@ -97,6 +102,7 @@ impl Background {
         let spawn = || {
             Replayer::spawn(
                 self.out.clone(),
+                self.stepper.clone(),
                 self.reading.clone(),
                 self.breakpoints.subscribe(),
                 report,
@@ -113,6 +119,38 @@ impl Background {
     pub fn launch(
         &mut self,
         prepare: impl AsyncFnOnce() -> Result<Launch> + Send + 'static,
+        pace: Option<Duration>,
+    ) {
+        let work = async move |controls, began: &mut dyn FnMut(&RunFolder)| {
+            let launch = prepare().await?;
+            began(launch.folder());
+            launch.run(controls).await.map(drop)
+        };
+        self.spawn(work, pace);
+    }
+
+    pub fn record(&mut self, recording: Recording, report: mpsc::Sender<Result<Outcome>>) {
+        let messages = self.messages.clone();
+        let work = async move |controls, began: &mut dyn FnMut(&RunFolder)| {
+            began(recording.folder());
+            let outcome = recording.run(controls).await;
+            let error = outcome
+                .as_ref()
+                .err()
+                .map(|error| anyhow::anyhow!("{error:#}"));
+            outcome
+                .iter()
+                .for_each(|own| drop(messages.send(Message::Recorded(own.clone()))));
+            drop(report.send(outcome));
+            error.map_or(Ok(()), Err)
+        };
+        self.spawn(work, None);
+    }
+
+    /// `work` says when it has a folder.
+    fn spawn(
+        &mut self,
+        work: impl AsyncFnOnce(Controls, &mut dyn FnMut(&RunFolder)) -> Result<()> + Send + 'static,
         pace: Option<Duration>,
     ) {
         let pause = watch::Sender::new(false);
@@ -134,13 +172,12 @@ impl Background {
         };
         thread::spawn(move || {
             let mut folder = None;
-            let work = async {
-                let launch = prepare().await?;
-                let path = folder.insert(launch.folder().clone()).path().to_owned();
+            let mut began = |own: &RunFolder| {
+                let path = folder.insert(own.clone()).path().to_owned();
                 drop(messages.send(Message::Started(path.clone())));
                 drop(requests.send(Request::Open(path, Purpose::Show)));
-                launch.run(controls).await
             };
+            let work = work(controls, &mut began);
             let ended = runtime.block_on(async {
                 tokio::select! {
                     status = work => Some(status),
@@ -160,7 +197,10 @@ impl Background {
     fn listener(&self) -> impl Fn(Live) + Send + use<> {
         let (messages, requests) = (self.messages.clone(), self.requests.clone());
         move |news| {
-            if matches!(news, Live::Recorded(_) | Live::Answered { .. }) {
+            if matches!(news, Live::Output { .. }) {
+                // It is shown from the journal, where its secrets are hidden.
+                return;
+            } else if matches!(news, Live::Recorded(_) | Live::Answered { .. }) {
                 drop(requests.send(Request::Refresh));
             }
             drop(messages.send(Message::Live(news)));

@@ -50,6 +50,9 @@ impl Job {
             }
             Live::Dispatched { lane, label } => {
                 self.streams.shift_remove(&lane);
+                // A program's calls come in no steps, so nothing else would clear them.
+                self.streams
+                    .retain(|_, stream| self.step.is_some() || !stream.is_answered);
                 self.streams.insert(
                     lane,
                     Stream {
@@ -75,7 +78,7 @@ impl Job {
             }
             Live::Paused if self.pause == Pause::Asked => self.pause = Pause::Held,
             Live::Hit(hit) => (self.pause, self.hit) = (Pause::Asked, Some(hit)),
-            Live::Paused | Live::Recorded(_) | Live::Announced(_) => {}
+            Live::Paused | Live::Recorded(_) | Live::Announced(_) | Live::Output { .. } => {}
         }
     }
 

@@ -42,6 +42,8 @@ use self::background::Background;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::import::Reading;
+use crate::ops::record::{Outcome, Recording};
+use crate::ops::replay::Stepper;
 use crate::ops::{Followed, Launch};
 use crate::store::RunFolder;
 
@@ -55,6 +57,8 @@ pub struct Options {
     /// The folders whose runs are listed.
     pub roots: Vec<PathBuf>,
     pub reading: Reading,
+    /// Runs the user's own code in Replay.
+    pub stepper: Option<Stepper>,
     /// Where new runs go.
     pub out: PathBuf,
     /// What new runs start from. A fault in them matters only when one is started.
@@ -69,6 +73,8 @@ pub enum Start {
     Open(Box<Followed>, Option<u32>),
     /// With a pace, for a loop that is too fast to watch.
     Launch(Box<Launch>, Option<Duration>),
+    /// With where to send its outcome, for the caller to report once the screen is gone.
+    Record(Box<Recording>, std::sync::mpsc::Sender<Result<Outcome>>),
 }
 
 /// Returns the run that quitting interrupted, if there is one.
@@ -77,6 +83,7 @@ pub async fn run(
         theme,
         roots,
         reading,
+        stepper,
         out,
         layers,
         breakpoints,
@@ -84,7 +91,7 @@ pub async fn run(
     }: Options,
 ) -> Result<Option<RunFolder>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut background = Background::new(sender.clone(), roots, out, reading);
+    let mut background = Background::new(sender.clone(), roots, out, reading, stepper);
     let mut terminal = terminal::Taken::new()?;
     let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
     let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
@@ -95,6 +102,13 @@ pub async fn run(
         Start::Open(followed, round) => {
             app.update(Message::Opened(Box::new(followed.run().clone()), round));
             background.follow(followed);
+        }
+        Start::Record(recording, report) => {
+            app.update(Message::Opened(
+                Box::new(Followed::folder(recording.folder())?.run().clone()),
+                None,
+            ));
+            background.record(*recording, report);
         }
         Start::Launch(launch, pace) => {
             app.update(Message::Opened(

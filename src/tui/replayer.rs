@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::import::Reading;
 use crate::ops;
-use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stop, Until};
+use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stepper, Stop, Until};
 use crate::store::Position;
 
 #[derive(Debug, PartialEq)]
@@ -44,6 +44,7 @@ pub struct Replayer {
 impl Replayer {
     pub fn spawn(
         out: PathBuf,
+        stepper: Option<Stepper>,
         reading: watch::Receiver<Reading>,
         breakpoints: watch::Receiver<Vec<Breakpoint>>,
         report: impl Fn(Progress) + Clone + Send + 'static,
@@ -67,7 +68,15 @@ impl Replayer {
                     .iter()
                     .for_each(|pause| _ = pause.send_replace(false));
                 let reading = reading.borrow().clone();
-                let result = obey(command, &mut replay, &out, &reading, &controls, &report).await;
+                let result = obey(
+                    command,
+                    &mut replay,
+                    &out,
+                    (&reading, &stepper),
+                    &controls,
+                    &report,
+                )
+                .await;
                 let view = replay.as_ref().map(Debugger::view).transpose();
                 let (view, result) =
                     view.map_or_else(|error| (None, Err(error)), |view| (view, result));
@@ -90,16 +99,15 @@ pub async fn obey(
     command: Command,
     replay: &mut Option<Debugger>,
     out: &std::path::Path,
-    reading: &Reading,
+    (reading, stepper): (&Reading, &Option<Stepper>),
     controls: &Controls,
     report: &impl Fn(Progress),
 ) -> Result<Option<Stop>> {
     if let Command::Begin(path, _) = &command {
         *replay = None;
-        *replay = Some(Debugger::new(
-            ops::open_run(path, reading)?.0,
-            out.to_owned(),
-        )?);
+        let (followed, _) = ops::open_run(path, reading)?;
+        let stepper = stepper.clone().filter(|_| followed.source().is_some());
+        *replay = Some(Debugger::new(followed, stepper, out.to_owned())?);
     }
     let replay = replay.as_mut().context("no replay has begun")?;
     match command {

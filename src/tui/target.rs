@@ -13,6 +13,7 @@ pub enum Target {
     /// Of the round with that number.
     Item(u32, Item),
     RunInfo,
+    Output,
     Fields,
     Field(FieldRole),
     Help,

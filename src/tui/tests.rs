@@ -291,7 +291,7 @@ impl Debugging {
                 command,
                 &mut self.replay,
                 self.out.path(),
-                &Reading::default(),
+                (&Reading::default(), &None),
                 &controls,
                 &drop,
             )

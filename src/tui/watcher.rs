@@ -132,7 +132,7 @@ impl Watcher {
                 self.list_due = None;
             }
             Request::SaveFields => {
-                let file = self.source()?.save_mapping(&self.reading.borrow())?;
+                let file = self.reading.borrow().save_for(self.source()?.origin())?;
                 self.send(Message::Done(format!("Saved in {}.", file.display())));
             }
         }

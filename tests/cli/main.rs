@@ -10,7 +10,11 @@ mod langgraph;
 mod mock;
 mod model;
 mod properties;
+#[cfg(unix)]
+mod python;
 mod real_servers;
+#[cfg(unix)]
+mod record;
 mod replay;
 mod sandbox;
 mod states;

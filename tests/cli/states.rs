@@ -305,3 +305,24 @@ fn a_loop_toml_runs_the_same_in_any_encoding() {
         assert_eq!(rounds(&bytes), clean, "{name}");
     }
 }
+
+#[test]
+fn a_number_in_a_folder_s_name_is_a_round_only_if_its_files_are_single_rounds() {
+    let sandbox = Sandbox::new();
+    for (folder, round) in [(1, 1), (1, 2), (2, 1), (2, 2)] {
+        sandbox.write(
+            &format!("runs/trial{folder}/state_{round}.json"),
+            r#"{"score": 50}"#,
+        );
+        sandbox.write(
+            &format!("rounds/iter_{round}/state.json"),
+            r#"{"score": 50}"#,
+        );
+        sandbox.write(&format!("runs/config_{round}.json"), r#"{"rate": 1}"#);
+    }
+    for (path, count) in [("runs/trial2", 1), ("runs", 2), ("rounds", 1)] {
+        let runs = sandbox.with(&["show", path], &[]).exits(0).json()["runs"].take();
+        let rounds = Vec::from_iter(each(&runs, "rounds").iter().map(|own| each(own, "round")));
+        assert_eq!(rounds, vec![[1, 2]; count], "{path}");
+    }
+}

@@ -403,3 +403,60 @@ fn a_database_is_followed_while_it_is_written_and_its_key_stays_hidden() {
     terminal.press("q").exits(0);
     assert!(!terminal.raw.contains("FAKE") && !sandbox.path("db.sqlite-shm").exists());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_program_is_watched_with_its_output_and_a_pause_holds_its_next_call() {
+    let wait = "echo ready; until [ -e go ]; do sleep 0.05; done";
+    let program = crate::record::Program::new(&format!("{wait}\n{}", crate::record::LOOP)).await;
+    let mut terminal = Terminal::start(&program.sandbox, &["record", "--", "sh", "loop.sh"]);
+    terminal.see("ready").press(" ").see("pausing");
+    program.sandbox.write("go", "");
+    terminal.see("Paused.");
+    assert_eq!(program.asked().await, 0);
+    terminal
+        .press(" ")
+        .see("[72]")
+        .see("finished")
+        .see("Calls of round 2");
+    terminal
+        .press("O")
+        .see("saved 2 with ‹hidden›")
+        .press("q")
+        .exits(0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_user_s_code_is_stepped_edited_and_forked_on_screen() {
+    let script = r#"ask "$(grep -o 'report":"[a-z]*')" > /dev/null
+        echo '{"node": "judge", "update": {"score": 80}, "next": []}'"#;
+    let program = crate::record::Program::new(script).await;
+    program
+        .sandbox
+        .write("round3.json", r#"{"report": "draft", "score": 70}"#);
+    let mut terminal = Terminal::start(
+        &program.sandbox,
+        &["round3.json", "--step-command", "sh loop.sh"],
+    );
+    terminal
+        .see("[70]")
+        .press("4")
+        .see("by your code")
+        .press("es\r")
+        .see("1 edit");
+    terminal
+        .press("l")
+        .see("the recording has no call")
+        .see("Nothing has been sent");
+    assert_eq!(program.asked().await, 0);
+    terminal
+        .press("L")
+        .see("Forked as")
+        .see("judge of round 4 · live");
+    terminal
+        .press("h")
+        .see("Next: judge")
+        .press("l")
+        .see("judge of round 4 · recorded");
+    terminal.press("q").exits(0);
+    assert_eq!(program.asked().await, 1);
+}

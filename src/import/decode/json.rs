@@ -23,8 +23,9 @@ pub fn values(text: &str) -> Decoded {
             }
             Err(error) => {
                 let before = &text[..text.len() - rest.len()];
-                let line = before.matches('\n').count() + error.line();
-                decoded.flaw.get_or_insert_with(|| flaw(&error, line));
+                decoded.flaw.get_or_insert_with(|| {
+                    flaw(&error, before.matches('\n').count() + error.line())
+                });
                 if error.is_eof() {
                     decoded.values.extend(whole_items(rest));
                     break;
@@ -53,7 +54,7 @@ fn flaw(error: &serde_json::Error, line: usize) -> Flaw {
     }
 }
 
-/// Of a list that is cut off.
+/// The items of a cut-off list that were written whole.
 fn whole_items(text: &str) -> Option<Value> {
     let (mut items, mut rest) = (Vec::new(), text.strip_prefix('[')?);
     while let Ok((item, after)) = first_value(rest) {

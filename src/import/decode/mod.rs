@@ -3,10 +3,8 @@
 mod json;
 mod objects;
 mod python;
-mod secrets;
 
 pub use objects::{is_message, normalise};
-pub use secrets::{HIDDEN, hide_secrets};
 
 use serde_json::Value;
 
@@ -22,7 +20,7 @@ pub struct Decoded {
     pub flaw: Option<Flaw>,
 }
 
-/// Each reads on from the name of the file.
+/// Each message is the rest of a sentence that starts with the name of the file.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Flaw {
     #[error("is empty; the program stopped before it wrote anything, or has yet to")]
@@ -82,6 +80,21 @@ pub fn decode(bytes: &[u8]) -> Decoded {
         }
     }
     decoded
+}
+
+/// The object in a model's reply, which may have a fence or prose around it.
+pub fn json_within(text: &str) -> Option<Value> {
+    json::values(text.get(text.find('{')?..=text.rfind('}')?)?)
+        .values
+        .pop()
+}
+
+/// What a step command printed, if that is one object; cleaned as a saved state is.
+pub fn parse_answer(bytes: &[u8]) -> Option<Value> {
+    let decoded = Some(decode(bytes)).filter(|own| own.flaw.is_none())?;
+    let [mut answer] = <[Value; 1]>::try_from(decoded.values).ok()?;
+    text::secrets::hide_secrets(&mut answer);
+    answer.is_object().then_some(answer)
 }
 
 /// Protocols 2 to 5 announce themselves; 0 and 1 are known by how a dict begins.

@@ -47,7 +47,7 @@ fn unwrapped(value: &mut Value) -> Option<Value> {
     }
     fields.get("lc")?;
     let class = fields.get("id")?.as_array()?.last()?.as_str()?.to_owned();
-    match (kind.as_str(), fields.get_mut("kwargs").map(Value::take)) {
+    match (kind.as_str(), fields.get("kwargs").cloned()) {
         ("constructor", Some(Value::Object(own))) if !own.is_empty() => {
             Some(typed(Some(&class), own))
         }
@@ -55,7 +55,7 @@ fn unwrapped(value: &mut Value) -> Option<Value> {
             Value::Array(mut args) if args.len() == 1 => args.pop(),
             args => Some(args),
         },
-        ("secret", _) => Some(super::HIDDEN.into()),
+        ("secret", _) => Some(crate::text::secrets::HIDDEN.into()),
         _ => fields.remove("repr"),
     }
 }

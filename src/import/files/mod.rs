@@ -12,10 +12,11 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::decode::{Flaw, decode, hide_secrets, normalise};
+use super::decode::{Flaw, decode, normalise};
 use super::trace::{FileFacts, Trace};
 use super::{Mapping, Reading};
 use crate::text;
+use crate::text::secrets::hide_secrets;
 
 /// How long after its last change an incomplete file counts as still being written.
 const WRITING_TIME: Duration = Duration::from_secs(10);
@@ -27,9 +28,8 @@ struct File {
     facts: Arc<FileFacts>,
     /// The last one in its name.
     number: Option<u32>,
-    length: u64,
     values: Vec<serde_json::Value>,
-    /// It reads on from the name of the file.
+    /// The rest of a sentence that starts with the name of the file.
     flaw: Option<String>,
     is_being_written: bool,
 }
@@ -50,7 +50,7 @@ impl Files {
             let is_fresh = reading.is_live && modified.elapsed().unwrap_or_default() < WRITING_TIME;
             let file = match before.remove(path) {
                 Some(old)
-                    if (old.length, old.facts.modified) == (length, modified)
+                    if (old.facts.length, old.facts.modified) == (length, modified)
                         && (is_fresh || !old.is_being_written) =>
                 {
                     old
@@ -92,12 +92,14 @@ impl Files {
         // `state_1.json` may be a round, and `run_1.json` a whole run. Only their contents tell.
         let alone = |file: &File| {
             let mut found = records::traces([(file.facts.clone(), &file.values[..])], mapping);
-            let name = file
+            let in_folders = Name::of(&file.facts.path).pattern.iter().count() > 1;
+            let named = file
                 .facts
                 .path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy();
+                .parent()
+                .filter(|_| in_folders)
+                .unwrap_or(&file.facts.path);
+            let name = named.file_stem().unwrap_or_default().to_string_lossy();
             found
                 .iter_mut()
                 .flatten()
@@ -125,13 +127,13 @@ impl File {
         let facts = Arc::new(FileFacts {
             path: path.to_owned(),
             modified,
+            length,
             round: name.round,
             score: name.score,
         });
         let mut file = Self {
             facts,
             number: name.number,
-            length,
             values: Vec::new(),
             flaw: None,
             is_being_written: false,

@@ -23,7 +23,7 @@ pub struct Name {
     pub pattern: PathBuf,
     pub round: Option<u32>,
     pub score: Option<f64>,
-    /// The last number in a name that has no word for "round".
+    /// The last number in a name that has no word for "round", or else its folder's round.
     pub number: Option<u32>,
     pub is_markdown: bool,
     /// Such a file is seldom state, unless it is numbered.
@@ -32,19 +32,17 @@ pub struct Name {
 
 impl Name {
     pub fn of(path: &Path) -> Self {
-        static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]+)[^0-9]*$"));
+        static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"([0-9]{1,9})[^0-9]*$"));
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let extension = path.extension().unwrap_or_default().to_string_lossy();
-        let (mut stem, mut round, score) = masked(&stem);
+        let (mut stem, round, score) = masked(&stem);
         let (mut folder, mut number) = (String::new(), None);
-        if round.is_none() {
+        if round.is_none() && mask(&mut stem, &TIME).is_none() {
+            number = mask(&mut stem, &NUMBER).and_then(|number| number.parse().ok());
             let parent = path.parent().and_then(Path::file_name).unwrap_or_default();
-            (folder, round, _) = masked(&parent.to_string_lossy());
-        }
-        if round.is_none() {
-            folder.clear();
-            let last = mask(&mut stem, &TIME).map_or_else(|| mask(&mut stem, &NUMBER), |_| None);
-            number = last.and_then(|number| number.parse().ok());
+            if let (None, (pattern, Some(own), _)) = (number, masked(&parent.to_string_lossy())) {
+                (folder, number) = (pattern, Some(own));
+            }
         }
         let dot = if extension.is_empty() { "" } else { "." };
         Self {
@@ -70,7 +68,7 @@ impl Name {
 fn masked(name: &str) -> (String, Option<u32>, Option<f64>) {
     static ROUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:round|iteration|iter|trial|attempt|revision|loop|cycle|turn|epoch|轮次|迭代|第|(?:^|[^a-z])(?:pass|step|rev|r))[ _=-]?([0-9]+)",
+            r"(?i)(?:round|iteration|iter|trial|attempt|revision|loop|cycle|turn|epoch|轮次|迭代|第|(?:^|[^a-z])(?:pass|step|rev|r))[ _=-]?([0-9]{1,9})",
         )
     });
     static SCORE: LazyLock<Regex> = LazyLock::new(|| {
@@ -128,7 +126,12 @@ pub fn series_in(folder: &Path, depth: usize) -> BTreeMap<PathBuf, Vec<PathBuf>>
             .to_string_lossy()
             .to_lowercase();
         if EXTENSIONS.contains(&extension.as_str()) && path.is_file() {
-            series.entry(Name::series_of(&path)).or_default().push(path);
+            // A series never reaches out of the folder that was asked for.
+            let own = Some(Name::series_of(&path)).filter(|own| own.starts_with(folder));
+            series
+                .entry(own.unwrap_or(path.clone()))
+                .or_default()
+                .push(path);
         }
     }
     series
@@ -171,12 +174,7 @@ mod tests {
                 Some(4),
                 None,
             ),
-            (
-                "out/round_2/state.json",
-                "round_*/state.json",
-                Some(2),
-                None,
-            ),
+            ("out/round_2/state.json", "round_*/state.json", None, None),
             ("out/state_7.json", "state_*.json", None, None),
             ("error4.json", "error*.json", None, None),
         ] {

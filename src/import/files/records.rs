@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::Name;
 use crate::import::Mapping;
 use crate::import::langgraph::{self, Item};
 use crate::import::mapping::{OUTER, is_counter, spelling};
@@ -52,7 +53,12 @@ pub fn traces<'a>(
         .iter()
         .any(|item| matches!(item, Item::Updates(_) | Item::Input(_)))
     {
-        return vec![vec![langgraph::fold(items.into_iter())]];
+        let mut trace = langgraph::fold(items.into_iter());
+        trace
+            .frames
+            .iter_mut()
+            .for_each(|frame| frame.file = sources.last().cloned());
+        return vec![vec![trace]];
     }
     let records = items
         .into_iter()
@@ -96,8 +102,45 @@ fn unwrapped(mut record: Map<String, Value>) -> Map<String, Value> {
     state
 }
 
-/// The items of a list of rounds in `record`, each with the rest of the record; or just `record`.
+/// A map such as `{"round_1": {…}, "round_2": {…}}`, as a list of numbered rounds.
+fn keyed_rounds(fields: &Map<String, Value>) -> Option<Vec<Value>> {
+    let round = |(key, state): (&String, &Value)| {
+        let number = key.parse().ok().or(Name::of(key.as_ref()).round)?;
+        let mut state = state.as_object()?.clone();
+        state.entry("round").or_insert(number.into());
+        Some(Value::Object(state))
+    };
+    fields
+        .iter()
+        .map(round)
+        .collect::<Option<Vec<_>>>()
+        .filter(|rounds| !rounds.is_empty())
+}
+
+/// The items of a list of rounds in `record`, the last with the rest of it; or just `record`.
 fn rounds_in(mut record: Map<String, Value>, mapping: &Mapping) -> Vec<Map<String, Value>> {
+    let (keyed, rest): (Map<_, _>, Map<_, _>) = record
+        .clone()
+        .into_iter()
+        .partition(|(key, own)| own.is_object() && Name::of(key.as_ref()).round.is_some());
+    if let Some(rounds) = keyed_rounds(&record).or(keyed_rounds(&keyed).filter(|own| own.len() > 1))
+    {
+        record = if rounds.len() == record.len() {
+            Map::new()
+        } else {
+            rest
+        };
+        record.insert("rounds".to_owned(), rounds.into());
+    }
+    for (_, own) in record
+        .iter_mut()
+        .filter(|(key, _)| ROUNDS.contains(&&*spelling(key)))
+    {
+        own.as_object()
+            .and_then(keyed_rounds)
+            .into_iter()
+            .for_each(|rounds| *own = rounds.into());
+    }
     let has_counter = |fields: &Map<String, Value>| {
         fields
             .iter()
@@ -115,15 +158,12 @@ fn rounds_in(mut record: Map<String, Value>, mapping: &Mapping) -> Vec<Map<Strin
     let Some(Value::Array(rounds)) = key.and_then(|key| record.shift_remove(&key)) else {
         return vec![record];
     };
-    let with_rest = |round| {
-        let Value::Object(round) = round else {
-            return None;
-        };
-        let mut round = unwrapped(round);
-        round.insert(OUTER.to_owned(), Value::Object(record.clone()));
-        Some(round)
-    };
-    rounds.into_iter().filter_map(with_rest).collect()
+    let states = rounds.iter().filter_map(Value::as_object).cloned();
+    let mut states = Vec::from_iter(states.map(unwrapped));
+    if let Some(last) = states.last_mut().filter(|_| !record.is_empty()) {
+        last.insert(OUTER.to_owned(), Value::Object(record));
+    }
+    states
 }
 
 fn trace(records: Vec<(Map<String, Value>, &Arc<FileFacts>)>) -> Trace {

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::msgpack::Sealed;
-use crate::import::decode::{hide_secrets, normalise};
+use crate::import::decode::normalise;
 use crate::import::trace::FileFacts;
+use crate::text::secrets::hide_secrets;
 
 #[derive(Clone, Debug, Default)]
 pub struct Checkpoint {
@@ -178,7 +179,7 @@ impl Write {
     }
 }
 
-/// As every value of a user's is before anything else sees it.
+/// Gives objects their plain shape, and hides secrets.
 pub fn clean(mut value: Value) -> Value {
     normalise(&mut value);
     hide_secrets(&mut value);

@@ -5,7 +5,7 @@
 //! there is no write-ahead log; while there is one, it gets a private copy of both.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,10 +16,12 @@ use tempfile::TempDir;
 
 use super::checkpoint::{Checkpoint, Write, clean};
 use super::msgpack::{self, Sealed};
+use crate::text::secrets::by_shape;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// It holds the salts, which change when the log starts over.
 const LOG_HEADER: u64 = 32;
+const COPY: &str = "copy.sqlite";
 const ATTEMPTS: usize = 5;
 
 /// The length and the time of a file.
@@ -31,8 +33,6 @@ pub struct Database {
     path: PathBuf,
     /// Of the main file and the log, when they were last read.
     read_at: Option<[Stamp; 2]>,
-    /// With the stamp and the log header under which the main file was copied.
-    copy: Option<(TempDir, (Stamp, Vec<u8>))>,
     checkpoints: BTreeMap<Key, Checkpoint>,
 }
 
@@ -47,7 +47,7 @@ impl Database {
         Self {
             path,
             read_at: None,
-            copy: None,
+
             checkpoints: BTreeMap::new(),
         }
     }
@@ -56,20 +56,20 @@ impl Database {
         self.read_at != Some(self.stamps())
     }
 
-    /// The error reads on from the name of the file.
+    /// An error is the rest of a sentence that starts with the name of the file.
     pub fn read(&mut self) -> Result<impl Iterator<Item = &Checkpoint>> {
         let mut outcome = Ok(());
         for _ in 0..ATTEMPTS {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
             self.read_at = Some(stamps);
             outcome = self
-                .connect(stamps, &header)
-                .and_then(|connection| self.load(&connection));
+                .connect(!header.is_empty())
+                .and_then(|(connection, _copy)| self.load(connection));
             // A log that has only grown does no harm: SQLite ignores a torn end.
             if stamp(&self.path) == stamps[0] && head(&log_of(&self.path), LOG_HEADER) == header {
                 break;
             }
-            (self.read_at, self.copy) = (None, None);
+            self.read_at = None;
             self.checkpoints.clear();
         }
         outcome?;
@@ -87,43 +87,37 @@ impl Database {
         [stamp(&self.path), stamp(&log_of(&self.path))]
     }
 
-    fn connect(&mut self, [main, _]: [Stamp; 2], header: &[u8]) -> Result<Connection> {
+    /// The copy, which has any secrets in clear, is deleted when its folder is dropped.
+    fn connect(&self, has_log: bool) -> Result<(Connection, Option<TempDir>)> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        if header.is_empty() {
-            self.copy = None;
-            let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
-            return Connection::open_with_flags(format!("{address}?immutable=1"), flags)
-                .context("cannot be opened");
-        }
-        let copied = self.copy_with_log((main, header.to_vec()));
-        let copied = copied.context("cannot be copied to the temporary folder to be read")?;
-        Connection::open_with_flags(copied, flags).context("cannot be opened")
+        let copy = has_log.then(|| self.copy()).transpose();
+        let copy = copy.context("cannot be copied to the temporary folder to be read")?;
+        let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
+        let path = copy
+            .as_ref()
+            .map_or(format!("{address}?immutable=1").into(), |own| {
+                own.path().join(COPY)
+            });
+        Ok((
+            Connection::open_with_flags(path, flags).context("cannot be opened")?,
+            copy,
+        ))
     }
 
-    /// The main file changes only once in a thousand pages, so its copy is kept until then.
-    fn copy_with_log(&mut self, version: (Stamp, Vec<u8>)) -> std::io::Result<PathBuf> {
-        const NAME: &str = "copy.sqlite";
-        let folder = match self.copy.take().filter(|(_, copied)| *copied == version) {
-            Some((folder, _)) => folder,
-            None => {
-                let folder = private_folder()?;
-                fs::copy(&self.path, folder.path().join(NAME))?;
-                folder
-            }
-        };
-        let copy = folder.path().join(NAME);
-        // An index of the log as it was would hide what has been added.
-        drop(fs::remove_file(folder.path().join(format!("{NAME}-shm"))));
-        std::io::copy(
-            &mut File::open(log_of(&self.path))?,
-            &mut File::create(log_of(&copy))?,
-        )?;
-        self.copy = Some((folder, version));
-        Ok(copy)
+    fn copy(&self) -> std::io::Result<TempDir> {
+        let folder = private_folder()?;
+        let copy = folder.path().join(COPY);
+        for (from, to) in [
+            (self.path.clone(), copy.clone()),
+            (log_of(&self.path), log_of(&copy)),
+        ] {
+            std::io::copy(&mut File::open(from)?, &mut File::create(to)?)?;
+        }
+        Ok(folder)
     }
 
     /// A checkpoint never changes, and nor do its writes once it has a child.
-    fn load(&mut self, connection: &Connection) -> Result<()> {
+    fn load(&mut self, connection: Connection) -> Result<()> {
         const DAMAGED: &str = "cannot be read as a LangGraph database";
         if !connection
             .table_exists(None, "checkpoints")
@@ -134,7 +128,7 @@ impl Database {
                  holds what LangGraph wrote last; otherwise give the file that SqliteSaver writes"
             );
         }
-        self.load_rows(connection).context(DAMAGED)
+        self.load_rows(&connection).context(DAMAGED)
     }
 
     fn load_rows(&mut self, connection: &Connection) -> rusqlite::Result<()> {
@@ -144,14 +138,10 @@ impl Database {
         let keys: HashSet<Key> = keys
             .query_map([], |row| row.try_into())?
             .collect::<Result<_, _>>()?;
-        let parent = |own: &Checkpoint| {
-            Some((
-                own.thread.clone(),
-                own.namespace.clone(),
-                own.parent.clone()?,
-            ))
+        let parent = |((thread, namespace, _), own): (&Key, &Checkpoint)| {
+            Some((thread.clone(), namespace.clone(), own.parent.clone()?))
         };
-        let settled: HashSet<Key> = self.checkpoints.values().filter_map(parent).collect();
+        let settled: HashSet<Key> = self.checkpoints.iter().filter_map(parent).collect();
         self.checkpoints
             .retain(|key, _| keys.contains(key) && settled.contains(key));
 
@@ -176,7 +166,7 @@ impl Database {
 
 fn checkpoint(row: &Row) -> rusqlite::Result<Checkpoint> {
     let bare = Checkpoint {
-        thread: row.get("thread_id")?,
+        thread: by_shape(&row.get::<_, String>("thread_id")?).into_owned(),
         namespace: row.get("checkpoint_ns")?,
         id: row.get("checkpoint_id")?,
         parent: row.get("parent_checkpoint_id")?,

@@ -3,7 +3,8 @@
 use rmpv::ValueRef;
 use serde_json::{Value, json};
 
-use crate::import::decode::{HIDDEN, decode};
+use crate::import::decode::decode;
+use crate::text::secrets::HIDDEN;
 
 /// Extensions are msgpack within msgpack, so the reader's own limit does not cover them.
 const MAX_DEPTH: usize = 100;

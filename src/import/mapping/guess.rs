@@ -15,6 +15,12 @@ use crate::run::FieldRole::{
     self, Dimensions, Docs, Gaps, Goal, Queries, Report, Round, Run, Score, Tokens,
 };
 
+impl Frame {
+    fn field(&self, path: &FieldPath) -> Option<Cow<'_, Value>> {
+        path.get(&self.state).or_else(|| path.get(&self.replies))
+    }
+}
+
 /// A role that is not here has no field.
 #[derive(Debug, Default)]
 pub struct Fields {
@@ -25,6 +31,19 @@ pub struct Fields {
 
 /// The values that one field has had, each with the index of its frame.
 type Values<'a> = Vec<(usize, &'a Value)>;
+
+/// Of a field for a role. The least is taken, so each of these outweighs those after it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// It never holds anything.
+    is_idle: bool,
+    /// In a log, how many rounds have it.
+    reach: Reverse<usize>,
+    is_outer: bool,
+    is_loose: bool,
+    depth: usize,
+    suits: Suits,
+}
 
 struct Survey<'a> {
     frames: Vec<&'a Frame>,
@@ -41,7 +60,7 @@ impl Fields {
                 survey
                     .frames
                     .iter()
-                    .any(|frame| path.get(&frame.state).is_some())
+                    .any(|frame| frame.field(path).is_some())
             };
             let found = choice.paths.iter().map(|path| {
                 let outer = path
@@ -85,6 +104,16 @@ impl Fields {
             }
             fields.guess(Dimensions, parts);
         }
+        // In a conversation, what follows the model's draft is the feedback on it.
+        let talk = survey
+            .frames
+            .last()
+            .and_then(|last| fields.get(Report, last));
+        let has_feedback =
+            talk.is_some_and(|talk| !roles::feedback(roles::items(&talk)).is_empty());
+        if has_feedback && fields.choice(Gaps).is_none() {
+            fields.guess(Gaps, fields.path(Report).cloned());
+        }
         fields
     }
 
@@ -116,12 +145,12 @@ impl Fields {
     /// Several fields come as one object where their names matter, and else as one list.
     pub fn get<'a>(&self, role: FieldRole, frame: &'a Frame) -> Option<Cow<'a, Value>> {
         let paths = match self.paths(role) {
-            [one] => return one.get(&frame.state),
+            [one] => return frame.field(one),
             paths => paths,
         };
-        let found = paths.iter().filter_map(|path| {
-            Some((path.name().to_owned(), path.get(&frame.state)?.into_owned()))
-        });
+        let found = paths
+            .iter()
+            .filter_map(|path| Some((path.name().to_owned(), frame.field(path)?.into_owned())));
         let found = serde_json::Map::from_iter(found);
         (!found.is_empty()).then(|| match role {
             Queries | Docs | Gaps => {
@@ -148,7 +177,11 @@ impl<'a> Survey<'a> {
         let frames = Vec::from_iter(traces.iter().flat_map(|trace| &trace.frames));
         let mut fields: IndexMap<_, Values> = IndexMap::new();
         for (at, frame) in frames.iter().enumerate() {
-            for (path, value) in field_paths(&frame.state, is_list_of_verdicts) {
+            let replies = field_paths(&frame.replies, |_| false);
+            for (path, value) in field_paths(&frame.state, is_list_of_verdicts)
+                .into_iter()
+                .chain(replies)
+            {
                 fields.entry(path).or_default().push((at, value));
             }
         }
@@ -180,8 +213,16 @@ impl<'a> Survey<'a> {
             let reach = Reverse(HashSet::<_>::from_iter(rounds).len());
             let is_passing_remark = role == Score && is_loose && reach.0 == 1;
             let is_idle = filled.is_empty() || (role == Round && !varies(&filled));
-            (is_possible && !is_passing_remark)
-                .then_some(((is_idle, reach, is_loose, path.keys().len(), suits), path))
+            let is_outer = path.first_key() == Some(OUTER);
+            let rank = Rank {
+                is_idle,
+                reach,
+                is_outer,
+                is_loose,
+                depth: path.keys().len(),
+                suits,
+            };
+            (is_possible && !is_passing_remark).then_some((rank, path))
         });
         ranked
             .min_by_key(|(rank, _)| *rank)
@@ -197,9 +238,8 @@ impl<'a> Survey<'a> {
                 .iter()
                 .any(|own| parent.keys().starts_with(own.keys()))
         };
-        let is_foreign = |key: &String| {
-            is_settings(key) || key == OUTER || matches!(suits(Docs, key), Some(Suits::Usual(_)))
-        };
+        let is_foreign =
+            |key: &String| is_settings(key) || matches!(suits(Docs, key), Some(Suits::Usual(_)));
         let frame = self
             .fields
             .get(path)
@@ -210,12 +250,20 @@ impl<'a> Survey<'a> {
                 .and_then(|frame| parent.get(&frame.state))
                 .is_some_and(|own| roles::is_doc(&own));
         match role {
+            // A judge's reply may have a breakdown, but it is the state that says what came of it.
+            _ if role != Dimensions
+                && frame.is_some_and(|frame| path.get(&frame.state).is_none())
+                && frame.is_some_and(|frame| path.get(&frame.replies).is_some()) =>
+            {
+                false
+            }
             Goal => !is_in_doc,
             Run => parent.keys().is_empty() && !known.is_taken(path),
             _ if is_in_doc || parent.keys().iter().any(is_foreign) => false,
             Score if is_in(Dimensions) => known.is_taken(&parent) && is_total(path.name()),
             // The messages give both the report and the tokens.
             Tokens => true,
+            Report if known.paths(Gaps).contains(path) => spelling(path.name()) == "messages",
             _ => !known.is_taken(path) && !is_in(Report),
         }
     }

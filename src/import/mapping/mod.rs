@@ -7,7 +7,7 @@ mod vocabulary;
 
 pub use guess::Fields;
 pub use path::{FieldPath, field_paths};
-pub use vocabulary::{is_counter, is_log, is_total, spelling};
+pub use vocabulary::{is_counter, is_list_of_drafts, is_log, is_total, spelling};
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::run::{ChosenBy, FieldRole};
 
-/// For a round that came out of a list, the field that holds the rest of its file.
+/// For the last round that came out of a list, the field that holds the rest of its file.
 pub const OUTER: &str = "(file)";
 
 /// What the user has said.
@@ -59,6 +59,14 @@ impl Mapping {
     pub fn overridden(mut self, other: &Self) -> Self {
         self.0.extend(other.0.clone());
         self
+    }
+
+    /// As for `--map`.
+    pub fn assignments(&self) -> Vec<String> {
+        self.0
+            .iter()
+            .map(|(role, choice)| format!("{}={choice}", role.name()))
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::import::decode::decode;
+use crate::import::decode::json_within;
 
 /// Further down there are the parts of things, not the things of a round.
 const MAX_DEPTH: usize = 4;
@@ -99,8 +99,7 @@ fn get<'a>(keys: &[String], value: &'a Value) -> Option<Cow<'a, Value>> {
         (Value::Array(items), _) => each(if key == "*" { rest } else { keys }, &mut items.iter()),
         // A model's reply that was saved as it came, perhaps in a fence.
         (Value::String(text), _) => {
-            let json = text.get(text.find('{')?..=text.rfind('}')?)?;
-            let parsed = decode(json.as_bytes()).values.pop()?;
+            let parsed = json_within(text)?;
             get(keys, &parsed).map(|found| Cow::Owned(found.into_owned()))
         }
         _ => None,

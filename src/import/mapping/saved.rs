@@ -55,7 +55,9 @@ impl Mapping {
         for (role, choice) in &self.0 {
             table[role.name()] = toml_edit::value(choice.to_string());
         }
-        fs::write(&file, document.to_string())
+        let draft = file.with_extension("toml.draft");
+        fs::write(&draft, document.to_string())
+            .and_then(|()| fs::rename(&draft, &file))
             .with_context(|| format!("cannot write {}; use --map instead", file.display()))?;
         Ok(file)
     }

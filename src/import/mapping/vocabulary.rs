@@ -51,8 +51,8 @@ fn names(role: FieldRole) -> Names {
         FieldRole::Dimensions => (
             "dimensions scorebreakdown breakdown dimensionscores subscores scoredetails scores \
              criteriascores rubricscores 维度 维度得分 分项得分 各项得分 评分明细 评分细项 分项",
-            "scores breakdown",
-            "score criteria rubric ratings 评分 得分",
+            "scores breakdown 得分 评分",
+            "score criteria rubric ratings 评分 得分 reply",
         ),
         FieldRole::Queries => (
             "queries searchqueries subqueries searchquery subquery queriesexecuted queryhistory \
@@ -166,6 +166,14 @@ pub fn is_list_of_verdicts(name: &str) -> bool {
     let names = "evaluations reviews critiques judgments judgements verdicts grades history \
                  scorehistory feedbacks 评估记录 评审";
     names.split_whitespace().any(|word| word == spelling(name))
+}
+
+/// Whether such a list holds versions of the report, not parts of it.
+pub fn is_list_of_drafts(name: &str) -> bool {
+    let name = spelling(name);
+    ["drafts", "reports", "versions", "history", "草稿"]
+        .iter()
+        .any(|end| name.ends_with(end))
 }
 
 pub fn is_settings(name: &str) -> bool {

@@ -27,7 +27,7 @@ pub fn gaps(listed: &[Value]) -> Vec<Gap> {
         since: 0,
     };
     let of_item = |item: &Value| match item {
-        _ if is_blank(item) => Vec::new(),
+        _ if is_blank(item) || item.as_str().is_some_and(says_none) => Vec::new(),
         Value::String(text) => {
             Vec::from_iter(points(text).into_iter().map(|text| gap(None, text, None)))
         }
@@ -67,6 +67,13 @@ pub fn gaps(listed: &[Value]) -> Vec<Gap> {
         _ => Vec::new(),
     };
     listed.iter().flat_map(of_item).collect()
+}
+
+fn says_none(text: &str) -> bool {
+    let words = "none na nothing nogaps noissues nofeedback 无 没有 暂无 无缺口 无问题";
+    words
+        .split(' ')
+        .any(|word| word == crate::import::mapping::spelling(text))
 }
 
 /// Feedback that is a list is its items, without the line that leads up to them.

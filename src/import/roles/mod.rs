@@ -8,7 +8,7 @@ mod tokens;
 
 pub use docs::{docs, is_doc, numbered};
 pub use gaps::{gaps, queries};
-pub use report::report;
+pub use report::{feedback, report, request};
 pub use score::{Mark, Part, parts};
 pub use tokens::usage;
 

@@ -11,16 +11,38 @@ const BODY: &str = "content markdown text body report 内容 正文";
 pub fn report(value: &Value) -> Option<String> {
     let current = match value.as_array() {
         Some(items) if items.iter().all(is_message) => {
-            let is_model_s =
-                |message: &&Value| message["type"] == "ai" || message["role"] == "assistant";
-            items
-                .iter()
-                .filter(is_model_s)
-                .rfind(|message| !is_blank(&message["content"]))?
+            items.iter().rfind(|message| is_draft(message))?
         }
         _ => value,
     };
     Some(markdown(current, 1)).filter(|text| !text.trim().is_empty())
+}
+
+/// The messages from others than the model, once it has written something.
+pub fn feedback(messages: &[Value]) -> Vec<Value> {
+    let later = messages.iter().skip_while(|message| !is_draft(message));
+    later
+        .filter(|message| is_from_user(message))
+        .cloned()
+        .collect()
+}
+
+/// What the user asked first.
+pub fn request(messages: &Value) -> Option<String> {
+    report(
+        messages
+            .as_array()?
+            .iter()
+            .find(|message| is_from_user(message))?,
+    )
+}
+
+fn is_draft(message: &Value) -> bool {
+    (message["type"] == "ai" || message["role"] == "assistant") && !is_blank(&message["content"])
+}
+
+fn is_from_user(message: &Value) -> bool {
+    message["type"] == "human" || message["role"] == "user"
 }
 
 fn markdown(value: &Value, level: usize) -> String {

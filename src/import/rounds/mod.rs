@@ -27,6 +27,8 @@ pub struct Span {
     pub is_finished: bool,
     /// Whether its score and gaps are its own, and not left over from before.
     pub is_judged: bool,
+    /// The node that gives the gaps did not run in it.
+    pub lacks_critique: bool,
 }
 
 impl Span {
@@ -37,6 +39,7 @@ impl Span {
             frames,
             is_finished: true,
             is_judged: true,
+            lacks_critique: false,
         }
     }
 
@@ -49,16 +52,52 @@ impl Span {
     }
 }
 
-/// The node that evaluates a round.
+/// The nodes that evaluate a round.
+#[derive(Default)]
+pub struct Evaluators {
+    /// It gives the score, or the gaps where there is no score.
+    judge: Option<String>,
+    /// It gives the gaps, where that is another node's job.
+    critic: Option<String>,
+}
+
+/// How much a node has to do with a field. Each of these outweighs those after it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Involvement {
+    is_code: bool,
+    changes: usize,
+    writes: usize,
+}
+
+impl Evaluators {
+    pub fn of(traces: &[Trace], fields: &Fields) -> Self {
+        // Where the gaps are in the same messages as the report, every node writes them.
+        let has_field = |role: &FieldRole| {
+            fields
+                .path(*role)
+                .is_some_and(|own| Some(own) != fields.path(Report))
+        };
+        let judge = VERDICT
+            .into_iter()
+            .find(has_field)
+            .and_then(|role| author(role, traces, fields));
+        let critic = Some(Gaps)
+            .filter(has_field)
+            .and_then(|role| author(role, traces, fields));
+        Self {
+            critic: critic.filter(|critic| Some(critic) != judge.as_ref()),
+            judge,
+        }
+    }
+}
+
+/// The node that changes `role` most often.
 ///
 /// Comparing scores would miss the same score twice, and many nodes return the whole state, so
-/// neither a change nor a write closes a round. The node that changes the verdict most often does.
-pub fn evaluator(traces: &[Trace], fields: &Fields) -> Option<String> {
-    let role = VERDICT
-        .into_iter()
-        .find(|role| !fields.paths(*role).is_empty())?;
+/// neither a change nor a write can close a round by itself.
+fn author(role: FieldRole, traces: &[Trace], fields: &Fields) -> Option<String> {
     let key = fields.path(role)?.first_key()?;
-    let mut merits: IndexMap<&str, (bool, usize, usize)> = IndexMap::new();
+    let mut nodes: IndexMap<&str, Involvement> = IndexMap::new();
     for trace in traces.iter().filter(|trace| !trace.is_events) {
         for (at, frame) in trace
             .frames
@@ -67,28 +106,23 @@ pub fn evaluator(traces: &[Trace], fields: &Fields) -> Option<String> {
             .filter(|(_, frame)| frame.is_result())
         {
             let Some(node) = &frame.node else { continue };
-            let is_set = fields
-                .get(role, frame)
-                .is_some_and(|new| !roles::is_blank(&new) && *new != 0.0);
-            let is_changed = is_set && changes(trace, at, &[role], fields);
-            let is_written = frame.writes.iter().flatten().any(|own| own == key);
-            let writes_all =
-                frame.writes.as_ref().map(Vec::len) == frame.state.as_object().map(|own| own.len());
-            if is_changed || (is_written && !writes_all) {
-                let merit = merits
-                    .entry(node)
-                    .or_insert((frame.cause == Cause::Step, 0, 0));
-                (merit.1, merit.2) = (merit.1 + usize::from(is_changed), merit.2 + 1);
+            let is_changed =
+                !is_empty(frame, &[role], fields) && changes(trace, at, &[role], fields);
+            if is_changed || frame.singles_out(key) {
+                let own = nodes.entry(node).or_default();
+                own.is_code = frame.cause == Cause::Step;
+                own.changes += usize::from(is_changed);
+                own.writes += 1;
             }
         }
     }
-    merits
+    nodes
         .into_iter()
-        .max_by_key(|(_, merit)| *merit)
+        .max_by_key(|(_, own)| *own)
         .map(|(node, _)| node.to_owned())
 }
 
-pub fn spans(trace: &Trace, fields: &Fields, evaluator: Option<&str>) -> Vec<Span> {
+pub fn spans(trace: &Trace, fields: &Fields, evaluators: &Evaluators) -> Vec<Span> {
     let first = trace
         .frames
         .iter()
@@ -97,20 +131,44 @@ pub fn spans(trace: &Trace, fields: &Fields, evaluator: Option<&str>) -> Vec<Spa
     let steps = &trace.frames[first..];
     if steps.is_empty() {
         return Vec::new();
+    } else if trace.is_stepped() {
+        return as_stepped(trace, first);
     }
     let has_nodes = steps.iter().all(|frame| frame.node.is_some());
     let has_counter = steps.iter().any(|frame| number_of(frame, fields).is_some());
-    let mut spans = match evaluator {
-        Some(evaluator) if has_nodes && !trace.is_events => {
-            by_evaluator(trace, first, evaluator, fields)
-        }
+    let mut spans = match &evaluators.judge {
+        Some(_) if has_nodes && !trace.is_events => by_evaluators(trace, first, evaluators, fields),
         None if has_nodes && !(trace.is_events && has_counter) => by_cycle(trace, first, fields),
         _ if has_counter => by_counter(trace, first, fields),
         _ => by_verdict(trace, first, fields),
     };
-    let began = first > 0;
-    number(&mut spans, trace, fields, began);
+    number(&mut spans, trace, fields);
     spans
+}
+
+fn as_stepped(trace: &Trace, first: usize) -> Vec<Span> {
+    let frames = &trace.frames;
+    let closes = (first..frames.len()).filter(|at| frames[*at].closes_round == Some(true));
+    let numbered = |span: Span| {
+        let number = frames[span.close].file.as_ref().and_then(|file| file.round);
+        Span {
+            number: number.unwrap_or_default(),
+            ..span
+        }
+    };
+    with_rest(ending_at(first, closes), first, frames.len())
+        .into_iter()
+        .map(numbered)
+        .collect()
+}
+
+/// Whether a state was saved after each step, and not only after each round.
+fn is_stepwise(trace: &Trace, spans: &[Span]) -> bool {
+    let is_named_by_round = trace
+        .frames
+        .iter()
+        .any(|frame| frame.file.as_ref().is_some_and(|file| file.round.is_some()));
+    !trace.is_events && !is_named_by_round && spans.iter().any(|span| span.frames.len() > 1)
 }
 
 /// The state's own counter, and else the number in the file's name.
@@ -138,21 +196,36 @@ fn ending_at(first: usize, closes: impl Iterator<Item = usize>) -> Vec<Span> {
         .collect()
 }
 
-fn by_evaluator(trace: &Trace, first: usize, evaluator: &str, fields: &Fields) -> Vec<Span> {
+fn by_evaluators(
+    trace: &Trace,
+    first: usize,
+    evaluators: &Evaluators,
+    fields: &Fields,
+) -> Vec<Span> {
     let frames = &trace.frames;
-    let is_close =
-        |at: &usize| frames[*at].is_result() && frames[*at].node.as_deref() == Some(evaluator);
-    let mut spans = ending_at(first, (first..frames.len()).filter(is_close));
-    let keys = Vec::from_iter(
-        VERDICT
-            .iter()
-            .flat_map(|role| fields.paths(*role))
-            .filter_map(|path| path.first_key()),
-    );
-    for span in &mut spans {
-        let writes = frames[span.close].writes.as_ref();
+    let is = |node: &Option<String>, at: usize| frames[at].is_result() && frames[at].node == *node;
+    let verdicts = Vec::from_iter((first..frames.len()).filter(|at| is(&evaluators.judge, *at)));
+    // A critic that comes before anything is rewritten is still talking about this round.
+    let close = |verdict: &usize| {
+        let same_draft =
+            |at: &usize| !is(&evaluators.judge, *at) && !changes(trace, *at, &[Report], fields);
+        (verdict + 1..frames.len())
+            .take_while(same_draft)
+            .find(|at| is(&evaluators.critic, *at))
+            .unwrap_or(*verdict)
+    };
+    let mut spans = ending_at(first, verdicts.iter().map(close));
+    let paths = VERDICT.iter().flat_map(|role| fields.paths(*role));
+    let keys = Vec::from_iter(paths.filter_map(|path| path.first_key()));
+    for (span, verdict) in spans.iter_mut().zip(verdicts) {
+        let writes = frames[verdict].writes.as_ref();
         span.is_judged =
             writes.is_none_or(|writes| writes.iter().any(|key| keys.contains(&&**key)));
+        span.lacks_critique = evaluators.critic.is_some()
+            && !span
+                .frames
+                .clone()
+                .any(|at| is(&evaluators.critic, at) || changes(trace, at, &[Gaps], fields));
     }
 
     let rest = spans.last().map_or(first, |span| span.frames.end)..frames.len();
@@ -190,7 +263,12 @@ fn by_cycle(trace: &Trace, first: usize, fields: &Fields) -> Vec<Span> {
         .skip(1);
     let mut spans = ending_at(first, returns.chain([frames.len()]).map(|at| at - 1));
     // Any verdict in the state is then the one that it started with.
-    let has_stale_verdict = first > 0 && VERDICT.iter().any(|role| !fields.paths(*role).is_empty());
+    let is_own_field = |role: &FieldRole| {
+        fields
+            .path(*role)
+            .is_some_and(|own| Some(own) != fields.path(Report))
+    };
+    let has_stale_verdict = first > 0 && VERDICT.iter().any(is_own_field);
     for span in &mut spans {
         span.is_judged = !has_stale_verdict;
     }
@@ -217,24 +295,18 @@ fn by_counter(trace: &Trace, first: usize, fields: &Fields) -> Vec<Span> {
     let moved = Vec::from_iter((first..frames.len()).filter(moves));
     let mut spans = ending_at(first, moved.iter().chain([&frames.len()]).map(|at| at - 1));
 
-    let is_stepwise = !trace.is_events
-        && frames[first]
-            .file
-            .as_ref()
-            .is_none_or(|file| file.round.is_none())
-        && spans.iter().any(|span| span.frames.len() > 1);
-    let mut verdicts = (first + 1..frames.len())
-        .filter(|at| {
-            changes(trace, *at, &VERDICT[..2], fields)
-                || (fields.paths(Score).is_empty() && changes(trace, *at, &VERDICT, fields))
-        })
-        .peekable();
-    if is_stepwise
-        && verdicts.peek().is_some()
-        && verdicts.all(|at| moved.contains(&at))
-        && spans.iter().rev().skip(1).all(|span| span.frames.len() > 1)
-    {
-        // It is the evaluation that moves the counter on.
+    let is_stepwise = is_stepwise(trace, &spans);
+    let verdict: &[_] = if fields.paths(Score).is_empty() {
+        &VERDICT
+    } else {
+        &[Score]
+    };
+    let verdicts =
+        Vec::from_iter((first + 1..frames.len()).filter(|at| changes(trace, *at, verdict, fields)));
+    let verdicts_move_it =
+        !verdicts.is_empty() && verdicts.iter().all(|at| moved.binary_search(at).is_ok());
+    let all_have_steps = spans.iter().rev().skip(1).all(|span| span.frames.len() > 1);
+    if is_stepwise && verdicts_move_it && all_have_steps {
         return with_rest(ending_at(first, moved.into_iter()), first, frames.len());
     }
     if spans.len() > 1 && is_start(trace, &spans[0], fields) {
@@ -301,8 +373,9 @@ fn is_empty(frame: &Frame, roles: &[FieldRole], fields: &Fields) -> bool {
     values.all(|value| roles::is_blank(&value) || *value == 0.0)
 }
 
-/// As the loop counts, if that goes up; from 1, if the whole run is here and it is off by one.
-fn number(spans: &mut [Span], trace: &Trace, fields: &Fields, began: bool) {
+/// As the loop counts, if that goes up. A graph that counts from 0, or that has moved on to 2 by
+/// the end of its first round, is counted from 1.
+fn number(spans: &mut [Span], trace: &Trace, fields: &Fields) {
     let own = |span: &Span| {
         let frames = trace.frames[span.frames.start..=span.close].iter();
         frames.rev().find_map(|frame| number_of(frame, fields))
@@ -312,15 +385,10 @@ fn number(spans: &mut [Span], trace: &Trace, fields: &Fields, began: bool) {
     let counted = counted
         .filter(|numbers| numbers.is_sorted_by(|a, b| a < b))
         .unwrap_or_default();
-    let is_stepwise = began
-        || spans.iter().any(|span| span.frames.len() > 1)
-            && trace.frames[0]
-                .file
-                .as_ref()
-                .is_none_or(|file| file.round.is_none())
-            && !trace.is_events;
+    let has_steps = trace.frames[0].cause == Cause::Input || is_stepwise(trace, spans);
     let offset = match counted.first() {
-        Some(first @ (0 | 2)) if is_stepwise => 1 - *first as i32,
+        Some(0) if has_steps => 1,
+        Some(2) if has_steps && number_of(&trace.frames[0], fields) != Some(2) => -1,
         _ => 0,
     };
     let mut last = 0;

@@ -9,6 +9,9 @@ use crate::run::{FieldRole, Standing};
 use crate::text::preview;
 
 pub fn separate(traces: Vec<Trace>, fields: &Fields) -> Vec<Trace> {
+    if traces.iter().any(Trace::is_stepped) {
+        return traces;
+    }
     let keyed = traces.into_iter().flat_map(|trace| by_key(trace, fields));
     keyed
         .flat_map(|trace| by_restart(in_order(trace, fields), fields))
@@ -36,40 +39,63 @@ fn by_key(mut trace: Trace, fields: &Fields) -> Vec<Trace> {
 }
 
 /// States that were saved newest first are sorted, and so are the files of runs that share a folder.
-fn in_order(mut trace: Trace, fields: &Fields) -> Trace {
+fn in_order(trace: Trace, fields: &Fields) -> Trace {
     let number = |frame: &Frame| number_of(frame, fields);
-    let mut sorted = trace.frames.clone();
-    sorted.sort_by_cached_key(number);
-    let numbers = Vec::from_iter(sorted.iter().map(number));
-    let most_often = numbers
-        .chunk_by(|a, b| a == b)
+    if trace
+        .frames
+        .iter()
+        .any(|frame| frame.cause != Cause::Step || number(frame).is_none())
+    {
+        return trace;
+    }
+    let mut by_round = trace.frames.clone();
+    by_round.sort_by_cached_key(number);
+    let most_often = by_round
+        .chunk_by(|a, b| number(a) == number(b))
         .map(<[_]>::len)
         .max()
         .unwrap_or(0);
-    if numbers.contains(&None) || trace.frames.iter().any(|frame| frame.cause != Cause::Step) {
-        return trace;
-    } else if most_often == 1 {
-        return Trace {
-            frames: sorted,
+    match as_reruns(&by_round, most_often, fields).filter(|_| !trace.is_events) {
+        Some(frames) => Trace { frames, ..trace },
+        None if most_often == 1 => Trace {
+            frames: by_round,
             ..trace
-        };
-    } else if !trace
-        .frames
+        },
+        None => trace,
+    }
+}
+
+/// In the order of their files' times, if that makes one run after another. Copying a folder
+/// scrambles the times, so the runs must show in something else too: rounds that repeat, or goals.
+fn as_reruns(by_round: &[Frame], most_often: usize, fields: &Fields) -> Option<Vec<Frame>> {
+    let time = |frame: &Frame| {
+        frame
+            .file
+            .as_ref()
+            .filter(|file| file.round.is_some())
+            .map(|file| file.modified)
+    };
+    by_round
         .iter()
-        .all(|frame| frame.file.as_ref().is_some_and(|file| file.round.is_some()))
-        || trace.is_events
-    {
-        return trace;
-    }
-    // Copying a folder scrambles the times, so they count only if they make whole runs.
-    sorted.sort_by_key(|frame| frame.file.as_ref().map(|file| file.modified));
-    let runs = Vec::from_iter(sorted.chunk_by(|a, b| number(a) < number(b)));
-    let starts_over = runs.last().is_some_and(|last| number(&last[0]) <= Some(1));
-    if runs.len() == most_often && starts_over && runs.iter().rev().skip(1).all(|run| run.len() > 1)
-    {
-        trace.frames = sorted;
-    }
-    trace
+        .try_for_each(|frame| time(frame).map(drop))?;
+    let mut by_time = by_round.to_vec();
+    by_time.sort_by_key(time);
+    let runs = Vec::from_iter(by_time.chunk_by(|a, b| number_of(a, fields) < number_of(b, fields)));
+    let [earlier @ .., last] = &runs[..] else {
+        return None;
+    };
+    let goal = |run: &[Frame]| {
+        fields
+            .get(FieldRole::Goal, &run[0])
+            .map(|goal| goal.into_owned())
+    };
+    let has_new_goal = earlier
+        .last()
+        .is_some_and(|before| goal(before) != goal(last));
+    let repeats_rounds =
+        most_often > 1 && runs.len() == most_often && earlier.iter().all(|run| run.len() > 1);
+    let starts_over = number_of(&last[0], fields) <= Some(1);
+    (starts_over && (repeats_rounds || (has_new_goal && runs.len() == 2))).then(|| by_time.clone())
 }
 
 /// A run starts over where its counter falls, or where it is invoked again and does not count on.
@@ -114,6 +140,7 @@ fn by_restart(trace: Trace, fields: &Fields) -> Vec<Trace> {
         }),
         standing: match &trace.standing {
             last if part.end == frames.len() => last.clone(),
+            _ if frames[part.end].cause == Cause::Input => Standing::Ended,
             _ => Standing::Unknown,
         },
         frames: frames[part].to_vec(),

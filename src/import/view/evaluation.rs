@@ -1,5 +1,8 @@
 //! Scores on their own scale, and their breakdown on that scale too.
 
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::Cut;
@@ -8,6 +11,7 @@ use crate::import::roles::{self, Mark, Part};
 use crate::import::rounds::Span;
 use crate::run::FieldRole::{Dimensions, Score};
 use crate::run::{Dimension, Evaluation, Scale};
+use crate::text::format::some_of;
 use crate::text::preview;
 
 /// How far a total may be from what its parts come to, as a share of the scale, for rounding.
@@ -16,28 +20,121 @@ const TOLERANCE: f64 = 0.006;
 /// What holds for every round of some runs.
 pub struct Scoring {
     pub scale: Option<Scale>,
-    pub reading: Reading,
+    pub breakdown: Breakdown,
     /// What gives the score where no field does.
     pub stand_in: &'static str,
     pub note: String,
     pub warning: Option<String>,
     /// The dimensions that run from 0 to 1 among others that do not.
-    fractions: Vec<String>,
+    fractions: HashSet<String>,
 }
 
 /// What the numbers of a breakdown are.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reading {
+pub enum Breakdown {
     /// They add up to the total. Each is out of its weight, if that is given.
     Points,
     OutOf(f64),
 }
 
-impl Reading {
+impl Breakdown {
     pub fn name(self) -> String {
         match self {
             Self::Points => "points that add up to the total".to_owned(),
             Self::OutOf(most) => format!("each out of {most}"),
+        }
+    }
+}
+
+/// The total and the parts of each judged round, as they were written.
+struct Written(Vec<(Option<Mark>, Vec<Part>)>);
+
+impl Written {
+    fn totals(&self) -> impl Iterator<Item = Mark> + Clone {
+        self.0.iter().filter_map(|(total, _)| *total)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.0.iter().flat_map(|(_, parts)| parts)
+    }
+
+    fn scale_of_parts(&self) -> Option<f64> {
+        usual_scale(self.parts().map(|part| part.mark.value()))
+    }
+
+    /// Whether the parts add up to the total, or each is within its share of 100.
+    fn are_points(&self) -> bool {
+        let are_small = self.scale_of_parts().is_some_and(|most| most <= 10.0);
+        let is_so = |(total, parts): &(Option<Mark>, Vec<Part>)| {
+            let sum: f64 = parts.iter().map(|part| part.mark.value()).sum();
+            let is_near = |total: f64| (total - sum).abs() <= TOLERANCE * total.abs().max(sum);
+            let fits = |part: &Part| {
+                most(part).is_some_and(|most| part.mark.value() <= most)
+                    && (part.mark.out_of().is_some() || !are_small)
+            };
+            total.is_some_and(|total| is_near(total.value()))
+                || (parts.iter().all(fits) && parts.iter().filter_map(most).sum::<f64>() == 100.0)
+        };
+        let mut with_parts = self
+            .0
+            .iter()
+            .filter(|(_, parts)| parts.len() > 1)
+            .peekable();
+        with_parts.peek().is_some() && with_parts.all(is_so)
+    }
+
+    /// With how it is known. `stated` is what the user or the state says that it is.
+    fn scale(&self, stated: Option<f64>, are_points: bool) -> (Option<Scale>, String) {
+        let has_totals = self.totals().next().is_some();
+        if has_totals && self.totals().all(|total| matches!(total, Mark::Verdict(_))) {
+            return (Some(Scale::PassFail), "pass or fail".to_owned());
+        }
+        let of_totals = self
+            .totals()
+            .filter_map(Mark::out_of)
+            .reduce(|a, b| if a == b { a } else { 100.0 });
+        let first_parts = self
+            .0
+            .iter()
+            .map(|(_, parts)| parts)
+            .find(|parts| !parts.is_empty());
+        let of_parts = first_parts.and_then(|parts| match are_points {
+            true => parts.iter().map(most).sum(),
+            false => parts.first()?.mark.out_of().filter(|_| !has_totals),
+        });
+        let usual = usual_scale(self.totals().map(Mark::value))
+            .or(self.scale_of_parts().filter(|_| !has_totals));
+        match (stated.or(of_totals).or(of_parts), usual) {
+            (Some(most), _) => (Some(Scale::OutOf(most)), format!("out of {most}")),
+            (None, Some(most)) => (
+                Some(Scale::OutOf(most)),
+                format!("taken to be out of {most}"),
+            ),
+            (None, None) => (None, String::new()),
+        }
+    }
+
+    /// The run's own scale where the parts fit it and it is the smaller, as 5 is beside 10.
+    fn parts_out_of(&self, scale: Option<Scale>) -> f64 {
+        let usual = self.scale_of_parts().unwrap_or(100.0);
+        let fits =
+            |most: &f64| *most < usual && self.parts().all(|part| part.mark.value() <= *most);
+        scale.map(Scale::most).filter(fits).unwrap_or(usual)
+    }
+
+    fn fractions(&self) -> HashSet<String> {
+        let named = |has: fn(f64) -> bool| {
+            HashSet::from_iter(
+                self.parts()
+                    .filter(|part| has(part.mark.value()))
+                    .map(|part| part.name.clone()),
+            )
+        };
+        let larger: HashSet<String> = named(|value| value > 1.0);
+        if larger.is_empty() {
+            larger
+        } else {
+            &named(|value| value.fract() != 0.0) - &larger
         }
     }
 }
@@ -50,101 +147,41 @@ impl Scoring {
                 .filter(|span| span.is_judged)
                 .map(move |span| (cut, span))
         });
-        let rounds = Vec::from_iter(judged.map(|(cut, span)| (total(cut, span), parts(cut, span))));
-        let totals = Vec::from_iter(rounds.iter().filter_map(|(total, _)| *total));
-        let all_parts = || rounds.iter().flat_map(|(_, parts)| parts);
-        let of_parts = usual_scale(all_parts().map(|part| part.mark.value())).unwrap_or(100.0);
+        let written = Written(
+            judged
+                .map(|(cut, span)| (total(cut, span), parts(cut, span)))
+                .collect(),
+        );
+        let chosen = |role| fields.choice(role).and_then(|choice| choice.scale);
+        let are_points = written.are_points();
+        let (scale, note) = written.scale(chosen(Score).or_else(|| stated_scale(cuts)), are_points);
 
-        let is_points = |(total, parts): &(Option<Mark>, Vec<Part>)| {
-            let sum: f64 = parts.iter().map(|part| part.mark.value()).sum();
-            let is_within = |part: &Part| most(part).is_some_and(|most| part.mark.value() <= most);
-            let weights: f64 = parts.iter().filter_map(most).sum();
-            let adds_up = total.is_some_and(|total| {
-                (total.value() - sum).abs() <= TOLERANCE * total.value().abs().max(sum)
-            });
-            adds_up
-                || (parts.iter().all(is_within)
-                    && weights == 100.0
-                    && (of_parts > 10.0 || parts.iter().all(|part| part.mark.out_of().is_some())))
-        };
-        let mut with_parts = rounds
-            .iter()
-            .filter(|(_, parts)| parts.len() > 1)
-            .peekable();
-        let is_points = with_parts.peek().is_some() && with_parts.all(is_points);
-        let whole = rounds
-            .iter()
-            .find(|(_, parts)| !parts.is_empty())
-            .and_then(|(_, parts)| match is_points {
-                true => parts.iter().map(most).sum(),
-                false => parts.first()?.mark.out_of().filter(|_| totals.is_empty()),
-            });
-
-        let said = fields
-            .choice(Score)
-            .and_then(|choice| choice.scale)
-            .or_else(|| stated_scale(cuts));
-        let written = totals
-            .iter()
-            .filter_map(|total| total.out_of())
-            .reduce(|a, b| if a == b { a } else { 100.0 });
-        let seen = match totals.is_empty() {
-            true => all_parts().next().map(|_| of_parts),
-            false => usual_scale(totals.iter().map(|total| total.value())),
-        };
-        let (scale, note) = match said.or(written).or(whole) {
-            _ if !totals.is_empty()
-                && totals.iter().all(|total| matches!(total, Mark::Verdict(_))) =>
-            {
-                (Some(Scale::PassFail), "pass or fail".to_owned())
-            }
-            Some(most) => (Some(Scale::OutOf(most)), format!("out of {most}")),
-            None => (
-                seen.map(Scale::OutOf),
-                seen.map_or(String::new(), |most| format!("taken to be out of {most}")),
-            ),
-        };
-
-        let is_fraction = |name: &&String| {
-            let own = || {
-                all_parts()
-                    .filter(|part| part.name == **name)
-                    .map(|part| part.mark.value())
-            };
-            of_parts > 1.0
-                && own().all(|value| value <= 1.0)
-                && own().any(|value| value.fract() != 0.0)
-        };
-        let names = indexmap::IndexSet::<_>::from_iter(all_parts().map(|part| &part.name));
-        let is_derived = totals.is_empty() && !names.is_empty();
-        let mean = (is_derived && !is_points).then(|| {
+        let names =
+            IndexSet::<_>::from_iter(written.parts().map(|part| format!("`{}`", part.name)));
+        let has_totals = written.totals().next().is_some();
+        let warning = (!has_totals && !are_points && !names.is_empty()).then(|| {
             format!(
-                "there is no total, so the score is the mean of {}; --map score=FIELD takes one instead",
-                Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(" and ")
+                "there is no total, so the score is the mean of {}; --map score=FIELD takes one \
+                 instead",
+                some_of(names.iter())
             )
         });
-        // Parts that would fit a smaller scale than the total's are still likelier to share it.
-        let shared = scale.map(Scale::most).filter(|most| {
-            said.or(written).is_some()
-                && *most < of_parts
-                && all_parts().all(|part| part.mark.value() <= *most)
-        });
-        let told = fields.choice(Dimensions).and_then(|choice| choice.scale);
         Self {
             scale,
-            reading: if is_points {
-                Reading::Points
-            } else {
-                Reading::OutOf(told.or(shared).unwrap_or(of_parts))
+            breakdown: match are_points {
+                true => Breakdown::Points,
+                false => Breakdown::OutOf(
+                    chosen(Dimensions).unwrap_or_else(|| written.parts_out_of(scale)),
+                ),
             },
-            stand_in: match (is_derived, totals.is_empty()) {
-                (true, _) => "the dimensions",
-                (false, false) => "the file's name",
+            stand_in: match (has_totals, names.is_empty()) {
+                (true, _) => "the file's name",
+                (false, false) => "the dimensions",
                 (false, true) => "",
             },
             note,
-            warning: mean,
-            fractions: names.iter().copied().filter(is_fraction).cloned().collect(),
+            warning,
+            fractions: written.fractions(),
         }
     }
 
@@ -182,9 +219,9 @@ impl Scoring {
 
     fn dimension(&self, part: Part) -> Dimension {
         let value = part.mark.value();
-        let (weight, out_of) = match self.reading {
-            Reading::Points => (most(&part), most(&part)),
-            Reading::OutOf(most) => {
+        let (weight, out_of) = match self.breakdown {
+            Breakdown::Points => (most(&part), most(&part)),
+            Breakdown::OutOf(most) => {
                 let own = self.fractions.contains(&part.name).then_some(1.0);
                 let points = part.mark.out_of();
                 (
@@ -258,7 +295,7 @@ fn most(part: &Part) -> Option<f64> {
     part.mark.out_of().or(part.weight)
 }
 
-/// Such as `max_score` beside the score.
+/// Such as `out_of` beside the score.
 fn stated_scale(cuts: &[Cut]) -> Option<f64> {
     let cut = cuts.first()?;
     let (parent, state) = (

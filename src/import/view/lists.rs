@@ -6,7 +6,6 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::Cut;
-use crate::import::decode::is_message;
 use crate::import::mapping::{is_log, spelling};
 use crate::import::roles::{self, items};
 use crate::import::rounds::Span;
@@ -109,13 +108,9 @@ fn written<'a>(cut: &Cut<'a>, span: &Span) -> Vec<Cow<'a, Value>> {
     );
     let value = |at: usize| cut.fields.get(Queries, &frames[at]);
     let is_written = |at: &usize| {
-        let is_only_change = || *at == 0 || value(*at) != value(*at - 1);
-        let writes = frames[*at]
-            .writes
-            .as_ref()
-            .filter(|own| Some(own.len()) != frames[*at].state.as_object().map(|all| all.len()));
-        is_only_change()
-            || writes.is_some_and(|writes| writes.iter().any(|own| Some(own.as_str()) == key))
+        *at == 0
+            || value(*at) != value(*at - 1)
+            || key.is_some_and(|key| frames[*at].singles_out(key))
     };
     let end = if span.is_finished {
         span.close
@@ -127,7 +122,11 @@ fn written<'a>(cut: &Cut<'a>, span: &Span) -> Vec<Cow<'a, Value>> {
             .filter(is_written)
             .filter_map(value),
     );
+    let report = |at: usize| cut.fields.get(Report, &frames[at]);
+    let writes_report = report(span.close) != report(span.close.saturating_sub(1));
     match own.is_empty() && span.is_finished {
+        // A last step that writes the report as well has done the whole round.
+        true if writes_report => value(span.close).into_iter().collect(),
         true => value(span.close.saturating_sub(1)).into_iter().collect(),
         false => own,
     }
@@ -146,19 +145,14 @@ pub fn gaps(cut: &Cut, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
     let list = cut
         .value(Gaps, span)
         .or_else(is_cleared)
-        .filter(|_| span.is_judged)?;
+        .filter(|_| span.is_judged && !span.lacks_critique)?;
     let mut own = if accumulates {
         added(cut, Gaps, at)
     } else {
         items(&list).to_vec()
     };
     if cut.fields.path(Gaps) == cut.fields.path(Report) {
-        // In one conversation, the feedback is what answers the model's draft.
-        let is_draft = |message: &Value| {
-            is_message(message) && roles::report(&[message.clone()].into()).is_some()
-        };
-        own.drain(..own.iter().position(is_draft).unwrap_or(own.len()));
-        own.retain(|message| !is_draft(message));
+        own = roles::feedback(&own);
     }
     Some(roles::gaps(&own))
 }

@@ -11,10 +11,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::evaluation::Scoring;
-use super::mapping::{Fields, Mapping};
+use super::Origin;
+use super::mapping::{Fields, Mapping, is_list_of_drafts};
 use super::roles;
 use super::rounds::{self, Span};
-use super::source::Origin;
 use super::trace::{Frame, Trace};
 use crate::run::{ChosenBy, Field, FieldRole, Parent, Round, Run, Status};
 use crate::text::{self, preview, references};
@@ -66,10 +66,10 @@ struct Reader {
 pub fn runs(traces: Vec<Trace>, mapping: &Mapping, origin: &Origin) -> Vec<Run> {
     let fields = &Fields::of(&traces, mapping);
     let traces = rounds::separate(traces, fields);
-    let evaluator = rounds::evaluator(&traces, fields);
+    let evaluators = rounds::Evaluators::of(&traces, fields);
     let cut = |trace| Cut {
         trace,
-        spans: rounds::spans(trace, fields, evaluator.as_deref()),
+        spans: rounds::spans(trace, fields, &evaluators),
         fields,
     };
     let cuts = Vec::from_iter(traces.iter().map(cut));
@@ -114,6 +114,13 @@ impl Reader {
                 .next()?
                 .strip_prefix("# ")
         };
+        let asked = || {
+            roles::request(
+                cut.fields
+                    .get(FieldRole::Report, trace.frames.last()?)?
+                    .as_ref(),
+            )
+        };
         let name = origin.name(&trace.key);
         let scored = rounds
             .iter()
@@ -127,6 +134,7 @@ impl Reader {
             path: origin.path(&trace.key),
             goal: goal
                 .map(|goal| preview(&goal))
+                .or_else(asked)
                 .or(title().map(String::from))
                 .unwrap_or(name.clone()),
             name,
@@ -209,9 +217,12 @@ impl Reader {
         };
         let note = match role {
             FieldRole::Score => self.scoring.note.clone(),
-            FieldRole::Dimensions => self.scoring.reading.name(),
+            FieldRole::Dimensions => self.scoring.breakdown.name(),
             _ if self.running.contains(&role) => {
                 "it accumulates, so each round has what it added".to_owned()
+            }
+            FieldRole::Tokens => {
+                "each round's own, in and out; add :running if it is a total".to_owned()
             }
             _ => String::new(),
         };
@@ -222,6 +233,7 @@ impl Reader {
             role,
             note: if is_filled { note } else { String::new() },
             path,
+            choice: choice.map(ToString::to_string).unwrap_or_default(),
             stand_in,
             by: choice.map_or(ChosenBy::Name, |choice| choice.by),
             is_unfound,
@@ -243,6 +255,24 @@ impl Reader {
                 role.name()
             )
         }));
+        let is_chosen = cut
+            .fields
+            .choice(FieldRole::Score)
+            .is_some_and(|own| own.by != ChosenBy::Name);
+        let mut scores = cut
+            .spans
+            .iter()
+            .filter_map(|span| cut.value(FieldRole::Score, span))
+            .peekable();
+        if is_chosen
+            && scores.peek().is_some()
+            && scores.all(|score| roles::Mark::of(&score).is_none())
+        {
+            warnings.push(format!(
+                "`{}` holds no number and no pass or fail, so it gives no score",
+                name(FieldRole::Score)
+            ));
+        }
         if let Some(first) = cut.spans.first().filter(|_| cut.starts_midway()) {
             let mixed = self
                 .running
@@ -286,13 +316,24 @@ fn report(cut: &Cut, span: &Span) -> Option<String> {
     let before = cut
         .before(span)
         .and_then(|frame| cut.fields.get(FieldRole::Report, frame));
+    let has_drafts = cut
+        .fields
+        .path(FieldRole::Report)
+        .is_some_and(|path| is_list_of_drafts(path.name()));
+    let latest = |value: &Value| {
+        roles::report(if has_drafts {
+            roles::items(value).last()?
+        } else {
+            value
+        })
+    };
     let own = value.filter(|value| span.is_finished || Some(value) != before.as_ref());
     let at_the_very_end = || {
         cut.fields
             .get(FieldRole::Report, &cut.trace.frames[span.frames.end - 1])
     };
-    own.and_then(|value| roles::report(&value))
-        .or_else(|| roles::report(at_the_very_end().filter(|_| span.is_finished)?.as_ref()))
+    own.and_then(|value| latest(&value))
+        .or_else(|| latest(at_the_very_end().filter(|_| span.is_finished)?.as_ref()))
 }
 
 fn parent(cut: &Cut, origin: &Origin) -> Option<Parent> {

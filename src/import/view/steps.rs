@@ -17,9 +17,12 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
             .filter(|frame| frame.cause != Cause::Input),
     );
     let is_events = cut.trace.is_events;
+    let is_whole_round = |frame: &Frame| {
+        frame.node.is_none() && frame.file.as_ref().is_some_and(|file| file.round.is_some())
+    };
     let mut merged = Value::Null;
     let mut steps = Vec::new();
-    for group in frames.chunk_by(|a, b| is_events && a.node == b.node) {
+    for group in frames.chunk_by(|a, b| a.node == b.node && (is_events || is_whole_round(a))) {
         let [.., frame] = group else { continue };
         let changed = changed(before, frame).join(", ");
         let (status, note) = match &frame.cause {
@@ -34,7 +37,9 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
         };
         let name = match &frame.node {
             Some(node) => node.clone(),
-            None if frames.len() > 1 && before.is_some() && !changed.is_empty() => changed,
+            None if frames.len() > group.len() && before.is_some() && !changed.is_empty() => {
+                changed
+            }
             None => Step::WHOLE_ROUND.to_owned(),
         };
         let state = match is_events {
@@ -64,6 +69,7 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
                 format!("{}; {note}", frame.note)
             },
             state: Some(state),
+            calls: group.iter().flat_map(|frame| frame.calls.clone()).collect(),
             ..Step::default()
         });
         before = Some(frame);

@@ -19,6 +19,16 @@ pub fn accumulate(cuts: &[Cut]) -> bool {
         let counts = cut.trace.frames.iter().filter_map(|frame| at(cut, frame));
         !cut.trace.is_events && counts.map(|usage| usage.tokens()).is_sorted()
     };
+    // Counts for each step would hardly rise from every step to the next.
+    let moves_within_rounds = |cut: &Cut| {
+        let moves = |index: &usize| {
+            *index > 0
+                && at(cut, &cut.trace.frames[*index]) != at(cut, &cut.trace.frames[*index - 1])
+        };
+        cut.spans
+            .iter()
+            .any(|span| span.frames.clone().filter(moves).count() > 1)
+    };
     let name = spelling(path.name());
     let is_total = ["total", "used", "cumulative", "sofar", "累计"]
         .iter()
@@ -32,7 +42,9 @@ pub fn accumulate(cuts: &[Cut]) -> bool {
         .fields
         .choice(Tokens)
         .and_then(|choice| choice.accumulates);
-    said.unwrap_or_else(|| (is_total || is_list) && cuts.iter().all(rises))
+    said.unwrap_or_else(|| {
+        (is_total || is_list || cuts.iter().any(moves_within_rounds)) && cuts.iter().all(rises)
+    })
 }
 
 pub fn of(cut: &Cut, round: usize, accumulates: bool) -> Option<Usage> {

@@ -2,15 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
-use super::{Consent, Edit, Playback, Replay, ReplayView, Stepped, Stop, Until};
+use super::{Consent, Edit, Playback, Replay, ReplayView, Stepped, Stepper, Stop, Until};
 use crate::engine::Controls;
 use crate::ops::Followed;
 use crate::store::{Position, RunFolder};
-
-const ONLY_STATES: &str = "these are states that another program saved, so they can be stepped \
-    through but not changed";
 
 pub enum Debugger {
     Ours(Box<Replay>),
@@ -19,9 +16,15 @@ pub enum Debugger {
 
 impl Debugger {
     /// With the cursor at the start. Forks go to `out`.
-    pub fn new(followed: Followed, out: PathBuf) -> Result<Self> {
+    pub fn new(followed: Followed, stepper: Option<Stepper>, out: PathBuf) -> Result<Self> {
+        ensure!(
+            stepper.is_none() || followed.source().is_some(),
+            "{} is a run of loopscope's own loop, which needs no code of yours; leave out --graph, \
+             --function and --step-command",
+            followed.run().path.display()
+        );
         Ok(match followed.source() {
-            Some(_) => Self::Theirs(Box::new(Playback::new(followed))),
+            Some(_) => Self::Theirs(Box::new(Playback::new(followed, stepper, out))),
             None => Self::Ours(Box::new(Replay::new(&followed, out)?)),
         })
     }
@@ -29,36 +32,38 @@ impl Debugger {
     pub fn seek(&mut self, position: Position) -> Result<()> {
         match self {
             Self::Ours(replay) => replay.seek(position),
-            Self::Theirs(playback) => playback.refresh().map(|()| playback.seek(position)),
+            Self::Theirs(playback) => playback.seek(position),
         }
     }
 
     pub fn back(&mut self) -> Result<()> {
         match self {
             Self::Ours(replay) => replay.back(),
-            Self::Theirs(playback) => playback.refresh().map(|()| playback.back()),
+            Self::Theirs(playback) => {
+                playback.back();
+                Ok(())
+            }
         }
     }
 
     pub fn edit(&mut self, edit: Edit) -> Result<()> {
-        match (self, edit) {
-            (Self::Ours(replay), edit) => replay.edit(edit),
-            (Self::Theirs(_), Edit::Flags(flags)) if flags.is_empty() => Ok(()),
-            (Self::Theirs(_), _) => bail!(ONLY_STATES),
+        match self {
+            Self::Ours(replay) => replay.edit(edit),
+            Self::Theirs(playback) => playback.edit(edit),
         }
     }
 
     pub fn fork(&mut self) -> Result<()> {
         match self {
             Self::Ours(replay) => replay.fork(),
-            Self::Theirs(_) => bail!(ONLY_STATES),
+            Self::Theirs(playback) => playback.fork(),
         }
     }
 
     pub fn fork_folder(&self) -> Option<&RunFolder> {
         match self {
             Self::Ours(replay) => replay.fork_folder(),
-            Self::Theirs(_) => None,
+            Self::Theirs(playback) => playback.fork_folder(),
         }
     }
 
@@ -91,10 +96,8 @@ impl Debugger {
                 replay.run(until, consent, keep, controls, tell).await
             }
             Self::Theirs(playback) => {
-                playback.refresh()?;
-                Ok(playback.run(until, controls, |own, stepped| {
-                    on_step(&|| Ok(own.view()), stepped)
-                }))
+                let tell = |own: &Playback, stepped| on_step(&|| Ok(own.view()), stepped);
+                playback.run(until, consent, keep, controls, tell).await
             }
         }
     }

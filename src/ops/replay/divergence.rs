@@ -36,22 +36,31 @@ pub enum Cause {
     Altered(String),
 }
 
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Request(label) => {
+                write!(f, "the request for “{label}” differs from the recording")
+            }
+            Self::Unrecorded(label) => write!(f, "the recording has no call for “{label}”"),
+            Self::Result => f.write_str("the step's result differs from the recorded one"),
+            Self::Altered(part) => write!(f, "{part} has been altered"),
+        }
+    }
+}
+
 impl Divergence {
     pub fn headline(&self) -> String {
-        let what = match &self.cause {
-            Cause::Request(label) => {
-                format!("the request for “{label}” differs from the recording")
-            }
-            Cause::Unrecorded(label) => format!("the recording has no call for “{label}”"),
-            Cause::Result => "the step's result differs from the recorded one".to_owned(),
-            Cause::Altered(part) => format!("{part} has been altered"),
+        let step = match self.step.as_str() {
+            crate::run::Step::WHOLE_ROUND => String::new(),
+            step => format!(", step {step}"),
         };
         let outdated = if self.is_outdated {
             "; the recording is outdated, as the loop's steps have changed since"
         } else {
             ""
         };
-        format!("round {}, step {}: {what}{outdated}", self.round, self.step)
+        format!("round {}{step}: {}{outdated}", self.round, self.cause)
     }
 }
 

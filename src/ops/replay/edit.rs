@@ -102,7 +102,7 @@ impl Replay {
     }
 }
 
-fn describe(change: &Change) -> String {
+pub(super) fn describe(change: &Change) -> String {
     match &change.to {
         Some(value) => format!(
             "{} = {}",
@@ -114,7 +114,7 @@ fn describe(change: &Change) -> String {
 }
 
 /// Only what exists can be changed, so that a misspelt path is never taken for a new field.
-fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<()> {
+pub(super) fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<()> {
     let Some((key, rest)) = path.split_first() else {
         *root = match value.context("the whole cannot be removed")? {
             // A query such as 2025 is text, though it reads as JSON.

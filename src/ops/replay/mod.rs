@@ -6,8 +6,8 @@ mod debugger;
 mod divergence;
 mod edit;
 mod fork;
-mod playback;
 mod step;
+mod theirs;
 mod verify;
 mod view;
 
@@ -21,11 +21,12 @@ use anyhow::Result;
 pub use debugger::Debugger;
 pub use divergence::{Cause, Divergence};
 pub use edit::Edit;
+pub use theirs::{StepCommand, Stepper};
 pub use verify::{Verification, verify};
 pub use view::ReplayView;
 
-use self::playback::Playback;
 use self::step::Writing;
+use self::theirs::Playback;
 use super::Followed;
 use crate::config::Layers;
 use crate::engine::{Breakpoint, Controls, Loop, Tape, next_step};
@@ -126,6 +127,8 @@ pub enum Stop {
     Breakpoint(String),
     Diverged(Box<Divergence>),
     Suspended(Suspension),
+    /// The user's code has failed, with this traceback.
+    Raised(String),
 }
 
 impl Replay {

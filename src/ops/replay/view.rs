@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Branch, Replay, Source};
 use crate::analysis::structure::{self, Change};
-use crate::run::Call;
+use crate::run::{Call, Run};
 use crate::store::{History, Position, StepRecord};
 
 #[derive(Clone, Debug)]
@@ -30,11 +30,24 @@ pub struct ReplayView {
     pub last_step: Option<(Position, Arc<StepRecord>, Vec<Arc<Call>>)>,
     /// The edits that no fork holds yet.
     pub unsaved: Vec<String>,
+    /// The names of the steps of each round that has left the run's own.
+    pub steps: BTreeMap<u32, Vec<String>>,
+    /// The flags that name the user's code, where steps run that.
+    pub code: Option<String>,
+    pub is_editable: bool,
 }
 
 impl ReplayView {
     /// The field of the tree that holds the settings.
     pub const SETTINGS: &str = "settings";
+
+    pub fn steps_of<'a>(&'a self, run: &'a Run, round: u32) -> Vec<&'a str> {
+        let own = self
+            .steps
+            .get(&round)
+            .map(|names| names.iter().map(String::as_str).collect());
+        own.unwrap_or_else(|| run.steps_of(round))
+    }
 }
 
 impl Replay {
@@ -71,6 +84,9 @@ impl Replay {
             changes: structure::diff(&old, &new),
             tree: new,
             last_step,
+            steps: BTreeMap::new(),
+            code: None,
+            is_editable: true,
             unsaved: self
                 .branch
                 .as_ref()

@@ -21,7 +21,7 @@ pub struct Completion {
 
 impl Completion {
     /// Adds a chunk, or a whole reply that was not streamed. Returns the text that it brought.
-    pub(super) fn absorb(&mut self, chunk: &Value) -> String {
+    pub fn absorb(&mut self, chunk: &Value) -> String {
         let choice = &chunk["choices"][0];
         let is_whole = choice["message"].is_object() && !choice["delta"].is_object();
         let part = &choice[if is_whole { "message" } else { "delta" }];
@@ -55,7 +55,7 @@ impl Completion {
     }
 
     /// The server's counts, with estimates for those that it left out or set to zero.
-    pub(super) fn usage(&self, estimated_input: u64) -> Usage {
+    pub fn usage(&self, estimated_input: u64) -> Usage {
         let (input, output) = (
             self.counted("prompt_tokens"),
             self.counted("completion_tokens"),

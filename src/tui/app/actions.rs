@@ -28,15 +28,22 @@ impl App {
         let has_fields = on_run && self.run.as_ref().is_some_and(|run| !run.fields.is_empty());
         let is_idle = self.debugger.live.is_none();
         let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
+        let is_editable = in_replay
+            && self
+                .debugger
+                .view
+                .as_ref()
+                .is_some_and(|view| view.is_editable);
         let is_offered = match self.pages.last() {
             Some(Target::Divergence(found, _)) => !found.offer.is_empty(),
             _ => false,
         };
         match action {
             Action::Run(_) => in_replay,
-            Action::ChangeSetting | Action::Fork => in_replay && !has_fields,
+            Action::ChangeSetting => in_replay && !has_fields,
+            Action::Fork => is_editable,
             Action::Edit | Action::EditInEditor | Action::Remove => {
-                in_replay && !has_fields && self.selected_node().is_some()
+                is_editable && self.selected_node().is_some()
             }
             Action::GoLive => is_offered && is_idle,
             Action::ReplayFromHere => on_rounds && is_idle && !self.debugger.has_edits(),
@@ -64,6 +71,11 @@ impl App {
             Action::Show(screen) => screen == Screen::Runs || self.run.is_some(),
             Action::FindNext | Action::FindPrevious => !self.needle.is_empty(),
             Action::RunInfo => on_run && self.pages.last() != Some(&Target::RunInfo),
+            Action::Output => {
+                on_run
+                    && self.run.as_ref().is_some_and(|run| !run.output.is_empty())
+                    && self.pages.last() != Some(&Target::Output)
+            }
             Action::Fields => has_fields && self.pages.last() != Some(&Target::Fields),
             Action::SaveFields => {
                 let mut fields = self.run.iter().flat_map(|run| &run.fields);
@@ -134,6 +146,10 @@ impl App {
             Action::FindPrevious => self.find(-1),
             Action::Copy => return self.copy(),
             Action::RunInfo => return self.open(Target::RunInfo),
+            Action::Output => {
+                self.open(Target::Output);
+                return self.perform(Action::Move(crate::tui::widgets::Motion::Bottom));
+            }
             Action::Fields => return self.open(Target::Fields),
             Action::SaveFields => return Some(Effect::SaveFields),
             Action::Help => return self.open(Target::Help),
@@ -185,6 +201,11 @@ impl App {
             }
             Action::NewRun | Action::Demo(_) => {
                 Some("A run is going on. One workbench runs one loop at a time.")
+            }
+            Action::Edit | Action::EditInEditor | Action::Remove | Action::Fork
+                if self.screen == Screen::Replay && !self.debugger.view.as_ref()?.is_editable =>
+            {
+                Some("To change a state and run your code on it, open it with --graph.")
             }
             Action::Show(_) => Some("Open a run first."),
             Action::ReplayFromHere if self.debugger.has_edits() => {

@@ -28,6 +28,8 @@ use super::widgets::{Cursor, Panel};
 use crate::config::{Layers, Settings};
 use crate::engine::{Breakpoint, Live};
 use crate::ops::Listing;
+use crate::ops::record::Outcome;
+use crate::ops::replay::Divergence;
 use crate::run::{FieldRole, Round, Run, Status};
 
 /// From this width on, a diff starts out in two columns.
@@ -48,6 +50,8 @@ pub enum Message {
     /// It no longer does; with the error, if that is why.
     Ended(Option<String>),
     Failed(String),
+    /// The user's program has ended.
+    Recorded(Outcome),
     /// Something that was asked for has been done, as this says.
     Done(String),
     Replay(Progress),
@@ -107,6 +111,8 @@ pub struct App {
     last_match: Option<(Pane, usize)>,
     /// Shown in place of the footer until the next key.
     pub notice: Option<(Role, String)>,
+    /// What there is to say about a program that has been replayed.
+    pub remarks: Vec<String>,
     layers: Result<Layers, String>,
     focus: Pane,
     cursors: HashMap<Pane, Cursor>,
@@ -134,6 +140,7 @@ impl App {
             needle: String::new(),
             last_match: None,
             notice: None,
+            remarks: Vec::new(),
             layers,
             focus: Pane::Runs,
             cursors: HashMap::new(),
@@ -154,7 +161,11 @@ impl App {
             }
             Message::Opened(run, round) => {
                 (self.selected, self.screen, self.notice) = (round, Screen::Rounds, None);
-                self.pages.clear();
+                // A fast program may have ended before its run was read a second time.
+                if self.run.as_ref().is_none_or(|old| old.id != run.id) {
+                    self.pages.clear();
+                    self.remarks.clear();
+                }
                 self.cursors.retain(|pane, _| *pane == Pane::Runs);
                 self.debugger = Debugger {
                     pending: self.debugger.pending,
@@ -190,6 +201,17 @@ impl App {
                 error
                     .into_iter()
                     .for_each(|error| self.push_page(Target::Error(error)));
+            }
+            Message::Recorded(Outcome { divergence, notes }) => {
+                // Going live takes a new start of the program, so no key offers it.
+                let found = divergence.map(|found| Divergence {
+                    offer: Vec::new(),
+                    ..*found
+                });
+                found
+                    .into_iter()
+                    .for_each(|found| self.push_page(Target::Divergence(Arc::new(found), "")));
+                self.remarks = notes;
             }
             Message::Done(text) => self.notice = Some((Role::Good, text)),
             Message::Failed(error) => self.push_page(Target::Error(error)),
@@ -261,10 +283,9 @@ impl App {
             .run
             .as_ref()
             .filter(|run| run.status == Status::Running);
-        let started = self
-            .job
-            .as_ref()
-            .filter(|job| running.is_some_and(|run| job.path.as_ref() == Some(&run.path)));
+        let started = self.job.as_ref().filter(|job| {
+            running.is_some_and(|run| job.path.as_ref().is_some_and(|own| run.is_in(own)))
+        });
         self.debugger.live.as_ref().or(started)
     }
 }

@@ -133,6 +133,10 @@ impl App {
                     self.pages.clear();
                     self.push_page(Target::Divergence(Arc::new(*divergence.clone()), reach));
                 }
+                if let Some(Stop::Raised(traceback)) = &stop {
+                    let advice = "The state is as it was. Mend the code, and step again.";
+                    self.push_page(Target::Error(format!("{traceback}\n\n{advice}")));
+                }
                 (self.debugger.stop, self.debugger.draft) = (stop, None);
             }
         }

@@ -48,7 +48,11 @@ pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
         .budget
         .tokens
         .map_or(String::new(), |tokens| format!("/{}", count(tokens)));
-    let unit = if app.area.width >= 100 { " tokens" } else { "" };
+    let unit = if app.area.width >= 100 || budget.is_empty() {
+        " tokens"
+    } else {
+        ""
+    };
     let spent = usage.into_iter().flat_map(|usage| {
         let dollars = usage
             .cost

@@ -8,10 +8,10 @@ pub use buttons::action_at;
 
 use self::buttons::{hints, pieces, tabs};
 use self::header::{progress, provenance};
-use self::status::{draw_stream, ending, standing};
+use self::status::{draw_output, draw_stream, ending, standing};
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Position, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::widgets::{Clear, Widget};
 
 use crate::text::{self};
@@ -86,11 +86,23 @@ pub fn draw(app: &App, frame: &mut Frame) {
             );
         }
         match app.own_job() {
+            Some(job) if areas.status.height > 1 && !run.output.is_empty() => {
+                let [stream, output] =
+                    Layout::horizontal([Constraint::Fill(1); 2]).areas(areas.status);
+                draw_stream(app, job, stream, buffer);
+                draw_output(app, run, output, buffer);
+            }
             Some(job) => draw_stream(app, job, areas.status, buffer),
             None if app.screen == Screen::Replay => {
                 line(app, areas.status, standing(app, run), Vec::new(), buffer)
             }
-            None => line(app, areas.status, ending(run), Vec::new(), buffer),
+            None => line(
+                app,
+                areas.status,
+                ending(run, &app.remarks),
+                Vec::new(),
+                buffer,
+            ),
         }
     }
 

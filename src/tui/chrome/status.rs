@@ -15,7 +15,7 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, piece, width_of};
 
 /// How a run ended, or why it has not.
-pub(super) fn ending(run: &Run) -> Vec<Piece> {
+pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
     let decision = run
         .rounds
         .iter()
@@ -38,6 +38,7 @@ pub(super) fn ending(run: &Run) -> Vec<Piece> {
         Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
         Status::Elsewhere(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
         Status::Elsewhere(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
+        Status::Elsewhere(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
         Status::Elsewhere(Standing::Before(next)) => (
             "▶ ",
             format!("Next is {next}. What the program saves will show here."),
@@ -94,14 +95,15 @@ pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
     let Some(view) = &app.debugger.view else {
         return Vec::new();
     };
-    let next = run
-        .steps_of(view.cursor.round)
+    let next = view
+        .steps_of(run, view.cursor.round)
         .get(view.cursor.step)
         .copied()
         .unwrap_or_default();
     let next = format!("Next: {next} of round {}", view.cursor.round);
     let (role, text) = match &app.debugger.stop {
         _ if view.is_finished
+            && view.code.is_none()
             && matches!(&run.status, Status::Elsewhere(own) if *own != Standing::Ended) =>
         {
             (
@@ -110,12 +112,23 @@ pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
             )
         }
         _ if view.is_finished => (Role::Good, "The run ends here. ← steps back.".to_owned()),
+        _ if view.code.is_some() && app.debugger.pending > 0 => {
+            (Role::Accent, "Running your code…".to_owned())
+        }
+        Some(Stop::Raised(_)) => (
+            Role::Bad,
+            "Your code failed, and the state is as it was.".to_owned(),
+        ),
         Some(Stop::Breakpoint(hit)) => (Role::Warn, format!("At the breakpoint {hit}.")),
         Some(Stop::Diverged(found)) => (Role::Warn, format!("Stopped at {}.", found.headline())),
         Some(Stop::Suspended(why)) => (Role::Warn, format!("Suspended: {}", why.message)),
         _ if !view.unsaved.is_empty() => (
             Role::Warn,
             format!("{next}, in a fork with {}", view.unsaved.join("; ")),
+        ),
+        _ if view.code.is_some() => (
+            Role::Accent,
+            format!("{next}, by your code. Nothing is sent unasked."),
         ),
         _ if view.cursor < view.recorded.end => {
             (Role::Accent, format!("{next}, from the recording."))
@@ -128,10 +141,36 @@ pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
     vec![piece(role, "▶ "), piece(Role::Text, text)]
 }
 
+/// The last lines that the user's program has printed.
+pub(super) fn draw_output(app: &App, run: &Run, area: Rect, buffer: &mut Buffer) {
+    let panel = Panel::new(area, |sheet| {
+        let lines = Vec::from_iter(
+            run.output
+                .lines()
+                .rev()
+                .take(Panel::inside(area).height.into()),
+        );
+        lines
+            .iter()
+            .rev()
+            .for_each(|text| sheet.line([piece(Role::Text, text)], []));
+        title("Output", [piece(Role::Muted, "O shows all")])
+    });
+    panel.draw(Cursor::default(), false, "", &app.theme, buffer);
+}
+
 /// The end of the reply that is coming in.
 pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
     let step = job.step.map_or("", |(_, step)| step);
-    let stream = job.stream().filter(|_| job.pause != Pause::Held);
+    // With room for one line, a program's output shows between its calls.
+    let printed = app
+        .run
+        .as_ref()
+        .and_then(|run| run.output.lines().next_back());
+    let printed = printed.filter(|_| area.height == 1 && job.calls_in_flight() == 0);
+    let stream = job
+        .stream()
+        .filter(|_| job.pause != Pause::Held && printed.is_none());
     let (role, text) = match stream {
         _ if job.pause == Pause::Held => {
             let at = job
@@ -146,7 +185,7 @@ pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer)
             Role::Muted,
             format!("waiting for {}…", plural(job.calls_in_flight(), "call")),
         ),
-        _ => (Role::Muted, "working…".to_owned()),
+        _ => (Role::Muted, printed.unwrap_or("working…").to_owned()),
     };
     let label = stream.map_or("", |stream| &stream.label);
     if area.height == 1 {

@@ -98,7 +98,7 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
             sheet,
             &format!("Prompt ({})", message["role"].as_str().unwrap_or_default()),
         );
-        sheet.paragraph(Role::Text, message["content"].as_str().unwrap_or_default());
+        sheet.paragraph(Role::Text, said(message));
     }
     for (key, name) in [("reasoning", "Reasoning"), ("content", "Reply")] {
         if let Some(text) = call.reply[key].as_str() {
@@ -109,6 +109,15 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
     the_rest(sheet, "request", &call.request, &["messages"]);
     the_rest(sheet, "reply", &call.reply, &["reasoning", "content"]);
     format!("Call of {}", call.place.step)
+}
+
+/// The text of a message; and the whole of it if there is more, such as an image or a tool call.
+pub fn said(message: &Value) -> String {
+    let is_plain = message.as_object().is_some_and(|fields| fields.len() <= 2);
+    message["content"]
+        .as_str()
+        .filter(|_| is_plain)
+        .map_or_else(|| format!("{message:#}"), String::from)
 }
 
 /// The fields of `value` but for those that are `shown` already.

@@ -82,16 +82,13 @@ fn readable(value: &Value) -> String {
         .as_array()
         .into_iter()
         .flatten()
-        .filter_map(|message| message["content"].as_str());
+        .map(super::call::said);
     let rest = match &rest {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => outline(other, 0),
     };
-    prompts
-        .chain([rest.as_str()])
-        .collect::<Vec<_>>()
-        .join("\n")
+    prompts.chain([rest]).collect::<Vec<_>>().join("\n")
 }
 
 /// A line for each field of the outer levels, so that a difference has a line of its own.

@@ -45,6 +45,10 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
         }
         (Target::Call(made), _) => Some(call::call(sheet, made)),
         (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
+        (Target::Output, Some(run)) => {
+            sheet.paragraph(Role::Text, run.output.trim_end());
+            Some("Output".to_owned())
+        }
         (Target::Fields, Some(run)) => Some(fields::page(sheet, run)),
         (Target::RunInfo, Some(run)) => Some(run_info(sheet, run)),
         (Target::Item(number, item), Some(run)) => {

@@ -131,7 +131,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             Vec::from_iter(sections.iter().map(|section| section.title.as_str())).join(", ");
         heading(
             sheet,
-            format!("§ {titles}").trim_end(),
+            &format!("§ {}", if titles.is_empty() { "Report" } else { &titles }),
             sections[0].change.name(),
         );
         if !is_folded(&sections[0]) {

@@ -72,7 +72,12 @@ fn timeline(
         .map(|round| round.number)
         .filter(|number| *number <= last_recorded);
     let unsaved = last_recorded + 1..view.cursor.round;
-    for round in std::collections::BTreeSet::from_iter(numbers.chain(unsaved).chain(begun)) {
+    for round in std::collections::BTreeSet::from_iter(
+        numbers
+            .chain(unsaved)
+            .chain(begun)
+            .chain(view.steps.keys().copied()),
+    ) {
         let score = run.round(round).and_then(|round| round.score());
         let score = score
             .map(|score| run.scale().label(score))
@@ -92,7 +97,7 @@ fn timeline(
         {
             continue;
         }
-        for (step, name) in run.steps_of(round).into_iter().enumerate() {
+        for (step, name) in view.steps_of(run, round).into_iter().enumerate() {
             let here = Position { round, step };
             let (mark, role) = match here.cmp(&view.cursor) {
                 std::cmp::Ordering::Less => (piece(Role::Good, "✓ "), Role::Text),

@@ -10,7 +10,7 @@ use ratatui::layout::{Layout, Rect};
 
 use self::panes::{Room, View};
 use super::{Pane, Panels};
-use crate::run::{Round, Run};
+use crate::run::{Round, Run, Step};
 use crate::tui::pages::fields;
 use crate::tui::widgets::Panel;
 
@@ -61,9 +61,17 @@ pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
         });
     let steps = Panel::new(steps, |sheet| {
         let height = Panel::inside(steps).height.into();
-        match round.is_in_one_piece() {
-            true => fields::pane(sheet, run, height),
-            false => steps::fill(sheet, run, round, height),
+        let has_steps = round
+            .steps
+            .iter()
+            .any(|step| ![Step::WHOLE_ROUND, Step::UNFILED].contains(&&*step.name));
+        match (
+            has_steps || run.fields.is_empty(),
+            round.is_in_one_piece() && !round.has_calls(),
+        ) {
+            (true, _) => steps::fill(sheet, run, round, height),
+            (false, true) => fields::pane(sheet, run, height),
+            (false, false) => steps::calls(sheet, round),
         }
     });
     four.chain([(Pane::Steps, steps)]).collect()

@@ -2,6 +2,7 @@
 
 use crate::run::{Round, Run, Status, Step, StepStatus};
 use crate::text::format::duration;
+use crate::tui::pages::call::call_line;
 use crate::tui::screens::title;
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
@@ -73,6 +74,24 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
             .usage
             .map(|usage| piece(Role::Muted, format!("{} tokens", usage.label()))),
     )
+}
+
+/// In place of the steps, where only the calls of a round are known.
+pub fn calls(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
+    for (step, own) in round.steps.iter().enumerate() {
+        for (at, call) in own.calls.iter().enumerate() {
+            sheet.link(Target::Item(round.number, Item::Call(step, at)), |sheet| {
+                call_line(sheet, call)
+            });
+        }
+    }
+    if sheet.rows.is_empty() {
+        sheet.paragraph(Role::Muted, "none yet");
+    }
+    let tokens = round
+        .usage
+        .map(|usage| piece(Role::Muted, format!("{} tokens", usage.label())));
+    title(&format!("Calls of round {}", round.number), tokens)
 }
 
 /// `run` is the status of the run, for the step that it has got to.

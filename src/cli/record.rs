@@ -1,0 +1,169 @@
+//! `loopscope record`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::flags::ProxyFlags;
+use super::mapping::{self, MapFlags};
+use super::replay::as_lines;
+use super::{Exit, json, output, show};
+use crate::config::Layers;
+use crate::engine::{Controls, Live};
+use crate::ops::record::{Outcome, Program, Recording};
+use crate::ops::{self, Library};
+use crate::run::{Run, Standing, Status};
+use crate::tui::{self, Printer, Theme};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The program gets OPENAI_BASE_URL and SEARXNG_URL that point at a proxy on \
+    this machine. Calls that bypass it are neither recorded nor prevented."
+)]
+pub struct Args {
+    /// Answer from this recording, and stop at a request that it lacks
+    #[arg(long, value_name = "RUN")]
+    replay: Option<PathBuf>,
+    /// Let such requests through, and save the result as a fork
+    #[arg(long, requires = "replay")]
+    live: bool,
+    /// Where the program saves its snapshots or its database
+    #[arg(long, value_name = "PATH", default_value = ".")]
+    watch: PathBuf,
+    #[command(flatten)]
+    map: MapFlags,
+    /// Where to make the run's folder
+    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    out: PathBuf,
+    /// Leave the terminal to the program; implied by --json, or with no terminal
+    #[arg(long)]
+    headless: bool,
+    /// Print the run as JSON when it ends, and the program's own output on stderr
+    #[arg(long)]
+    json: bool,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    proxy: ProxyFlags,
+}
+
+pub async fn run(args: Args, theme: &str) -> Result<Exit> {
+    let (theme, reading, servers) = (
+        Theme::load(theme)?,
+        args.map.reading()?,
+        args.proxy.servers()?,
+    );
+    let is_headless = args.headless || args.json || !tui::has_terminal();
+    let is_live = args.live || args.replay.is_none();
+    // A replay that sends nothing keeps nothing.
+    let scratch = (!is_live).then(tempfile::tempdir).transpose()?;
+    let lines = servers.lines();
+    let recording = Recording::new(Program {
+        command: args.command,
+        servers,
+        reading: reading.clone(),
+        watch: args.watch,
+        out: scratch
+            .as_ref()
+            .map_or(args.out.clone(), |scratch| scratch.path().to_owned()),
+        replay: args.replay.clone(),
+        is_live,
+        has_input: is_headless,
+    })?;
+    let folder = recording.folder().clone();
+    let outcome = if is_headless {
+        if is_live {
+            output::note(&format!(
+                "recording in {}\n{}",
+                folder.path().display(),
+                as_lines(&lines)
+            ));
+        }
+        headless(recording, args.json).await?
+    } else {
+        let (report, outcome) = std::sync::mpsc::channel();
+        tui::run(tui::Options {
+            theme,
+            roots: Vec::new(),
+            reading: reading.clone(),
+            stepper: None,
+            out: args.out,
+            layers: Layers::discover(None),
+            breakpoints: Vec::new(),
+            start: tui::Start::Record(Box::new(recording), report),
+        })
+        .await?;
+        outcome
+            .try_recv()
+            .unwrap_or_else(|_| Ok(Outcome::default()))?
+    };
+
+    let sources = Library::sources_in(folder.path(), &reading);
+    let mut runs = Vec::from_iter(sources.iter().flat_map(|source| source.runs()).cloned());
+    if let Some(replayed) = args.replay.filter(|_| !is_live) {
+        runs.iter_mut()
+            .for_each(|run| (run.path, run.go_on) = (replayed.clone(), None));
+    }
+    report(&runs, &outcome, args.json)
+}
+
+async fn headless(recording: Recording, keeps_stdout: bool) -> Result<Outcome> {
+    let listener = move |news| {
+        if let Live::Output { bytes, is_error } = news {
+            output::pass_through(&bytes, is_error || keeps_stdout);
+        }
+    };
+    let controls = Controls {
+        listener: Box::new(listener),
+        ..Controls::default()
+    };
+    tokio::select! {
+        biased;
+        () = tui::termination() => Ok(Outcome::default()),
+        outcome = recording.run(controls) => outcome,
+    }
+}
+
+fn report(runs: &[Run], outcome: &Outcome, as_json: bool) -> Result<Exit> {
+    if as_json {
+        let mut object = json::runs(runs.iter().map(|run| json::run(run, None)));
+        object["diverged"] = outcome
+            .divergence
+            .as_deref()
+            .map_or(Value::Null, json::divergence);
+        output::print_json(&object)?;
+    } else if let Some(divergence) = &outcome.divergence {
+        output::print_styled(&Printer::new()?.divergence(divergence))?;
+    } else {
+        for run in runs {
+            output::print(&format!("\n{}", show::outline(run)))?;
+        }
+        output::note_all(&runs.last().map(mapping::lines).unwrap_or_default());
+    }
+    let warnings = runs
+        .iter()
+        .flat_map(|run| &run.warnings)
+        .map(|text| format!("warning: {text}"));
+    output::note_all(&Vec::from_iter(warnings.chain(outcome.notes.clone())));
+    let Some(last) = runs.last() else {
+        return Ok(Exit::BadInput);
+    };
+    if let Some(divergence) = &outcome.divergence {
+        output::note(&format!(
+            "nothing was sent. --ignore REGEX masks text that is meant to change; --live would go \
+             on in a fork, with:\n{}",
+            as_lines(&divergence.offer)
+        ));
+    } else if let Status::Elsewhere(Standing::Failed(why)) = &last.status {
+        output::note(why);
+    } else if let Some(advice) = last.go_on.as_ref().and(show::advice(last)) {
+        output::note(&advice);
+    }
+    Ok(match last.status {
+        Status::Elsewhere(Standing::Ended) => Exit::Yes,
+        ref status => Exit::from(status),
+    })
+}

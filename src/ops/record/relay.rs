@@ -1,0 +1,386 @@
+//! Answers a program's requests: from a recording where it can, and else from the real servers.
+
+use std::cell::{Cell, RefCell};
+use std::future::Future;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ::http::{HeaderMap, StatusCode};
+use anyhow::Result;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use jiff::Timestamp;
+use reqwest::Client;
+use tokio::process::Command;
+
+use super::Servers;
+use super::answers::Answers;
+use super::exchange::{Asked, Wire, completion};
+use crate::config::Address;
+use crate::engine::{Controls, Ledger, Live};
+use crate::ops::replay::{Cause, Divergence};
+use crate::run::{CallKind, Suspension, Usage};
+use crate::services::http;
+use crate::services::proxy::{Incoming, Proxy, ReplyBody, Responder, Route};
+use crate::store::SeenCall;
+use crate::text::format::count;
+use crate::text::secrets::{self, Known};
+
+/// Those that describe one connection, or how a body was packed for it.
+const HOP_HEADERS: [&str; 8] = [
+    "host",
+    "connection",
+    "keep-alive",
+    "transfer-encoding",
+    "content-length",
+    "accept-encoding",
+    "proxy-connection",
+    "expect",
+];
+/// For the replies that are still coming in when the program has ended.
+const DRAIN: Duration = Duration::from_secs(2);
+
+/// Whoever keeps the journal.
+pub trait Scribe {
+    /// A request has come. All that the program has saved by now came before it.
+    fn before_call(&self) -> Result<()>;
+    /// The first request that no recording answers is about to go out.
+    fn before_going_live(&self, divergence: &Divergence) -> Result<()>;
+    fn call(&self, call: SeenCall) -> Result<()>;
+}
+
+/// Why the program may not go on.
+pub enum Halt {
+    Diverged(Box<Divergence>),
+    Suspended(Suspension),
+    Error(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+pub struct Relay<'a> {
+    pub answers: RefCell<Answers>,
+    pub secrets: RefCell<Known>,
+    servers: &'a Servers,
+    is_live: bool,
+    has_gone_live: Cell<bool>,
+    ledger: Ledger,
+    lanes: Cell<u32>,
+    controls: &'a Controls,
+    /// For loopback, and for the rest of the world.
+    clients: [Client; 2],
+}
+
+impl<'a> Relay<'a> {
+    pub fn new(
+        servers: &'a Servers,
+        answers: Answers,
+        is_live: bool,
+        spent: Usage,
+        controls: &'a Controls,
+    ) -> Result<Self> {
+        Ok(Self {
+            answers: RefCell::new(answers),
+            secrets: RefCell::new(Known::in_environment()),
+            servers,
+            is_live,
+            has_gone_live: Cell::new(false),
+            ledger: Ledger::after(servers.budget, spent, Duration::ZERO),
+            lanes: Cell::new(0),
+            controls,
+            clients: [
+                http::builder().no_proxy().build()?,
+                http::builder().build()?,
+            ],
+        })
+    }
+
+    /// Points `command` at `proxy`.
+    pub fn redirect(&self, command: &mut Command, proxy: &Proxy) {
+        let model = proxy.address(Route::Model);
+        command.envs([("OPENAI_BASE_URL", &model), ("OPENAI_API_BASE", &model)]);
+        command
+            .env("LOOPSCOPE_PAGE_URL", proxy.address(Route::Page))
+            .env("PYTHONUNBUFFERED", "1");
+        if self.servers.search.is_some()
+            || self
+                .answers
+                .borrow()
+                .unused()
+                .any(|call| call.kind == CallKind::Search)
+        {
+            command.env("SEARXNG_URL", proxy.address(Route::Search));
+        }
+        // A client will not start without a key, though no request will need one.
+        if !self.is_live && std::env::var_os("OPENAI_API_KEY").is_none() {
+            command.env("OPENAI_API_KEY", "replayed");
+        }
+        let exempt = ["NO_PROXY", "no_proxy"]
+            .into_iter()
+            .filter_map(|name| std::env::var(name).ok());
+        let exempt = Vec::from_iter(exempt.chain(["127.0.0.1".to_owned()])).join(",");
+        command.envs([("NO_PROXY", &exempt), ("no_proxy", &exempt)]);
+    }
+
+    /// Serves until `program` is done. On a halt, `program` is dropped and no more is sent.
+    pub async fn serve<T>(
+        &self,
+        proxy: &mut Proxy,
+        scribe: &impl Scribe,
+        program: impl Future<Output = Result<T>>,
+    ) -> Result<T, Halt> {
+        let mut open = FuturesUnordered::new();
+        let outcome = {
+            let mut program = std::pin::pin!(program);
+            loop {
+                tokio::select! {
+                    biased;
+                    Some(answered) = open.next() => if let Err(halt) = answered {
+                        break Err(halt);
+                    },
+                    Some((incoming, responder)) = proxy.requests.recv() => open.push(self.answer(incoming, responder, scribe)),
+                    ended = &mut program => break ended.map_err(Halt::from),
+                }
+            }
+        };
+        drop(tokio::time::timeout(DRAIN, open.count()).await);
+        outcome
+    }
+
+    async fn answer(
+        &self,
+        incoming: Incoming,
+        responder: Responder,
+        scribe: &impl Scribe,
+    ) -> Result<(), Halt> {
+        scribe.before_call()?;
+        let started = Timestamp::now();
+        let credentials = incoming
+            .headers
+            .iter()
+            .filter(|(name, _)| secrets::is_name(name.as_str()));
+        self.secrets
+            .borrow_mut()
+            .extend(credentials.filter_map(|(_, value)| value.to_str().ok()));
+        let asked = Asked::of(&incoming, &self.secrets.borrow());
+        self.controls.wait_while_paused().await;
+        // A client that has timed out in the meantime will ask again.
+        if responder.is_abandoned() {
+            return Ok(());
+        }
+        let recorded = self.answers.borrow_mut().take(&asked);
+        let Some(recorded) = recorded else {
+            return self
+                .pass_on(incoming, responder, asked, started, scribe)
+                .await;
+        };
+        let (reply, failure) = (recorded.reply.clone(), recorded.failure.clone());
+        let wire = Wire::from_reply(&reply);
+        let Asked {
+            kind,
+            label,
+            request,
+        } = asked;
+        scribe.call(SeenCall {
+            started,
+            kind,
+            label,
+            request,
+            reply,
+            failure,
+            usage: recorded.usage,
+            ms: recorded.ms,
+            inherited: true,
+        })?;
+        send_whole(responder, &wire).await;
+        Ok(())
+    }
+
+    async fn pass_on(
+        &self,
+        incoming: Incoming,
+        responder: Responder,
+        asked: Asked,
+        started: Timestamp,
+        scribe: &impl Scribe,
+    ) -> Result<(), Halt> {
+        let model = asked.request["model"].as_str();
+        let most = self.servers.priced(model, asked.most());
+        if !self.is_live {
+            return Err(Halt::Diverged(Box::new(self.divergence(&asked, most))));
+        }
+        self.ledger.reserve(most).await.map_err(Halt::Suspended)?;
+        if !self.has_gone_live.replace(true) {
+            scribe.before_going_live(&self.divergence(&asked, most))?;
+        }
+        let (lane, sent) = (self.lanes.replace(self.lanes.get() + 1), Instant::now());
+        self.controls.tell(Live::Dispatched {
+            lane,
+            label: asked.label.clone(),
+        });
+        let (wire, body) = self.exchange(incoming, responder, lane).await;
+
+        let (reply, usage) = wire.to_reply(&asked, &self.secrets.borrow());
+        let (usage, failure) = (
+            self.servers.priced(model, usage),
+            wire.failure(&self.secrets.borrow()),
+        );
+        self.ledger.settle(most, usage);
+        let (
+            Asked {
+                kind,
+                label,
+                request,
+            },
+            ms,
+        ) = (asked, sent.elapsed().as_millis() as u64);
+        scribe.call(SeenCall {
+            started,
+            kind,
+            label,
+            request,
+            reply,
+            failure,
+            usage,
+            ms,
+            inherited: false,
+        })?;
+        self.controls.tell(Live::Answered {
+            lane,
+            spent: self.ledger.spent(),
+        });
+        // Only now does the reply end, so that the call is on disk before the program acts on it.
+        if wire.broken.is_some() {
+            body.break_off().await;
+        }
+        Ok(())
+    }
+
+    /// Each part of the reply is passed back as it comes.
+    async fn exchange(
+        &self,
+        incoming: Incoming,
+        responder: Responder,
+        lane: u32,
+    ) -> (Wire, ReplyBody) {
+        let mut response = match self.send(incoming).await {
+            Ok(response) => response,
+            Err(why) => {
+                let wire = Wire::error(StatusCode::BAD_GATEWAY, &why, true);
+                let body = responder.begin(wire.status, wire.headers.clone());
+                body.send(wire.bytes());
+                return (wire, body);
+            }
+        };
+        let (status, headers) = (response.status(), end_to_end(response.headers().clone()));
+        let body = responder.begin(status, headers.clone());
+        let mut wire = Wire {
+            status,
+            headers,
+            body: Vec::new(),
+            broken: None,
+        };
+        loop {
+            let chunk = tokio::select! {
+                biased;
+                chunk = response.chunk() => chunk.map_err(|error| http::cause(&error)),
+                () = body.abandoned() => Err("the program stopped reading".to_owned()),
+            };
+            match chunk {
+                Ok(Some(chunk)) => {
+                    let text = completion(&String::from_utf8_lossy(&chunk)).content;
+                    self.controls.tell(Live::Text { lane, text });
+                    wire.body.extend_from_slice(&chunk);
+                    body.send(chunk);
+                }
+                Ok(None) => return (wire, body),
+                Err(why) => {
+                    wire.broken = (!wire.body.trim_ascii_end().ends_with(b"[DONE]")).then_some(why);
+                    return (wire, body);
+                }
+            }
+        }
+    }
+
+    async fn send(&self, incoming: Incoming) -> Result<reqwest::Response, String> {
+        let server = match incoming.route {
+            Route::Model => Some(&self.servers.model),
+            Route::Search => Some(
+                self.servers
+                    .search
+                    .as_ref()
+                    .ok_or("no search server is named; set SEARXNG_URL")?,
+            ),
+            Route::Page => None,
+        };
+        let address = format!(
+            "{}{}",
+            server.map_or("", Address::for_request),
+            incoming.target
+        );
+        let origin = url::Url::parse(&address)
+            .map(|url| url.origin().ascii_serialization())
+            .unwrap_or_default();
+        let is_near = Address::try_from(origin.clone())?.is_loopback();
+        let request = self.clients[usize::from(!is_near)].request(incoming.method, address);
+        let sent = request
+            .headers(end_to_end(incoming.headers))
+            .body(incoming.body)
+            .send()
+            .await;
+        sent.map_err(|error| format!("cannot reach {origin}: {}", http::cause(&error)))
+    }
+
+    fn divergence(&self, asked: &Asked, most: Usage) -> Divergence {
+        let answers = self.answers.borrow();
+        let nearest = answers.nearest(asked);
+        let first = match (most.input, most.output) {
+            (0, _) => format!("a {} call at first, with no tokens", asked.kind.name()),
+            (input, 0) => format!(
+                "a call at first: about {} tokens in, and no limit out",
+                count(input)
+            ),
+            (input, output) => format!(
+                "a call at first: about {} tokens in, up to {} out",
+                count(input),
+                count(output)
+            ),
+        };
+        Divergence {
+            round: nearest.map_or(0, |call| call.place.round),
+            step: nearest
+                .map(|call| call.place.step.clone())
+                .unwrap_or_default(),
+            cause: if nearest.is_some() {
+                Cause::Request
+            } else {
+                Cause::Unrecorded
+            }(asked.label.clone()),
+            recorded: nearest
+                .map(|call: &Arc<_>| answers.masked(&call.request).0)
+                .unwrap_or_default(),
+            actual: answers.masked(&asked.request).0,
+            is_outdated: false,
+            offer: [vec![("this step".to_owned(), first)], self.servers.lines()].concat(),
+        }
+    }
+}
+
+async fn send_whole(responder: Responder, wire: &Wire) {
+    let body = responder.begin(wire.status, wire.headers.clone());
+    body.send(wire.bytes());
+    if wire.broken.is_some() {
+        body.break_off().await;
+    }
+}
+
+fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
+    HOP_HEADERS
+        .into_iter()
+        .for_each(|name| drop(headers.remove(name)));
+    headers
+}

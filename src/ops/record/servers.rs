@@ -1,0 +1,161 @@
+//! Where the proxy sends requests on to, and what they may cost. Only the user names these.
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+use serde::de::DeserializeOwned;
+
+use crate::config::{Address, Layers, Price};
+use crate::run::{Budget, Usage};
+use crate::text::format::count;
+
+const OPENAI: &str = "https://api.openai.com/v1";
+
+#[derive(Clone, Debug)]
+pub struct Servers {
+    pub model: Address,
+    pub search: Option<Address>,
+    pub budget: Budget,
+    /// Volatile text, which does not count when requests are matched.
+    pub ignore: Vec<Regex>,
+    worker_price: Option<Price>,
+    /// With the judge's name.
+    judge_price: Option<(String, Price)>,
+}
+
+impl Servers {
+    pub fn new(layers: &Layers, ignore: Vec<Regex>) -> Result<Self> {
+        let address = |key: &str, variables: &[&str]| {
+            let named = layers.text(key).map(|text| (key, text.to_owned()));
+            let found = named.or_else(|| {
+                variables
+                    .iter()
+                    .find_map(|name| Some((*name, variable(name)?)))
+            });
+            found
+                .map(|(name, text)| {
+                    Address::try_from(text).map_err(|why| anyhow::anyhow!("{name}: {why}"))
+                })
+                .transpose()
+        };
+        let model = address(
+            "models.worker.base_url",
+            &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+        )?;
+        let budget = Budget {
+            tokens: setting(layers, "budget.tokens")?,
+            cost: setting(layers, "budget.cost")?,
+            seconds: setting(layers, "budget.seconds")?,
+            research_tokens_per_round: None,
+        };
+        let servers = Self {
+            model: model
+                .map_or_else(|| Address::try_from(OPENAI.to_owned()), Ok)
+                .map_err(anyhow::Error::msg)?,
+            search: address("search.searxng", &["SEARXNG_URL"])?,
+            budget,
+            ignore,
+            worker_price: price(layers, "worker")?,
+            judge_price: setting(layers, "models.judge.model")?.zip(price(layers, "judge")?),
+        };
+        ensure!(
+            budget.cost.is_none() || servers.worker_price.is_some(),
+            "budget.cost needs a price per million tokens: --set 'models.worker.price={{input=2.5, output=10}}'"
+        );
+        let tables = layers
+            .flags
+            .iter()
+            .filter_map(|flag| flag.get("budget")?.as_object());
+        for name in tables.flat_map(|table| table.keys()) {
+            ensure!(
+                ["tokens", "cost", "seconds"].contains(&name.as_str()),
+                "budget.{name} is not a limit; use tokens, cost or seconds"
+            );
+        }
+        Ok(servers)
+    }
+
+    pub fn priced(&self, model: Option<&str>, usage: Usage) -> Usage {
+        let of_judge = self
+            .judge_price
+            .as_ref()
+            .filter(|(name, _)| Some(name.as_str()) == model);
+        let price = of_judge
+            .map(|(_, price)| price)
+            .or(self.worker_price.as_ref());
+        Usage {
+            cost: price
+                .filter(|_| usage.tokens() > 0)
+                .map(|price| price.of(usage)),
+            ..usage
+        }
+    }
+
+    pub fn lines(&self) -> Vec<(String, String)> {
+        let limits = [
+            self.budget
+                .tokens
+                .map(|tokens| format!("{} tokens", count(tokens))),
+            self.budget.cost.map(|dollars| format!("${dollars}")),
+            self.budget.seconds.map(|seconds| format!("{seconds} s")),
+        ];
+        let limits = Vec::from_iter(limits.into_iter().flatten());
+        let lines = [
+            ("model", Some(self.model.to_string())),
+            ("search", self.search.as_ref().map(ToString::to_string)),
+            (
+                "budget",
+                Some(if limits.is_empty() {
+                    "none".to_owned()
+                } else {
+                    limits.join(", ")
+                }),
+            ),
+        ];
+        let ignored = self
+            .ignore
+            .iter()
+            .map(|pattern| ("ignore", Some(pattern.to_string())));
+        lines
+            .into_iter()
+            .chain(ignored)
+            .filter_map(|(label, text)| Some((label.to_owned(), text?)))
+            .collect()
+    }
+}
+
+fn setting<T: DeserializeOwned>(layers: &Layers, key: &str) -> Result<Option<T>> {
+    let read = layers
+        .value(key)
+        .map(|value| serde_json::from_value(value.clone()));
+    read.transpose()
+        .with_context(|| format!("`{key}` has a value of the wrong kind"))
+}
+
+fn price(layers: &Layers, role: &str) -> Result<Option<Price>> {
+    let part = |name| setting(layers, &format!("models.{role}.price.{name}"));
+    let output = part("output")?.unwrap_or_default();
+    Ok(part("input")?.map(|input| Price { input, output }))
+}
+
+/// From the environment, or from `.env`. Our own value hides that file's from the program, and
+/// its key would go to the wrong server if we did not read it too.
+fn variable(name: &str) -> Option<String> {
+    let in_file = || {
+        let file = crate::text::decode_data(&std::fs::read(".env").ok()?)?;
+        let mut lines = file
+            .lines()
+            .filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
+        let (_, value) = lines.rfind(|(own, _)| own.trim() == name)?;
+        Some(
+            value
+                .split_whitespace()
+                .next()?
+                .trim_matches(['"', '\''])
+                .to_owned(),
+        )
+    };
+    std::env::var(name)
+        .ok()
+        .or_else(in_file)
+        .filter(|value| !value.trim().is_empty())
+}

@@ -1,0 +1,154 @@
+//! The user's code as a command that takes one step: a state in, and a state out.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::ops::record::Servers;
+
+const ADAPTER: &str = include_str!("adapter.py");
+/// With this code, a command says that it was given something wrong, not that a step failed.
+const BAD_USAGE: i32 = 2;
+
+/// All that running the user's code takes. It comes from their flags, never from a recording.
+#[derive(Clone, Debug)]
+pub struct Stepper {
+    pub command: StepCommand,
+    /// For the first step from a saved state.
+    pub node: Option<String>,
+    pub servers: Servers,
+    /// A recording to answer from, beside those that are found.
+    pub recording: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub enum StepCommand {
+    /// The built-in adapter, with its flags.
+    Python {
+        python: Option<PathBuf>,
+        flags: Vec<String>,
+    },
+    Shell(String),
+}
+
+#[derive(Serialize)]
+pub(super) struct Question<'a> {
+    pub protocol: u32,
+    pub round: u32,
+    pub node: Option<&'a str>,
+    pub after: Option<&'a str>,
+    pub next: &'a [String],
+    pub state: &'a Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Answer {
+    pub node: Option<String>,
+    pub state: Option<Map<String, Value>>,
+    pub update: Option<Map<String, Value>>,
+    pub next: Option<Vec<String>>,
+    pub note: Option<String>,
+    pub error: Option<String>,
+    /// What it wrote to stderr.
+    #[serde(skip)]
+    pub output: String,
+}
+
+impl StepCommand {
+    pub(super) fn process(&self) -> Command {
+        let (program, arguments) = match self {
+            Self::Python { python, flags } => {
+                let arguments = ["-c", ADAPTER]
+                    .into_iter()
+                    .chain(flags.iter().map(String::as_str));
+                (
+                    python.clone().unwrap_or_else(default_python),
+                    Vec::from_iter(arguments),
+                )
+            }
+            Self::Shell(line) if cfg!(windows) => ("cmd".into(), vec!["/C", line.as_str()]),
+            Self::Shell(line) => ("sh".into(), vec!["-c", line.as_str()]),
+        };
+        let mut command = Command::new(program);
+        command.args(arguments).kill_on_drop(true);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    pub(super) async fn ask(
+        &self,
+        mut process: Command,
+        question: &Question<'_>,
+    ) -> Result<Answer> {
+        let program = process.as_std().get_program().display().to_string();
+        let mut child = process
+            .spawn()
+            .with_context(|| format!("cannot start {program}; name your Python with --python"))?;
+        let (stdin, question) = (child.stdin.take(), serde_json::to_vec(question)?);
+        // A command that does not read its input fails in a way of its own.
+        let write = async move { stdin?.write_all(&question).await.ok() };
+        let (_, output) = tokio::join!(write, child.wait_with_output());
+        self.answer(&output?)
+    }
+
+    fn answer(
+        &self,
+        Output {
+            status,
+            stdout,
+            stderr,
+        }: &Output,
+    ) -> Result<Answer> {
+        let output = String::from_utf8_lossy(stderr).trim_end().to_owned();
+        match status.code() {
+            Some(0) => {}
+            Some(BAD_USAGE | 126 | 127) => bail!("{self}: {output}"),
+            _ => {
+                return Ok(Answer {
+                    error: Some(format!("{output}\n{self} ended with {status}")),
+                    ..Answer::default()
+                });
+            }
+        }
+        let value = crate::import::parse_answer(stdout).with_context(|| {
+            let printed = crate::services::http::quote(&String::from_utf8_lossy(stdout));
+            format!("{self} printed “{printed}”, not one JSON object; print all else to stderr")
+        })?;
+        let answer = serde_json::from_value(value)
+            .with_context(|| format!("{self} gave an answer that is not understood"))?;
+        Ok(Answer { output, ..answer })
+    }
+}
+
+/// As the flags that name it.
+impl fmt::Display for StepCommand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = match self {
+            Self::Python { flags, .. } => Vec::from_iter(flags.iter().map(String::as_str)),
+            Self::Shell(line) => vec!["--step-command", line],
+        };
+        f.write_str(&shlex::try_join(words).unwrap_or_default())
+    }
+}
+
+/// That of the active environment, which need not be on PATH.
+fn default_python() -> PathBuf {
+    let roots = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(std::env::var_os);
+    let within = ["bin/python", "Scripts/python.exe", "python.exe"];
+    let mut candidates = roots.flat_map(|root| within.map(|path| Path::new(&root).join(path)));
+    candidates
+        .find(|path| path.is_file())
+        .unwrap_or(if cfg!(windows) { "python" } else { "python3" }.into())
+}

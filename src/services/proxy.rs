@@ -1,0 +1,169 @@
+//! A server on loopback that hands each request to whoever listens, to answer as they will.
+
+use std::io;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, Method, StatusCode};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinHandle;
+
+const MAX_REQUEST_BYTES: usize = 100 << 20;
+/// For [`Route::Page`]: the address that the request is really for.
+const ADDRESS_HEADER: &str = "x-loopscope-url";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Model,
+    Search,
+    Page,
+}
+
+impl Route {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Model => "v1",
+            Self::Search => "searxng",
+            Self::Page => "page",
+        }
+    }
+}
+
+pub struct Proxy {
+    /// It has a random part, so that no other user of this machine can send requests through it.
+    base: String,
+    pub requests: mpsc::UnboundedReceiver<(Incoming, Responder)>,
+    server: JoinHandle<()>,
+}
+
+pub struct Incoming {
+    pub route: Route,
+    pub method: Method,
+    /// The path and the query after the route's own; for a page, its whole address.
+    pub target: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+pub struct Responder(oneshot::Sender<Response>);
+
+/// The reply ends when this is dropped.
+pub struct ReplyBody(mpsc::UnboundedSender<io::Result<Bytes>>);
+
+impl Proxy {
+    pub async fn listen() -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0")
+            .await
+            .context("cannot listen on 127.0.0.1")?;
+        let secret = format!("/{:032x}/", fastrand::u128(..));
+        let base = format!("http://{}{secret}", listener.local_addr()?);
+        let (sender, requests) = mpsc::unbounded_channel();
+        let accept = move |request| accept(request, secret.clone(), sender.clone());
+        let server = axum::serve(listener, Router::new().fallback(accept));
+        Ok(Self {
+            base,
+            requests,
+            server: tokio::spawn(async { drop(server.await) }),
+        })
+    }
+
+    pub fn address(&self, route: Route) -> String {
+        format!("{}{}", self.base, route.name())
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+async fn accept(
+    request: Request,
+    secret: String,
+    listener: mpsc::UnboundedSender<(Incoming, Responder)>,
+) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let path = parts
+        .uri
+        .path_and_query()
+        .and_then(|path| path.as_str().strip_prefix(&secret));
+    let routed = [Route::Model, Route::Search, Route::Page]
+        .into_iter()
+        .find_map(|route| {
+            let rest = path?
+                .strip_prefix(route.name())
+                .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
+            match route {
+                Route::Page => Some((
+                    route,
+                    parts
+                        .headers
+                        .remove(ADDRESS_HEADER)?
+                        .to_str()
+                        .ok()?
+                        .to_owned(),
+                )),
+                _ => Some((route, rest.to_owned())),
+            }
+        });
+    let Some((route, target)) = routed else {
+        let advice = "loopscope: use the whole of OPENAI_BASE_URL or SEARXNG_URL, path included";
+        return (StatusCode::NOT_FOUND, advice).into_response();
+    };
+    let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    let (responder, response) = oneshot::channel();
+    let incoming = Incoming {
+        route,
+        method: parts.method,
+        target,
+        headers: parts.headers,
+        body,
+    };
+    drop(listener.send((incoming, Responder(responder))));
+    response
+        .await
+        .unwrap_or_else(|_| StatusCode::SERVICE_UNAVAILABLE.into_response())
+}
+
+impl Responder {
+    /// Whether the program has stopped waiting.
+    pub fn is_abandoned(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    pub fn begin(self, status: StatusCode, headers: HeaderMap) -> ReplyBody {
+        let (sender, mut chunks) = mpsc::unbounded_channel();
+        let body = Body::from_stream(futures::stream::poll_fn(move |context| {
+            chunks.poll_recv(context)
+        }));
+        let mut response = Response::new(body);
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        drop(self.0.send(response));
+        ReplyBody(sender)
+    }
+}
+
+impl ReplyBody {
+    pub fn send(&self, chunk: Bytes) {
+        drop(self.0.send(Ok(chunk)));
+    }
+
+    /// Resolves if the program stops reading.
+    pub async fn abandoned(&self) {
+        self.0.closed().await;
+    }
+
+    /// Drops the connection, as a server that fails in the middle does.
+    pub async fn break_off(self) {
+        // An error that is ready at once would discard what has not been flushed.
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        drop(self.0.send(Err(io::ErrorKind::ConnectionAborted.into())));
+    }
+}

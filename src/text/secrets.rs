@@ -1,0 +1,184 @@
+//! Takes keys and passwords out of other programs' text, so that nothing later can show them.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::pattern;
+
+pub const HIDDEN: &str = "‹hidden›";
+
+/// Names that mean a secret wherever they stand.
+const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
+    |serper|serpapi|anthropic|deepseek|dashscope)[_-]?key|secrets?|password|passwd|authorization\
+    |credentials?|cookies?|密钥|密码|令牌";
+/// A shorter value, such as the key `EMPTY` of a local server, would match ordinary words.
+const SHORTEST: usize = 8;
+
+/// `tokens` are counted, not kept secret.
+pub fn is_name(name: &str) -> bool {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(?i)(?:{NAMES}|token)$|^api_?key_")));
+    NAME.is_match(name)
+}
+
+/// By the name of their field, and by their shape.
+pub fn hide_secrets(value: &mut Value) {
+    match value {
+        Value::String(text) => hide_in_place(text),
+        Value::Array(items) => match &mut items[..] {
+            // A header, as a pair.
+            [Value::String(name), own @ Value::String(_)]
+                if name.len() < 32 && name.contains(['-', '_']) && is_name(name) =>
+            {
+                hide_all(own)
+            }
+            items => items.iter_mut().for_each(hide_secrets),
+        },
+        Value::Object(fields) => {
+            let names_one = fields
+                .get("name")
+                .and_then(Value::as_str)
+                .is_some_and(is_name);
+            for (name, value) in fields.iter_mut() {
+                let is_count = value.is_number() && name.to_lowercase().ends_with("token");
+                match (is_name(name) && !is_count) || (names_one && name == "value") {
+                    true => hide_all(value),
+                    false => hide_secrets(value),
+                }
+            }
+            if fields.keys().any(|name| by_shape(name) != *name) {
+                let own = std::mem::take(fields).into_iter();
+                *fields = own
+                    .map(|(name, value)| (by_shape(&name).into_owned(), value))
+                    .collect();
+            }
+        }
+        _ => {}
+    }
+}
+
+fn hide_in_place(text: &mut String) {
+    if let Cow::Owned(clean) = by_shape(text) {
+        *text = clean;
+    }
+}
+
+fn hide_all(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(hide_all),
+        Value::Object(fields) => fields.values_mut().for_each(hide_all),
+        Value::Null | Value::Bool(_) => {}
+        Value::String(text) if text.is_empty() => {}
+        Value::String(_) | Value::Number(_) => *value = HIDDEN.into(),
+    }
+}
+
+/// Those that give themselves away: by a vendor's prefix, or by what stands before them.
+pub fn by_shape(text: &str) -> Cow<'_, str> {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        let (word, value) = ("[A-Za-z0-9_-]", r#"[[:graph:]&&[^'"&,;)\\]]"#);
+        let vendors = "sk-(?:proj|ant|or)-|tvly-|pplx-|gsk_|hf_|lsv2_|gh[pos]_|xox[bp]-|AIza|AKIA";
+        let shapes = [
+            format!(r"(?-u:\b)(?:sk-[A-Za-z0-9]{{16,}}|(?:{vendors}){word}{{16,}})"),
+            r"(?<a>Bearer |Authorization: Basic )[A-Za-z0-9_.~+/=-]{12,}".to_owned(),
+            r"(?<b>://[^\s/:@]*:)[^\s/@]+(?<c>@)".to_owned(),
+            format!(r#"(?<d>(?i:{NAMES})(?:=|['"]? ?[:=] ?['"])){value}{{4,}}"#),
+            format!(
+                r#"(?<e>(?i:api[_-]?key): |(?i:token|[?&]key)(?:=|['"]? ?[:=] ?['"])){value}{{12,}}"#
+            ),
+        ];
+        pattern(&shapes.join("|"))
+    });
+    SECRET.replace_all(text, format!("${{a}}${{b}}${{d}}${{e}}{HIDDEN}${{c}}"))
+}
+
+/// Secrets whose very text is known, so that they are found in any shape.
+#[derive(Debug, Default)]
+pub struct Known(Vec<String>);
+
+impl Known {
+    pub fn in_environment() -> Self {
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let values = Vec::from_iter(
+            variables
+                .filter(|(name, _)| is_name(name))
+                .map(|(_, value)| value),
+        );
+        let mut known = Self::default();
+        known.extend(values.iter().map(String::as_str));
+        known
+    }
+
+    /// Without a scheme such as `Bearer`.
+    pub fn extend<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
+        for secret in credentials.filter_map(|text| text.split_whitespace().next_back()) {
+            if secret.len() >= SHORTEST && !self.0.iter().any(|own| own == secret) {
+                self.0.push(secret.to_owned());
+            }
+        }
+    }
+
+    /// Leaves alone what only looks like a secret, for text that must replay as it was.
+    pub fn hide_values(&self, text: &str) -> String {
+        self.0
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        by_shape(&self.hide_values(text)).into_owned()
+    }
+
+    pub fn hide_in_strings(&self, value: &mut Value) {
+        each_string(value, &mut |text| *text = self.hide(text));
+    }
+}
+
+pub fn each_string(value: &mut Value, change: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
+        Value::Object(fields) => fields.values_mut().for_each(|own| each_string(own, change)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn secrets_go_by_name_and_by_shape() {
+        for mut state in [
+            json!({ "OPENAI_API_KEY": "1234", "api_key_azure": "1234", "tavily_key": "1234" }),
+            json!({ "llm": { "headers": { "Authorization": "1234" } }, "secrets": { "a": "1234" } }),
+            json!({ "password": 1234, "sk-abcdefghijklmnop1234": 1 }),
+            json!([["x-api-key", "1234"], { "name": "HF_TOKEN", "value": "1234" }]),
+            json!("bad key sk-abcdefghijklmnop1234 for redis://:1234@db/x?api_key=1234&q=1"),
+            json!("API_KEY = \"1234\"; api_key: abcdefgh1234; https://a.example?key=abcdefgh1234"),
+            json!("Authorization: Basic abcdefgh1234"),
+        ] {
+            hide_secrets(&mut state);
+            assert!(!state.to_string().contains("1234"), "{state}");
+        }
+    }
+
+    #[test]
+    fn what_only_resembles_one_stays() {
+        let state = json!({
+            "llm": { "max_tokens": 5, "token": 7 },
+            "url": "https://a.example/?token=doc100",
+            "queries": ["the secret", "password"],
+            "report": "risk-adjusted-returns-of-sk-hynix-and-others. The secret: nobody knows.",
+        });
+        let mut hidden = state.clone();
+        hide_secrets(&mut hidden);
+        assert_eq!(hidden, state);
+    }
+}
