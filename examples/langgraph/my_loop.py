@@ -90,7 +90,8 @@ def evaluate(state: State) -> State:
 
 
 def decide(state: State) -> str:
-    return END if state["score"] >= 95 or state["rounds"] >= 3 else "research"
+    is_good = state["score"] >= 95 and len(state["docs"]) == len(NOTES)
+    return END if is_good or state["rounds"] >= 3 else "research"
 
 
 builder = StateGraph(State)
