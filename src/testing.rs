@@ -2,9 +2,13 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
+use serde_json::Value;
+
 use crate::config::{Layer, Layers, Settings};
 use crate::engine::Controls;
+use crate::import::{Origin, Reading, Source};
 use crate::ops::{self, Followed};
+use crate::run::ChosenBy;
 use crate::run::Run;
 use crate::text::Language;
 
@@ -44,4 +48,19 @@ pub async fn run(settings: Settings) -> Run {
 
 pub async fn demo(language: Language) -> Run {
     run(ops::resolve(&ops::demo(language).unwrap()).unwrap()).await
+}
+
+/// The runs that a log of `values` holds, under those `--map`.
+pub fn import(values: &[Value], map: &[&str]) -> Vec<Run> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("log.jsonl");
+    std::fs::write(
+        &file,
+        Vec::from_iter(values.iter().map(|value| format!("{value:#}"))).join("\n"),
+    )
+    .unwrap();
+    let mut reading = Reading::default();
+    map.iter()
+        .for_each(|assignment| reading.flags.assign(assignment, ChosenBy::Flag).unwrap());
+    Source::read(Origin::at(&file), &reading).runs().to_vec()
 }

@@ -121,6 +121,12 @@ impl<'a> Diff<'a> {
         // Numbers mean the same only within a run: a fork goes on to give out its own.
         let is_one_run = from.run.id == to.run.id;
         let same_number = |a: &Gap, b: &Gap| is_one_run && a.id == b.id;
+        let same_words = |a: &Gap, b: &Gap| (&a.section, &a.problem) == (&b.section, &b.problem);
+        let reworded = |a: &Gap, b: &Gap| {
+            a.wording(&to.run.goal)
+                .likeness(&b.wording(&to.run.goal))
+                .is_some()
+        };
         let same_text = |a: &Doc, b: &Doc| a.url == b.url && a.text == b.text;
         let same_address = |a: &Doc, b: &Doc| a.url == b.url && !a.url.is_empty();
         // What an unfinished round has not got to is unknown, not gone.
@@ -159,7 +165,7 @@ impl<'a> Diff<'a> {
             gaps: Sets::new(
                 gaps(old),
                 gaps(new),
-                &[&same_number, &Gap::is_worded_as, &Gap::is_reworded_as],
+                &[&same_number, &same_words, &reworded],
             ),
             settings: structure::diff(&old.settings, &new.settings),
             sections: sections(report(old), report(new)),
@@ -244,7 +250,7 @@ fn sections(old: &str, new: &str) -> Vec<Section> {
 }
 
 /// The text under each heading of the first two levels. One with no text is no section.
-fn by_heading(report: &str) -> IndexMap<&str, String> {
+pub(super) fn by_heading(report: &str) -> IndexMap<&str, String> {
     let mut sections: IndexMap<&str, String> = IndexMap::new();
     let (mut title, mut in_code) = ("", false);
     for line in report.lines().filter(|line| !line.trim().is_empty()) {

@@ -15,8 +15,8 @@ use crate::tui::Printer;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Two whole runs are compared round by round, and the last round that \
-                        differs is shown. A whole run against one round is taken at that round."
+    after_help = "Two whole runs are compared round by round, and the last round that differs is \
+                  shown. A whole run against one round is taken at that round."
 )]
 pub struct Args {
     /// A snapshot, a run, or RUN@3

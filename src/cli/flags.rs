@@ -80,7 +80,8 @@ impl SettingFlags {
 
 #[derive(clap::Args)]
 pub struct Breakpoints {
-    /// Halt at step=judge, round=3, tokens=N, score-drop or no-new-docs; may be repeated
+    /// Halt at step=judge, round=3, tokens=N, score-drop, no-new-docs or gap-reopened; may be
+    /// repeated
     #[arg(long = "break", value_name = "WHEN")]
     at: Vec<Breakpoint>,
 }
@@ -132,7 +133,7 @@ impl ProxyFlags {
         has_one || !self.set.is_empty() || !self.ignored.ignore.is_empty()
     }
 
-    pub fn servers(&self) -> Result<Servers> {
+    pub fn servers(&self, script: Option<&std::path::Path>) -> Result<Servers> {
         let flags = SettingFlags {
             config: self.config.clone(),
             sources: None,
@@ -144,7 +145,7 @@ impl ProxyFlags {
                 set: self.set.clone(),
             },
         };
-        Servers::new(&flags.layers(None)?, self.ignored.ignore.clone())
+        Servers::new(&flags.layers(None)?, self.ignored.ignore.clone(), script)
     }
 }
 

@@ -26,8 +26,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         written => written.context("cannot write loop.toml in this folder")?,
     }
     output::print(
-        "Wrote loop.toml. Set its goal and sources, then try `loopscope check` and \
-         `loopscope run`.",
+        "Wrote loop.toml. Set its goal and sources, then try `loopscope check` and `loopscope \
+         run`.",
     )?;
     Ok(Exit::Yes)
 }

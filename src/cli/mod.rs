@@ -3,6 +3,7 @@
 mod check;
 mod demo;
 mod diff;
+mod doctor;
 mod drive;
 mod flags;
 mod init;
@@ -14,6 +15,7 @@ mod replay;
 mod resume;
 mod run;
 mod show;
+mod tune;
 mod verify;
 mod workbench;
 
@@ -51,7 +53,8 @@ struct Cli {
         global = true,
         value_name = "NAME|FILE",
         default_value = "dark",
-        display_order = 100
+        display_order = 100,
+ help_heading = None
     )]
     theme: String,
     #[command(subcommand)]
@@ -76,6 +79,10 @@ enum Command {
     Diff(diff::Args),
     /// Step on from a snapshot against its recording, for free; or change something and fork it
     Replay(Box<replay::Args>),
+    /// Say why runs do not converge: findings, and the fate of each gap
+    Doctor(doctor::Args),
+    /// Try other weights and stop settings on recorded runs, for free; and test the judge
+    Tune(Box<tune::Args>),
     /// Run your own program behind a proxy that records its calls, or answers them from a recording
     Record(record::Args),
     /// Replay whole runs, and check them and their snapshots against the recording
@@ -155,7 +162,7 @@ fn dispatch(
                 workbench::run(
                     &paths,
                     map.reading()?,
-                    code.stepper(|| proxy.servers())?,
+                    code.stepper(|| proxy.servers(None))?,
                     &theme,
                 )
                 .await
@@ -169,6 +176,8 @@ fn dispatch(
             Some(Command::Diff(args)) => diff::run(&args),
             Some(Command::Replay(args)) => replay::run(*args).await,
             Some(Command::Record(args)) => record::run(args, &theme).await,
+            Some(Command::Doctor(args)) => doctor::run(&args),
+            Some(Command::Tune(args)) => tune::run(*args).await,
             Some(Command::Verify(args)) => verify::run(&args).await,
         }
     });

@@ -48,6 +48,10 @@ pub fn pass_through(bytes: &[u8], is_error: bool) {
     drop(stream.write_all(bytes).and_then(|()| stream.flush()));
 }
 
+pub fn note_styled(text: &crate::tui::Printout) {
+    drop(writeln!(std::io::stderr(), "{}", text.as_str()));
+}
+
 pub fn note_all(lines: &[String]) {
     lines.iter().for_each(|line| note(line));
 }

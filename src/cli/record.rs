@@ -19,8 +19,8 @@ use crate::tui::{self, Printer, Theme};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The program gets OPENAI_BASE_URL and SEARXNG_URL that point at a proxy on \
-    this machine. Calls that bypass it are neither recorded nor prevented."
+    after_help = "The program gets OPENAI_BASE_URL and SEARXNG_URL that point at a proxy on this \
+                  machine. Calls that bypass it are neither recorded nor prevented."
 )]
 pub struct Args {
     /// Answer from this recording, and stop at a request that it lacks
@@ -54,7 +54,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let (theme, reading, servers) = (
         Theme::load(theme)?,
         args.map.reading()?,
-        args.proxy.servers()?,
+        args.proxy.servers(ops::record::script(&args.command))?,
     );
     let is_headless = args.headless || args.json || !tui::has_terminal();
     let is_live = args.live || args.replay.is_none();
@@ -111,10 +111,10 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
 }
 
 async fn headless(recording: Recording, keeps_stdout: bool) -> Result<Outcome> {
-    let listener = move |news| {
-        if let Live::Output { bytes, is_error } = news {
-            output::pass_through(&bytes, is_error || keeps_stdout);
-        }
+    let listener = move |news| match news {
+        Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
+        Live::Retrying { text, .. } => output::note(&text),
+        _ => {}
     };
     let controls = Controls {
         listener: Box::new(listener),

@@ -22,7 +22,7 @@ use crate::tui::{self, Printer};
 #[derive(clap::Args)]
 #[command(
     after_help = "Without --live nothing is sent, and without --live or --fork nothing is \
-                        written. The run that is replayed never changes."
+                  written. The run that is replayed never changes."
 )]
 pub struct Args {
     /// A snapshot or RUN@3, to go on from the end of that round; or a run, from its start
@@ -73,6 +73,7 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
         Servers::new(
             &args.settings.clone().layers(None)?,
             args.ignored.ignore.clone(),
+            None,
         )
     })?;
     // Their code needs a state to start from, and the latest is the likeliest.

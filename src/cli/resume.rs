@@ -11,8 +11,8 @@ use crate::ops;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The run keeps its own settings, and only flags and -c change them. \
-                        ./loop.toml and the environment only vouch for its servers."
+    after_help = "The run keeps its own settings, and only flags and -c change them. ./loop.toml \
+                  and the environment only vouch for its servers."
 )]
 pub struct Args {
     /// The run's folder

@@ -30,22 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let reading = args.map.reading()?;
-    let (mut runs, mut sources) = (Vec::new(), Vec::new());
-    for path in &args.paths {
-        let (own, from, round) = collect(path, &reading)?;
-        let own = Vec::from_iter(
-            own.into_iter()
-                .filter(|run| round.is_none_or(|n| run.round(n).is_some())),
-        );
-        ensure!(
-            !own.is_empty(),
-            "no run in {} has that round",
-            path.display()
-        );
-        runs.extend(own.into_iter().map(|run| (run, round)));
-        sources.extend(from);
-    }
-    mapping::check_found(&Vec::from_iter(runs.iter().map(|(run, _)| run)))?;
+    let (runs, sources) = runs_at(&args.paths, &reading)?;
     for origin in sources.iter().filter(|_| args.save_map) {
         output::note(&format!("saved {}", reading.save_for(origin)?.display()));
     }
@@ -78,6 +63,30 @@ pub fn run(args: &Args) -> Result<Exit> {
     });
     output::print(&texts.collect::<Vec<_>>().join("\n\n"))?;
     Ok(Exit::Yes)
+}
+
+/// A run, and the round of it that its path names.
+type Named = (Run, Option<u32>);
+
+/// With the sources that they are from.
+pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named>, Vec<Origin>)> {
+    let (mut runs, mut sources) = (Vec::new(), Vec::new());
+    for path in paths {
+        let (own, from, round) = collect(path, reading)?;
+        let own = Vec::from_iter(
+            own.into_iter()
+                .filter(|run| round.is_none_or(|n| run.round(n).is_some())),
+        );
+        ensure!(
+            !own.is_empty(),
+            "no run in {} has that round",
+            path.display()
+        );
+        runs.extend(own.into_iter().map(|run| (run, round)));
+        sources.extend(from);
+    }
+    mapping::check_found(&Vec::from_iter(runs.iter().map(|(run, _)| run)))?;
+    Ok((runs, sources))
 }
 
 /// The runs at `path`, the sources that they are from, and the round that it names.
@@ -117,8 +126,8 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
     damaged.iter().flat_map(Source::flaws).for_each(warn);
     ensure!(
         !(own.is_empty() && sources.is_empty()),
-        "{} holds no run that can be read; give a snapshot file, or make a run with \
-         `loopscope demo`",
+        "{} holds no run that can be read; give a snapshot file, or make a run with `loopscope \
+         demo`",
         folder.display()
     );
     Ok((own, sources))

@@ -63,6 +63,23 @@ impl Layer {
         Ok(layer)
     }
 
+    /// Each value that is no table, with the keys that lead to it.
+    pub fn leaves(&self) -> Vec<(Vec<String>, Value)> {
+        let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), &self.values)]);
+        while let Some((key, value)) = pending.pop() {
+            match value.as_object() {
+                Some(table) => pending.extend(
+                    table
+                        .iter()
+                        .rev()
+                        .map(|(name, own)| ([&key[..], std::slice::from_ref(name)].concat(), own)),
+                ),
+                None => found.push((key, value.clone())),
+            }
+        }
+        found
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         key.split('.')
             .try_fold(&self.values, |table, name| table.get(name))

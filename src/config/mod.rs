@@ -4,6 +4,7 @@
 //! A run stores its resolved [`Settings`], so a key that is added later needs a serde default.
 
 mod address;
+mod dotenv;
 mod layers;
 mod models;
 mod report;
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use address::Address;
+pub use dotenv::dotenv;
 pub use layers::{Layer, Layers};
 pub use models::{Model, Models, Price, Role};
 pub use report::{Feedback, Prompts, Report, RuleName, Rules};

@@ -74,7 +74,7 @@ pub(super) fn misspelt_dimension(settings: &Value, known: &Value) -> Option<(Str
             let key = format!("rubric.{name}");
             let message = format!(
                 "unknown dimension `{key}`; did you mean `rubric.{meant}`? A new one needs a \
-             `criterion`"
+                 `criterion`"
             );
             (is_close && table.get("criterion").is_none()).then_some((key, message))
         })

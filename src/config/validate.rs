@@ -134,8 +134,8 @@ pub(super) fn first_problem(settings: &Settings) -> Option<(String, &'static str
         require(
             is_variable,
             &key("api_key_env"),
-            "must be the name of an environment variable, such as OPENAI_API_KEY, not the \
-             key itself",
+            "must be the name of an environment variable, such as OPENAI_API_KEY, not the key \
+             itself",
         );
         require(
             (1..=1000).contains(&model.concurrency),

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use super::{DECIDE, Loop, next_step};
 use crate::config::nearest;
+use crate::run::Gap;
 use crate::store::History;
 use crate::text::format::decimal;
 
@@ -16,9 +17,10 @@ pub enum Breakpoint {
     Step(String),
     Round(u32),
     Tokens(u64),
-    /// These two halt before `decide`, while the round can still be kept from ending the run.
+    /// These three halt before `decide`, while the round can still be kept from ending the run.
     ScoreDrop,
     NoNewDocs,
+    GapReopened,
 }
 
 impl FromStr for Breakpoint {
@@ -36,12 +38,13 @@ impl FromStr for Breakpoint {
                 .filter(|number| *number > 0)
                 .map(Self::Round),
             Some(("tokens", count)) => count.replace('_', "").parse().ok().map(Self::Tokens),
-            _ => [Self::ScoreDrop, Self::NoNewDocs]
+            _ => [Self::ScoreDrop, Self::NoNewDocs, Self::GapReopened]
                 .into_iter()
                 .find(|known| known.to_string() == text),
         };
         parsed.ok_or_else(|| {
-            "use step=judge, round=3, tokens=50000, score-drop or no-new-docs".to_owned()
+            "use step=judge, round=3, tokens=50000, score-drop, no-new-docs or gap-reopened"
+                .to_owned()
         })
     }
 }
@@ -53,6 +56,7 @@ impl fmt::Display for Breakpoint {
             Self::Round(number) => write!(f, "round={number}"),
             Self::Tokens(count) => write!(f, "tokens={count}"),
             Self::ScoreDrop => f.write_str("score-drop"),
+            Self::GapReopened => f.write_str("gap-reopened"),
             Self::NoNewDocs => f.write_str("no-new-docs"),
         }
     }
@@ -131,6 +135,12 @@ impl Breakpoint {
                     .rev()
                     .find_map(|round| round.decision.outcome.score)?;
                 (now < before).then(|| format!(": from {} to {}", decimal(before), decimal(now)))
+            }
+            Self::GapReopened => {
+                let rounds = history.rounds.iter().filter(|_| deciding.is_some());
+                let gaps = Vec::from_iter(rounds.filter_map(|round| kind.view(round).ok()?.gaps));
+                let gaps = Vec::from_iter(gaps.iter().map(Vec::as_slice));
+                Gap::reopened(&gaps, &history.settings.goal).map(|gap| format!(": {gap}"))
             }
             Self::NoNewDocs => kind
                 .view(deciding?)

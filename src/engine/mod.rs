@@ -161,6 +161,7 @@ pub async fn run(
         }
         is_past_breakpoint = false;
         controls.wait_while_paused().await;
+        recorder.borrow_mut().take_changes()?;
         if let Err(Halt::Error(error)) = Engine::new(&recorder, Some(services), &tape, controls)
             .step()
             .await

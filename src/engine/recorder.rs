@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use json_patch::Patch;
+use serde_json::Value;
 
 use super::{Loop, next_step};
-use crate::config::Settings;
+use crate::config::{Layers, Settings};
 use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
 
 pub struct Recorder {
@@ -86,6 +87,24 @@ impl Recorder {
             changes: Patch::default(),
         };
         self.record(Event::Changed(Arc::new(amendment)))
+    }
+
+    /// At the start of a round, takes on what has been tuned since the last.
+    pub(super) fn take_changes(&mut self) -> Result<()> {
+        let folder = self
+            .disk
+            .as_ref()
+            .filter(|_| self.history.position().step == 0);
+        let Some(Value::Object(mut patch)) = folder.and_then(|(folder, _)| folder.take_changes())
+        else {
+            return Ok(());
+        };
+        // The file may have come with the folder, and so may name no server.
+        patch.retain(|table, _| ["stop", "rubric", "rules", "budget"].contains(&table.as_str()));
+        let mut whole = serde_json::to_value(&self.history.settings)?;
+        json_patch::merge(&mut whole, &Value::Object(patch));
+        Layers::reread(whole, &self.history.settings)
+            .map_or(Ok(()), |settings| self.amend(settings))
     }
 
     /// Lifts any suspension.

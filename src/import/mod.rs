@@ -20,9 +20,10 @@ mod trace;
 mod tracker;
 mod view;
 
-pub use decode::parse_answer;
+pub use decode::{json_within, parse_answer};
 use mapping::Mapping;
 pub use mapping::field_paths;
 pub use origin::Origin;
 pub use source::{Reading, Source};
 pub use tracker::Tracker;
+pub use view::evaluation_of;

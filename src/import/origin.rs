@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{Name, series_in};
 use super::langgraph::Database;
+use crate::store::notes::Notes;
 use crate::store::{RunFolder, Snapshot};
 use crate::text::digest;
 
@@ -53,7 +54,9 @@ impl Origin {
             let name = Name::of(&files[0]);
             let is_alone = files.len() == 1 && name.round.is_none();
             let is_wanted = |file: &PathBuf| {
-                (name.round.is_some() || !name.is_plain_text) && !Snapshot::is_at(file)
+                (name.round.is_some() || !name.is_plain_text)
+                    && !Snapshot::is_at(file)
+                    && !Notes::is_at(file)
             };
             for file in files.into_iter().filter(is_wanted) {
                 let origin = if is_alone || !Name::series_of(&file).starts_with(folder) {

@@ -13,7 +13,7 @@ use super::{Mapping, Origin, view};
 use crate::run::{
     Call, CallKind, ChosenBy, FieldRole, Place, Round, Run, Standing, Status, Step, StepStatus,
 };
-use crate::store::{Ending, ProgramLog, RunFolder, SeenCall, StateFacts, Tail};
+use crate::store::{Ending, ProgramHeader, ProgramLog, RunFolder, SeenCall, StateFacts, Tail};
 use crate::text::format::some_of;
 
 pub struct Recorded {
@@ -188,7 +188,7 @@ fn frame(facts: &StateFacts, state: &Arc<Value>, calls: Vec<Arc<Call>>) -> Frame
     }
 }
 
-/// They are the next round's, or the last one's if the program went on to end well.
+/// Calls that no state has followed are the next round's, or the last one's if the program went on to end well.
 fn add_unfiled(run: &mut Run, calls: Vec<Arc<Call>>) {
     if calls.is_empty() {
         return;
@@ -269,34 +269,46 @@ fn describe(run: &mut Run, log: &ProgramLog, folder: &RunFolder) {
     if run.goal == run.name {
         run.goal = header.command.clone();
     }
-    let path = folder.path().to_string_lossy();
-    let path = shlex::try_quote(&path).unwrap_or_default();
-    let raise = match &run.status {
-        Status::Suspended(why) => why.setting.as_ref().map(|key| format!(" --set {key}=N")),
-        _ => None,
-    };
-    run.go_on = Some(match run.rounds.iter().rfind(|round| round.is_finished) {
-        Some(last) if header.is_stepped => format!(
-            "loopscope replay {path}@{} --live {}",
-            last.number, header.command
-        ),
-        _ if header.is_stepped => format!("loopscope replay {path} --live {}", header.command),
-        _ => format!(
-            "loopscope record --replay {path} --live{} -- {}",
-            raise.unwrap_or_default(),
-            header.command
-        ),
-    });
-    if header.is_stepped {
-        return;
+    run.go_on = Some(command_to_go_on(run, header, folder));
+    if !header.is_stepped {
+        warn_of_blind_spots(run, log);
     }
+}
+
+fn command_to_go_on(run: &Run, header: &ProgramHeader, folder: &RunFolder) -> String {
+    let path = folder.path().to_string_lossy();
+    let (path, command) = (shlex::try_quote(&path).unwrap_or_default(), &header.command);
+    let budget = header.budget;
+    let limits = [
+        ("tokens", budget.tokens.is_some()),
+        ("cost", budget.cost.is_some()),
+        ("seconds", budget.seconds.is_some()),
+    ];
+    let limits: String = limits
+        .iter()
+        .filter(|(_, is_set)| *is_set)
+        .map(|(name, _)| format!(" --set budget.{name}=N"))
+        .collect();
+    let round = run
+        .rounds
+        .iter()
+        .rfind(|round| round.is_finished)
+        .map_or(String::new(), |last| format!("@{}", last.number));
+    match header.is_stepped {
+        true => format!("loopscope replay {path}{round} --live{limits} {command}"),
+        false => format!("loopscope record --replay {path} --live{limits} -- {command}"),
+    }
+}
+
+fn warn_of_blind_spots(run: &mut Run, log: &ProgramLog) {
+    let has_exited = matches!(log.ending, Some(Ending::Exit { .. }));
     let silent = Vec::from_iter(
         run.rounds
             .iter()
             .filter(|round| round.is_finished && !round.has_calls()),
     );
     let subject = match &silent[..] {
-        [] if log.ending.is_some() && log.calls.is_empty() => Some("the program ended".to_owned()),
+        [] if has_exited && log.calls.is_empty() => Some("the program ended".to_owned()),
         [] => None,
         [one] => Some(format!("round {} arrived", one.number)),
         _ => Some(format!(
@@ -310,7 +322,7 @@ fn describe(run: &mut Run, log: &ProgramLog, folder: &RunFolder) {
              prevented; if the program sets base_url itself, have it read OPENAI_BASE_URL"
         )
     }));
-    if log.states.is_empty() && log.ending.is_some() {
+    if log.states.is_empty() && has_exited {
         run.warnings.push(
             "no saved state was found; name the program's snapshots or database with --watch PATH"
                 .to_owned(),

@@ -23,6 +23,8 @@ pub struct Reading {
     pub picks: HashMap<PathBuf, Mapping>,
     /// Whether a half-written file is waited for, rather than reported.
     pub is_live: bool,
+    /// For states that go to the user's own code, and are never shown as they are.
+    pub keeps_secrets: bool,
 }
 
 enum Feed {
@@ -134,7 +136,7 @@ impl Source {
         let path = self.origin.as_path();
         // A database is an empty file at first.
         if matches!(self.feed, Feed::Files(_)) && Database::is_at(path) {
-            self.feed = Feed::Database(Database::new(path));
+            self.feed = Feed::Database(Database::new(path, reading.keeps_secrets));
         }
         let mut flaws = Vec::new();
         let has_changed = match &mut self.feed {

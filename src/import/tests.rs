@@ -6,21 +6,8 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use super::{Origin, Reading, Source};
-use crate::run::{ChosenBy, FieldRole, Round, Run, Scale};
-
-fn read(values: &[Value], map: &[&str]) -> Vec<Run> {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("log.jsonl");
-    fs::write(
-        &file,
-        Vec::from_iter(values.iter().map(|value| format!("{value:#}"))).join("\n"),
-    )
-    .unwrap();
-    let mut reading = Reading::default();
-    map.iter()
-        .for_each(|assignment| reading.flags.assign(assignment, ChosenBy::Flag).unwrap());
-    Source::read(Origin::at(&file), &reading).runs().to_vec()
-}
+use crate::run::{FieldRole, Round, Run, Scale};
+use crate::testing::import as read;
 
 fn one(values: &[Value], map: &[&str]) -> Run {
     let [run] = <[Run; 1]>::try_from(read(values, map)).unwrap();

@@ -5,6 +5,8 @@ mod report;
 mod task;
 mod template;
 
+pub use report::{WHOLE_REPORT, state_to_judge};
+
 use anyhow::Result;
 
 use crate::config::{Kind, Layer, Settings};

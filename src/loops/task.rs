@@ -184,8 +184,8 @@ async fn send(
         Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < estimate * 2 / 5 => Err((
             Fault::TooLong,
             format!(
-                "the server read only {read} of about {estimate} prompt tokens; \
-                 enlarge its context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+                "the server read only {read} of about {estimate} prompt tokens; enlarge its \
+                 context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
             ),
         )),
         _ => Ok(completion),

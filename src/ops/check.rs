@@ -37,7 +37,57 @@ impl Check {
 /// Checks the servers and the safeguards of `settings`.
 pub async fn check(settings: &Settings) -> Result<Vec<Check>> {
     let services = Services::connect(settings, settings.search.folder_path())?;
-    inspect(settings, &services).await
+    let mut checks = inspect(settings, &services).await?;
+    checks.extend(design(settings));
+    Ok(checks)
+}
+
+/// What lets a run start, and makes it hard to steer.
+fn design(settings: &Settings) -> Vec<Check> {
+    const MOST_STEPS: usize = 20;
+    const MOST_ROUNDS: usize = 20;
+    let unanchored = settings
+        .rubric
+        .iter()
+        .filter(|(_, own)| own.weight > 0.0 && own.anchors.is_empty());
+    let unanchored = unanchored.map(|(name, _)| {
+        (
+            "rubric",
+            format!(
+                "`{name}` has no anchors, so its score will wander; say in rubric.{name}.anchors \
+                 what earns 90 and what 50"
+            ),
+        )
+    });
+    let (report, search) = (&settings.report, &settings.search);
+    let sources = usize::from(search.searxng.is_some()) + usize::from(search.folder.is_some());
+    // Reading is one step for each query, whatever the number of its results.
+    let steps = report.queries_per_round * sources + report.sections.len() + 2;
+    let long = (steps > MOST_STEPS).then(|| {
+        (
+            "length",
+            format!(
+                "a round takes {steps} steps to plan, search, write and judge, and over \
+                 {MOST_STEPS} errors pile up; split report.sections between two loops, or lower \
+                 report.queries_per_round"
+            ),
+        )
+    });
+    let endless =
+        (settings.stop.patience == 0 && settings.stop.max_rounds > MOST_ROUNDS).then(|| {
+            (
+                "stop",
+                format!(
+                    "a run that stalls goes on for {} rounds; set stop.patience",
+                    settings.stop.max_rounds
+                ),
+            )
+        });
+    unanchored
+        .chain(long)
+        .chain(endless)
+        .map(|(subject, text)| Check::new(subject, Verdict::Warning, text))
+        .collect()
 }
 
 /// Where the folder of a run is on this machine may differ from what its settings say.
@@ -114,7 +164,8 @@ fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
         [Role::Worker, Role::Judge].map(|role| settings.models.get(role).map(|m| &m.model));
     let self_judging = judge.filter(|_| worker == judge).map(|model| {
         format!(
-            "{model} judges its own writing, which inflates scores; name another with --judge-model"
+            "{model} judges its own writing, which inflates scores; name another with \
+             --judge-model"
         )
     });
     let mixed =

@@ -99,6 +99,26 @@ impl Followed {
         }
     }
 
+    /// The run with its secrets, which must reach nothing but the user's own code.
+    pub(super) fn unhidden(&self) -> Run {
+        let Feed::Import(source, reading) = &self.feed else {
+            return self.run.clone();
+        };
+        let again = Source::read(
+            source.origin().clone(),
+            &Reading {
+                keeps_secrets: true,
+                ..reading.clone()
+            },
+        );
+        again
+            .runs()
+            .iter()
+            .find(|run| run.id == self.run.id)
+            .unwrap_or(&self.run)
+            .clone()
+    }
+
     /// From the next refresh on.
     pub fn read_with(&mut self, new: &Reading) {
         if let Feed::Import(_, reading) = &mut self.feed {
@@ -174,6 +194,11 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
         scale: Some(Scale::default()),
         policy: Some(settings.stop),
         budget: settings.budget,
+        earlier: history
+            .earlier
+            .iter()
+            .map(|round| round.decision.outcome)
+            .collect(),
         models: Some(models),
         setup: setup(settings),
         step_names: step_names(kind).into_iter().map(String::from).collect(),

@@ -77,8 +77,8 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     let shown = path.display();
     let folder = RunFolder::at(path).with_context(|| {
         format!(
-            "{shown} is not the folder of a run, as it has no journal.jsonl; `loopscope \
-                 show` lists the runs"
+            "{shown} is not the folder of a run, as it has no journal.jsonl; `loopscope show` \
+             lists the runs"
         )
     })?;
     let (journal, history) = Journal::reopen(&folder)?;
@@ -97,8 +97,8 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     if is_finished {
         ensure!(
             layers.flags.is_empty(),
-            "{shown} has finished, so its settings cannot change; fork it with `loopscope \
-             replay {shown}@N --from decide --fork`"
+            "{shown} has finished, so its settings cannot change; fork it with `loopscope replay \
+             {shown}@N --from decide --fork`"
         );
         let warnings = vec!["the run had already finished".to_owned()];
         return Ok(Launch {

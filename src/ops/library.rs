@@ -81,6 +81,27 @@ impl Library {
             .collect()
     }
 
+    /// Each that can be read, in full. A fork that only holds new scores is no run of a loop.
+    pub fn all_runs(roots: Vec<PathBuf>, reading: &Reading) -> Vec<Run> {
+        let mut library = Self::new(roots);
+        library.refresh(reading);
+        let folders = library
+            .known
+            .values()
+            .filter_map(|(_, listing)| RunFolder::at(&listing.path));
+        let own = folders
+            .filter_map(|folder| Some(follow::Followed::folder(&folder).ok()?.run().clone()));
+        let wanted = library.wanted();
+        let sources = library
+            .sources
+            .values()
+            .filter(|source| wanted.contains(source.origin()));
+        let mut runs = Vec::from_iter(own.chain(sources.flat_map(Source::runs).cloned()));
+        runs.retain(|run| !run.is_rejudging());
+        runs.sort_by(|a, b| a.path.cmp(&b.path));
+        runs
+    }
+
     /// Says whether anything has changed.
     pub fn refresh(&mut self, reading: &Reading) -> bool {
         self.refresh_own() | self.refresh_sources(reading)

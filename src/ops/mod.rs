@@ -9,6 +9,7 @@ mod permit;
 pub mod record;
 pub mod replay;
 mod settings;
+pub mod tune;
 
 pub use check::{Check, Verdict, check};
 pub use follow::Followed;

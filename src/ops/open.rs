@@ -269,8 +269,8 @@ fn emptiness(source: &Source) -> anyhow::Error {
     match source.flaws().first() {
         Some(flaw) => anyhow!("{flaw}"),
         None => anyhow!(
-            "{} holds no state; save a JSON object for each round, such as \
-             {{\"round\": 1, \"score\": 55, \"report\": \"…\"}}",
+            "{} holds no state; save a JSON object for each round, such as {{\"round\": 1, \
+             \"score\": 55, \"report\": \"…\"}}",
             source.origin().as_path().display()
         ),
     }

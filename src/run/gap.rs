@@ -1,8 +1,14 @@
 //! What a report still lacks.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::text::Terms;
+use crate::text::lexicon::Subject;
+
+/// Of their subjects, for two wordings to be one gap.
+const ALIKE: f64 = 0.4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gap {
@@ -17,8 +23,17 @@ pub struct Gap {
     pub since: u32,
 }
 
+/// A gap, ready to be compared with many others.
+#[derive(Clone)]
+pub struct Wording<'a> {
+    pub gap: &'a Gap,
+    pub problem: Subject,
+    /// With its query.
+    pub whole: Subject,
+}
+
 impl Gap {
-    /// Whether the two are one gap, though the judge may have reworded it.
+    /// Whether the report loop gives the two one number. Its recordings depend on this.
     pub fn resembles(&self, other: &Self) -> bool {
         const SHARED_TERMS: f64 = 0.5;
         let is_alike =
@@ -28,22 +43,76 @@ impl Gap {
             && (self.rule.is_some() || is_alike())
     }
 
-    pub fn is_worded_as(&self, other: &Self) -> bool {
-        (&self.section, &self.problem) == (&other.section, &other.problem)
+    pub fn wording(&self, goal: &str) -> Wording<'_> {
+        let whole = format!(
+            "{}\n{}",
+            self.problem,
+            self.query.as_deref().unwrap_or_default()
+        );
+        Wording {
+            gap: self,
+            problem: Subject::of(&self.problem, goal),
+            whole: Subject::of(&whole, goal),
+        }
     }
 
-    /// Stricter than resembling: gaps made from one template differ in just what they are about.
-    pub fn is_reworded_as(&self, other: &Self) -> bool {
-        const TEMPLATE_SLOT: usize = 3;
-        let (own, theirs) = (Terms::of(&self.problem), Terms::of(&other.problem));
-        let only = [own.without(&theirs), theirs.without(&own)].map(|terms| terms.iter().count());
-        let is_swap = only.iter().all(|count| (1..=TEMPLATE_SLOT).contains(count));
-        self.resembles(other) && (self.rule.is_some() || !(is_swap || own.is_empty()))
+    /// One of the last of `rounds` that an earlier round had, and the round before it did not.
+    pub fn reopened<'a>(rounds: &[&'a [Self]], goal: &str) -> Option<&'a Self> {
+        let [earlier @ .., previous, last] = rounds else {
+            return None;
+        };
+        let is_in = |gaps: &[Self], own: &Wording| {
+            gaps.iter()
+                .any(|old| old.id == own.gap.id || old.wording(goal).likeness(own).is_some())
+        };
+        last.iter().find(|gap| {
+            let own = gap.wording(goal);
+            !is_in(previous, &own) && earlier.iter().any(|gaps| is_in(gaps, &own))
+        })
     }
 }
 
-impl std::fmt::Display for Gap {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Wording<'_> {
+    /// Absent unless they are one gap; 2 where it is worded the same.
+    pub fn likeness(&self, other: &Self) -> Option<f64> {
+        let (a, b) = (self.gap, other.gap);
+        let is_elsewhere = a
+            .section
+            .as_ref()
+            .zip(b.section.as_ref())
+            .is_some_and(|(a, b)| a != b);
+        if is_elsewhere || a.rule != b.rule {
+            return None;
+        } else if a.rule.is_some() || a.problem == b.problem {
+            return Some(2.0);
+        } else if self.problem.is_variant_of(&other.problem) && a.resembles(b) {
+            return None;
+        }
+        let likeness = self
+            .problem
+            .likeness(&other.problem)
+            .max(self.whole.likeness(&other.whole));
+        (likeness >= ALIKE).then_some(likeness)
+    }
+
+    /// For each of `new`, the index of the one of `old` that it is. The likeliest pairs go first.
+    pub fn pair_up(old: &[Self], new: &[Self]) -> Vec<Option<usize>> {
+        let all = (0..new.len()).flat_map(|n| (0..old.len()).map(move |o| (n, o)));
+        let mut pairs =
+            Vec::from_iter(all.filter_map(|(n, o)| Some((old[o].likeness(&new[n])?, n, o))));
+        pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut found = vec![None; new.len()];
+        for (_, n, o) in pairs {
+            if found[n].is_none() && !found.contains(&Some(o)) {
+                found[n] = Some(o);
+            }
+        }
+        found
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let section = self
             .section
             .as_ref()

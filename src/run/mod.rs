@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use call::{Attempt, Call, CallKind, Failure, Fault, Message, Place, Speaker};
 pub use evaluation::{Dimension, Evaluation, Violation};
 pub use field::{ChosenBy, Field, FieldRole};
-pub use gap::Gap;
+pub use gap::{Gap, Wording};
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round, Step, StepStatus};
 pub use scale::Scale;
@@ -49,6 +49,8 @@ pub struct Run {
     /// The steps of a round where they are known beforehand, so that those still to come can be shown.
     pub step_names: Vec<String>,
     pub warnings: Vec<String>,
+    /// Of the rounds before a lone snapshot, which are known only in outline.
+    pub earlier: Vec<Outcome>,
     /// What its program printed.
     pub output: Arc<str>,
     /// The command that goes on with it, where that is not `resume`.
@@ -74,6 +76,27 @@ impl Run {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
     }
 
+    /// Whether it is a fork that only holds new scores for its parent's reports.
+    pub fn is_rejudging(&self) -> bool {
+        self.policy.is_none() && self.setup.iter().any(|(label, _)| label == "judge")
+    }
+
+    /// As it stood after round `last`.
+    pub fn up_to(mut self, last: u32) -> Self {
+        if self.rounds.last().is_some_and(|own| own.number > last) {
+            self.rounds.retain(|round| round.number <= last);
+            let scored = self
+                .rounds
+                .iter()
+                .filter_map(|round| Some((round.number, round.score()?)));
+            self.best_round = scored
+                .reduce(|best, next| if next.1 > best.1 { next } else { best })
+                .map(|best| best.0);
+            self.status = Status::Unknown;
+        }
+        self
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Arc<Call>> {
         self.rounds
             .iter()
@@ -91,6 +114,30 @@ impl Run {
         self.fields
             .iter()
             .any(|field| field.role == role && field.source().is_none())
+    }
+
+    /// Whether what it has for `role` is the loop's own, and no stand-in.
+    pub fn has_field(&self, role: FieldRole) -> bool {
+        !self.lacks(role)
+            && !self
+                .fields
+                .iter()
+                .any(|field| field.role == role && field.stand_in.is_some())
+    }
+
+    /// The names and weights of its latest breakdown.
+    pub fn dimensions(&self) -> Vec<(&str, Option<f64>)> {
+        let mut evaluations = self
+            .rounds
+            .iter()
+            .filter_map(|round| round.evaluation.as_ref());
+        let latest = evaluations
+            .rfind(|own| !own.dimensions.is_empty())
+            .into_iter();
+        latest
+            .flat_map(|own| &own.dimensions)
+            .map(|own| (own.name.as_str(), own.weight))
+            .collect()
     }
 
     pub fn missing_roles(&self) -> Vec<&'static str> {

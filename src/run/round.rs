@@ -62,10 +62,15 @@ impl Round {
         Some(self.with_numbers(self.report.as_ref()?))
     }
 
-    /// The numbers that the report cites outside its reference list.
+    /// The same without its reference list; empty where there is no report.
+    pub fn body(&self) -> String {
+        self.with_numbers(&references::body(
+            self.report.as_deref().unwrap_or_default(),
+        ))
+    }
+
     pub fn cited(&self) -> Vec<u32> {
-        let body = references::body(self.report.as_deref().unwrap_or_default());
-        citations::cited(&self.with_numbers(&body))
+        citations::cited(&self.body())
     }
 
     /// Such as `40 of 53 docs cited; 13 never cited; 0 citations to nothing`.

@@ -83,8 +83,8 @@ impl Folder {
         })?;
         ensure!(
             folder.files > 0,
-            "{shown} holds no readable source; give a folder with Markdown, text, HTML or \
-             PDF files{}",
+            "{shown} holds no readable source; give a folder with Markdown, text, HTML or PDF \
+             files{}",
             folder
                 .warnings
                 .iter()

@@ -22,7 +22,8 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS files
-        (id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, title TEXT, length INT, skipped TEXT);
+        (id INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, title TEXT, length INT, skipped \
+                      TEXT);
     CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, heading TEXT, text TEXT);
     CREATE VIRTUAL TABLE IF NOT EXISTS terms
         USING fts5(heading, text, content='', contentless_delete=1, tokenize='ascii');";

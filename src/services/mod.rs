@@ -7,6 +7,7 @@ pub mod http;
 mod index;
 mod model;
 mod page;
+pub mod process;
 pub mod proxy;
 mod searxng;
 mod source;

@@ -52,7 +52,10 @@ pub struct Incoming {
 pub struct Responder(oneshot::Sender<Response>);
 
 /// The reply ends when this is dropped.
-pub struct ReplyBody(mpsc::UnboundedSender<io::Result<Bytes>>);
+pub struct ReplyBody {
+    chunks: mpsc::UnboundedSender<io::Result<Bytes>>,
+    is_unheard: bool,
+}
 
 impl Proxy {
     pub async fn listen() -> Result<Self> {
@@ -145,25 +148,35 @@ impl Responder {
         }));
         let mut response = Response::new(body);
         (*response.status_mut(), *response.headers_mut()) = (status, headers);
-        drop(self.0.send(response));
-        ReplyBody(sender)
+        ReplyBody {
+            chunks: sender,
+            is_unheard: self.0.send(response).is_err(),
+        }
     }
 }
 
 impl ReplyBody {
     pub fn send(&self, chunk: Bytes) {
-        drop(self.0.send(Ok(chunk)));
+        drop(self.chunks.send(Ok(chunk)));
+    }
+
+    /// Whether the program had stopped waiting before the reply began.
+    pub fn is_unheard(&self) -> bool {
+        self.is_unheard
     }
 
     /// Resolves if the program stops reading.
     pub async fn abandoned(&self) {
-        self.0.closed().await;
+        self.chunks.closed().await;
     }
 
     /// Drops the connection, as a server that fails in the middle does.
     pub async fn break_off(self) {
         // An error that is ready at once would discard what has not been flushed.
         tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        drop(self.0.send(Err(io::ErrorKind::ConnectionAborted.into())));
+        drop(
+            self.chunks
+                .send(Err(io::ErrorKind::ConnectionAborted.into())),
+        );
     }
 }

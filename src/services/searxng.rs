@@ -70,12 +70,12 @@ impl Searxng {
         };
         match status {
             StatusCode::FORBIDDEN => Err(outage(
-                "refuses JSON (403); add `json` to search.formats in its settings.yml and \
-                 restart it",
+                "refuses JSON (403); add `json` to search.formats in its settings.yml and restart \
+                 it",
             )),
             StatusCode::TOO_MANY_REQUESTS => Err(outage(
-                "is limiting requests (429); on your own instance, set server.limiter to false \
-                 or put this machine on the limiter's pass list",
+                "is limiting requests (429); on your own instance, set server.limiter to false or \
+                 put this machine on the limiter's pass list",
             )),
             StatusCode::BAD_REQUEST => Err(fail(Next::GiveUp(Fault::Refused), &answer())),
             _ if status.is_server_error() => Err(fail(Next::Wait(retry_after), &answer())),

@@ -17,6 +17,8 @@ use crate::text;
 const JOURNAL: &str = "journal.jsonl";
 const SUMMARY: &str = "run.json";
 const REPORT: &str = "report.md";
+/// Left by whoever tunes the run, and taken by its writer.
+const CHANGES: &str = ".changes.json";
 /// A file of its own, since on Windows a lock on the journal would shut readers out.
 const LOCK: &str = ".lock";
 /// Deep enough for `snapshots/examples/RUN`.
@@ -169,6 +171,24 @@ impl RunFolder {
         self.write(REPORT, report)
     }
 
+    /// Asks the run's writer to merge `patch` into its settings before the next round.
+    pub fn request_changes(&self, patch: &serde_json::Value) -> Result<()> {
+        let (path, draft) = (self.0.join(CHANGES), self.0.join(".changes.draft"));
+        fs::write(&draft, patch.to_string())
+            .and_then(|()| fs::rename(&draft, &path))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Only the holder of the lock may call this.
+    pub fn take_changes(&self) -> Option<serde_json::Value> {
+        let taken = self.0.join(".changes.taken");
+        let bytes = fs::rename(self.0.join(CHANGES), &taken)
+            .and_then(|()| fs::read(&taken))
+            .ok()?;
+        drop(fs::remove_file(taken));
+        serde_json::from_slice(&bytes).ok()
+    }
+
     /// Whether a writer is at work.
     pub fn is_locked(&self) -> bool {
         let probe = File::open(self.0.join(LOCK)).map(|file| file.try_lock_shared());
@@ -189,8 +209,8 @@ impl RunFolder {
         }
         let path = self.0.display();
         bail!(
-            "another process is running {path}; watch it with `loopscope {path}`, or end \
-             that process"
+            "another process is running {path}; watch it with `loopscope {path}`, or end that \
+             process"
         )
     }
 

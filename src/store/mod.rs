@@ -6,6 +6,7 @@ mod event;
 mod folder;
 mod history;
 mod journal;
+pub mod notes;
 mod program;
 mod rewind;
 mod snapshot;

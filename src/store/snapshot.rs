@@ -87,8 +87,8 @@ impl Snapshot {
         json.and_then(|json| parse_versioned(json.as_bytes()))
             .with_context(|| {
                 format!(
-                    "cannot open {name} as a snapshot (give a run folder, or a \
-                     report_round*.json from one)"
+                    "cannot open {name} as a snapshot (give a run folder, or a report_round*.json \
+                     from one)"
                 )
             })
     }

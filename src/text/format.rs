@@ -61,6 +61,19 @@ pub fn preview(value: &Value) -> String {
     )
 }
 
+/// `round 3`, `rounds 1, 3`, `rounds 2–5`.
+pub fn rounds(numbers: &[u32]) -> String {
+    let spans = numbers.chunk_by(|a, b| a + 1 == *b).map(|span| match span {
+        [first, _, .., last] => format!("{first}–{last}"),
+        few => Vec::from_iter(few.iter().map(ToString::to_string)).join(", "),
+    });
+    format!(
+        "round{} {}",
+        if numbers.len() == 1 { "" } else { "s" },
+        some_of(spans)
+    )
+}
+
 /// `1 doc`, `2 docs`, `2 queries`.
 pub fn plural(n: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {

@@ -9,6 +9,7 @@ mod digest;
 pub mod figures;
 pub mod format;
 mod language;
+pub mod lexicon;
 mod likeness;
 mod pattern;
 pub mod references;

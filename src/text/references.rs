@@ -8,6 +8,7 @@ use super::{citations, pattern};
 
 static LINK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\[([^\[\]\n]+)\]\((https?://(?:[^\s()]|\([^\s()]*\))+)\)"));
+static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[([\w-]+(?:[,;] ?[\w-]+)*)\]"));
 /// `[3] …`, `【3】…`, `[^3]: …`, `- **[src-a1]** …` and `3. …`
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -60,7 +61,7 @@ pub fn listed(report: &str) -> Vec<Reference> {
 /// The report without the entries of its reference list.
 pub fn body(report: &str) -> String {
     lines(report)
-        .filter(|(_, entry)| entry.is_none())
+        .filter(|(line, entry)| entry.is_none() && !HEADING.is_match(line))
         .flat_map(|(line, _)| [line, "\n"])
         .collect()
 }
@@ -69,7 +70,6 @@ pub fn body(report: &str) -> String {
 ///
 /// Each entry of the reference list gets a line of its own when it is rendered.
 pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> String {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[([\w-]+(?:[,;] ?[\w-]+)*)\]"));
     let has_marks = !citations::marks(&LINK.replace_all(&body(report), "")).is_empty();
     let link = |found: &Captures, line: &str| match number(&found[2]) {
         // Where marks do the citing, a link in running text is only a link.
@@ -109,6 +109,24 @@ pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> Strin
         numbered.push('\n');
     }
     numbered
+}
+
+/// The labels that `text` cites and that look like the `known` ones, as `src-9` looks like `src-a1`.
+pub fn labels_like(text: &str, known: &[&str]) -> Vec<String> {
+    let prefixes = Vec::from_iter(
+        known
+            .iter()
+            .filter_map(|label| Some(&label[..=label.find(['-', '_'])?])),
+    );
+    let cited = LABEL.captures_iter(text).flat_map(|found| {
+        Vec::from_iter(found[1].split([',', ';']).map(|own| own.trim().to_owned()))
+    });
+    cited
+        .filter(|label| {
+            !known.contains(&label.as_str())
+                && prefixes.iter().any(|prefix| label.starts_with(prefix))
+        })
+        .collect()
 }
 
 /// Each line, and the entry that it is. A report with no heading for its list needs addresses.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::pattern;
@@ -78,6 +78,26 @@ fn hide_all(value: &mut Value) {
 
 /// Those that give themselves away: by a vendor's prefix, or by what stands before them.
 pub fn by_shape(text: &str) -> Cow<'_, str> {
+    shapes().replace_all(text, |found: &Captures| around(found, HIDDEN))
+}
+
+/// As [`by_shape`], but two texts that differ still differ, in case it was no secret at all.
+pub fn by_shape_apart(text: &str) -> Cow<'_, str> {
+    shapes().replace_all(text, |found: &Captures| {
+        around(found, &fingerprint(&found[0]))
+    })
+}
+
+pub fn fingerprint(text: &str) -> String {
+    format!("‹hidden {}›", &super::digest(text)[..6])
+}
+
+fn around(found: &Captures, mark: &str) -> String {
+    let part = |name| found.name(name).map_or("", |own| own.as_str());
+    [part("a"), part("b"), part("d"), part("e"), mark, part("c")].concat()
+}
+
+fn shapes() -> &'static Regex {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         let (word, value) = ("[A-Za-z0-9_-]", r#"[[:graph:]&&[^'"&,;)\\]]"#);
         let vendors = "sk-(?:proj|ant|or)-|tvly-|pplx-|gsk_|hf_|lsv2_|gh[pos]_|xox[bp]-|AIza|AKIA";
@@ -92,7 +112,7 @@ pub fn by_shape(text: &str) -> Cow<'_, str> {
         ];
         pattern(&shapes.join("|"))
     });
-    SECRET.replace_all(text, format!("${{a}}${{b}}${{d}}${{e}}{HIDDEN}${{c}}"))
+    &SECRET
 }
 
 /// Secrets whose very text is known, so that they are found in any shape.
@@ -100,23 +120,24 @@ pub fn by_shape(text: &str) -> Cow<'_, str> {
 pub struct Known(Vec<String>);
 
 impl Known {
-    pub fn in_environment() -> Self {
-        let variables = std::env::vars_os()
+    /// Those of the environment, and of `more` variables.
+    pub fn in_environment(more: &[(String, String)]) -> Self {
+        let own = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let values = Vec::from_iter(
-            variables
-                .filter(|(name, _)| is_name(name))
-                .map(|(_, value)| value),
+        let variables = Vec::from_iter(
+            own.chain(more.iter().cloned())
+                .filter(|(name, _)| is_name(name)),
         );
         let mut known = Self::default();
-        known.extend(values.iter().map(String::as_str));
+        known.extend(variables.iter().map(|(_, value)| value.as_str()));
         known
     }
 
     /// Without a scheme such as `Bearer`.
     pub fn extend<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
         for secret in credentials.filter_map(|text| text.split_whitespace().next_back()) {
-            if secret.len() >= SHORTEST && !self.0.iter().any(|own| own == secret) {
+            let is_word = secret.len() < 2 * SHORTEST && secret.chars().all(char::is_alphabetic);
+            if secret.len() >= SHORTEST && !is_word && !self.0.iter().any(|own| own == secret) {
                 self.0.push(secret.to_owned());
             }
         }
@@ -133,8 +154,9 @@ impl Known {
         by_shape(&self.hide_values(text)).into_owned()
     }
 
-    pub fn hide_in_strings(&self, value: &mut Value) {
-        each_string(value, &mut |text| *text = self.hide(text));
+    pub fn hide_in(&self, value: &mut Value) {
+        each_string(value, &mut |text| *text = self.hide_values(text));
+        hide_secrets(value);
     }
 }
 

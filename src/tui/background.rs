@@ -14,6 +14,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::app::{Message, Purpose};
 use super::replayer::{Command, Progress, Replayer};
+use super::tuner::{Task, Tuner};
 use super::watcher::{Request, Watcher};
 use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
@@ -30,6 +31,7 @@ const STOP_WAIT: Duration = Duration::from_millis(500);
 pub struct Background {
     messages: UnboundedSender<Message>,
     requests: mpsc::Sender<Request>,
+    roots: Vec<PathBuf>,
     out: PathBuf,
     stepper: Option<Stepper>,
     reading: watch::Receiver<Reading>,
@@ -57,11 +59,12 @@ impl Background {
         let (requests, inbox) = mpsc::channel();
         roots.push(out.clone());
         let (picker, reading) = watch::channel(reading);
-        let watcher = Watcher::new(messages.clone(), roots, picker);
+        let watcher = Watcher::new(messages.clone(), roots.clone(), picker);
         thread::spawn(move || watcher.serve(&inbox));
         Self {
             messages,
             requests,
+            roots,
             out,
             stepper,
             reading,
@@ -81,6 +84,20 @@ impl Background {
 
     pub fn pick(&self, role: FieldRole, field: String) {
         drop(self.requests.send(Request::Pick(role, field)));
+    }
+
+    pub fn tune(&self, task: Task, path: PathBuf) {
+        let tuner = Tuner {
+            roots: self.roots.clone(),
+            out: self.out.clone(),
+            stepper: self.stepper.clone(),
+        };
+        tuner.spawn(
+            task,
+            path,
+            self.reading.borrow().clone(),
+            self.messages.clone(),
+        );
     }
 
     pub fn save_fields(&self) {

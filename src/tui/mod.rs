@@ -1,6 +1,6 @@
 //! The workbench: key → action → update → view.
 //!
-//! Only this file, `background`, `watcher`, `replayer`, `editor` and `terminal` do any I/O.
+//! Only this file, `background`, `watcher`, `replayer`, `tuner`, `editor` and `terminal` do any I/O.
 //! The rest is pure, and is tested so.
 
 mod app;
@@ -19,6 +19,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod tuner;
 mod watcher;
 mod widgets;
 
@@ -147,6 +148,7 @@ pub async fn run(
             }
             Some(Effect::Open(path, purpose)) => background.open(path, purpose),
             Some(Effect::Pick(role, field)) => background.pick(role, field),
+            Some(Effect::Tune(task, path)) => background.tune(task, path),
             Some(Effect::SaveFields) => background.save_fields(),
             Some(Effect::Replay(command)) => background.replay(command),
             Some(Effect::Breakpoints(breakpoints)) => background.set_breakpoints(breakpoints),

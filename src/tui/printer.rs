@@ -7,12 +7,18 @@ use ratatui::backend::IntoCrossterm;
 use ratatui::style::Style;
 
 use super::pages::divergence;
-use super::screens::diff;
+use super::screens::tune::outcome;
+use super::screens::{diff, doctor};
 use super::theme::{Role, Theme};
 use super::widgets::changes::{self, Look};
 use super::widgets::{Piece, Sheet, piece};
-use crate::analysis::{Diff, structure};
+use crate::analysis::doctor::Diagnosis;
+use crate::analysis::what_if::{SweepPoint, WhatIf};
+use crate::analysis::{Diff, Tuning, prose, structure};
 use crate::ops::replay::{Divergence, Stepped};
+use crate::ops::tune::Rejudged;
+use crate::run::Run;
+use crate::store::notes::Notes;
 
 /// For a pipe, where lines are better left whole.
 const UNWRAPPED: usize = 5000;
@@ -104,6 +110,34 @@ impl Printer {
                 Look::default(),
             );
             sheet.blank();
+        })
+    }
+
+    pub fn diagnosis(&self, run: &Run, diagnosis: &Diagnosis) -> Printout {
+        self.print(false, |sheet| doctor::report(sheet, run, diagnosis))
+    }
+
+    pub fn what_if(&self, runs: &[Run], tuning: &Tuning, notes: &Notes) -> Printout {
+        self.print(false, |sheet| outcome::fill(sheet, runs, tuning, notes))
+    }
+
+    pub fn sweep(&self, key: &str, runs: &[Run], points: &[SweepPoint]) -> Printout {
+        let scale = runs.first().map(Run::scale).unwrap_or_default();
+        self.print(false, |sheet| {
+            outcome::sweep(sheet, key, scale, points, None)
+        })
+    }
+
+    pub fn rejudged(&self, run: &Run, done: &Rejudged, notes: &Notes) -> Printout {
+        self.print(false, |sheet| {
+            outcome::rejudged(sheet, run, done);
+            outcome::judge(sheet, run, &WhatIf::of(run, &Tuning::default()), notes);
+        })
+    }
+
+    pub fn change(&self, old: &str, new: &str) -> Printout {
+        self.print(false, |sheet| {
+            changes::prose(sheet, &prose::diff(old, new), Look::default())
         })
     }
 

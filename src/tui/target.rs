@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::tuner::Proposal;
 use crate::ops::replay::Divergence;
 use crate::run::{Call, FieldRole};
 use crate::store::Position;
+use crate::store::notes::Label;
 use crate::text::Language;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,14 @@ pub enum Target {
     Node(Vec<String>),
     /// A change in a diff, around which there may be more to see.
     Unfold,
+    /// Of Tune, by its key.
+    Knob(Vec<String>),
+    Chore(Chore),
+    Proposal(Arc<Proposal>),
+    Blind(Arc<Blind>),
+    /// Indexes into the diagnosis.
+    Finding(usize),
+    Entry(usize),
     Run(PathBuf),
     NewRun,
     Demo(Language),
@@ -45,7 +55,7 @@ pub enum Item {
     Query(usize),
     Find(usize),
     Doc(u32),
-    /// A sentence of the report that cites something.
+    /// A sentence of the report.
     Claim(String),
     /// The whole breakdown.
     Score,
@@ -55,4 +65,28 @@ pub enum Item {
     Step(usize),
     /// Of that step.
     Call(usize, usize),
+}
+
+/// What Tune offers to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Chore {
+    Scope,
+    AddDimension,
+    EditRequest,
+    Rejudge,
+    Noise,
+    SpotCheck,
+    Apply,
+    Save,
+    CopyCode,
+    Reset,
+}
+
+/// A report for a person to score.
+#[derive(Debug, PartialEq)]
+pub struct Blind {
+    pub goal: String,
+    pub report: String,
+    pub label: Label,
+    pub most: f64,
 }

@@ -15,6 +15,7 @@ use super::app::{App, Effect, Message, Purpose};
 use super::keymap::BINDINGS;
 use super::replayer::{Progress, obey};
 use super::{Theme, chrome};
+use crate::analysis::doctor::diagnose;
 use crate::config::Layers;
 use crate::engine::{Controls, Live};
 use crate::import::Reading;
@@ -53,6 +54,7 @@ fn app(width: u16, height: u16) -> App {
 fn open(run: &Run, round: u32, width: u16, height: u16) -> App {
     let mut app = app(width, height);
     app.update(Message::Opened(Box::new(run.clone()), Some(round)));
+    app.update(Message::Diagnosed(Box::new(diagnose(run, None))));
     app
 }
 
@@ -125,17 +127,33 @@ async fn screens_look_as_they_did() {
         ("report_zh_small", &chinese, (83, 24), "2↓↓"),
         ("diff", &english, (120, 44), "d"),
         ("diff_zh_small", &chinese, (81, 24), "d]]]"),
+        ("tune", &english, (120, 36), "5←←↓←"),
+        ("tune_zh_small", &chinese, (81, 24), "5↓↓↓↓↓→→"),
         ("breakpoints", &english, (80, 24), "B↓⏎B"),
         ("doc_zh", &chinese, (77, 24), "⇥⏎"),
         ("gap", &english, (80, 24), "←⇥⇥⇥⏎"),
         ("call", &english, (100, 30), "⇥⇥⇥⇥↓↓↓⏎⏎"),
         ("palette_zh", &chinese, (81, 24), ":round"),
-        ("new_run", &english, (80, 24), "5s潮汐发电⇥docs"),
+        ("new_run", &english, (80, 24), "7s潮汐发电⇥docs"),
     ] {
         let mut app = open(run, 3, width, height);
         press(&mut app, keys);
         assert_snapshot!(name, screen(&app));
     }
+}
+
+#[test]
+fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples/stalled");
+    let (followed, _) = ops::open_run(path.as_ref(), &Reading::default()).unwrap();
+    let mut app = open(followed.run(), 1, 120, 36);
+    press(&mut app, "6↓");
+    assert_snapshot!("doctor", screen(&app));
+    press(&mut app, "⏎");
+    assert!(screen(&app).contains("Players"));
+    assert!(!screen(&app).contains("Gap ledger"));
+    press(&mut app, "⎋");
+    assert!(screen(&app).contains("Gap ledger"));
 }
 
 #[test]
@@ -242,7 +260,7 @@ async fn no_keys_clicks_or_sizes_break_a_frame() {
         cases: 60,
         ..testing::seeded()
     };
-    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋12345cgGbiy?:/nsdmBSF电]{0,12}", clicks in clicks)| {
+    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋1234567cgGbiy?:/nsdmBSF电]{0,12}", clicks in clicks)| {
         let mut app = open(&run, 2, width, height);
         press(&mut app, &keys);
         clicks.into_iter().for_each(|(column, row)| click_at(&mut app, column, row));
@@ -354,7 +372,7 @@ async fn replay_keys_lead_where_they_say() {
 #[tokio::test]
 async fn a_key_has_one_meaning_on_each_screen() {
     let mut debugging = Debugging::of("demo", 120, 36);
-    for screen in "12345".chars() {
+    for screen in "1234567".chars() {
         debugging.press(&screen.to_string()).await;
         let mut seen = std::collections::HashSet::new();
         for binding in BINDINGS

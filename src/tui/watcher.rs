@@ -9,6 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
 use super::app::{Message, Purpose};
+use crate::analysis::doctor::diagnose;
 use crate::import::{Reading, Source};
 use crate::ops::{self, Followed, Library};
 use crate::run::{ChosenBy, FieldRole, Run};
@@ -98,6 +99,7 @@ impl Watcher {
         };
         if followed.refresh()? {
             self.send(Message::Changed(Box::new(followed.run().clone())));
+            self.diagnose(followed.run());
         }
         self.followed = Some(followed);
         Ok(())
@@ -147,7 +149,12 @@ impl Watcher {
         source.context("only the state of another program has fields to pick")
     }
 
+    fn diagnose(&self, run: &Run) {
+        self.send(Message::Diagnosed(Box::new(diagnose(run, None))));
+    }
+
     fn follow(&mut self, followed: Box<Followed>) {
+        self.diagnose(followed.run());
         if let Some(parent) = self.parent(followed.run()) {
             self.send(Message::Read(Box::new(parent), Purpose::Parent));
         }

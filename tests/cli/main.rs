@@ -4,6 +4,7 @@
 
 mod commands;
 mod diff;
+mod doctor;
 mod examples;
 mod extractive;
 mod langgraph;
@@ -21,5 +22,6 @@ mod states;
 mod suspension;
 #[cfg(unix)]
 mod terminal;
+mod tune;
 mod verify;
 mod web;

@@ -89,7 +89,7 @@ impl Program {
         Self { sandbox, server }
     }
 
-    fn record(&self, flags: &[&str]) -> Output {
+    pub fn record(&self, flags: &[&str]) -> Output {
         self.sandbox
             .loopscope(&[&["record", "--json"], flags, &["--", "sh", "loop.sh"]].concat())
     }
@@ -346,4 +346,61 @@ async fn a_step_command_pays_once_and_its_failure_loses_nothing() {
         .loopscope(&["replay", "out/round3.json", "--step-command", "echo hello"])
         .exits(2)
         .says("not one JSON object");
+}
+
+#[tokio::test]
+async fn each_asking_of_a_stepped_loop_gets_a_reply_of_its_own_and_its_code_the_real_state() {
+    let script = r#"cat > question.json; ask "Judge" > /dev/null
+        echo '{"node": "judge", "update": {"score": 80}, "next": ["judge"]}'"#;
+    let program = Program::new(script).await;
+    program
+        .sandbox
+        .write("round1.json", r#"{"score": 70, "api_key": "mine-1234"}"#);
+    let step = |flags: &[&str]| {
+        let all = [
+            "replay",
+            "round1.json",
+            "--json",
+            "--steps",
+            "3",
+            "--step-command",
+            "sh loop.sh",
+        ];
+        each(
+            &program
+                .sandbox
+                .loopscope(&[&all, flags].concat())
+                .exits(0)
+                .json()["steps"],
+            "source",
+        )
+    };
+    assert_eq!(step(&["--live"]), ["live"; 3]);
+    assert_eq!(
+        (step(&[]), program.asked().await),
+        (vec![json!("recorded"); 3], 3)
+    );
+    assert!(program.sandbox.read("question.json").contains("mine-1234"));
+    assert!(
+        !Value::from(program.sandbox.journal())
+            .to_string()
+            .contains("mine-1234")
+    );
+}
+
+#[tokio::test]
+async fn a_change_in_what_looks_like_a_secret_is_still_a_change() {
+    let program = Program::new(r#"ask "Is password=$(cat word) strong?""#).await;
+    program.sandbox.write("word", "chocolate");
+    program.record(&[]).exits(0);
+    assert!(
+        !Value::from(program.sandbox.journal())
+            .to_string()
+            .contains("chocolate")
+    );
+    program.sandbox.write("word", "vanilla");
+    let stopped = program
+        .record(&["--replay", &program.sandbox.only_run()])
+        .exits(1);
+    assert!(!stopped.stderr.contains("warning"), "{}", stopped.stderr);
 }

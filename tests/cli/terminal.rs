@@ -200,7 +200,7 @@ fn a_run_is_started_from_the_list() {
         .see("Enter starts")
         .press("\t\x15sample:en\r")
         .see("✓ Accepted");
-    terminal.press("5").see("Runs 1").press("q").exits(0);
+    terminal.press("7").see("Runs 1").press("q").exits(0);
 }
 
 #[tokio::test]
@@ -278,7 +278,7 @@ fn the_shipped_round_3_is_stepped_edited_forked_and_diffed() {
         .see("round 4 of demo")
         .see("+ battery defect");
     terminal
-        .press("5")
+        .press("7")
         .see("└ forked at round 4, plan")
         .press("q")
         .exits(0);

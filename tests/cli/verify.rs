@@ -11,8 +11,8 @@ fn every_shipped_run_and_each_of_its_snapshots_verifies_from_a_copy() {
     let sandbox = Sandbox::new();
     sandbox.copy("snapshots/examples", "elsewhere");
     let runs = sandbox.with(&["verify", "elsewhere"], &[]).exits(0).json()["runs"].take();
-    assert_eq!(each(&runs, "steps"), [40, 40, 24]);
-    assert_eq!(each(&runs, "snapshots"), [5, 5, 3]);
+    assert_eq!(each(&runs, "steps"), [40, 40, 24, 48]);
+    assert_eq!(each(&runs, "snapshots"), [5, 5, 3, 6]);
 
     for file in crate::sandbox::files("snapshots/examples")
         .iter()

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::text;
 
-const SAVE_JSON: &str = "save it with json.dump(state, file, ensure_ascii=False, \
-    default=lambda o: o.model_dump() if hasattr(o, \"model_dump\") else str(o))";
+const SAVE_JSON: &str = "save it with json.dump(state, file, ensure_ascii=False, default=lambda \
+                         o: o.model_dump() if hasattr(o, \"model_dump\") else str(o))";
 
 /// As much as could be read, and what kept the rest from being read.
 #[derive(Debug, Default)]
@@ -89,11 +89,10 @@ pub fn json_within(text: &str) -> Option<Value> {
         .pop()
 }
 
-/// What a step command printed, if that is one object; cleaned as a saved state is.
+/// What a step command printed, if that is one object.
 pub fn parse_answer(bytes: &[u8]) -> Option<Value> {
     let decoded = Some(decode(bytes)).filter(|own| own.flaw.is_none())?;
-    let [mut answer] = <[Value; 1]>::try_from(decoded.values).ok()?;
-    text::secrets::hide_secrets(&mut answer);
+    let [answer] = <[Value; 1]>::try_from(decoded.values).ok()?;
     answer.is_object().then_some(answer)
 }
 

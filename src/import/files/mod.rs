@@ -57,7 +57,7 @@ impl Files {
                 }
                 old => {
                     has_changed = true;
-                    let new = File::read(path, length, modified, is_fresh);
+                    let new = File::read(path, length, modified, is_fresh, reading.keeps_secrets);
                     // One that is being written over keeps its last contents in the meantime.
                     let old = old
                         .filter(|old| new.is_being_written && old.values.len() > new.values.len());
@@ -122,7 +122,13 @@ impl Files {
 }
 
 impl File {
-    fn read(path: &Path, length: u64, modified: SystemTime, is_fresh: bool) -> Self {
+    fn read(
+        path: &Path,
+        length: u64,
+        modified: SystemTime,
+        is_fresh: bool,
+        keeps_secrets: bool,
+    ) -> Self {
         let name = Name::of(path);
         let facts = Arc::new(FileFacts {
             path: path.to_owned(),
@@ -158,7 +164,9 @@ impl File {
         };
         for value in &mut file.values {
             normalise(value);
-            hide_secrets(value);
+            if !keeps_secrets {
+                hide_secrets(value);
+            }
         }
         file.is_being_written = is_fresh && flaw.as_ref().is_some_and(Flaw::is_incomplete);
         Self {

@@ -42,7 +42,7 @@ pub struct Write {
 
 impl Checkpoint {
     /// Fills in what the database keeps in the `checkpoint` column.
-    pub fn with_blob(self, blob: Result<Value, Sealed>) -> Self {
+    pub fn with_blob(self, blob: Result<Value, Sealed>, keeps_secrets: bool) -> Self {
         let mut blob = match blob {
             Ok(blob) if blob.is_object() => blob,
             other => {
@@ -72,7 +72,10 @@ impl Checkpoint {
         let root = channels.remove("__root__");
         channels.retain(|channel, value| is_users(channel) && value != channel.as_str());
         Self {
-            state: Arc::new(clean(root.unwrap_or(Value::Object(channels)))),
+            state: Arc::new(clean(
+                root.unwrap_or(Value::Object(channels)),
+                keeps_secrets,
+            )),
             at: blob["ts"].as_str().and_then(|time| time.parse().ok()),
             next: (!next.is_empty() || (names_every_edge && !is_pending)).then_some(next),
             versions_seen,
@@ -180,9 +183,11 @@ impl Write {
 }
 
 /// Gives objects their plain shape, and hides secrets.
-pub fn clean(mut value: Value) -> Value {
+pub fn clean(mut value: Value, keeps_secrets: bool) -> Value {
     normalise(&mut value);
-    hide_secrets(&mut value);
+    if !keeps_secrets {
+        hide_secrets(&mut value);
+    }
     value
 }
 

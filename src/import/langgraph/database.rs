@@ -31,6 +31,7 @@ type Key = (String, String, String);
 
 pub struct Database {
     path: PathBuf,
+    keeps_secrets: bool,
     /// Of the main file and the log, when they were last read.
     read_at: Option<[Stamp; 2]>,
     checkpoints: BTreeMap<Key, Checkpoint>,
@@ -41,11 +42,12 @@ impl Database {
         head(path, MAGIC.len() as u64) == MAGIC
     }
 
-    pub fn new(path: &Path) -> Self {
+    pub fn new(path: &Path, keeps_secrets: bool) -> Self {
         // The log is beside the file itself, not beside a link to it.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         Self {
             path,
+            keeps_secrets,
             read_at: None,
 
             checkpoints: BTreeMap::new(),
@@ -153,7 +155,9 @@ impl Database {
             if self.checkpoints.contains_key(&key) {
                 continue;
             }
-            let mut own = rows.query_row((&key.0, &key.1, &key.2), checkpoint)?;
+            let mut own = rows.query_row((&key.0, &key.1, &key.2), |row| {
+                checkpoint(row, self.keeps_secrets)
+            })?;
             own.writes = writes
                 .query_map((&key.0, &key.1, &key.2), write)?
                 .collect::<Result<_, _>>()?;
@@ -164,22 +168,28 @@ impl Database {
     }
 }
 
-fn checkpoint(row: &Row) -> rusqlite::Result<Checkpoint> {
+fn checkpoint(row: &Row, keeps_secrets: bool) -> rusqlite::Result<Checkpoint> {
     let bare = Checkpoint {
         thread: by_shape(&row.get::<_, String>("thread_id")?).into_owned(),
         namespace: row.get("checkpoint_ns")?,
         id: row.get("checkpoint_id")?,
         parent: row.get("parent_checkpoint_id")?,
-        metadata: clean(msgpack::value("json", blob(row, "metadata")?).unwrap_or_default()),
+        metadata: clean(
+            msgpack::value("json", blob(row, "metadata")?).unwrap_or_default(),
+            false,
+        ),
         ..Checkpoint::default()
     };
-    Ok(bare.with_blob(msgpack::value(&kind(row)?, blob(row, "checkpoint")?)))
+    Ok(bare.with_blob(
+        msgpack::value(&kind(row)?, blob(row, "checkpoint")?),
+        keeps_secrets,
+    ))
 }
 
 fn write(row: &Row) -> rusqlite::Result<Write> {
     let channel: String = row.get("channel")?;
     // The name of the channel is what marks some values as secrets.
-    let named = |value| clean(serde_json::json!({ &channel: value }))[&channel].take();
+    let named = |value| clean(serde_json::json!({ &channel: value }), false)[&channel].take();
     Ok(Write {
         task_path: row.get("task_path").unwrap_or_default(),
         value: msgpack::value(&kind(row)?, blob(row, "value")?).map(named),

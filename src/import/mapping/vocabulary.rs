@@ -28,8 +28,8 @@ fn names(role: FieldRole) -> Names {
             "taskid sampleid questionid exampleid caseid name id idx topic question task 名称 主题",
         ),
         FieldRole::Round => (
-            "round rounds roundnumber roundnum roundno roundindex roundid iteration iterations iter \
-             iterationnumber passnumber loop attempt attempts trial revision revisionnumber \
+            "round rounds roundnumber roundnum roundno roundindex roundid iteration iterations \
+             iter iterationnumber passnumber loop attempt attempts trial revision revisionnumber \
              轮次 轮数 迭代次数 迭代 回合 第几轮",
             "loopcount iterationcount roundcount revisioncount reviewcount retrycount iterations \
              iteration round 轮次 轮数",
@@ -41,12 +41,12 @@ fn names(role: FieldRole) -> Names {
             "userquery originalquery query researchbrief subject instruction prompt input 问题",
         ),
         FieldRole::Score => (
-            "score totalscore overallscore finalscore averagescore avgscore meanscore weightedscore \
-             总分 得分 分数 评分 综合得分",
+            "score totalscore overallscore finalscore averagescore avgscore meanscore \
+             weightedscore 总分 得分 分数 评分 综合得分",
             "score 得分 评分",
-            "total overall rating reward quality accuracy scores scorehistory grade verdict passed \
-             issuccess success issufficient isverified approved isapproved accepted iscorrect \
-             qualitystatus funnyornot needsmoresearch needsrevision pass 是否通过 通过",
+            "total overall rating reward quality accuracy scores scorehistory grade verdict \
+             passed issuccess success issufficient isverified approved isapproved accepted \
+             iscorrect qualitystatus funnyornot needsmoresearch needsrevision pass 是否通过 通过",
         ),
         FieldRole::Dimensions => (
             "dimensions scorebreakdown breakdown dimensionscores subscores scoredetails scores \
@@ -62,14 +62,15 @@ fn names(role: FieldRole) -> Names {
         ),
         FieldRole::Docs => (
             "docs documents sources searchresults researchresults retrieveddocs retrievedchunks \
-             sourcesgathered webresearchresults webresearchresult researchdata researchnotes \
-             文档 资料 来源 搜索结果 检索结果 参考资料",
+             sourcesgathered webresearchresults webresearchresult researchdata researchnotes 文档 \
+             资料 来源 搜索结果 检索结果 参考资料",
             "docs documents sources 文档 资料",
-            "rawdata notes rawnotes evidence references citations chunks sourcestr context 参考文献",
+            "rawdata notes rawnotes evidence references citations chunks sourcestr context \
+             参考文献",
         ),
         FieldRole::Report => (
-            "report draft drafts draftreport draftcontent runningsummary article currentoutput essay \
-             finalreport finaloutput finalcontent 报告 草稿 文章 正文 报告内容",
+            "report draft drafts draftreport draftcontent runningsummary article currentoutput \
+             essay finalreport finaloutput finalcontent 报告 草稿 文章 正文 报告内容",
             "report draft 报告 草稿",
             "answer output response generation compressedresearch completedsections joke code \
              solution summary content text messages 答案 回答 输出 内容",
@@ -96,7 +97,8 @@ fn names(role: FieldRole) -> Names {
 }
 
 /// A name that starts so is a limit, a target, or another round's value.
-const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold passing required total 最大 最高 最佳 最低 上 目标 及格";
+const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold passing required \
+                               total 最大 最高 最佳 最低 上 目标 及格";
 
 /// In lower case, without what parts the words.
 pub fn spelling(name: &str) -> String {

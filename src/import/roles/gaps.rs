@@ -12,9 +12,10 @@ use crate::text::{pattern, preview};
 
 const SECTION: &str = "section chapter location where aspect dimension 章节 部分 位置 维度";
 const PROBLEM: &str = "problem missing description gap issue critique feedback comment message \
-    content text reason detail suggestion 问题 缺失 缺失内容 缺口 描述 内容 建议";
+                       content text reason detail suggestion 问题 缺失 缺失内容 缺口 描述 内容 \
+                       建议";
 const QUERY: &str = "query searchquery suggestedquery suggestedqueries followupquery queries \
-    searchqueries subquery q 查询 查询词 搜索词 建议查询";
+                     searchqueries subquery q 查询 查询词 搜索词 建议查询";
 
 /// Without numbers: those come from following them across rounds.
 pub fn gaps(listed: &[Value]) -> Vec<Gap> {

@@ -12,9 +12,9 @@ use crate::text::pattern;
 const VALUE: &str = "score points value rating total 得分 分数 评分";
 const OUT_OF: &str = "max maxscore maxpoints outof full scale 满分";
 const PASS: &str = "pass passed true yes ok approve approved accept accepted success sufficient \
-    correct good funny 通过 合格 是";
-const FAIL: &str = "fail failed false no reject rejected revise needsrevision insufficient incorrect \
-    bad notfunny 不通过 未通过 不合格 否";
+                    correct good funny 通过 合格 是";
+const FAIL: &str = "fail failed false no reject rejected revise needsrevision insufficient \
+                    incorrect bad notfunny 不通过 未通过 不合格 否";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mark {

@@ -10,7 +10,7 @@ use crate::import::mapping::{is_log, spelling};
 use crate::import::roles::{self, items};
 use crate::import::rounds::Span;
 use crate::run::FieldRole::{self, Docs, Gaps, Queries, Report};
-use crate::run::{Doc, Fate, Find, Gap, Query, QueryResult, Round};
+use crate::run::{Doc, Fate, Find, Gap, Query, QueryResult, Round, Wording};
 
 /// Whether the list only ever grows. Gaps can do that by chance, so they need to do it twice.
 pub fn accumulates(role: FieldRole, cuts: &[Cut]) -> bool {
@@ -170,7 +170,7 @@ pub fn docs(cut: &Cut, span: &Span) -> Option<Vec<Doc>> {
 }
 
 /// Numbers the gaps, ties queries to the gaps that they are for, and says which docs came and went.
-pub fn link(round: &mut Round, previous: Option<&Round>, gaps_raised: &mut u32) {
+pub fn link(round: &mut Round, previous: Option<&Round>, goal: &str, gaps_raised: &mut u32) {
     let open = previous
         .and_then(|previous| previous.gaps.as_deref())
         .unwrap_or_default();
@@ -181,15 +181,11 @@ pub fn link(round: &mut Round, previous: Option<&Round>, gaps_raised: &mut u32) 
         query.gap = open.iter().find(is_for).map(|gap| gap.id);
     }
 
-    let mut unmatched = Vec::from_iter(open);
-    let likenesses: [fn(&Gap, &Gap) -> bool; 2] = [Gap::is_worded_as, Gap::is_reworded_as];
-    for is_same in likenesses {
-        for gap in round.gaps.iter_mut().flatten().filter(|gap| gap.id == 0) {
-            if let Some(at) = unmatched.iter().position(|old| is_same(old, gap)) {
-                let old = unmatched.remove(at);
-                (gap.id, gap.since) = (old.id, old.since);
-            }
-        }
+    let [old, new] = [open, round.gaps.as_deref().unwrap_or_default()]
+        .map(|gaps| Vec::from_iter(gaps.iter().map(|gap| gap.wording(goal))));
+    let earlier = Wording::pair_up(&old, &new);
+    for (gap, at) in round.gaps.iter_mut().flatten().zip(earlier) {
+        (gap.id, gap.since) = at.map_or((0, 0), |at| (open[at].id, open[at].since));
     }
     for gap in round.gaps.iter_mut().flatten().filter(|gap| gap.id == 0) {
         *gaps_raised += 1;

@@ -16,7 +16,7 @@ use super::mapping::{Fields, Mapping, is_list_of_drafts};
 use super::roles;
 use super::rounds::{self, Span};
 use super::trace::{Frame, Trace};
-use crate::run::{ChosenBy, Field, FieldRole, Parent, Round, Run, Status};
+use crate::run::{ChosenBy, Evaluation, Field, FieldRole, Parent, Round, Run, Status};
 use crate::text::{self, preview, references};
 
 /// A trace and its rounds, with the means to read their fields.
@@ -85,25 +85,46 @@ pub fn runs(traces: Vec<Trace>, mapping: &Mapping, origin: &Origin) -> Vec<Run> 
     cuts.iter().map(|cut| reader.run(cut, origin)).collect()
 }
 
+/// Of one state, with those `--map`.
+pub fn evaluation_of(state: Value, map: &[String]) -> Evaluation {
+    let mut mapping = Mapping::default();
+    map.iter()
+        .for_each(|assignment| drop(mapping.assign(assignment, ChosenBy::Flag)));
+    let trace = Trace {
+        frames: vec![Frame::of(state)],
+        ..Trace::default()
+    };
+    let runs = runs(vec![trace], &mapping, &Origin::at("".as_ref()));
+    let found = runs
+        .first()
+        .and_then(|run| run.rounds.first()?.evaluation.clone());
+    found.unwrap_or(Evaluation {
+        not_judged: Some("no score was found in it".to_owned()),
+        ..Evaluation::default()
+    })
+}
+
 impl Reader {
     fn run(&self, cut: &Cut, origin: &Origin) -> Run {
         let trace = cut.trace;
         let mut rounds: Vec<Arc<Round>> = Vec::new();
+        let goal = trace
+            .frames
+            .iter()
+            .rev()
+            .find_map(|frame| cut.fields.get(FieldRole::Goal, frame));
+        let goal = goal.map(|goal| preview(&goal));
         let mut gaps_raised = 0;
         for at in 0..cut.spans.len() {
             let mut round = self.round(cut, at);
             lists::link(
                 &mut round,
                 rounds.last().map(|own| &**own),
+                goal.as_deref().unwrap_or_default(),
                 &mut gaps_raised,
             );
             rounds.push(Arc::new(round));
         }
-        let goal = trace
-            .frames
-            .iter()
-            .rev()
-            .find_map(|frame| cut.fields.get(FieldRole::Goal, frame));
         let title = || {
             rounds
                 .last()?
@@ -133,7 +154,6 @@ impl Reader {
             id: origin.id(&trace.key),
             path: origin.path(&trace.key),
             goal: goal
-                .map(|goal| preview(&goal))
                 .or_else(asked)
                 .or(title().map(String::from))
                 .unwrap_or(name.clone()),

@@ -119,9 +119,9 @@ mod tests {
 
     #[test]
     fn a_copy_with_another_figure_is_no_copy() {
-        let text = "The old barrage across the northern estuary supplies nearby towns, farms, mills \
-                    and harbours through long submerged cables, which engineers inspect every \
-                    spring and autumn, and it made 540 GWh.";
+        let text = "The old barrage across the northern estuary supplies nearby towns, farms, \
+                    mills and harbours through long submerged cables, which engineers inspect \
+                    every spring and autumn, and it made 540 GWh.";
         let original = Fingerprint::of(text);
         assert!(Fingerprint::of(&format!("Reposted: {text}")).copies(&original));
         assert!(!Fingerprint::of(&text.replace("540", "560")).copies(&original));

@@ -3,6 +3,7 @@
 mod document;
 mod duplicates;
 mod extractive;
+mod foreign;
 mod gaps;
 mod judge;
 mod plan;
@@ -20,6 +21,7 @@ use anyhow::{Context as _, Result, anyhow};
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
+pub use foreign::{WHOLE_REPORT, state_to_judge};
 pub use prompts::{check_prompts, defaults};
 
 use self::state::State;

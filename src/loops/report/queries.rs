@@ -11,8 +11,8 @@ const REWORDING: f64 = 0.75;
 const ON_SECTION: f64 = 0.3;
 const MAX_HINTS: usize = 24;
 /// Frequent in any prose, and so no lead to anything.
-const FILLER: &str = "used using use able also many often well need needed make even example \
-                      可以 使用 一个 这个 这些 需要 通过 进行 如果 没有 以及 我们 它们 不会 应该 能够";
+const FILLER: &str = "used using use able also many often well need needed make even example 可以 \
+                      使用 一个 这个 这些 需要 通过 进行 如果 没有 以及 我们 它们 不会 应该 能够";
 
 pub fn rewords(goal: &str, a: &str, b: &str) -> bool {
     let goal = Terms::unordered(goal);

@@ -11,6 +11,8 @@ use crate::engine::hash;
 use crate::run::{Call, CallKind, Fault};
 use crate::text::Shingles;
 
+/// Requests that share less than this are not two versions of one.
+const RELATED: f64 = 0.05;
 const MASK: &str = "‹ignored›";
 
 #[derive(Default)]
@@ -61,11 +63,17 @@ impl Answers {
 
     /// The recorded call that `asked` is most likely a change of.
     pub fn nearest(&self, asked: &Asked) -> Option<&Arc<Call>> {
-        let shingles = |request: &Value| Shingles::of(&request.to_string().replace("\\n", " "));
+        let shingles = |request: &Value| {
+            let (mut request, mut texts) = (request.clone(), Vec::new());
+
+            crate::text::secrets::each_string(&mut request, &mut |text| texts.push(text.clone()));
+            Shingles::of(&texts.join(" "))
+        };
         let own = shingles(&asked.request);
         let alike = self.unused().filter(|call| call.kind == asked.kind);
         let likeness = alike.map(|call| (shingles(&call.request).similarity(&own), call));
         likeness
+            .filter(|(likeness, _)| *likeness >= RELATED)
             .reduce(|best, next| if next.0 > best.0 { next } else { best })
             .map(|(_, call)| call)
     }

@@ -3,17 +3,29 @@
 use axum::body::Bytes;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, StatusCode};
+use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
 use crate::run::{CallKind, Failure, Fault, Usage};
 use crate::services::Completion;
 use crate::services::proxy::{Incoming, Route};
+use crate::store::SeenCall;
 use crate::text::secrets::{self, HIDDEN, Known};
 use crate::text::{self, estimate_tokens, one_line, preview};
 
 /// The only headers of a reply that a replay needs; the others may hold cookies.
-const KEPT_HEADERS: [&str; 4] = ["content-type", "location", "retry-after", "x-should-retry"];
+const KEPT_HEADERS: [&str; 5] = [
+    FAILURE_HEADER,
+    "content-type",
+    "location",
+    "retry-after",
+    "x-should-retry",
+];
+/// Those of a request that choose what it gets.
+const ASKING_HEADERS: [&str; 2] = ["accept-language", "range"];
+/// On a reply of ours, in place of one that never came: `connect` or `timeout`.
+const FAILURE_HEADER: &str = "x-loopscope-failure";
 const MODEL_ENDPOINTS: [&str; 3] = ["/completions", "/responses", "/v1/messages"];
 const LABEL_CELLS: usize = 60;
 
@@ -69,17 +81,27 @@ impl Asked {
                 );
             }
         }
-        // Further in, a field called `token` or `password` is part of a schema or a prompt.
-        fields
-            .iter_mut()
-            .filter(|(name, _)| secrets::is_name(name) || *name == "key")
-            .for_each(|(_, own)| *own = HIDDEN.into());
+        // Further in, such names are part of a schema. A `pageToken` may be no secret, and must still
+        // tell two requests apart.
+        for (name, own) in &mut fields {
+            if name == "key" || name.to_lowercase().ends_with("token") {
+                *own = secrets::fingerprint(&preview(own)).into();
+            } else if secrets::is_name(name) {
+                *own = HIDDEN.into();
+            }
+        }
+        let telling = ASKING_HEADERS
+            .into_iter()
+            .filter_map(|name| Some((name, incoming.headers.get(name)?.to_str().ok()?)));
+        fields.extend(telling.map(|(name, value)| (name.to_owned(), value.into())));
         fields.insert(
             "endpoint".into(),
             format!("{} {path}", incoming.method).into(),
         );
         let mut request = Value::Object(fields);
-        known.hide_in_strings(&mut request);
+        secrets::each_string(&mut request, &mut |text| {
+            *text = secrets::by_shape_apart(&known.hide_values(text)).into_owned()
+        });
 
         let kind = match incoming.route {
             _ if path.ends_with("/embeddings") && request.get("input").is_some() => {
@@ -130,6 +152,24 @@ impl Asked {
         }
     }
 
+    /// With no reply yet, and all that it may cost.
+    pub fn to_call(&self, started: Timestamp) -> SeenCall {
+        SeenCall {
+            started,
+            kind: self.kind,
+            label: self.label.clone(),
+            request: self.request.clone(),
+            reply: Value::Null,
+            failure: Some(Failure::new(
+                Fault::Outage,
+                "the run ended before the reply came",
+            )),
+            usage: self.most(),
+            ms: 0,
+            inherited: false,
+        }
+    }
+
     fn input(&self) -> u64 {
         let sent = [
             "system",
@@ -159,14 +199,13 @@ fn form(bytes: &[u8]) -> Map<String, Value> {
 }
 
 impl Wire {
-    /// One of our own, in the shape of OpenAI's errors.
-    pub fn error(status: StatusCode, message: &str, may_retry: bool) -> Self {
+    /// A reply of our own in the shape of OpenAI's errors, in place of one that never came.
+    pub fn lost(how: &str, message: &str) -> Self {
         let body =
             json!({ "error": { "message": format!("loopscope: {message}"), "type": "loopscope" } });
-        let headers =
-            json!({ "content-type": "application/json", "x-should-retry": may_retry.to_string() });
+        let headers = json!({ "content-type": "application/json", FAILURE_HEADER: how });
         Self {
-            status,
+            status: StatusCode::BAD_GATEWAY,
             headers: header_map(&headers),
             body: body.to_string().into(),
             broken: None,

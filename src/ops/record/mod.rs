@@ -3,36 +3,40 @@
 mod answers;
 mod exchange;
 mod relay;
+mod resend;
 mod servers;
 mod verdict;
 
 pub use answers::Answers;
 pub use relay::{Halt, Relay, Scribe};
+pub use resend::Resend;
 pub use servers::Servers;
 pub use verdict::differing_fields;
 
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use super::replay::Divergence;
 use super::{Followed, Library};
 use crate::engine::{Controls, Live};
 use crate::import::{Reading, Tracker};
-use crate::run::{Parent, Run, Usage};
+use crate::run::{Call, Parent, Run, Step};
+use crate::services::process::Process;
 use crate::services::proxy::Proxy;
 use crate::store::{Ending, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall};
 use crate::text::secrets::Known;
 
-/// How often the program's files are looked at, at most; and that for a tenth of the time.
+/// The shortest wait between two looks at the program's files.
 const POLL: Duration = Duration::from_millis(100);
+/// The wait is also this many times as long as the look took.
 const REST: u32 = 10;
 
 /// What the user has asked for.
@@ -86,20 +90,13 @@ impl Recording {
         let replayed = replayed.transpose()?.unwrap_or_default();
         let words = Vec::from_iter(program.command.iter().map(|word| word.to_string_lossy()));
         let command = shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default();
-        let mut header = ProgramHeader::new(Known::in_environment().hide(&command));
+        let mut header = ProgramHeader::new(program.servers.secrets().hide(&command));
         header.setup = program.servers.lines();
         header.budget = program.servers.budget;
         header.map = program.reading.flags.assignments();
-        // Its script says more about a program than its interpreter does.
-        let script = program
-            .command
-            .iter()
-            .take(3)
-            .map(std::path::Path::new)
-            .rfind(|word| word.is_file());
-        let name = script
+        let name = script(&program.command)
             .or(program.command.first().map(AsRef::as_ref))
-            .and_then(|path| path.file_stem());
+            .and_then(Path::file_stem);
         let name = name.unwrap_or_default().to_string_lossy();
         let name = if program.replay.is_some() {
             format!("fork {name}")
@@ -129,6 +126,9 @@ impl Recording {
         } = self;
         let mut recorded = Vec::from_iter(replayed.iter().flat_map(Run::calls).cloned());
         recorded.sort_by_key(|call| call.place.number);
+        if let Some(parent) = replayed.last().filter(|_| program.is_live) {
+            recorded.extend(paid_by_forks(parent, &program.out));
+        }
         let answers = Answers::new(
             recorded.into_iter(),
             &program.servers.ignore,
@@ -138,7 +138,7 @@ impl Recording {
             &program.servers,
             answers,
             program.is_live,
-            Usage::default(),
+            Default::default(),
             &controls,
         )?;
         let keeper = Keeper {
@@ -176,13 +176,23 @@ impl Recording {
             Err(Halt::Error(error)) => return Err(error),
         };
         keeper.output.borrow_mut().push(b'\n');
-        keeper.before_call()?;
+        keeper.catch_up()?;
         let has_ended_well = matches!(ending, Ending::Exit { code: Some(0) });
         keeper.append(&ProgramEvent::Ended(ending))?;
 
         outcome.notes = relay.answers.borrow().notes();
         if let Some(replayed) = replayed.last().filter(|_| has_ended_well) {
             let own = Followed::folder(&folder)?;
+            if own.run().parent.is_none() && program.is_live {
+                let (id, step) = (replayed.id.clone(), Step::WHOLE_ROUND.to_owned());
+                let round = own.run().rounds.last().map_or(1, |last| last.number);
+                keeper.append(&ProgramEvent::Forked(Parent {
+                    id,
+                    round,
+                    step,
+                    changes: Vec::new(),
+                }))?;
+            }
             outcome.notes.extend(verdict::against(
                 own.run(),
                 replayed,
@@ -193,24 +203,55 @@ impl Recording {
     }
 }
 
-fn spawn(program: &Program, relay: &Relay, proxy: &Proxy) -> Result<Child> {
+/// It says more about a program than its interpreter does.
+pub fn script(command: &[OsString]) -> Option<&Path> {
+    command
+        .iter()
+        .take(3)
+        .map(Path::new)
+        .rfind(|word| word.is_file())
+}
+
+/// The calls that earlier live replays of `parent` have paid for.
+fn paid_by_forks(parent: &Run, out: &Path) -> Vec<Arc<Call>> {
+    let forks = RunFolder::all_in(out)
+        .into_iter()
+        .filter(RunFolder::is_of_program)
+        .filter_map(|folder| Followed::folder(&folder).ok());
+    let own = |fork: Followed| {
+        let is_kin = fork
+            .run()
+            .parent
+            .as_ref()
+            .is_some_and(|own| own.id == parent.id);
+        Vec::from_iter(
+            fork.run()
+                .calls()
+                .filter(|call| is_kin && !call.inherited)
+                .cloned(),
+        )
+    };
+    forks.flat_map(own).collect()
+}
+
+fn spawn(program: &Program, relay: &Relay, proxy: &Proxy) -> Result<Process> {
     let (name, arguments) = program
         .command
         .split_first()
         .context("give a command after --")?;
     let mut command = Command::new(name);
-    command
-        .args(arguments)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true);
+    command.args(arguments);
     command.stdin(if program.has_input {
         Stdio::inherit()
     } else {
         Stdio::null()
     });
     relay.redirect(&mut command, proxy);
-    command.spawn().with_context(|| {
+    Process::spawn(
+        &mut command,
+        program.has_input && std::io::stdin().is_terminal(),
+    )
+    .with_context(|| {
         format!(
             "cannot start `{}`; give a program that is on PATH, as in `-- python my_loop.py`",
             name.display()
@@ -235,48 +276,24 @@ impl Keeper<'_> {
     }
 
     /// Returns its exit code.
-    async fn attend(&self, mut child: Child, controls: &Controls) -> Result<Option<i32>> {
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        let mut output = std::pin::pin!(futures::future::maybe_done(async {
-            tokio::join!(
-                self.listen(stdout, false, controls),
-                self.listen(stderr, true, controls)
-            )
-        }));
-        let status = tokio::select! {
-            status = child.wait() => status?,
-            error = self.watch() => return Err(error),
-            _ = async { (&mut output).await; std::future::pending::<()>().await } => return Ok(None),
-        };
-        // A process that it left behind may keep the pipes open.
-        drop(tokio::time::timeout(5 * POLL, output).await);
-        Ok(status.code())
-    }
-
-    async fn listen(
-        &self,
-        pipe: Option<impl AsyncRead + Unpin>,
-        is_error: bool,
-        controls: &Controls,
-    ) {
-        let (Some(mut pipe), mut buffer) = (pipe, [0; 8192]) else {
-            return;
-        };
-        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-            self.output
-                .borrow_mut()
-                .extend_from_slice(&buffer[..length]);
+    async fn attend(&self, process: Process, controls: &Controls) -> Result<Option<i32>> {
+        let hear = |bytes: &[u8], is_error| {
+            self.output.borrow_mut().extend_from_slice(bytes);
             controls.tell(Live::Output {
-                bytes: buffer[..length].to_vec(),
+                bytes: bytes.to_vec(),
                 is_error,
             });
+        };
+        tokio::select! {
+            status = process.run(&[], hear) => Ok(status?.code()),
+            error = self.watch() => Err(error),
         }
     }
 
     async fn watch(&self) -> anyhow::Error {
         loop {
             let began = Instant::now();
-            if let Err(error) = self.before_call() {
+            if let Err(error) = self.catch_up() {
                 return error;
             }
             tokio::time::sleep(POLL.max(began.elapsed() * REST)).await;
@@ -300,14 +317,14 @@ impl Keeper<'_> {
         });
         Divergence {
             round: last.map_or(1, |last| last + 1),
-            step: crate::run::Step::WHOLE_ROUND.to_owned(),
+            step: Step::WHOLE_ROUND.to_owned(),
             ..divergence.clone()
         }
     }
 }
 
 impl Scribe for Keeper<'_> {
-    fn before_call(&self) -> Result<()> {
+    fn catch_up(&self) -> Result<()> {
         let lines = {
             let mut output = self.output.borrow_mut();
             let whole = output
@@ -324,9 +341,7 @@ impl Scribe for Keeper<'_> {
             })?;
         }
         for (facts, mut state) in self.tracker.borrow_mut().news() {
-            self.secrets
-                .borrow()
-                .hide_in_strings(Arc::make_mut(&mut state));
+            self.secrets.borrow().hide_in(Arc::make_mut(&mut state));
             self.journal.borrow_mut().append_state(facts, state)?;
         }
         Ok(())

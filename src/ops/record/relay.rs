@@ -2,16 +2,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::Future;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ::http::{HeaderMap, StatusCode};
+use ::http::HeaderMap;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use reqwest::Client;
+use serde_json::Value;
 use tokio::process::Command;
+use tokio::sync::watch;
 
 use super::Servers;
 use super::answers::Answers;
@@ -19,7 +20,7 @@ use super::exchange::{Asked, Wire, completion};
 use crate::config::Address;
 use crate::engine::{Controls, Ledger, Live};
 use crate::ops::replay::{Cause, Divergence};
-use crate::run::{CallKind, Suspension, Usage};
+use crate::run::{CallKind, Place, Step, Suspension, Usage};
 use crate::services::http;
 use crate::services::proxy::{Incoming, Proxy, ReplyBody, Responder, Route};
 use crate::store::SeenCall;
@@ -38,14 +39,20 @@ const HOP_HEADERS: [&str; 8] = [
     "expect",
 ];
 /// For the replies that are still coming in when the program has ended.
-const DRAIN: Duration = Duration::from_secs(2);
+const DRAIN: Duration = Duration::from_secs(120);
 
 /// Whoever keeps the journal.
 pub trait Scribe {
     /// A request has come. All that the program has saved by now came before it.
-    fn before_call(&self) -> Result<()>;
+    fn catch_up(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The first request that no recording answers is about to go out.
-    fn before_going_live(&self, divergence: &Divergence) -> Result<()>;
+    fn before_going_live(&self, _: &Divergence) -> Result<()> {
+        Ok(())
+    }
+
     fn call(&self, call: SeenCall) -> Result<()>;
 }
 
@@ -68,11 +75,14 @@ pub struct Relay<'a> {
     servers: &'a Servers,
     is_live: bool,
     has_gone_live: Cell<bool>,
+    /// The program has ended or is being ended, so nothing more may be sent.
+    is_over: watch::Sender<bool>,
     ledger: Ledger,
     lanes: Cell<u32>,
     controls: &'a Controls,
-    /// For loopback, and for the rest of the world.
-    clients: [Client; 2],
+    near: Client,
+    /// It heeds the system's proxy, which cannot reach loopback.
+    far: Client,
 }
 
 impl<'a> Relay<'a> {
@@ -80,22 +90,21 @@ impl<'a> Relay<'a> {
         servers: &'a Servers,
         answers: Answers,
         is_live: bool,
-        spent: Usage,
+        (spent, taken): (Usage, Duration),
         controls: &'a Controls,
     ) -> Result<Self> {
         Ok(Self {
             answers: RefCell::new(answers),
-            secrets: RefCell::new(Known::in_environment()),
+            secrets: RefCell::new(servers.secrets()),
             servers,
             is_live,
             has_gone_live: Cell::new(false),
-            ledger: Ledger::after(servers.budget, spent, Duration::ZERO),
+            is_over: watch::Sender::new(false),
+            ledger: Ledger::after(servers.budget, spent, taken),
             lanes: Cell::new(0),
             controls,
-            clients: [
-                http::builder().no_proxy().build()?,
-                http::builder().build()?,
-            ],
+            near: http::builder().no_proxy().build()?,
+            far: http::builder().build()?,
         })
     }
 
@@ -117,7 +126,7 @@ impl<'a> Relay<'a> {
         }
         // A client will not start without a key, though no request will need one.
         if !self.is_live && std::env::var_os("OPENAI_API_KEY").is_none() {
-            command.env("OPENAI_API_KEY", "replayed");
+            command.env("OPENAI_API_KEY", "replay");
         }
         let exempt = ["NO_PROXY", "no_proxy"]
             .into_iter()
@@ -147,8 +156,30 @@ impl<'a> Relay<'a> {
                 }
             }
         };
-        drop(tokio::time::timeout(DRAIN, open.count()).await);
+        self.is_over.send_replace(true);
+        let mut drained = std::pin::pin!(tokio::time::timeout(DRAIN, open.count()));
+        if tokio::time::timeout(Duration::from_secs(1), &mut drained)
+            .await
+            .is_err()
+        {
+            let text = "waiting for the replies to calls that have been sent".to_owned();
+            self.controls.tell(Live::Retrying {
+                lane: u32::MAX,
+                text,
+            });
+            drop(drained.await);
+        }
         outcome
+    }
+
+    /// What `wait` gives, unless the program is over first.
+    async fn unless_over<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        let mut is_over = self.is_over.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_over.wait_for(|is| *is) => None,
+            value = wait => Some(value),
+        }
     }
 
     async fn answer(
@@ -157,8 +188,7 @@ impl<'a> Relay<'a> {
         responder: Responder,
         scribe: &impl Scribe,
     ) -> Result<(), Halt> {
-        scribe.before_call()?;
-        let started = Timestamp::now();
+        scribe.catch_up()?;
         let credentials = incoming
             .headers
             .iter()
@@ -167,36 +197,28 @@ impl<'a> Relay<'a> {
             .borrow_mut()
             .extend(credentials.filter_map(|(_, value)| value.to_str().ok()));
         let asked = Asked::of(&incoming, &self.secrets.borrow());
-        self.controls.wait_while_paused().await;
-        // A client that has timed out in the meantime will ask again.
-        if responder.is_abandoned() {
+        let call = asked.to_call(Timestamp::now());
+        // A client that has timed out during a pause will ask again.
+        if self
+            .unless_over(self.controls.wait_while_paused())
+            .await
+            .is_none()
+            || responder.is_abandoned()
+        {
             return Ok(());
         }
         let recorded = self.answers.borrow_mut().take(&asked);
         let Some(recorded) = recorded else {
             return self
-                .pass_on(incoming, responder, asked, started, scribe)
+                .pass_on(incoming, responder, &asked, call, scribe)
                 .await;
         };
-        let (reply, failure) = (recorded.reply.clone(), recorded.failure.clone());
-        let wire = Wire::from_reply(&reply);
-        let Asked {
-            kind,
-            label,
-            request,
-        } = asked;
         scribe.call(SeenCall {
-            started,
-            kind,
-            label,
-            request,
-            reply,
-            failure,
-            usage: recorded.usage,
-            ms: recorded.ms,
-            inherited: true,
+            started: call.started,
+            request: call.request,
+            ..SeenCall::inherited(&recorded)
         })?;
-        send_whole(responder, &wire).await;
+        send_whole(responder, &Wire::from_reply(&recorded.reply)).await;
         Ok(())
     }
 
@@ -204,50 +226,52 @@ impl<'a> Relay<'a> {
         &self,
         incoming: Incoming,
         responder: Responder,
-        asked: Asked,
-        started: Timestamp,
+        asked: &Asked,
+        call: SeenCall,
         scribe: &impl Scribe,
     ) -> Result<(), Halt> {
         let model = asked.request["model"].as_str();
         let most = self.servers.priced(model, asked.most());
         if !self.is_live {
-            return Err(Halt::Diverged(Box::new(self.divergence(&asked, most))));
+            return Err(Halt::Diverged(Box::new(
+                self.divergence(asked, &incoming, most),
+            )));
         }
-        self.ledger.reserve(most).await.map_err(Halt::Suspended)?;
+        let Some(reserved) = self.unless_over(self.ledger.reserve(most)).await else {
+            return Ok(());
+        };
+        reserved.map_err(Halt::Suspended)?;
         if !self.has_gone_live.replace(true) {
-            scribe.before_going_live(&self.divergence(&asked, most))?;
+            scribe.before_going_live(&self.divergence(asked, &incoming, most))?;
         }
-        let (lane, sent) = (self.lanes.replace(self.lanes.get() + 1), Instant::now());
+        let lane = self.lanes.replace(self.lanes.get() + 1);
         self.controls.tell(Live::Dispatched {
             lane,
             label: asked.label.clone(),
         });
-        let (wire, body) = self.exchange(incoming, responder, lane).await;
+        let mut in_flight = InFlight {
+            scribe,
+            call: Some(call.clone()),
+        };
+        let sent = Instant::now();
+        let (mut wire, body) = self.exchange(incoming, responder, lane).await;
 
-        let (reply, usage) = wire.to_reply(&asked, &self.secrets.borrow());
-        let (usage, failure) = (
-            self.servers.priced(model, usage),
-            wire.failure(&self.secrets.borrow()),
-        );
+        let (mut reply, usage) = wire.to_reply(asked, &self.secrets.borrow());
+        if body.is_unheard() && !*self.is_over.borrow() {
+            // The program went on without this reply, and so must a replay.
+            wire = Wire::lost("timeout", "the program had stopped waiting for the reply");
+            reply = wire.to_reply(asked, &self.secrets.borrow()).0;
+        }
+        let usage = self.servers.priced(model, usage);
         self.ledger.settle(most, usage);
-        let (
-            Asked {
-                kind,
-                label,
-                request,
-            },
-            ms,
-        ) = (asked, sent.elapsed().as_millis() as u64);
+        in_flight.call = None;
+        let failure = wire.failure(&self.secrets.borrow());
         scribe.call(SeenCall {
-            started,
-            kind,
-            label,
-            request,
             reply,
             failure,
             usage,
-            ms,
-            inherited: false,
+            ms: sent.elapsed().as_millis() as u64,
+            ..call
         })?;
         self.controls.tell(Live::Answered {
             lane,
@@ -270,13 +294,17 @@ impl<'a> Relay<'a> {
         let mut response = match self.send(incoming).await {
             Ok(response) => response,
             Err(why) => {
-                let wire = Wire::error(StatusCode::BAD_GATEWAY, &why, true);
+                let wire = Wire::lost("connect", &why);
                 let body = responder.begin(wire.status, wire.headers.clone());
                 body.send(wire.bytes());
                 return (wire, body);
             }
         };
         let (status, headers) = (response.status(), end_to_end(response.headers().clone()));
+        // A stream stops costing when it is dropped; any other reply has been paid for in full.
+        let is_stream = headers
+            .get("content-type")
+            .is_some_and(|own| own.as_bytes().starts_with(b"text/event-stream"));
         let body = responder.begin(status, headers.clone());
         let mut wire = Wire {
             status,
@@ -288,7 +316,7 @@ impl<'a> Relay<'a> {
             let chunk = tokio::select! {
                 biased;
                 chunk = response.chunk() => chunk.map_err(|error| http::cause(&error)),
-                () = body.abandoned() => Err("the program stopped reading".to_owned()),
+                () = body.abandoned(), if is_stream => Err("the program stopped reading".to_owned()),
             };
             match chunk {
                 Ok(Some(chunk)) => {
@@ -326,7 +354,8 @@ impl<'a> Relay<'a> {
             .map(|url| url.origin().ascii_serialization())
             .unwrap_or_default();
         let is_near = Address::try_from(origin.clone())?.is_loopback();
-        let request = self.clients[usize::from(!is_near)].request(incoming.method, address);
+        let request =
+            if is_near { &self.near } else { &self.far }.request(incoming.method, address);
         let sent = request
             .headers(end_to_end(incoming.headers))
             .body(incoming.body)
@@ -335,7 +364,7 @@ impl<'a> Relay<'a> {
         sent.map_err(|error| format!("cannot reach {origin}: {}", http::cause(&error)))
     }
 
-    fn divergence(&self, asked: &Asked, most: Usage) -> Divergence {
+    fn divergence(&self, asked: &Asked, incoming: &Incoming, most: Usage) -> Divergence {
         let answers = self.answers.borrow();
         let nearest = answers.nearest(asked);
         let first = match (most.input, most.output) {
@@ -350,23 +379,47 @@ impl<'a> Relay<'a> {
                 count(output)
             ),
         };
+        let label = asked.label.clone();
+        let (cause, place, recorded) = match nearest {
+            Some(call) => (
+                Cause::Request(label),
+                call.place.clone(),
+                answers.masked(&call.request).0,
+            ),
+            None => (Cause::Unrecorded(label), Place::default(), Value::Null),
+        };
+        let host = url::Url::parse(&incoming.target)
+            .ok()
+            .map(|url| ("page".to_owned(), url.origin().ascii_serialization()));
         Divergence {
-            round: nearest.map_or(0, |call| call.place.round),
-            step: nearest
-                .map(|call| call.place.step.clone())
-                .unwrap_or_default(),
-            cause: if nearest.is_some() {
-                Cause::Request
+            round: place.round,
+            step: if place.step == Step::UNFILED {
+                Step::WHOLE_ROUND.to_owned()
             } else {
-                Cause::Unrecorded
-            }(asked.label.clone()),
-            recorded: nearest
-                .map(|call: &Arc<_>| answers.masked(&call.request).0)
-                .unwrap_or_default(),
+                place.step
+            },
+            cause,
+            recorded,
             actual: answers.masked(&asked.request).0,
             is_outdated: false,
-            offer: [vec![("this step".to_owned(), first)], self.servers.lines()].concat(),
+            offer: [("this step".to_owned(), first)]
+                .into_iter()
+                .chain(host)
+                .chain(self.servers.lines())
+                .collect(),
         }
+    }
+}
+
+/// A call that has been sent is journalled, even if loopscope is stopped before its reply.
+struct InFlight<'a, S: Scribe> {
+    scribe: &'a S,
+    call: Option<SeenCall>,
+}
+
+impl<S: Scribe> Drop for InFlight<'_, S> {
+    fn drop(&mut self) {
+        drop(self.call.take().map(|call| self.scribe.call(call)));
     }
 }
 

@@ -1,29 +1,46 @@
 //! Where the proxy sends requests on to, and what they may cost. Only the user names these.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use crate::config::{Address, Layers, Price};
+use crate::config::{Address, Layers, Price, dotenv};
 use crate::run::{Budget, Usage};
 use crate::text::format::count;
+use crate::text::secrets::Known;
 
 const OPENAI: &str = "https://api.openai.com/v1";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Servers {
     pub model: Address,
     pub search: Option<Address>,
     pub budget: Budget,
     /// Volatile text, which does not count when requests are matched.
     pub ignore: Vec<Regex>,
+    dotenv: Vec<(String, String)>,
     worker_price: Option<Price>,
     /// With the judge's name.
     judge_price: Option<(String, Price)>,
 }
 
 impl Servers {
-    pub fn new(layers: &Layers, ignore: Vec<Regex>) -> Result<Self> {
+    pub fn new(layers: &Layers, ignore: Vec<Regex>, script: Option<&Path>) -> Result<Self> {
+        // Our own variables hide those of `.env` from the program, and its key would go to the
+        // wrong server if we did not read that file too.
+        let dotenv = dotenv(script);
+        let variable = |name: &str| {
+            let in_file = dotenv
+                .iter()
+                .rfind(|(own, _)| own == name)
+                .map(|(_, value)| value.clone());
+            std::env::var(name)
+                .ok()
+                .or(in_file)
+                .filter(|value| !value.trim().is_empty())
+        };
         let address = |key: &str, variables: &[&str]| {
             let named = layers.text(key).map(|text| (key, text.to_owned()));
             let found = named.or_else(|| {
@@ -54,12 +71,14 @@ impl Servers {
             search: address("search.searxng", &["SEARXNG_URL"])?,
             budget,
             ignore,
+            dotenv,
             worker_price: price(layers, "worker")?,
             judge_price: setting(layers, "models.judge.model")?.zip(price(layers, "judge")?),
         };
         ensure!(
             budget.cost.is_none() || servers.worker_price.is_some(),
-            "budget.cost needs a price per million tokens: --set 'models.worker.price={{input=2.5, output=10}}'"
+            "budget.cost needs a price per million tokens: --set \
+             'models.worker.price={{input=2.5, output=10}}'"
         );
         let tables = layers
             .flags
@@ -72,6 +91,20 @@ impl Servers {
             );
         }
         Ok(servers)
+    }
+
+    pub fn key(&self) -> Option<String> {
+        let in_file = self
+            .dotenv
+            .iter()
+            .rfind(|(name, _)| name == "OPENAI_API_KEY");
+        std::env::var("OPENAI_API_KEY")
+            .ok()
+            .or(in_file.map(|(_, key)| key.clone()))
+    }
+
+    pub fn secrets(&self) -> Known {
+        Known::in_environment(&self.dotenv)
     }
 
     pub fn priced(&self, model: Option<&str>, usage: Usage) -> Usage {
@@ -135,27 +168,4 @@ fn price(layers: &Layers, role: &str) -> Result<Option<Price>> {
     let part = |name| setting(layers, &format!("models.{role}.price.{name}"));
     let output = part("output")?.unwrap_or_default();
     Ok(part("input")?.map(|input| Price { input, output }))
-}
-
-/// From the environment, or from `.env`. Our own value hides that file's from the program, and
-/// its key would go to the wrong server if we did not read it too.
-fn variable(name: &str) -> Option<String> {
-    let in_file = || {
-        let file = crate::text::decode_data(&std::fs::read(".env").ok()?)?;
-        let mut lines = file
-            .lines()
-            .filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
-        let (_, value) = lines.rfind(|(own, _)| own.trim() == name)?;
-        Some(
-            value
-                .split_whitespace()
-                .next()?
-                .trim_matches(['"', '\''])
-                .to_owned(),
-        )
-    };
-    std::env::var(name)
-        .ok()
-        .or_else(in_file)
-        .filter(|value| !value.trim().is_empty())
 }

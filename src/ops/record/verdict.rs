@@ -10,10 +10,15 @@ use crate::text::format::{plural, some_of};
 
 /// The top-level fields in which two states differ, but for how Python happened to write them.
 pub fn differing_fields(recorded: &Value, now: &Value) -> Vec<String> {
+    let [recorded, now] = &[recorded, now].map(|state| {
+        let mut state = state.clone();
+        crate::text::secrets::hide_secrets(&mut state);
+        state
+    });
     let says_nothing = |value: &Option<Value>| match value {
         None | Some(Value::Null) => true,
         // An object that JSON cannot hold, with its address.
-        Some(Value::String(text)) => text.starts_with('<') && text.ends_with('>'),
+        Some(Value::String(text)) => is_placeholder(text),
         Some(Value::Array(items)) => items.is_empty(),
         Some(Value::Object(fields)) => fields.is_empty(),
         Some(_) => false,
@@ -38,6 +43,16 @@ pub fn differing_fields(recorded: &Value, now: &Value) -> Vec<String> {
     IndexSet::<_>::from_iter(changes.filter_map(|change| change.path.into_iter().next()))
         .into_iter()
         .collect()
+}
+
+/// Such as `<IndexFlatL2>` or `<faiss.Index at 0x7f…>`, and not `<p>text</p>`.
+fn is_placeholder(text: &str) -> bool {
+    let inner = text
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_suffix('>'));
+    inner.is_some_and(|own| {
+        own.contains(" at 0x") || own.chars().all(|c| c.is_alphanumeric() || c == '_')
+    })
 }
 
 pub(super) fn against(run: &Run, recorded: &Run, answers: &Answers) -> Vec<String> {

@@ -19,8 +19,8 @@ impl Debugger {
     pub fn new(followed: Followed, stepper: Option<Stepper>, out: PathBuf) -> Result<Self> {
         ensure!(
             stepper.is_none() || followed.source().is_some(),
-            "{} is a run of loopscope's own loop, which needs no code of yours; leave out --graph, \
-             --function and --step-command",
+            "{} is a run of loopscope's own loop, which needs no code of yours; leave out \
+             --graph, --function and --step-command",
             followed.run().path.display()
         );
         Ok(match followed.source() {

@@ -30,8 +30,8 @@ impl Edit {
     pub fn of_state(assignment: &str) -> Result<Self> {
         let (key, text) = assignment.split_once('=').with_context(|| {
             format!(
-                "--edit {assignment}: write it as path=value, such as 'gaps.0.query=cell \
-                     cost', or 'gaps.0=' to remove"
+                "--edit {assignment}: write it as path=value, such as 'gaps.0.query=cell cost', \
+                 or 'gaps.0=' to remove"
             )
         })?;
         let value = (!text.is_empty()).then(|| serde_json::from_str(text).unwrap_or(text.into()));
@@ -81,8 +81,8 @@ impl Replay {
         }
         ensure!(
             !self.is_finished(),
-            "the run has ended here, so no step is left to see the change; go back to \
-             `decide` or before"
+            "the run has ended here, so no step is left to see the change; go back to `decide` or \
+             before"
         );
         let (round, step) = next_step(self.kind, &self.past);
         let amendment = Amendment {

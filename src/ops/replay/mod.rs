@@ -21,7 +21,7 @@ use anyhow::Result;
 pub use debugger::Debugger;
 pub use divergence::{Cause, Divergence};
 pub use edit::Edit;
-pub use theirs::{StepCommand, Stepper};
+pub use theirs::{PROTOCOL, Question, StepCommand, Stepper};
 pub use verify::{Verification, verify};
 pub use view::ReplayView;
 

@@ -98,8 +98,8 @@ impl ModelClient {
             Ok(list) => list,
             Err(Mishap::Refused(refusal)) if matches!(refusal.status, 400 | 404 | 405 | 501) => {
                 return Ok(Some(format!(
-                    "{base_url} lists no models, so it could not be checked; most addresses \
-                     end in /v1"
+                    "{base_url} lists no models, so it could not be checked; most addresses end \
+                     in /v1"
                 )));
             }
             Err(mishap) => return Err(self.setback(mishap, None)),
@@ -112,7 +112,8 @@ impl ModelClient {
         let closest = nearest(model, names).filter(|_| !is_listed);
         Ok(closest.map(|closest| {
             format!(
-                "{base_url} does not list the model {model}; the closest that it lists is {closest}"
+                "{base_url} does not list the model {model}; the closest that it lists is \
+                 {closest}"
             )
         }))
     }

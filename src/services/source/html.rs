@@ -8,8 +8,8 @@ use dom_smoothie::Readability;
 
 use super::{BULLET, Block, plain};
 
-const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, select, \
-                         button, [hidden], [role=navigation]";
+const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, \
+                         select, button, [hidden], [role=navigation]";
 /// Headings of boxes, after which the section that they are in goes on.
 const ASIDES: [&str; 10] = [
     "note",

@@ -8,7 +8,7 @@ use crate::ops::replay::Until;
 use crate::run::ChosenBy;
 use crate::text::Language;
 use crate::text::format::plural;
-use crate::tui::dialogs::{BreakpointList, Dialog, FieldPicker, Form, Palette};
+use crate::tui::dialogs::{BreakpointList, Dialog, FieldPicker, Form, Palette, Question};
 use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::{Job, Pause};
 use crate::tui::replayer::Command;
@@ -16,6 +16,7 @@ use crate::tui::screens::rounds::compare;
 use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
+use crate::tui::tuner::Task;
 use crate::tui::widgets::{Input, Sheet};
 use crate::tui::{DEMO_PACE, pages};
 
@@ -24,7 +25,9 @@ impl App {
     pub fn can(&self, action: Action) -> bool {
         let on_page = !self.pages.is_empty();
         let on_run = self.run.is_some() && self.screen != Screen::Runs;
-        let on_rounds = on_run && self.screen != Screen::Replay;
+        let on_rounds =
+            on_run && matches!(self.screen, Screen::Rounds | Screen::Report | Screen::Diff);
+        let in_tune = on_run && self.screen == Screen::Tune;
         let has_fields = on_run && self.run.as_ref().is_some_and(|run| !run.fields.is_empty());
         let is_idle = self.debugger.live.is_none();
         let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
@@ -39,6 +42,12 @@ impl App {
             _ => false,
         };
         match action {
+            Action::Edit if matches!(self.pages.last(), Some(Target::Blind(_))) => true,
+            Action::Edit | Action::EditInEditor | Action::Remove if in_tune => {
+                self.selected_dimension().is_some()
+            }
+            Action::GoLive if in_tune => matches!(self.pages.last(), Some(Target::Proposal(_))),
+            Action::Next | Action::Previous if in_tune => self.selected_knob().is_some(),
             Action::Run(_) => in_replay,
             Action::ChangeSetting => in_replay && !has_fields,
             Action::Fork => is_editable,
@@ -55,7 +64,7 @@ impl App {
             Action::Back => on_page || !self.needle.is_empty(),
             Action::Pause => self.job.is_some() || !is_idle,
             Action::Next | Action::Previous if on_page => {
-                matches!(self.pages.last(), Some(Target::Item(..)))
+                matches!(self.pages.last(), Some(Target::Item(..))) && self.screen != Screen::Doctor
             }
             Action::Next | Action::Previous => on_rounds || in_replay,
             Action::BestRound => on_rounds && !on_page,
@@ -65,6 +74,7 @@ impl App {
             Action::Open => match self.target() {
                 Some(Target::Run(_) | Target::Position(_)) => is_idle,
                 Some(Target::Unfold) => !on_page,
+                Some(Target::Chore(_)) => !self.bench.is_busy,
                 target => target.is_some(),
             },
             Action::Compare => on_run && !on_page && self.screen == Screen::Rounds,
@@ -101,6 +111,20 @@ impl App {
                     cursor.moved(motion, sheet, height)
                 });
                 return None;
+            }
+            Action::Next
+            | Action::Previous
+            | Action::Edit
+            | Action::EditInEditor
+            | Action::Remove
+            | Action::GoLive
+                if self.screen == Screen::Tune =>
+            {
+                return self.perform_in_tune(action);
+            }
+            Action::Show(Screen::Tune) => {
+                self.switch_to(Screen::Tune);
+                return self.request(Task::Load);
             }
             Action::Next if self.screen == Screen::Replay => {
                 return self.perform(Action::Run(Until::Steps(1)));
@@ -230,6 +254,9 @@ impl App {
                     .as_deref();
                 self.dialog = Some(Dialog::Field(FieldPicker::new(role, state, current)));
             }
+            Target::Knob(key) => self.ask(Question::Value(key), ""),
+            Target::Chore(chore) => return self.do_chore(chore),
+            Target::Finding(_) | Target::Entry(_) => drop(self.go_to_evidence(&target)),
             Target::Unfold => self.comparison.look.unfolded ^= true,
             Target::NewRun => return self.perform(Action::NewRun),
             Target::Demo(language) => return self.perform(Action::Demo(language)),

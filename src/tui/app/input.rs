@@ -9,7 +9,7 @@ use super::actions::around;
 use super::{App, Effect};
 use crate::engine::Breakpoint;
 use crate::tui::chrome;
-use crate::tui::dialogs::{Dialog, FIELDS};
+use crate::tui::dialogs::{Dialog, FIELDS, Question};
 use crate::tui::keymap::{self, Action};
 use crate::tui::screens::rounds::{self, chart, compare};
 use crate::tui::screens::{Pane, Screen};
@@ -79,6 +79,9 @@ impl App {
             }
             (Dialog::Edit(path, input), KeyCode::Enter) => {
                 return self.finish_edit(path.take(), input.text());
+            }
+            (Dialog::Ask(question, input), KeyCode::Enter) => {
+                return self.answer(std::mem::replace(question, Question::Rounds), &input.text());
             }
             (Dialog::Field(picker), KeyCode::Enter) => {
                 let (field, _) = picker.matches().into_iter().nth(picker.selected)?;
@@ -182,6 +185,7 @@ impl App {
         let (cursor, had_focus) = (self.cursor(pane), pane == self.focused());
         if self.pages.is_empty() {
             self.focus = pane;
+            self.lay_out();
         }
         let link = self.panel(pane)?.link_at(position, cursor)?;
         if had_focus && link == cursor.link {

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use super::App;
 use crate::analysis::Diff;
 use crate::tui::pages;
-use crate::tui::screens::{Pane, Screen, diff, replay, report, rounds, runs};
+use crate::tui::screens::{Pane, Screen, diff, doctor, replay, report, rounds, runs, tune};
 use crate::tui::target::Target;
 use crate::tui::widgets::{Cursor, Panel, Sheet};
 
@@ -67,8 +67,27 @@ impl App {
                     replay::panels(run, view, &self.debugger.folds, &self.breakpoints, body)
                 })
             }
+            (Screen::Tune, Some((run, _))) => tune::panels(run, &self.bench, body),
+            (Screen::Doctor, Some(_)) => doctor::lists(&self.diagnosis, body),
             _ => runs::panels(self.listings.as_deref(), body),
         };
+        if let Some(run) = self.run.as_ref().filter(|_| self.screen == Screen::Doctor) {
+            let list = if self.focus == Pane::Ledger {
+                Pane::Ledger
+            } else {
+                Pane::Findings
+            };
+            self.listed_last = if self.focus == Pane::Detail {
+                self.listed_last
+            } else {
+                list
+            };
+            let selected = self
+                .panel(self.listed_last)
+                .and_then(|panel| self.cursor(self.listed_last).target(&panel.sheet));
+            self.panels
+                .push(doctor::detail(run, &self.diagnosis, selected, body));
+        }
         if self.panels.iter().all(|(pane, _)| *pane != self.focus) {
             self.focus = self.panels.first().map_or(self.focus, |(pane, _)| *pane);
         }
@@ -136,9 +155,10 @@ impl App {
         };
         self.cursors
             .insert(pane, to(self.cursor(pane), &panel.sheet, panel.height()));
-        if pane == Pane::Report {
-            // The source beside the report follows its cursor.
-            self.cursors.remove(&Pane::Source);
+        if matches!(pane, Pane::Report | Pane::Findings | Pane::Ledger) {
+            // Another panel shows what is selected in these.
+            self.cursors
+                .retain(|pane, _| !matches!(pane, Pane::Source | Pane::Detail));
             self.lay_out();
         }
     }

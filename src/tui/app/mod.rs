@@ -2,9 +2,11 @@
 
 mod actions;
 mod diff;
+mod doctor;
 mod input;
 mod layout;
 mod replay;
+mod tune;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,16 +23,20 @@ use self::replay::Debugger;
 use super::dialogs::Dialog;
 use super::live::Job;
 use super::replayer::{Command, Progress};
+use super::screens::tune::Bench;
 use super::screens::{Pane, Panels, Screen};
 use super::target::Target;
 use super::theme::{Role, Theme};
+use super::tuner::{News, Task};
 use super::widgets::{Cursor, Panel};
+use crate::analysis::doctor::Diagnosis;
 use crate::config::{Layers, Settings};
 use crate::engine::{Breakpoint, Live};
 use crate::ops::Listing;
 use crate::ops::record::Outcome;
 use crate::ops::replay::Divergence;
 use crate::run::{FieldRole, Round, Run, Status};
+use crate::store::notes::Notes;
 
 /// From this width on, a diff starts out in two columns.
 const SIDE_BY_SIDE: u16 = 110;
@@ -55,6 +61,10 @@ pub enum Message {
     /// Something that was asked for has been done, as this says.
     Done(String),
     Replay(Progress),
+    /// Of the run that is shown.
+    Diagnosed(Box<Diagnosis>),
+    /// With the notes as they are after it.
+    Tuned(Box<Result<News, String>>, Notes),
     /// What came back from the user's editor for that path of the tree.
     Edited(Vec<String>, Result<String, String>),
 }
@@ -77,6 +87,8 @@ pub enum Effect {
     Replay(Command),
     Pick(FieldRole, String),
     SaveFields,
+    /// For the run at that path.
+    Tune(Task, PathBuf),
     Editor {
         path: Vec<String>,
         text: String,
@@ -105,6 +117,8 @@ pub struct App {
     pub debugger: Debugger,
     pub breakpoints: Vec<Breakpoint>,
     pub comparison: Comparison,
+    pub bench: Bench,
+    pub diagnosis: Diagnosis,
     /// What is being searched for, in lower case.
     pub needle: String,
     /// The pane and the row of the last match.
@@ -115,6 +129,8 @@ pub struct App {
     pub remarks: Vec<String>,
     layers: Result<Layers, String>,
     focus: Pane,
+    /// Which of the Doctor's two lists had the focus last.
+    listed_last: Pane,
     cursors: HashMap<Pane, Cursor>,
     /// Those of the screen, and over them the page; laid out again only when they can have changed.
     panels: Panels,
@@ -137,12 +153,15 @@ impl App {
             debugger: Debugger::default(),
             breakpoints: Vec::new(),
             comparison: Comparison::default(),
+            bench: Bench::default(),
+            diagnosis: Diagnosis::default(),
             needle: String::new(),
             last_match: None,
             notice: None,
             remarks: Vec::new(),
             layers,
             focus: Pane::Runs,
+            listed_last: Pane::Findings,
             cursors: HashMap::new(),
             panels: Vec::new(),
             page: None,
@@ -165,6 +184,7 @@ impl App {
                 if self.run.as_ref().is_none_or(|old| old.id != run.id) {
                     self.pages.clear();
                     self.remarks.clear();
+                    (self.bench, self.diagnosis) = Default::default();
                 }
                 self.cursors.retain(|pane, _| *pane == Pane::Runs);
                 self.debugger = Debugger {
@@ -184,6 +204,11 @@ impl App {
                 self.show(*fork);
             }
             Message::Replay(progress) => return self.hear_replay(progress),
+            Message::Diagnosed(diagnosis) => self.diagnosis = *diagnosis,
+            Message::Tuned(news, notes) => self.hear_tuner(*news, notes),
+            Message::Edited(path, Ok(text)) if self.screen == Screen::Tune => {
+                return self.finish_tune_edit(&path, &text);
+            }
             Message::Edited(path, Ok(text)) => return self.finish_edit(Some(path), text),
             Message::Edited(_, Err(error)) => self.push_page(Target::Error(error)),
             Message::Changed(run) => {
@@ -211,7 +236,13 @@ impl App {
                 found
                     .into_iter()
                     .for_each(|found| self.push_page(Target::Divergence(Arc::new(found), "")));
-                self.remarks = notes;
+                let advice = "Nothing was sent. Run it again with --live, or mask what may change \
+                              with --ignore.";
+                self.remarks = if self.pages.is_empty() {
+                    notes
+                } else {
+                    vec![advice.to_owned()]
+                };
             }
             Message::Done(text) => self.notice = Some((Role::Good, text)),
             Message::Failed(error) => self.push_page(Target::Error(error)),

@@ -19,14 +19,21 @@ pub(super) fn pieces(buttons: Buttons) -> Vec<Piece> {
 }
 
 pub(super) fn tabs(app: &App) -> Buttons {
-    let tab = |(number, (screen, name))| {
+    let tab = |(number, (screen, name)): (_, (_, &str))| {
+        let name = match app.diagnosis.warnings() {
+            count @ 1.. if screen == Screen::Doctor => format!("{name} ({count})"),
+            _ => name.to_owned(),
+        };
         let label = match screen == app.screen {
             true => piece(Role::Accent, format!("[{number} {name}]")),
             false => piece(Role::Muted, format!(" {number} {name} ")),
         };
         (
             Some(Action::Show(screen)),
-            vec![label, piece(Role::Text, " ")],
+            vec![
+                label,
+                piece(Role::Text, if app.area.width < 100 { "" } else { " " }),
+            ],
         )
     };
     (1..).zip(Screen::ALL).map(tab).collect()
@@ -44,7 +51,8 @@ pub(super) fn hints(app: &App) -> Buttons {
         )
     };
     if let Some(dialog) = &app.dialog {
-        let select = (!matches!(dialog, Dialog::Edit(..))).then(|| button(None, "↑↓", "select"));
+        let select = (!matches!(dialog, Dialog::Edit(..) | Dialog::Ask(..)))
+            .then(|| button(None, "↑↓", "select"));
         return select
             .into_iter()
             .chain([
@@ -73,6 +81,15 @@ pub(super) fn hints(app: &App) -> Buttons {
                     return None;
                 }
                 Action::Next if !app.pages.is_empty() => "item",
+                Action::Next if app.screen == Screen::Tune => "change",
+                Action::GoLive if app.screen == Screen::Tune => "go ahead",
+                Action::Edit if app.screen == Screen::Tune => {
+                    if app.pages.is_empty() {
+                        "wording"
+                    } else {
+                        "score it"
+                    }
+                }
                 Action::Next if app.screen == Screen::Replay => "step",
                 Action::Open if app.screen == Screen::Diff => {
                     if app.comparison.look.unfolded {

@@ -9,6 +9,8 @@ use crate::tui::screens::status_role;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, piece};
 
+const TABS_CELLS: usize = 78;
+
 /// Such as `running · round 4/6 · judge   41.2k/300k tokens  $0.19`.
 pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
     let job = app.own_job();
@@ -81,11 +83,18 @@ pub(super) fn provenance(app: &App, run: &Run) -> Vec<Piece> {
         Some([]) => "extractive, no model".to_owned(),
         Some(models) => models.join(" + "),
     };
+    // The tabs come first.
+    let room = usize::from(app.area.width).saturating_sub(TABS_CELLS + warnings.len());
+    let models = if room >= 10 { models } else { String::new() };
     vec![
-        piece(Role::Warn, warnings),
         piece(
-            Role::Muted,
-            text::truncate(&models, usize::from(app.area.width) / 4),
+            Role::Warn,
+            if models.is_empty() {
+                warnings.trim_end()
+            } else {
+                &warnings
+            },
         ),
+        piece(Role::Muted, text::truncate(&models, room)),
     ]
 }

@@ -17,8 +17,9 @@ use ratatui::widgets::{Clear, Widget};
 use crate::text::{self};
 use crate::tui::app::App;
 use crate::tui::dialogs::{self, Dialog, Popup};
-use crate::tui::screens::Screen;
 use crate::tui::screens::rounds::{self, chart};
+use crate::tui::screens::{Screen, tune};
+use crate::tui::target::Target;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece};
 
@@ -80,12 +81,34 @@ pub fn draw(app: &App, frame: &mut Frame) {
             chart::draw(
                 run,
                 round.number,
+                None,
                 rounds::chart_area(areas.body),
                 &app.theme,
                 buffer,
             );
         }
+        if app.screen == Screen::Tune && app.pages.is_empty() {
+            let overlay = app.bench.overlay(run);
+            let selected = overlay.stop.unwrap_or(round.number);
+            chart::draw(
+                run,
+                selected,
+                Some(&overlay),
+                tune::areas(areas.body)[1],
+                &app.theme,
+                buffer,
+            );
+        }
         match app.own_job() {
+            _ if app.bench.is_busy => line(
+                app,
+                areas.status,
+                vec![piece(Role::Accent, "▶ Judging, or working out its price…")],
+                Vec::new(),
+                buffer,
+            ),
+            // How the open run ended would give its score away.
+            _ if matches!(app.pages.last(), Some(Target::Blind(_))) => {}
             Some(job) if areas.status.height > 1 && !run.output.is_empty() => {
                 let [stream, output] =
                     Layout::horizontal([Constraint::Fill(1); 2]).areas(areas.status);
@@ -115,6 +138,9 @@ pub fn draw(app: &App, frame: &mut Frame) {
             return frame.set_cursor_position((area.x + column as u16, area.y));
         }
         Some(Dialog::Palette(palette)) => Some(draw_popup(app, &palette.popup(areas.body), buffer)),
+        Some(Dialog::Ask(question, input)) => {
+            Some(draw_popup(app, &question.popup(input, areas.body), buffer))
+        }
         Some(Dialog::Field(picker)) => Some(draw_popup(app, &picker.popup(areas.body), buffer)),
         Some(Dialog::NewRun(form)) => Some(draw_popup(app, &form.popup(areas.body), buffer)),
         Some(Dialog::Edit(path, input)) => Some(draw_popup(

@@ -36,13 +36,16 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
             "Interrupted. Press i for the command that goes on.".to_owned(),
         ),
         Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
+        Status::Elsewhere(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
         Status::Elsewhere(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
         Status::Elsewhere(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
-        Status::Elsewhere(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
         Status::Elsewhere(Standing::Before(next)) => (
             "▶ ",
             format!("Next is {next}. What the program saves will show here."),
         ),
+        Status::Elsewhere(Standing::Ended) if run.go_on.is_some() => {
+            ("· ", "The program has ended.".to_owned())
+        }
         Status::Elsewhere(_) => ("· ", fields(run)),
         Status::Unknown => (
             "· ",

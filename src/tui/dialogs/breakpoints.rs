@@ -17,7 +17,11 @@ pub struct BreakpointList {
 
 impl BreakpointList {
     pub fn new(steps: &[&str], set: &[Breakpoint]) -> Self {
-        let mut choices = vec![Breakpoint::ScoreDrop, Breakpoint::NoNewDocs];
+        let mut choices = vec![
+            Breakpoint::ScoreDrop,
+            Breakpoint::NoNewDocs,
+            Breakpoint::GapReopened,
+        ];
         choices.extend(steps.iter().map(|step| Breakpoint::Step(step.to_string())));
         let typed = Vec::from_iter(set.iter().filter(|own| !choices.contains(own)).cloned());
         Self {

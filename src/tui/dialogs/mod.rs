@@ -4,11 +4,13 @@ mod breakpoints;
 mod field_picker;
 mod new_run;
 mod palette;
+mod question;
 
 pub use breakpoints::BreakpointList;
 pub use field_picker::FieldPicker;
 pub use new_run::{FIELDS, Form};
 pub use palette::Palette;
+pub use question::Question;
 use ratatui::layout::{Constraint, Rect};
 
 use crate::tui::screens::title;
@@ -25,6 +27,7 @@ pub enum Dialog {
     Edit(Option<Vec<String>>, Input),
     Breakpoints(BreakpointList),
     Field(FieldPicker),
+    Ask(Question, Input),
 }
 
 impl Dialog {
@@ -32,6 +35,7 @@ impl Dialog {
         match self {
             Self::Find(input)
             | Self::Edit(_, input)
+            | Self::Ask(_, input)
             | Self::Field(FieldPicker { input, .. })
             | Self::Breakpoints(BreakpointList { input, .. })
             | Self::Palette(Palette { input, .. }) => input,

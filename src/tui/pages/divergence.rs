@@ -18,8 +18,8 @@ pub fn page(sheet: &mut Sheet, divergence: &Divergence, reach: &str) -> String {
     if !divergence.offer.is_empty() {
         sheet.blank();
         let choice = format!(
-            " goes live {reach}, in a fork, and reuses every call that has not changed. \
-             Nothing has been sent."
+            " goes live {reach}, in a fork, and reuses every call that has not changed. Nothing \
+             has been sent."
         );
         sheet.wrapped([], [piece(Role::Accent, "L"), piece(Role::Heading, choice)]);
         divergence

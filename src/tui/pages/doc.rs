@@ -3,7 +3,7 @@
 use super::{field, heading, plain};
 use crate::run::{Doc, Fate, Round, Run};
 use crate::text::citations;
-use crate::tui::screens::report::quotation;
+use crate::tui::screens::report::{origin, quotation};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
@@ -73,8 +73,9 @@ pub fn doc(sheet: &mut Sheet, doc: &Doc, claim: Option<&str>) -> String {
     format!("Doc {}", doc.id)
 }
 
-pub fn claim(sheet: &mut Sheet, round: &Round, claim: &str) -> String {
+pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String {
     field(sheet, "claim", plain(claim));
+    origin(sheet, run, round, claim);
     let cited = citations::cited(claim);
     for id in &cited {
         heading(sheet, &format!("[{id}]"));
@@ -100,10 +101,9 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
         Fate::Left => "not read, as budget.research_tokens_per_round was spent".to_owned(),
         Fate::Failed { error } => format!("could not be read: {error}"),
         Fate::Dropped { .. } => "no longer in the state".to_owned(),
-        Fate::Evicted { .. } => {
-            "evicted to stay within report.max_docs, being uncited and the least relevant"
-                .to_owned()
-        }
+        Fate::Evicted { .. } => "evicted to stay within report.max_docs, being uncited and the \
+                                 least relevant"
+            .to_owned(),
     };
     field(
         sheet,

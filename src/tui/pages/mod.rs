@@ -6,6 +6,7 @@ mod doc;
 mod evaluation;
 pub mod fields;
 mod query;
+mod tune;
 
 use super::keymap::BINDINGS;
 use super::screens::{status_role, title};
@@ -43,6 +44,8 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
             sheet.plain.clone_from(text);
             Some(key.clone())
         }
+        (Target::Proposal(own), _) => Some(tune::proposal(sheet, own)),
+        (Target::Blind(own), _) => Some(tune::blind(sheet, own)),
         (Target::Call(made), _) => Some(call::call(sheet, made)),
         (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
         (Target::Output, Some(run)) => {
@@ -71,7 +74,7 @@ fn fill_item(sheet: &mut Sheet, run: &Run, round: &Round, item: &Item) -> Option
         Item::Gap(at) => query::gap(sheet, run, round, *at),
         Item::Find(at) => doc::find(sheet, run, round, *at),
         Item::Doc(id) => Some(doc::doc(sheet, round.doc(*id)?, None)),
-        Item::Claim(claim) => Some(doc::claim(sheet, round, claim)),
+        Item::Claim(claim) => Some(doc::claim(sheet, run, round, claim)),
         Item::Score => evaluation::score(sheet, run, round),
         Item::Dimension(at) => evaluation::dimension(sheet, run, round, *at),
         Item::Violation(at) => evaluation::violation(sheet, round, *at),
@@ -195,8 +198,8 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
     }
     if run.models.as_ref().is_some_and(Vec::is_empty) {
         sheet.blank();
-        let note = "No model is used. Sentences are quoted from the sources, scores come from counting, \
-                    and the tokens are an estimate of what a model would have been sent.";
+        let note = "No model is used. Sentences are quoted from the sources, scores come from \
+                    counting, and the tokens are an estimate of what a model would have been sent.";
         sheet.paragraph(Role::Muted, note);
     }
     for (at, warning) in run.all_warnings().enumerate() {

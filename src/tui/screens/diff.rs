@@ -34,8 +34,9 @@ pub fn panels(diff: Option<&Diff>, look: Look, area: Rect) -> Panels {
             )
         }
         None => {
-            let advice = "There is no round before this one to compare it with. → goes to the next round. \
-                          To compare it with any other, mark that round, or that run in Runs, with m.";
+            let advice = "There is no round before this one to compare it with. → goes to the \
+                          next round. To compare it with any other, mark that round, or that run \
+                          in Runs, with m.";
             sheet.paragraph(Role::Muted, advice);
             title("Diff", [])
         }

@@ -1,10 +1,12 @@
 //! The screens. Each is a function from what is open to panels.
 
 pub mod diff;
+pub mod doctor;
 pub mod replay;
 pub mod report;
 pub mod rounds;
 pub mod runs;
+pub mod tune;
 
 use super::theme::Role;
 use super::widgets::{Panel, Piece, piece};
@@ -16,15 +18,19 @@ pub enum Screen {
     Report,
     Diff,
     Replay,
+    Tune,
+    Doctor,
     Runs,
 }
 
 impl Screen {
-    pub const ALL: [(Self, &str); 5] = [
+    pub const ALL: [(Self, &str); 7] = [
         (Self::Rounds, "Rounds"),
         (Self::Report, "Report"),
         (Self::Diff, "Diff"),
         (Self::Replay, "Replay"),
+        (Self::Tune, "Tune"),
+        (Self::Doctor, "Doctor"),
         (Self::Runs, "Runs"),
     ];
 }
@@ -45,6 +51,12 @@ pub enum Pane {
     Timeline,
     Tree,
     LastStep,
+    Knobs,
+    Outcome,
+    Sweep,
+    Findings,
+    Ledger,
+    Detail,
     Runs,
     /// The page at this depth.
     Page(usize),

@@ -4,6 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, score_role, title};
+use crate::analysis::blame::blame;
 use crate::run::{FieldRole, Round, Run};
 use crate::text::figures::{self, Figures};
 use crate::text::format::plural;
@@ -50,7 +51,9 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
         (Pane::Report, report),
         (
             Pane::Source,
-            Panel::new(source, |sheet| fill_source(sheet, round, claim.as_deref())),
+            Panel::new(source, |sheet| {
+                fill_source(sheet, run, round, claim.as_deref())
+            }),
         ),
         (
             Pane::Coverage,
@@ -87,7 +90,7 @@ fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
 }
 
 /// For each doc that the claim cites, the paragraph that comes closest to it.
-fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Piece> {
+fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>) -> Vec<Piece> {
     let Some(claim) = claim else {
         sheet.paragraph(
             Role::Muted,
@@ -157,7 +160,54 @@ fn fill_source(sheet: &mut Sheet, round: &Round, claim: Option<&str>) -> Vec<Pie
         );
         sheet.paragraph(Role::Muted, format!("— {}", doc.url));
     }
-    title("Source", [])
+    sheet.blank();
+    let since = origin(sheet, run, round, claim);
+    title(
+        "Source",
+        [piece(Role::Muted, format!("written in round {since}"))],
+    )
+}
+
+/// The blame of a sentence. Returns the round that wrote it.
+pub fn origin(sheet: &mut Sheet, run: &Run, round: &Round, sentence: &str) -> u32 {
+    let found = blame(run, round, sentence);
+    let mut row = |label: &str, text: String| {
+        sheet.wrapped(
+            [piece(Role::Muted, format!("{label:<7}"))],
+            [piece(Role::Text, text)],
+        )
+    };
+    row(
+        "round",
+        format!(
+            "{}{}",
+            found.round,
+            if found.is_earliest_known {
+                ", or earlier"
+            } else {
+                ""
+            }
+        ),
+    );
+    found
+        .gap
+        .inspect(|(round, gap)| row("gap", format!("{gap} (round {round})")));
+    found
+        .query
+        .inspect(|(round, query)| row("query", format!("{} (round {round})", query.text)));
+    row(
+        "doc",
+        found.doc.map_or("cannot tell".to_owned(), |doc| {
+            format!("[{}] {}", doc.id, doc.title)
+        }),
+    );
+    if found.is_inferred {
+        sheet.paragraph(
+            Role::Muted,
+            "Linked by their words; the run does not record it.",
+        );
+    }
+    found.round
 }
 
 /// The sentence of `source` that `claim` most likely rests on.

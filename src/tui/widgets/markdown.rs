@@ -1,4 +1,4 @@
-//! Markdown as a sheet, in which each sentence that cites something can be selected.
+//! Markdown as a sheet, in which each sentence can be selected.
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
@@ -16,6 +16,7 @@ pub fn render(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> Target
         lists: Vec::new(),
         marker: None,
         table: Vec::new(),
+        is_heading: false,
     };
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         writer.take(event);
@@ -33,6 +34,7 @@ struct Writer<'a> {
     marker: Option<String>,
     /// The cells of the open table, by row.
     table: Vec<Vec<Vec<Piece>>>,
+    is_heading: bool,
 }
 
 impl Writer<'_> {
@@ -99,6 +101,7 @@ impl Writer<'_> {
         ) {
             self.roles.pop();
         }
+        self.is_heading = matches!(tag, Heading(_));
         if matches!(tag, Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock) {
             self.flush();
         }
@@ -172,7 +175,7 @@ impl Writer<'_> {
         for sentence in sentences {
             let start = from + whole[from..].find(sentence).unwrap_or(0);
             from = start + sentence.len();
-            if marks.iter().any(|mark| (start..from).contains(&mark.start)) {
+            if !self.is_heading {
                 claims.push((start..from, self.sheet.inline_link((self.target)(sentence))));
             }
         }
@@ -252,10 +255,14 @@ mod tests {
     }
 
     #[test]
-    fn each_citing_sentence_is_a_link() {
+    fn each_sentence_is_a_link() {
         let links = sheet("It is *old* [1]. Nobody knows. It cost 5.5 million. [2]").links;
-        let claims =
-            ["It is old [1].", "It cost 5.5 million. [2]"].map(|claim| Target::Error(claim.into()));
+        let claims = [
+            "It is old [1].",
+            "Nobody knows.",
+            "It cost 5.5 million. [2]",
+        ]
+        .map(|claim| Target::Error(claim.into()));
         assert_eq!(
             links
                 .into_iter()

@@ -145,6 +145,15 @@ impl Sheet {
         });
     }
 
+    /// Makes nothing selectable.
+    pub fn unlink(&mut self) {
+        self.links.clear();
+        self.rows
+            .iter_mut()
+            .flatten()
+            .for_each(|piece| piece.link = None);
+    }
+
     /// A link for pieces that have yet to be [`Self::wrapped`].
     pub fn inline_link(&mut self, target: Target) -> usize {
         self.links.push(Link { target, rows: 0..0 });

@@ -174,8 +174,8 @@ fn by_wording(
     let (have, want) = (terms.shared(&Terms::of(report)), terms.iter().count());
     let reason = language.pick(
         format!(
-            "The report has {have} of the {want} terms of this criterion. Judging its \
-                 sense takes a model."
+            "The report has {have} of the {want} terms of this criterion. Judging its sense takes \
+             a model."
         ),
         format!("该标准的 {want} 个词中，报告出现了 {have} 个。判断其含义需要模型。"),
     );

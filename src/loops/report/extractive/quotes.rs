@@ -9,14 +9,14 @@ const MAX_CELLS: usize = 420;
 const MAX_TERM_BYTES: usize = 70;
 /// A sentence that opens with one of these leans on the one before it.
 const CONNECTIVES: &str = "it its they their however but also and or so thus hence therefore \
-    otherwise instead then here both similarly furthermore moreover \
-    这 该 它 其 但 因此 所以 然后 最后 否则 此 例如 同样 类似 默认";
+                           otherwise instead then here both similarly furthermore moreover 这 该 \
+                           它 其 但 因此 所以 然后 最后 否则 此 例如 同样 类似 默认";
 /// So does one that has one of these among its first words.
 const DEMONSTRATIVES: [&str; 5] = ["this", "these", "those", "such", "same"];
 const FIRST_WORDS: usize = 10;
 /// A sentence with one of these points at something that the report will not have.
-const POINTERS: &str = "see ,refer to,the following,as follows, below, above,section ,chapter ,figure ,in table ,\
-    如下,下列,下面,以下,上面,上述,节 “,参见";
+const POINTERS: &str = "see ,refer to,the following,as follows, below, above,section ,chapter \
+                        ,figure ,in table ,如下,下列,下面,以下,上面,上述,节 “,参见";
 
 pub struct Quote {
     pub text: String,
@@ -151,8 +151,8 @@ mod tests {
                 &["Turbines are lifted for two reasons: • To clean them. • To paint them."],
             ),
             (
-                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of \
-                 such errors.",
+                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of such \
+                 errors.",
                 &[],
             ),
             (

@@ -62,6 +62,8 @@ def route_pages() -> None:
             if not request.url.startswith(proxy):
                 routed.url, routed.headers["x-loopscope-url"] = page, request.url
             response = send(adapter, routed, **{**options, "proxies": {}})
+            if routed.url == page:
+                raise_failure(response, requests.Timeout, requests.ConnectionError)
             response.url, response.request = request.url, request
             return response
 
@@ -69,6 +71,14 @@ def route_pages() -> None:
 
     for httpx in filter(None, map(optional, ["httpx", "httpx2"])):
         route_httpx(httpx, page, proxy)
+
+
+def raise_failure(response: Any, on_timeout: Any, on_connect: Any) -> Any:
+    """A reply that never came is an exception, as it would be without the proxy."""
+    failure = response.headers.get("x-loopscope-failure")
+    if failure:
+        raise (on_timeout if failure == "timeout" else on_connect)(f"no reply: {failure}")
+    return response
 
 
 def route_httpx(httpx: Any, page: str, proxy: str) -> None:
@@ -82,10 +92,15 @@ def route_httpx(httpx: Any, page: str, proxy: str) -> None:
         parts = {"headers": headers, "stream": request.stream, "extensions": request.extensions}
         return httpx.Request(request.method, page, **parts)
 
-    async def send_async_via_proxy(_: Any, request: Any) -> Any:
-        return await send_async(httpx.AsyncHTTPTransport(), routed(request))
+    def checked(request: Any, response: Any) -> Any:
+        if str(request.url).startswith(proxy):
+            return response
+        return raise_failure(response, httpx.ReadTimeout, httpx.ConnectError)
 
-    httpx.HTTPTransport.handle_request = lambda _, request: send(direct, routed(request))
+    async def send_async_via_proxy(_: Any, request: Any) -> Any:
+        return checked(request, await send_async(httpx.AsyncHTTPTransport(), routed(request)))
+
+    httpx.HTTPTransport.handle_request = lambda _, own: checked(own, send(direct, routed(own)))
     httpx.AsyncHTTPTransport.handle_async_request = send_async_via_proxy
 
 
@@ -374,6 +389,9 @@ def main() -> None:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if frame.filename != "<string>"]
         answer = {"error": "".join(report.format())}
+        lost = [key for key, own in question["state"].items() if " at 0x" in str(own)[:200]]
+        if lost and not flags.restore:
+            answer["error"] += f"JSON kept only the name of {', '.join(lost)}; see --restore"
     with answers:
         json.dump(answer, answers)
 

@@ -1,5 +1,6 @@
 //! The user's code as a command that takes one step: a state in, and a state out.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
@@ -7,17 +8,18 @@ use std::process::{Output, Stdio};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::ops::record::Servers;
+use crate::services::process::Process;
 
+pub const PROTOCOL: u32 = 1;
 const ADAPTER: &str = include_str!("adapter.py");
 /// With this code, a command says that it was given something wrong, not that a step failed.
 const BAD_USAGE: i32 = 2;
 
 /// All that running the user's code takes. It comes from their flags, never from a recording.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Stepper {
     pub command: StepCommand,
     /// For the first step from a saved state.
@@ -38,7 +40,7 @@ pub enum StepCommand {
 }
 
 #[derive(Serialize)]
-pub(super) struct Question<'a> {
+pub struct Question<'a> {
     pub protocol: u32,
     pub round: u32,
     pub node: Option<&'a str>,
@@ -49,7 +51,7 @@ pub(super) struct Question<'a> {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Answer {
+pub struct Answer {
     pub node: Option<String>,
     pub state: Option<Map<String, Value>>,
     pub update: Option<Map<String, Value>>,
@@ -61,8 +63,28 @@ pub(super) struct Answer {
     pub output: String,
 }
 
+impl Answer {
+    pub fn applied_to(&self, before: &Value) -> Value {
+        let mut fields = self
+            .state
+            .as_ref()
+            .or(before.as_object())
+            .cloned()
+            .unwrap_or_default();
+        fields.extend(self.update.clone().unwrap_or_default());
+        Value::Object(fields)
+    }
+}
+
+impl Stepper {
+    /// Its flags, without any key that was typed among them.
+    pub fn name(&self) -> String {
+        self.servers.secrets().hide(&self.command.to_string())
+    }
+}
+
 impl StepCommand {
-    pub(super) fn process(&self) -> Command {
+    pub fn process(&self) -> Command {
         let (program, arguments) = match self {
             Self::Python { python, flags } => {
                 let arguments = ["-c", ADAPTER]
@@ -77,28 +99,25 @@ impl StepCommand {
             Self::Shell(line) => ("sh".into(), vec!["-c", line.as_str()]),
         };
         let mut command = Command::new(program);
-        command.args(arguments).kill_on_drop(true);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.args(arguments).stdin(Stdio::piped());
         command
     }
 
-    pub(super) async fn ask(
-        &self,
-        mut process: Command,
-        question: &Question<'_>,
-    ) -> Result<Answer> {
+    pub async fn ask(&self, mut process: Command, question: &Question<'_>) -> Result<Answer> {
         let program = process.as_std().get_program().display().to_string();
-        let mut child = process
-            .spawn()
+        let child = Process::spawn(&mut process, false)
             .with_context(|| format!("cannot start {program}; name your Python with --python"))?;
-        let (stdin, question) = (child.stdin.take(), serde_json::to_vec(question)?);
-        // A command that does not read its input fails in a way of its own.
-        let write = async move { stdin?.write_all(&question).await.ok() };
-        let (_, output) = tokio::join!(write, child.wait_with_output());
-        self.answer(&output?)
+        let printed = RefCell::new([Vec::new(), Vec::new()]);
+        let hear = |bytes: &[u8], is_error: bool| {
+            printed.borrow_mut()[usize::from(is_error)].extend_from_slice(bytes)
+        };
+        let status = child.run(&serde_json::to_vec(question)?, hear).await?;
+        let [stdout, stderr] = printed.into_inner();
+        self.answer(&Output {
+            status,
+            stdout,
+            stderr,
+        })
     }
 
     fn answer(

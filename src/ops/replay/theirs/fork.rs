@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{Moment, NO_CODE, Playback, moments};
 use crate::engine::{Controls, Live};
@@ -13,8 +14,9 @@ use crate::ops::record::Scribe;
 use crate::ops::replay::Divergence;
 use crate::run::{ChosenBy, Parent, Step};
 use crate::store::{
-    Cause, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall, StateFacts,
+    Cause, Ending, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall, StateFacts,
 };
+use crate::text::secrets::Known;
 
 /// The name of the step that a person's change is shown as.
 pub const EDIT: &str = "edit";
@@ -23,6 +25,7 @@ pub const EDIT: &str = "edit";
 pub(super) struct Fork {
     folder: RunFolder,
     journal: ProgramJournal,
+    secrets: Known,
 }
 
 impl Fork {
@@ -47,7 +50,20 @@ impl Fork {
             closes_round: Some(moment.closes_round),
             ..StateFacts::default()
         };
-        self.journal.append_state(facts, moment.state.clone())
+        self.append(facts, &moment.state)?;
+        let has_ended = moment.next.as_ref().is_some_and(Vec::is_empty);
+        if has_ended {
+            self.journal
+                .append(&ProgramEvent::Ended(Ending::Exit { code: Some(0) }))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn append(&mut self, facts: StateFacts, state: &Value) -> Result<()> {
+        let mut state = state.clone();
+        self.secrets.hide_in(&mut state);
+        self.journal.append_state(facts, Arc::new(state))
     }
 
     fn copy<'a>(&mut self, moments: impl Iterator<Item = &'a Moment>) -> Result<()> {
@@ -80,6 +96,7 @@ impl Playback {
             return self.create_fork(step, because);
         };
         let mut fork = Fork {
+            secrets: self.stepper.as_ref().context(NO_CODE)?.servers.secrets(),
             journal: ProgramJournal::reopen(&folder)?,
             folder,
         };
@@ -97,7 +114,7 @@ impl Playback {
                 .collect(),
             budget: stepper.servers.budget,
             is_stepped: true,
-            ..ProgramHeader::new(stepper.command.to_string())
+            ..ProgramHeader::new(stepper.name())
         };
         let folder = RunFolder::create(
             &self.out,
@@ -105,6 +122,7 @@ impl Playback {
             &jiff::ZonedDateTime::now(),
         )?;
         let mut fork = Fork {
+            secrets: stepper.servers.secrets(),
             journal: ProgramJournal::create(&folder, header)?,
             folder,
         };
@@ -130,14 +148,19 @@ impl Playback {
                 closes_round: Some(false),
                 ..StateFacts::default()
             };
-            fork.journal.append_state(facts, start.clone())?;
+            fork.append(facts, start)?;
         }
         fork.copy(self.past())?;
         Ok(fork)
     }
 
     /// From here on the fork is the recording. What only this playback knows of a step is kept.
-    pub(super) fn move_to(&mut self, Fork { folder, journal }: Fork) -> Result<()> {
+    pub(super) fn move_to(
+        &mut self,
+        Fork {
+            folder, journal, ..
+        }: Fork,
+    ) -> Result<()> {
         drop(journal);
         self.followed = Followed::folder(&folder)?;
         let mut recorded = moments(self.followed.run());
@@ -160,10 +183,6 @@ pub(super) struct Notes<'a> {
 }
 
 impl Scribe for Notes<'_> {
-    fn before_call(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn before_going_live(&self, divergence: &Divergence) -> Result<()> {
         if !self.playback.is_at_end_of_fork() {
             self.controls

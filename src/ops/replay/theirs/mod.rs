@@ -4,7 +4,7 @@ mod command;
 mod fork;
 mod step;
 
-pub use command::{StepCommand, Stepper};
+pub use command::{PROTOCOL, Question, StepCommand, Stepper};
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{Break, Continue};
@@ -19,16 +19,18 @@ use super::{Consent, Edit, ReplayView, Source, Stepped, Stop, Until};
 use crate::analysis::structure;
 use crate::engine::{Breakpoint, Controls};
 use crate::ops::Followed;
-use crate::run::{Call, Round, Run, StepStatus};
+use crate::run::{Call, Gap, Round, Run, StepStatus};
 use crate::store::{Position, RunFolder, StepRecord};
 
 const NO_CODE: &str = "these are states that another program saved; name its code with --graph, \
-    --function or --step-command to run it from here";
+                       --function or --step-command to run it from here";
 
 pub struct Playback {
     followed: Followed,
     /// Absent where no code is to run.
     stepper: Option<Stepper>,
+    /// With a stepper, these states have their secrets. They leave only through [`Self::shown`].
+    start: Option<Arc<Value>>,
     recorded: Vec<Moment>,
     /// How many of `recorded` are behind the cursor. Then come `own`.
     taken: usize,
@@ -60,8 +62,14 @@ struct Moment {
 
 impl Playback {
     pub fn new(followed: Followed, stepper: Option<Stepper>, out: PathBuf) -> Self {
+        let run = if stepper.is_some() {
+            followed.unhidden()
+        } else {
+            followed.run().clone()
+        };
         Self {
-            recorded: moments(followed.run()),
+            recorded: moments(&run),
+            start: run.start,
             followed,
             stepper,
             taken: 0,
@@ -85,9 +93,7 @@ impl Playback {
     }
 
     fn start(&self) -> Arc<Value> {
-        self.followed
-            .run()
-            .start
+        self.start
             .clone()
             .unwrap_or_else(|| Arc::new(Value::Object(Map::new())))
     }
@@ -97,6 +103,14 @@ impl Playback {
         self.past()
             .nth_back(back)
             .map_or_else(|| self.start(), |moment| moment.state.clone())
+    }
+
+    fn shown(&self, state: &Arc<Value>) -> Arc<Value> {
+        let mut state = state.clone();
+        if let Some(stepper) = &self.stepper {
+            stepper.servers.secrets().hide_in(Arc::make_mut(&mut state));
+        }
+        state
     }
 
     /// The recorded step that comes next, while nothing else has been done.
@@ -166,8 +180,17 @@ impl Playback {
         };
         let (before, mut state) = (self.state(0), Value::clone(&self.state(0)));
         put(&mut state, &path, value)?;
-        let edits = Vec::from_iter(structure::diff(&before, &state).iter().map(describe));
-        if !edits.is_empty() {
+        let edits = Vec::from_iter(
+            structure::diff(&self.shown(&before), &self.shown(&Arc::new(state.clone())))
+                .iter()
+                .map(describe),
+        );
+        if state != *before {
+            let edits = if edits.is_empty() {
+                vec![path.join(".")]
+            } else {
+                edits
+            };
             let (position, note) = (self.position(), edits.join("; "));
             self.own.push(Moment {
                 position,
@@ -192,7 +215,12 @@ impl Playback {
     ) -> Result<Stop> {
         self.refresh()?;
         let is_live = !matches!(consent, Consent::Nobody);
-        for _ in (0..).take_while(|taken| until != Until::Steps(*taken)) {
+        let most = if let Until::Steps(count) = until {
+            count
+        } else {
+            usize::MAX
+        };
+        for _ in 0..most {
             let before = self.state(0);
             match self.stepper.clone() {
                 _ if self.is_finished() => return Ok(Stop::Finished),
@@ -210,12 +238,12 @@ impl Playback {
             });
             let (source, states) = (
                 last.source.unwrap_or(Source::Recorded),
-                [before, last.state.clone()],
+                [&before, &last.state].map(|own| self.shown(own)),
             );
             on_step(
                 self,
                 Stepped {
-                    record: last.record(&states[0]),
+                    record: last.record(&states[0], &states[1]),
                     source,
                     tokens_spent,
                     states,
@@ -246,7 +274,7 @@ impl Playback {
         )
     }
 
-    /// Those about scores, docs and tokens go by the recorded rounds.
+    /// Breakpoints on scores, docs, gaps and tokens go by the recorded rounds.
     pub fn breakpoint(&self, controls: &Controls) -> Option<Stop> {
         let (run, position, next) = (self.followed.run(), self.position(), self.next_name());
         let is_on_record = position.step == 0 && self.own.is_empty();
@@ -274,6 +302,17 @@ impl Playback {
             Breakpoint::NoNewDocs => earlier.and(closed).is_some_and(|own| {
                 !own.docs.is_empty() && !own.finds.iter().any(|find| find.fate.is_new())
             }),
+            Breakpoint::GapReopened => {
+                let rounds = run
+                    .rounds
+                    .iter()
+                    .filter(|round| closed.is_some_and(|last| round.number <= last.number));
+                Gap::reopened(
+                    &Vec::from_iter(rounds.filter_map(|round| round.gaps.as_deref())),
+                    &run.goal,
+                )
+                .is_some()
+            }
             Breakpoint::Tokens(limit) => (spent_by(earlier) + 1..=spent_by(closed)).contains(limit),
         };
         let hit = controls
@@ -286,7 +325,11 @@ impl Playback {
     }
 
     pub fn view(&self) -> ReplayView {
-        let (before, now, cursor) = (self.state(1), self.state(0), self.position());
+        let (before, now, cursor) = (
+            self.shown(&self.state(1)),
+            self.shown(&self.state(0)),
+            self.position(),
+        );
         let last = self.past().next_back();
         let mut steps: BTreeMap<u32, Vec<String>> = BTreeMap::new();
         let from = self
@@ -325,17 +368,20 @@ impl Playback {
                 Vec::new()
             },
             tree: Value::clone(&now),
-            last_step: last.map(|last| (last.position, last.record(&before), last.calls.clone())),
+            last_step: last.map(|last| {
+                (
+                    last.position,
+                    last.record(&before, &now),
+                    last.calls.clone(),
+                )
+            }),
             unsaved: self
                 .own
                 .iter()
                 .flat_map(|moment| moment.edits.clone())
                 .collect(),
             steps,
-            code: self
-                .stepper
-                .as_ref()
-                .map(|stepper| stepper.command.to_string()),
+            code: self.stepper.as_ref().map(|stepper| stepper.name()),
             is_editable: self.stepper.is_some(),
         }
     }
@@ -352,7 +398,7 @@ impl Moment {
         }
     }
 
-    fn record(&self, before: &Value) -> Arc<StepRecord> {
+    fn record(&self, before: &Value, after: &Value) -> Arc<StepRecord> {
         Arc::new(StepRecord {
             round: self.position.round,
             step: self.name.clone(),
@@ -363,7 +409,7 @@ impl Moment {
             note: self.note.clone(),
             warnings: self.warnings.clone(),
             decision: None,
-            changes: json_patch::diff(before, &self.state),
+            changes: json_patch::diff(before, after),
         })
     }
 }

@@ -3,23 +3,23 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 
-use super::command::{Answer, Question};
-use super::fork::{EDIT, Notes};
+use super::command::{Answer, PROTOCOL, Question};
+use super::fork::{EDIT, Fork, Notes};
 use super::{Moment, Playback, Stepper};
 use crate::engine::Controls;
 use crate::import::{Origin, Reading, Source as Saved};
 use crate::ops::record::{Answers, Halt, Relay, differing_fields};
 use crate::ops::replay::{Divergence, Source, Stop};
-use crate::run::{Call, FieldRole, Place, Run, Step};
+use crate::run::{Call, CallKind, FieldRole, Place, Run, Step};
 use crate::services::proxy::Proxy;
-use crate::store::RunFolder;
+use crate::store::{RunFolder, SeenCall};
 use crate::text::format::some_of;
+use crate::text::secrets::HIDDEN;
 
-const PROTOCOL: u32 = 1;
 const OUTPUT_LINES: usize = 20;
 
 impl Playback {
@@ -56,11 +56,16 @@ impl Playback {
             &stepper.servers.ignore,
             is_live,
         );
-        let spent = self
-            .fork
-            .as_ref()
-            .and(self.followed.run().usage())
-            .unwrap_or_default();
+        let own = || {
+            self.followed
+                .run()
+                .calls()
+                .filter(|call| self.fork.is_some() && !call.inherited)
+        };
+        let spent = (
+            own().map(|call| call.usage).sum(),
+            Duration::from_millis(own().map(|call| call.ms).sum()),
+        );
         let relay = Relay::new(&stepper.servers, answers, is_live, spent, controls)?;
         let (mut proxy, mut process) = (Proxy::listen().await?, stepper.command.process());
         relay.redirect(&mut process, &proxy);
@@ -78,67 +83,71 @@ impl Playback {
         let answer = relay
             .serve(&mut proxy, &notes, stepper.command.ask(process, &question))
             .await;
-        let (calls, mut fork) = (notes.calls.into_inner(), notes.fork.into_inner());
+        let (calls, fork) = (notes.calls.into_inner(), notes.fork.into_inner());
 
         let hide = |text: &str| relay.secrets.borrow().hide(text);
-        let outcome = match answer {
+        let stop = match answer {
             Ok(Answer {
                 error: Some(error),
                 output,
                 ..
-            }) => Break(Ok(Stop::Raised(hide(format!("{output}\n{error}").trim())))),
-            Ok(answer) if answer.state.is_none() && answer.update.is_none() => {
-                Break(Ok(Stop::Finished))
+            }) => Ok(Stop::Raised(hide(format!("{output}\n{error}").trim()))),
+            Ok(answer) if answer.state.is_none() && answer.update.is_none() => Ok(Stop::Finished),
+            Ok(answer) => {
+                let place = Place {
+                    round: position.round,
+                    step: answer.node.clone().unwrap_or(step),
+                    ..Place::default()
+                };
+                let mut moment = self.moment(
+                    answer,
+                    calls.iter().map(|call| call.at(place.clone())).collect(),
+                    node.is_some(),
+                );
+                moment.note = hide(&moment.note);
+                moment.warnings.extend(relay.answers.borrow().notes());
+                return self.advance(moment, calls, fork, keep).map(Continue);
             }
-            Ok(answer) => Continue(answer),
             Err(Halt::Diverged(found)) => {
                 let step = if step == Step::WHOLE_ROUND && !found.step.is_empty() {
                     found.step.clone()
                 } else {
-                    step.clone()
+                    step
                 };
-                Break(Ok(Stop::Diverged(Box::new(Divergence {
+                Ok(Stop::Diverged(Box::new(Divergence {
                     round: position.round,
                     step,
                     ..*found
-                }))))
+                })))
             }
-            Err(Halt::Suspended(why)) => Break(Ok(Stop::Suspended(why))),
-            Err(Halt::Error(error)) => Break(Err(error)),
+            Err(Halt::Suspended(why)) => Ok(Stop::Suspended(why)),
+            Err(Halt::Error(error)) => Err(anyhow::anyhow!(hide(&format!("{error:#}")))),
         };
-        let answer = match outcome {
-            Continue(answer) => answer,
-            Break(stop) => {
-                // What was paid for is in the fork, and the next try finds it there.
-                fork.map(|fork| self.move_to(fork)).transpose()?;
-                return stop.map(Break);
-            }
-        };
+        // What was paid for is in the fork, and the next try finds it there.
+        if let Some(fork) = fork {
+            self.move_to(fork)?;
+        }
+        stop.map(Break)
+    }
 
-        let place = Place {
-            round: position.round,
-            step: answer.node.clone().unwrap_or(step),
-            ..Place::default()
-        };
-        let mut moment = self.moment(
-            answer,
-            calls.iter().map(|call| call.at(place.clone())).collect(),
-        );
-        relay
-            .secrets
-            .borrow()
-            .hide_in_strings(Arc::make_mut(&mut moment.state));
-        moment.note = hide(&moment.note);
-        moment.warnings.extend(relay.answers.borrow().notes());
+    /// `fork` is open if a call of the step went out, and has its calls then.
+    fn advance(
+        &mut self,
+        moment: Moment,
+        calls: Vec<SeenCall>,
+        mut fork: Option<Fork>,
+        keep: bool,
+    ) -> Result<()> {
         let is_edited = self.own.iter().any(|moment| !moment.edits.is_empty());
         if fork.is_none() && ((keep && is_edited) || self.is_at_end_of_fork()) {
             let opened = fork.insert(self.open_fork(&moment.name, None)?);
             calls.into_iter().try_for_each(|call| opened.call(call))?;
         }
-        fork.as_mut().map(|fork| fork.state(&moment)).transpose()?;
+        if let Some(fork) = &mut fork {
+            fork.state(&moment)?;
+        }
         self.own.push(moment);
-        fork.map(|fork| self.move_to(fork)).transpose()?;
-        Ok(Continue(()))
+        fork.map_or(Ok(()), |fork| self.move_to(fork))
     }
 
     /// `--node` holds until a step has run from a saved state.
@@ -174,9 +183,34 @@ impl Playback {
             .unwrap_or_default()
     }
 
-    /// Of every recording that has the state at the cursor, or the one that it was edited from.
-    /// Those from this round on come first, since a request may recur with other replies.
+    /// The recorded calls that the next step may use. A model's reply is good for one asking, so
+    /// those behind the cursor are left out, unless the user has named a node to run again.
     fn recorded_calls(&self, stepper: &Stepper) -> Result<Vec<Arc<Call>>> {
+        let (round, repeats) = (self.position().round, self.named_node(stepper).is_some());
+        let this_round = self.past().filter(|moment| moment.position.round == round);
+        let used = Vec::from_iter(this_round.flat_map(|moment| &moment.calls));
+        let mut calls = Vec::new();
+        for run in self.recordings(stepper)? {
+            let mut used = used.clone();
+            let is_left = |call: &&Arc<Call>| {
+                let is_it =
+                    |own: &&Arc<Call>| own.request == call.request && own.reply == call.reply;
+                let is_ahead = call.place.round >= round
+                    && used
+                        .iter()
+                        .position(is_it)
+                        .map(|at| used.remove(at))
+                        .is_none();
+                is_ahead || repeats || call.kind != CallKind::Model
+            };
+            calls.extend(run.calls().filter(is_left).cloned());
+        }
+        calls.sort_by_key(|call| call.place.round.abs_diff(round));
+        Ok(calls)
+    }
+
+    /// This run, and each recording that has the state at the cursor or the one it was edited from.
+    fn recordings(&self, stepper: &Stepper) -> Result<Vec<Run>> {
         let run = self.followed.run();
         let beside = self
             .followed
@@ -243,12 +277,10 @@ impl Playback {
                 .chain(others)
                 .map(|run| (run.id.clone(), run)),
         );
-        let mut calls = Vec::from_iter(runs.values().flat_map(Run::calls).cloned());
-        calls.sort_by_key(|call| call.place.round < self.position().round);
-        Ok(calls)
+        Ok(runs.into_values().collect())
     }
 
-    fn moment(&self, answer: Answer, calls: Vec<Arc<Call>>) -> Moment {
+    fn moment(&self, answer: Answer, calls: Vec<Arc<Call>>, is_named: bool) -> Moment {
         let before = self.state(0);
         let written = Vec::from_iter(
             answer
@@ -257,12 +289,7 @@ impl Playback {
                 .flat_map(|update| update.keys())
                 .cloned(),
         );
-        let mut fields = answer
-            .state
-            .or(before.as_object().cloned())
-            .unwrap_or_default();
-        fields.extend(answer.update.unwrap_or_default());
-        let state = Value::Object(fields);
+        let state = answer.applied_to(&before);
         let changed = differing_fields(&before, &state);
         let source = match calls.iter().all(|call| call.inherited) {
             _ if calls.is_empty() => Source::NoCall,
@@ -299,8 +326,10 @@ impl Playback {
             }
         )];
         remarks.extend(answer.note);
+        // A node that was named may be this round's again, and then there is nothing to compare with.
         match self
             .counterpart(&moment)
+            .filter(|own| !is_named || own.name == moment.name)
             .map(|recorded| differing_fields(&recorded.state, &moment.state))
         {
             Some(fields) if fields.is_empty() => {
@@ -311,6 +340,12 @@ impl Playback {
                 some_of(fields.iter())
             )),
             None => {}
+        }
+        if before.to_string().contains(HIDDEN) {
+            moment.warnings.push(format!(
+                "the state has {HIDDEN} values; step from your own file, or put them back with \
+                 --restore"
+            ));
         }
         let printed = Vec::from_iter(answer.output.lines());
         let printed = printed[printed.len().saturating_sub(OUTPUT_LINES)..]

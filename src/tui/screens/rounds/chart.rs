@@ -60,9 +60,33 @@ fn level(run: &Run, round: &Round) -> Option<f64> {
     }
 }
 
-pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Buffer) {
-    let best = run
-        .best_round
+/// What Tune puts in place of the run's own figures.
+pub struct Overlay {
+    pub scores: Vec<(u32, Option<f64>)>,
+    pub threshold: Option<f64>,
+    pub stop: Option<u32>,
+    pub best: Option<u32>,
+    /// Of the judge's scores for one report.
+    pub spread: Option<f64>,
+    pub within_noise: Vec<u32>,
+}
+
+impl Overlay {
+    fn score(&self, number: u32) -> Option<f64> {
+        self.scores.iter().find(|(own, _)| *own == number)?.1
+    }
+}
+
+pub fn draw(
+    run: &Run,
+    selected: u32,
+    overlay: Option<&Overlay>,
+    area: Rect,
+    theme: &Theme,
+    buffer: &mut Buffer,
+) {
+    let best = overlay
+        .map_or(run.best_round, |own| own.best)
         .map_or(String::new(), |round| format!("best: round {round}"));
     let name = match run.scale {
         _ if counts_gaps(run) => "Gaps by round".to_owned(),
@@ -90,13 +114,27 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
     let (numbers, slot) = slots(run, selected, area);
     let middle =
         |number: u32| numbers.partition_point(|own| *own < number) as u16 * slot + slot / 2;
+    let recorded = |number: u32| level(run, run.round(number)?);
+    let shown = |number: u32| {
+        overlay
+            .filter(|_| !counts_gaps(run))
+            .map_or_else(|| recorded(number), |own| own.score(number))
+    };
     let scores: Vec<(u32, f64)> = numbers
         .iter()
-        .filter_map(|&number| Some((number, level(run, run.round(number)?)?)))
+        .filter_map(|&number| Some((number, shown(number)?)))
         .collect();
 
-    let threshold = run.policy.map(|policy| policy.threshold);
-    let levels = || scores.iter().map(|(_, score)| *score).chain(threshold);
+    let threshold = overlay.map_or(run.policy.map(|policy| policy.threshold), |own| {
+        own.threshold
+    });
+    let reach = overlay.and_then(|own| own.spread).unwrap_or(0.0) / 2.0;
+    let levels = || {
+        scores
+            .iter()
+            .flat_map(|(_, score)| [score - reach, score + reach])
+            .chain(threshold)
+    };
     let highest = levels().fold(f64::MIN, f64::max);
     let lowest = levels().fold(
         highest
@@ -117,7 +155,13 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
     let row = |score: f64| plot.y + (depth(score) as u16 / DOTS.1).min(plot.height - 1);
 
     if let Some(threshold) = threshold {
-        let line = format!("{:<3.0}{}", threshold, "┄".repeat(plot.width.into()));
+        // Three cells have no room for the 0 of 0.85.
+        let label = run.scale().coarse(threshold).to_string().replacen(
+            "0.",
+            ".",
+            usize::from(threshold < 1.0),
+        );
+        let line = format!("{label:<3}{}", "┄".repeat(plot.width.into()));
         buffer.set_stringn(
             inside.x,
             row(threshold),
@@ -146,18 +190,40 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
             }
         })
         .render(plot, buffer);
+    let is_past_stop = |number: u32| {
+        overlay
+            .and_then(|own| own.stop)
+            .is_some_and(|stop| number > stop)
+    };
     for &(number, score) in &scores {
-        buffer.set_string(
-            plot.x + middle(number),
-            row(score),
-            "●",
-            theme.style(score_role(run, score)),
-        );
+        let x = plot.x + middle(number);
+        for y in (row(score + reach)..=row(score - reach)).filter(|_| reach > 0.0) {
+            buffer.set_string(x, y, "│", theme.style(Role::Muted));
+        }
+        let (mark, role) = match threshold {
+            _ if is_past_stop(number) => ("○", Role::Muted),
+            Some(threshold) => (
+                "●",
+                if score >= threshold {
+                    Role::Good
+                } else {
+                    Role::Warn
+                },
+            ),
+            None => ("●", score_role(run, score)),
+        };
+        buffer.set_string(x, row(score), mark, theme.style(role));
     }
     for &number in &numbers {
+        let noise = if overlay.is_some_and(|own| own.within_noise.contains(&number)) {
+            "≈"
+        } else {
+            ""
+        };
+        let text = format!("{noise}{}", label(run, number, shown(number)));
         let (text, role) = match number == selected {
-            true => (format!("[{}]", label(run, number)), Role::Accent),
-            false => (label(run, number), Role::Muted),
+            true => (format!("[{text}]"), Role::Accent),
+            false => (text, Role::Muted),
         };
         let x = (plot.x + middle(number)).saturating_sub(text.chars().count() as u16 / 2);
         buffer.set_stringn(
@@ -170,11 +236,8 @@ pub fn draw(run: &Run, selected: u32, area: Rect, theme: &Theme, buffer: &mut Bu
     }
 }
 
-fn label(run: &Run, number: u32) -> String {
-    match run
-        .round(number)
-        .map(|round| (level(run, round), round.is_finished))
-    {
+fn label(run: &Run, number: u32, level: Option<f64>) -> String {
+    match run.round(number).map(|round| (level, round.is_finished)) {
         Some((Some(level), _)) => run.scale().label(run.scale().coarse(level)),
         Some((None, true)) if run.lacks(FieldRole::Score) => number.to_string(),
         Some((None, true)) => "n/a".to_owned(),

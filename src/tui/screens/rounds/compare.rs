@@ -68,11 +68,7 @@ pub fn panels(run: &Run, selected: &Round, area: Rect) -> Panels {
                     },
                 );
                 if !is_selected {
-                    body.links.clear();
-                    body.rows
-                        .iter_mut()
-                        .flatten()
-                        .for_each(|piece| piece.link = None);
+                    body.unlink();
                 }
                 // Each row names its round, so that the columns can be told apart however far it is
                 // scrolled.

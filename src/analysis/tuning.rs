@@ -1,0 +1,191 @@
+//! Settings that the user is trying out, by their keys in loop.toml.
+
+use anyhow::{Result, bail, ensure};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::config::{Layer, nearest};
+use crate::run::{Policy, Run};
+
+const POLICY: [&str; 6] = [
+    "threshold",
+    "streak",
+    "patience",
+    "min_gain",
+    "min_rounds",
+    "max_rounds",
+];
+const RULES: [&str; 6] = [
+    "sections",
+    "facts",
+    "citations",
+    "figures",
+    "language",
+    "cutoff",
+];
+
+/// Null under `rubric.NAME` removes that dimension.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tuning(IndexMap<Vec<String>, Value>);
+
+impl Tuning {
+    /// From `key=value`, as for `--set`.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        Layer::assignment(assignment)?
+            .leaves()
+            .into_iter()
+            .try_for_each(|(key, value)| self.set(key, value))
+    }
+
+    pub fn set(&mut self, key: Vec<String>, value: Value) -> Result<()> {
+        let (shown, number) = (key.join("."), value.as_f64());
+        let is_count =
+            |least: f64| number.is_some_and(|n| n.fract() == 0.0 && (least..=1e15).contains(&n));
+        let (is_valid, kind) = match Vec::from_iter(key.iter().map(String::as_str))[..] {
+            ["stop", "threshold"] => (number.is_some(), "a number"),
+            ["stop", "streak" | "max_rounds"] => (is_count(1.0), "a whole number from 1"),
+            ["stop", "patience" | "min_rounds"] | ["budget", "tokens"] => {
+                (is_count(0.0), "a whole number from 0")
+            }
+            ["stop", "min_gain"] | ["rules", "penalty"] | ["rubric", _, "weight"] => (
+                number.is_some_and(|n| (0.0..1e9).contains(&n)),
+                "a number from 0",
+            ),
+            ["rules", rule, "penalty"] if RULES.contains(&rule) => (
+                number.is_some_and(|n| (0.0..=1000.0).contains(&n)),
+                "from 0 to 1,000",
+            ),
+            ["rules", rule, "blocking" | "enabled"] if RULES.contains(&rule) => {
+                (value.is_boolean(), "true or false")
+            }
+            ["rubric", _, "criterion"] => (value.is_string(), "a text"),
+            ["rubric", _, "anchors"] => (
+                value
+                    .as_array()
+                    .is_some_and(|own| own.iter().all(Value::is_string)),
+                "a list of texts",
+            ),
+            ["rubric", _] => (value.is_null(), "a table, as in rubric.NAME.weight=20"),
+            _ => {
+                let rules = RULES.map(|rule| format!("rules.{rule}.penalty"));
+                let known = [
+                    &POLICY.map(|name| format!("stop.{name}"))[..],
+                    &rules,
+                    &["rules.penalty".into(), "budget.tokens".into()],
+                ]
+                .concat();
+                let meant = nearest(&shown, known.iter().map(String::as_str)).unwrap_or_default();
+                bail!(
+                    "`{shown}` cannot be tuned over a recording; did you mean `{meant}`? Other \
+                     settings change the calls, so try those with `loopscope replay --set`"
+                )
+            }
+        };
+        ensure!(is_valid, "`{shown}` must be {kind}, not {value}");
+        let is_whole = number.is_some_and(|n| n.fract() == 0.0 && n.abs() < 1e15);
+        // Setting a part of a dimension takes back its removal, and the other way round.
+        self.0
+            .retain(|own, _| *own == key || !(own.starts_with(&key) || key.starts_with(own)));
+        self.0.insert(
+            key,
+            if is_whole {
+                json!(number.map(|n| n as i64))
+            } else {
+                value
+            },
+        );
+        Ok(())
+    }
+
+    pub fn unset(&mut self, key: &[String]) {
+        self.0.retain(|own, _| !own.starts_with(key));
+    }
+
+    pub fn get(&self, key: &[&str]) -> Option<&Value> {
+        self.0
+            .iter()
+            .find(|(own, _)| *own == key)
+            .map(|(_, value)| value)
+    }
+
+    pub fn number(&self, key: &[&str]) -> Option<f64> {
+        self.get(key)?.as_f64()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[String], &Value)> {
+        self.0.iter().map(|(key, value)| (&key[..], value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn touches(&self, table: &str) -> bool {
+        self.0.keys().any(|key| key[0] == table)
+    }
+
+    pub fn removes(&self, dimension: &str) -> bool {
+        self.get(&["rubric", dimension]).is_some()
+    }
+
+    /// Such as `stop.threshold = 80`.
+    pub fn lines(&self) -> Vec<String> {
+        let line = |(key, value): (&[String], &Value)| match value {
+            Value::Null => format!("{} removed", key.join(".")),
+            value => format!("{} = {value}", key.join(".")),
+        };
+        self.iter().map(line).collect()
+    }
+
+    /// A JSON merge patch over the settings.
+    pub fn patch(&self) -> Value {
+        let mut patch = json!({});
+        for (key, value) in self.iter() {
+            *key.iter().fold(&mut patch, |table, name| &mut table[name]) = value.clone();
+        }
+        patch
+    }
+
+    /// `own` as it is tuned. Where a run's policy is not known, what has not been entered stops nothing.
+    pub fn policy(&self, own: Option<Policy>, run: &Run) -> Policy {
+        let own = own.unwrap_or(Policy {
+            threshold: f64::INFINITY,
+            streak: 1,
+            patience: 0,
+            min_gain: run.scale().most() / 100.0,
+            min_rounds: 1,
+            max_rounds: usize::MAX,
+        });
+        let number = |name| self.number(&["stop", name]);
+        let count = |name, own| number(name).map_or(own, |n| n as usize);
+        Policy {
+            threshold: number("threshold").unwrap_or(own.threshold),
+            streak: count("streak", own.streak),
+            patience: count("patience", own.patience),
+            min_gain: number("min_gain").unwrap_or(own.min_gain),
+            min_rounds: count("min_rounds", own.min_rounds),
+            max_rounds: count("max_rounds", own.max_rounds),
+        }
+    }
+
+    /// Fails for a dimension that none of `runs` has and that has no wording either.
+    pub fn check_dimensions(&self, runs: &[Run]) -> Result<()> {
+        let known = indexmap::IndexSet::<_>::from_iter(
+            runs.iter().flat_map(Run::dimensions).map(|(name, _)| name),
+        );
+        for name in self
+            .0
+            .keys()
+            .filter(|key| key[0] == "rubric")
+            .map(|key| key[1].as_str())
+        {
+            ensure!(
+                known.contains(name) || self.get(&["rubric", name, "criterion"]).is_some(),
+                "no run has the dimension `{name}`; they have {}. To add it, set \
+                 rubric.{name}.criterion too",
+                crate::text::format::some_of(known.iter())
+            );
+        }
+        Ok(())
+    }
+}

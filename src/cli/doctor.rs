@@ -1,0 +1,85 @@
+//! `loopscope doctor`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::mapping::MapFlags;
+use super::{Exit, json, output, show};
+use crate::analysis::doctor::{Diagnosis, diagnose};
+use crate::ops;
+use crate::run::Run;
+use crate::tui::Printer;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 stops at round 3
+    #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
+    paths: Vec<PathBuf>,
+    /// The score at which your own loop accepts a report
+    #[arg(long, value_name = "SCORE")]
+    threshold: Option<f64>,
+    #[command(flatten)]
+    map: MapFlags,
+    /// Print the findings and the gap ledger as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let runs = show::runs_at(&args.paths, &args.map.reading()?)?.0;
+    let runs = Vec::from_iter(
+        runs.into_iter()
+            .filter(|(run, _)| !run.is_rejudging())
+            .map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX))),
+    );
+    let diagnoses = Vec::from_iter(runs.iter().map(|run| (run, diagnose(run, args.threshold))));
+    if args.json {
+        output::print_json(&json::runs(
+            diagnoses.iter().map(|(run, own)| as_json(run, own)),
+        ))?;
+    } else {
+        let printer = Printer::new()?;
+        diagnoses
+            .iter()
+            .try_for_each(|(run, own)| output::print_styled(&printer.diagnosis(run, own)))?;
+    }
+    Ok(if diagnoses.iter().any(|(_, own)| own.warnings() > 0) {
+        Exit::No
+    } else {
+        Exit::Yes
+    })
+}
+
+fn as_json(run: &Run, diagnosis: &Diagnosis) -> Value {
+    let findings = diagnosis.findings.iter().map(|own| {
+        let versions = own.exhibits.iter().zip(&own.rounds).map(
+            |(own, round)| json!({ "round": round, "text": own.text, "feedback": own.feedback }),
+        );
+        json!({
+            "id": own.id,
+            "severity": own.severity(),
+            "rounds": own.rounds,
+            "evidence": own.evidence,
+            "advice": own.advice,
+            "versions": Value::from_iter(versions),
+        })
+    });
+    let gaps = diagnosis.ledger.iter().map(|entry| {
+        json!({
+            "section": entry.gap().section,
+            "problem": entry.gap().problem,
+            "rounds": entry.rounds(),
+            "verdict": entry.verdict.map(|own| own.name()),
+            "why": entry.why,
+        })
+    });
+    json!({
+        "name": run.name,
+        "path": run.path.to_string_lossy(),
+        "findings": Value::from_iter(findings),
+        "gaps": Value::from_iter(gaps),
+        "cannot_tell": Value::from_iter(diagnosis.unknown.iter().map(|(id, _)| *id)),
+    })
+}

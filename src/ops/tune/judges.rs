@@ -1,0 +1,445 @@
+//! Who judges a report again: the run's own judge where that is at hand, and else ours.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+
+use super::{Means, Rejudging, tuned};
+use crate::analysis::what_if;
+use crate::config::{Layer, Role, Settings};
+use crate::engine::{self, Controls, Engine, Recorder, Tape, step_index, step_names};
+use crate::import::{evaluation_of, json_within};
+use crate::loops;
+use crate::ops::record::{Answers, Halt, Relay, Resend, Scribe, Servers};
+use crate::ops::replay::{Divergence, PROTOCOL, Question, StepCommand, Stepper};
+use crate::ops::{self, Followed, launch, permit};
+use crate::run::{Call, CallKind, Evaluation, FieldRole, Round, Run, Step, Usage};
+use crate::services::Services;
+use crate::services::proxy::Proxy;
+use crate::store::{Event, History, Position, SeenCall, StepRecord};
+
+const STEP: &str = "judge";
+
+pub(super) struct Judge<'a> {
+    followed: &'a Followed,
+    asked: &'a Rejudging,
+    means: &'a Means,
+    kind: Kind<'a>,
+}
+
+enum Kind<'a> {
+    /// The `judge` step of our loop, on a run of ours or on another program's report.
+    Step(Arc<Settings>),
+    /// The request that the user's program made.
+    Request(Box<Servers>),
+    /// The user's code, with the run as that may see it.
+    Node(&'a Stepper, Box<Run>),
+}
+
+/// The last call to a model that has the report in its prompt.
+pub fn judge_call(round: &Round) -> Option<&Arc<Call>> {
+    let longest = round
+        .report
+        .as_ref()?
+        .lines()
+        .max_by_key(|line| line.len())?
+        .trim();
+    let quoted = Value::from(&longest[..longest.floor_char_boundary(60)]).to_string();
+    let has_report = |call: &&Arc<Call>| {
+        call.kind == CallKind::Model
+            && call.failure.is_none()
+            && call.request.to_string().contains(quoted.trim_matches('"'))
+    };
+    round
+        .steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .rfind(has_report)
+}
+
+impl<'a> Judge<'a> {
+    pub fn choose(followed: &'a Followed, asked: &'a Rejudging, means: &'a Means) -> Result<Self> {
+        let run = followed.run();
+        let is_reworded = asked
+            .tuning
+            .iter()
+            .any(|(key, _)| key[0] == "rubric" && key.len() == 3 && key[2] != "weight");
+        let has_requests = asked
+            .rounds
+            .iter()
+            .all(|number| run.round(*number).and_then(judge_call).is_some());
+        let kind = match (followed.history(), &means.stepper) {
+            (Ok(history), _) => {
+                let flags = crate::config::Layers {
+                    file: None,
+                    ..means.layers.clone()
+                };
+                Kind::Step(Arc::new(tuned(
+                    &flags.amend(&history.settings)?,
+                    &asked.tuning,
+                )?))
+            }
+            (_, Some(stepper)) => Kind::Node(stepper, Box::new(followed.unhidden())),
+            _ if has_requests && !is_reworded => {
+                Kind::Request(Box::new(Servers::new(&means.layers, Vec::new(), None)?))
+            }
+            _ => Kind::Step(Arc::new(our_settings(run, asked, means)?)),
+        };
+        ensure!(
+            asked.replacements.is_empty() || matches!(kind, Kind::Request(_)),
+            "only a recorded judge request can have its text replaced; record the program first"
+        );
+        Ok(Self {
+            followed,
+            asked,
+            means,
+            kind,
+        })
+    }
+
+    pub fn is_the_run_s(&self) -> bool {
+        !matches!(self.kind, Kind::Step(_)) || self.followed.history().is_ok()
+    }
+
+    pub fn scale(&self) -> f64 {
+        if self.is_the_run_s() {
+            self.followed.run().scale().most()
+        } else {
+            100.0
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.kind {
+            Kind::Step(settings) => {
+                let model = settings
+                    .models
+                    .get(Role::Judge)
+                    .map_or("extractive, no model", |model| &model.model);
+                match self.is_the_run_s() {
+                    true => format!("the run's judge ({model})"),
+                    false => format!("loopscope's judge ({model}), not yours, out of 100"),
+                }
+            }
+            Kind::Request(_) => "your recorded judge request".to_owned(),
+            Kind::Node(stepper, _) => format!("your code ({})", stepper.name()),
+        }
+    }
+
+    pub fn server(&self) -> String {
+        match &self.kind {
+            Kind::Step(settings) => settings
+                .models
+                .get(Role::Judge)
+                .map_or(String::new(), |model| {
+                    format!("{}, key from {}", model.base_url, model.api_key_env)
+                }),
+            Kind::Request(servers) => format!("{}, key from OPENAI_API_KEY", servers.model),
+            Kind::Node(stepper, _) => stepper.servers.model.to_string(),
+        }
+    }
+
+    /// Fails, before anything is written, if the judge's server may not be used.
+    pub fn connect(&self) -> Result<Services> {
+        let Kind::Step(settings) = &self.kind else {
+            return Ok(Services::default());
+        };
+        let (id, means) = (&self.followed.run().id, self.means);
+        // Only the judge's server was shown, so no other may be trusted on its account.
+        let services = match means.is_confirmed || !self.is_the_run_s() {
+            true => Services::connect(settings, None)?,
+            false => permit::named_services(id, settings, &means.layers)?,
+        };
+        settings
+            .models
+            .get(Role::Judge)
+            .map(|_| services.model(Role::Judge))
+            .transpose()?;
+        Ok(services)
+    }
+
+    /// The most that judging `round` should cost.
+    pub async fn most(&self, round: &Round) -> Result<Usage> {
+        match &self.kind {
+            Kind::Step(settings) => match self.take_step(round, settings, None).await?.0 {
+                Err(engine::Halt::Unrecorded(misses)) => Ok(misses
+                    .iter()
+                    .filter(|miss| miss.service.is_some())
+                    .map(|miss| miss.most)
+                    .sum()),
+                Err(engine::Halt::Error(error)) => Err(error),
+                _ => Ok(Usage::default()),
+            },
+            Kind::Request(servers) => Ok(Resend::new(servers, self.request(round)?).most()),
+            Kind::Node(stepper, run) => match self
+                .run_node(stepper, run, round, false, &mut Vec::new())
+                .await?
+            {
+                Err(first) => Ok(Resend::new(&stepper.servers, first.actual).most()),
+                Ok(_) => Ok(Usage::default()),
+            },
+        }
+    }
+
+    /// What the run has for `round`. A recorded reply is read as a new one is, so that they compare.
+    pub fn recorded(&self, round: &Round) -> Evaluation {
+        let reply = judge_call(round).filter(|_| matches!(self.kind, Kind::Request(_)));
+        reply
+            .map(|call| self.read_reply(&call.reply))
+            .or(round.evaluation.clone())
+            .unwrap_or_default()
+    }
+
+    /// `calls` get what was sent, even if it then fails.
+    pub async fn judge(
+        &self,
+        round: &Round,
+        services: &Services,
+        calls: &mut Vec<SeenCall>,
+    ) -> Result<Evaluation> {
+        let new = match &self.kind {
+            Kind::Step(settings) => {
+                let (taken, after) = self.take_step(round, settings, Some(services)).await?;
+                let record = after.unfinished().context("the step left no round")?;
+                let made = record.calls.iter().filter(|call| call.place.step == STEP);
+                calls.extend(made.map(|call| SeenCall {
+                    inherited: false,
+                    ..SeenCall::inherited(call)
+                }));
+                match taken {
+                    Err(engine::Halt::Suspend(why)) => bail!("{}", why.message),
+                    Err(engine::Halt::Error(error)) => return Err(error),
+                    _ => loops::of(settings.kind)
+                        .view(record)?
+                        .evaluation
+                        .unwrap_or_default(),
+                }
+            }
+            Kind::Request(servers) => {
+                calls.push(Resend::new(servers, self.request(round)?).send().await?);
+                let call = calls.last().context("no call was made")?;
+                call.failure
+                    .as_ref()
+                    .map_or(Ok(self.read_reply(&call.reply)), |failure| {
+                        Err(anyhow!("{} answered {failure}", servers.model))
+                    })?
+            }
+            Kind::Node(stepper, run) => {
+                let state = self
+                    .run_node(stepper, run, round, true, calls)
+                    .await?
+                    .map_err(|found| anyhow!("{}", found.cause))?;
+                evaluation_of(state, &self.mapped(|path| !path.starts_with("repl")))
+            }
+        };
+        Ok(what_if::evaluation(&new, round, &self.asked.tuning))
+    }
+
+    /// The run's fields for its score and its breakdown, as for `--map`.
+    fn mapped(&self, is_wanted: fn(&str) -> bool) -> Vec<String> {
+        let fields = self
+            .followed
+            .run()
+            .fields
+            .iter()
+            .filter(|own| [FieldRole::Score, FieldRole::Dimensions].contains(&own.role));
+        fields
+            .filter(|own| own.path.as_deref().is_some_and(is_wanted))
+            .map(|own| format!("{}={}", own.role.name(), own.choice))
+            .collect()
+    }
+
+    fn read_reply(&self, reply: &Value) -> Evaluation {
+        let text = reply["content"].as_str().unwrap_or_default();
+        let state = json_within(text).map_or(
+            json!({ "score": text }),
+            |verdict| json!({ "reply": verdict }),
+        );
+        let mut evaluation = evaluation_of(state, &self.mapped(|path| path.starts_with("reply")));
+        let dimensions = self.followed.run().dimensions();
+        if evaluation.total.is_none()
+            && !evaluation.dimensions.is_empty()
+            && dimensions.iter().any(|(_, weight)| weight.is_none())
+        {
+            evaluation.total = Some(evaluation.dimensions.iter().map(|own| own.score).sum());
+            evaluation
+                .dimensions
+                .iter_mut()
+                .for_each(|own| own.weight = None);
+        }
+        evaluation
+    }
+
+    fn request(&self, round: &Round) -> Result<Value> {
+        let mut request = judge_call(round)
+            .context("its judge request is not on record")?
+            .request
+            .clone();
+        for (old, new) in &self.asked.replacements {
+            let before = request.clone();
+            crate::text::secrets::each_string(&mut request, &mut |text| {
+                *text = text.replace(old, new)
+            });
+            ensure!(
+                request != before,
+                "the judge request of round {} has no “{old}” to replace",
+                round.number
+            );
+        }
+        Ok(request)
+    }
+
+    /// With the real engine, in memory. Returns how that went, and the history after it.
+    async fn take_step(
+        &self,
+        round: &Round,
+        settings: &Arc<Settings>,
+        services: Option<&Services>,
+    ) -> Result<(Result<(), engine::Halt>, History)> {
+        let kind = loops::of(settings.kind);
+        let step = step_index(&step_names(kind), STEP)?;
+        let mut history = match self.followed.history() {
+            Ok(history) => history.before(Position {
+                round: round.number,
+                step,
+            })?,
+            Err(_) => {
+                let (header, state) = (
+                    launch::header(kind, &jiff::ZonedDateTime::now(), Vec::new()),
+                    Arc::new(loops::state_to_judge(round)?),
+                );
+                let skipped = kind.steps()[..step].iter().map(|name| {
+                    Event::Step(Arc::new(StepRecord {
+                        round: 1,
+                        step: name.to_string(),
+                        ..StepRecord::default()
+                    }))
+                });
+                History::from_events(
+                    [Event::Run {
+                        header,
+                        settings: settings.clone(),
+                        state,
+                        earlier: Vec::new(),
+                    }]
+                    .into_iter()
+                    .chain(skipped),
+                )?
+            }
+        };
+        // The price has been shown, and what the run itself spent is beside the point.
+        history.settings = Arc::new(Settings {
+            budget: Default::default(),
+            ..Settings::clone(settings)
+        });
+        let recorder = RefCell::new(Recorder::in_memory(kind, history));
+        let taken = Engine::new(&recorder, services, &Tape::default(), &Controls::default())
+            .step()
+            .await;
+        Ok((taken.map(drop), recorder.borrow().history().clone()))
+    }
+
+    /// The state after the node that evaluates; or, unless `is_live`, the first call that it makes.
+    async fn run_node(
+        &self,
+        stepper: &Stepper,
+        run: &Run,
+        round: &Round,
+        is_live: bool,
+        calls: &mut Vec<SeenCall>,
+    ) -> Result<Result<Value, Box<Divergence>>> {
+        let steps = run.round(round.number).map_or(&[][..], |own| &own.steps);
+        let is_it = |step: &Step| {
+            stepper
+                .node
+                .as_ref()
+                .map_or(step.name != Step::WHOLE_ROUND, |name| *name == step.name)
+        };
+        let at = steps.iter().rposition(is_it).filter(|at| *at > 0);
+        let node = stepper
+            .node
+            .as_deref()
+            .or(at.map(|at| steps[at].name.as_str()));
+        let is_graph = matches!(&stepper.command, StepCommand::Python { flags, .. } if flags.iter().any(|flag| flag == "--graph"));
+        ensure!(
+            node.is_some() || !is_graph,
+            "name the node that evaluates, as in --node evaluate"
+        );
+        let state = at
+            .map_or(steps.last(), |at| steps.get(at - 1))
+            .and_then(|step| step.state.clone())
+            .unwrap_or_default();
+
+        let controls = Controls::default();
+        let relay = Relay::new(
+            &stepper.servers,
+            Answers::default(),
+            is_live,
+            Default::default(),
+            &controls,
+        )?;
+        let (mut proxy, mut process) = (Proxy::listen().await?, stepper.command.process());
+        relay.redirect(&mut process, &proxy);
+        let question = Question {
+            protocol: PROTOCOL,
+            round: round.number,
+            node,
+            after: None,
+            next: &[],
+            state: &state,
+        };
+        let collector = Collector::default();
+        let answer = relay
+            .serve(
+                &mut proxy,
+                &collector,
+                stepper.command.ask(process, &question),
+            )
+            .await;
+        calls.extend(collector.0.into_inner());
+        let hide = |text: &str| anyhow!(relay.secrets.borrow().hide(text));
+        match answer {
+            Ok(answer) if answer.error.is_some() => Err(hide(&answer.error.unwrap_or_default())),
+            Ok(answer) => Ok(Ok(answer.applied_to(&state))),
+            Err(Halt::Diverged(first)) => Ok(Err(first)),
+            Err(Halt::Suspended(why)) => bail!("{}", why.message),
+            Err(Halt::Error(error)) => Err(hide(&format!("{error:#}"))),
+        }
+    }
+}
+
+/// Those of loop.toml and the flags, for another program's goal.
+fn our_settings(run: &Run, asked: &Rejudging, means: &Means) -> Result<Settings> {
+    let mut layers = means.layers.clone();
+    let own = [
+        ("goal", json!(run.goal)),
+        ("search.folder", json!("sample:en")),
+        ("report.sections", json!([loops::WHOLE_REPORT])),
+    ];
+    layers
+        .flags
+        .extend(own.map(|(key, value)| Layer::new("the run", key, value)));
+    let settings = ops::resolve(&layers)?;
+    // Weights for the other program's dimensions have nothing to weigh here.
+    let mut tuning = asked.tuning.clone();
+    for (name, _) in run.dimensions().into_iter().filter(|(name, _)| {
+        !settings.rubric.contains_key(*name)
+            && asked.tuning.get(&["rubric", name, "criterion"]).is_none()
+    }) {
+        tuning.unset(&["rubric".to_owned(), name.to_owned()]);
+    }
+    tuning.unset(&["stop".to_owned()]);
+    tuned(&settings, &tuning)
+}
+
+#[derive(Default)]
+struct Collector(RefCell<Vec<SeenCall>>);
+
+impl Scribe for Collector {
+    fn call(&self, call: SeenCall) -> Result<()> {
+        self.0.borrow_mut().push(call);
+        Ok(())
+    }
+}

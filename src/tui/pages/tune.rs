@@ -1,0 +1,53 @@
+//! What Tune asks the user to confirm, and the report that it asks them to score.
+
+use super::{field, plain};
+use crate::analysis::prose;
+use crate::tui::target::{Blind, Target};
+use crate::tui::theme::Role;
+use crate::tui::tuner::{Proposal, Task};
+use crate::tui::widgets::changes::{self, Look};
+use crate::tui::widgets::{Sheet, markdown, piece};
+
+pub fn proposal(sheet: &mut Sheet, Proposal { lines, task }: &Proposal) -> String {
+    let (name, what) = match task {
+        Task::Save(saving) => (
+            format!("Save to {}", saving.path.display()),
+            " writes this change. Nothing has been written.",
+        ),
+        _ => (
+            "Judge again".to_owned(),
+            " goes ahead, and saves the result as a fork. Nothing has been sent.",
+        ),
+    };
+    sheet.wrapped([], [piece(Role::Accent, "L"), piece(Role::Heading, what)]);
+    sheet.blank();
+    lines
+        .iter()
+        .for_each(|(label, text)| field(sheet, label, plain(text)));
+    if let Task::Save(saving) = task {
+        changes::prose(
+            sheet,
+            &prose::diff(&saving.old, &saving.new),
+            Look::default(),
+        );
+    }
+    name
+}
+
+/// Nothing here gives the judge's score away.
+pub fn blind(
+    sheet: &mut Sheet,
+    Blind {
+        goal, report, most, ..
+    }: &Blind,
+) -> String {
+    let advice = format!(
+        " takes your score for this report, from 0 to {most}. The judge's is hidden until then."
+    );
+    sheet.wrapped([], [piece(Role::Accent, "e"), piece(Role::Heading, advice)]);
+    field(sheet, "goal", plain(goal));
+    sheet.blank();
+    markdown::render(sheet, report, |_| Target::Help);
+    sheet.unlink();
+    "Spot check".to_owned()
+}

@@ -1,0 +1,113 @@
+//! The slow work of the Tune screen, each piece on a thread of its own.
+
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::Result;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::app::Message;
+use crate::analysis::Tuning;
+use crate::config::Layers;
+use crate::import::Reading;
+use crate::ops::replay::Stepper;
+use crate::ops::tune::{self, Means, Rejudged, Rejudging, Saving};
+use crate::ops::{self, Library};
+use crate::run::Run;
+use crate::store::notes::{Label, Note, Notes};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Task {
+    Load,
+    /// These two only show what the two after them would do.
+    Quote(Rejudging),
+    Preview(Tuning),
+    Rejudge(Rejudging),
+    Save(Saving),
+    Apply(Tuning),
+    Label(Label),
+}
+
+pub enum News {
+    Loaded(Vec<Run>),
+    Proposed(Proposal),
+    Rejudged(Rejudged),
+    Done(String),
+}
+
+/// Something that costs tokens or changes a file, for the user to confirm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub lines: Vec<(String, String)>,
+    pub task: Task,
+}
+
+#[derive(Clone)]
+pub struct Tuner {
+    pub roots: Vec<PathBuf>,
+    pub out: PathBuf,
+    pub stepper: Option<Stepper>,
+}
+
+impl Tuner {
+    /// `path` is that of the open run.
+    pub fn spawn(
+        self,
+        task: Task,
+        path: PathBuf,
+        reading: Reading,
+        messages: UnboundedSender<Message>,
+    ) {
+        let runtime = Handle::current();
+        thread::spawn(move || {
+            let news = runtime
+                .block_on(self.perform(task, path, &reading))
+                .map_err(|error| format!("{error:#}"));
+            drop(messages.send(Message::Tuned(Box::new(news), Notes::read(&self.out))));
+        });
+    }
+
+    async fn perform(&self, task: Task, path: PathBuf, reading: &Reading) -> Result<News> {
+        let open = || ops::open_run(&path, reading).map(|(followed, _)| followed);
+        let means = || {
+            anyhow::Ok(Means {
+                layers: Layers::discover(None)?,
+                stepper: self.stepper.clone(),
+                out: self.out.clone(),
+                is_confirmed: true,
+            })
+        };
+        Ok(match task {
+            Task::Load => News::Loaded(Library::all_runs(self.roots.clone(), reading)),
+            Task::Quote(asked) => News::Proposed(Proposal {
+                lines: tune::quote(&open()?, &asked, &means()?).await?,
+                task: Task::Rejudge(asked),
+            }),
+            Task::Preview(tuning) => {
+                let saving = Saving::new("loop.toml".as_ref(), &tuning, open()?.run())?;
+                News::Proposed(Proposal {
+                    lines: Vec::new(),
+                    task: Task::Save(saving),
+                })
+            }
+            Task::Rejudge(asked) => {
+                News::Rejudged(tune::rejudge(&open()?, &asked, &means()?).await?)
+            }
+            Task::Save(saving) => saving
+                .write()
+                .map(|()| News::Done(format!("Saved {}.", saving.path.display())))?,
+            Task::Apply(tuning) => tune::apply(&open()?, &tuning).map(|()| {
+                News::Done("The run takes these values from its next round on.".to_owned())
+            })?,
+            Task::Label(label) => {
+                let text = format!(
+                    "You gave {}, and the judge {}.",
+                    label.person,
+                    crate::text::format::rounded(label.judge, 2)
+                );
+                Notes::add(&self.out, &Note::Label(label)).map(|()| News::Done(text))?
+            }
+        })
+    }
+}

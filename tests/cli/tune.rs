@@ -1,0 +1,269 @@
+//! `tune`: the what-if, keeping its values, and testing the judge.
+
+use std::process::Stdio;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::mock::{Model, say, verdict};
+use crate::sandbox::{Sandbox, each};
+
+fn with_demo() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy("snapshots/examples/demo", "demo");
+    sandbox
+}
+
+/// Its verdicts are 60, 70, 80 and so on, each with a gap, and each takes `delay`.
+async fn mellowing_judge(delay: Duration) -> Model {
+    let score = AtomicU32::new(60);
+    Model::start(move |asked| {
+        let gaps = json!([{ "section": "Risks", "problem": "No wear", "query": "wear" }]);
+        let next = || verdict(score.fetch_add(10, Ordering::Relaxed).min(100), gaps);
+        (asked.step == "judge").then(|| Some(say(&next())?.set_delay(delay)))?
+    })
+    .await
+}
+
+#[test]
+fn stopping_earlier_is_certain_and_running_on_is_undecided() {
+    let sandbox = with_demo();
+    let rounds = sandbox.with(&["show", "demo"], &[]).run()["rounds"].take();
+    let tokens = each(&rounds, "tokens");
+    let after_3: u64 = tokens[3..].iter().filter_map(|own| own.as_u64()).sum();
+    for (settings, stop, reason, saved) in [
+        (&[][..], json!(5), "threshold", json!(0)),
+        (
+            &["stop.threshold=80", "stop.streak=1"],
+            json!(3),
+            "threshold",
+            json!(after_3),
+        ),
+        (
+            &["stop.max_rounds=3"],
+            json!(3),
+            "max_rounds",
+            json!(after_3),
+        ),
+        (&["stop.streak=4"], json!(null), "undecided", json!(null)),
+    ] {
+        let run = sandbox.with(&["tune", "demo"], settings).exits(0).run();
+        assert_eq!(run["scores"], json!(each(&rounds, "score")));
+        assert_eq!(
+            [&run["stop_round"], &run["reason"], &run["tokens_saved"]],
+            [&stop, &json!(reason), &saved],
+            "{settings:?}"
+        );
+    }
+}
+
+#[test]
+fn a_sweep_takes_in_both_ends() {
+    let command = ["tune", "demo", "--sweep", "stop.threshold=50..90:20"];
+    let sweep = with_demo().with(&command, &[]).exits(0).json()["sweep"].take();
+    assert_eq!(
+        each(&sweep, "value"),
+        [json!(50.0), json!(70.0), json!(90.0)]
+    );
+}
+
+#[test]
+fn what_cannot_be_tuned_is_refused() {
+    let sandbox = with_demo();
+    for (flags, complaint) in [
+        (["--set", "stop.treshold=80"], "threshold"),
+        (["--set", "rubric.coverag.weight=3"], "coverage"),
+        (["--set", "stop.streak=0"], "stop.streak"),
+        (["--set", "report.max_docs=3"], "replay --set"),
+        (["--sweep", "stop.threshold=90..75"], "90"),
+        (["--rejudge", "9"], "rounds 1–5"),
+        (["--label", "101"], "0 to 100"),
+    ] {
+        sandbox
+            .loopscope(&["tune", "demo", flags[0], flags[1]])
+            .exits(2)
+            .says(complaint);
+    }
+}
+
+#[test]
+fn a_loop_with_only_a_total_has_no_policy_until_one_is_entered() {
+    let sandbox = Sandbox::new();
+    for (round, score) in [(1, 6.0), (2, 8.5), (3, 7.0)] {
+        let state = json!({ "round": round, "score": score });
+        sandbox.write(&format!("out/round{round}.json"), &state.to_string());
+    }
+    assert_eq!(
+        sandbox.with(&["tune", "out"], &[]).run()["reason"],
+        "undecided"
+    );
+    let run = sandbox.with(&["tune", "out"], &["stop.threshold=8"]).run();
+    assert_eq!(
+        [&run["stop_round"], &run["tokens_saved"]],
+        [&json!(2), &json!(null)]
+    );
+    let text = sandbox
+        .loopscope(&["tune", "out", "--set", "stop.threshold=8"])
+        .stdout;
+    assert!(text.contains("THRESHOLD = 8"), "{text}");
+}
+
+#[test]
+fn saving_shows_the_change_and_keeps_the_comments() {
+    let sandbox = with_demo();
+    let settings = "# Ours.\ngoal = 'Tides'\n\n[stop]\nthreshold = 85 # strict\n";
+    sandbox.write("loop.toml", settings);
+    let saved = sandbox.with(&["tune", "demo", "--save"], &["stop.threshold=80"]);
+    saved.exits(0).says("threshold = {+80+}");
+    assert_eq!(sandbox.read("loop.toml"), settings.replace("85", "80"));
+}
+
+#[tokio::test]
+async fn values_applied_to_a_running_loop_hold_from_its_next_round_and_replay() {
+    let model = mellowing_judge(Duration::from_secs(1)).await;
+    let sandbox = model.sandbox();
+    let mut command = sandbox.command(&[
+        "run",
+        "--set",
+        "stop.streak=50",
+        "--set",
+        "stop.max_rounds=50",
+    ]);
+    let mut running = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    while model.asked("judge").await.is_empty() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    let run = sandbox.only_run();
+    let settings = ["stop.threshold=50", "stop.streak=1"];
+    sandbox.with(&["tune", &run, "--apply"], &settings).exits(0);
+    assert!(running.wait().unwrap().success());
+    assert!(model.asked("judge").await.len() >= 2);
+    sandbox.loopscope(&["verify", &run]).exits(0);
+    sandbox.with(&["tune", &run, "--apply"], &settings).exits(2);
+}
+
+#[tokio::test]
+async fn judging_again_is_priced_first_and_saved_as_a_fork() {
+    let model = mellowing_judge(Duration::ZERO).await;
+    let sandbox = model.sandbox();
+    sandbox.with(&["run"], &["stop.max_rounds=2"]).exits(1);
+    let (run, journal) = (sandbox.only_run(), sandbox.journal());
+    let reworded = ["rubric.quality.criterion=Is it honest?"];
+
+    sandbox
+        .with(&["tune", &run, "--rejudge", "2"], &reworded)
+        .exits(0)
+        .says("tokens")
+        .says("--live");
+    assert_eq!(
+        (model.asked("judge").await.len(), sandbox.journal()),
+        (2, journal)
+    );
+
+    let command = ["tune", &run, "--rejudge", "2", "--live"];
+    let done = sandbox.with(&command, &reworded).exits(0).json();
+    let row = &done["rounds"][0];
+    assert_eq!([&row["round"], &row["old"], &row["new"]], [2.0, 70.0, 80.0]);
+    let asked = model.asked("judge").await;
+    assert!(asked.len() == 3 && asked[2].prompt.contains("Is it honest?"));
+    let fork = sandbox
+        .with(&["show", done["fork"].as_str().unwrap()], &[])
+        .run();
+    assert_eq!(each(&fork["rounds"], "score"), [80.0]);
+}
+
+#[tokio::test]
+async fn noise_is_the_spread_of_one_report_judged_again() {
+    let model = mellowing_judge(Duration::ZERO).await;
+    let sandbox = model.sandbox();
+    sandbox.with(&["run"], &["stop.max_rounds=2"]).exits(1);
+    let run = sandbox.only_run();
+    let command = ["tune", &run, "--noise", "3", "--live"];
+    let done = sandbox.with(&command, &[]).exits(0).json();
+    assert_eq!(each(&done["rounds"], "new"), [80.0, 90.0, 100.0]);
+    let text = sandbox.loopscope(&["tune", &run]).stdout;
+    assert!(text.contains("noise"), "{text}");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_program_s_own_judge_request_is_sent_again_with_edits() {
+    let script = r#"ask "Judge this draft. Be strict." > /dev/null
+        echo '{"round": 1, "score": 71, "report": "draft"}' > out/round1.json"#;
+    let program = crate::record::Program::new(script).await;
+    program
+        .record(&["--map", "dimensions=reply.parts"])
+        .exits(0);
+    let run = program.sandbox.only_run();
+    let again = |old| {
+        let command = [
+            "tune",
+            &run,
+            "--rejudge",
+            "1",
+            "--replace",
+            old,
+            "kind",
+            "--live",
+        ];
+        program.sandbox.with(&command, &[])
+    };
+    again("lenient").exits(2).says("lenient");
+    let done = again("strict").exits(0).json();
+    assert_eq!(
+        [&done["rounds"][0]["old"], &done["rounds"][0]["new"]],
+        [71.0, 72.0]
+    );
+    let journal = program
+        .sandbox
+        .read(format!("{}/journal.jsonl", done["fork"].as_str().unwrap()));
+    assert!(journal.contains("Be kind."));
+    assert_eq!(program.asked().await, 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn another_loop_is_judged_by_its_own_code_or_else_by_a_judge_labelled_as_ours() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env.push(("PATH", std::env::var("PATH").unwrap()));
+    let state = json!({ "topic": "Tides", "round": 1, "score": 70, "report": "## Costs\n\nDams are dear." });
+    sandbox.write("out/round1.json", &state.to_string());
+    let command = ["tune", "out", "--rejudge", "1", "--live"];
+    let ours = sandbox.with(&command, &[]).exits(0).json();
+    assert!(
+        ours["judge"].as_str().unwrap().contains("loopscope's"),
+        "{ours}"
+    );
+
+    let step = r#"cat > /dev/null; echo '{"state": {"round": 1, "score": 55}}'"#;
+    let theirs = sandbox.with(&[&command[..], &["--step-command", step]].concat(), &[]);
+    assert_eq!(each(&theirs.exits(0).json()["rounds"], "new"), [55.0]);
+}
+
+#[test]
+fn a_spot_check_is_blind_and_its_label_shows_the_judge_s_bias() {
+    let sandbox = with_demo();
+    let offered = sandbox
+        .loopscope(&["tune", "demo", "--spot-check"])
+        .exits(0)
+        .says("--label");
+    assert!(offered.stdout.contains("## Risks") && !offered.stderr.contains("99"));
+    let text = sandbox
+        .loopscope(&["tune", "demo", "--label", "70"])
+        .exits(0)
+        .stdout;
+    assert!(text.contains("bias") && text.contains("1 label"), "{text}");
+    assert!(
+        sandbox
+            .read("snapshots/judge-notes.jsonl")
+            .contains("\"rubric\"")
+    );
+    sandbox
+        .loopscope(&["tune", "demo", "--spot-check"])
+        .says("no spot check is due");
+}
