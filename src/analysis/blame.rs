@@ -11,7 +11,7 @@ pub struct Blame<'a> {
     /// The first of the unbroken run of rounds that have it.
     pub round: u32,
     /// There may be earlier rounds that are not at hand.
-    pub is_earliest_known: bool,
+    pub may_be_older: bool,
     pub doc: Option<&'a Doc>,
     /// With the round that sent it.
     pub query: Option<(u32, &'a Query)>,
@@ -66,7 +66,7 @@ pub fn blame<'a>(run: &'a Run, round: &'a Round, sentence: &str) -> Blame<'a> {
     });
     Blame {
         round: first.number,
-        is_earliest_known: first.number > 1 && run.round_before(first).is_none(),
+        may_be_older: first.number > 1 && run.round_before(first).is_none(),
         is_inferred: (doc.is_some() && cited.is_none())
             || found.is_some_and(|(.., is_recorded)| !is_recorded)
             || (gap.is_some() && found.is_none_or(|(_, query, _)| query.gap.is_none())),
@@ -98,4 +98,37 @@ fn query_behind<'a>(
         .iter()
         .max_by_key(|query| Terms::of(&query.text).shared(&text))?;
     Some((round, likeliest, round.queries.len() == 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing;
+
+    #[test]
+    fn a_sentence_leads_back_to_its_round_doc_query_and_gap() {
+        let (old, new) = (
+            "Tides are steady [1].",
+            "Turbines wear out in nine years [2].",
+        );
+        let (docs, report) = (
+            ["Tides are steady.", "Turbines wear out."],
+            format!("{old} {new}"),
+        );
+        let states = [
+            json!({ "round": 1, "report": old, "docs": docs[..1], "gaps": ["No turbine wear"] }),
+            json!({ "round": 2, "report": report, "docs": docs, "queries": ["turbine wear"] }),
+            json!({ "round": 3, "report": report, "docs": docs, "queries": ["silt"] }),
+        ];
+        let run = testing::import(&states, &[]).remove(0);
+        let found = blame(&run, &run.rounds[2], new);
+        assert_eq!((found.round, found.doc.unwrap().id), (2, 2));
+        assert_eq!(found.query.unwrap().1.text, "turbine wear");
+        assert_eq!(found.gap.unwrap().1.problem, "No turbine wear");
+
+        let first = blame(&run, &run.rounds[2], old);
+        assert!(first.round == 1 && first.gap.is_none());
+    }
 }

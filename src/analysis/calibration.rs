@@ -4,20 +4,23 @@ use serde_json::json;
 
 use super::Tuning;
 use super::what_if::WhatIf;
-use crate::run::{Round, Run};
+use crate::run::{FieldRole, Round, Run};
 use crate::store::notes::{Label, Noise};
 use crate::text::digest;
 
 /// One accepted run in this many is offered for a spot check.
 const ONE_IN: usize = 5;
 
-/// Tells apart the scores that were given under different rubrics.
-fn rubric_version(round: &Round) -> String {
+/// Tells apart the scores that were given under different rubrics. Of another program's rubric,
+/// only the dimensions, the scale and the field are known.
+fn rubric_version(run: &Run, round: &Round) -> String {
     let dimensions = round.evaluation.iter().flat_map(|own| &own.dimensions);
+    let dimensions = Vec::from_iter(dimensions.map(|own| (&own.name, own.weight)));
+    let field = run.fields.iter().find(|own| own.role == FieldRole::Score);
     let rubric = match &round.settings["rubric"] {
-        serde_json::Value::Null => dimensions
-            .map(|own| json!([own.name, own.weight]))
-            .collect(),
+        serde_json::Value::Null => {
+            json!([dimensions, run.scale().most(), field.map(|own| &own.path)])
+        }
         own => own.clone(),
     };
     digest(&rubric.to_string())[..8].to_owned()
@@ -64,7 +67,7 @@ pub fn label_for(run: &Run) -> Option<Label> {
     Some(Label {
         run: run.id.clone(),
         round: round.number,
-        rubric: rubric_version(round),
+        rubric: rubric_version(run, round),
         judge: round.score()?,
         person: 0.0,
     })

@@ -2,7 +2,7 @@
 
 use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, QueryResult, Round, Run, Wording};
 use crate::text::format::{plural, some_of};
-use crate::text::lexicon::Subject;
+use crate::text::lexicon::{Subject, is_error};
 use crate::text::{Terms, sentences};
 
 /// How many closed gaps, the latest, a new one is compared with.
@@ -88,6 +88,7 @@ impl Entry {
 pub fn assessed(run: &Run) -> Vec<&Round> {
     let is_assessed = |round: &&Round| {
         round.gaps.is_some()
+            && !round.report.as_deref().is_some_and(is_error)
             && round
                 .evaluation
                 .as_ref()
@@ -284,9 +285,6 @@ fn verdict(run: &Run, entry: &Entry, rounds: &[&Round]) -> (Option<Verdict>, Str
             Some(Verdict::Open),
             "it has only just been raised".to_owned(),
         );
-    } else if entry.gap().rule.is_some() && entry.gap().query.is_none() {
-        let why = "it takes an edit and no search, and the writer has not made it";
-        return (Some(Verdict::FoundButUnused), why.to_owned());
     }
     broken_link(
         run,

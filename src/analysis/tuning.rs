@@ -74,11 +74,16 @@ impl Tuning {
                     &["rules.penalty".into(), "budget.tokens".into()],
                 ]
                 .concat();
-                let meant = nearest(&shown, known.iter().map(String::as_str)).unwrap_or_default();
-                bail!(
-                    "`{shown}` cannot be tuned over a recording; did you mean `{meant}`? Other \
-                     settings change the calls, so try those with `loopscope replay --set`"
-                )
+                let is_tunable = ["stop", "rules", "budget"]
+                    .iter()
+                    .any(|own| shown.starts_with(own));
+                match nearest(&shown, known.iter().map(String::as_str)).filter(|_| is_tunable) {
+                    Some(meant) => bail!("`{shown}` cannot be tuned; did you mean `{meant}`?"),
+                    None => bail!(
+                        "`{shown}` cannot be tuned over a recording, as it may change the calls; \
+                         try it with `loopscope replay --set`"
+                    ),
+                }
             }
         };
         ensure!(is_valid, "`{shown}` must be {kind}, not {value}");
@@ -124,6 +129,30 @@ impl Tuning {
         self.0.keys().any(|key| key[0] == table)
     }
 
+    /// Whether it has new wording, which only a judge can weigh.
+    pub fn rewords(&self) -> bool {
+        self.0
+            .keys()
+            .any(|key| key[0] == "rubric" && key.len() == 3 && key[2] != "weight")
+    }
+
+    /// Gives each new dimension that has no weight the smallest of `run`.
+    pub fn weigh_new_dimensions(&mut self, run: &Run) {
+        const USUAL: f64 = 25.0;
+        let known = run.dimensions();
+        let least = known
+            .iter()
+            .filter_map(|(_, weight)| *weight)
+            .reduce(f64::min);
+        let is_new = |key: &&Vec<String>| {
+            key[0] == "rubric" && key.len() == 3 && known.iter().all(|(name, _)| *name != key[1])
+        };
+        for mut key in Vec::from_iter(self.0.keys().filter(is_new).cloned()) {
+            key[2] = "weight".to_owned();
+            self.0.entry(key).or_insert(least.unwrap_or(USUAL).into());
+        }
+    }
+
     pub fn removes(&self, dimension: &str) -> bool {
         self.get(&["rubric", dimension]).is_some()
     }
@@ -146,7 +175,8 @@ impl Tuning {
         patch
     }
 
-    /// `own` as it is tuned. Where a run's policy is not known, what has not been entered stops nothing.
+    /// `own` as it is tuned. Where a run's policy is not known, what has not been
+    /// entered stops nothing.
     pub fn policy(&self, own: Option<Policy>, run: &Run) -> Policy {
         let own = own.unwrap_or(Policy {
             threshold: f64::INFINITY,

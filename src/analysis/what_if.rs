@@ -64,14 +64,29 @@ impl WhatIf {
             .map(|tokens| tokens as u64);
 
         let (mut ending, mut kept, mut spent, mut is_accepted) = (Ending::Undecided, 0, 0, false);
-        for round in &rounds {
+        // A snapshot on its own knows enough of the rounds before it to tell a stop among them.
+        let mut earlier = run.earlier.len();
+        let tuned = tuning.policy(run.policy, run);
+        for count in (1..=earlier).filter(|_| tuning.touches("stop")) {
+            let decision = tuned.decide(&outcomes[..count]);
+            if let Some(reason) = decision.stop {
+                (ending, is_accepted, earlier) = (Ending::Stop(reason), decision.accepted, count);
+                break;
+            }
+        }
+        let still_to_decide = if ending == Ending::Undecided {
+            &rounds[..]
+        } else {
+            &[]
+        };
+        for round in still_to_decide {
             spent += round.usage.map_or(0, |usage| usage.tokens());
             if limit.is_some_and(|limit| spent > limit) {
                 ending = Ending::Budget;
                 break;
             }
             kept += 1;
-            let decision = policy_in(round).decide(&outcomes[..run.earlier.len() + kept]);
+            let decision = policy_in(round).decide(&outcomes[..earlier + kept]);
             if let Some(reason) = decision.stop {
                 (ending, is_accepted) = (Ending::Stop(reason), decision.accepted);
                 break;
@@ -87,7 +102,7 @@ impl WhatIf {
         }
 
         let last = rounds[..kept].last();
-        let policy = last.map_or_else(|| tuning.policy(run.policy, run), |round| policy_in(round));
+        let policy = last.map_or(tuned, |round| policy_in(round));
         let number = |at: usize| {
             at.checked_sub(run.earlier.len())
                 .map_or(at as u32 + 1, |own| rounds[own].number)
@@ -105,8 +120,11 @@ impl WhatIf {
                 .map(|(round, own)| (round.number, own.score))
                 .collect(),
             ending,
-            stop_round: last.filter(|_| is_decided).map(|round| round.number),
-            best_round: best_round(&policy, &outcomes[..run.earlier.len() + kept])
+            stop_round: (earlier + kept)
+                .checked_sub(1)
+                .filter(|_| is_decided)
+                .map(number),
+            best_round: best_round(&policy, &outcomes[..earlier + kept])
                 .map(number)
                 .filter(|_| run.best_round.is_some()),
             is_accepted,
@@ -115,7 +133,7 @@ impl WhatIf {
             policy,
             caveats: Vec::new(),
         };
-        what_if.caveats = what_if.caveats(run, tuning);
+        what_if.caveats = what_if.caveats(run, tuning, &outcomes[..earlier + kept]);
         what_if
     }
 
@@ -126,13 +144,12 @@ impl WhatIf {
             .1
     }
 
-    fn caveats(&self, run: &Run, tuning: &Tuning) -> Vec<&'static str> {
+    fn caveats(&self, run: &Run, tuning: &Tuning, kept: &[Outcome]) -> Vec<&'static str> {
         let is_unentered =
             run.policy.is_none() && !tuning.touches("stop") && !tuning.touches("budget");
         let has_weights = run.dimensions().iter().any(|(_, weight)| weight.is_some());
-        let is_reworded = tuning
-            .iter()
-            .any(|(key, _)| key[0] == "rubric" && key.len() == 3 && key[2] != "weight");
+        let is_assumed = run.policy.is_none() && self.ending == Ending::Stop(StopReason::NoGaps);
+        let is_held_back = |own: &Outcome| own.blocked && own.score >= Some(self.policy.threshold);
         let all = [
             (
                 is_unentered,
@@ -147,8 +164,17 @@ impl WhatIf {
                 matches!(self.ending, Ending::Stop(_))
                     && !tuning.touches("rubric")
                     && !tuning.touches("rules")
-                    && !tuning.is_empty(),
+                    && !tuning.is_empty()
+                    && !is_assumed,
                 "This is certain: no stop setting changes the rounds before the stop.",
+            ),
+            (
+                is_assumed,
+                "This takes it that your code stops on an empty gap list.",
+            ),
+            (
+                !self.is_accepted && kept.iter().any(is_held_back),
+                "A round reaches the threshold, but breaks a blocking rule.",
             ),
             (
                 (tuning.touches("rubric") && has_weights) || tuning.touches("rules"),
@@ -159,8 +185,8 @@ impl WhatIf {
                 "It has no weighted breakdown, so weights cannot be tried on it.",
             ),
             (
-                is_reworded,
-                "A new dimension, or new wording, counts only once the rounds are re-judged.",
+                tuning.rewords(),
+                "New wording and dimensions do not count here: re-judge, and tune the fork.",
             ),
             (
                 self.ending == Ending::Budget && tuning.touches("budget"),
@@ -172,7 +198,7 @@ impl WhatIf {
             ),
             (
                 !run.earlier.is_empty() && !tuning.is_empty(),
-                "The rounds before this snapshot count with their recorded scores.",
+                "The rounds before this snapshot count with their scores as recorded, and no tokens.",
             ),
         ];
         all.into_iter()
@@ -382,14 +408,18 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 6, ..testing::seeded() })]
 
         #[test]
-        fn it_gives_a_run_s_own_result_and_that_of_a_policy_that_stops_no_later(own in assignments(), other in assignments()) {
+        fn it_gives_a_run_s_own_result_and_that_of_a_policy_that_stops_no_later(
+            own in assignments(),
+            other in assignments(),
+        ) {
             let run = really(&own);
             assert_comes_to(&WhatIf::of(&run, &Tuning::default()), &run);
 
             let cap = format!("stop.max_rounds={}", run.rounds.len());
             let mut tuning = Tuning::default();
             [&other[0], &cap].into_iter().for_each(|assignment| tuning.assign(assignment).unwrap());
-            let (what_if, tuned) = (WhatIf::of(&run, &tuning), really(&[own, vec![other[0].clone(), cap]].concat()));
+            let what_if = WhatIf::of(&run, &tuning);
+            let tuned = really(&[own, vec![other[0].clone(), cap]].concat());
             assert_comes_to(&what_if, &tuned);
             let tokens = |run: &Run| run.usage().unwrap().tokens();
             prop_assert_eq!(what_if.tokens_saved.unwrap().tokens(), tokens(&run) - tokens(&tuned));

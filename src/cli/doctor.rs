@@ -28,12 +28,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let runs = show::runs_at(&args.paths, &args.map.reading()?)?.0;
-    let runs = Vec::from_iter(
-        runs.into_iter()
-            .filter(|(run, _)| !run.is_rejudging())
-            .map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX))),
+    anyhow::ensure!(
+        args.threshold.is_none_or(f64::is_finite),
+        "--threshold must be a number"
     );
+    let runs = show::runs_to_analyse(&args.paths, &args.map.reading()?)?;
     let diagnoses = Vec::from_iter(runs.iter().map(|run| (run, diagnose(run, args.threshold))));
     if args.json {
         output::print_json(&json::runs(

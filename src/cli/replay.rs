@@ -187,9 +187,12 @@ pub async fn run(args: Args) -> Result<Exit> {
             _ => None,
         };
         let fork = fork.map(|fork| fork.path.to_string_lossy());
-        output::print_json(
-            &json!({ "steps": steps, "diverged": diverged.map(json::divergence), "fork": fork, "error": error }),
-        )?;
+        output::print_json(&json!({
+            "steps": steps,
+            "diverged": diverged.map(json::divergence),
+            "fork": fork,
+            "error": error,
+        }))?;
     } else if let Some(divergence) = diverged {
         output::print_styled(&printer.divergence(divergence))?;
     }

@@ -347,3 +347,12 @@ pub(super) fn advice(run: &Run) -> Option<String> {
     };
     Some(format!("{why}\ngo on with: {}", ops::resume_command(run)))
 }
+
+/// Each up to the round that its path names. Forks that hold only new scores would count a run
+/// twice, and so are left out unless there is nothing else.
+pub fn runs_to_analyse(paths: &[PathBuf], reading: &Reading) -> Result<Vec<Run>> {
+    let runs = runs_at(paths, reading)?.0.into_iter();
+    let runs = runs.map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX)));
+    let (rejudged, whole): (Vec<_>, Vec<_>) = runs.partition(Run::is_rejudging);
+    Ok(if whole.is_empty() { rejudged } else { whole })
+}

@@ -89,16 +89,23 @@ impl Recorder {
         self.record(Event::Changed(Arc::new(amendment)))
     }
 
-    /// At the start of a round, takes on what has been tuned since the last.
+    /// Takes on what has been tuned: the policy before it next decides, and the rest before a round.
     pub(super) fn take_changes(&mut self) -> Result<()> {
-        let folder = self
-            .disk
-            .as_ref()
-            .filter(|_| self.history.position().step == 0);
-        let Some(Value::Object(mut patch)) = folder.and_then(|(folder, _)| folder.take_changes())
-        else {
+        let is_deciding = next_step(self.kind, &self.history).1 == super::DECIDE;
+        let is_due = is_deciding || self.history.position().step == 0;
+        let Some((folder, _)) = self.disk.as_ref().filter(|_| is_due) else {
             return Ok(());
         };
+        let Some(Value::Object(mut patch)) = folder.take_changes() else {
+            return Ok(());
+        };
+        if is_deciding {
+            let later;
+            (patch, later) = patch.into_iter().partition(|(table, _)| table == "stop");
+            if !later.is_empty() {
+                folder.request_changes(&Value::Object(later))?;
+            }
+        }
         // The file may have come with the folder, and so may name no server.
         patch.retain(|table, _| ["stop", "rubric", "rules", "budget"].contains(&table.as_str()));
         let mut whole = serde_json::to_value(&self.history.settings)?;

@@ -188,7 +188,8 @@ fn frame(facts: &StateFacts, state: &Arc<Value>, calls: Vec<Arc<Call>>) -> Frame
     }
 }
 
-/// Calls that no state has followed are the next round's, or the last one's if the program went on to end well.
+/// Calls that no state has followed are the next round's, or the last one's if the
+/// program went on to end well.
 fn add_unfiled(run: &mut Run, calls: Vec<Arc<Call>>) {
     if calls.is_empty() {
         return;

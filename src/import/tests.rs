@@ -145,12 +145,17 @@ fn a_breakdown_is_put_on_the_scale_of_the_run() {
             points,
         ),
         (
-            json!({ "breakdown": [{ "name": "a", "score": 30, "max": 60 }, { "name": "b", "score": 40, "max": 40 }] }),
+            json!({
+                "breakdown": [{ "name": "a", "score": 30, "max": 60 }, { "name": "b", "score": 40, "max": 40 }],
+            }),
             70.0,
             points,
         ),
         (
-            json!({ "score": 70, "dimensions": [{ "name": "a", "score": 50, "weight": 60 }, { "name": "b", "score": 100, "weight": 40 }] }),
+            json!({
+                "score": 70,
+                "dimensions": [{ "name": "a", "score": 50, "weight": 60 }, { "name": "b", "score": 100, "weight": 40 }],
+            }),
             70.0,
             points,
         ),
@@ -233,8 +238,14 @@ fn a_list_that_accumulates_gives_each_round_what_it_added() {
 #[test]
 fn a_gap_keeps_its_number_when_reworded_but_not_when_it_is_about_something_else() {
     let log = [
-        json!({ "round": 1, "gaps": ["The report has no section on market size", "No figure for the cost of sulfide cells"] }),
-        json!({ "round": 2, "gaps": ["Still no figure for the cost of sulfide cells", "The report has no section on market risks"] }),
+        json!({
+            "round": 1,
+            "gaps": ["The report has no section on market size", "No figure for the cost of sulfide cells"],
+        }),
+        json!({
+            "round": 2,
+            "gaps": ["Still no figure for the cost of sulfide cells", "The report has no section on market risks"],
+        }),
     ];
     let ids = each(&one(&log, &[]), |round| {
         Vec::from_iter(round.gaps.iter().flatten().map(|gap| gap.id))
@@ -257,7 +268,13 @@ fn reports_and_gaps_may_be_objects_or_messages() {
     );
     assert_eq!(gaps(&run), ["1 Prices; 2 Dates"]);
 
-    let say = |(role, content)| json!({ "role": role, "content": content, "usage": { "total_tokens": 10 } });
+    let say = |(role, content)| {
+        json!({
+            "role": role,
+            "content": content,
+            "usage": { "total_tokens": 10 },
+        })
+    };
     let chat = [
         ("user", "Write"),
         ("assistant", "A"),
@@ -416,7 +433,9 @@ proptest::proptest! {
 fn the_nodes_of_a_round_may_share_the_verdict_and_a_running_total() {
     let round = |n: u64| {
         [
-            json!({ "write": { "drafts": Vec::from_iter((1..=n).map(|n| format!("draft {n}"))), "tokens": 150 * n - 50 } }),
+            json!({
+                "write": { "drafts": Vec::from_iter((1..=n).map(|n| format!("draft {n}"))), "tokens": 150 * n - 50 },
+            }),
             json!({ "grade": { "score": 60 + n, "tokens": 150 * n } }),
             json!({ "criticise": { "feedback": if n == 1 { "Too thin" } else { "None." } } }),
         ]
@@ -461,7 +480,10 @@ fn a_reflection_graph_has_its_goal_and_its_gaps_in_its_messages() {
 fn rounds_may_be_keyed_and_the_last_may_have_its_result_outside() {
     let keyed = json!({ "topic": "Tides", "round_1": { "score": 68 }, "round_2": { "score": 78 } });
     assert_eq!(scores(&one(&[keyed], &[])), ["1:68", "2:78"]);
-    let history = json!({ "score": 82, "history": [{ "round": 1, "query": "a" }, { "round": 2, "query": "b" }] });
+    let history = json!({
+        "score": 82,
+        "history": [{ "round": 1, "query": "a" }, { "round": 2, "query": "b" }],
+    });
     let run = one(&[history], &[]);
     assert_eq!(
         (scores(&run), queries(&run)),

@@ -19,7 +19,8 @@ pub struct Tracker {
     root: PathBuf,
     reading: Reading,
     sources: BTreeMap<Origin, Source>,
-    /// The frames that each group had when it was last looked at, and whether the program wrote them.
+    /// The frames that each group had when it was last looked at, and whether the
+    /// program wrote them.
     known: HashMap<Group, (Vec<Frame>, bool)>,
 }
 

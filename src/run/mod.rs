@@ -46,7 +46,8 @@ pub struct Run {
     pub models: Option<Vec<String>>,
     /// What the run talks to and may spend, as labelled lines.
     pub setup: Vec<(String, String)>,
-    /// The steps of a round where they are known beforehand, so that those still to come can be shown.
+    /// The steps of a round where they are known beforehand, so that those still to
+    /// come can be shown.
     pub step_names: Vec<String>,
     pub warnings: Vec<String>,
     /// Of the rounds before a lone snapshot, which are known only in outline.

@@ -171,10 +171,15 @@ impl RunFolder {
         self.write(REPORT, report)
     }
 
-    /// Asks the run's writer to merge `patch` into its settings before the next round.
+    /// Asks the run's writer to merge `patch` into its settings, after any that still waits.
     pub fn request_changes(&self, patch: &serde_json::Value) -> Result<()> {
         let (path, draft) = (self.0.join(CHANGES), self.0.join(".changes.draft"));
-        fs::write(&draft, patch.to_string())
+        let waiting = fs::read(&path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let mut both = waiting.unwrap_or_default();
+        overlay(&mut both, patch);
+        fs::write(&draft, both.to_string())
             .and_then(|()| fs::rename(&draft, &path))
             .with_context(|| format!("cannot write {}", path.display()))
     }
@@ -245,4 +250,14 @@ impl RunFolder {
 #[derive(Debug)]
 pub(super) struct Lock {
     _file: File,
+}
+
+/// Unlike a merge patch it keeps the nulls, which are yet to be applied.
+fn overlay(old: &mut serde_json::Value, new: &serde_json::Value) {
+    match (old.is_object(), new.as_object()) {
+        (true, Some(fields)) => fields
+            .iter()
+            .for_each(|(name, own)| overlay(&mut old[name], own)),
+        _ => *old = new.clone(),
+    }
 }

@@ -111,7 +111,8 @@ pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> Strin
     numbered
 }
 
-/// The labels that `text` cites and that look like the `known` ones, as `src-9` looks like `src-a1`.
+/// The labels that `text` cites and that look like the `known` ones, as `src-9` looks
+/// like `src-a1`.
 pub fn labels_like(text: &str, known: &[&str]) -> Vec<String> {
     let prefixes = Vec::from_iter(
         known

@@ -179,7 +179,10 @@ mod tests {
     fn secrets_go_by_name_and_by_shape() {
         for mut state in [
             json!({ "OPENAI_API_KEY": "1234", "api_key_azure": "1234", "tavily_key": "1234" }),
-            json!({ "llm": { "headers": { "Authorization": "1234" } }, "secrets": { "a": "1234" } }),
+            json!({
+                "llm": { "headers": { "Authorization": "1234" } },
+                "secrets": { "a": "1234" },
+            }),
             json!({ "password": 1234, "sk-abcdefghijklmnop1234": 1 }),
             json!([["x-api-key", "1234"], { "name": "HF_TOKEN", "value": "1234" }]),
             json!("bad key sk-abcdefghijklmnop1234 for redis://:1234@db/x?api_key=1234&q=1"),

@@ -1,7 +1,7 @@
 //! The workbench: key → action → update → view.
 //!
-//! Only this file, `background`, `watcher`, `replayer`, `tuner`, `editor` and `terminal` do any I/O.
-//! The rest is pure, and is tested so.
+//! Only this file, `background`, `watcher`, `replayer`, `tuner`, `editor` and `terminal` do any
+//! I/O. The rest is pure, and is tested so.
 
 mod app;
 mod background;

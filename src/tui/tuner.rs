@@ -1,6 +1,6 @@
 //! The slow work of the Tune screen, each piece on a thread of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::Result;
@@ -62,14 +62,14 @@ impl Tuner {
         let runtime = Handle::current();
         thread::spawn(move || {
             let news = runtime
-                .block_on(self.perform(task, path, &reading))
+                .block_on(self.perform(task, &path, &reading))
                 .map_err(|error| format!("{error:#}"));
-            drop(messages.send(Message::Tuned(Box::new(news), Notes::read(&self.out))));
+            drop(messages.send(Message::Tuned(path, Box::new(news), Notes::read(&self.out))));
         });
     }
 
-    async fn perform(&self, task: Task, path: PathBuf, reading: &Reading) -> Result<News> {
-        let open = || ops::open_run(&path, reading).map(|(followed, _)| followed);
+    async fn perform(&self, task: Task, path: &Path, reading: &Reading) -> Result<News> {
+        let open = || ops::open_run(path, reading).map(|(followed, _)| followed);
         let means = || {
             anyhow::Ok(Means {
                 layers: Layers::discover(None)?,
@@ -85,7 +85,9 @@ impl Tuner {
                 task: Task::Rejudge(asked),
             }),
             Task::Preview(tuning) => {
-                let saving = Saving::new("loop.toml".as_ref(), &tuning, open()?.run())?;
+                let followed = open()?;
+                tune::check(&followed, &tuning)?;
+                let saving = Saving::new("loop.toml".as_ref(), &tuning, followed.run())?;
                 News::Proposed(Proposal {
                     lines: Vec::new(),
                     task: Task::Save(saving),

@@ -73,7 +73,11 @@ async fn a_gap_that_comes_back_halts_the_run() {
         let problems = ["No figure for turbine wear", "Silt removal is not priced"];
         (asked.step == "judge").then(|| {
             let nth = verdicts.fetch_add(1, Ordering::Relaxed);
-            let gap = json!({ "section": "Risks", "problem": problems[nth % 2], "query": problems[nth % 2] });
+            let gap = json!({
+                "section": "Risks",
+                "problem": problems[nth % 2],
+                "query": problems[nth % 2],
+            });
             say(&verdict(50, json!([gap])))
         })?
     })

@@ -43,6 +43,7 @@ fn no_shipped_run_holds_an_absolute_path() {
     for file in [
         files("snapshots/examples"),
         files("tests/fixtures/format-1"),
+        files("tests/fixtures/format-1-program"),
     ]
     .concat()
     {
@@ -91,4 +92,13 @@ fn a_run_of_format_1_opens_whole() {
         opened += 1;
     }
     assert_eq!(opened, 2);
+}
+
+#[test]
+fn a_recorded_program_of_format_1_opens_whole() {
+    let run = show("tests/fixtures/format-1-program");
+    assert_eq!(run["status"], "finished");
+    assert_eq!(each(&run["rounds"], "score"), [80.0, 25.0, 0.0]);
+    assert_eq!(each(&run["rounds"], "tokens"), [437, 483, 483]);
+    assert!(each(&run["rounds"], "report").iter().all(Value::is_string));
 }

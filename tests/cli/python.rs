@@ -177,7 +177,12 @@ async fn a_typed_graph_is_stepped_with_its_classes_its_pages_and_its_database_un
     sandbox.write("typed.py", TYPED);
     let database = fs::read(crate::langgraph::fixture("old-0.2.76.sqlite")).unwrap();
     fs::write(sandbox.path("db.sqlite"), &database).unwrap();
-    let state = json!({ "score": 50, "gaps": ["Gap(problem='a')"], "log": ["x"], "messages": [{ "type": "human", "content": "b" }] });
+    let state = json!({
+        "score": 50,
+        "gaps": ["Gap(problem='a')"],
+        "log": ["x"],
+        "messages": [{ "type": "human", "content": "b" }],
+    });
     sandbox.write("round1.json", &state.to_string());
     let step =
         |flags: &[&str]| sandbox.loopscope(&[&["replay", "round1.json", "--json"], flags].concat());

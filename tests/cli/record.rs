@@ -29,7 +29,12 @@ fn client() {
     };
     let base = url::Url::parse(&std::env::var("OPENAI_BASE_URL").unwrap()).unwrap();
     assert_eq!(base.host_str(), Some("127.0.0.1"));
-    let body = json!({ "model": "m", "max_tokens": 10, "messages": [{ "role": "user", "content": prompt }] }).to_string();
+    let body = json!({
+        "model": "m",
+        "max_tokens": 10,
+        "messages": [{ "role": "user", "content": prompt }],
+    })
+    .to_string();
     let mut server = std::net::TcpStream::connect(("127.0.0.1", base.port().unwrap())).unwrap();
     let (path, length) = (base.path(), body.len());
     let head = format!("Authorization: Bearer {KEY}\r\nContent-Length: {length}");

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::mock::{Model, say, verdict};
 use crate::sandbox::{Sandbox, each};
@@ -79,6 +79,14 @@ fn what_cannot_be_tuned_is_refused() {
         (["--sweep", "stop.threshold=90..75"], "90"),
         (["--rejudge", "9"], "rounds 1–5"),
         (["--label", "101"], "0 to 100"),
+        (["--set=stop.min_rounds=9", "--save"], "min_rounds"),
+        (["--rejudge=2", "--save"], "cannot be used with"),
+        (["--rejudge=2", "--remove=covrage"], "coverage"),
+        (
+            ["--rejudge=2", "--set=rubric.tone.criterion=Calm?"],
+            "only a model",
+        ),
+        (["--function", "my_loop:evaluate"], "--rejudge"),
     ] {
         sandbox
             .loopscope(&["tune", "demo", flags[0], flags[1]])
@@ -136,13 +144,21 @@ async fn values_applied_to_a_running_loop_hold_from_its_next_round_and_replay() 
         .spawn()
         .unwrap();
     while model.asked("judge").await.is_empty() {
+        assert!(running.try_wait().unwrap().is_none());
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let run = sandbox.only_run();
-    let settings = ["stop.threshold=50", "stop.streak=1"];
-    sandbox.with(&["tune", &run, "--apply"], &settings).exits(0);
+    let settings = ["rubric.quality.weight=2", "stop.streak=2"];
+    for setting in settings {
+        sandbox
+            .with(&["tune", &run, "--apply"], &[setting])
+            .exits(0);
+    }
     assert!(running.wait().unwrap().success());
-    assert!(model.asked("judge").await.len() >= 2);
+    let rounds = sandbox.with(&["show", &run], &[]).run()["rounds"].take();
+    let weight = |round: &Value| round["dimensions"][0]["weight"].as_f64();
+    let last = rounds.as_array().unwrap().last().unwrap();
+    assert_eq!([weight(&rounds[0]), weight(last)], [Some(1.0), Some(2.0)]);
     sandbox.loopscope(&["verify", &run]).exits(0);
     sandbox.with(&["tune", &run, "--apply"], &settings).exits(2);
 }
@@ -175,6 +191,10 @@ async fn judging_again_is_priced_first_and_saved_as_a_fork() {
         .with(&["show", done["fork"].as_str().unwrap()], &[])
         .run();
     assert_eq!(each(&fork["rounds"], "score"), [80.0]);
+    let tuned = sandbox
+        .with(&["tune", done["fork"].as_str().unwrap()], &[])
+        .run();
+    assert_eq!(tuned["scores"], json!([80.0]));
 }
 
 #[tokio::test]
@@ -187,7 +207,19 @@ async fn noise_is_the_spread_of_one_report_judged_again() {
     let done = sandbox.with(&command, &[]).exits(0).json();
     assert_eq!(each(&done["rounds"], "new"), [80.0, 90.0, 100.0]);
     let text = sandbox.loopscope(&["tune", &run]).stdout;
-    assert!(text.contains("noise"), "{text}");
+    assert!(text.contains("80 to 100"), "{text}");
+
+    let other = Model::start(|_| say("Sorry, no.")).await;
+    let server = format!("{}/v1", other.0.uri());
+    let elsewhere = [&command[..], &["--base-url", &server]].concat();
+    sandbox
+        .with(&elsewhere, &[])
+        .exits(2)
+        .says("no round was judged");
+    sandbox
+        .with(&[&command[..], &["--judge-model", "writer"]].concat(), &[])
+        .exits(0);
+    assert_eq!(sandbox.loopscope(&["tune", &run]).stdout, text);
 }
 
 #[cfg(unix)]
@@ -227,13 +259,21 @@ async fn a_program_s_own_judge_request_is_sent_again_with_edits() {
 }
 
 #[cfg(unix)]
-#[test]
-fn another_loop_is_judged_by_its_own_code_or_else_by_a_judge_labelled_as_ours() {
+#[tokio::test]
+async fn another_loop_is_judged_by_its_own_code_or_else_by_a_judge_labelled_as_ours() {
     let mut sandbox = Sandbox::new();
     sandbox.env.push(("PATH", std::env::var("PATH").unwrap()));
-    let state = json!({ "topic": "Tides", "round": 1, "score": 70, "report": "## Costs\n\nDams are dear." });
+    let state = json!({
+        "topic": "Tides",
+        "round": 1,
+        "score": 70,
+        "report": "## Costs\n\nDams are dear.",
+    });
     sandbox.write("out/round1.json", &state.to_string());
     let command = ["tune", "out", "--rejudge", "1", "--live"];
+    sandbox.with(&command, &[]).exits(2).says("not at hand");
+    let model = Model::start(|_| say(&verdict(40, json!([])))).await;
+    sandbox.write("loop.toml", &model.sandbox().read("loop.toml"));
     let ours = sandbox.with(&command, &[]).exits(0).json();
     assert!(
         ours["judge"].as_str().unwrap().contains("loopscope's"),
@@ -266,4 +306,54 @@ fn a_spot_check_is_blind_and_its_label_shows_the_judge_s_bias() {
     sandbox
         .loopscope(&["tune", "demo", "--spot-check"])
         .says("no spot check is due");
+}
+
+#[test]
+fn a_snapshot_on_its_own_can_stop_among_the_rounds_before_it() {
+    let sandbox = with_demo();
+    sandbox.write(
+        "lone.json",
+        &sandbox.read("demo/report_round4_score96.json"),
+    );
+    let run = sandbox
+        .with(&["tune", "lone.json"], &["stop.max_rounds=2"])
+        .run();
+    assert_eq!([&run["stop_round"], &run["best_round"]], [2, 2]);
+}
+
+#[test]
+fn a_new_table_is_saved_below_the_last_comments_and_loads() {
+    let sandbox = with_demo();
+    let settings = "goal = 'Tides'\nsearch.folder = 'sample:en'\n\n[budget]\n# cost = 2.0\n";
+    sandbox.write("loop.toml", settings);
+    sandbox
+        .with(
+            &["tune", "demo", "--save"],
+            &["rubric.tone.criterion=Calm?"],
+        )
+        .exits(0);
+    assert!(sandbox.read("loop.toml").starts_with(settings));
+    assert!(
+        sandbox
+            .loopscope(&["check"])
+            .exits(1)
+            .stdout
+            .contains("`tone` has no anchors")
+    );
+}
+
+#[test]
+fn runs_on_different_scales_are_not_pooled() {
+    let sandbox = Sandbox::new();
+    for (folder, score) in [("a", 60), ("b", 9)] {
+        let state = json!({ "round": 1, "score": score, "report": "draft" });
+        sandbox.write(&format!("{folder}/round1.json"), &state.to_string());
+        let text = sandbox
+            .loopscope(&["tune", folder, "--label", "5"])
+            .exits(0)
+            .stdout;
+        assert!(text.contains("on 1 label"), "{text}");
+    }
+    let sweep = ["tune", "a", "b", "--sweep", "stop.threshold=5..9"];
+    sandbox.loopscope(&sweep).exits(2).says("different scales");
 }

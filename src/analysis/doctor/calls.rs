@@ -1,14 +1,12 @@
 //! What the calls give away: failures taken for results, swelling prompts, and who judges.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use super::{Case, Finding, Spot, examples, quote};
 use crate::run::{Call, CallKind, FieldRole, Round};
 use crate::text::format::count;
-use crate::text::{estimate_tokens, pattern, preview};
+use crate::text::lexicon::is_error;
+use crate::text::{estimate_tokens, preview};
 
 /// A smaller prompt does no harm, however it has grown.
 const LARGE_PROMPT: u64 = 4000;
@@ -114,18 +112,6 @@ fn unanswered(round: &Round) -> Option<(Spot, String)> {
 }
 
 fn error_in_state(round: &Round) -> Option<(Spot, String)> {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(concat!(
-            r"(?im)^\W*(?:error(?: code)?[:：]|traceback \(most|[\w.]+(?:error|exception)[:(]|",
-            r"(?:failed|unable) to (?:parse|generate|evaluate|fetch)|could not parse|",
-            r"(?:evaluation|search|request|parsing) failed|(?:解析|调用|请求|评估|搜索|生成)(?:失败|出错|超时)|错误[:：])",
-        ))
-    });
-    let is_error = |text: &str| {
-        ERROR
-            .find(text.trim_start())
-            .is_some_and(|found| found.start() == 0)
-    };
     let gap = round
         .gaps
         .iter()

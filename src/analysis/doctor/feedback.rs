@@ -69,8 +69,8 @@ fn remedy(case: &Case, verdict: Option<Verdict>) -> &'static str {
         Some(Verdict::FixedButFlagged) => case.advice(
             "The fix is partial, or not accepted. Say in rubric.NAME.anchors what is enough; for a \
              rule, see its [rules.NAME].",
-            "The fix is partial, or not accepted. Say in its prompt what is enough, and show it its \
-             last feedback.",
+            "The fix is partial, or not accepted. Say in its prompt what is enough, and show it \
+             its last feedback.",
         ),
         _ => {
             "Save each round's queries, docs and report, and the ledger will name the broken link."

@@ -1,7 +1,7 @@
 //! Why a loop does not converge. Each finding is a small lint over the rounds, in `LINTS`.
 //!
-//! A false alarm costs more than a miss. So a lint speaks only with evidence in hand, and what a run
-//! has recovered from is a note, not a warning.
+//! A false alarm costs more than a miss. So a lint speaks only with evidence in hand, and what a
+//! run has recovered from is a note, not a warning.
 
 mod calls;
 mod feedback;
@@ -14,6 +14,7 @@ mod tests;
 
 use super::ledger::{Entry, Sighting, ledger};
 use crate::run::{FieldRole, Round, Run};
+use crate::text::lexicon::is_error;
 
 /// It fails with what the run lacks.
 type Lint = fn(&Case) -> Result<Vec<Finding>, &'static str>;
@@ -207,7 +208,7 @@ impl<'a> Case<'a> {
     fn reports(&self) -> Vec<(&'a Round, String)> {
         self.rounds
             .iter()
-            .filter(|round| round.report.is_some())
+            .filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)))
             .map(|round| (*round, round.body()))
             .collect()
     }

@@ -144,7 +144,12 @@ pub(super) fn unsupported_citation(case: &Case) -> Result<Vec<Finding>, &'static
         "Check in code that each citation is a retrieved doc and holds its figures, and fail the \
          round whatever the judge says.",
     );
-    let is_warning = faults.iter().any(|(round, ..)| counts(*round));
+    // A share may have been worked out from the figures of two docs.
+    let is_derived =
+        |sentence: &str, fault: &str| fault.contains('%') && citations::cited(sentence).len() > 1;
+    let is_warning = faults
+        .iter()
+        .any(|(round, sentence, fault)| counts(*round) && !is_derived(sentence, fault));
     Ok(vec![
         Finding::new(
             is_warning,

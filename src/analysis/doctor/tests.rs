@@ -540,7 +540,12 @@ fn the_ledger_names_the_broken_link() {
             "叶片每年损失2毫米[2]。",
         ],
     ] {
-        let whole = json!({ "gaps": [[gap], [gap]], "queries": [["a"], [query]], "docs": [["x"], ["x", doc]], "report": [old, format!("{old}\n{used}")] });
+        let whole = json!({
+            "gaps": [[gap], [gap]],
+            "queries": [["a"], [query]],
+            "docs": [["x"], ["x", doc]],
+            "report": [old, format!("{old}\n{used}")],
+        });
         for (field, column, verdict) in [
             ("topic", json!("Tides"), "fixed-but-flagged"),
             ("report", json!([old, old]), "found-but-unused"),
@@ -616,4 +621,39 @@ async fn a_healthy_run_gets_no_warning_at_any_round() {
             );
         }
     }
+}
+
+#[test]
+fn a_round_that_failed_closes_no_gap_and_loses_no_text() {
+    let draft = "## Costs\n\nTidal dams are dear [1].\n\n## Risks\n\nTidal basins silt up [1].";
+    let run = run(json!({
+        "topic": "Tidal power",
+        "report": [draft, "Error code: 429 - rate limit"],
+        "gaps": [["No figure for turbine wear"], []],
+    }));
+    let found = diagnose(&run, None);
+    assert_eq!(found.ledger[0].verdict_name(), "open");
+    assert_eq!(
+        Vec::from_iter(found.findings.iter().map(|own| own.id)),
+        ["swallowed-error"]
+    );
+}
+
+#[test]
+fn a_share_worked_out_from_two_docs_is_no_warning() {
+    let docs = json!({ "docs": [["France sold 621,776 cars.", "Europe sold 3,020,000 cars."]] });
+    let reports =
+        ["[1]", "[1][2]"].map(|marks| json!([format!("France had 21% of sales {marks}.")]));
+    check("unsupported-citation", &[1], docs, "report", reports);
+}
+
+#[test]
+fn chinese_is_compared_whatever_stands_next_to_the_goal() {
+    let run = run(json!({
+        "topic": "新能源汽车市场",
+        "queries": [["新能源汽车 销量"], ["新能源汽车销售量"], ["电池回收"]],
+        "gaps": [["缺少充电桩数据"], ["充电桩数量未提及"], ["没有充电桩保有量"]],
+    }));
+    assert_eq!(warnings(&run, "repeated-queries"), [[2]]);
+    assert_eq!(warnings(&run, "stuck-gap"), [[1, 2, 3]]);
 }

@@ -22,12 +22,14 @@ use crate::tui::{self, Printer};
 #[derive(clap::Args)]
 #[group(id = "judging")]
 #[command(next_help_heading = "Testing the judge")]
+#[command(group(clap::ArgGroup::new("code").requires("task")))]
 pub struct Args {
     /// Price judging these rounds again, such as 2, 1,3, 2-4 or all
     #[arg(long, value_name = "ROUNDS", group = "task")]
     rejudge: Option<String>,
     /// Price judging one report this often: that of PATH@N, or else the best
-    #[arg(long, value_name = "N", group = "task", value_parser = clap::value_parser!(u16).range(2..=100))]
+    #[arg(long, value_name = "N", group = "task")]
+    #[arg(value_parser = clap::value_parser!(u16).range(2..=100))]
     noise: Option<u16>,
     /// Go ahead with it, and save the result as a fork
     #[arg(long, requires = "task")]
@@ -45,10 +47,10 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Print the report of an accepted run for you to score, without the judge's score
-    #[arg(long, conflicts_with_all = ["task", "label"])]
+    #[arg(long, conflicts_with_all = ["task", "label", "json"])]
     spot_check: bool,
     /// Keep your score for the best report of PATH
-    #[arg(long, value_name = "SCORE", conflicts_with = "task")]
+    #[arg(long, value_name = "SCORE", conflicts_with_all = ["task", "json"])]
     label: Option<f64>,
     #[command(flatten)]
     code: CodeFlags,
@@ -88,14 +90,15 @@ pub async fn rejudge(
             .collect(),
     };
     let mut layers = Layers::discover(args.config.as_deref())?;
-    let server = if args.judge_model.is_some() {
-        "models.judge.base_url"
-    } else {
-        "models.worker.base_url"
-    };
+    // The judge may have a server of its own, or share the worker's.
+    let is_judge_named = args.judge_model.is_some()
+        || layers.text("models.judge.model").is_some()
+        || tune::has_judge_model(&followed);
+    let judge_url = args.base_url.clone().filter(|_| is_judge_named);
     let named = [
         ("--judge-model", "models.judge.model", &args.judge_model),
-        ("--base-url", server, &args.base_url),
+        ("--base-url", "models.worker.base_url", &args.base_url),
+        ("--base-url", "models.judge.base_url", &judge_url),
     ];
     layers.flags.extend(
         named
@@ -131,10 +134,20 @@ pub async fn rejudge(
     };
     drop(waiting);
     if all.json {
-        let rows = done.rows.iter().map(|(round, old, new)| json!({ "round": round, "old": old.score(), "new": new.score(), "dimensions": new.dimensions }));
-        output::print_json(
-            &json!({ "judge": done.judge, "fork": done.fork.to_string_lossy(), "rounds": Value::from_iter(rows) }),
-        )?;
+        let rows = done.rows.iter().map(|(round, old, new)| {
+            json!({
+                "round": round,
+                "old": old.score(),
+                "new": new.score(),
+                "not_judged": new.not_judged,
+                "dimensions": new.dimensions,
+            })
+        });
+        output::print_json(&json!({
+            "judge": done.judge,
+            "fork": done.fork.to_string_lossy(),
+            "rounds": Value::from_iter(rows),
+        }))?;
     } else {
         output::print_styled(&Printer::new()?.rejudged(run, &done, &Notes::read(&all.out)))?;
     }
@@ -168,7 +181,8 @@ pub fn spot_check(all: &super::Args, runs: &[Run], tuning: &Tuning) -> Result<Ex
         .and_then(|run| Some((run, run.round(label_for(run)?.round)?.report.as_ref()?)))
     else {
         output::note(
-            "no spot check is due: one accepted run in five is offered, and those have been scored",
+            "no spot check is due: one accepted run in five is offered. Your own loop's runs count \
+             as accepted only under --set stop.threshold=N",
         );
         return Ok(Exit::Yes);
     };

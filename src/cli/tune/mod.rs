@@ -19,6 +19,8 @@ use crate::run::Run;
 use crate::store::notes::Notes;
 use crate::tui::Printer;
 
+const OF_THE_JUDGE: [&str; 3] = ["task", "spot_check", "label"];
+
 #[derive(clap::Args)]
 #[command(
     after_help = "Without --live nothing is sent. Stopping earlier is certain, running past the \
@@ -35,13 +37,13 @@ pub struct Args {
     #[arg(long, value_name = "DIMENSION")]
     remove: Vec<String>,
     /// Try each value in a range, ends included, as in stop.threshold=75..90:5
-    #[arg(long, value_name = "KEY=FROM..TO[:STEP]")]
+    #[arg(long, value_name = "KEY=FROM..TO[:STEP]", conflicts_with_all = OF_THE_JUDGE)]
     sweep: Option<Sweep>,
     /// Have the run, which is still going, take the values from its next round on
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = OF_THE_JUDGE)]
     apply: bool,
     /// Show the change to loop.toml, or to the file of -c, and make it
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = OF_THE_JUDGE)]
     save: bool,
     #[command(flatten)]
     map: MapFlags,
@@ -87,18 +89,28 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let ((tuning, of_judge), reading) = (args.tuning()?, args.map.reading()?);
-    let runs = Vec::from_iter(
-        show::runs_at(&args.paths, &reading)?
-            .0
-            .into_iter()
-            .map(|(run, _)| run)
-            .filter(|run| !run.is_rejudging()),
-    );
+    let ((mut tuning, of_judge), reading) = (args.tuning()?, args.map.reading()?);
+    let runs = show::runs_to_analyse(&args.paths, &reading)?;
+    // A run that has only just begun has no dimensions to show, and its settings decide.
+    if !args.apply {
+        tuning.check_dimensions(&runs)?;
+    }
+    if let Some(run) = runs
+        .first()
+        .filter(|run| !run.dimensions().is_empty() || !args.apply)
+    {
+        tuning.weigh_new_dimensions(run);
+    }
     if args.judge.judges() {
         return judge::rejudge(&args, tuning, of_judge, &reading).await;
     }
-    tuning.check_dimensions(&runs)?;
+    if let Some(ours) = runs
+        .iter()
+        .find(|run| run.policy.is_some())
+        .filter(|_| runs.len() == 1 || args.save)
+    {
+        tune::check(&ops::open_run(&ours.path, &reading)?.0, &tuning)?;
+    }
     if args.judge.checks_spots() {
         return judge::spot_check(&args, &runs, &tuning);
     }

@@ -46,9 +46,8 @@ impl FromStr for Sweep {
                 "that is more than 10,000 values; give a larger step, as in 0..300000:10000",
             );
         }
-        let values = (0..)
-            .map(|nth| rounded(from + f64::from(nth) * step, 9))
-            .take_while(|value| *value <= to);
+        let steps = rounded((to - from) / step, 6).floor() as u32;
+        let values = (0..=steps).map(|nth| rounded(from + f64::from(nth) * step, 9));
         Ok(Self {
             key: key.split('.').map(|name| name.trim().to_owned()).collect(),
             values: values.collect(),
@@ -62,6 +61,11 @@ impl Sweep {
     }
 
     pub fn over(&self, runs: &[Run], tuning: &Tuning) -> Result<Vec<SweepPoint>> {
+        anyhow::ensure!(
+            runs.array_windows()
+                .all(|[a, b]| a.scale().most() == b.scale().most()),
+            "--sweep: these runs are scored on different scales; give those of one loop"
+        );
         let points = sweep(runs, tuning, &self.key, &self.values).context("--sweep")?;
         points
             .iter()

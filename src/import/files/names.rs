@@ -19,7 +19,8 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Debug, PartialEq)]
 pub struct Name {
-    /// With `*` for all that differs within a series. It has two parts where the folder is numbered.
+    /// With `*` for all that differs within a series. It has two parts where the
+    /// folder is numbered.
     pub pattern: PathBuf,
     pub round: Option<u32>,
     pub score: Option<f64>,

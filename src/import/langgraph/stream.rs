@@ -98,7 +98,8 @@ impl Item {
         Self::Updates(Map::from_iter([(node, update)]))
     }
 
-    /// Takes `{"node": {...}}` for an update, if all the states of a log look so and the names differ.
+    /// Takes `{"node": {...}}` for an update, if all the states of a log look so and
+    /// the names differ.
     pub fn or_updates(items: &mut [Self]) {
         let states = || {
             items.iter().filter_map(|item| match item {

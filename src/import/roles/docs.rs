@@ -111,7 +111,8 @@ fn titled(doc: Doc) -> Doc {
 
 /// `held` is absent where the state has no docs, and then the report's references stand in.
 ///
-/// A doc's number is the one that the reference list gives its address, else its own, else its place.
+/// A doc's number is the one that the reference list gives its address, else its own,
+/// else its place.
 pub fn numbered(held: Option<Vec<Doc>>, references: &[Reference]) -> Vec<Doc> {
     let of_reference = |reference: &Reference| {
         titled(Doc {

@@ -38,7 +38,8 @@ fn by_key(mut trace: Trace, fields: &Fields) -> Vec<Trace> {
     groups.into_iter().map(part).collect()
 }
 
-/// States that were saved newest first are sorted, and so are the files of runs that share a folder.
+/// States that were saved newest first are sorted, and so are the files of runs that
+/// share a folder.
 fn in_order(trace: Trace, fields: &Fields) -> Trace {
     let number = |frame: &Frame| number_of(frame, fields);
     if trace

@@ -46,7 +46,8 @@ impl Answers {
         answers
     }
 
-    /// A model that is asked once more than it was may well say something else, so it has no answer.
+    /// A model that is asked once more than it was may well say something else, so it
+    /// has no answer.
     pub fn take(&mut self, asked: &Asked) -> Option<Arc<Call>> {
         let (request, now) = self.masked(&asked.request);
         let equal = self.by_hash.get(&hash(&request))?;

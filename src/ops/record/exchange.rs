@@ -81,8 +81,8 @@ impl Asked {
                 );
             }
         }
-        // Further in, such names are part of a schema. A `pageToken` may be no secret, and must still
-        // tell two requests apart.
+        // Further in, such names are part of a schema. A `pageToken` may be no secret, and must
+        // still tell two requests apart.
         for (name, own) in &mut fields {
             if name == "key" || name.to_lowercase().ends_with("token") {
                 *own = secrets::fingerprint(&preview(own)).into();
@@ -235,7 +235,10 @@ impl Wire {
                 known.hide_values(self.headers.get(name)?.to_str().ok()?),
             ))
         };
-        let mut reply = json!({ "status": self.status.as_u16(), "headers": Value::from_iter(KEPT_HEADERS.into_iter().filter_map(header)) });
+        let mut reply = json!({
+            "status": self.status.as_u16(),
+            "headers": Value::from_iter(KEPT_HEADERS.into_iter().filter_map(header)),
+        });
         if let Some(why) = &self.broken {
             reply["broken"] = why.as_str().into();
         }
@@ -329,7 +332,10 @@ pub fn completion(body: &str) -> Completion {
 
         let response = chunk.get("response").unwrap_or(chunk);
         if let Some(input) = response["usage"].get("input_tokens") {
-            completion.usage = json!({ "prompt_tokens": input, "completion_tokens": response["usage"]["output_tokens"] });
+            completion.usage = json!({
+                "prompt_tokens": input,
+                "completion_tokens": response["usage"]["output_tokens"],
+            });
             let messages = response["output"]
                 .as_array()
                 .into_iter()

@@ -1,4 +1,5 @@
-//! Runs the user's own program behind a proxy, to record its calls or to answer them from a recording.
+//! Runs the user's own program behind a proxy, to record its calls or to answer them
+//! from a recording.
 
 mod answers;
 mod exchange;

@@ -151,7 +151,9 @@ impl<'a> Relay<'a> {
                     Some(answered) = open.next() => if let Err(halt) = answered {
                         break Err(halt);
                     },
-                    Some((incoming, responder)) = proxy.requests.recv() => open.push(self.answer(incoming, responder, scribe)),
+                    Some((incoming, responder)) = proxy.requests.recv() => {
+                        open.push(self.answer(incoming, responder, scribe));
+                    }
                     ended = &mut program => break ended.map_err(Halt::from),
                 }
             }

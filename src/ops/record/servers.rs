@@ -17,6 +17,8 @@ const OPENAI: &str = "https://api.openai.com/v1";
 pub struct Servers {
     pub model: Address,
     pub search: Option<Address>,
+    /// For requests that are sent with no program behind them.
+    pub key_variable: String,
     pub budget: Budget,
     /// Volatile text, which does not count when requests are matched.
     pub ignore: Vec<Regex>,
@@ -69,6 +71,10 @@ impl Servers {
                 .map_or_else(|| Address::try_from(OPENAI.to_owned()), Ok)
                 .map_err(anyhow::Error::msg)?,
             search: address("search.searxng", &["SEARXNG_URL"])?,
+            key_variable: layers
+                .text("models.worker.api_key_env")
+                .unwrap_or("OPENAI_API_KEY")
+                .to_owned(),
             budget,
             ignore,
             dotenv,
@@ -97,8 +103,8 @@ impl Servers {
         let in_file = self
             .dotenv
             .iter()
-            .rfind(|(name, _)| name == "OPENAI_API_KEY");
-        std::env::var("OPENAI_API_KEY")
+            .rfind(|(name, _)| *name == self.key_variable);
+        std::env::var(&self.key_variable)
             .ok()
             .or(in_file.map(|(_, key)| key.clone()))
     }

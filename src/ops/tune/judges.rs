@@ -6,19 +6,20 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Means, Rejudging, tuned};
+use super::node::run_node;
+use super::{Means, Rejudging, judge_call, tuned};
 use crate::analysis::what_if;
 use crate::config::{Layer, Role, Settings};
 use crate::engine::{self, Controls, Engine, Recorder, Tape, step_index, step_names};
 use crate::import::{evaluation_of, json_within};
 use crate::loops;
-use crate::ops::record::{Answers, Halt, Relay, Resend, Scribe, Servers};
-use crate::ops::replay::{Divergence, PROTOCOL, Question, StepCommand, Stepper};
+use crate::ops::record::{Resend, Servers};
+use crate::ops::replay::Stepper;
 use crate::ops::{self, Followed, launch, permit};
-use crate::run::{Call, CallKind, Evaluation, FieldRole, Round, Run, Step, Usage};
+use crate::run::{Evaluation, FieldRole, Round, Run, Usage};
 use crate::services::Services;
-use crate::services::proxy::Proxy;
 use crate::store::{Event, History, Position, SeenCall, StepRecord};
+use crate::text;
 
 const STEP: &str = "judge";
 
@@ -38,34 +39,10 @@ enum Kind<'a> {
     Node(&'a Stepper, Box<Run>),
 }
 
-/// The last call to a model that has the report in its prompt.
-pub fn judge_call(round: &Round) -> Option<&Arc<Call>> {
-    let longest = round
-        .report
-        .as_ref()?
-        .lines()
-        .max_by_key(|line| line.len())?
-        .trim();
-    let quoted = Value::from(&longest[..longest.floor_char_boundary(60)]).to_string();
-    let has_report = |call: &&Arc<Call>| {
-        call.kind == CallKind::Model
-            && call.failure.is_none()
-            && call.request.to_string().contains(quoted.trim_matches('"'))
-    };
-    round
-        .steps
-        .iter()
-        .flat_map(|step| &step.calls)
-        .rfind(has_report)
-}
-
 impl<'a> Judge<'a> {
     pub fn choose(followed: &'a Followed, asked: &'a Rejudging, means: &'a Means) -> Result<Self> {
         let run = followed.run();
-        let is_reworded = asked
-            .tuning
-            .iter()
-            .any(|(key, _)| key[0] == "rubric" && key.len() == 3 && key[2] != "weight");
+        let is_reworded = asked.tuning.rewords();
         let has_requests = asked
             .rounds
             .iter()
@@ -89,8 +66,22 @@ impl<'a> Judge<'a> {
         };
         ensure!(
             asked.replacements.is_empty() || matches!(kind, Kind::Request(_)),
-            "only a recorded judge request can have its text replaced; record the program first"
+            "only a recorded judge request can have its text replaced; give the folder that \
+             `loopscope record` made, and leave the rubric's wording as it is"
         );
+        if matches!(&kind, Kind::Step(settings) if settings.models.get(Role::Judge).is_none()) {
+            ensure!(
+                !is_reworded,
+                "only a model can read a dimension's wording; name one with --judge-model or in \
+                 loop.toml"
+            );
+            ensure!(
+                followed.history().is_ok(),
+                "your judge is not at hand: give the folder that `loopscope record` made, or name \
+                 your code with --function. For loopscope's judge, name a model with \
+                 --judge-model or in loop.toml"
+            );
+        }
         Ok(Self {
             followed,
             asked,
@@ -101,6 +92,40 @@ impl<'a> Judge<'a> {
 
     pub fn is_the_run_s(&self) -> bool {
         !matches!(self.kind, Kind::Step(_)) || self.followed.history().is_ok()
+    }
+
+    /// Whether it is the very judge that gave the recorded scores, asked the same.
+    pub fn is_unchanged(&self) -> bool {
+        let (tuning, edits) = (&self.asked.tuning, &self.asked.replacements);
+        let is_edited = tuning.touches("rubric") || tuning.touches("rules") || !edits.is_empty();
+        !is_edited && self.is_the_run_s() && !self.has_another_model()
+    }
+
+    fn has_another_model(&self) -> bool {
+        let model = |own: &Settings| own.models.get(Role::Judge).map(|own| own.model.clone());
+        match (&self.kind, self.followed.history()) {
+            (Kind::Step(settings), Ok(history)) => model(settings) != model(&history.settings),
+            (Kind::Request(_), _) => self.named_model().is_some(),
+            _ => false,
+        }
+    }
+
+    /// By a flag.
+    fn named_model(&self) -> Option<&Value> {
+        self.means
+            .layers
+            .flags
+            .iter()
+            .find_map(|flag| flag.get("models.judge.model"))
+    }
+
+    /// What the price leaves out.
+    pub fn unpriced(&self) -> &'static str {
+        match self.kind {
+            Kind::Step(_) => "; a verdict that cannot be read is asked for again",
+            Kind::Request(_) => "",
+            Kind::Node(..) => "; that is the first call of your code, which may make more",
+        }
     }
 
     pub fn scale(&self) -> f64 {
@@ -119,11 +144,30 @@ impl<'a> Judge<'a> {
                     .get(Role::Judge)
                     .map_or("extractive, no model", |model| &model.model);
                 match self.is_the_run_s() {
+                    true if self.has_another_model() => {
+                        format!("{model}, in place of the run's judge")
+                    }
                     true => format!("the run's judge ({model})"),
                     false => format!("loopscope's judge ({model}), not yours, out of 100"),
                 }
             }
-            Kind::Request(_) => "your recorded judge request".to_owned(),
+            Kind::Request(_) => {
+                let first = self
+                    .asked
+                    .rounds
+                    .first()
+                    .and_then(|own| self.followed.run().round(*own));
+                let request = first
+                    .and_then(|round| self.request(round).ok())
+                    .unwrap_or_default();
+                let [model, prompt] = [&request["model"], &request["messages"][0]["content"]]
+                    .map(|own| own.as_str().unwrap_or_default());
+                let opening = text::one_line(prompt);
+                format!(
+                    "your recorded judge request ({model}: “{}”)",
+                    text::truncate(&opening, 30)
+                )
+            }
             Kind::Node(stepper, _) => format!("your code ({})", stepper.name()),
         }
     }
@@ -136,7 +180,9 @@ impl<'a> Judge<'a> {
                 .map_or(String::new(), |model| {
                     format!("{}, key from {}", model.base_url, model.api_key_env)
                 }),
-            Kind::Request(servers) => format!("{}, key from OPENAI_API_KEY", servers.model),
+            Kind::Request(servers) => {
+                format!("{}, key from {}", servers.model, servers.key_variable)
+            }
             Kind::Node(stepper, _) => stepper.servers.model.to_string(),
         }
     }
@@ -173,17 +219,17 @@ impl<'a> Judge<'a> {
                 _ => Ok(Usage::default()),
             },
             Kind::Request(servers) => Ok(Resend::new(servers, self.request(round)?).most()),
-            Kind::Node(stepper, run) => match self
-                .run_node(stepper, run, round, false, &mut Vec::new())
-                .await?
-            {
-                Err(first) => Ok(Resend::new(&stepper.servers, first.actual).most()),
-                Ok(_) => Ok(Usage::default()),
-            },
+            Kind::Node(stepper, run) => {
+                match run_node(stepper, run, round, false, &mut Vec::new()).await? {
+                    Err(first) => Ok(Resend::new(&stepper.servers, first.actual).most()),
+                    Ok(_) => Ok(Usage::default()),
+                }
+            }
         }
     }
 
-    /// What the run has for `round`. A recorded reply is read as a new one is, so that they compare.
+    /// What the run has for `round`. A recorded reply is read as a new one is, so that
+    /// they compare.
     pub fn recorded(&self, round: &Round) -> Evaluation {
         let reply = judge_call(round).filter(|_| matches!(self.kind, Kind::Request(_)));
         reply
@@ -227,8 +273,7 @@ impl<'a> Judge<'a> {
                     })?
             }
             Kind::Node(stepper, run) => {
-                let state = self
-                    .run_node(stepper, run, round, true, calls)
+                let state = run_node(stepper, run, round, true, calls)
                     .await?
                     .map_err(|found| anyhow!("{}", found.cause))?;
                 evaluation_of(state, &self.mapped(|path| !path.starts_with("repl")))
@@ -277,11 +322,12 @@ impl<'a> Judge<'a> {
             .context("its judge request is not on record")?
             .request
             .clone();
+        if let (Some(model), Value::Object(fields)) = (self.named_model(), &mut request) {
+            fields.insert("model".to_owned(), model.clone());
+        }
         for (old, new) in &self.asked.replacements {
             let before = request.clone();
-            crate::text::secrets::each_string(&mut request, &mut |text| {
-                *text = text.replace(old, new)
-            });
+            text::secrets::each_string(&mut request, &mut |text| *text = text.replace(old, new));
             ensure!(
                 request != before,
                 "the judge request of round {} has no “{old}” to replace",
@@ -340,74 +386,6 @@ impl<'a> Judge<'a> {
             .await;
         Ok((taken.map(drop), recorder.borrow().history().clone()))
     }
-
-    /// The state after the node that evaluates; or, unless `is_live`, the first call that it makes.
-    async fn run_node(
-        &self,
-        stepper: &Stepper,
-        run: &Run,
-        round: &Round,
-        is_live: bool,
-        calls: &mut Vec<SeenCall>,
-    ) -> Result<Result<Value, Box<Divergence>>> {
-        let steps = run.round(round.number).map_or(&[][..], |own| &own.steps);
-        let is_it = |step: &Step| {
-            stepper
-                .node
-                .as_ref()
-                .map_or(step.name != Step::WHOLE_ROUND, |name| *name == step.name)
-        };
-        let at = steps.iter().rposition(is_it).filter(|at| *at > 0);
-        let node = stepper
-            .node
-            .as_deref()
-            .or(at.map(|at| steps[at].name.as_str()));
-        let is_graph = matches!(&stepper.command, StepCommand::Python { flags, .. } if flags.iter().any(|flag| flag == "--graph"));
-        ensure!(
-            node.is_some() || !is_graph,
-            "name the node that evaluates, as in --node evaluate"
-        );
-        let state = at
-            .map_or(steps.last(), |at| steps.get(at - 1))
-            .and_then(|step| step.state.clone())
-            .unwrap_or_default();
-
-        let controls = Controls::default();
-        let relay = Relay::new(
-            &stepper.servers,
-            Answers::default(),
-            is_live,
-            Default::default(),
-            &controls,
-        )?;
-        let (mut proxy, mut process) = (Proxy::listen().await?, stepper.command.process());
-        relay.redirect(&mut process, &proxy);
-        let question = Question {
-            protocol: PROTOCOL,
-            round: round.number,
-            node,
-            after: None,
-            next: &[],
-            state: &state,
-        };
-        let collector = Collector::default();
-        let answer = relay
-            .serve(
-                &mut proxy,
-                &collector,
-                stepper.command.ask(process, &question),
-            )
-            .await;
-        calls.extend(collector.0.into_inner());
-        let hide = |text: &str| anyhow!(relay.secrets.borrow().hide(text));
-        match answer {
-            Ok(answer) if answer.error.is_some() => Err(hide(&answer.error.unwrap_or_default())),
-            Ok(answer) => Ok(Ok(answer.applied_to(&state))),
-            Err(Halt::Diverged(first)) => Ok(Err(first)),
-            Err(Halt::Suspended(why)) => bail!("{}", why.message),
-            Err(Halt::Error(error)) => Err(hide(&format!("{error:#}"))),
-        }
-    }
 }
 
 /// Those of loop.toml and the flags, for another program's goal.
@@ -432,14 +410,4 @@ fn our_settings(run: &Run, asked: &Rejudging, means: &Means) -> Result<Settings>
     }
     tuning.unset(&["stop".to_owned()]);
     tuned(&settings, &tuning)
-}
-
-#[derive(Default)]
-struct Collector(RefCell<Vec<SeenCall>>);
-
-impl Scribe for Collector {
-    fn call(&self, call: SeenCall) -> Result<()> {
-        self.0.borrow_mut().push(call);
-        Ok(())
-    }
 }

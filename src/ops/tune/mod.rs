@@ -1,18 +1,20 @@
 //! What tuning does beyond arithmetic: judging again, and taking the values into use.
 
 mod judges;
+mod node;
 mod rejudge;
+mod request;
 mod save;
 
-pub use judges::judge_call;
 pub use rejudge::{Means, Rejudged, Rejudging, quote, rejudge};
+pub use request::{judge_call, replacements};
 pub use save::{Saving, as_code};
 
 use anyhow::{Context, Result, ensure};
 
 use super::Followed;
 use crate::analysis::Tuning;
-use crate::config::{Layers, Settings};
+use crate::config::{Layers, Role, Settings};
 use crate::run::Status;
 use crate::store::RunFolder;
 
@@ -20,6 +22,19 @@ fn tuned(settings: &Settings, tuning: &Tuning) -> Result<Settings> {
     let mut whole = serde_json::to_value(settings)?;
     json_patch::merge(&mut whole, &tuning.patch());
     Layers::reread(whole, settings)
+}
+
+/// Whether it is a run of ours that a model judged.
+pub fn has_judge_model(followed: &Followed) -> bool {
+    followed
+        .history()
+        .is_ok_and(|own| own.settings.models.get(Role::Judge).is_some())
+}
+
+/// Fails where the run's own loop would refuse `tuning`.
+pub fn check(followed: &Followed, tuning: &Tuning) -> Result<()> {
+    let history = followed.history().ok();
+    history.map_or(Ok(()), |own| tuned(&own.settings, tuning).map(drop))
 }
 
 /// Has a running loop take `tuning` from its next round on, whichever process is running it.

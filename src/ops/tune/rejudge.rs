@@ -47,6 +47,8 @@ pub struct Rejudged {
     /// Each round with its old evaluation and its new one; for noise, each sample.
     pub rows: Vec<(u32, Evaluation, Evaluation)>,
     pub is_noise: bool,
+    /// Whether the new scores are on the scale, and by the rubric, of the old.
+    pub is_comparable: bool,
     pub fork: PathBuf,
     pub usage: Usage,
 }
@@ -119,7 +121,7 @@ pub async fn quote(
         format!(", about {}", cost(dollars))
     });
     let price = match (most.input, most.output) {
-        (0, _) => "no tokens".to_owned(),
+        (0, _) => "nothing, as no model is asked".to_owned(),
         (input, 0) => format!(
             "about {} tokens in, and no limit out{dollars}",
             count(input)
@@ -130,6 +132,7 @@ pub async fn quote(
             count(output)
         ),
     };
+    let price = price + if most.input > 0 { judge.unpriced() } else { "" };
     let what = format::rounds(&asked.rounds)
         + &asked.samples.map_or(String::new(), |times| {
             format!(", {}", plural(times, "time"))
@@ -198,6 +201,7 @@ pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> R
         judge: judge.name(),
         rows: Vec::new(),
         is_noise: asked.samples.is_some(),
+        is_comparable: judge.is_the_run_s(),
         fork: folder.path().to_owned(),
         usage: Usage::default(),
     };
@@ -230,13 +234,19 @@ pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> R
         code: Some(outcome.is_err().into()),
     }))?;
     outcome.with_context(|| format!("what was judged so far is in {}", folder.path().display()))?;
+    let scores = Vec::from_iter(done.rows.iter().filter_map(|(.., new)| new.score()));
+    let why = done
+        .rows
+        .iter()
+        .find_map(|(.., new)| new.not_judged.as_deref());
+    ensure!(
+        !scores.is_empty(),
+        "no round was judged: {}. The replies are in {}",
+        why.unwrap_or("no score was found; name its field with --map score=reply.FIELD"),
+        folder.path().display()
+    );
     // Another judge's noise says nothing about this run's curve.
-    if done.is_noise && judge.is_the_run_s() {
-        let scores = done
-            .rows
-            .iter()
-            .filter_map(|(.., new)| new.score())
-            .collect();
+    if done.is_noise && judge.is_unchanged() && scores.len() > 1 {
         Notes::add(
             &means.out,
             &Note::Noise(Noise {
@@ -250,7 +260,15 @@ pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> R
 }
 
 fn state(run: &Run, round: &Round, new: &Evaluation, scale: f64) -> Value {
-    let dimensions = new.dimensions.iter().map(|own| json!({ "name": own.name, "score": own.score, "max": own.weight.map(|_| scale), "weight": own.weight, "reason": own.reason }));
+    let dimensions = new.dimensions.iter().map(|own| {
+        json!({
+            "name": own.name,
+            "score": own.score,
+            "max": own.weight.map(|_| scale),
+            "weight": own.weight,
+            "reason": own.reason,
+        })
+    });
     json!({
         "topic": run.goal,
         "report": round.report,

@@ -12,6 +12,9 @@ use crate::analysis::Tuning;
 use crate::run::Run;
 use crate::text;
 
+/// Holds the file's last comments in place, so that new tables come after them and not before.
+const END: &str = "[end-of-file]\n";
+
 /// A change to a file that has yet to be made.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Saving {
@@ -28,7 +31,12 @@ impl Saving {
             "there is nothing to save; change a value first"
         );
         let old = read(path)?;
-        let mut document: DocumentMut = old
+        let line_break = if old.is_empty() || old.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
+        let mut document: DocumentMut = format!("{old}{line_break}{END}")
             .parse()
             .with_context(|| format!("{} is not valid TOML", path.display()))?;
         // A file's rubric replaces the default one, so a new table must have every dimension.
@@ -47,7 +55,7 @@ impl Saving {
         }
         Ok(Self {
             path: path.to_owned(),
-            new: document.to_string(),
+            new: document.to_string().replacen(END, "", 1),
             old,
         })
     }

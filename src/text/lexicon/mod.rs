@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{Terms, is_han, terms};
+use regex::Regex;
+
+use super::{Terms, is_han, pattern, terms};
 
 /// From this many terms on, a remark is a paragraph whose opening names its subject.
 const LONG: usize = 8;
@@ -83,8 +85,8 @@ pub struct Subject(Vec<String>);
 
 impl Subject {
     pub fn of(text: &str, goal: &str) -> Self {
+        let mut text = without_phrases_of(goal, text);
         let goal = Terms::of(goal);
-        let mut text = text.to_owned();
         for (word, meaning) in &CONCEPTS.chinese {
             text = text.replace(word, &format!(" {meaning} "));
         }
@@ -150,6 +152,19 @@ impl Subject {
     }
 }
 
+/// Chinese has no spaces, so a phrase of the goal would form terms with the words beside it.
+fn without_phrases_of(goal: &str, text: &str) -> String {
+    const PHRASE: usize = 4;
+    let (goal, own) = (Vec::from_iter(goal.chars()), Vec::from_iter(text.chars()));
+    let mut kept = own.clone();
+    for (at, phrase) in own.windows(PHRASE).enumerate() {
+        if phrase.iter().copied().all(is_han) && goal.windows(PHRASE).any(|own| own == phrase) {
+            kept[at..at + PHRASE].fill(' ');
+        }
+    }
+    String::from_iter(kept)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stance {
     Optimistic,
@@ -174,4 +189,18 @@ impl Stance {
             Self::Cautious => "cautious",
         }
     }
+}
+
+/// Whether `text` is an error message, rather than being about one.
+pub fn is_error(text: &str) -> bool {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?im)^\W*(?:error(?: code)?[:：]|traceback \(most|[\w.]+(?:error|exception)[:(]|",
+            r"(?:failed|unable) to (?:parse|generate|evaluate|fetch)|could not parse|",
+            r"(?:evaluation|search|request|parsing) failed|(?:解析|调用|请求|评估|搜索|生成)(?:失败|出错|超时)|错误[:：])",
+        ))
+    });
+    ERROR
+        .find(text.trim_start())
+        .is_some_and(|found| found.start() == 0)
 }

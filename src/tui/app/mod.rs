@@ -63,8 +63,8 @@ pub enum Message {
     Replay(Progress),
     /// Of the run that is shown.
     Diagnosed(Box<Diagnosis>),
-    /// With the notes as they are after it.
-    Tuned(Box<Result<News, String>>, Notes),
+    /// For the run at that path, with the notes as they are after it.
+    Tuned(PathBuf, Box<Result<News, String>>, Notes),
     /// What came back from the user's editor for that path of the tree.
     Edited(Vec<String>, Result<String, String>),
 }
@@ -205,7 +205,7 @@ impl App {
             }
             Message::Replay(progress) => return self.hear_replay(progress),
             Message::Diagnosed(diagnosis) => self.diagnosis = *diagnosis,
-            Message::Tuned(news, notes) => self.hear_tuner(*news, notes),
+            Message::Tuned(path, news, notes) => self.hear_tuner(&path, *news, notes),
             Message::Edited(path, Ok(text)) if self.screen == Screen::Tune => {
                 return self.finish_tune_edit(&path, &text);
             }

@@ -1,5 +1,6 @@
 //! Tune's part of the workbench: turning knobs, and asking before anything is spent or written.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +8,7 @@ use serde_json::Value;
 
 use super::{App, Effect};
 use crate::analysis::calibration::{label_for, spot_checks};
-use crate::ops::tune::{Rejudging, as_code, judge_call};
+use crate::ops::tune::{Rejudging, as_code, judge_call, replacements};
 use crate::store::notes::{Label, Notes};
 use crate::tui::dialogs::{Dialog, Question};
 use crate::tui::keymap::Action;
@@ -29,8 +30,13 @@ impl App {
         Some(Effect::Tune(task, self.run.as_ref()?.path.clone()))
     }
 
-    pub(super) fn hear_tuner(&mut self, news: Result<News, String>, notes: Notes) {
+    pub(super) fn hear_tuner(&mut self, path: &Path, news: Result<News, String>, notes: Notes) {
         self.bench.notes = notes;
+        // A price that was asked for one run must not be confirmed for another.
+        let is_stale = self.run.as_ref().is_none_or(|run| run.path != path);
+        if is_stale && matches!(news, Ok(News::Proposed(_) | News::Rejudged(_))) {
+            return;
+        }
         self.bench.is_busy &= matches!(news, Ok(News::Loaded(_) | News::Done(_)));
         match news {
             Ok(News::Loaded(runs)) => self.bench.runs = runs,
@@ -245,6 +251,7 @@ impl App {
         );
         let number = || {
             text.replace([',', '_'], "")
+                .replace(['k', 'K'], "e3")
                 .parse::<f64>()
                 .ok()
                 .filter(|own| own.is_finite())
@@ -264,16 +271,7 @@ impl App {
                     .split_once([':', '：'])
                     .context("write it as name: what it asks")?;
                 set_wording(&mut bench.tuning, name.trim(), wording)?;
-                let weights = Vec::from_iter(
-                    run.dimensions()
-                        .into_iter()
-                        .filter_map(|(_, weight)| weight),
-                );
-                let usual = weights.iter().copied().reduce(f64::min).unwrap_or(25.0);
-                bench.tuning.set(
-                    ["rubric", name.trim(), "weight"].map(String::from).into(),
-                    usual.into(),
-                )?;
+                bench.tuning.weigh_new_dimensions(run);
             }
             Question::Rounds => {
                 return Ok(Some(Task::Quote(asked(
@@ -327,51 +325,4 @@ fn set_wording(tuning: &mut crate::analysis::Tuning, name: &str, text: &str) -> 
         ["rubric", name, "anchors"].map(String::from).into(),
         parts.collect(),
     )
-}
-
-/// The lines that an edit changed, so that it carries over to other rounds' prompts. An added line
-/// is tied to the one before it.
-fn replacements(old: &str, new: &str) -> Vec<(String, String)> {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let ops = similar::capture_diff_slices(similar::Algorithm::Patience, &old, &new);
-    let changed = ops
-        .iter()
-        .map(|op| op.as_tag_tuple())
-        .filter(|(tag, ..)| *tag != similar::DiffTag::Equal);
-    let pair = |(_, gone, come): (_, std::ops::Range<usize>, std::ops::Range<usize>)| {
-        let anchor = old[..gone.start]
-            .iter()
-            .rposition(|line| !line.trim().is_empty())
-            .filter(|_| old[gone.clone()].concat().trim().is_empty());
-        let (before, after) = match anchor {
-            Some(at) => (&old[at..gone.start], &old[..0]),
-            None if gone.is_empty() => {
-                (&old[..0], old.get(gone.end..=gone.end).unwrap_or_default())
-            }
-            None => (&old[..0], &old[..0]),
-        };
-        (
-            [before, &old[gone], after].concat().join("\n"),
-            [before, &new[come], after].concat().join("\n"),
-        )
-    };
-    changed.map(pair).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_edit_of_one_round_s_prompt_carries_over_to_another_s() {
-        let edits = replacements(
-            "Judge it.\nBe fair.\n\nreport 1",
-            "Read.\nJudge it.\nBe strict.\nCite.\n\nreport 1",
-        );
-        let edited = edits.iter().fold(
-            "Judge it.\nBe fair.\n\nreport 2".to_owned(),
-            |text, (old, new)| text.replace(old, new),
-        );
-        assert_eq!(edited, "Read.\nJudge it.\nBe strict.\nCite.\n\nreport 2");
-    }
 }

@@ -182,7 +182,7 @@ pub fn origin(sheet: &mut Sheet, run: &Run, round: &Round, sentence: &str) -> u3
         format!(
             "{}{}",
             found.round,
-            if found.is_earliest_known {
+            if found.may_be_older {
                 ", or earlier"
             } else {
                 ""

@@ -326,7 +326,8 @@ impl Playback {
             }
         )];
         remarks.extend(answer.note);
-        // A node that was named may be this round's again, and then there is nothing to compare with.
+        // A node that was named may be this round's again, and then there is nothing
+        // to compare with.
         match self
             .counterpart(&moment)
             .filter(|own| !is_named || own.name == moment.name)
@@ -357,7 +358,8 @@ impl Playback {
         }
     }
 
-    /// A round closes where the recording's did, else at a verdict, else where the graph comes round.
+    /// A round closes where the recording's did, else at a verdict, else where the
+    /// graph comes round.
     fn closes_round(&self, moment: &Moment, written: &[String]) -> bool {
         let run = self.followed.run();
         let verdict = [FieldRole::Score, FieldRole::Dimensions, FieldRole::Gaps]

@@ -170,7 +170,7 @@ pub fn judge(sheet: &mut Sheet, run: &Run, what_if: &WhatIf, notes: &Notes) {
         let within = if covered.is_empty() {
             "every change is larger".to_owned()
         } else {
-            format!("≈ marks the changes within that, in {}", rounds(&covered))
+            format!("the change is within that (≈) in {}", rounds(&covered))
         };
         let text = format!(
             "round {} scored {} to {} in {}; {within}",
@@ -197,7 +197,8 @@ pub fn judge(sheet: &mut Sheet, run: &Run, what_if: &WhatIf, notes: &Notes) {
             plural(labels, "label")
         );
         let rest = format!(
-            ". It agrees with you on {agreed}; a threshold of {} would on {matches}",
+            ". You agree on pass or fail in {agreed} of {labels}, and would in {matches} at a \
+             threshold of {}",
             scale.label(best)
         );
         line(
@@ -214,7 +215,12 @@ pub fn judge(sheet: &mut Sheet, run: &Run, what_if: &WhatIf, notes: &Notes) {
 /// Old scores beside new.
 pub fn rejudged(sheet: &mut Sheet, run: &Run, done: &Rejudged) {
     let scale = run.scale();
-    let label = |own: &Evaluation| {
+    let new_scale = if done.is_comparable {
+        scale
+    } else {
+        Scale::default()
+    };
+    let label = |scale: Scale, own: &Evaluation| {
         own.score()
             .map_or("not judged".to_owned(), |score| scale.label(score))
     };
@@ -239,17 +245,19 @@ pub fn rejudged(sheet: &mut Sheet, run: &Run, done: &Rejudged) {
                 "  {} {}→{}",
                 own.name,
                 before(&own.name),
-                scale.label(own.score)
+                new_scale.label(own.score)
             )
         });
-        let scores = Vec::from_iter(samples.iter().map(|(.., new)| label(new))).join(", ");
-        let change = gain(scale, new.score().filter(|_| !done.is_noise), old.score());
+        let scores =
+            Vec::from_iter(samples.iter().map(|(.., new)| label(new_scale, new))).join(", ");
+        let is_a_change = done.is_comparable && !done.is_noise;
+        let change = gain(scale, new.score().filter(|_| is_a_change), old.score());
         let why = piece(Role::Bad, new.not_judged.as_deref().unwrap_or_default());
         line(
             sheet,
             &format!("round {round}"),
             [
-                piece(Role::Text, format!("{} → {scores} ", label(old))),
+                piece(Role::Text, format!("{} → {scores} ", label(scale, old))),
                 change,
                 why,
                 piece(Role::Muted, parts.collect::<String>()),
