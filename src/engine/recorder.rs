@@ -89,7 +89,7 @@ impl Recorder {
         self.record(Event::Changed(Arc::new(amendment)))
     }
 
-    /// Takes on what has been tuned: the policy before it next decides, and the rest before a round.
+    /// Takes on what has been tuned: the policy before it decides, and the rest before a round.
     pub(super) fn take_changes(&mut self) -> Result<()> {
         let is_deciding = next_step(self.kind, &self.history).1 == super::DECIDE;
         let is_due = is_deciding || self.history.position().step == 0;

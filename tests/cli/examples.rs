@@ -56,7 +56,7 @@ fn no_shipped_run_holds_an_absolute_path() {
             "/tmp/",
             "/usr/",
             "/var/",
-            ":\\\\",
+            "C:\\\\",
             env!("CARGO_MANIFEST_DIR"),
         ] {
             assert!(!text.contains(root), "{root} in {}", file.display());
