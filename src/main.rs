@@ -4,6 +4,7 @@ mod analysis;
 mod cli;
 mod config;
 mod engine;
+mod file;
 mod import;
 mod loops;
 mod ops;

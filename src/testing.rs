@@ -1,5 +1,7 @@
 //! Settings, seeds and runs for the unit tests.
 
+use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use serde_json::Value;
@@ -18,6 +20,30 @@ pub fn seeded() -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+/// Text made of `pieces`, which `|` separates, with a stray character here and there.
+pub fn jumble(pieces: &'static str) -> impl Strategy<Value = String> {
+    let known = select(Vec::from_iter(pieces.split('|').map(String::from)));
+    let piece = prop_oneof![9 => known, 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
+}
+
+pub fn json_value() -> impl Strategy<Value = Value> {
+    let text = || jumble("NaN|-Infinity|\\ud83d|\\|\"|\n{|</think>|`|潮");
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        (-1e9..1e9).prop_map(Value::from),
+        text().prop_map(Value::from),
+    ];
+    leaf.prop_recursive(4, 16, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
 }
 
 pub fn layers(assignments: &[&str]) -> Layers {

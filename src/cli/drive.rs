@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::flags::Breakpoints;
@@ -11,7 +11,7 @@ use crate::config::{Kind, Layers};
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::loops;
 use crate::ops::{self, Followed, Launch};
-use crate::text::format::count;
+use crate::text::format::{count, shell_word};
 use crate::text::one_line;
 use crate::tui::{self, Theme};
 use tokio::sync::watch;
@@ -49,8 +49,9 @@ impl Display {
         };
         let folder = launch.folder().clone();
         if self.headless || self.json || !tui::has_terminal() {
-            headless(launch, breakpoints).await.with_context(|| {
-                format!("{} stopped, and can be resumed", folder.path().display())
+            headless(launch, breakpoints).await.map_err(|error| {
+                let run = shell_word(&folder.path().to_string_lossy());
+                anyhow!("{error:#}\nWhat was recorded is safe. To go on: loopscope resume {run}")
             })?;
         } else {
             let out = folder.path().parent().unwrap_or(folder.path()).to_owned();
@@ -82,7 +83,7 @@ impl Display {
 
 /// Drawn only where stderr is a terminal, and cleared when dropped.
 pub(super) fn spinner(message: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}{wide_msg}");
     let bar = ProgressBar::new_spinner()
         .with_finish(ProgressFinish::AndClear)
         .with_message(message);
@@ -114,6 +115,11 @@ async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
                 ));
             }
             Live::Retrying { text, .. } => say(format!("warning: {text}")),
+            Live::Waiting { text, .. } => bar.set_prefix(format!(
+                "{} · ",
+                crate::text::truncate(&one_line(&text), 40)
+            )),
+            Live::Dispatched { .. } => bar.set_prefix(""),
             Live::Recorded(step) => {
                 step.warnings
                     .iter()

@@ -22,12 +22,14 @@ mod workbench;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{Parser, Subcommand};
 
 use crate::ops::replay::Divergence;
 use crate::run::Status;
 use crate::services::is_containing_panics;
+use crate::text::inert;
+use crate::text::secrets::{Known, by_shape};
 
 /// A terminal workbench for debugging LLM loops, round by round.
 #[derive(Parser)]
@@ -127,11 +129,28 @@ pub fn main() -> ExitCode {
             report_panic(panic);
         }
     }));
-    let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
-        output::note(&format!("error: {error:#}"));
+    let exit = parse().and_then(dispatch).unwrap_or_else(|error| {
+        // An error may quote a line of a file, or a server.
+        let error = Known::in_environment(&[]).hide(&format!("{error:#}"));
+        output::note(&format!("error: {error}"));
         Exit::BadInput
     });
     ExitCode::from(exit as u8)
+}
+
+/// clap quotes a bad argument as it stands, so it may speak only where all of them are harmless.
+fn parse() -> Result<Cli> {
+    Cli::try_parse().map_err(|error| {
+        let is_harmless = |own: &str| inert(own) == own && by_shape(own) == own;
+        let mut arguments = std::env::args_os();
+        if !error.use_stderr() || arguments.all(|own| is_harmless(&own.to_string_lossy())) {
+            error.exit();
+        }
+        anyhow!(
+            "{}",
+            error.to_string().trim_start_matches("error: ").trim_end()
+        )
+    })
 }
 
 fn dispatch(

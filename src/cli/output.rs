@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::text::inert;
+use crate::text::{inert, steers};
 
 /// A result. A reader that has stopped reading, as `head` does, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -19,7 +19,7 @@ pub fn print_styled(text: &crate::tui::Printout) -> Result<()> {
 
 pub fn print_json(value: &Value) -> Result<()> {
     // JSON escapes the first control characters, but not those that follow ASCII.
-    let escape = |c: char| match c.is_control() && c != '\n' {
+    let escape = |c: char| match steers(c) {
         true => format!("\\u{:04x}", u32::from(c)),
         false => c.to_string(),
     };

@@ -16,6 +16,10 @@ impl Address {
         self.0.as_str().trim_end_matches('/')
     }
 
+    pub fn password(&self) -> Option<&str> {
+        self.0.password()
+    }
+
     pub fn is_loopback(&self) -> bool {
         match self.0.host() {
             Some(Host::Ipv4(ip)) => ip.is_loopback(),
@@ -32,6 +36,16 @@ impl TryFrom<String> for Address {
         let url = Url::parse(text.trim()).ok();
         match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
             None => Err("not an address; write it like http://localhost:8888"),
+            Some(url)
+                if url
+                    .query()
+                    .is_some_and(|query| query.contains("api-version")) =>
+            {
+                Err(
+                    "use Azure's v1 address, https://RESOURCE.openai.azure.com/openai/v1, with \
+                     the deployment as the model",
+                )
+            }
             Some(url) if url.query().is_some() || url.fragment().is_some() => {
                 Err("paths are appended to this address, so leave out its ? or # part")
             }

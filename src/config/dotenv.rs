@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::file::{self, Limit};
 use crate::text;
 
 /// Of the nearest such file in or above the script's folder, as python-dotenv looks; else this one.
@@ -11,8 +12,9 @@ pub fn dotenv(script: Option<&Path>) -> Vec<(String, String)> {
         std::env::current_dir().ok(),
     ];
     let mut folders = starts.iter().flatten().flat_map(|start| start.ancestors());
-    let file =
-        folders.find_map(|folder| text::decode_data(&std::fs::read(folder.join(".env")).ok()?));
+    let file = folders.find_map(|folder| {
+        text::decode_data(&file::read(&folder.join(".env"), Limit::Settings).ok()?)
+    });
     let variable = |line: &str| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
         Some((

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::{Settings, models, spelling, validate};
+use crate::file::{self, Limit};
 use crate::text::{self, Language};
 
 /// Settings from one place.
@@ -48,7 +49,7 @@ impl Layer {
     /// A `loop.toml`. Its `search.folder` is relative to the file.
     pub fn file(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
-        let bytes = std::fs::read(path).with_context(|| {
+        let bytes = file::read_named(path, Limit::Settings).with_context(|| {
             format!("cannot read {origin} (`loopscope init` writes a loop.toml)")
         })?;
         let source = text::decode_data(&bytes)

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use address::Address;
 pub use dotenv::dotenv;
 pub use layers::{Layer, Layers};
-pub use models::{Model, Models, Price, Role};
+pub use models::{DEFAULT_KEY_VARIABLE, Model, Models, Price, Role};
 pub use report::{Feedback, Prompts, Report, RuleName, Rules};
 pub use spelling::nearest;
 

@@ -7,6 +7,7 @@ use super::Address;
 use crate::run::Usage;
 
 const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
+pub const DEFAULT_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 const SERVER_KEYS: [&str; 4] = ["base_url", "api_key_env", "concurrency", "timeout"];
 const MODEL_KEYS: [&str; 5] = [
     "price",
@@ -112,7 +113,7 @@ impl Price {
 pub(super) fn complete(models: &mut Map<String, Value>, env_base_url: Option<&str>) {
     let defaults = serde_json::json!({
         "base_url": env_base_url.unwrap_or(DEFAULT_BASE_URL),
-        "api_key_env": "OPENAI_API_KEY",
+        "api_key_env": DEFAULT_KEY_VARIABLE,
         "concurrency": 4,
         "timeout": 300,
         "max_output_tokens": 2000,

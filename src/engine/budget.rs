@@ -33,7 +33,7 @@ impl Ledger {
         });
         let ms = steps
             .map(|step| step.ms)
-            .fold(history.suspended_ms, u64::saturating_add);
+            .fold(history.lost_ms, u64::saturating_add);
         Self::after(
             history.settings.budget,
             history.usage(),
@@ -61,12 +61,16 @@ impl Ledger {
     /// Sets `most` aside. Calls in flight may cost less than they reserved, so it waits for them
     /// before it refuses.
     pub async fn reserve(&self, most: Usage) -> Result<(), Suspension> {
-        while let Some(refusal) = self.refusal(most) {
-            if self.reserved_tokens.get() == 0 {
-                return Err(refusal);
+        loop {
+            match self.reserve_now(most) {
+                Err(_) if self.reserved_tokens.get() > 0 => self.settled.notified().await,
+                outcome => return outcome,
             }
-            self.settled.notified().await;
         }
+    }
+
+    pub fn reserve_now(&self, most: Usage) -> Result<(), Suspension> {
+        self.refusal(most).map_or(Ok(()), Err)?;
         self.reserved_tokens
             .update(|tokens| tokens.saturating_add(most.tokens()));
         self.reserved_cost
@@ -86,13 +90,6 @@ impl Ledger {
 
     fn refusal(&self, most: Usage) -> Option<Suspension> {
         let (budget, spent) = (self.budget, self.spent());
-        let refuse = |key: &str, why: String| {
-            let message = format!("budget.{key} is {why}; raise it to go on");
-            Some(Suspension {
-                setting: Some(format!("budget.{key}")),
-                ..Suspension::new(SuspendReason::Budget, message)
-            })
-        };
         let (used, need) = (spent.tokens(), most.tokens());
         if let Some(limit) = budget.tokens
             && need > 0
@@ -101,22 +98,47 @@ impl Ledger {
                 .saturating_add(self.reserved_tokens.get())
                 > limit
         {
-            return refuse(
+            return Some(refusal(
                 "tokens",
                 format!("{limit}: {used} are spent, and the next call may take {need}"),
-            );
+            ));
         }
         let used = spent.cost.unwrap_or_default();
         if let Some((limit, need)) = budget.cost.zip(most.cost)
             && used + need + self.reserved_cost.get() > limit
         {
-            return refuse(
+            return Some(refusal(
                 "cost",
                 format!("${limit}: ${used:.4} is spent, and the next call may take ${need:.4}"),
-            );
+            ));
         }
-        let elapsed = (self.earlier + self.started.elapsed()).as_secs_f64();
-        let limit = budget.seconds.filter(|limit| elapsed >= *limit)?;
-        refuse("seconds", format!("{limit}, and that time is spent"))
+        let limit = budget.seconds?;
+        self.time_left()?.is_zero().then(|| out_of_time(limit))
+    }
+
+    /// Ends when the time is spent, if ever.
+    pub async fn deadline(&self) -> Suspension {
+        let Some((limit, left)) = self.budget.seconds.zip(self.time_left()) else {
+            return std::future::pending().await;
+        };
+        tokio::time::sleep(left).await;
+        out_of_time(limit)
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let limit = Duration::try_from_secs_f64(self.budget.seconds?).ok()?;
+        Some(limit.saturating_sub(self.earlier.saturating_add(self.started.elapsed())))
+    }
+}
+
+fn out_of_time(limit: f64) -> Suspension {
+    refusal("seconds", format!("{limit}, and that time is spent"))
+}
+
+fn refusal(key: &str, why: String) -> Suspension {
+    let message = format!("budget.{key} is {why}; raise it to go on");
+    Suspension {
+        setting: Some(format!("budget.{key}")),
+        ..Suspension::new(SuspendReason::Budget, message)
     }
 }

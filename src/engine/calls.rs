@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::attempts::{self, Attempted};
 use super::budget::Ledger;
+use super::flight::{Flight, OnText};
 use super::tape::{self, Miss};
 use super::{Engine, Halt, Lane, Live};
-use crate::config::Settings;
+use crate::config::{Price, Settings};
 use crate::run::{Call, CallKind, Fault, Place, SuspendReason, Suspension, Usage};
 use crate::services::{Service, Services, Setback};
 use crate::store::Event;
@@ -20,7 +20,7 @@ pub struct Context<'a> {
     pub step: &'static str,
     pub settings: &'a Settings,
     engine: &'a Engine<'a>,
-    ledger: Ledger,
+    pub(super) ledger: Ledger,
     /// From an earlier try at this step, and from the tape.
     own: Vec<Arc<Call>>,
     taped: Vec<Arc<Call>>,
@@ -42,6 +42,7 @@ pub(super) struct Request<'a> {
     pub service: Option<Service>,
     /// The most that one attempt can cost.
     pub most: Usage,
+    pub price: Option<Price>,
 }
 
 impl<'a> Context<'a> {
@@ -110,7 +111,7 @@ impl<'a> Context<'a> {
         &self,
         place: Place,
         request: Request<'_>,
-        attempt: impl AsyncFn(&Services) -> Result<(Value, Usage), Setback>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), Setback>,
     ) -> Result<Arc<Call>, Halt> {
         let hash = tape::request_hash(request.kind, &request.body);
         let is_exact = |call: &&Arc<Call>| call.place == place && call.hash == hash;
@@ -153,7 +154,7 @@ impl<'a> Context<'a> {
         Ok(call)
     }
 
-    fn record(&self, call: Call) -> anyhow::Result<Arc<Call>> {
+    pub(super) fn record(&self, call: Call) -> anyhow::Result<Arc<Call>> {
         let call = Arc::new(call);
         self.engine
             .recorder
@@ -167,16 +168,9 @@ impl<'a> Context<'a> {
         place: Place,
         request: Request<'_>,
         services: &Services,
-        attempt: impl AsyncFn(&Services) -> Result<(Value, Usage), Setback>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), Setback>,
     ) -> Result<Arc<Call>, Halt> {
-        let Request {
-            kind,
-            label,
-            body,
-            service,
-            most,
-        } = request;
-        let lane = place.lane;
+        let (service, lane) = (request.service, place.lane);
         service
             .map(|service| services.require(service))
             .transpose()?;
@@ -184,58 +178,8 @@ impl<'a> Context<'a> {
             Some(Service::Model(role)) => services.model(role)?.slot().await,
             _ => None,
         };
-        let within_budget = async || {
-            if let Err(refusal) = self.ledger.reserve(most).await {
-                self.suspend(refusal);
-                return None;
-            }
-            if self.suspension.borrow().is_some() {
-                self.ledger.settle(most, Usage::default());
-                return None;
-            }
-            self.tell(Live::Dispatched {
-                lane,
-                label: label.to_owned(),
-            });
-            let result = attempt(services).await;
-            let used = result
-                .as_ref()
-                .map_or_else(|setback| setback.usage, |(_, usage)| *usage);
-            self.ledger.settle(most, used);
-            Some(result)
-        };
-        let on_retry = |text| self.tell(Live::Retrying { lane, text });
-        let Some(Attempted {
-            result,
-            attempts,
-            usage,
-            ms,
-        }) = attempts::retry(within_budget, on_retry).await
-        else {
-            return Err(self.halt());
-        };
-
-        let (reply, failure) = result.map_or_else(
-            |failure| (Value::Null, Some(failure)),
-            |reply| (reply, None),
-        );
-        let hash = tape::request_hash(kind, &body);
-        let mut call = Call {
-            place,
-            kind,
-            label: label.to_owned(),
-            hash,
-            request: body,
-            reply,
-            failure,
-            reply_hash: String::new(),
-            inherited: false,
-            attempts,
-            usage,
-            ms,
-        };
-        call.reply_hash = tape::reply_hash(&call);
-        let call = self.record(call)?;
+        let flight = Flight::new(self, services, place, request);
+        let call = flight.fly(attempt).await?.ok_or_else(|| self.halt())?;
         self.tell(Live::Answered {
             lane,
             spent: self.ledger.spent(),
@@ -252,14 +196,18 @@ impl<'a> Context<'a> {
         if matches!(service, Some(Service::Model(_))) {
             self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
         }
-        if self.suspension.borrow().is_some() {
+        if self.is_suspended() {
             Err(self.halt())
         } else {
             Ok(call)
         }
     }
 
-    fn suspend(&self, suspension: Suspension) {
+    pub(super) fn is_suspended(&self) -> bool {
+        self.suspension.borrow().is_some()
+    }
+
+    pub(super) fn suspend(&self, suspension: Suspension) {
         self.suspension.borrow_mut().get_or_insert(suspension);
     }
 

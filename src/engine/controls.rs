@@ -37,6 +37,11 @@ pub enum Live {
         lane: u32,
         text: String,
     },
+    /// Each second of the wait that follows, with the time that is left.
+    Waiting {
+        lane: u32,
+        text: String,
+    },
     Answered {
         lane: u32,
         spent: Usage,

@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::calls::Request;
-use super::{Context, Halt, Live};
+use super::flight::OnText;
+use super::{Context, Halt};
 use crate::config::{Model, Role};
 use crate::run::{CallKind, Failure, Message, Place, Usage};
 use crate::services::{Chat, Completion, Excerpt, Results, Service, Services, Setback, Wanted};
@@ -53,16 +54,10 @@ impl<'a> Lane<'a> {
             body,
             service: Some(Service::Model(role)),
             most,
+            price: model.price,
         };
-        let (cx, lane) = (self.cx, self.index);
-        let on_text = |text: &str| {
-            cx.tell(Live::Text {
-                lane,
-                text: text.to_owned(),
-            })
-        };
-        self.call(request, async |services| {
-            services.model(role)?.chat(chat, &on_text).await
+        self.call(request, async |services, on_text| {
+            services.model(role)?.chat(chat, on_text).await
         })
         .await
     }
@@ -74,8 +69,9 @@ impl<'a> Lane<'a> {
             body: json!({ "model": model.model, "input": text, "extra": model.extra }),
             service: Some(Service::Model(Role::Embed)),
             most: model.priced(Usage::estimate(estimate_tokens(text), 0)),
+            price: model.price,
         };
-        self.call(request, async |services| {
+        self.call(request, async |services, _| {
             services.model(Role::Embed)?.embed(text).await
         })
         .await
@@ -108,8 +104,9 @@ impl<'a> Lane<'a> {
             body,
             service: None,
             most,
+            price: None,
         };
-        self.call(request, async |_| Ok((reply.clone(), most)))
+        self.call(request, async |_, _| Ok((reply.clone(), most)))
             .await
     }
 
@@ -120,7 +117,7 @@ impl<'a> Lane<'a> {
             query,
             json!({ "query": query }),
         );
-        self.call(request, async |services| {
+        self.call(request, async |services, _| {
             Ok((services.searxng()?.search(query).await?, Usage::default()))
         })
         .await
@@ -133,7 +130,7 @@ impl<'a> Lane<'a> {
             url,
             json!({ "url": url, "wanted": wanted }),
         );
-        self.call(request, async |services| {
+        self.call(request, async |services, _| {
             Ok((services.pages()?.read(url, wanted).await?, Usage::default()))
         })
         .await
@@ -146,7 +143,7 @@ impl<'a> Lane<'a> {
             &wanted.query,
             json!({ "folder": self.cx.settings.search.folder, "wanted": wanted, "limit": limit }),
         );
-        self.call(request, async |services| {
+        self.call(request, async |services, _| {
             Ok((services.folder()?.search(wanted, limit)?, Usage::default()))
         })
         .await
@@ -156,7 +153,7 @@ impl<'a> Lane<'a> {
     async fn call<T: Serialize + DeserializeOwned>(
         &mut self,
         request: Request<'_>,
-        attempt: impl AsyncFn(&Services) -> Result<(T, Usage), Setback>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), Setback>,
     ) -> Answer<T> {
         let place = Place {
             round: self.cx.round,
@@ -165,8 +162,8 @@ impl<'a> Lane<'a> {
             number: self.calls,
         };
         self.calls += 1;
-        let as_json = async |services: &Services| {
-            attempt(services)
+        let as_json = async |services: &Services, on_text: OnText<'_>| {
+            attempt(services, on_text)
                 .await
                 .map(|(reply, usage)| (json!(reply), usage))
         };
@@ -185,5 +182,6 @@ fn free(kind: CallKind, service: Service, label: &str, body: Value) -> Request<'
         body,
         service: Some(service),
         most: Usage::default(),
+        price: None,
     }
 }

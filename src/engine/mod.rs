@@ -7,6 +7,7 @@ mod breakpoint;
 mod budget;
 mod calls;
 mod controls;
+mod flight;
 mod lane;
 mod recorder;
 mod tape;
@@ -39,7 +40,8 @@ const STRIKES: usize = 3;
 
 /// One kind of loop. Its state is JSON here, so that the engine can record how it changes.
 pub trait Loop: Sync {
-    /// Raised whenever a step would make other calls or changes from the same state.
+    /// Raised whenever a step would make other calls or changes from the same state. The steps must
+    /// still take the state of an earlier revision, since its runs can be resumed.
     fn revision(&self) -> u32;
     /// The steps of a round, before [`DECIDE`].
     fn steps(&self) -> &'static [&'static str];

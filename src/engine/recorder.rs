@@ -8,49 +8,25 @@ use serde_json::Value;
 
 use super::{Loop, next_step};
 use crate::config::{Layers, Settings};
-use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
+use crate::store::{Amendment, Event, History, Journal, RunFolder, Snapshot, Summary};
 
 pub struct Recorder {
     kind: &'static dyn Loop,
     /// Absent for a trial, which leaves no trace.
-    disk: Option<(RunFolder, Journal)>,
+    journal: Option<Journal>,
     history: History,
 }
 
 impl Recorder {
-    pub fn create(
-        kind: &'static dyn Loop,
-        folder: RunFolder,
-        header: Header,
-        settings: Settings,
-    ) -> Result<Self> {
-        let (settings, state) = (Arc::new(settings), Arc::new(kind.first_state()?));
-        let (journal, history) = Journal::create(
-            &folder,
-            vec![Event::Run {
-                header,
-                settings,
-                state,
-                earlier: Vec::new(),
-            }],
-        )?;
-        Self::on_disk(kind, folder, journal, history)
-    }
-
     /// Takes over an open journal, and writes any derived file that is missing.
-    pub fn on_disk(
-        kind: &'static dyn Loop,
-        folder: RunFolder,
-        journal: Journal,
-        history: History,
-    ) -> Result<Self> {
+    pub fn on_disk(kind: &'static dyn Loop, journal: Journal, history: History) -> Result<Self> {
         for snapshot in (0..history.rounds.len()).filter_map(|index| Snapshot::of(&history, index))
         {
-            snapshot.save(&folder)?;
+            snapshot.save(journal.folder())?;
         }
         let recorder = Self {
             kind,
-            disk: Some((folder, journal)),
+            journal: Some(journal),
             history,
         };
         recorder.derive()?;
@@ -60,13 +36,17 @@ impl Recorder {
     pub fn in_memory(kind: &'static dyn Loop, history: History) -> Self {
         Self {
             kind,
-            disk: None,
+            journal: None,
             history,
         }
     }
 
     pub fn kind(&self) -> &'static dyn Loop {
         self.kind
+    }
+
+    fn folder(&self) -> Option<&RunFolder> {
+        self.journal.as_ref().map(Journal::folder)
     }
 
     pub fn history(&self) -> &History {
@@ -93,7 +73,7 @@ impl Recorder {
     pub(super) fn take_changes(&mut self) -> Result<()> {
         let is_deciding = next_step(self.kind, &self.history).1 == super::DECIDE;
         let is_due = is_deciding || self.history.position().step == 0;
-        let Some((folder, _)) = self.disk.as_ref().filter(|_| is_due) else {
+        let Some(folder) = self.folder().filter(|_| is_due) else {
             return Ok(());
         };
         let Some(Value::Object(mut patch)) = folder.take_changes() else {
@@ -124,7 +104,7 @@ impl Recorder {
     }
 
     pub(super) fn record(&mut self, event: Event) -> Result<()> {
-        if let Some((_, journal)) = &mut self.disk {
+        if let Some(journal) = &mut self.journal {
             journal.append(&event)?;
         }
         let changes_outline = match &event {
@@ -141,7 +121,7 @@ impl Recorder {
     }
 
     fn derive(&self) -> Result<()> {
-        let Some((folder, _)) = &self.disk else {
+        let Some(folder) = self.folder() else {
             return Ok(());
         };
         let last = self.history.rounds.len().saturating_sub(1);
@@ -170,7 +150,7 @@ impl Recorder {
 impl Drop for Recorder {
     /// Keeps `run.json` from saying "running". Readers go by the lock, so a failure does no harm.
     fn drop(&mut self) {
-        if let Some((folder, _)) = &self.disk {
+        if let Some(folder) = self.folder() {
             drop(folder.write_summary(&Summary::of(&self.history, false)));
         }
     }

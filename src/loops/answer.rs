@@ -10,7 +10,12 @@ pub fn without_thinking(content: &str) -> &str {
     let content = content.trim();
     let is_quoted = |at: usize| {
         let line = content[..at].lines().last().unwrap_or_default();
-        let in_string = content.starts_with(['{', '`']) && line.matches('"').count() % 2 == 1;
+        let quotes = line
+            .replace(r"\\", "")
+            .replace("\\\"", "")
+            .matches('"')
+            .count();
+        let in_string = content.starts_with(['{', '`']) && quotes % 2 == 1;
         in_string || line.matches('`').count() % 2 == 1
     };
     let opens = content.starts_with(OPEN);
@@ -90,6 +95,10 @@ pub fn words(value: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
+    use crate::testing::{json_value, jumble};
+
     use serde_json::json;
 
     use super::*;
@@ -155,6 +164,35 @@ mod tests {
             (json!(null), None),
         ] {
             assert_eq!(mark(&value).ok(), expected, "{value}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_an_answer_is_an_object_and_a_mark_is_in_range(
+            text in jumble("<think>|</think>|{|}|\"|\"a\"|:|,|\\|\\'|`|```json\n|8|10|.|/|0|-|e9|分|%|NaN|inf| "),
+        ) {
+            prop_assert!(text.contains(without_thinking(&text)));
+            prop_assert!(object(without_thinking(&text)).map_or(true, |(own, _)| own.is_object()));
+            for length in 0..6 {
+                let mark = mark(&text.chars().take(length).collect::<String>().into());
+                prop_assert!(mark.map_or(true, |mark| (0.0..=100.0).contains(&mark)));
+            }
+        }
+
+        #[test]
+        fn fuzz_a_valid_verdict_is_never_rewritten(gaps in json_value()) {
+            let verdict = serde_json::json!({ "gaps": gaps });
+            for text in [
+                format!("{verdict}"),
+                format!("{verdict:#}"),
+                format!("<think>{{\"gaps\": 1}}</think>```json\n{verdict}\n```"),
+            ] {
+                let found = object(without_thinking(&text)).map(|(own, _)| own);
+                prop_assert_eq!(found.as_ref(), Ok(&verdict), "{}", text);
+            }
         }
     }
 }

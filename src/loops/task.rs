@@ -8,10 +8,8 @@ use crate::config::{Model, Prompts, Role};
 use crate::engine::{self, Context, Halt, Lane};
 use crate::run::{Fault, Message, Speaker};
 use crate::services::{Chat, Completion};
-use crate::text::{self, estimate_tokens};
+use crate::text::estimate_tokens;
 
-/// How much of an unusable reply is shown back to the model.
-const ECHOED_CELLS: usize = 2000;
 /// Below this, a gap between our estimate and the server's count proves nothing.
 const MIN_TRUNCATED_PROMPT: u64 = 2500;
 
@@ -97,7 +95,7 @@ async fn ask_model<T: Task>(
     mut task: T,
 ) -> Result<Result<T::Output, String>, Halt> {
     let mut correction: Vec<Message> = Vec::new();
-    let mut max_output_tokens = model.max_output_tokens;
+    let (mut schema, mut max_output_tokens) = (task.schema(), model.max_output_tokens);
     loop {
         let messages = [prompt(lane.cx, &task)?]
             .into_iter()
@@ -105,7 +103,7 @@ async fn ask_model<T: Task>(
             .collect();
         let chat = Chat {
             messages,
-            schema: task.schema(),
+            schema: schema.clone(),
             max_output_tokens,
         };
         let completion = match send(&mut lane, T::ROLE, model, label, &chat).await? {
@@ -137,19 +135,18 @@ async fn ask_model<T: Task>(
         };
         lane.warn(format!("{label}: asked again, as {error}"));
         let answer = answer::without_thinking(&completion.content);
-        if answer.is_empty() && completion.is_cut_off() {
-            max_output_tokens = max_output_tokens.saturating_mul(2);
+        match (answer, completion.is_cut_off()) {
+            ("", true) => max_output_tokens = max_output_tokens.saturating_mul(2),
+            // Some servers blank a reply that does not fit the format, or file it under reasoning.
+            ("", false) => schema = None,
+            _ => {}
         }
         let retry = template::render(
             "retry",
             &lane.cx.settings.prompts.retry,
             &json!({ "error": error }),
         )?;
-        let echo = if answer.is_empty() {
-            "…".into()
-        } else {
-            text::truncate(answer, ECHOED_CELLS)
-        };
+        let echo = if answer.is_empty() { "…" } else { answer };
         correction = vec![
             Message::new(Speaker::Assistant, echo),
             Message::new(Speaker::User, retry),
@@ -181,7 +178,7 @@ async fn send(
         Err(failure) => return Ok(Err((failure.fault, failure.message))),
     };
     Ok(match completion.counted("prompt_tokens") {
-        Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < estimate * 2 / 5 => Err((
+        Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < chat.least_input() => Err((
             Fault::TooLong,
             format!(
                 "the server read only {read} of about {estimate} prompt tokens; enlarge its \
@@ -205,7 +202,7 @@ fn understand<T: Task>(
         }
         // Some servers file a constrained answer under reasoning.
         "" if wants_json && is_object(&completion.reasoning) => &completion.reasoning,
-        "" => return Err("it was empty".to_owned()),
+        "" => return Err("it was an empty reply".to_owned()),
         text => text,
     };
     let (json, mended) = match wants_json {

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use crate::config::nearest;
 
+/// A recording brings its own templates, and one of them might never end.
+const MAX_OPERATIONS: u64 = 1_000_000;
+
 fn environment<'a>() -> Result<Environment<'a>> {
     let mut environment = Environment::new();
     environment.set_syntax(
@@ -17,6 +20,7 @@ fn environment<'a>() -> Result<Environment<'a>> {
             .build()?,
     );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(MAX_OPERATIONS));
     Ok(environment)
 }
 

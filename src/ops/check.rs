@@ -96,6 +96,12 @@ pub(super) async fn connect(
     folder: Option<&Path>,
 ) -> Result<(Services, Vec<String>)> {
     let services = Services::connect(settings, folder.map(Path::to_owned))?;
+    let saved = serde_json::to_string(settings)?;
+    anyhow::ensure!(
+        !services.secrets.is_surely_in(&saved),
+        "the goal or a setting holds the key itself, and settings are saved with the run; take it \
+         out, and leave it in its variable"
+    );
     let checks = inspect(settings, &services).await?;
     let texts = |verdict| {
         let matching = checks.iter().filter(|check| check.verdict == verdict);
@@ -140,7 +146,9 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
                 ))
             }
         };
-        let check = |verdict, text| Check::new(service.name(), verdict, text);
+        let check = |verdict, text: String| {
+            Check::new(service.name(), verdict, services.secrets.hide_values(&text))
+        };
         match found {
             Ok((text, warnings)) => {
                 checks.push(check(Verdict::Ok, text));

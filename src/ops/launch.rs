@@ -1,6 +1,7 @@
 //! Gets a run ready to go: a new one, or one that was stopped.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,7 +11,8 @@ use crate::engine::{self, Controls, Loop, Recorder};
 use crate::loops;
 use crate::run::{Run, Status, SuspendReason};
 use crate::services::Services;
-use crate::store::{FORMAT, Header, Journal, RunFolder};
+use crate::store::{Event, FORMAT, Header, Journal, Naming, RunFolder};
+use crate::text::format::shell_word;
 
 /// A run whose servers have answered and whose lock is held.
 pub struct Launch {
@@ -61,8 +63,20 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
     let (kind, now) = (loops::of(settings.kind), jiff::ZonedDateTime::now());
     let header = header(kind, &now, warnings.clone());
     warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
-    let folder = RunFolder::create(out, &settings.goal, &now)?;
-    let recorder = Recorder::create(kind, folder.clone(), header, settings)?;
+    let settings = Arc::new(settings);
+    let first = Event::Run {
+        header,
+        settings: settings.clone(),
+        state: Arc::new(kind.first_state()?),
+        earlier: Vec::new(),
+    };
+    let naming = Naming {
+        parent: out,
+        subject: &settings.goal,
+    };
+    let (journal, history) = Journal::create(naming, vec![first])?;
+    let folder = journal.folder().clone();
+    let recorder = Recorder::on_disk(kind, journal, history)?;
     Ok(Launch {
         folder,
         recorder,
@@ -81,7 +95,7 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
              lists the runs"
         )
     })?;
-    let (journal, history) = Journal::reopen(&folder)?;
+    let (journal, history) = Journal::reopen(&folder, |kind| loops::of(kind).first_state())?;
     let (kind, header) = (loops::of(history.settings.kind), history.header.clone());
     let is_finished = matches!(history.status(false), Status::Finished { .. });
     let flags = Layers {
@@ -93,7 +107,7 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
         .suspension
         .as_ref()
         .is_some_and(|why| why.reason == SuspendReason::Breakpoint);
-    let mut recorder = Recorder::on_disk(kind, folder.clone(), journal, history)?;
+    let mut recorder = Recorder::on_disk(kind, journal, history)?;
     if is_finished {
         ensure!(
             layers.flags.is_empty(),
@@ -110,9 +124,8 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
         });
     }
     ensure!(
-        header.revision == kind.revision(),
-        "{shown} was begun by a loopscope whose steps differ from these; resume it with that \
-         version, or go on in a fork with `loopscope replay {shown}@N --until end --live`"
+        header.revision <= kind.revision(),
+        "{shown} was begun by a later loopscope, whose steps differ from these; upgrade loopscope"
     );
     loops::check_prompts(&settings)?;
     let sources = permit::require(&header.id, &settings, layers)?;
@@ -134,15 +147,7 @@ pub fn resume_command(run: &Run) -> String {
     if let Some(command) = &run.go_on {
         return command.clone();
     }
-    let path = run.path.display().to_string();
-    let is_plain = path
-        .chars()
-        .all(|c| c.is_alphanumeric() || "/\\-_.:".contains(c));
-    let quoted = if is_plain {
-        path
-    } else {
-        format!("'{}'", path.replace('\'', r"'\''"))
-    };
+    let quoted = shell_word(&run.path.to_string_lossy());
     let raise = match &run.status {
         Status::Suspended(why) => why.setting.as_ref(),
         _ => None,

@@ -139,6 +139,11 @@ fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
     if path.is_file() {
         return open_file(path, reading);
     } else if !path.is_dir() {
+        ensure!(
+            !path.exists(),
+            "{} is not a regular file; save it to one first",
+            path.display()
+        );
         let series = Origin::at(path);
         ensure!(
             !series.files().is_empty(),

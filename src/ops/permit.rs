@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::config::{Address, Layers, Role, Settings};
+use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Role, Settings};
 use crate::services::{Service, Services};
 use crate::store::trust::{self, Grant};
+use crate::text::format::shell_word;
 
 const ADVICE: &str =
     "this run uses a server or a folder that you have not named; if you trust it, add:";
@@ -155,60 +156,80 @@ fn lacking(run: &str, settings: &Settings, layers: &Layers) -> Vec<(Service, Vec
     {
         lacking.push((
             Service::Folder,
-            vec![format!("--sources {}", typed.display())],
+            vec![format!(
+                "--sources {}",
+                shell_word(&typed.to_string_lossy())
+            )],
         ));
     }
     lacking.retain(|(_, flags)| !flags.is_empty());
     lacking
 }
 
+fn is_named(address: &str, named: Option<&str>) -> bool {
+    let named = named.and_then(|text| Address::try_from(text.to_owned()).ok());
+    named.is_some_and(|named| named.to_string() == address)
+}
+
+/// The server that the user names for `role`, and the variable of the key that they send to it.
+fn named_model(layers: &Layers, role: Role) -> (Option<&str>, &str) {
+    let of = |role: Role, key| layers.text(&format!("models.{}.{key}", role.name()));
+    let worker = of(Role::Worker, "base_url").or(layers.env_base_url.as_deref());
+    let address = of(role, "base_url").or(worker);
+    let inherited = of(Role::Worker, "api_key_env").filter(|_| address == worker);
+    let variable = of(role, "api_key_env").or(inherited);
+    (address, variable.unwrap_or(DEFAULT_KEY_VARIABLE))
+}
+
 fn missing_flags(service: Service, grant: &Grant, layers: &Layers) -> Vec<String> {
-    let is_among = |address: &str, named: Vec<Option<&str>>| {
-        let mut named = named
-            .into_iter()
-            .flatten()
-            .filter_map(|text| Address::try_from(text.to_owned()).ok());
-        named.any(|named| named.to_string() == address)
-    };
-    let of_models = |key: &str| {
-        Role::ALL
-            .map(|role| layers.text(&format!("models.{}.{key}", role.name())))
-            .to_vec()
-    };
     let mut flags = Vec::new();
-    match grant {
-        Grant::Model {
-            address,
-            key_variable,
-        } => {
-            let table = format!("models.{}", service.name());
-            if !is_among(
+    match (service, grant) {
+        (
+            Service::Model(role),
+            Grant::Model {
                 address,
-                [of_models("base_url"), vec![layers.env_base_url.as_deref()]].concat(),
-            ) {
-                flags.push(format!("--set {table}.base_url={address}"));
-            }
-            if key_variable != "OPENAI_API_KEY"
-                && !of_models("api_key_env").contains(&Some(key_variable))
+                key_variable,
+            },
+        ) => {
+            // Only as a pair, or a recording could send the key of one server to another.
+            let is_pair = |(named, variable)| is_named(address, named) && variable == key_variable;
+            if Role::ALL
+                .map(|own| named_model(layers, own))
+                .into_iter()
+                .any(is_pair)
             {
-                flags.push(format!("--set {table}.api_key_env={key_variable}"));
+                return flags;
+            }
+            let set = |key: &str, value: &str| {
+                format!(
+                    "--set {}",
+                    shell_word(&format!("models.{}.{key}={value}", role.name()))
+                )
+            };
+            let (named, variable) = named_model(layers, role);
+            if !is_named(address, named) {
+                flags.push(set("base_url", address));
+            }
+            if variable != key_variable || key_variable != DEFAULT_KEY_VARIABLE {
+                flags.push(set("api_key_env", key_variable));
             }
         }
-        Grant::Search {
-            address,
-            allow_private,
-        } => {
-            if !is_among(
+        (
+            _,
+            Grant::Search {
                 address,
-                vec![layers.text("search.searxng"), layers.env_searxng.as_deref()],
-            ) {
-                flags.push(format!("--searxng {address}"));
+                allow_private,
+            },
+        ) => {
+            let named = [layers.text("search.searxng"), layers.env_searxng.as_deref()];
+            if !named.into_iter().any(|named| is_named(address, named)) {
+                flags.push(format!("--searxng {}", shell_word(address)));
             }
             if *allow_private && layers.value("search.allow_private") != Some(&true.into()) {
                 flags.push("--set search.allow_private=true".to_owned());
             }
         }
-        Grant::Folder { .. } => {}
+        _ => {}
     }
     flags
 }

@@ -78,6 +78,9 @@ pub struct Attempt {
     pub error: Option<String>,
     /// What was done about the error: a wait, or a change to the request.
     pub remedy: Option<String>,
+    /// What had come of the reply when it failed. It was paid for, and is never used.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub partial: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

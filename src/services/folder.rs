@@ -12,6 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::index::{self, Entry, Index};
 use super::source::Source;
 use super::{Excerpt, Setback, Wanted};
+use crate::file::{self, Limit};
 use crate::store::RunFolder;
 use crate::text::{self, format::plural};
 
@@ -133,15 +134,16 @@ impl Folder {
             index.update(&stamps.into_keys().collect::<Vec<_>>(), Vec::new())?;
         }
         for batch in stale.chunks(BATCH) {
-            let entries = batch
-                .par_iter()
-                .map(|(path, url, stamp)| match fs::read(path) {
-                    Ok(bytes) => {
-                        Entry::new(url.clone(), stamp.clone(), Source::read(&bytes, url, None))
-                    }
-                    // With no stamp it is tried again, as its permissions may have changed by then.
-                    Err(error) => Entry::new(url.clone(), String::new(), Err(error.into())),
-                });
+            let entries =
+                batch
+                    .par_iter()
+                    .map(|(path, url, stamp)| match file::read(path, Limit::Source) {
+                        Ok(bytes) => {
+                            Entry::new(url.clone(), stamp.clone(), Source::read(&bytes, url, None))
+                        }
+                        // With no stamp it is tried again, as its permissions may have changed by then.
+                        Err(error) => Entry::new(url.clone(), String::new(), Err(error.into())),
+                    });
             index.update(&[], entries.collect())?;
         }
 

@@ -3,14 +3,16 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::RETRY_AFTER;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::header::{AsHeaderName, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Response, redirect};
 
 use crate::config::Address;
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_BODY_BYTES: usize = 20 << 20;
+pub const MAX_BODY_BYTES: usize = 20 << 20;
 const QUOTED_CELLS: usize = 300;
 
 /// Follows no redirect, so that a request goes only where it was sent.
@@ -35,21 +37,30 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
     while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > MAX_BODY_BYTES {
-            return Err(format!(
-                "the reply is larger than {} MB",
-                MAX_BODY_BYTES >> 20
-            ));
+            return Err(too_large());
         }
     }
     Ok(bytes)
 }
 
-pub fn header(response: &Response, name: reqwest::header::HeaderName) -> Option<String> {
+pub fn too_large() -> String {
+    format!("the reply is larger than {} MB", MAX_BODY_BYTES >> 20)
+}
+
+pub fn header(response: &Response, name: impl AsHeaderName) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
 
+/// In Azure's milliseconds, in seconds, or as a date.
 pub fn retry_after(response: &Response) -> Option<Duration> {
-    Duration::try_from_secs_f64(header(response, RETRY_AFTER)?.trim().parse().ok()?).ok()
+    let number = |name: &str| header(response, name)?.trim().parse::<f64>().ok();
+    let until_date = || {
+        let date = DateTimeParser::new().parse_timestamp(header(response, RETRY_AFTER)?);
+        Some(Timestamp::now().duration_until(date.ok()?).as_secs_f64())
+    };
+    let seconds = number("retry-after-ms").map(|ms| ms / 1000.0);
+    let seconds = seconds.or(number("retry-after")).or_else(until_date)?;
+    Duration::try_from_secs_f64(seconds.max(0.0)).ok()
 }
 
 /// The innermost cause, which unlike the outer ones holds no address and so no password.

@@ -28,6 +28,7 @@ pub use source::{BULLET, Passage, is_containing_panics};
 
 use crate::config::{Role, Settings};
 use crate::run::{Fault, Usage};
+use crate::text::secrets::Known;
 
 /// One of the things that a run talks to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +59,8 @@ pub struct Services {
     folder: OnceCell<Folder>,
     /// Those that must not be used, each with the reason.
     withheld: HashMap<Service, String>,
+    /// The keys and passwords that go to them, and that must not come back into a file.
+    pub secrets: Known,
 }
 
 impl Services {
@@ -68,9 +71,16 @@ impl Services {
             ..Self::default()
         };
         for (role, model) in settings.models.iter() {
-            services.models.insert(role, ModelClient::new(role, model)?);
+            let mut client = ModelClient::new(role, model)?;
+            services
+                .models
+                .values()
+                .for_each(|other| client.learn_with(other));
+            services.secrets.extend(client.credentials());
+            services.models.insert(role, client);
         }
         if let Some(address) = &settings.search.searxng {
+            services.secrets.extend(address.password().into_iter());
             let pages = Pages::new(settings.search.allow_private)?;
             services.web = Some((Searxng::new(address)?, pages));
         }

@@ -1,7 +1,7 @@
 //! Fetches result pages and reduces them to the passages that were searched for.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -22,13 +22,18 @@ const CONCURRENCY: usize = 8;
 
 pub struct Pages {
     client: reqwest::Client,
+    vetted: Arc<Vetted>,
     /// Absent where private addresses are allowed.
-    vetted: Option<Arc<Vetted>>,
+    is_barred: Option<fn(IpAddr) -> bool>,
     slots: Semaphore,
 }
 
 impl Pages {
     pub fn new(allow_private: bool) -> Result<Self> {
+        Self::barring((!allow_private).then_some(is_private))
+    }
+
+    fn barring(is_barred: Option<fn(IpAddr) -> bool>) -> Result<Self> {
         let vetted = Arc::new(Vetted::default());
         let client = http::builder()
             .timeout(TIMEOUT)
@@ -36,7 +41,8 @@ impl Pages {
             .build()?;
         Ok(Self {
             client,
-            vetted: (!allow_private).then_some(vetted),
+            vetted,
+            is_barred,
             slots: Semaphore::new(CONCURRENCY),
         })
     }
@@ -51,7 +57,8 @@ impl Pages {
                 let source = Source::read(&bytes, &url, content_type.as_deref())?;
                 Index::excerpt_of(&url, source, &wanted)
             };
-            tokio::task::spawn_blocking(reduce).await?
+            let reduced = tokio::time::timeout(TIMEOUT, tokio::task::spawn_blocking(reduce)).await;
+            reduced.map_err(|_| anyhow!("it takes more than {} s to read", TIMEOUT.as_secs()))??
         };
         Ok(excerpt.await?)
     }
@@ -59,8 +66,8 @@ impl Pages {
     async fn fetch(&self, url: &str) -> Result<(Vec<u8>, Option<String>)> {
         let mut url = Url::parse(url).context("not a web address")?;
         for _ in 0..=MAX_REDIRECTS {
-            if let Some(vetted) = &self.vetted {
-                vetted.admit(&url).await?;
+            if let Some(is_barred) = self.is_barred {
+                self.vetted.admit(&url, is_barred).await?;
             }
             let response = self.client.get(url.clone()).send().await;
             let response = response.map_err(|error| anyhow!(http::cause(&error)))?;
@@ -86,7 +93,7 @@ impl Pages {
 struct Vetted(Mutex<HashMap<String, Vec<SocketAddr>>>);
 
 impl Vetted {
-    async fn admit(&self, url: &Url) -> Result<()> {
+    async fn admit(&self, url: &Url, is_barred: fn(IpAddr) -> bool) -> Result<()> {
         let addresses: Vec<SocketAddr> = match url.host().context("not a web address")? {
             Host::Ipv4(ip) => vec![(ip, 0).into()],
             Host::Ipv6(ip) => vec![(ip, 0).into()],
@@ -94,7 +101,7 @@ impl Vetted {
             // request.
             Host::Domain(name) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
         };
-        if addresses.iter().any(|address| is_private(address.ip())) {
+        if addresses.iter().any(|address| is_barred(address.ip())) {
             bail!("it is on a private address; set search.allow_private = true to fetch it");
         }
         let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -117,18 +124,26 @@ impl Resolve for Vetted {
     }
 }
 
+/// 198.18.0.0/15 counts as public: proxies such as Clash give every site an address in it.
 fn is_private(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => {
-            let is_shared_or_this_network = matches!(ip.octets(), [100, 64..128, ..] | [0, ..]);
-            ip.is_loopback() || ip.is_private() || ip.is_link_local() || is_shared_or_this_network
+            let is_reserved = matches!(
+                ip.octets(),
+                [0 | 224..=255, ..] | [100, 64..128, ..] | [192, 0, 0, _]
+            );
+            ip.is_loopback() || ip.is_private() || ip.is_link_local() || is_reserved
         }
-        IpAddr::V6(ip) => {
-            ip.is_loopback()
-                || ip.is_unspecified()
-                || ip.is_unique_local()
-                || ip.is_unicast_link_local()
-        }
+        IpAddr::V6(ip) => match ip.segments() {
+            // These carry an IPv4 address, as `::` and `::1` seem to: 6to4, NAT64, and the old form.
+            [0x2002, high, low, ..]
+            | [0x64, 0xff9b, .., high, low]
+            | [0, 0, 0, 0, 0, 0, high, low] => {
+                is_private(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
+            }
+            // Unique local, link-local, site-local and multicast.
+            [first, ..] => first >= 0xfc00,
+        },
     }
 }
 
@@ -174,5 +189,38 @@ mod tests {
         let url = format!("{}/old", site.uri());
         let excerpt = Pages::new(true).unwrap().read(&url, &wanted).await.unwrap();
         assert!(excerpt.passages[0].text.contains("240 MW"));
+    }
+
+    /// Only Linux has a second loopback address, which here stands for a private one.
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_redirect_to_a_private_address_is_not_followed() {
+        let listener = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
+        let private = MockServer::builder().listener(listener).start().await;
+        let public = MockServer::start().await;
+        let moved = ResponseTemplate::new(302).insert_header("location", private.uri());
+        Mock::given(path("/"))
+            .respond_with(moved)
+            .mount(&public)
+            .await;
+
+        let pages = Pages::barring(Some(|ip| ip != Ipv4Addr::LOCALHOST)).unwrap();
+        let refusal = pages.read(&public.uri(), &[]).await.unwrap_err();
+        assert!(refusal.error.contains("allow_private"), "{refusal}");
+        assert_eq!(public.received_requests().await.unwrap().len(), 1);
+        assert!(private.received_requests().await.unwrap().is_empty());
+    }
+
+    #[test]
+    fn an_address_is_private_in_any_spelling() {
+        let private = "0.0.0.0 10.1.2.3 100.64.0.1 169.254.7.7 172.16.0.1 192.168.1.1 224.0.0.1 \
+                       255.255.255.255 :: ::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1:: \
+                       fd00::1 fe80::1 ff02::1";
+        let public = "203.0.113.9 198.18.0.5 2001:db8::1 64:ff9b::cb00:7109";
+        for (addresses, expected) in [(private, true), (public, false)] {
+            for address in addresses.split(' ') {
+                assert_eq!(is_private(address.parse().unwrap()), expected, "{address}");
+            }
+        }
     }
 }

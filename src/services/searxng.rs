@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use reqwest::StatusCode;
+use reqwest::header::LOCATION;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -61,6 +62,10 @@ impl Searxng {
             .await
             .map_err(|error| unreachable(http::cause(&error)))?;
         let (status, retry_after) = (response.status(), http::retry_after(&response));
+        // The limiter sends a client that it suspects to the front page.
+        let is_limited = status == StatusCode::TOO_MANY_REQUESTS
+            || (status == StatusCode::FOUND
+                && http::header(&response, LOCATION).as_deref() == Some("/"));
         let body = http::body(response).await.map_err(unreachable)?;
         let answer = || {
             format!(
@@ -73,9 +78,9 @@ impl Searxng {
                 "refuses JSON (403); add `json` to search.formats in its settings.yml and restart \
                  it",
             )),
-            StatusCode::TOO_MANY_REQUESTS => Err(outage(
-                "is limiting requests (429); on your own instance, set server.limiter to false or \
-                 put this machine on the limiter's pass list",
+            _ if is_limited => Err(outage(
+                "is limiting requests; on your own instance, set server.limiter to false or put \
+                 this machine on the limiter's pass list",
             )),
             StatusCode::BAD_REQUEST => Err(fail(Next::GiveUp(Fault::Refused), &answer())),
             _ if status.is_server_error() => Err(fail(Next::Wait(retry_after), &answer())),

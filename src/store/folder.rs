@@ -1,16 +1,17 @@
 //! The folder of one run: its name, its lock, and the files derived from its journal.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Header, History, parse_versioned};
+use super::{Header, History, parse_versioned, refuse_newer};
 use crate::config::Settings;
+use crate::file::{self, Limit};
 use crate::run::{Decision, Status, Usage};
 use crate::text;
 
@@ -21,11 +22,20 @@ const REPORT: &str = "report.md";
 const CHANGES: &str = ".changes.json";
 /// A file of its own, since on Windows a lock on the journal would shut readers out.
 const LOCK: &str = ".lock";
+/// Opens the name of a folder that is not a run yet.
+const DRAFT: &str = ".new-run-";
 /// Deep enough for `snapshots/examples/RUN`.
 const SEARCH_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder(PathBuf);
+
+/// Where a new run goes, and what it is named after.
+#[derive(Clone, Copy)]
+pub struct Naming<'a> {
+    pub parent: &'a Path,
+    pub subject: &'a str,
+}
 
 /// `run.json`: enough to list a run without reading its journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,28 +74,36 @@ impl Summary {
 }
 
 impl RunFolder {
-    /// Makes a new folder in `parent`, named after the time and the goal.
-    pub fn create(parent: &Path, goal: &str, now: &jiff::ZonedDateTime) -> Result<Self> {
-        let cannot = || {
-            format!(
-                "cannot create a run in {}; choose another folder with --out",
+    /// Makes a new folder, named after the time and the subject. It never exists without `journal`.
+    pub(super) fn create(Naming { parent, subject }: Naming, journal: &str) -> Result<Self> {
+        let now = jiff::ZonedDateTime::now();
+        let name = format!("{}-{}", now.strftime("%Y-%m-%d-%H%M"), text::slug(subject));
+        let name = name.trim_end_matches('-');
+        let draft = parent.join(format!("{DRAFT}{:08x}", fastrand::u32(..)));
+        let make = || {
+            fs::create_dir_all(&draft)?;
+            file::replace(&draft.join(JOURNAL), journal)?;
+            let later = (2u32..).map(|suffix| format!("{name}-{suffix}"));
+            let names = [name.to_owned()].into_iter().chain(later);
+            for path in names
+                .map(|own| parent.join(own))
+                .filter(|own| !own.exists())
+            {
+                match fs::rename(&draft, &path) {
+                    // Another process has just taken the name.
+                    Err(_) if path.exists() => {}
+                    renamed => return renamed.map(|()| Self(path)),
+                }
+            }
+            Err(ErrorKind::AlreadyExists.into())
+        };
+        make().map_err(|error: std::io::Error| {
+            drop(fs::remove_dir_all(&draft));
+            anyhow!(
+                "cannot create a run in {}: {error}; choose another folder with --out",
                 parent.display()
             )
-        };
-        fs::create_dir_all(parent).with_context(cannot)?;
-        let name = format!("{}-{}", now.strftime("%Y-%m-%d-%H%M"), text::slug(goal));
-        let name = name.trim_end_matches('-');
-        let mut path = parent.join(name);
-        for suffix in 2u32.. {
-            match fs::create_dir(&path) {
-                Ok(()) => break,
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    path = parent.join(format!("{name}-{suffix}"));
-                }
-                Err(error) => return Err(error).with_context(cannot),
-            }
-        }
-        Ok(Self(path))
+        })
     }
 
     /// `None` where `path` holds no journal.
@@ -103,6 +121,7 @@ impl RunFolder {
             } else if depth < SEARCH_DEPTH {
                 let entries = fs::read_dir(&path).into_iter().flatten().flatten();
                 let folders = entries
+                    .filter(|entry| !entry.file_name().to_string_lossy().starts_with(DRAFT))
                     .map(|entry| entry.path())
                     .filter(|path| path.is_dir());
                 pending.extend(folders.map(|folder| (folder, depth + 1)));
@@ -141,16 +160,15 @@ impl RunFolder {
         self.0.join(REPORT)
     }
 
+    /// Of a snapshot file, by its name.
+    pub(super) fn round_of(path: &Path) -> Option<u32> {
+        let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
+        let rest = name.strip_prefix("report_round")?;
+        rest.split('_').next()?.parse().ok()
+    }
+
     /// The snapshot files that are there, by round.
     pub fn snapshots(&self) -> Vec<PathBuf> {
-        let round = |path: &Path| {
-            let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
-            name.strip_prefix("report_round")?
-                .split('_')
-                .next()?
-                .parse::<u32>()
-                .ok()
-        };
         let mut files = Vec::from_iter(
             fs::read_dir(&self.0)
                 .into_iter()
@@ -158,13 +176,9 @@ impl RunFolder {
                 .flatten()
                 .map(|file| file.path()),
         );
-        files.retain(|file| round(file).is_some());
-        files.sort_by_key(|file| round(file));
+        files.retain(|file| Self::round_of(file).is_some());
+        files.sort_by_key(|file| Self::round_of(file));
         files
-    }
-
-    pub(super) fn write_journal(&self, lines: &str) -> Result<()> {
-        self.write(JOURNAL, lines)
     }
 
     pub fn write_report(&self, report: &str) -> Result<()> {
@@ -173,22 +187,19 @@ impl RunFolder {
 
     /// Asks the run's writer to merge `patch` into its settings, after any that still waits.
     pub fn request_changes(&self, patch: &serde_json::Value) -> Result<()> {
-        let (path, draft) = (self.0.join(CHANGES), self.0.join(".changes.draft"));
-        let waiting = fs::read(&path)
+        let waiting = file::read(&self.0.join(CHANGES), Limit::Settings)
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut both = waiting.unwrap_or_default();
         overlay(&mut both, patch);
-        fs::write(&draft, both.to_string())
-            .and_then(|()| fs::rename(&draft, &path))
-            .with_context(|| format!("cannot write {}", path.display()))
+        self.write(CHANGES, &both.to_string())
     }
 
     /// Only the holder of the lock may call this.
     pub fn take_changes(&self) -> Option<serde_json::Value> {
         let taken = self.0.join(".changes.taken");
         let bytes = fs::rename(self.0.join(CHANGES), &taken)
-            .and_then(|()| fs::read(&taken))
+            .and_then(|()| file::read(&taken, Limit::Settings))
             .ok()?;
         drop(fs::remove_file(taken));
         serde_json::from_slice(&bytes).ok()
@@ -196,20 +207,20 @@ impl RunFolder {
 
     /// Whether a writer is at work.
     pub fn is_locked(&self) -> bool {
-        let probe = File::open(self.0.join(LOCK)).map(|file| file.try_lock_shared());
+        let probe = file::open(&self.0.join(LOCK)).map(|file| file.try_lock_shared());
         matches!(probe, Ok(Err(TryLockError::WouldBlock)))
     }
 
     pub(super) fn lock(&self) -> Result<Lock> {
         let path = self.0.join(LOCK);
-        let cannot = || format!("cannot write in {}", self.0.display());
-        let file = File::create(&path).with_context(cannot)?;
+        let cannot = |error| file::cannot_write(&path, error);
+        let file = file::open_own(&path).map_err(cannot)?;
         // A reader's probe holds the lock for an instant, so one refusal proves nothing.
         for _ in 0..10 {
             match file.try_lock() {
                 Ok(()) => return Ok(Lock { _file: file }),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(cannot),
+                Err(TryLockError::Error(error)) => return Err(cannot(error)),
             }
         }
         let path = self.0.display();
@@ -219,10 +230,22 @@ impl RunFolder {
         )
     }
 
+    /// `run.json`, which may lag behind the journal.
+    pub(super) fn summary(&self) -> Option<Summary> {
+        parse_versioned(&file::read(&self.0.join(SUMMARY), Limit::Settings).ok()?).ok()
+    }
+
     /// `run.json`, where it can be relied on: a run that has ended changes no more.
     pub fn final_summary(&self) -> Option<Summary> {
-        let summary: Summary = parse_versioned(&fs::read(self.0.join(SUMMARY)).ok()?).ok()?;
-        matches!(summary.status, Status::Finished { .. }).then_some(summary)
+        self.summary()
+            .filter(|summary| matches!(summary.status, Status::Finished { .. }))
+    }
+
+    /// A later version may have gone on with a journal that this one began.
+    pub(super) fn refuse_newer(&self) -> Result<()> {
+        let path = self.0.join(SUMMARY);
+        refuse_newer(&file::read(&path, Limit::Settings).unwrap_or_default())
+            .with_context(|| format!("cannot use {}", path.display()))
     }
 
     pub fn write_summary(&self, summary: &Summary) -> Result<()> {
@@ -233,16 +256,9 @@ impl RunFolder {
         self.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
     }
 
-    /// Replaces a derived file atomically. Only the holder of the lock may call this.
-    pub(super) fn write(&self, name: &str, contents: &str) -> Result<()> {
-        let (path, draft) = (self.0.join(name), self.0.join(".draft"));
-        File::create(&draft)
-            .and_then(|mut file| {
-                file.write_all(contents.as_bytes())
-                    .and_then(|()| file.sync_data())
-            })
-            .and_then(|()| fs::rename(&draft, &path))
-            .with_context(|| format!("cannot write {}", path.display()))
+    fn write(&self, name: &str, contents: &str) -> Result<()> {
+        let path = self.0.join(name);
+        file::replace(&path, contents).map_err(|error| file::cannot_write(&path, error))
     }
 }
 

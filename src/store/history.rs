@@ -1,11 +1,12 @@
 //! A journal, folded into the rounds that it describes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Amendment, Event, Header, RoundSummary, StepRecord};
+use super::{Amendment, Event, Header, RoundSummary, StepRecord, Summary};
 use crate::config::Settings;
 use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
 
@@ -22,8 +23,10 @@ pub struct History {
     pub rounds: Vec<RoundRecord>,
     pub spare_calls: Vec<Arc<Call>>,
     pub suspension: Option<Suspension>,
-    /// The time of steps that were suspended, which no record of a step holds.
-    pub suspended_ms: u64,
+    /// The time of steps that were suspended or killed, which no record of a step holds.
+    pub lost_ms: u64,
+    /// By lane, the time of the calls since the step in hand last began.
+    pub(super) lane_ms: HashMap<u32, u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -72,8 +75,21 @@ impl History {
             rounds: Vec::new(),
             spare_calls: Vec::new(),
             suspension: None,
-            suspended_ms: 0,
+            lost_ms: 0,
+            lane_ms: HashMap::new(),
         })
+    }
+
+    /// For a journal that has lost even its first line. A fork's first state is not known then.
+    pub(super) fn unbegun(summary: Summary) -> Option<Self> {
+        let is_fork = summary.header.parent.is_some();
+        let first = Event::Run {
+            header: summary.header,
+            settings: summary.settings,
+            state: Arc::default(),
+            earlier: Vec::new(),
+        };
+        Self::new(first).ok().filter(|_| !is_fork)
     }
 
     pub fn from_events(events: impl IntoIterator<Item = Event>) -> Result<Self> {
@@ -84,23 +100,20 @@ impl History {
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
+        self.keep_time(&event);
         match event {
             Event::Run { .. } => bail!("it has a second `run` event"),
             Event::Call(call) => self.open_round(call.place.round)?.calls.push(call),
             Event::Step(step) => {
                 let round = self.open_round(step.round)?;
-                json_patch::patch(Arc::make_mut(&mut round.state), &step.changes).with_context(
+                super::patch(Arc::make_mut(&mut round.state), &step.changes).with_context(
                     || format!("the changes of `{}` do not fit the state", step.step),
                 )?;
                 round.steps.push(step);
             }
             Event::Suspended {
-                round,
-                suspension,
-                ms,
-                ..
+                round, suspension, ..
             } => {
-                self.suspended_ms = self.suspended_ms.saturating_add(ms);
                 if suspension.reason == SuspendReason::Failures {
                     let round = self.open_round(round)?;
                     round.abandoned_calls = round.calls.len();
@@ -115,19 +128,36 @@ impl History {
                     .clone()
                     .unwrap_or_else(|| self.settings.clone());
                 let round = self.open_round(amendment.round)?;
-                json_patch::patch(Arc::make_mut(&mut round.state), &amendment.changes)
-                    .with_context(|| {
+                super::patch(Arc::make_mut(&mut round.state), &amendment.changes).with_context(
+                    || {
                         format!(
                             "the edit before `{}` does not fit the state",
                             amendment.step
                         )
-                    })?;
+                    },
+                )?;
                 round.settings = settings.clone();
                 round.amendments.push(amendment);
                 self.settings = settings;
             }
         }
         Ok(())
+    }
+
+    fn keep_time(&mut self, event: &Event) {
+        let lost = match event {
+            Event::Call(call) if !call.inherited => {
+                let lane = self.lane_ms.entry(call.place.lane).or_default();
+                return *lane = lane.saturating_add(call.ms);
+            }
+            Event::Step(_) => 0,
+            Event::Suspended { ms, .. } => *ms,
+            // A step that was killed took at least as long as its longest lane.
+            Event::Resumed { .. } => self.lane_ms.values().copied().max().unwrap_or(0),
+            _ => return,
+        };
+        self.lane_ms.clear();
+        self.lost_ms = self.lost_ms.saturating_add(lost);
     }
 
     fn open_round(&mut self, number: u32) -> Result<&mut RoundRecord> {

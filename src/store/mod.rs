@@ -12,10 +12,12 @@ mod rewind;
 mod snapshot;
 pub mod trust;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use json_patch::{Patch, PatchOperation};
+use serde_json::Value;
 
 pub use event::{Amendment, Event, Header, StepRecord};
-pub use folder::{RoundSummary, RunFolder, Summary};
+pub use folder::{Naming, RoundSummary, RunFolder, Summary};
 pub use history::{History, RoundRecord};
 pub use journal::{Journal, Tail};
 pub use program::{
@@ -27,17 +29,41 @@ pub use snapshot::Snapshot;
 /// The version of the files in a run folder. Raise it only together with a migration.
 pub const FORMAT: u32 = 1;
 
+/// How deep a line of a journal may nest, so that a snapshot can wrap it and still be read.
+const MAX_DEPTH: usize = 120;
+
 /// Parses one of our JSON documents, refusing a newer format before trying to make sense of it.
 fn parse_versioned<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    refuse_newer(bytes)?;
+    Ok(serde_json::from_slice(bytes)?)
+}
+
+fn refuse_newer(bytes: &[u8]) -> Result<()> {
     #[derive(serde::Deserialize)]
     struct Versioned {
-        format: u32,
+        format: u64,
     }
-    let Versioned { format } = serde_json::from_slice(bytes)?;
-    if format > FORMAT {
-        bail!(
+    match serde_json::from_slice(bytes) {
+        Ok(Versioned { format }) if format > FORMAT.into() => bail!(
             "it is in format {format}, and this loopscope reads up to {FORMAT}; upgrade loopscope"
+        ),
+        _ => Ok(()),
+    }
+}
+
+/// Applies recorded `changes`, which may come from anyone.
+///
+/// We never record a copy or a move, by which a few lines could grow a state beyond any memory.
+pub fn patch(state: &mut Value, changes: &Patch) -> Result<()> {
+    for change in changes.iter() {
+        ensure!(
+            !matches!(change, PatchOperation::Copy(_) | PatchOperation::Move(_)),
+            "a change may only add, remove or replace"
+        );
+        ensure!(
+            change.path().count() <= MAX_DEPTH,
+            "it is nested more than {MAX_DEPTH} levels deep"
         );
     }
-    Ok(serde_json::from_slice(bytes)?)
+    Ok(json_patch::patch(state, changes)?)
 }

@@ -2,12 +2,12 @@
 //!
 //! They are about runs that may be anywhere and are only read, so they have a file of their own.
 
-use std::fs::{self, OpenOptions};
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+
+use crate::file::{self, Limit};
 
 const FILE: &str = "judge-notes.jsonl";
 
@@ -46,10 +46,8 @@ impl Notes {
     /// A missing file, or a torn line, holds nothing.
     pub fn read(folder: &Path) -> Self {
         let mut notes = Self::default();
-        for line in fs::read_to_string(folder.join(FILE))
-            .unwrap_or_default()
-            .lines()
-        {
+        let bytes = file::read(&folder.join(FILE), Limit::State).unwrap_or_default();
+        for line in String::from_utf8_lossy(&bytes).lines() {
             match serde_json::from_str(line) {
                 Ok(Note::Label(label)) => {
                     // Scoring a report again corrects the earlier score.
@@ -71,10 +69,7 @@ impl Notes {
 
     pub fn add(folder: &Path, note: &Note) -> Result<()> {
         let (path, line) = (folder.join(FILE), serde_json::to_string(note)? + "\n");
-        fs::create_dir_all(folder)
-            .and_then(|()| OpenOptions::new().create(true).append(true).open(&path))
-            .and_then(|mut file| file.write_all(line.as_bytes()))
-            .with_context(|| format!("cannot write {}", path.display()))
+        file::append_lines(&path, &line).map_err(|error| file::cannot_write(&path, error))
     }
 
     /// The latest measurement.

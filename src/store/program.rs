@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use json_patch::Patch;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FORMAT, Journal, RunFolder, Tail, parse_versioned};
+use super::{FORMAT, Journal, Naming, RunFolder, Tail, parse_versioned};
 use crate::run::{Budget, Call, CallKind, Failure, Parent, Place, Suspension, Usage};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -185,7 +185,8 @@ impl ProgramLog {
             }),
             _ => bail!("it does not begin with a `program` event"),
         };
-        let (mut tail, mut log) = Tail::begin(folder, first)?;
+        let (mut tail, log) = Tail::begin(folder, first)?;
+        let mut log = log.with_context(|| tail.why_empty())?;
         log.catch_up(&mut tail)?;
         Ok((tail, log))
     }
@@ -208,7 +209,7 @@ impl ProgramLog {
             ProgramEvent::Call(call) => self.calls.push(call),
             ProgramEvent::State { facts, changes } => {
                 let mut state = Value::clone(&self.last_state());
-                json_patch::patch(&mut state, &changes)?;
+                super::patch(&mut state, &changes)?;
                 self.states.push((facts, Arc::new(state)));
             }
             ProgramEvent::Output { text } => self.output += &text,
@@ -226,12 +227,16 @@ pub struct ProgramJournal {
 }
 
 impl ProgramJournal {
-    pub fn create(folder: &RunFolder, header: ProgramHeader) -> Result<Self> {
-        let journal = Journal::begin(folder, &[ProgramEvent::Program(header)])?;
+    pub fn create(naming: Naming, header: ProgramHeader) -> Result<Self> {
+        let journal = Journal::begin(naming, &[ProgramEvent::Program(header)])?;
         Ok(Self {
             journal,
             last_state: Arc::default(),
         })
+    }
+
+    pub fn folder(&self) -> &RunFolder {
+        self.journal.folder()
     }
 
     pub fn reopen(folder: &RunFolder) -> Result<Self> {

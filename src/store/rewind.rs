@@ -70,18 +70,56 @@ impl History {
 
     /// A journal that folds into this history, but for its header, spare calls and suspensions.
     pub fn events_under(&self, header: Header) -> Vec<Event> {
-        let (settings, state) = (self.start_settings.clone(), self.start.clone());
-        let first = Event::Run {
-            header,
-            settings,
-            state,
-            earlier: self.earlier.clone(),
-        };
+        let first = self.first_event(header);
         let rest = self
             .rounds
             .iter()
             .flat_map(|round| round.events_before(round.steps.len()));
         [first].into_iter().chain(rest).collect()
+    }
+
+    pub(super) fn first_event(&self, header: Header) -> Event {
+        Event::Run {
+            header,
+            settings: self.start_settings.clone(),
+            state: self.start.clone(),
+            earlier: self.earlier.clone(),
+        }
+    }
+
+    /// What the snapshot `saved` has of the next round, and this history has lost.
+    ///
+    /// Nothing, unless it is of this run and goes on from this very point.
+    pub(super) fn lost_from(&self, saved: &Self) -> Vec<Event> {
+        let Some(round) = saved.rounds.first() else {
+            return Vec::new();
+        };
+        let is_kept = |event: &Event| {
+            self.unfinished().is_some_and(|own| match event {
+                Event::Changed(amendment) => own.amendments.contains(amendment),
+                Event::Call(call) => own.calls.contains(call),
+                Event::Step(step) => own.steps.contains(step),
+                _ => false,
+            })
+        };
+        let mut lost = round.events_before(round.steps.len());
+        lost.retain(|event| !is_kept(event));
+
+        let mut whole = self.clone();
+        let fits = saved.header == self.header
+            && lost.iter().all(|event| whole.apply(event.clone()).is_ok())
+            && (whole.rounds.last())
+                .is_some_and(|own| own.steps == round.steps && own.state == round.state);
+        if !fits {
+            return Vec::new();
+        }
+        // The round was finished, so whatever suspended it was lifted.
+        let resumed = self.suspension.as_ref().map(|_| Event::Resumed {
+            round: round.number,
+            step: (round.steps.get(self.position().step))
+                .map_or(String::new(), |step| step.step.clone()),
+        });
+        resumed.into_iter().chain(lost).collect()
     }
 }
 

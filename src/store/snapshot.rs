@@ -1,6 +1,5 @@
 //! The whole state after a round, in one file that stands alone.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,6 +14,7 @@ use super::{
     parse_versioned,
 };
 use crate::config::Settings;
+use crate::file::{self, Limit};
 use crate::run::Call;
 use crate::text;
 
@@ -69,7 +69,7 @@ impl Snapshot {
     pub fn is_at(path: &Path) -> bool {
         const HEAD_BYTES: u64 = 1024;
         let mut head = Vec::new();
-        drop(File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)));
+        drop(file::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)));
         let has = |bytes: &[u8], keys: &[&str]| {
             let text = String::from_utf8_lossy(bytes).replace('\0', "");
             keys.iter().all(|key| text.contains(&format!("\"{key}\":")))
@@ -77,12 +77,14 @@ impl Snapshot {
         // A tool that sorts keys puts the calls first.
         has(&head, &["format", "id", "started"])
             || ((has(&head, &["calls"]) || has(&head, &["amendments"]))
-                && std::fs::read(path).is_ok_and(|whole| has(&whole, &["format", "rewind"])))
+                && file::read(path, Limit::State)
+                    .is_ok_and(|whole| has(&whole, &["format", "rewind"])))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display();
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let bytes =
+            file::read(path, Limit::State).with_context(|| format!("cannot read {name}"))?;
         let json = text::decode_data(&bytes).context("it is not text");
         json.and_then(|json| parse_versioned(json.as_bytes()))
             .with_context(|| {
@@ -112,8 +114,7 @@ impl Snapshot {
     /// A history of this one round. It takes `state` on trust; `verify` does not.
     pub fn into_history(self) -> Result<History> {
         let mut start = Value::clone(&self.state);
-        json_patch::patch(&mut start, &self.rewind)
-            .context("its `rewind` does not fit its `state`")?;
+        super::patch(&mut start, &self.rewind).context("its `rewind` does not fit its `state`")?;
         ensure!(
             self.round as usize == self.earlier.len() + 1,
             "its `round` does not follow its `earlier` rounds"

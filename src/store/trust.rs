@@ -3,12 +3,12 @@
 //! A recording may come from anyone, so the servers, key variables and folders that it names are
 //! used only if they are in this file, in the user's own state folder.
 
-use std::fs::{self, OpenOptions};
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::file::{self, Limit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "grant", rename_all = "snake_case")]
@@ -38,10 +38,8 @@ fn path() -> Result<PathBuf> {
 
 /// A missing file or a damaged line grants nothing.
 pub fn granted() -> Vec<Grant> {
-    let lines = path()
-        .and_then(|path| Ok(fs::read_to_string(path)?))
-        .unwrap_or_default();
-    lines
+    let bytes = path().and_then(|path| Ok(file::read(&path, Limit::State)?));
+    String::from_utf8_lossy(&bytes.unwrap_or_default())
         .lines()
         .filter_map(|line| serde_json::from_str(line).ok())
         .collect()
@@ -56,8 +54,5 @@ pub fn grant(grants: &[Grant]) -> Result<()> {
     for grant in grants.iter().filter(|grant| !known.contains(grant)) {
         lines += &(serde_json::to_string(grant)? + "\n");
     }
-    (path.parent().map_or(Ok(()), fs::create_dir_all))
-        .and_then(|()| OpenOptions::new().create(true).append(true).open(&path))
-        .and_then(|mut file| file.write_all(lines.as_bytes()))
-        .with_context(|| format!("cannot write {}", path.display()))
+    file::append_lines(&path, &lines).map_err(|error| file::cannot_write(&path, error))
 }

@@ -105,6 +105,11 @@ pub fn addresses(text: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
+    use crate::testing::jumble;
+    use crate::text::references;
+
     use super::*;
 
     #[test]
@@ -133,5 +138,22 @@ mod tests {
     fn addresses_end_at_punctuation() {
         let text = "see https://a.example/x. 或（http://b.example）";
         assert_eq!(addresses(text), ["https://a.example/x", "http://b.example"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_marks_are_in_order_and_a_source_keeps_none(
+            text in jumble("[|]|【|】|[1]|^|1|4294967295|-|–|,|、|`| |\n|a|潮|http://|(|)|: |## References\n"),
+        ) {
+            let marks = marks(&text);
+            prop_assert!(marks.is_sorted_by(|a, b| a.range.end <= b.range.start));
+            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】'])));
+            prop_assert!(cited(&disarm(&text)).is_empty());
+            prop_assert!(addresses(&text).iter().all(|own| own.starts_with("http")));
+            prop_assert!(references::body(&text).len() <= text.len() + 1);
+            drop((references::listed(&text), references::with_numbers(&text, |_| Some(1))));
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Numbers and values as people read them.
 
+use std::path::MAIN_SEPARATOR;
+
 use serde_json::Value;
 
 /// `410`, `6.3k`, `300k`, `1.2M`.
@@ -80,6 +82,15 @@ pub fn plural(n: usize, noun: &str) -> String {
         _ if n == 1 => format!("1 {noun}"),
         Some(stem) => format!("{n} {stem}ies"),
         None => format!("{n} {noun}s"),
+    }
+}
+
+/// `text` as one word of a command that the user may paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/-_.:=".contains(c) || c == MAIN_SEPARATOR;
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

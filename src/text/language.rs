@@ -60,6 +60,12 @@ pub fn estimate_tokens(text: &str) -> u64 {
     text.chars().map(quarters).sum::<u64>().div_ceil(4)
 }
 
+/// A bound below any real count: a word is a token or more, and five Chinese characters are two.
+pub fn least_tokens(text: &str) -> u64 {
+    let han = text.chars().filter(|c| is_han(*c)).count();
+    ((count_words(text) - han) * 9 / 10 + han * 2 / 5) as u64
+}
+
 /// Letters and digits joined by hyphens: safe as part of a file name on every system.
 pub fn slug(text: &str) -> String {
     const MAX_CHARS: usize = 40;

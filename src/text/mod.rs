@@ -17,11 +17,11 @@ pub mod secrets;
 mod sentences;
 mod terms;
 
-pub use cells::{inert, one_line, pad, pad_left, tail, truncate, width, wrap};
+pub use cells::{inert, one_line, pad, pad_left, steers, tail, truncate, width, wrap};
 pub use decode::{decode, decode_data};
 pub use digest::digest;
 pub use format::preview;
-pub use language::{Language, count_words, estimate_tokens, is_han, slug};
+pub use language::{Language, count_words, estimate_tokens, is_han, least_tokens, slug};
 pub use likeness::Likeness;
 pub use pattern::pattern;
 pub use sentences::sentences;

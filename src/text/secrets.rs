@@ -116,7 +116,7 @@ fn shapes() -> &'static Regex {
 }
 
 /// Secrets whose very text is known, so that they are found in any shape.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Known(Vec<String>);
 
 impl Known {
@@ -148,6 +148,28 @@ impl Known {
         self.0
             .iter()
             .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    /// A short key may be a placeholder, such as the name of the local server that it is for.
+    pub fn is_surely_in(&self, text: &str) -> bool {
+        let mut long = self.0.iter().filter(|secret| secret.len() >= 2 * SHORTEST);
+        long.any(|secret| text.contains(secret))
+    }
+
+    /// `text` up to where a secret may have begun, for text that comes in pieces.
+    pub fn without_opening<'a>(&self, text: &'a str) -> &'a str {
+        let opening = |secret: &String| {
+            let searched = text.rfind(secret).map_or(0, |at| at + secret.len());
+            let first = searched.max(text.len().saturating_sub(secret.len()));
+            (first..text.len())
+                .find(|at| text.get(*at..).is_some_and(|end| secret.starts_with(end)))
+        };
+        &text[..self
+            .0
+            .iter()
+            .filter_map(opening)
+            .min()
+            .unwrap_or(text.len())]
     }
 
     pub fn hide(&self, text: &str) -> String {
@@ -205,5 +227,18 @@ mod tests {
         let mut hidden = state.clone();
         hide_secrets(&mut hidden);
         assert_eq!(hidden, state);
+    }
+
+    #[test]
+    fn a_key_that_comes_in_pieces_is_held_back_until_it_is_whole() {
+        let mut known = Known::default();
+        known.extend(["sk-12345678s"].into_iter());
+        for (text, ready) in [
+            ("潮 sk-123", "潮 "),
+            ("a sk-12345678s", "a sk-12345678s"),
+            ("a sk-9", "a sk-9"),
+        ] {
+            assert_eq!(known.without_opening(text), ready);
+        }
     }
 }

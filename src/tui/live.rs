@@ -68,7 +68,7 @@ impl Job {
                     kept.drain(..kept.ceil_char_boundary(kept.len() - KEPT_BYTES));
                 }
             }
-            Live::Retrying { lane, text } => {
+            Live::Retrying { lane, text } | Live::Waiting { lane, text } => {
                 let stream = self.streams.entry(lane).or_default();
                 (stream.text, stream.is_retrying) = (text, true);
             }
@@ -82,11 +82,15 @@ impl Job {
         }
     }
 
-    /// The oldest reply that is still coming in, so that the screen does not flit between them.
+    /// A wait, else the oldest reply that is still coming in, so that the screen does not flit.
     pub fn stream(&self) -> Option<&Stream> {
         let open = || self.streams.values().filter(|stream| !stream.is_answered);
         let speaking = open().find(|stream| !stream.text.is_empty());
-        speaking.or(open().next()).or(self.streams.values().last())
+        let waiting = open().find(|stream| stream.is_retrying);
+        waiting
+            .or(speaking)
+            .or(open().next())
+            .or(self.streams.values().last())
     }
 
     pub fn calls_in_flight(&self) -> usize {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crossterm::event::{
-    Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind,
-};
+use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use insta::assert_snapshot;
 use proptest::prelude::*;
 use ratatui::Terminal;
@@ -58,9 +56,9 @@ fn open(run: &Run, round: u32, width: u16, height: u16) -> App {
     app
 }
 
-/// Arrows, `⏎`, `⇥` and `⎋` stand for those keys. Returns the effect of the last key.
-fn press(app: &mut App, keys: &str) -> Option<Effect> {
-    let code = |key| match key {
+/// Arrows, `⏎`, `⇥` and `⎋` stand for those keys.
+fn key(key: char) -> Event {
+    let code = match key {
         '←' => KeyCode::Left,
         '→' => KeyCode::Right,
         '↑' => KeyCode::Up,
@@ -70,9 +68,12 @@ fn press(app: &mut App, keys: &str) -> Option<Effect> {
         '⎋' => KeyCode::Esc,
         other => KeyCode::Char(other),
     };
-    let events = keys
-        .chars()
-        .map(|key| Message::Input(Event::Key(KeyEvent::from(code(key)))));
+    Event::Key(code.into())
+}
+
+/// Returns the effect of the last key.
+fn press(app: &mut App, keys: &str) -> Option<Effect> {
+    let events = keys.chars().map(|own| Message::Input(key(own)));
     events.fold(None, |_, event| app.update(event))
 }
 
@@ -252,22 +253,46 @@ async fn the_mouse_selects_and_opens() {
     assert!(screen(&app).contains("Report of round 3"));
 }
 
-#[tokio::test]
-async fn no_keys_clicks_or_sizes_break_a_frame() {
-    let run = demo(Language::Chinese).await;
-    let clicks = prop::collection::vec((0..130u16, 0..45u16), 0..4);
+/// Any bound key, a resize, or the mouse.
+fn any_event() -> impl Strategy<Value = Event> {
+    let bound = BINDINGS.iter().flat_map(|binding| binding.keys.split(' '));
+    let keys = bound
+        .filter_map(|name| name.parse().ok())
+        .chain("⇥⇥⇥⎋⎋ ".chars());
+    let keys = Vec::from_iter(keys.map(key));
+    let side = |most: u16| prop_oneof![1..4u16, 1..most];
+    let kinds = [
+        MouseEventKind::Down(MouseButton::Left),
+        MouseEventKind::ScrollDown,
+    ];
+    let mouse = (prop::sample::select(kinds.to_vec()), 0..130u16, 0..45u16);
+    prop_oneof![
+        6 => prop::sample::select(keys),
+        1 => Just(Event::Key(KeyCode::Enter.into())),
+        1 => Just(Event::Paste("电 x".to_owned())),
+        2 => (side(200), side(60)).prop_map(|(width, height)| Event::Resize(width, height)),
+        2 => mouse.prop_map(|(kind, column, row)| {
+            Event::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
+        }),
+    ]
+}
+
+#[test]
+fn fuzz_no_keys_clicks_or_resizes_break_a_frame() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let config = ProptestConfig {
-        cases: 60,
+        cases: 24,
         ..testing::seeded()
     };
-    proptest!(config, |(width in 1..130u16, height in 1..45u16, keys in "[←→↑↓⏎⏎⇥⎋1234567cgGbiy?:/nsdmBSF电]{0,12}", clicks in clicks)| {
-        let mut app = open(&run, 2, width, height);
-        press(&mut app, &keys);
-        clicks.into_iter().for_each(|(column, row)| click_at(&mut app, column, row));
-        for line in screen(&app).lines() {
-            prop_assert!(text::width(line) <= width.into());
+    proptest!(config, |(first in "[1-7]", events in prop::collection::vec(any_event(), 0..25))| {
+        let mut debugging = Debugging::of("demo-zh", 120, 36);
+        for event in first.chars().map(key).chain(events) {
+            runtime.block_on(debugging.send(event));
+            for line in screen(&debugging.app).lines() {
+                prop_assert!(text::width(line) <= debugging.app.area.width.into());
+            }
         }
-        for (_, panel) in app.visible() {
+        for (_, panel) in debugging.app.visible() {
             let is_drawn = panel.sheet.width >= 20;
             let widest = panel.sheet.rows.iter().map(|row| super::widgets::width_of(row)).max();
             prop_assert!(!is_drawn || widest.unwrap_or(0) <= panel.sheet.width);
@@ -297,35 +322,39 @@ impl Debugging {
     }
 
     async fn press(&mut self, keys: &str) -> String {
-        for key in keys.chars() {
-            let Some(Effect::Replay(command)) = press(&mut self.app, &key.to_string()) else {
-                continue;
-            };
-            let controls = Controls {
-                breakpoints: watch::channel(self.app.breakpoints.clone()).1,
-                ..Controls::default()
-            };
-            let result = obey(
-                command,
-                &mut self.replay,
-                self.out.path(),
-                (&Reading::default(), &None),
-                &controls,
-                &drop,
-            )
-            .await;
-            let mut view = self.replay.as_ref().unwrap().view().unwrap();
-            view.last_step
-                .iter_mut()
-                .flat_map(|(.., calls)| calls)
-                .for_each(|call| Arc::make_mut(call).ms = 300);
-            let result = result.map_err(|error| format!("{error:#}"));
-            self.app.update(Message::Replay(Progress::Done(
-                Some(Box::new(view)),
-                result,
-            )));
+        for own in keys.chars() {
+            self.send(key(own)).await;
         }
         screen(&self.app)
+    }
+
+    async fn send(&mut self, event: Event) {
+        let Some(Effect::Replay(command)) = self.app.update(Message::Input(event)) else {
+            return;
+        };
+        let controls = Controls {
+            breakpoints: watch::channel(self.app.breakpoints.clone()).1,
+            ..Controls::default()
+        };
+        let result = obey(
+            command,
+            &mut self.replay,
+            self.out.path(),
+            (&Reading::default(), &None),
+            &controls,
+            &drop,
+        )
+        .await;
+        let mut view = self.replay.as_ref().unwrap().view().unwrap();
+        view.last_step
+            .iter_mut()
+            .flat_map(|(.., calls)| calls)
+            .for_each(|call| Arc::make_mut(call).ms = 300);
+        let result = result.map_err(|error| format!("{error:#}"));
+        self.app.update(Message::Replay(Progress::Done(
+            Some(Box::new(view)),
+            result,
+        )));
     }
 }
 

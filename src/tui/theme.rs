@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use ratatui::style::{Color, Modifier, Style};
 
 use crate::config::nearest;
+use crate::file::{self, Limit};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("dark", include_str!("../../themes/dark.toml")),
@@ -63,10 +64,12 @@ impl Theme {
             Some(theme) => theme?,
             None => {
                 let names = BUILT_IN.map(|(name, _)| name).join(", ");
-                let source = std::fs::read_to_string(name).with_context(|| {
-                    format!("--theme {name} is none of {names}, nor a file that can be read")
-                })?;
-                Self::parse(&source).with_context(|| format!("cannot use the theme {name}"))?
+                let source =
+                    file::read_named(name.as_ref(), Limit::Settings).with_context(|| {
+                        format!("--theme {name} is none of {names}, nor a file that can be read")
+                    })?;
+                Self::parse(&String::from_utf8_lossy(&source))
+                    .with_context(|| format!("cannot use the theme {name}"))?
             }
         };
         let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());

@@ -50,6 +50,7 @@ fn flaw(error: &serde_json::Error, line: usize) -> Flaw {
     let message = error.to_string();
     match error.is_eof() {
         true => Flaw::CutOff(line),
+        false if message.starts_with("recursion limit") => Flaw::TooDeep(line),
         false => Flaw::Malformed(line, message.split(" at line").take(1).collect()),
     }
 }

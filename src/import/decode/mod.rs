@@ -4,7 +4,7 @@ mod json;
 mod objects;
 mod python;
 
-pub use objects::{is_message, normalise};
+pub use objects::{as_text, is_message, normalise};
 
 use serde_json::Value;
 
@@ -32,6 +32,8 @@ pub enum Flaw {
     CutOff(usize),
     #[error("is not valid JSON at line {0} ({1}); {SAVE_JSON}")]
     Malformed(usize, String),
+    #[error("is nested more than 127 levels deep at line {0}; leave that part out of the state")]
+    TooDeep(usize),
     #[error("is a pickle, which is never loaded, since loading one runs code; {SAVE_JSON}")]
     Pickle,
     #[error("is YAML with Python object tags, which only Python can read; {SAVE_JSON}")]
@@ -99,4 +101,43 @@ pub fn parse_answer(bytes: &[u8]) -> Option<Value> {
 /// Protocols 2 to 5 announce themselves; 0 and 1 are known by how a dict begins.
 fn is_pickle(bytes: &[u8]) -> bool {
     matches!(bytes, [0x80, 2..=5, ..]) || bytes.starts_with(b"(dp0") || bytes.starts_with(b"}q\0")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::testing::{json_value, jumble};
+
+    use super::*;
+
+    const PIECES: &str = r#"{|}|[|]|(|)|"a"|'b'|:|,|=| |\|"|'|1e999|-0|NaN|None|\ud83d|\U0001|\x4|Doc(|a=|page_content='|' metadata=|"type":"constructor"|"lc":1|"id":["x"]|"args":|"__lc_escaped__":|潮"#;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_a_state_gives_values_or_a_flaw(text in jumble(PIECES), stray in any::<Vec<u8>>()) {
+            for bytes in [text.as_bytes(), &stray] {
+                let mut decoded = decode(bytes);
+                prop_assert!(!decoded.values.is_empty() || decoded.flaw.is_some());
+                decoded.values.iter_mut().for_each(normalise);
+            }
+            let mut printed = Value::from(text.clone());
+            normalise(&mut printed);
+            prop_assert!(printed.is_object() || printed == text);
+        }
+
+        #[test]
+        fn fuzz_valid_json_is_kept_and_no_cut_passes_for_whole(
+            value in json_value(),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let state = serde_json::json!({ "state": value });
+            let text = state.to_string().replace('\u{feff}', "\\ufeff");
+            let decoded = json::values(&text);
+            prop_assert_eq!((decoded.values, decoded.flaw), (vec![state], None));
+            prop_assert!(decode(&text.as_bytes()[..cut.index(text.len())]).flaw.is_some());
+        }
+    }
 }

@@ -4,6 +4,8 @@ use serde_json::{Map, Value};
 
 use super::python;
 
+const MAX_DEPTH: usize = 32;
+const MAX_PRINTED_CHARS: usize = 1000;
 const MESSAGE_CLASSES: [(&str, &str); 4] = [
     ("HumanMessage", "human"),
     ("AIMessage", "ai"),
@@ -12,14 +14,28 @@ const MESSAGE_CLASSES: [(&str, &str); 4] = [
 ];
 
 pub fn normalise(value: &mut Value) {
-    if let Some(plain) = unwrapped(value) {
+    normalise_at(value, 0);
+}
+
+/// A printed object may hold another in its text, and so on without end.
+fn normalise_at(value: &mut Value, depth: usize) {
+    if let Some(plain) = (depth < MAX_DEPTH).then(|| unwrapped(value)).flatten() {
         *value = plain;
     }
+    let inner = |own| normalise_at(own, depth + 1);
     match value {
-        Value::Array(items) => items.iter_mut().for_each(normalise),
-        Value::Object(fields) => fields.values_mut().for_each(normalise),
+        Value::Array(items) => items.iter_mut().for_each(inner),
+        Value::Object(fields) => fields.values_mut().for_each(inner),
         _ => {}
     }
+}
+
+/// A value where only text can stand, as in the key of a map.
+///
+/// It is cut short, since a key within a key doubles the backslashes at each level.
+pub fn as_text(value: &Value) -> String {
+    let printed = || value.to_string().chars().take(MAX_PRINTED_CHARS).collect();
+    value.as_str().map_or_else(printed, String::from)
 }
 
 /// LangChain's or OpenAI's.

@@ -134,8 +134,7 @@ impl<'a> Reader<'a> {
         while !self.eat("}") {
             let key = self.value(depth + 1)?;
             self.eat(":").then_some(())?;
-            let key = key.as_str().map_or_else(|| key.to_string(), String::from);
-            fields.insert(key, self.value(depth + 1)?);
+            fields.insert(super::as_text(&key), self.value(depth + 1)?);
             self.eat(",");
         }
         Some(Value::Object(fields))

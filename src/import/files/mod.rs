@@ -15,6 +15,7 @@ use serde_json::json;
 use super::decode::{Flaw, decode, normalise};
 use super::trace::{FileFacts, Trace};
 use super::{Mapping, Reading};
+use crate::file::{self, Limit};
 use crate::text;
 use crate::text::secrets::hide_secrets;
 
@@ -144,7 +145,7 @@ impl File {
             flaw: None,
             is_being_written: false,
         };
-        let flaw = match std::fs::read(path) {
+        let flaw = match file::read(path, Limit::State) {
             Err(error) => {
                 return Self {
                     flaw: Some(format!("cannot be read: {error}")),

@@ -3,7 +3,7 @@
 use rmpv::ValueRef;
 use serde_json::{Value, json};
 
-use crate::import::decode::decode;
+use crate::import::decode::{as_text, decode};
 use crate::text::secrets::HIDDEN;
 
 /// Extensions are msgpack within msgpack, so the reader's own limit does not cover them.
@@ -52,8 +52,7 @@ fn convert(packed: &ValueRef, depth: usize) -> Option<Value> {
         ValueRef::Array(items) => items.iter().map(inner).collect::<Option<_>>()?,
         ValueRef::Map(entries) => {
             let entry = |(key, value): &(ValueRef, ValueRef)| {
-                let key = convert(key, depth + 1)?;
-                let key = key.as_str().map_or_else(|| key.to_string(), String::from);
+                let key = as_text(&convert(key, depth + 1)?);
                 Some((key, convert(value, depth + 1)?))
             };
             Value::Object(entries.iter().map(entry).collect::<Option<_>>()?)
@@ -72,7 +71,7 @@ fn extension(code: i8, mut payload: Value) -> Value {
         6 => format!(
             "‹array of {}, shape {}›",
             payload[0].as_str().unwrap_or("?"),
-            payload[1]
+            as_text(&payload[1])
         )
         .into(),
         7 => payload,
@@ -83,7 +82,7 @@ fn extension(code: i8, mut payload: Value) -> Value {
 
 fn object(code: i8, class: &str, arguments: Value) -> Value {
     let parts = arguments.as_array().into_iter().flatten();
-    let parts = parts.map(|part| part.as_str().map_or_else(|| part.to_string(), String::from));
+    let parts = parts.map(as_text);
     match (code, class) {
         (_, "SecretStr" | "SecretBytes") => HIDDEN.into(),
         (_, "Send") => json!({ "node": arguments[0], "arg": arguments[1] }),
@@ -107,4 +106,70 @@ fn float(n: f64) -> Value {
 
 fn bytes(blob: &[u8]) -> Value {
     format!("‹{}›", crate::text::format::plural(blob.len(), "byte")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rmpv::Value as Packed;
+
+    use super::*;
+
+    fn packed(value: &Packed) -> Vec<u8> {
+        let mut blob = Vec::new();
+        rmpv::encode::write_value(&mut blob, value).unwrap();
+        blob
+    }
+
+    fn any_packed() -> impl Strategy<Value = Packed> {
+        let classes = prop::sample::select(vec!["Send", "Overwrite", "PosixPath", "date", "潮"]);
+        let leaf = prop_oneof![
+            Just(Packed::Nil),
+            any::<i64>().prop_map(Packed::from),
+            prop::num::f64::ANY.prop_map(Packed::from),
+            classes.prop_map(Packed::from),
+        ];
+        leaf.prop_recursive(6, 32, 4, |inner| {
+            let list = prop::collection::vec(inner.clone(), 0..4)
+                .prop_map(Packed::Array)
+                .boxed();
+            let object =
+                (-1..10i8, list.clone()).prop_map(|(code, own)| Packed::Ext(code, packed(&own)));
+            let map = prop::collection::vec((inner.clone(), inner), 0..3).prop_map(Packed::Map);
+            prop_oneof![list, object, map]
+        })
+    }
+
+    #[test]
+    fn a_small_blob_never_becomes_a_huge_value() {
+        let keys = (0..90).fold(Packed::from("x"), |key, _| {
+            Packed::Map(vec![(key, 1.into())])
+        });
+        assert!(value("msgpack", &packed(&keys)).unwrap().to_string().len() < 10_000);
+        for blob in [
+            vec![0x91; 1_000_000],
+            vec![0xdd, 0xff, 0xff, 0xff, 0xff],
+            vec![0xdb, 0xff, 0xff, 0xff, 0xff],
+        ] {
+            assert_eq!(value("msgpack", &blob), Err(Sealed::Damaged));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_a_whole_blob_is_read_and_a_cut_one_is_sealed(
+            whole in any_packed(),
+            at in any::<prop::sample::Index>(),
+            stray in any::<u8>(),
+        ) {
+            let mut blob = packed(&whole);
+            let at = at.index(blob.len());
+            prop_assert!(value("msgpack", &blob).is_ok());
+            prop_assert_eq!(value("msgpack", &blob[..at]), Err(Sealed::Damaged));
+            blob[at] = stray;
+            prop_assert!(matches!(value("msgpack", &blob), Ok(_) | Err(Sealed::Damaged)));
+        }
+    }
 }

@@ -2,7 +2,6 @@
 //!
 //! Its top-level keys hold for the whole folder, and a table for the file or series that it names.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::{Mapping, role};
+use crate::file::{self, Limit};
 use crate::run::ChosenBy;
 use crate::text;
 
@@ -55,16 +55,14 @@ impl Mapping {
         for (role, choice) in &self.0 {
             table[role.name()] = toml_edit::value(choice.to_string());
         }
-        let draft = file.with_extension("toml.draft");
-        fs::write(&draft, document.to_string())
-            .and_then(|()| fs::rename(&draft, &file))
+        file::replace(&file, &document.to_string())
             .with_context(|| format!("cannot write {}; use --map instead", file.display()))?;
         Ok(file)
     }
 }
 
 fn read(file: &Path) -> Result<DocumentMut> {
-    let bytes = match fs::read(file) {
+    let bytes = match file::read(file, Limit::Settings) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         bytes => bytes.with_context(|| format!("cannot read {}", file.display()))?,
     };

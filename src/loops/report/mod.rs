@@ -33,7 +33,7 @@ pub struct ReportLoop;
 
 impl Loop for ReportLoop {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn steps(&self) -> &'static [&'static str] {

@@ -32,7 +32,9 @@ use crate::import::{Reading, Tracker};
 use crate::run::{Call, Parent, Run, Step};
 use crate::services::process::Process;
 use crate::services::proxy::Proxy;
-use crate::store::{Ending, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall};
+use crate::store::{
+    Ending, Naming, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall,
+};
 use crate::text::secrets::Known;
 
 /// The shortest wait between two looks at the program's files.
@@ -104,11 +106,15 @@ impl Recording {
         } else {
             name.into_owned()
         };
-        let folder = RunFolder::create(&program.out, &name, &jiff::ZonedDateTime::now())?;
+        let naming = Naming {
+            parent: &program.out,
+            subject: &name,
+        };
+        let journal = ProgramJournal::create(naming, header)?;
         Ok(Self {
-            journal: ProgramJournal::create(&folder, header)?,
+            folder: journal.folder().clone(),
+            journal,
             program,
-            folder,
             replayed,
         })
     }

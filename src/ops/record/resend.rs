@@ -1,6 +1,6 @@
 //! Sends a recorded request again, with no program behind it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
@@ -12,6 +12,9 @@ use crate::run::Usage;
 use crate::services::http;
 use crate::services::proxy::{Incoming, Route};
 use crate::store::SeenCall;
+
+/// That of OpenAI's own client, with which the request was most likely made.
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A recorded request to a model, to be sent to the server that the user names.
 pub struct Resend<'a> {
@@ -59,11 +62,10 @@ impl<'a> Resend<'a> {
     pub async fn send(&self) -> Result<SeenCall> {
         let (server, secrets) = (&self.servers.model, self.servers.secrets());
         let (call, sent) = (self.asked.to_call(Timestamp::now()), Instant::now());
-        let request = http::builder_for(server).build()?.post(format!(
-            "{}{}",
-            server.for_request(),
-            self.incoming.target
-        ));
+        let request = http::builder_for(server)
+            .timeout(TIMEOUT)
+            .build()?
+            .post(format!("{}{}", server.for_request(), self.incoming.target));
         let request = request
             .header("content-type", "application/json")
             .body(self.incoming.body.clone());

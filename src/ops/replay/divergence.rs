@@ -18,7 +18,7 @@ pub struct Divergence {
     /// Null where the recording has nothing in this place.
     pub recorded: Value,
     pub actual: Value,
-    /// The recording was made by other step logic, which explains any difference.
+    /// The recording was made by other step logic, which explains any difference but a broken hash.
     pub is_outdated: bool,
     /// What going live would reach and spend, as labelled lines; empty where it would not help.
     pub offer: Vec<(String, String)>,
@@ -68,8 +68,9 @@ impl Replay {
     /// At the next step.
     pub(super) fn divergence(&self, cause: Cause, recorded: Value, actual: Value) -> Divergence {
         let (round, step) = next_step(self.kind, &self.past);
-        let is_outdated =
-            self.branch.is_none() && self.recording.header.revision != self.kind.revision();
+        let is_outdated = self.branch.is_none()
+            && !matches!(cause, Cause::Altered(_))
+            && self.recording.header.revision != self.kind.revision();
         Divergence {
             round,
             step: step.to_owned(),
@@ -109,7 +110,7 @@ impl Replay {
         // By the state that a step leads to, since many patches do the same.
         let result = |step: &StepRecord| {
             let mut state = Value::clone(self.past.state());
-            let state = json_patch::patch(&mut state, &step.changes)
+            let state = crate::store::patch(&mut state, &step.changes)
                 .ok()
                 .map(|()| state);
             json!({

@@ -8,7 +8,7 @@ use super::{Branch, Replay};
 use crate::engine::{Recorder, step_index, step_name, step_names};
 use crate::ops::{launch, permit};
 use crate::run::{Call, Parent};
-use crate::store::{Event, Header, Journal, Position, RunFolder};
+use crate::store::{Event, Header, Journal, Naming, Position};
 
 impl Replay {
     /// Forks here, with any edits. With none, this rolls the run back to the cursor.
@@ -71,13 +71,13 @@ impl Replay {
                 .cloned(),
         );
         events.extend((keeps_spares && !calls.is_empty()).then_some(Event::Spare { calls }));
-        let folder = RunFolder::create(
-            &self.out,
-            &format!("fork {}", self.past.settings.goal),
-            &now,
-        )?;
-        let (journal, history) = Journal::create(&folder, events)?;
-        let recorder = Recorder::on_disk(self.kind, folder.clone(), journal, history)?;
+        let naming = Naming {
+            parent: &self.out,
+            subject: &format!("fork {}", self.past.settings.goal),
+        };
+        let (journal, history) = Journal::create(naming, events)?;
+        let folder = journal.folder().clone();
+        let recorder = Recorder::on_disk(self.kind, journal, history)?;
 
         (self.recording, self.path, self.own) = (
             recorder.history().clone(),
@@ -91,13 +91,13 @@ impl Replay {
     /// The lock is held only while steps run, so that an idle fork does not pass for a running one.
     pub(super) fn reopen(&self) -> Result<Recorder> {
         let folder = self.own.clone().context("there is no fork to go on with")?;
-        let (journal, history) = Journal::reopen(&folder)?;
+        let (journal, history) = Journal::reopen(&folder, |_| self.kind.first_state())?;
         ensure!(
             history.position() == self.recording.position(),
             "another process has gone on with {}; open it again",
             folder.path().display()
         );
-        let mut recorder = Recorder::on_disk(self.kind, folder, journal, history)?;
+        let mut recorder = Recorder::on_disk(self.kind, journal, history)?;
         if recorder.history().suspension.is_some() {
             recorder.resume()?;
         }

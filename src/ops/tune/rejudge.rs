@@ -15,7 +15,7 @@ use crate::ops::replay::Stepper;
 use crate::run::{Evaluation, Parent, Round, Run, Usage};
 use crate::store::notes::{Noise, Note, Notes};
 use crate::store::{
-    Ending, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall, StateFacts,
+    Ending, Naming, ProgramEvent, ProgramHeader, ProgramJournal, SeenCall, StateFacts,
 };
 use crate::text::format::{self, cost, count, plural};
 
@@ -172,17 +172,17 @@ fn changes(asked: &Rejudging) -> Vec<String> {
 pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> Result<Rejudged> {
     let (run, judge) = (followed.run(), Judge::choose(followed, asked, means)?);
     let (rounds, services) = (asked.each(run)?, judge.connect()?);
-    let folder = RunFolder::create(
-        &means.out,
-        &format!("fork judge {}", run.goal),
-        &jiff::ZonedDateTime::now(),
-    )?;
+    let naming = Naming {
+        parent: &means.out,
+        subject: &format!("fork judge {}", run.goal),
+    };
     let header = ProgramHeader {
         is_stepped: true,
         setup: vec![("judge".to_owned(), judge.name())],
         ..ProgramHeader::new("tune".to_owned())
     };
-    let mut journal = ProgramJournal::create(&folder, header)?;
+    let mut journal = ProgramJournal::create(naming, header)?;
+    let folder = journal.folder().clone();
     let what = if asked.samples.is_some() {
         "one report judged again and again by"
     } else {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::analysis::Tuning;
+use crate::file::{self, Limit};
 use crate::run::Run;
 use crate::text;
 
@@ -73,15 +74,12 @@ impl Saving {
             self.new.clone()
         };
         let target = self.path.canonicalize().unwrap_or(self.path.clone());
-        let draft = target.with_extension("toml.draft");
-        fs::write(&draft, text)
-            .and_then(|()| fs::rename(&draft, target))
-            .with_context(|| format!("cannot write {path}"))
+        file::replace(&target, &text).map_err(|error| file::cannot_write(&self.path, error))
     }
 }
 
 fn read(path: &Path) -> Result<String> {
-    match fs::read(path) {
+    match file::read(path, Limit::Settings) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         bytes => bytes
             .map_err(Into::into)

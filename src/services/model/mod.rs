@@ -5,7 +5,7 @@ mod refusal;
 mod reply;
 mod transport;
 
-use std::cell::Cell;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -14,22 +14,26 @@ use futures::StreamExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout_at};
 
 pub use reply::Completion;
 
 use self::dialect::Dialect;
 use self::refusal::{Cause, Refusal};
 use self::transport::Mishap;
-use super::{Next, Setback};
+use super::{Next, Setback, http};
 use crate::config::{Model, Role, nearest};
 use crate::run::{Fault, Message, Usage};
-use crate::text::estimate_tokens;
+use crate::text::secrets::Known;
+use crate::text::{estimate_tokens, format, least_tokens};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 /// Characters per allowed token, beyond which a server is taken to ignore the output limit.
-const RUNAWAY_BYTES_PER_TOKEN: u64 = 40;
-/// Local servers take any word as a key; hiding such a word would only garble errors.
-const MIN_SECRET_CHARS: usize = 8;
+const RUNAWAY_BYTES_PER_TOKEN: u64 = 20;
+/// A reply that has begun has stalled once it is silent for this share of the timeout.
+const STALL_SHARE: f64 = 1.0 / 3.0;
+
+const UNFINISHED: &str = "sent a reply that ended before it was finished";
 
 /// A request as the loop means it, before any server's dialect is applied.
 #[derive(Clone, Debug, Serialize)]
@@ -47,6 +51,12 @@ impl Chat {
             .map(|message| estimate_tokens(&message.content))
             .sum()
     }
+
+    /// Fewer tokens than any tokenizer makes of the prompt.
+    pub fn least_input(&self) -> u64 {
+        let least = |message: &Message| least_tokens(&message.content);
+        self.messages.iter().map(least).sum()
+    }
 }
 
 pub struct ModelClient {
@@ -54,7 +64,7 @@ pub struct ModelClient {
     model: Model,
     key: String,
     client: async_openai::Client<OpenAIConfig>,
-    dialect: Cell<Dialect>,
+    dialect: Arc<Mutex<Dialect>>,
     slots: Semaphore,
 }
 
@@ -73,10 +83,28 @@ impl ModelClient {
             role,
             client: transport::client(&model.base_url, &key)?,
             key,
-            dialect: Cell::default(),
+            dialect: Arc::default(),
             slots: Semaphore::new(model.concurrency),
             model: model.clone(),
         })
+    }
+
+    /// Shares what is learnt from refusals, if `other` is for the same model on the same server.
+    pub fn learn_with(&mut self, other: &Self) {
+        let (own, theirs) = (&self.model, &other.model);
+        if (&own.base_url, &own.model) == (&theirs.base_url, &theirs.model) {
+            self.dialect = other.dialect.clone();
+        }
+    }
+
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn credentials(&self) -> impl Iterator<Item = &str> {
+        [self.key.as_str()]
+            .into_iter()
+            .chain(self.model.base_url.password())
     }
 
     /// Waits until fewer than `concurrency` requests are out.
@@ -124,50 +152,85 @@ impl ModelClient {
         chat: &Chat,
         on_text: &dyn Fn(&str),
     ) -> Result<(Completion, Usage), Setback> {
-        let dialect = self.dialect.get();
+        let body = self.dialect().body(&self.model, chat);
         let mut completion = Completion::default();
-        let receive = async {
-            let body = dialect.body(&self.model, chat);
-            let mut chunks = self
-                .client
-                .chat()
-                .create_stream_byot::<_, Value>(body)
-                .await?;
-            while let Some(chunk) = chunks.next().await {
-                let Some(chunk) = transport::chunk(chunk)? else {
-                    continue;
-                };
-                on_text(&completion.absorb(&chunk));
-                if completion.bytes() / RUNAWAY_BYTES_PER_TOKEN > chat.max_output_tokens {
-                    completion.finish_reason = Some("length".to_owned());
-                    break;
-                }
-            }
-            Ok(())
-        };
-        let received = within(Duration::from_secs_f64(self.model.timeout), receive).await;
+        let receive = self.receive(&body, chat.max_output_tokens, &mut completion, on_text);
+        let received = within(self.timeout(), receive).await;
         let usage = self.model.priced(completion.usage(chat.estimated_input()));
-        let mishap = match received {
-            _ if completion.is_whole(received.is_ok()) => return Ok((completion, usage)),
-            Ok(()) => Mishap::Unreachable("the reply ended before it was finished".to_owned()),
-            Err(mishap) => mishap,
+
+        let mishap = match (received, completion.finish_reason.as_deref()) {
+            _ if !completion.refusal.is_empty() => {
+                Mishap::Declined(format!("declined: {}", http::quote(&completion.refusal)))
+            }
+            (_, Some("content_filter")) => {
+                Mishap::Declined("stopped the reply with its content filter".to_owned())
+            }
+            (received, _) if completion.is_whole(received.is_ok()) => {
+                return Ok((completion, usage));
+            }
+            (Ok(()), None) => Mishap::BrokenOff(UNFINISHED.to_owned()),
+            (Ok(()), Some(reason)) => Mishap::BrokenOff(format!("{UNFINISHED} ({reason})")),
+            (Err(mishap), _) => mishap,
         };
-        let was_served = completion.bytes() > 0 || matches!(mishap, Mishap::TimedOut(_));
-        let usage = if was_served { usage } else { Usage::default() };
+        let was_served = completion.bytes() > 0
+            || !matches!(mishap, Mishap::Unreachable(_) | Mishap::Refused(_));
         Err(Setback {
-            usage,
-            ..self.setback(mishap, Some(dialect))
+            usage: if was_served { usage } else { Usage::default() },
+            ..self.setback(mishap, Some(&body))
         })
     }
 
-    pub async fn embed(&self, text: &str) -> Result<(Vec<f32>, Usage), Setback> {
-        let mut body = json!({ "model": self.model.model, "input": text });
+    async fn receive(
+        &self,
+        body: &Value,
+        max_output_tokens: u64,
+        completion: &mut Completion,
+        on_text: &dyn Fn(&str),
+    ) -> Result<(), Mishap> {
+        let (chat, body) = (self.client.chat(), self.with_extra(body.clone()));
+        let mut chunks = chat.create_stream_byot::<_, Value>(body).await?;
+        let (stall, mut deadline) = (self.timeout().mul_f64(STALL_SHARE), None);
+        loop {
+            // Before the first word, a server may be reading the prompt or thinking in silence.
+            let next = match deadline {
+                None => chunks.next().await,
+                Some(deadline) => timeout_at(deadline, chunks.next()).await.map_err(|_| {
+                    let silence = format::duration(stall.as_millis() as u64);
+                    Mishap::BrokenOff(format!("stalled for {silence} in the middle of a reply"))
+                })?,
+            };
+            let Some(next) = next else { return Ok(()) };
+            let text = transport::chunk(next)?.map(|chunk| completion.absorb(&chunk));
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                deadline = Some(Instant::now() + stall);
+                on_text(&text);
+            }
+            let bytes = completion.bytes();
+            if bytes / RUNAWAY_BYTES_PER_TOKEN > max_output_tokens
+                || bytes > http::MAX_BODY_BYTES as u64
+            {
+                completion.finish_reason = Some("length".to_owned());
+                return Ok(());
+            }
+        }
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs_f64(self.model.timeout)
+    }
+
+    fn with_extra(&self, mut body: Value) -> Value {
         json_patch::merge(&mut body, &self.model.extra.clone().into());
+        body
+    }
+
+    pub async fn embed(&self, text: &str) -> Result<(Vec<f32>, Usage), Setback> {
+        let body = self.with_extra(json!({ "model": self.model.model, "input": text }));
         let receive = async {
             let reply = self.client.embeddings().create_byot::<_, Value>(body).await;
             Ok(transport::chunk(reply)?.unwrap_or_default())
         };
-        let reply = within(Duration::from_secs_f64(self.model.timeout), receive).await;
+        let reply = within(self.timeout(), receive).await;
         let reply = reply.map_err(|mishap| self.setback(mishap, None))?;
         let vector = serde_json::from_value(reply["data"][0]["embedding"].clone())
             .map_err(|_| Setback::refused(format!("{} sent no embedding", self.model.base_url)))?;
@@ -184,8 +247,8 @@ impl ModelClient {
         Ok((vector, self.model.priced(usage)))
     }
 
-    /// `sent` is the dialect of the request that failed, if it was one that can be adjusted.
-    fn setback(&self, mishap: Mishap, sent: Option<Dialect>) -> Setback {
+    /// `sent` is the request that failed, if it was one that can be adjusted.
+    fn setback(&self, mishap: Mishap, sent: Option<&Value>) -> Setback {
         let key = |name: &str| format!("models.{}.{name}", self.role.name());
         let (next, what) = match mishap {
             Mishap::Unreachable(cause) => (
@@ -195,6 +258,8 @@ impl ModelClient {
                     key("base_url")
                 ),
             ),
+            Mishap::BrokenOff(how) => (Next::Wait(None), how),
+            Mishap::Declined(why) => (Next::GiveUp(Fault::Refused), why),
             Mishap::TimedOut(limit) => (
                 Next::Wait(None),
                 format!(
@@ -203,7 +268,11 @@ impl ModelClient {
                     key("timeout")
                 ),
             ),
-            Mishap::Refused(refusal) => {
+            Mishap::Refused(mut refusal) => {
+                // Before the body is cut short, which could leave half a key in it.
+                let mut secrets = Known::default();
+                secrets.extend(self.credentials());
+                refusal.body = secrets.hide(&refusal.body);
                 let (next, remedy) = self.response_to(&refusal, sent);
                 (
                     next,
@@ -215,18 +284,10 @@ impl ModelClient {
             }
         };
         let error = format!("{} at {} {what}", self.model.model, self.model.base_url);
-        let is_secret = self.key.len() >= MIN_SECRET_CHARS;
-        Setback::new(
-            next,
-            if is_secret {
-                error.replace(&self.key, "[key]")
-            } else {
-                error
-            },
-        )
+        Setback::new(next, error)
     }
 
-    fn response_to(&self, refusal: &Refusal, sent: Option<Dialect>) -> (Next, Option<String>) {
+    fn response_to(&self, refusal: &Refusal, sent: Option<&Value>) -> (Next, Option<String>) {
         let (role, variable) = (self.role.name(), &self.model.api_key_env);
         let outage = |remedy: String| (Next::GiveUp(Fault::Outage), Some(remedy));
         match refusal.cause() {
@@ -234,19 +295,25 @@ impl ModelClient {
             Cause::Key if self.key.is_empty() => {
                 outage(format!("put your key in {variable}, which is not set"))
             }
+            Cause::Key if refusal.status == 403 => outage(format!(
+                "check the key in {variable}, and that it may use this model from this region"
+            )),
             Cause::Key => outage(format!("check the key in {variable}")),
             Cause::Credit => outage("add credit to the account".to_owned()),
             Cause::Route => outage(format!(
                 "check models.{role}.model and models.{role}.base_url"
             )),
             Cause::TooLong => (Next::GiveUp(Fault::TooLong), None),
-            Cause::Request => match sent.and_then(|sent| sent.adjusted(&refusal.lowercase())) {
-                Some((dialect, change)) => {
-                    self.dialect.set(dialect.max(self.dialect.get()));
-                    (Next::Adjusted(change.to_owned()), None)
+            Cause::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
+            Cause::Request => {
+                if let Some(own) = self.model.extra.keys().find(|own| refusal.names(own)) {
+                    return outage(format!("correct models.{role}.extra.{own}"));
                 }
-                None => (Next::GiveUp(Fault::Refused), None),
-            },
+                match sent.and_then(|sent| self.dialect().learn(sent, refusal)) {
+                    Some(change) => (Next::Adjusted(change.to_owned()), None),
+                    None => (Next::GiveUp(Fault::Refused), None),
+                }
+            }
         }
     }
 }

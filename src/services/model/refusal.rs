@@ -13,14 +13,22 @@ const NO_CREDIT: [&str; 4] = [
     "spend_limit",
     "usage_limit",
 ];
-const TOO_LONG: [&str; 7] = [
+const CONTEXT: [&str; 6] = [
     "context_length",
     "context length",
     "context_size",
     "context size",
     "context window",
-    "too long",
+    "maximum model length",
+];
+const TOO_MUCH: [&str; 3] = ["too long", "too large", "input length"];
+const OUT_OF_RANGE: [&str; 6] = [
     "too large",
+    "range",
+    "at most",
+    "less than",
+    "maximum",
+    "<=",
 ];
 
 #[derive(Debug)]
@@ -39,6 +47,8 @@ pub(super) enum Cause {
     /// No such path or model.
     Route,
     TooLong,
+    /// The model cannot write as much as the request allows it to.
+    OutputLimit,
     /// Something in this request, such as a field or a moderated word.
     Request,
 }
@@ -46,13 +56,23 @@ pub(super) enum Cause {
 impl Refusal {
     /// The error that a reply with status 200 may hold instead of an answer.
     pub fn inside(reply: &Value) -> Option<Self> {
-        let error = reply.get("error").filter(|error| !error.is_null())?;
-        let code = error["code"]
-            .as_u64()
-            .or_else(|| error["code"].as_str()?.parse().ok());
-        let status = code
-            .filter(|code| (400..600).contains(code))
-            .map_or(500, |code| code as u16);
+        let error = match &reply["error"] {
+            // The shape of an older vLLM.
+            _ if reply["object"] == "error" => reply,
+            error @ Value::Object(fields) if !fields.is_empty() => error,
+            error @ Value::String(text) if !text.is_empty() => error,
+            _ => return None,
+        };
+        let is = |name: &str| error["type"] == name || error["code"] == name;
+        let code = (error["code"].as_u64()).or_else(|| error["code"].as_str()?.parse().ok());
+        let status = match code {
+            Some(code @ 400..600) => code as u16,
+            _ if is("invalid_api_key") || is("authentication_error") => 401,
+            _ if is("model_not_found") => 404,
+            _ if is("rate_limit_exceeded") => 429,
+            _ if is("invalid_request_error") || is("content_filter") => 400,
+            _ => 500,
+        };
         Some(Self {
             status,
             retry_after: None,
@@ -60,19 +80,30 @@ impl Refusal {
         })
     }
 
-    pub fn lowercase(&self) -> String {
-        self.body.to_lowercase()
+    /// Whether it is about the request's `field`: by its `param` if it has one, else by its words.
+    pub fn names(&self, field: &str) -> bool {
+        let json: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let param = json["error"]["param"]
+            .as_str()
+            .filter(|param| !param.is_empty());
+        let mut words =
+            (param.unwrap_or(&self.body)).split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        words.any(|word| word.eq_ignore_ascii_case(field))
     }
 
     pub fn cause(&self) -> Cause {
-        let body = self.lowercase();
+        let body = self.body.to_lowercase();
+        let names_limit = self.names("max_tokens") || self.names("max_completion_tokens");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
         match self.status {
             401 | 403 => Cause::Key,
             402 => Cause::Credit,
             _ if says(&NO_CREDIT) => Cause::Credit,
             413 => Cause::TooLong,
-            400 | 422 | 429 | 500 if says(&TOO_LONG) => Cause::TooLong,
+            400 | 422 | 429 | 500 if says(&CONTEXT) => Cause::TooLong,
+            400 | 422 if names_limit && says(&OUT_OF_RANGE) => Cause::OutputLimit,
+            400 | 422 if says(&TOO_MUCH) => Cause::TooLong,
+            429 if says(&["request too large"]) => Cause::TooLong,
             300..400 | 404 | 405 => Cause::Route,
             408 | 409 | 429 | 500.. => Cause::Busy,
             _ => Cause::Request,

@@ -6,6 +6,9 @@ use serde_json::Value;
 use crate::run::Usage;
 use crate::text::estimate_tokens;
 
+/// Counts, and counts of their parts.
+const USAGE_DEPTH: usize = 3;
+
 /// The chunks of a stream put together, with nothing interpreted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +20,9 @@ pub struct Completion {
     pub finish_reason: Option<String>,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub usage: Value,
+    /// Why the model declined, in place of any content.
+    #[serde(skip)]
+    pub refusal: String,
 }
 
 impl Completion {
@@ -34,8 +40,10 @@ impl Completion {
         };
         let reasoning = part["reasoning_content"]
             .as_str()
+            .filter(|text| !text.is_empty())
             .or(part["reasoning"].as_str());
         self.content += &content;
+        self.refusal += part["refusal"].as_str().unwrap_or_default();
         self.reasoning += reasoning.unwrap_or_default();
         match choice["finish_reason"].as_str() {
             // Some servers put an empty reason in every chunk.
@@ -45,13 +53,13 @@ impl Completion {
             None => {}
         }
         if chunk["usage"].is_object() {
-            self.usage = chunk["usage"].clone();
+            self.usage = shallow(&chunk["usage"], USAGE_DEPTH);
         }
         reasoning.unwrap_or_default().to_owned() + &content
     }
 
     pub(super) fn bytes(&self) -> u64 {
-        (self.content.len() + self.reasoning.len()) as u64
+        (self.content.len() + self.reasoning.len() + self.refusal.len()) as u64
     }
 
     /// The server's counts, with estimates for those that it left out or set to zero.
@@ -77,7 +85,7 @@ impl Completion {
     /// An empty finish reason counts only if the stream also came to its proper end.
     pub(super) fn is_whole(&self, has_ended_well: bool) -> bool {
         match self.finish_reason.as_deref() {
-            None | Some("error") => false,
+            None | Some("error" | "abort" | "insufficient_system_resource") => false,
             Some("") => has_ended_well,
             Some(_) => true,
         }
@@ -88,6 +96,16 @@ impl Completion {
         self.finish_reason
             .as_deref()
             .is_some_and(|reason| reasons.contains(&reason))
+    }
+}
+
+fn shallow(value: &Value, depth: usize) -> Value {
+    match value {
+        Value::Object(fields) if depth > 0 => (fields.iter())
+            .map(|(name, own)| (name.clone(), shallow(own, depth - 1)))
+            .collect(),
+        Value::Object(_) | Value::Array(_) => Value::Null,
+        plain => plain.clone(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
+use futures::{Stream, TryStreamExt};
 use reqwest::Response;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
@@ -13,10 +14,19 @@ use super::refusal::Refusal;
 use crate::config::Address;
 use crate::services::http;
 
+/// Opens an event of our own that says why a stream broke, as the crate would lose the cause.
+const CUT_OFF: &str = "cut off: ";
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Mishap {
     #[error("{0}")]
     Unreachable(String),
+    /// It began to answer, and then did as this says.
+    #[error("{0}")]
+    BrokenOff(String),
+    /// It will not finish this reply, for the reason given.
+    #[error("{0}")]
+    Declined(String),
     #[error("timed out")]
     TimedOut(Duration),
     #[error("{0}")]
@@ -31,10 +41,17 @@ impl From<OpenAIError> for Mishap {
                 Err(other) => Self::Unreachable(other.to_string()),
             },
             OpenAIError::Reqwest(error) => Self::Unreachable(http::cause(&error)),
-            OpenAIError::JSONDeserialize(_, body) => not_json(&body),
-            _ => Self::Unreachable("the connection broke off".to_owned()),
+            OpenAIError::JSONDeserialize(_, body) => match body.strip_prefix(CUT_OFF) {
+                Some(cause) => cut_off(cause),
+                None => not_json(&body),
+            },
+            _ => Self::BrokenOff("closed the connection before the reply was finished".to_owned()),
         }
     }
+}
+
+fn cut_off(cause: &str) -> Mishap {
+    Mishap::BrokenOff(format!("was cut off: {cause}"))
 }
 
 fn not_json(body: &str) -> Mishap {
@@ -97,10 +114,14 @@ async fn send(
     let (status, retry_after) = (response.status(), http::retry_after(&response));
     let is_stream =
         http::header(&response, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"));
-    if status.is_success() && (is_stream || !wants_stream) {
-        return Ok(response);
+    if status.is_success() && is_stream && wants_stream {
+        let last_word =
+            async |cause| Ok::<_, String>(format!("data: {CUT_OFF}{cause}\n\n").into_bytes());
+        let events = reqwest::Body::wrap_stream(whole_events(response).or_else(last_word));
+        return Ok(::http::Response::new(events).into());
     }
-    let body = http::body(response).await.map_err(Mishap::Unreachable)?;
+    let body = http::body(response).await;
+    let body = body.map_err(|cause| cut_off(&cause))?;
     let body = String::from_utf8_lossy(&body).into_owned();
     if !status.is_success() {
         return Err(Mishap::Refused(Refusal {
@@ -109,13 +130,45 @@ async fn send(
             body,
         }));
     }
+    if !wants_stream {
+        return Ok(::http::Response::new(body).into());
+    }
     // The crate would read a whole reply to a stream request as an empty stream.
     let events = match serde_json::from_str::<Value>(&body) {
         Ok(whole) => format!("data: {whole}\n\n"),
-        Err(_) if body.contains("data:") => body,
+        Err(_) if body.contains("data:") => body + "\n\n",
         Err(_) => return Err(not_json(&body)),
     };
     Ok(::http::Response::new(events).into())
+}
+
+/// The crate would hold an event of any length, scan it again for each piece of it, and drop a
+/// last one that no empty line follows.
+fn whole_events(response: Response) -> impl Stream<Item = Result<Vec<u8>, String>> {
+    futures::stream::try_unfold(Some((response, Vec::new())), async |open| {
+        let Some((mut response, mut held)) = open else {
+            return Ok(None);
+        };
+        while let Some(piece) = response
+            .chunk()
+            .await
+            .map_err(|error| http::cause(&error))?
+        {
+            let from = held.len().saturating_sub(1);
+            held.extend(piece.iter().filter(|byte| **byte != b'\r'));
+            if let Some(at) = held[from..].windows(2).rposition(|pair| pair == b"\n\n") {
+                let rest = held.split_off(from + at + 2);
+                return Ok(Some((held, Some((response, rest)))));
+            }
+            if held.len() > http::MAX_BODY_BYTES {
+                return Err(http::too_large());
+            }
+        }
+        // Half an event is no event: the reply then lacks its end, and is known as broken by that.
+        let data = held.strip_prefix(b"data:").unwrap_or_default();
+        let is_whole = serde_json::from_slice::<Value>(data).is_ok();
+        Ok(is_whole.then(|| ([&held[..], b"\n\n"].concat(), None)))
+    })
 }
 
 /// `None` for an empty event, which some servers send to keep the connection open.

@@ -1,6 +1,6 @@
 //! The main text of a web page, without its menus and banners.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use dom_query::{Document, NodeRef};
@@ -55,8 +55,10 @@ pub(super) fn opens(text: &str) -> bool {
 
 /// The title, and the blocks of the main text.
 pub(super) fn blocks(html: &str) -> Result<(Option<String>, Vec<Block>)> {
+    let too_deep = || format!("its markup is nested more than {MAX_DEPTH} levels deep");
+    ensure!(!piles_up_tags(html), too_deep());
     let page = Document::from(html);
-    ensure!(depth(&page) <= MAX_DEPTH, "its markup is nested too deeply");
+    ensure!(depth(&page) <= MAX_DEPTH, too_deep());
     let title = Some(plain::unwrap(&page.select_single("title").text())).filter(|t| !t.is_empty());
     page.select(FURNITURE).remove();
     let mut blocks = Walker::walk(&page);
@@ -81,6 +83,42 @@ fn prose<'a>(blocks: impl Iterator<Item = &'a Block>) -> usize {
         _ => 0,
     };
     blocks.map(length).sum()
+}
+
+/// A guess before parsing, whose time grows with the square of the depth.
+///
+/// It is generous, as real pages leave tags open that the parser closes for them.
+fn piles_up_tags(html: &str) -> bool {
+    const MAX_OPEN: usize = 20 * MAX_DEPTH;
+    const NEVER_NEST: &str = "a area base br col dd dt embed hr img input li link meta option p \
+                              path source td th tr track wbr";
+    let never_nest: HashSet<_> = NEVER_NEST.split(' ').collect();
+    let (mut open, mut counts) = (Vec::new(), HashMap::<&str, usize>::new());
+    let html = html.to_ascii_lowercase();
+    for tag in html.split('<').skip(1) {
+        let rest = tag.strip_prefix('/').unwrap_or(tag);
+        let name = rest
+            .split([' ', '\t', '\n', '/', '>'])
+            .next()
+            .unwrap_or_default();
+        if tag.starts_with('/') {
+            let is_open = counts.get(name).is_some_and(|count| *count > 0);
+            while is_open && let Some(last) = open.pop() {
+                *counts.entry(last).or_default() -= 1;
+                if last == name {
+                    break;
+                }
+            }
+        } else if name.starts_with(|c: char| c.is_ascii_alphabetic()) && !never_nest.contains(name)
+        {
+            open.push(name);
+            *counts.entry(name).or_default() += 1;
+        }
+        if open.len() > MAX_OPEN {
+            return true;
+        }
+    }
+    false
 }
 
 fn depth(page: &Document) -> usize {

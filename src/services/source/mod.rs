@@ -19,8 +19,9 @@ const PASSAGE_WORDS: usize = 130;
 /// Text with no sentence ends, such as a data dump, is cut at this width.
 const MAX_SENTENCE_CELLS: usize = 1200;
 const MAX_CHALLENGE_CHARS: usize = 400;
-const CHALLENGES: [&str; 7] = [
+const CHALLENGES: [&str; 8] = [
     "checking your browser",
+    "enable scripts",
     "just a moment",
     "enable javascript",
     "are you a robot",
@@ -274,7 +275,7 @@ mod tests {
             (&challenge[..], "asks for a browser"),
             (b"%PDF-1.7 broken", "PDF"),
             (&[0, 1, 2, 3, 0, 1, 2, 3], "not text"),
-            ("<i>".repeat(600).as_bytes(), "nested too deeply"),
+            ("<i>".repeat(600).as_bytes(), "nested more than 500"),
         ] {
             let error = Source::read(bytes, "a.html", None).unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");

@@ -197,11 +197,17 @@ mod tests {
         );
     }
 
+    const PIECES: &str = "0|1|9|2024|99999999999999999999|１|.|,|%| \
+                          |-|–|万|亿|千|一|十|两|零|点|百分之|v|k|A|$|about |twenty|-one| \
+                          hundred| million|e";
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn a_text_supports_its_own_figures(text in "[0-9１２.,% \\-万亿千一十百分之vkA$]{0,30}") {
+        fn fuzz_a_text_supports_its_own_figures(
+            text in crate::testing::jumble(PIECES),
+        ) {
             let held = Figures::of(&text);
             prop_assert!(claimed(&text).iter().all(|claim| held.support(claim)));
         }

@@ -91,6 +91,7 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
                 &format!("attempt {number}"),
                 piece(Role::Bad, format!("{error}{remedy}")),
             );
+            field(sheet, "it had sent", piece(Role::Muted, &attempt.partial));
         }
     }
     for message in call.request["messages"].as_array().into_iter().flatten() {

@@ -14,7 +14,8 @@ use crate::ops::record::Scribe;
 use crate::ops::replay::Divergence;
 use crate::run::{ChosenBy, Parent, Step};
 use crate::store::{
-    Cause, Ending, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall, StateFacts,
+    Cause, Ending, Naming, ProgramEvent, ProgramHeader, ProgramJournal, RunFolder, SeenCall,
+    StateFacts,
 };
 use crate::text::secrets::Known;
 
@@ -116,15 +117,15 @@ impl Playback {
             is_stepped: true,
             ..ProgramHeader::new(stepper.name())
         };
-        let folder = RunFolder::create(
-            &self.out,
-            &format!("fork {}", run.goal),
-            &jiff::ZonedDateTime::now(),
-        )?;
+        let naming = Naming {
+            parent: &self.out,
+            subject: &format!("fork {}", run.goal),
+        };
+        let journal = ProgramJournal::create(naming, header)?;
         let mut fork = Fork {
             secrets: stepper.servers.secrets(),
-            journal: ProgramJournal::create(&folder, header)?,
-            folder,
+            folder: journal.folder().clone(),
+            journal,
         };
         let edits = Vec::from_iter(self.own.iter().flat_map(|moment| moment.edits.clone()));
         let changes = if edits.is_empty() {

@@ -1,0 +1,118 @@
+//! Reads and writes files that may be huge, may have come from anyone, or may not fit the disk.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+/// The most that is read of one file, in megabytes.
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    /// Settings, themes and the like.
+    Settings = 10,
+    /// A file in a folder of sources.
+    Source = 100,
+    /// A snapshot, a state file or a log.
+    State = 1024,
+}
+
+/// Refuses a pipe or a device, on which opening or reading might never end.
+pub fn open(path: &Path) -> io::Result<File> {
+    match fs::metadata(path)?.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    }
+}
+
+/// For a file that was found in a folder.
+pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
+    read_within(open(path)?, limit)
+}
+
+/// For a file that the user named, which may be a pipe such as `<(…)`.
+pub fn read_named(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
+    read_within(File::open(path)?, limit)
+}
+
+fn read_within(file: File, limit: Limit) -> io::Result<Vec<u8>> {
+    let (most, length) = ((limit as u64) << 20, file.metadata()?.len());
+    if length <= most {
+        let mut bytes = Vec::with_capacity(length as usize);
+        if file.take(most + 1).read_to_end(&mut bytes)? as u64 <= most {
+            return Ok(bytes);
+        }
+    }
+    let message = format!(
+        "it is larger than {} MB, the most that loopscope reads of such a file; split or trim it",
+        limit as u64
+    );
+    Err(io::Error::new(ErrorKind::FileTooLarge, message))
+}
+
+/// Opens a file of ours to change it. A link in its place could lead to any file, and is refused.
+pub fn open_own(path: &Path) -> io::Result<File> {
+    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other(
+            "it is a link or not a regular file; remove it, or put the real file there",
+        ));
+    }
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).create(true).truncate(false);
+    options.open(path)
+}
+
+/// Leaves either the old contents or the new, whenever the process ends or the disk fills.
+pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let draft = path.with_file_name(format!(".{}.draft", name.trim_start_matches('.')));
+    drop(fs::remove_file(&draft));
+    let written = File::create_new(&draft).and_then(|mut file| {
+        file.write_all(contents.as_bytes())?;
+        file.sync_data()
+    });
+    written
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// Adds to a log that several processes share. A line that a crash has torn stays on its own.
+pub fn append_lines(path: &Path, lines: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = open_own(path)?;
+    file.lock()?;
+    let mut last = [b'\n'];
+    if file.metadata()?.len() > 0 {
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    let opening = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all([opening, lines].concat().as_bytes())
+}
+
+/// Names the file, the cause and, where the cause tells it, the remedy.
+pub fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
+    let remedy = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+            "; make room on that disk"
+        }
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            "; make the folder writable, or work on a copy of it"
+        }
+        _ => "",
+    };
+    anyhow::anyhow!("cannot write {}: {error}{remedy}", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_after_a_torn_one_is_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = folder.path().join("log");
+        for lines in ["one\ntw", "three\n", "four\n"] {
+            append_lines(&log, lines).unwrap();
+        }
+        assert_eq!(fs::read_to_string(log).unwrap(), "one\ntw\nthree\nfour\n");
+    }
+}
