@@ -2,12 +2,18 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod budgets;
 mod commands;
+mod crashes;
 mod diff;
 mod doctor;
 mod examples;
 mod extractive;
+mod faults;
+mod hostile;
 mod langgraph;
+#[cfg(unix)]
+mod limits;
 mod mock;
 mod model;
 mod properties;
@@ -22,6 +28,8 @@ mod states;
 mod suspension;
 #[cfg(unix)]
 mod terminal;
+mod trust;
 mod tune;
 mod verify;
 mod web;
+mod wire;

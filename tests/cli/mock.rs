@@ -1,10 +1,12 @@
 //! A model server on loopback whose replies a test chooses.
 
+use std::sync::Mutex;
+
 use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, repository};
 
 /// A request, and the step that it comes from.
 pub struct Asked {
@@ -14,8 +16,8 @@ pub struct Asked {
 }
 
 impl Asked {
-    fn of(request: &Request) -> Self {
-        let body: Value = request.body_json().unwrap_or_default();
+    pub fn of(body: &[u8]) -> Self {
+        let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let prompt = body["messages"][0]["content"]
             .as_str()
             .unwrap_or_default()
@@ -34,7 +36,7 @@ impl Asked {
     }
 
     /// What a competent model would say.
-    fn sound_reply(&self) -> String {
+    pub fn sound_reply(&self) -> String {
         match self.step {
             "plan" => {
                 json!({ "queries": [{ "section": "Costs", "query": "barrage cost" }] }).to_string()
@@ -104,7 +106,7 @@ impl Model {
             .mount(&server)
             .await;
         let answer = move |request: &Request| {
-            let asked = Asked::of(request);
+            let asked = Asked::of(&request.body);
             script(&asked).unwrap_or_else(|| stream(&asked.sound_reply(), Some("stop")))
         };
         Mock::given(path("/v1/chat/completions"))
@@ -114,32 +116,64 @@ impl Model {
         Self(server)
     }
 
-    /// With a loop.toml for this server, and one source.
+    /// Gives `replies` to the first requests of `step`, and then sound ones.
+    pub async fn replying(step: &'static str, replies: Vec<Option<ResponseTemplate>>) -> Self {
+        let replies = Mutex::new(replies.into_iter());
+        Self::start(move |asked| (asked.step == step).then(|| replies.lock().unwrap().next()?)?)
+            .await
+    }
+
     pub fn sandbox(&self) -> Sandbox {
-        let sandbox = Sandbox::new();
-        sandbox.write(
-            "sources/barrage.md",
-            "# Tidal barrage\n\nThe barrage cost $94 million. Silt fills the basin slowly.",
-        );
-        let settings = format!(
-            "goal = 'Tidal power'
-            search.folder = 'sources'
-            models.worker = {{ model = 'writer', base_url = '{}/v1', max_output_tokens = 200 }}
-            models.judge.model = 'critic'
-            report = {{ sections = ['Costs', 'Risks'], facts_per_section = 1 }}
-            rubric.quality = {{ weight = 1, criterion = 'Is it good?', anchors = ['90: it names the cost.'] }}",
-            self.0.uri()
-        );
-        sandbox.write("loop.toml", &settings);
-        sandbox
+        sandbox_for(&self.0.uri())
     }
 
     pub async fn asked(&self, step: &str) -> Vec<Asked> {
         let requests = self.0.received_requests().await.unwrap();
         requests
             .iter()
-            .map(Asked::of)
+            .map(|request| Asked::of(&request.body))
             .filter(|asked| asked.step == step)
             .collect()
     }
+}
+
+/// With a loop.toml for the model server at `server`, and one source.
+pub fn sandbox_for(server: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "sources/barrage.md",
+        "# Tidal barrage\n\nThe barrage cost $94 million. Silt fills the basin slowly.",
+    );
+    let settings = format!(
+        "goal = 'Tidal power'
+            search.folder = 'sources'
+            models.worker = {{ model = 'writer', base_url = '{}/v1', max_output_tokens = 200 }}
+            models.judge.model = 'critic'
+            report = {{ sections = ['Costs', 'Risks'], facts_per_section = 1 }}
+            rubric.quality = {{ weight = 1, criterion = 'Is it good?', anchors = ['90: it names \
+         the cost.'] }}",
+        server
+    );
+    sandbox.write("loop.toml", &settings);
+    sandbox
+}
+
+/// A reply with status 200 that is not streamed.
+pub fn whole(body: Value) -> Option<ResponseTemplate> {
+    Some(ResponseTemplate::new(200).set_body_json(body))
+}
+
+/// One of the replies of real servers in `tests/fixtures/replies`.
+pub fn real(status: u16, name: &str) -> Option<ResponseTemplate> {
+    let body = std::fs::read(repository(&format!("tests/fixtures/replies/{name}"))).unwrap();
+    let kind = match name.rsplit('.').next() {
+        Some("sse") => "text/event-stream",
+        Some("html") => "text/html",
+        _ => "application/json",
+    };
+    Some(
+        ResponseTemplate::new(status)
+            .set_body_raw(body, kind)
+            .insert_header("retry-after", "0"),
+    )
 }

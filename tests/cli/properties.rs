@@ -22,7 +22,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 }
 
 /// Two rounds over four sources, each read and each section written after its own delay.
-async fn server(delays: Vec<u64>) -> (Model, Sandbox) {
+pub async fn server(delays: Vec<u64>) -> (Model, Sandbox) {
     let model = Model::start(move |asked| {
         let place = PLACES
             .iter()

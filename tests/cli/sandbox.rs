@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -37,6 +37,18 @@ pub struct Output {
 }
 
 impl Output {
+    #[track_caller]
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let stderr = text(output.stderr);
+        Self {
+            code: output.status.code().expect(&stderr),
+            stdout: text(output.stdout),
+            stderr,
+        }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}\n{}", self.stderr, self.stdout);
@@ -112,14 +124,44 @@ impl Sandbox {
         command
     }
 
+    /// With its output thrown away.
+    pub fn spawn(&self, args: &[&str]) -> Child {
+        let mut command = self.command(args);
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
     pub fn loopscope(&self, args: &[&str]) -> Output {
-        let output = self.command(args).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Output {
-            code: output.status.code().unwrap(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Output::of(&mut self.command(args))
+    }
+
+    /// After the shell commands of `setup`, such as a `ulimit`.
+    #[cfg(unix)]
+    pub fn after(&self, setup: &str, args: &[&str]) -> Output {
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", &format!("{setup}; exec \"$0\" \"$@\""), BINARY])
+            .args(args);
+        Output::of(
+            command
+                .current_dir(self.root.path())
+                .env_clear()
+                .envs(self.env.clone()),
+        )
+    }
+
+    /// The text of every file in it.
+    pub fn everything(&self) -> String {
+        let entries = walkdir::WalkDir::new(self.root.path())
+            .into_iter()
+            .flatten();
+        let contents = entries.filter_map(|entry| fs::read(entry.path()).ok());
+        contents
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+            .collect()
     }
 
     /// `command --json`, with a `--set` for each of `settings`.

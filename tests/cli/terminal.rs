@@ -460,3 +460,43 @@ async fn the_user_s_code_is_stepped_edited_and_forked_on_screen() {
     terminal.press("q").exits(0);
     assert_eq!(program.asked().await, 1);
 }
+
+#[tokio::test]
+async fn no_screen_passes_on_what_would_steer_a_terminal() {
+    let sandbox = crate::hostile::steering_runs().await;
+    let run = sandbox.only_run();
+    for (path, opening) in [(run.as_str(), ""), ("theirs", "\r")] {
+        let mut terminal = Terminal::start(&sandbox, &[path]);
+        terminal.see("␛]0;PWNED").press(opening).see("Gaps");
+        for (keys, shown) in [
+            ("2", "Report of round"),
+            ("3", "→"),
+            ("4", "State"),
+            ("6", "Findings"),
+            ("7", "status"),
+        ] {
+            terminal.press(keys).see(shown);
+        }
+        terminal.press("q").exits(0);
+        let raw = &terminal.raw;
+        assert!(!raw.contains("\x1b]0;P") && !raw.contains(['\u{9b}', '\u{202e}']));
+    }
+    let mut diff = Terminal::start(
+        &sandbox,
+        &["diff", &format!("{run}@1"), &format!("{run}@2")],
+    );
+    diff.see("␛]0;PWNED");
+    assert!(!diff.raw.contains("\x1b]0;P"));
+}
+
+#[tokio::test]
+async fn a_wait_is_counted_down_and_quitting_ends_it() {
+    let busy = wiremock::ResponseTemplate::new(429).insert_header("retry-after", "86400");
+    let model = Model::replying("plan", vec![Some(busy)]).await;
+    let sandbox = model.sandbox();
+    Terminal::start(&sandbox, &["run"])
+        .see("trying again in 5")
+        .see("429")
+        .press("q")
+        .exits(130);
+}

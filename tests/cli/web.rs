@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
-use crate::mock::Model;
 use crate::sandbox::{Sandbox, each};
 
 const SETTINGS: [&str; 3] = [
@@ -78,31 +77,6 @@ async fn a_private_page_is_not_fetched_and_its_snippet_stands_in() {
             .iter()
             .all(|request| request.url.path() == "/search")
     );
-}
-
-#[tokio::test]
-async fn search_that_does_not_work_stops_a_run_before_any_paid_call() {
-    let engines_down = json!({ "results": [], "unresponsive_engines": [["alpha", "timeout"]] });
-    for (reply, remedy) in [
-        (ResponseTemplate::new(403), "add `json` to search.formats"),
-        (ResponseTemplate::new(429), "server.limiter"),
-        (
-            ResponseTemplate::new(200).set_body_json(engines_down),
-            "alpha (timeout)",
-        ),
-    ] {
-        let model = Model::start(|_| None).await;
-        Mock::given(path("/search"))
-            .respond_with(reply)
-            .mount(&model.0)
-            .await;
-        let sandbox = model.sandbox();
-        sandbox
-            .loopscope(&["run", "--searxng", &model.0.uri()])
-            .exits(2)
-            .says(remedy);
-        assert!(model.asked("plan").await.is_empty() && !sandbox.path("snapshots").exists());
-    }
 }
 
 #[tokio::test]
