@@ -17,7 +17,7 @@ use super::{Context, Live, tape};
 use crate::run::{Attempt, Call, Failure, Fault, Place, Suspension, Usage};
 use crate::services::{Services, Setback};
 use crate::text::estimate_tokens;
-use crate::text::secrets::each_string;
+use crate::text::secrets::{Known, each_string};
 
 /// How often a wait is counted down, and can notice that the run has been suspended.
 const TICK: Duration = Duration::from_secs(1);
@@ -37,6 +37,8 @@ pub(super) struct Flight<'a> {
     attempts: RefCell<(Vec<Attempt>, Usage)>,
     open: RefCell<Option<Open>>,
     overrun: Notify,
+    /// Those to hide in a reply. An error hides shorter ones too.
+    keys: Known,
 }
 
 /// The attempt that is out.
@@ -66,6 +68,7 @@ impl<'a> Flight<'a> {
             attempts: RefCell::default(),
             open: RefCell::default(),
             overrun: Notify::new(),
+            keys: services.secrets.sure(),
         }
     }
 
@@ -97,7 +100,7 @@ impl<'a> Flight<'a> {
             self.dispatch().await?;
             let setback = match attempt(self.services, &|text| self.hear(text)).await {
                 Ok((mut reply, usage)) => {
-                    each_string(&mut reply, &mut |text| *text = secrets.hide_values(text));
+                    each_string(&mut reply, &mut |text| *text = self.keys.hide_values(text));
                     self.close(Some(usage), None, None);
                     return Some(Ok(reply));
                 }
@@ -152,12 +155,11 @@ impl<'a> Flight<'a> {
         let Some(open) = open.as_mut() else { return };
         open.text += more;
 
-        let secrets = &self.services.secrets;
-        let ready = secrets.without_opening(&open.text[open.shown..]);
+        let ready = self.keys.without_opening(&open.text[open.shown..]);
         open.shown += ready.len();
         self.cx.tell(Live::Text {
             lane: self.place.lane,
-            text: secrets.hide_values(ready),
+            text: self.keys.hide_values(ready),
         });
         if let Err(refusal) = self.cover(open) {
             self.cx.suspend(refusal);

@@ -12,6 +12,8 @@ use crate::text::estimate_tokens;
 
 /// Below this, a gap between our estimate and the server's count proves nothing.
 const MIN_TRUNCATED_PROMPT: u64 = 2500;
+/// Characters of an unusable reply that go back with it, where the whole does not fit.
+const SHORT_ECHO: usize = 200;
 
 /// Its fields are the variables of its prompt template.
 pub trait Task: Serialize {
@@ -108,6 +110,7 @@ async fn ask_model<T: Task>(
         };
         let completion = match send(&mut lane, T::ROLE, model, label, &chat).await? {
             Ok(completion) => completion,
+            Err((Fault::TooLong, _)) if shorten_echo(&mut correction) => continue,
             Err((Fault::TooLong, cause)) => match task.shrink() {
                 Some(dropped) => {
                     lane.warn(format!("{label}: left out {dropped}, as {cause}"));
@@ -152,6 +155,15 @@ async fn ask_model<T: Task>(
             Message::new(Speaker::User, retry),
         ];
     }
+}
+
+/// The model's own mistake gives way before any evidence does. Says whether it was shortened.
+fn shorten_echo(correction: &mut [Message]) -> bool {
+    let Some(echo) = correction.first_mut() else {
+        return false;
+    };
+    let end = echo.content.char_indices().nth(SHORT_ECHO);
+    end.map(|(end, _)| echo.content.truncate(end)).is_some()
 }
 
 /// Sends `chat` if it fits the model's context, and distrusts a reply to only a part of it.

@@ -98,7 +98,7 @@ pub(super) async fn connect(
     let services = Services::connect(settings, folder.map(Path::to_owned))?;
     let saved = serde_json::to_string(settings)?;
     anyhow::ensure!(
-        !services.secrets.is_surely_in(&saved),
+        !services.secrets.sure().is_in(&saved),
         "the goal or a setting holds the key itself, and settings are saved with the run; take it \
          out, and leave it in its variable"
     );

@@ -76,11 +76,11 @@ impl Services {
                 .models
                 .values()
                 .for_each(|other| client.learn_with(other));
-            services.secrets.extend(client.credentials());
+            services.secrets.add(client.credentials());
             services.models.insert(role, client);
         }
         if let Some(address) = &settings.search.searxng {
-            services.secrets.extend(address.password().into_iter());
+            services.secrets.add(address.password().into_iter());
             let pages = Pages::new(settings.search.allow_private)?;
             services.web = Some((Searxng::new(address)?, pages));
         }

@@ -54,5 +54,7 @@ pub fn grant(grants: &[Grant]) -> Result<()> {
     for grant in grants.iter().filter(|grant| !known.contains(grant)) {
         lines += &(serde_json::to_string(grant)? + "\n");
     }
+    // The user may keep this file elsewhere, behind a link.
+    let path = path.canonicalize().unwrap_or(path);
     file::append_lines(&path, &lines).map_err(|error| file::cannot_write(&path, error))
 }

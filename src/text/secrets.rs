@@ -16,6 +16,8 @@ const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|o
     |credentials?|cookies?|密钥|密码|令牌";
 /// A shorter value, such as the key `EMPTY` of a local server, would match ordinary words.
 const SHORTEST: usize = 8;
+/// A shorter key may be a placeholder, such as the name of the local server that it is for.
+const SURE: usize = 16;
 
 /// `tokens` are counted, not kept secret.
 pub fn is_name(name: &str) -> bool {
@@ -133,14 +135,26 @@ impl Known {
         known
     }
 
-    /// Without a scheme such as `Bearer`.
+    /// Those of another program, without a scheme such as `Bearer`. A short word is left out, as
+    /// hiding it would garble that program's prompts.
     pub fn extend<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
-        for secret in credentials.filter_map(|text| text.split_whitespace().next_back()) {
-            let is_word = secret.len() < 2 * SHORTEST && secret.chars().all(char::is_alphabetic);
-            if secret.len() >= SHORTEST && !is_word && !self.0.iter().any(|own| own == secret) {
+        let is_word = |text: &str| text.len() < SURE && text.chars().all(char::is_alphabetic);
+        let bare = credentials.filter_map(|text| text.split_whitespace().next_back());
+        self.add(bare.filter(|secret| !is_word(secret)));
+    }
+
+    pub fn add<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
+        for secret in credentials.filter(|secret| secret.len() >= SHORTEST) {
+            if !self.0.iter().any(|own| own == secret) {
                 self.0.push(secret.to_owned());
             }
         }
+    }
+
+    /// Those that are too long to be a placeholder, which a good reply may hold by chance.
+    pub fn sure(&self) -> Self {
+        let long = self.0.iter().filter(|secret| secret.len() >= SURE);
+        Self(long.cloned().collect())
     }
 
     /// Leaves alone what only looks like a secret, for text that must replay as it was.
@@ -150,10 +164,8 @@ impl Known {
             .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
     }
 
-    /// A short key may be a placeholder, such as the name of the local server that it is for.
-    pub fn is_surely_in(&self, text: &str) -> bool {
-        let mut long = self.0.iter().filter(|secret| secret.len() >= 2 * SHORTEST);
-        long.any(|secret| text.contains(secret))
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
     }
 
     /// `text` up to where a secret may have begun, for text that comes in pieces.

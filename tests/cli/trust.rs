@@ -66,6 +66,39 @@ async fn a_key_that_comes_back_is_in_no_file_and_no_output() {
 }
 
 #[tokio::test]
+async fn a_short_key_is_hidden_in_errors_and_left_in_good_replies() {
+    let model = Model::start(|asked| match asked.step {
+        "write" => say("It is dear [1], says opensesame."),
+        "judge" => refuse(401, "Incorrect key opensesame"),
+        _ => None,
+    })
+    .await;
+    let mut sandbox = model.sandbox();
+    sandbox.env.push(("OPENAI_API_KEY", "opensesame".into()));
+    let output = sandbox.with(&["run"], &[]).exits(3).says("key ‹hidden›");
+    assert!(output.stdout.contains("says opensesame"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_trust_file_may_be_a_link() {
+    let model = Model::start(|_| None).await;
+    let sandbox = model.sandbox();
+    sandbox.with(&["run"], &[]).exits(0);
+    let mut files = walkdir::WalkDir::new(sandbox.path("home"))
+        .into_iter()
+        .flatten();
+    let trust = files
+        .find(|file| file.file_name() == "trust.jsonl")
+        .unwrap();
+    sandbox.write("dotfiles/trust", "");
+    fs::remove_file(trust.path()).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("dotfiles/trust"), trust.path()).unwrap();
+    sandbox.with(&["run"], &[]).exits(0);
+    assert!(sandbox.read("dotfiles/trust").contains("OPENAI_API_KEY"));
+}
+
+#[tokio::test]
 async fn a_key_in_the_wrong_place_is_refused_and_not_repeated() {
     let model = Model::start(|_| None).await;
     let mut sandbox = model.sandbox();

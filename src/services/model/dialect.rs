@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Chat;
 use super::refusal::Refusal;
@@ -92,11 +92,18 @@ impl Dialect {
         body
     }
 
-    /// Gives up the one field of `sent` that `refusal` names, and says what has changed.
-    pub fn learn(&mut self, sent: &Value, refusal: &Refusal) -> Option<&'static str> {
+    /// Gives up the one field of `sent` that `refusal` names, and says what has changed. A field
+    /// that `extra` sets would be sent all the same.
+    pub fn learn(
+        &mut self,
+        sent: &Value,
+        extra: &Map<String, Value>,
+        refusal: &Refusal,
+    ) -> Option<&'static str> {
         Feature::ALL.into_iter().find_map(|feature| {
             let (place, names, change) = feature.facts();
-            sent.pointer(place)?;
+            let field = place.split('/').nth(1)?;
+            sent.pointer(place).filter(|_| !extra.contains_key(field))?;
             names.iter().find(|name| refusal.names(name))?;
             self.0.insert(feature);
             Some(change)

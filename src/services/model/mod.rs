@@ -271,7 +271,7 @@ impl ModelClient {
             Mishap::Refused(mut refusal) => {
                 // Before the body is cut short, which could leave half a key in it.
                 let mut secrets = Known::default();
-                secrets.extend(self.credentials());
+                secrets.add(self.credentials());
                 refusal.body = secrets.hide(&refusal.body);
                 let (next, remedy) = self.response_to(&refusal, sent);
                 (
@@ -306,12 +306,12 @@ impl ModelClient {
             Cause::TooLong => (Next::GiveUp(Fault::TooLong), None),
             Cause::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
             Cause::Request => {
-                if let Some(own) = self.model.extra.keys().find(|own| refusal.names(own)) {
-                    return outage(format!("correct models.{role}.extra.{own}"));
-                }
-                match sent.and_then(|sent| self.dialect().learn(sent, refusal)) {
-                    Some(change) => (Next::Adjusted(change.to_owned()), None),
-                    None => (Next::GiveUp(Fault::Refused), None),
+                let extra = &self.model.extra;
+                let learnt = sent.and_then(|sent| self.dialect().learn(sent, extra, refusal));
+                match (learnt, extra.keys().find(|own| refusal.names(own))) {
+                    (Some(change), _) => (Next::Adjusted(change.to_owned()), None),
+                    (None, Some(own)) => outage(format!("correct models.{role}.extra.{own}")),
+                    (None, None) => (Next::GiveUp(Fault::Refused), None),
                 }
             }
         }

@@ -31,6 +31,9 @@ const OUT_OF_RANGE: [&str; 6] = [
     "<=",
 ];
 
+/// What gateways put for a `param` that they do not know.
+const NO_PARAM: [&str; 4] = ["", "None", "null", "body"];
+
 #[derive(Debug)]
 pub(super) struct Refusal {
     pub status: u16,
@@ -85,7 +88,7 @@ impl Refusal {
         let json: Value = serde_json::from_str(&self.body).unwrap_or_default();
         let param = json["error"]["param"]
             .as_str()
-            .filter(|param| !param.is_empty());
+            .filter(|param| !NO_PARAM.contains(param));
         let mut words =
             (param.unwrap_or(&self.body)).split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         words.any(|word| word.eq_ignore_ascii_case(field))
@@ -103,7 +106,7 @@ impl Refusal {
             400 | 422 | 429 | 500 if says(&CONTEXT) => Cause::TooLong,
             400 | 422 if names_limit && says(&OUT_OF_RANGE) => Cause::OutputLimit,
             400 | 422 if says(&TOO_MUCH) => Cause::TooLong,
-            429 if says(&["request too large"]) => Cause::TooLong,
+            429 | 500 if says(&["request too large", "input is too large"]) => Cause::TooLong,
             300..400 | 404 | 405 => Cause::Route,
             408 | 409 | 429 | 500.. => Cause::Busy,
             _ => Cause::Request,

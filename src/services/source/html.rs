@@ -1,12 +1,15 @@
 //! The main text of a web page, without its menus and banners.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use dom_query::{Document, NodeRef};
 use dom_smoothie::Readability;
+use regex::Regex;
 
 use super::{BULLET, Block, plain};
+use crate::text::pattern;
 
 const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, \
                          select, button, [hidden], [role=navigation]";
@@ -92,9 +95,13 @@ fn piles_up_tags(html: &str) -> bool {
     const MAX_OPEN: usize = 20 * MAX_DEPTH;
     const NEVER_NEST: &str = "a area base br col dd dt embed hr img input li link meta option p \
                               path source td th tr track wbr";
+    static NOT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?s)<script.*?</script|<style.*?</style|<svg.*?</svg|<!--.*?-->")
+    });
     let never_nest: HashSet<_> = NEVER_NEST.split(' ').collect();
     let (mut open, mut counts) = (Vec::new(), HashMap::<&str, usize>::new());
     let html = html.to_ascii_lowercase();
+    let html = NOT_MARKUP.replace_all(&html, "");
     for tag in html.split('<').skip(1) {
         let rest = tag.strip_prefix('/').unwrap_or(tag);
         let name = rest
@@ -203,5 +210,23 @@ impl Walker {
             self.blocks
                 .push(Block::Paragraph(std::mem::take(&mut self.prefix) + &line));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_drawings_and_comments_pile_up_no_tags() {
+        for (opening, inside, closing) in [
+            ("<script>", "if(a<b)c();", "</script>"),
+            ("<svg>", "<circle/>", "</svg>"),
+            ("<!--", "<div>", "-->"),
+        ] {
+            let page = [opening, &inside.repeat(20_000), closing].concat();
+            assert!(!piles_up_tags(&page), "{opening}");
+        }
+        assert!(piles_up_tags(&"<div/>".repeat(20_000)));
     }
 }

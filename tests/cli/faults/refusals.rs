@@ -23,6 +23,16 @@ async fn a_refused_field_is_given_up_once_for_every_role_on_that_model() {
             param("max_tokens"),
             "sending max_completion_tokens",
         ),
+        (
+            "/temperature",
+            r#"{"error":{"message":"temperature is not supported","param":"None"}}"#.to_owned(),
+            "sending no temperature",
+        ),
+        (
+            "/temperature",
+            "temperature and top_p cannot both be set".to_owned(),
+            "sending no temperature",
+        ),
         ("/stream", param("stream"), "the whole reply at once"),
         (
             "/stream_options",
@@ -46,7 +56,10 @@ async fn a_refused_field_is_given_up_once_for_every_role_on_that_model() {
         sandbox
             .with(
                 &["run", "--judge-model", "writer"],
-                &["models.worker.temperature=0.2"],
+                &[
+                    "models.worker.temperature=0.2",
+                    "models.worker.extra.top_p=1",
+                ],
             )
             .exits(0)
             .says(change);
@@ -239,6 +252,7 @@ async fn a_prompt_that_is_too_long_loses_evidence_and_is_never_sent_unchanged() 
             "'max_tokens' is too large: 200. This model's maximum context length is 300",
         ),
         refuse(413, ""),
+        refuse(500, "input is too large to process"),
         refuse(
             429,
             r#"{"error":{"type":"tokens","code":"rate_limit_exceeded","message":"Request too large: Limit 8000, Requested 12500"}}"#,
@@ -290,4 +304,15 @@ async fn a_source_that_trips_moderation_is_skipped_and_named() {
         .says("could not read other.md")
         .says("Content Exists Risk");
     assert_eq!(model.asked("read").await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_long_mistake_is_shortened_before_any_evidence_is_left_out() {
+    let mistake = say(&"Well, it depends. ".repeat(100));
+    let model = Model::replying("judge", vec![mistake, refuse(413, "")]).await;
+    model.sandbox().with(&["run"], &ONE_ROUND).exits(0);
+    let asked = model.asked("judge").await;
+    assert_eq!(asked[2].prompt, asked[0].prompt);
+    let echo = &asked[2].body["messages"][1]["content"];
+    assert_eq!(echo.as_str().unwrap().len(), 200);
 }
