@@ -69,7 +69,19 @@ impl Ledger {
         }
     }
 
-    pub fn reserve_now(&self, most: Usage) -> Result<(), Suspension> {
+    /// For a reply that has outgrown what it reserved.
+    pub fn reserve_more(&self, more: Usage) -> Result<(), Suspension> {
+        self.reserve_now(more).map_err(|refusal| Suspension {
+            message: format!(
+                "a reply ran past max_output_tokens, and {} has no room for more of it; raise \
+                 that to go on",
+                refusal.setting.as_deref().unwrap_or("the budget")
+            ),
+            ..refusal
+        })
+    }
+
+    fn reserve_now(&self, most: Usage) -> Result<(), Suspension> {
         self.refusal(most).map_or(Ok(()), Err)?;
         self.reserved_tokens
             .update(|tokens| tokens.saturating_add(most.tokens()));

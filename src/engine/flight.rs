@@ -175,7 +175,7 @@ impl<'a> Flight<'a> {
         let tokens = estimate_tokens(&open.text);
         if tokens > open.reserved.output {
             let more = self.priced(0, tokens - open.reserved.output + MORE_TOKENS);
-            self.cx.ledger.reserve_now(more)?;
+            self.cx.ledger.reserve_more(more)?;
             open.reserved = open.reserved + more;
         }
         // No byte is more than a token.

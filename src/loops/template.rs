@@ -1,9 +1,9 @@
 //! Prompt templates. Goals and sources only ever enter as values, so they cannot steer one.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde::Serialize;
 
 use crate::config::nearest;
@@ -27,6 +27,13 @@ fn environment<'a>() -> Result<Environment<'a>> {
 /// `name` is the template's key under `[prompts]`.
 pub fn render(name: &str, template: &str, values: &impl Serialize) -> Result<String> {
     let text = environment()?.render_named_str(name, template, Serde(values));
+    ensure!(
+        !text
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::OutOfFuel),
+        "`prompts.{name}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops \
+         shorter"
+    );
     Ok(text
         .with_context(|| format!("cannot fill in `prompts.{name}`"))?
         .trim()

@@ -74,6 +74,7 @@ fn a_server_that_ignores_the_output_limit_is_stopped_by_the_budget() {
     let run = sandbox
         .with(&["run"], &["budget.tokens=700"])
         .exits(3)
+        .says("a reply ran past max_output_tokens")
         .says("--set budget.tokens=N")
         .run();
     assert!((300.0..=700.0).contains(&total(&run, "tokens")), "{run}");

@@ -99,20 +99,28 @@ fn a_recording_cannot_grow_a_state_or_run_a_template_without_end() {
     sandbox
         .after(CAPS, &["demo", "--set", endless])
         .exits(2)
-        .says("prompts.plan");
+        .says("`prompts.plan` takes more than 1000000 operations");
 }
 
 #[test]
-fn a_reply_that_never_ends_is_cut_off() {
-    let sandbox = wire::sandbox(|_, wire| {
-        loop {
+fn a_reply_that_never_ends_is_refused_and_not_asked_for_again() {
+    let sandbox = wire::sandbox(|asked, wire| match asked.step {
+        "judge" => loop {
             wire.bytes(&[b'x'; 1 << 16])?;
-        }
+        },
+        _ => wire.answer(asked),
     });
     sandbox
-        .after(CAPS, &["run"])
-        .exits(3)
+        .after(CAPS, &["run", "--set", "stop.max_rounds=1"])
+        .exits(1)
         .says("larger than 20 MB");
+    assert_eq!(
+        sandbox.calls("judge")[0]["attempts"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[tokio::test]

@@ -300,6 +300,9 @@ impl ModelClient {
             )),
             Cause::Key => outage(format!("check the key in {variable}")),
             Cause::Credit => outage("add credit to the account".to_owned()),
+            Cause::Route if refusal.status < 400 => outage(format!(
+                "a redirect is not followed, so set models.{role}.base_url to where it leads"
+            )),
             Cause::Route => outage(format!(
                 "check models.{role}.model and models.{role}.base_url"
             )),

@@ -8,6 +8,14 @@ use crate::text::estimate_tokens;
 
 /// Counts, and counts of their parts.
 const USAGE_DEPTH: usize = 3;
+/// Gateways pass on the finish reasons of the models behind them.
+const CUT_OFF: [&str; 5] = [
+    "length",
+    "max_tokens",
+    "model_length",
+    "content_filter",
+    "insufficient_system_resource",
+];
 
 /// The chunks of a stream put together, with nothing interpreted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,10 +100,8 @@ impl Completion {
     }
 
     pub fn is_cut_off(&self) -> bool {
-        let reasons = ["length", "content_filter", "insufficient_system_resource"];
-        self.finish_reason
-            .as_deref()
-            .is_some_and(|reason| reasons.contains(&reason))
+        (self.finish_reason.as_deref())
+            .is_some_and(|reason| CUT_OFF.contains(&reason.to_lowercase().as_str()))
     }
 }
 
@@ -144,6 +150,15 @@ mod tests {
             }
         );
         assert!(!completion.is_cut_off());
+    }
+
+    #[test]
+    fn a_reply_is_cut_off_whatever_its_server_calls_that() {
+        for reason in ["length", "max_tokens", "MAX_TOKENS", "model_length"] {
+            let chunk =
+                json!({ "choices": [{ "delta": { "content": "Ti" }, "finish_reason": reason }] });
+            assert!(read(&[chunk]).is_cut_off(), "{reason}");
+        }
     }
 
     #[test]

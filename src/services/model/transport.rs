@@ -24,7 +24,7 @@ pub(super) enum Mishap {
     /// It began to answer, and then did as this says.
     #[error("{0}")]
     BrokenOff(String),
-    /// It will not finish this reply, for the reason given.
+    /// Asking again would bring no usable reply, for the reason given.
     #[error("{0}")]
     Declined(String),
     #[error("timed out")]
@@ -51,7 +51,10 @@ impl From<OpenAIError> for Mishap {
 }
 
 fn cut_off(cause: &str) -> Mishap {
-    Mishap::BrokenOff(format!("was cut off: {cause}"))
+    match cause == http::too_large() {
+        true => Mishap::Declined(format!("sent too much: {cause}")),
+        false => Mishap::BrokenOff(format!("was cut off: {cause}")),
+    }
 }
 
 fn not_json(body: &str) -> Mishap {

@@ -105,6 +105,12 @@ async fn a_refusal_is_shown_and_sent_again_only_where_waiting_may_help() {
             SUSPENDED,
         ),
         (
+            refuse(307, ""),
+            "307; a redirect is not followed",
+            1,
+            SUSPENDED,
+        ),
+        (
             refuse(429, "<html>slow</html>"),
             "429: <html>slow</html>",
             3,
