@@ -65,7 +65,15 @@ pub fn disarm(text: &str) -> String {
             text.replace_range(range, &index);
         }
     }
-    strip(&text)
+    // Taking a mark out can make one of what was around it, as in `[[1]2]`.
+    let mut bare = strip(&text);
+    for Mark { range, .. } in marks(&bare).into_iter().rev() {
+        let inside = bare[range.clone()]
+            .trim_matches(['[', ']', '【', '】'])
+            .to_owned();
+        bare.replace_range(range, &format!("［{inside}］"));
+    }
+    bare
 }
 
 /// The docs of a mark that opens `text`, and what follows it.
@@ -132,6 +140,11 @@ mod tests {
             strip("Sales rose [1][2]. 增长【3】。"),
             "Sales rose. 增长。"
         );
+    }
+
+    #[test]
+    fn disarming_makes_no_new_mark() {
+        assert_eq!(disarm("[[1]2]"), "［ 2］");
     }
 
     #[test]
