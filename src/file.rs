@@ -88,6 +88,17 @@ pub fn append_lines(path: &Path, lines: &str) -> io::Result<()> {
     file.write_all([opening, lines].concat().as_bytes())
 }
 
+/// `path` in its one spelling, unless it could lead out of the folder that it starts from.
+pub fn inner_path(path: &str) -> Option<String> {
+    let parts = Vec::from_iter(path.split('/').filter(|part| !["", "."].contains(part)));
+    let is_plain = |part: &&str| {
+        // Windows drops a dot or a space at the end of a name.
+        !part.ends_with(['.', ' ']) && !part.contains(|c: char| c.is_control() || "\\:".contains(c))
+    };
+    (!path.starts_with('/') && !parts.is_empty() && parts.iter().all(is_plain))
+        .then(|| parts.join("/"))
+}
+
 /// Names the file, the cause and, where the cause tells it, the remedy.
 pub fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
     let remedy = match error.kind() {

@@ -286,6 +286,13 @@ fn verdict(run: &Run, entry: &Entry, rounds: &[&Round]) -> (Option<Verdict>, Str
             "it has only just been raised".to_owned(),
         );
     }
+    if !run.genre.is_research() {
+        let why = format!(
+            "it has outlasted {}",
+            plural(seen.len() - 1, "further round")
+        );
+        return (Some(Verdict::Open), why);
+    }
     broken_link(
         run,
         &Vec::from_iter(

@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use crate::config::RuleName;
 use crate::config::{Layer, nearest};
 use crate::run::{Policy, Run};
 
@@ -14,14 +15,6 @@ const POLICY: [&str; 6] = [
     "min_gain",
     "min_rounds",
     "max_rounds",
-];
-const RULES: [&str; 6] = [
-    "sections",
-    "facts",
-    "citations",
-    "figures",
-    "language",
-    "cutoff",
 ];
 
 /// Null under `rubric.NAME` removes that dimension.
@@ -51,13 +44,11 @@ impl Tuning {
                 number.is_some_and(|n| (0.0..1e9).contains(&n)),
                 "a number from 0",
             ),
-            ["rules", rule, "penalty"] if RULES.contains(&rule) => (
+            ["rules", _, "penalty"] => (
                 number.is_some_and(|n| (0.0..=1000.0).contains(&n)),
                 "from 0 to 1,000",
             ),
-            ["rules", rule, "blocking" | "enabled"] if RULES.contains(&rule) => {
-                (value.is_boolean(), "true or false")
-            }
+            ["rules", _, "blocking" | "enabled"] => (value.is_boolean(), "true or false"),
             ["rubric", _, "criterion"] => (value.is_string(), "a text"),
             ["rubric", _, "anchors"] => (
                 value
@@ -67,7 +58,7 @@ impl Tuning {
             ),
             ["rubric", _] => (value.is_null(), "a table, as in rubric.NAME.weight=20"),
             _ => {
-                let rules = RULES.map(|rule| format!("rules.{rule}.penalty"));
+                let rules = RuleName::ALL.map(|rule| format!("rules.{}.penalty", rule.as_str()));
                 let known = [
                     &POLICY.map(|name| format!("stop.{name}"))[..],
                     &rules,
@@ -198,8 +189,33 @@ impl Tuning {
         }
     }
 
-    /// Fails for a dimension that none of `runs` has and that has no wording either.
-    pub fn check_dimensions(&self, runs: &[Run]) -> Result<()> {
+    fn check_rules(&self, runs: &[Run]) -> Result<()> {
+        let rounds = runs.iter().flat_map(|run| &run.rounds);
+        let own = rounds
+            .filter_map(|round| round.settings["rules"].as_object())
+            .flat_map(|rules| rules.keys());
+        let known = indexmap::IndexSet::<_>::from_iter(
+            own.map(String::as_str)
+                .chain(RuleName::ALL.map(RuleName::as_str)),
+        );
+        let mut tuned = self
+            .0
+            .keys()
+            .filter(|key| key[0] == "rules" && key.len() == 3);
+        match tuned.find(|key| !known.contains(key[1].as_str())) {
+            Some(key) => bail!(
+                "`{}` cannot be tuned; did you mean `rules.{}.{}`?",
+                key.join("."),
+                nearest(&key[1], known).unwrap_or_default(),
+                key[2]
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails for a rule or a dimension that none of `runs` has, unless it comes with its wording.
+    pub fn check_names(&self, runs: &[Run]) -> Result<()> {
+        self.check_rules(runs)?;
         let known = indexmap::IndexSet::<_>::from_iter(
             runs.iter().flat_map(Run::dimensions).map(|(name, _)| name),
         );

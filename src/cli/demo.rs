@@ -37,6 +37,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     })?;
     args.display
         .drive(
+            settings.kind,
             ops::start(settings, &args.out),
             Layers::discover(None),
             Some(tui::DEMO_PACE),

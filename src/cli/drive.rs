@@ -34,6 +34,7 @@ impl Display {
     /// `layers` are for further runs that are started from the workbench.
     pub async fn drive(
         &self,
+        kind: Kind,
         launch: impl Future<Output = Result<Launch>>,
         layers: Result<Layers>,
         pace: Option<Duration>,
@@ -42,7 +43,7 @@ impl Display {
         let theme = Theme::load(theme)?;
         let breakpoints = self
             .breakpoints
-            .checked(&crate::engine::step_names(loops::of(Kind::Report)))?;
+            .checked(&crate::engine::step_names(loops::of(kind)))?;
         let launch = {
             let _waiting = spinner("checking the sources and servers");
             launch.await?

@@ -25,9 +25,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
         written => written.context("cannot write loop.toml in this folder")?,
     }
-    output::print(
-        "Wrote loop.toml. Set its goal and sources, then try `loopscope check` and `loopscope \
-         run`.",
-    )?;
+    let needed = match args.kind {
+        Kind::Report => "goal and sources",
+        Kind::Fix => "model and fix.test",
+        Kind::Agent => "goal, model and tools",
+        Kind::Batch => "goal, model, items and rules",
+    };
+    output::print(&format!(
+        "Wrote loop.toml. Set its {needed}, then try `loopscope check` and `loopscope run`."
+    ))?;
     Ok(Exit::Yes)
 }

@@ -8,6 +8,7 @@ use super::Exit;
 use super::drive::Display;
 use super::flags::SettingFlags;
 use crate::ops;
+use crate::run::Response;
 
 #[derive(clap::Args)]
 #[command(
@@ -17,6 +18,15 @@ use crate::ops;
 pub struct Args {
     /// The run's folder
     run: PathBuf,
+    /// Let the tool run that waits for approval
+    #[arg(long, group = "response")]
+    approve: bool,
+    /// Keep it from running; the model is told, with the reason if there is one
+    #[arg(long, group = "response", value_name = "REASON", num_args = 0..=1, default_missing_value = "")]
+    reject: Option<String>,
+    /// Tell the tool that waits for an outside event that it has come; the model gets the text
+    #[arg(long, group = "response", value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
+    signal: Option<String>,
     #[command(flatten)]
     settings: SettingFlags,
     #[command(flatten)]
@@ -25,9 +35,17 @@ pub struct Args {
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let layers = args.settings.amendments()?;
+    let response = (args.approve.then_some(Response::Approved))
+        .or(args.reject.map(Response::Rejected))
+        .or(args.signal.map(Response::Signal));
+    let answering = response.map(|response| ops::Answering {
+        response,
+        shown: None,
+    });
     args.display
         .drive(
-            ops::resume(&args.run, &layers),
+            ops::kind_at(&args.run).unwrap_or_default(),
+            ops::resume(&args.run, &layers, answering),
             Ok(layers.clone()),
             None,
             theme,

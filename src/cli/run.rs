@@ -11,7 +11,7 @@ use crate::ops;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What the report is about [default: the goal in loop.toml]
+    /// What the loop works towards [default: the goal in loop.toml]
     goal: Option<String>,
     #[command(flatten)]
     settings: SettingFlags,
@@ -26,6 +26,12 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let layers = args.settings.layers(args.goal)?;
     let settings = ops::resolve(&layers)?;
     args.display
-        .drive(ops::start(settings, &args.out), Ok(layers), None, theme)
+        .drive(
+            settings.kind,
+            ops::start(settings, &args.out),
+            Ok(layers),
+            None,
+            theme,
+        )
         .await
 }

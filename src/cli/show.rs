@@ -8,10 +8,13 @@ use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
 use crate::import::{Origin, Reading, Source};
 use crate::ops::{self, Followed, Library, Opened};
+use crate::run::SuspendReason;
 use crate::run::{FieldRole, Round, Run, Status, StopReason};
 use crate::store::RunFolder;
 use crate::text::format::{cost, plural};
 use crate::text::one_line;
+
+const OPENING_CELLS: usize = 300;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -167,10 +170,16 @@ fn outcome(round: &Round) -> String {
 
 /// A line for each round.
 pub(super) fn outline(run: &Run) -> String {
+    let titles = [run.genre.queries, run.genre.docs].map(str::to_lowercase);
+    let changes = run
+        .rounds
+        .iter()
+        .map(|round| crate::text::width(&docs_held(round)));
+    let (wide, wider) = (titles[0].len().max(7) + 1, changes.fold(9, usize::max));
     let row = |cells: [&str; 7]| {
         let [round, score, queries, docs, gaps, tokens, decision] = cells;
         let row = format!(
-            "{round:>5} {score:>6} {queries:>8}  {docs:<9} {gaps:>4} {tokens:>7}  {decision}"
+            "{round:>5} {score:>6} {queries:>wide$}  {docs:<wider$} {gaps:>4} {tokens:>7}  {decision}"
         );
         row.trim_end().to_owned()
     };
@@ -192,8 +201,8 @@ pub(super) fn outline(run: &Run) -> String {
         row([
             "round",
             "score",
-            "queries",
-            "docs",
+            &titles[0],
+            &titles[1],
             "gaps",
             "tokens",
             last_column,
@@ -211,10 +220,7 @@ pub(super) fn outline(run: &Run) -> String {
                 .score()
                 .map_or("-".to_owned(), |score| run.scale().label(score)),
             &unless_lacking(FieldRole::Queries, round.sent_queries().count().to_string()),
-            &unless_lacking(
-                FieldRole::Docs,
-                format!("{} {}", round.docs.len(), round.doc_changes()),
-            ),
+            &unless_lacking(FieldRole::Docs, docs_held(round)),
             &round
                 .gaps
                 .as_ref()
@@ -230,12 +236,16 @@ pub(super) fn outline(run: &Run) -> String {
         lines.push(format!("\n{} tokens{spent}", usage.label()));
     }
     let report = RunFolder::at(&run.path)
-        .map(|folder| folder.report_path())
+        .map(|folder| folder.path().join(run.genre.result_file))
         .filter(|report| report.exists());
     if let Some((best, report)) = run.best_round.zip(report) {
         lines.push(format!("* best round {best}: {}", report.display()));
     }
     lines.join("\n")
+}
+
+fn docs_held(round: &Round) -> String {
+    format!("{} {}", round.docs.len(), round.doc_changes())
 }
 
 /// One round in full, but for its report.
@@ -260,7 +270,10 @@ fn detail(run: &Run, round: &Round) -> String {
     });
     let report = round.report.iter().map(|report| {
         let words = plural(crate::text::count_words(report), "word");
-        format!("{words}; {}", round.citation_counts().join("; "))
+        match run.genre.is_research() {
+            true => format!("{words}; {}", round.citation_counts().join("; ")),
+            false => crate::text::truncate(&one_line(report), OPENING_CELLS).into_owned(),
+        }
     });
     let violations = evaluation
         .violations
@@ -275,14 +288,14 @@ fn detail(run: &Run, round: &Round) -> String {
     });
     let parts: [(&str, Vec<String>); 6] = [
         (
-            "Queries",
+            run.genre.queries,
             round
                 .sent_queries()
                 .map(|query| query.text.clone())
                 .collect(),
         ),
         (
-            "Docs",
+            run.genre.docs,
             round
                 .docs
                 .iter()
@@ -309,7 +322,7 @@ fn detail(run: &Run, round: &Round) -> String {
                 .collect(),
         ),
         ("Gaps", gaps.collect()),
-        ("Report", report.collect()),
+        (run.genre.report, report.collect()),
     ];
     let tokens = round
         .usage
@@ -345,7 +358,16 @@ pub(super) fn advice(run: &Run) -> Option<String> {
         }
         _ => return run.hold_up().map(one_line),
     };
-    Some(format!("{why}\ngo on with: {}", ops::resume_command(run)))
+    let or_else = match &run.status {
+        Status::Suspended(why) if why.reason == SuspendReason::Approval => {
+            "\nor refuse with: --reject [REASON]"
+        }
+        _ => "",
+    };
+    Some(format!(
+        "{why}\ngo on with: {}{or_else}",
+        ops::resume_command(run)
+    ))
 }
 
 /// Each up to the round that its path names. Forks that hold only new scores would count a run

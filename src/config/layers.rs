@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
+use super::Kind;
 use super::{Settings, models, spelling, validate};
 use crate::file::{self, Limit};
 use crate::text::{self, Language};
@@ -46,7 +47,7 @@ impl Layer {
         Ok(Self { origin, values })
     }
 
-    /// A `loop.toml`. Its `search.folder` is relative to the file.
+    /// A `loop.toml`. Its `search.folder` and `workdir` are relative to the file.
     pub fn file(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
         let bytes = file::read_named(path, Limit::Settings).with_context(|| {
@@ -55,11 +56,21 @@ impl Layer {
         let source = text::decode_data(&bytes)
             .with_context(|| format!("{origin} is not text; save it as UTF-8"))?;
         let mut layer = Self::toml(origin, &source)?;
-        if let Some(Value::String(folder)) = layer.values.pointer_mut("/search/folder")
-            && !folder.starts_with("sample:")
-            && !folder.starts_with("~/")
+        if layer
+            .get("kind")
+            .is_some_and(|kind| kind != Kind::Report.name())
+            && layer.get("workdir").is_none()
         {
-            *folder = path.with_file_name(&*folder).to_string_lossy().into_owned();
+            layer.values["workdir"] = ".".into();
+        }
+        for pointer in ["/search/folder", "/workdir"] {
+            if let Some(Value::String(folder)) = layer.values.pointer_mut(pointer)
+                && !folder.starts_with("sample:")
+                && !folder.starts_with("~/")
+            {
+                let beside = path.parent().unwrap_or(path).join(&*folder);
+                *folder = beside.to_string_lossy().trim_end_matches("/.").to_owned();
+            }
         }
         Ok(layer)
     }
@@ -88,7 +99,7 @@ impl Layer {
 }
 
 /// Every place that sets something. Later flags override earlier ones.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layers {
     pub env_base_url: Option<String>,
     pub env_searxng: Option<String>,
@@ -111,6 +122,14 @@ impl Layers {
             file: file.map(Layer::file).transpose()?,
             flags: Vec::new(),
         })
+    }
+
+    /// The same without the flags, so that they vouch for a run and change nothing in it.
+    pub fn vouching(&self) -> Self {
+        Self {
+            flags: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// What the topmost layer gives `key`.
@@ -202,7 +221,7 @@ impl Layers {
         if let Some(models) = merged.get_mut("models").and_then(Value::as_object_mut) {
             models::complete(models, self.env_base_url.as_deref());
         }
-        if let Some((key, message)) = spelling::misspelt_dimension(&merged, known) {
+        if let Some((key, message)) = spelling::misplaced(&merged, known) {
             return Err(self.error(&key, &message));
         }
         let settings = serde_path_to_error::deserialize(merged).map_err(|error| {

@@ -4,41 +4,91 @@
 //! A run stores its resolved [`Settings`], so a key that is added later needs a serde default.
 
 mod address;
+mod agent;
+mod batch;
 mod dotenv;
+mod fix;
 mod layers;
 mod models;
 mod report;
+mod rules;
 mod spelling;
 mod validate;
+mod workdir;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use address::Address;
+pub use agent::{Agent, Strategy, Tool, Trimming};
+pub use batch::Batch;
 pub use dotenv::dotenv;
+pub use fix::{Fix, globs};
 pub use layers::{Layer, Layers};
 pub use models::{DEFAULT_KEY_VARIABLE, Model, Models, Price, Role};
-pub use report::{Feedback, Prompts, Report, RuleName, Rules};
+pub use report::{Feedback, Report, RuleName};
+pub use rules::{Rule, Rules};
 pub use spelling::nearest;
+pub use workdir::{CommandLine, Use};
 
 use crate::run::{Budget, Policy};
 
+/// Seconds for a command that sets no limit of its own.
+const COMMAND_TIMEOUT: f64 = 60.0;
+
+/// Of the tables that are named after a kind, only that of `kind` is filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub kind: Kind,
     pub goal: String,
+    /// Where commands run, and what the paths of `fix`, `batch` and `rules` start from.
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub workdir: Option<PathBuf>,
     #[serde(default)]
     pub models: Models,
     pub search: Search,
+    #[serde(default, skip_serializing_if = "is_unset")]
     pub report: Report,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub fix: Fix,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub agent: Agent,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub tools: IndexMap<String, Tool>,
+    #[serde(default, skip_serializing_if = "is_unset")]
+    pub batch: Batch,
+    #[serde(default)]
     pub rubric: IndexMap<String, Criterion>,
+    #[serde(default)]
     pub rules: Rules,
     pub stop: Policy,
     pub budget: Budget,
-    pub prompts: Prompts,
+    /// Jinja templates, by name.
+    pub prompts: IndexMap<String, String>,
+}
+
+impl Settings {
+    /// Whether the loop ever asks the model of that role.
+    pub fn consults(&self, role: Role) -> bool {
+        match role {
+            Role::Worker => true,
+            Role::Judge => !self.rubric.is_empty(),
+            Role::Embed => self.kind == Kind::Report,
+        }
+    }
+}
+
+fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// `path`, with `~` for the user's home.
+pub fn from_home(path: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(dirs::home_dir());
+    in_home.map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
 /// Which loop runs.
@@ -48,6 +98,35 @@ pub enum Kind {
     /// Research a topic and write a cited report
     #[default]
     Report,
+    /// Patch a copy of your code until its tests pass
+    Fix,
+    /// Reason, call tools and observe, until there is an answer
+    Agent,
+    /// Hold every item of a CSV or JSONL file to one standard
+    Batch,
+}
+
+impl Kind {
+    const ALL: [Self; 4] = [Self::Report, Self::Fix, Self::Agent, Self::Batch];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Report => "report",
+            Self::Fix => "fix",
+            Self::Agent => "agent",
+            Self::Batch => "batch",
+        }
+    }
+
+    /// The keys of loop.toml that it reads, among those that some kind does not.
+    fn keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Report => &["report", "rubric", "rules"],
+            Self::Fix => &["fix", "workdir"],
+            Self::Agent => &["agent", "tools", "workdir", "rubric", "rules"],
+            Self::Batch => &["batch", "workdir", "rubric", "rules"],
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,9 +142,11 @@ pub struct Search {
 impl Search {
     /// Where `folder` is, with `~` for the user's home.
     pub fn folder_path(&self) -> Option<PathBuf> {
-        let folder = self.folder.as_ref()?;
-        let in_home = folder.strip_prefix("~").ok().zip(dirs::home_dir());
-        Some(in_home.map_or(folder.clone(), |(rest, home)| home.join(rest)))
+        self.folder.as_deref().map(from_home)
+    }
+
+    pub fn has_source(&self) -> bool {
+        self.folder.is_some() || self.searxng.is_some()
     }
 
     /// The name of the embedded library, where `folder` is `sample:NAME`.

@@ -1,10 +1,10 @@
-//! The tables that belong to the report loop: `[report]`, `[rules]` and `[prompts]`.
+//! The `[report]` table, and the rules that the report loop has built in.
 
 use serde::{Deserialize, Serialize};
 
 use crate::text::Language;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Report {
     pub language: Language,
@@ -20,39 +20,14 @@ pub struct Report {
     pub feedback: Feedback,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Feedback {
     /// Each gap has a section, a problem and a query.
+    #[default]
     Actionable,
     /// Each gap is a remark on the report as a whole.
     Descriptive,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Rules {
-    /// For each rule that sets none of its own.
-    pub penalty: f64,
-    pub sections: Rule,
-    pub facts: Rule,
-    pub citations: Rule,
-    pub figures: Rule,
-    pub language: Rule,
-    pub cutoff: Rule,
-}
-
-impl Rules {
-    pub fn all(&self) -> [(RuleName, &Rule); 6] {
-        [
-            (RuleName::Sections, &self.sections),
-            (RuleName::Facts, &self.facts),
-            (RuleName::Citations, &self.citations),
-            (RuleName::Figures, &self.figures),
-            (RuleName::Language, &self.language),
-            (RuleName::Cutoff, &self.cutoff),
-        ]
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +41,15 @@ pub enum RuleName {
 }
 
 impl RuleName {
+    pub const ALL: [Self; 6] = [
+        Self::Sections,
+        Self::Facts,
+        Self::Citations,
+        Self::Figures,
+        Self::Language,
+        Self::Cutoff,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Sections => "sections",
@@ -76,24 +60,4 @@ impl RuleName {
             Self::Cutoff => "cutoff",
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Rule {
-    pub enabled: bool,
-    pub blocking: bool,
-    pub penalty: Option<f64>,
-}
-
-/// Jinja templates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Prompts {
-    pub plan: String,
-    pub read: String,
-    pub write: String,
-    pub judge: String,
-    /// Sent after a reply that could not be used.
-    pub retry: String,
 }

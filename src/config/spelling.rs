@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::Kind;
+
 /// Keys that have no default, and so cannot be found among the defaults.
 const OPTIONAL_KEYS: [&str; 8] = [
     "models.worker.model",
@@ -61,8 +63,48 @@ pub(super) fn explain(key: &str, message: &str, known: &Value) -> String {
     format!("unknown setting `{key}`; did you mean `{meant}`?")
 }
 
+/// A key that its type lets through, and that the loop would never read; with what is wrong.
+pub(super) fn misplaced(settings: &Value, known: &Value) -> Option<(String, String)> {
+    let kind: Kind = serde_json::from_value(settings.get("kind")?.clone()).ok()?;
+    let is_set = |key: &&&str| {
+        settings
+            .get(**key)
+            .is_some_and(|own| own.as_object().is_none_or(|table| !table.is_empty()))
+    };
+    let of_another = Kind::ALL.into_iter().find_map(|other| {
+        let key = other
+            .keys()
+            .iter()
+            .filter(is_set)
+            .find(|key| !kind.keys().contains(key))?;
+        let (own, other) = (kind.name(), other.name());
+        Some((
+            key.to_string(),
+            format!("`{key}` is for kind = \"{other}\", and this loop's kind is \"{own}\""),
+        ))
+    });
+    let unknown_in = |table: &str| {
+        let names = known.get(table)?.as_object()?;
+        let typed = settings
+            .get(table)?
+            .as_object()?
+            .keys()
+            .find(|own| !names.contains_key(*own))?;
+        let meant = nearest(typed, names.keys().map(String::as_str))?;
+        let key = format!("{table}.{typed}");
+        Some((
+            key.clone(),
+            format!("unknown setting `{key}`; did you mean `{table}.{meant}`?"),
+        ))
+    };
+    of_another
+        .or_else(|| unknown_in("prompts"))
+        .or_else(|| unknown_in("rules").filter(|_| kind == Kind::Report))
+        .or_else(|| misspelt_dimension(settings, known))
+}
+
 /// A dimension may have any name, so only one without wording that is close to a known one counts.
-pub(super) fn misspelt_dimension(settings: &Value, known: &Value) -> Option<(String, String)> {
+fn misspelt_dimension(settings: &Value, known: &Value) -> Option<(String, String)> {
     let known = known.get("rubric")?.as_object()?;
     settings
         .get("rubric")?

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::step_index;
 use super::{DECIDE, Loop, next_step};
-use crate::config::nearest;
 use crate::run::Gap;
+use crate::run::Step;
 use crate::store::History;
 use crate::text::format::decimal;
 
@@ -62,30 +63,11 @@ impl fmt::Display for Breakpoint {
     }
 }
 
-/// All the steps of a round.
-pub fn step_names(kind: &dyn Loop) -> Vec<&'static str> {
-    kind.steps().iter().copied().chain([DECIDE]).collect()
-}
-
-/// Where `name` is among `names`.
-pub fn step_index(names: &[&str], name: &str) -> Result<usize> {
-    match names.iter().position(|own| *own == name) {
-        Some(index) => Ok(index),
-        None => {
-            let meant = nearest(name, names.iter().copied()).unwrap_or_default();
-            bail!(
-                "there is no step `{name}`; did you mean `{meant}`? The steps are {}",
-                names.join(", ")
-            )
-        }
-    }
-}
-
 impl Breakpoint {
     /// Refuses one that could never be reached.
     pub fn check(&self, steps: &[&str]) -> Result<()> {
         if let Self::Step(name) = self {
-            step_index(steps, name).map(drop)
+            step_index(steps, Step::stem(name)).map(drop)
         } else {
             Ok(())
         }
@@ -95,7 +77,7 @@ impl Breakpoint {
     pub fn first_hit(all: &[Self], kind: &dyn Loop, history: &History) -> Option<String> {
         let (round, step) = next_step(kind, history);
         all.iter().find_map(|breakpoint| {
-            let detail = breakpoint.hit(kind, history, round, step)?;
+            let detail = breakpoint.hit(kind, history, round, &step)?;
             Some(format!(
                 "{breakpoint}, before `{step}` of round {round}{detail}"
             ))
@@ -105,7 +87,7 @@ impl Breakpoint {
     fn hit(&self, kind: &dyn Loop, history: &History, round: u32, step: &str) -> Option<String> {
         let deciding = history.unfinished().filter(|_| step == DECIDE);
         match self {
-            Self::Step(name) => (name == step).then(String::new),
+            Self::Step(name) => (name == step || name == Step::stem(step)).then(String::new),
             Self::Round(number) => {
                 (*number == round && history.position().step == 0).then(String::new)
             }

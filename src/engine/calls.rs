@@ -1,7 +1,9 @@
 //! The one handle through which a step reaches the outside. It records, or reuses what is recorded.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -10,6 +12,8 @@ use super::flight::{Flight, OnText};
 use super::tape::{self, Miss};
 use super::{Engine, Halt, Lane, Live};
 use crate::config::{Price, Settings};
+use crate::run::Failure;
+use crate::run::Step;
 use crate::run::{Call, CallKind, Fault, Place, SuspendReason, Suspension, Usage};
 use crate::services::{Service, Services, Setback};
 use crate::store::Event;
@@ -17,10 +21,11 @@ use crate::store::Event;
 /// All that a step may know beside its state.
 pub struct Context<'a> {
     pub round: u32,
-    pub step: &'static str,
+    /// Its name in this round, such as `act#3`.
+    pub step: &'a str,
     pub settings: &'a Settings,
-    engine: &'a Engine<'a>,
-    pub(super) ledger: Ledger,
+    pub(super) engine: &'a Engine<'a>,
+    pub(super) ledger: Rc<Ledger>,
     /// From an earlier try at this step, and from the tape.
     own: Vec<Arc<Call>>,
     taped: Vec<Arc<Call>>,
@@ -38,21 +43,66 @@ pub(super) struct Request<'a> {
     pub kind: CallKind,
     pub label: &'a str,
     pub body: Value,
-    /// Absent for the extractive back end.
+    /// Absent where nothing is reached, as by the extractive back end.
     pub service: Option<Service>,
     /// The most that one attempt can cost.
     pub most: Usage,
     pub price: Option<Price>,
 }
 
+impl<'a> Request<'a> {
+    /// One that costs no tokens.
+    pub fn free(kind: CallKind, service: Option<Service>, label: &'a str, body: Value) -> Self {
+        Self {
+            kind,
+            label,
+            body,
+            service,
+            most: Usage::default(),
+            price: None,
+        }
+    }
+
+    pub fn hash(&self) -> String {
+        tape::request_hash(self.kind, &self.body)
+    }
+
+    /// The call that it has become.
+    pub fn answered(
+        &self,
+        place: Place,
+        result: Result<Value, Failure>,
+        usage: Usage,
+        started: Instant,
+    ) -> Call {
+        let mut call = Call {
+            place,
+            kind: self.kind,
+            label: self.label.to_owned(),
+            hash: self.hash(),
+            request: self.body.clone(),
+            failure: result.as_ref().err().cloned(),
+            reply: result.unwrap_or_default(),
+            reply_hash: String::new(),
+            inherited: false,
+            attempts: Vec::new(),
+            usage,
+            ms: started.elapsed().as_millis() as u64,
+        };
+        call.reply_hash = tape::reply_hash(&call);
+        call
+    }
+}
+
 impl<'a> Context<'a> {
-    pub(super) fn new(engine: &'a Engine<'a>, round: u32, step: &'static str) -> Self {
+    pub(super) fn new(engine: &'a Engine<'a>, round: u32, step: &'a str) -> Self {
         Self {
             round,
             step,
             settings: &engine.history.settings,
             engine,
-            ledger: Ledger::new(&engine.history),
+            ledger: (engine.ledger.clone())
+                .unwrap_or_else(|| Rc::new(Ledger::new(&engine.history))),
             own: tape::paid_for(&engine.history, step),
             taped: engine.tape.of_step(round, step),
             misses: RefCell::default(),
@@ -61,6 +111,11 @@ impl<'a> Context<'a> {
             warnings: RefCell::default(),
             suspension: RefCell::default(),
         }
+    }
+
+    /// Which of the loop's steps this is.
+    pub fn stem(&self) -> &'a str {
+        Step::stem(self.step)
     }
 
     /// A new lane. Take lanes in input order, before awaiting any of them.
@@ -106,14 +161,14 @@ impl<'a> Context<'a> {
         self.engine.controls.tell(news);
     }
 
-    /// The recorded call for this request if there is one, else a new one, made by `attempt`.
+    /// The recorded call for this request if there is one, else the new one that `live` makes.
     pub(super) async fn call(
         &self,
         place: Place,
         request: Request<'_>,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), Setback>,
+        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Result<Arc<Call>, Halt> {
-        let hash = tape::request_hash(request.kind, &request.body);
+        let hash = request.hash();
         let is_exact = |call: &&Arc<Call>| call.place == place && call.hash == hash;
         let taped = self
             .taped
@@ -127,9 +182,7 @@ impl<'a> Context<'a> {
                 inherited: true,
                 ..Call::clone(taped)
             })?,
-            (None, None, Some(services)) => {
-                self.call_live(place, request, services, attempt).await?
-            }
+            (None, None, Some(services)) => live(place, request, services).await?,
             (None, None, None) => {
                 let recorded = self.taped.iter().rfind(|call| call.place == place).cloned();
                 let Request {
@@ -163,7 +216,7 @@ impl<'a> Context<'a> {
         Ok(call)
     }
 
-    async fn call_live(
+    pub(super) async fn call_live(
         &self,
         place: Place,
         request: Request<'_>,
@@ -174,6 +227,9 @@ impl<'a> Context<'a> {
         service
             .map(|service| services.require(service))
             .transpose()?;
+        if service == Some(Service::Workdir) {
+            services.workdir()?.admit(self.settings)?;
+        }
         let _slot = match service {
             Some(Service::Model(role)) => services.model(role)?.slot().await,
             _ => None,

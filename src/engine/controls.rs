@@ -20,7 +20,7 @@ pub enum Live {
     /// A step begins.
     Step {
         round: u32,
-        step: &'static str,
+        step: String,
         spent: Usage,
     },
     /// An attempt at a call goes out, and any text of an earlier attempt is void.

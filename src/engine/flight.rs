@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::attempts::{Strikes, trying_again};
 use super::calls::Request;
-use super::{Context, Live, tape};
+use super::{Context, Live};
 use crate::run::{Attempt, Call, Failure, Fault, Place, Suspension, Usage};
 use crate::services::{Services, Setback};
 use crate::text::estimate_tokens;
@@ -220,23 +220,11 @@ impl<'a> Flight<'a> {
     }
 
     fn land(&self, result: Result<Value, Failure>) -> anyhow::Result<Arc<Call>> {
-        let (request, (attempts, usage)) = (&self.request, self.attempts.take());
-        let mut call = Call {
-            place: self.place.clone(),
-            kind: request.kind,
-            label: request.label.to_owned(),
-            hash: tape::request_hash(request.kind, &request.body),
-            request: request.body.clone(),
-            failure: result.as_ref().err().cloned(),
-            reply: result.unwrap_or_default(),
-            reply_hash: String::new(),
-            inherited: false,
-            attempts,
-            usage,
-            ms: self.started.elapsed().as_millis() as u64,
-        };
-        call.reply_hash = tape::reply_hash(&call);
-        self.cx.record(call)
+        let (attempts, usage) = self.attempts.take();
+        let call = self
+            .request
+            .answered(self.place.clone(), result, usage, self.started);
+        self.cx.record(Call { attempts, ..call })
     }
 }
 

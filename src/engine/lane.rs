@@ -1,16 +1,24 @@
 //! The calls that a step can make. Those of one lane follow one another; lanes overlap.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::calls::Request;
 use super::flight::OnText;
+use super::sub_loop::{self, Delegated};
 use super::{Context, Halt};
+use crate::config::Settings;
 use crate::config::{Model, Role};
+use crate::run::{Call, Fault, Response, SuspendReason, Suspension};
 use crate::run::{CallKind, Failure, Message, Place, Usage};
 use crate::services::{Chat, Completion, Excerpt, Results, Service, Services, Setback, Wanted};
+use crate::services::{Command, Fields, Next, Ran, Tree, Workdir};
 use crate::text::estimate_tokens;
+use crate::text::secrets::each_string;
 
 /// The inner error is the step's to handle; the outer one ends the step.
 pub type Answer<T> = Result<Result<T, Failure>, Halt>;
@@ -149,11 +157,122 @@ impl<'a> Lane<'a> {
         .await
     }
 
-    /// A live reply goes through its recorded form too, so that a replay cannot differ from it.
+    pub async fn command(&mut self, label: &str, command: &Command) -> Answer<Ran> {
+        let request = free(CallKind::Command, Service::Workdir, label, json!(command));
+        self.call(request, async |services, _| {
+            let ran = services.workdir()?.run(command).await;
+            Ok((ran.map_err(out_of_reach)?, Usage::default()))
+        })
+        .await
+    }
+
+    pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
+        self.look("the tree", json!({ "exclude": exclude }), |workdir| {
+            workdir.tree(exclude)
+        })
+        .await
+    }
+
+    /// `tree` is the digest of the tree that it is in. `None` where there is no such file.
+    pub async fn file(&mut self, name: &str, tree: &str) -> Answer<Option<String>> {
+        self.look(name, json!({ "file": name, "tree": tree }), |workdir| {
+            workdir.read(name)
+        })
+        .await
+    }
+
+    pub async fn items(&mut self, name: &str) -> Answer<Vec<Fields>> {
+        self.look(name, json!({ "items": name }), |workdir| {
+            workdir.items(name)
+        })
+        .await
+    }
+
+    pub async fn has_quotation(&mut self, name: &str, quotation: &str) -> Answer<bool> {
+        let body = json!({ "file": name, "quotation": quotation });
+        self.look(name, body, |workdir| workdir.has_quotation(name, quotation))
+            .await
+    }
+
+    async fn look<T: Serialize + DeserializeOwned>(
+        &mut self,
+        label: &str,
+        body: Value,
+        look: impl Fn(&Workdir) -> anyhow::Result<T>,
+    ) -> Answer<T> {
+        let request = free(CallKind::File, Service::Workdir, label, body);
+        self.call(request, async |services, _| {
+            Ok((
+                look(services.workdir()?).map_err(out_of_reach)?,
+                Usage::default(),
+            ))
+        })
+        .await
+    }
+
+    /// Suspends the run for `reason`, unless a person has just responded to this very `question`.
+    pub async fn person(&mut self, reason: SuspendReason, question: &str) -> Answer<Response> {
+        let (cx, body) = (self.cx, json!({ "for": reason, "question": question }));
+        let ask = async |place, request: Request<'_>, services: &Services| {
+            let hash = request.hash();
+            let given = services
+                .response
+                .borrow_mut()
+                .take_if(|(own, _)| *own == hash);
+            let Some((_, response)) = given else {
+                return Err(Halt::Suspend(Suspension {
+                    awaits: Some(hash),
+                    ..Suspension::new(reason, question)
+                }));
+            };
+            let mut reply = json!(response);
+            each_string(&mut reply, &mut |text| {
+                *text = services.secrets.sure().hide_values(text)
+            });
+            Ok(cx.record(request.answered(place, Ok(reply), Usage::default(), Instant::now()))?)
+        };
+        self.take(Request::free(CallKind::Person, None, question, body), ask)
+            .await
+    }
+
+    /// Runs this kind of loop under `settings`, out of this run's budget.
+    pub async fn sub_loop(&mut self, settings: Settings) -> Answer<Delegated> {
+        let cx = self.cx;
+        let request = Request::free(
+            CallKind::SubLoop,
+            Some(Service::Model(Role::Worker)),
+            &settings.goal,
+            sub_loop::request(&settings),
+        );
+        self.take(request, async |place, request, services| {
+            sub_loop::call(cx, place, request, services, &settings).await
+        })
+        .await
+    }
+
+    /// A call that is retried, and paid for out of the budget.
     async fn call<T: Serialize + DeserializeOwned>(
         &mut self,
         request: Request<'_>,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), Setback>,
+    ) -> Answer<T> {
+        let as_json = async |services: &Services, on_text: OnText<'_>| {
+            attempt(services, on_text)
+                .await
+                .map(|(reply, usage)| (json!(reply), usage))
+        };
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
+            cx.call_live(place, request, services, as_json).await
+        })
+        .await
+    }
+
+    /// A live reply goes through its recorded form too, so that a replay cannot differ from it.
+    async fn take<T: DeserializeOwned>(
+        &mut self,
+        request: Request<'_>,
+        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Answer<T> {
         let place = Place {
             round: self.cx.round,
@@ -162,12 +281,7 @@ impl<'a> Lane<'a> {
             number: self.calls,
         };
         self.calls += 1;
-        let as_json = async |services: &Services, on_text: OnText<'_>| {
-            attempt(services, on_text)
-                .await
-                .map(|(reply, usage)| (json!(reply), usage))
-        };
-        let call = self.cx.call(place, request, as_json).await?;
+        let call = self.cx.call(place, request, live).await?;
         match &call.failure {
             Some(failure) => Ok(Err(failure.clone())),
             None => Ok(Ok(T::deserialize(&call.reply)?)),
@@ -176,12 +290,10 @@ impl<'a> Lane<'a> {
 }
 
 fn free(kind: CallKind, service: Service, label: &str, body: Value) -> Request<'_> {
-    Request {
-        kind,
-        label,
-        body,
-        service: Some(service),
-        most: Usage::default(),
-        price: None,
-    }
+    Request::free(kind, Some(service), label, body)
+}
+
+/// The user can put this right, and `resume` then tries again.
+fn out_of_reach(error: anyhow::Error) -> Setback {
+    Setback::new(Next::GiveUp(Fault::Outage), format!("{error:#}"))
 }

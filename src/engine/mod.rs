@@ -9,10 +9,14 @@ mod calls;
 mod controls;
 mod flight;
 mod lane;
+mod order;
 mod recorder;
+mod strikes;
+mod sub_loop;
 mod tape;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,14 +24,16 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-pub use breakpoint::{Breakpoint, step_index, step_names};
+pub use breakpoint::Breakpoint;
 pub use budget::Ledger;
 pub use calls::Context;
 pub use controls::{Controls, Live};
 pub use lane::Lane;
+pub use order::{next_step, step_index, step_names, steps_in_sight};
 pub use recorder::Recorder;
 pub use tape::{Miss, Tape, is_intact};
 
+use crate::run::Genre;
 use crate::run::{Call, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
 use crate::services::Services;
 use crate::store::{Event, History, RoundRecord, StepRecord};
@@ -43,8 +49,10 @@ pub trait Loop: Sync {
     /// Raised whenever a step would make other calls or changes from the same state. The steps must
     /// still take the state of an earlier revision, since its runs can be resumed.
     fn revision(&self) -> u32;
-    /// The steps of a round, before [`DECIDE`].
+    /// The steps of a round, before [`DECIDE`]. They follow in this order unless one names another.
     fn steps(&self) -> &'static [&'static str];
+    fn genre(&self) -> Genre;
+
     fn first_state(&self) -> Result<Value>;
     /// Runs `cx.step`. It may reach the outside through `cx` alone.
     fn step<'a>(
@@ -54,7 +62,8 @@ pub trait Loop: Sync {
     ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>>;
     /// What the policy needs to know, once the steps of a round are done.
     fn outcome(&self, state: &Value) -> Result<Outcome>;
-    fn report<'a>(&self, state: &'a Value) -> Option<&'a str>;
+    /// The files that hold the result, by name; none before there is one.
+    fn results(&self, state: &Value) -> Vec<(&'static str, String)>;
     /// What a round holds, without its steps and decision.
     fn view(&self, round: &RoundRecord) -> Result<Round>;
 }
@@ -64,27 +73,35 @@ pub trait Loop: Sync {
 pub struct Done {
     pub status: StepStatus,
     pub note: String,
+    next: Option<&'static str>,
 }
 
 impl Done {
-    pub fn ok(note: impl Into<String>) -> Self {
+    fn new(status: StepStatus, note: impl Into<String>) -> Self {
         Self {
-            status: StepStatus::Done,
+            status,
             note: note.into(),
+            next: None,
         }
+    }
+
+    pub fn ok(note: impl Into<String>) -> Self {
+        Self::new(StepStatus::Done, note)
     }
 
     pub fn skipped(note: impl Into<String>) -> Self {
-        Self {
-            status: StepStatus::Skipped,
-            note: note.into(),
-        }
+        Self::new(StepStatus::Skipped, note)
     }
 
     pub fn failed(note: impl Into<String>) -> Self {
+        Self::new(StepStatus::Failed, note)
+    }
+
+    /// Has `step` follow, which may be one that the round has taken before.
+    pub fn then(self, step: &'static str) -> Self {
         Self {
-            status: StepStatus::Failed,
-            note: note.into(),
+            next: Some(step),
+            ..self
         }
     }
 }
@@ -122,6 +139,8 @@ pub struct Engine<'a> {
     services: Option<&'a Services>,
     tape: &'a Tape,
     controls: &'a Controls,
+    /// Its parent's, for a sub-loop.
+    ledger: Option<Rc<Ledger>>,
 }
 
 /// Runs until the policy stops the run or something suspends it.
@@ -155,7 +174,7 @@ pub async fn run(
             );
             recorder.borrow_mut().record(Event::Suspended {
                 round,
-                step: step.to_owned(),
+                step,
                 ms: 0,
                 suspension,
             })?;
@@ -191,6 +210,7 @@ impl<'a> Engine<'a> {
             services,
             tape,
             controls,
+            ledger: None,
         }
     }
 
@@ -199,11 +219,11 @@ impl<'a> Engine<'a> {
         let (round, step) = next_step(self.kind, &self.history);
         self.controls.tell(Live::Step {
             round,
-            step,
+            step: step.clone(),
             spent: self.history.usage(),
         });
         let started = Instant::now();
-        match self.take(round, step).await {
+        match self.take(round, &step).await {
             Ok((record, calls)) => {
                 let record = Arc::new(record);
                 self.recorder
@@ -213,7 +233,7 @@ impl<'a> Engine<'a> {
                 Ok((record, calls))
             }
             Err(Halt::Suspend(suspension)) => {
-                let (step, ms) = (step.to_owned(), started.elapsed().as_millis() as u64);
+                let ms = started.elapsed().as_millis() as u64;
                 self.recorder.borrow_mut().record(Event::Suspended {
                     round,
                     step,
@@ -226,11 +246,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    async fn take(
-        &self,
-        round: u32,
-        step: &'static str,
-    ) -> Result<(StepRecord, Vec<Arc<Call>>), Halt> {
+    async fn take(&self, round: u32, step: &str) -> Result<(StepRecord, Vec<Arc<Call>>), Halt> {
         let (history, before) = (&self.history, self.history.state());
         let mut record = StepRecord {
             round,
@@ -250,14 +266,21 @@ impl<'a> Engine<'a> {
             return Ok((record, Vec::new()));
         }
 
+        // A recording shows that the run went on, and so a replay does.
+        if let Some(message) = strikes::within_round(history).filter(|_| self.services.is_some()) {
+            return Err(Halt::suspend(SuspendReason::Failures, message));
+        }
         let started = Instant::now();
         let cx = Context::new(self, round, step);
-        let (after, Done { status, note }) = match self.kind.step(before, &cx).await {
+        let (after, Done { status, note, next }) = match self.kind.step(before, &cx).await {
             Err(Halt::Unrecorded(_)) => return Err(Halt::Unrecorded(cx.misses())),
             result => result?,
         };
         record.ms = started.elapsed().as_millis() as u64;
-        if status == StepStatus::Failed && failures_in_a_row(history, step) + 1 >= STRIKES {
+        if status == StepStatus::Failed
+            && next.is_none()
+            && strikes::failed_rounds(history, step) + 1 >= STRIKES
+        {
             let message = format!("`{step}` has failed in {STRIKES} rounds in a row: {note}");
             return Err(Halt::suspend(SuspendReason::Failures, message));
         }
@@ -271,35 +294,12 @@ impl<'a> Engine<'a> {
                 status,
                 note,
                 warnings,
+                next: next.map(String::from),
                 ..record
             },
             calls,
         ))
     }
-}
-
-pub fn step_name(kind: &dyn Loop, index: usize) -> &'static str {
-    kind.steps().get(index).unwrap_or(&DECIDE)
-}
-
-/// The round and the name of the step that comes next.
-pub fn next_step(kind: &dyn Loop, history: &History) -> (u32, &'static str) {
-    let position = history.position();
-    (position.round, step_name(kind, position.step))
-}
-
-/// In how many of the latest finished rounds `step` failed.
-fn failures_in_a_row(history: &History, step: &str) -> usize {
-    let finished = history
-        .rounds
-        .iter()
-        .rev()
-        .filter(|round| round.decision().is_some());
-    let failed =
-        |record: &Arc<StepRecord>| record.step == step && record.status == StepStatus::Failed;
-    finished
-        .take_while(|round| round.steps.iter().any(failed))
-        .count()
 }
 
 /// The same for equal values, whatever the order of their keys.

@@ -45,7 +45,7 @@ impl Recorder {
         self.kind
     }
 
-    fn folder(&self) -> Option<&RunFolder> {
+    pub(super) fn folder(&self) -> Option<&RunFolder> {
         self.journal.as_ref().map(Journal::folder)
     }
 
@@ -62,7 +62,7 @@ impl Recorder {
         let (round, step) = next_step(self.kind, &self.history);
         let amendment = Amendment {
             round,
-            step: step.to_owned(),
+            step,
             settings: Some(Arc::new(settings)),
             changes: Patch::default(),
         };
@@ -97,10 +97,7 @@ impl Recorder {
     /// Lifts any suspension.
     pub fn resume(&mut self) -> Result<()> {
         let (round, step) = next_step(self.kind, &self.history);
-        self.record(Event::Resumed {
-            round,
-            step: step.to_owned(),
-        })
+        self.record(Event::Resumed { round, step })
     }
 
     pub(super) fn record(&mut self, event: Event) -> Result<()> {
@@ -128,22 +125,24 @@ impl Recorder {
         if let Some(snapshot) = Snapshot::of(&self.history, last) {
             snapshot.save(folder)?;
         }
-        if let Some(report) = self.best_report() {
-            folder.write_report(report)?;
+        for (name, contents) in self.best_results() {
+            folder.write(name, &contents)?;
         }
         folder.write_summary(&Summary::of(&self.history, true))
     }
 
-    /// That of the best finished round; before there is one, the draft in hand.
-    fn best_report(&self) -> Option<&str> {
+    /// Those of the best finished round; before there is one, the draft in hand.
+    fn best_results(&self) -> Vec<(&'static str, String)> {
         let number = self.history.best_round();
         let best = self
             .history
             .rounds
             .iter()
             .find(|round| Some(round.number) == number);
-        best.and_then(|round| self.kind.report(&round.state))
-            .or(self.kind.report(self.history.state()))
+        let results = best.map(|round| self.kind.results(&round.state));
+        results
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| self.kind.results(self.history.state()))
     }
 }
 

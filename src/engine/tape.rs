@@ -22,7 +22,7 @@ impl Tape {
                 |call: &&Arc<Call>| round.steps.iter().any(|step| step.step == call.place.step);
             tape.extend(round.calls.iter().filter(is_done));
         }
-        tape.extend(&paid_for(history, next_step(kind, history).1));
+        tape.extend(&paid_for(history, &next_step(kind, history).1));
         tape
     }
 

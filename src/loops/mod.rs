@@ -1,34 +1,89 @@
 //! The kinds of loop: each one's state, steps and prompts, and how it looks as a round.
 
+mod agent;
 mod answer;
+mod batch;
+mod fix;
+mod gaps;
+mod preset;
 mod report;
+mod retrieve;
+mod standard;
 mod task;
 mod template;
 
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 pub use report::{WHOLE_REPORT, state_to_judge};
 
-use anyhow::Result;
-
 use crate::config::{Kind, Layer, Settings};
-use crate::engine::Loop;
+use crate::engine::{Halt, Loop};
+use crate::run::{Dimension, Evaluation, Failure, Outcome, SuspendReason};
 use crate::text::Language;
+use preset::Preset;
 
 pub fn of(kind: Kind) -> &'static dyn Loop {
     match kind {
         Kind::Report => &report::ReportLoop,
+        Kind::Fix => &fix::FixLoop,
+        Kind::Agent => &agent::AgentLoop,
+        Kind::Batch => &batch::BatchLoop,
+    }
+}
+
+fn preset(kind: Kind) -> &'static Preset {
+    match kind {
+        Kind::Report => &report::PRESET,
+        Kind::Fix => &fix::PRESET,
+        Kind::Agent => &agent::PRESET,
+        Kind::Batch => &batch::PRESET,
     }
 }
 
 /// The settings that hold where the user gives none.
 pub fn defaults(kind: Kind, language: Language) -> Result<Vec<Layer>> {
-    match kind {
-        Kind::Report => report::defaults(language),
+    preset(kind).layers(language)
+}
+
+/// Finds a broken template before anything has been paid for.
+pub fn check_prompts(settings: &Settings) -> Result<()> {
+    preset(settings.kind).check(settings)?;
+    if let Some(query) = &settings.batch.query {
+        template::check("batch.query", query, &standard::VARIABLES)?;
+    }
+    standard::check_templates(settings)
+}
+
+fn typed<State: DeserializeOwned>(state: &Value) -> Result<State> {
+    serde_path_to_error::deserialize(state).context("its state is not that of its kind of loop")
+}
+
+/// For a call that the step cannot do without.
+fn needed<T>(reply: Result<T, Failure>) -> Result<T, Halt> {
+    reply.map_err(|failure| Halt::suspend(SuspendReason::Outage, failure.message))
+}
+
+/// A score that is counted, and not judged.
+fn share(name: &str, passed: usize, total: usize) -> Evaluation {
+    let dimension = Dimension {
+        name: name.to_owned(),
+        weight: Some(1.0),
+        score: 100.0 * passed as f64 / total.max(1) as f64,
+        reason: format!("{passed} of {total} pass."),
+    };
+    Evaluation {
+        dimensions: vec![dimension],
+        ..Evaluation::default()
     }
 }
 
-/// Finds a broken prompt template before anything has been paid for.
-pub fn check_prompts(settings: &Settings) -> Result<()> {
-    match settings.kind {
-        Kind::Report => report::check_prompts(&settings.prompts),
+fn outcome(evaluation: Option<&Evaluation>, gaps: usize) -> Outcome {
+    Outcome {
+        score: evaluation.and_then(Evaluation::score),
+        blocked: evaluation.is_some_and(Evaluation::is_blocked),
+        gaps,
+        ..Outcome::default()
     }
 }

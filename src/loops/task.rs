@@ -1,10 +1,12 @@
 //! One job for a model, or for the extractive back end where no model is named.
 
+use std::borrow::BorrowMut;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{answer, template};
-use crate::config::{Model, Prompts, Role};
+use crate::config::{Model, Role};
 use crate::engine::{self, Context, Halt, Lane};
 use crate::run::{Fault, Message, Speaker};
 use crate::services::{Chat, Completion};
@@ -14,6 +16,7 @@ use crate::text::estimate_tokens;
 const MIN_TRUNCATED_PROMPT: u64 = 2500;
 /// Characters of an unusable reply that go back with it, where the whole does not fit.
 const SHORT_ECHO: usize = 200;
+pub const CUT_OFF: &str = "it was too long, and was cut off";
 
 /// Its fields are the variables of its prompt template.
 pub trait Task: Serialize {
@@ -22,13 +25,15 @@ pub trait Task: Serialize {
     const NAME: &'static str;
     const ROLE: Role = Role::Worker;
 
-    fn template(prompts: &Prompts) -> &str;
     /// Absent where the answer is prose.
     fn schema(&self) -> Option<Value>;
     /// The error is worded for the model, which gets one chance to correct itself.
     fn parse(&self, answer: &Reply) -> Result<Self::Output, String>;
-    /// The answer of the extractive back end, in the form that a model would give it.
-    fn extract(&self) -> String;
+    /// The answer of the extractive back end, in the form that a model would give it. A loop
+    /// that does not start without a model has none.
+    fn extract(&self) -> String {
+        String::new()
+    }
     /// Whatever [`Self::extract`] goes by beside the fields, since a recorded answer depends on it.
     fn unprompted(&self) -> Value {
         Value::Null
@@ -45,6 +50,15 @@ pub struct Reply<'a> {
     /// The object in `text`, for a task with a schema.
     pub json: Value,
     pub is_cut_off: bool,
+}
+
+impl Reply<'_> {
+    pub fn whole_text(&self) -> Result<String, String> {
+        match self.is_cut_off {
+            true => Err(CUT_OFF.to_owned()),
+            false => Ok(self.text.to_owned()),
+        }
+    }
 }
 
 /// An object schema as strict servers want it: every property required, and no others.
@@ -64,7 +78,7 @@ pub fn object_schema(properties: Value) -> Value {
 }
 
 fn prompt<T: Task>(cx: &Context, task: &T) -> anyhow::Result<Message> {
-    let text = template::render(T::NAME, T::template(&cx.settings.prompts), task)?;
+    let text = template::prompt(cx.settings, T::NAME, task)?;
     Ok(Message::new(Speaker::User, text))
 }
 
@@ -73,11 +87,12 @@ pub fn prompt_tokens<T: Task>(cx: &Context, task: &T) -> anyhow::Result<u64> {
 }
 
 /// The inner error says why no usable answer came.
-pub async fn ask<T: Task>(
-    mut lane: Lane<'_>,
+pub async fn ask<'a, T: Task>(
+    mut lane: impl BorrowMut<Lane<'a>>,
     label: &str,
     task: T,
 ) -> Result<Result<T::Output, String>, Halt> {
+    let lane = lane.borrow_mut();
     let cx = lane.cx;
     if let Some(model) = cx.settings.models.get(T::ROLE) {
         return ask_model(lane, model, label, task).await;
@@ -91,7 +106,7 @@ pub async fn ask<T: Task>(
 }
 
 async fn ask_model<T: Task>(
-    mut lane: Lane<'_>,
+    lane: &mut Lane<'_>,
     model: &Model,
     label: &str,
     mut task: T,
@@ -107,8 +122,9 @@ async fn ask_model<T: Task>(
             messages,
             schema: schema.clone(),
             max_output_tokens,
+            tools: Vec::new(),
         };
-        let completion = match send(&mut lane, T::ROLE, model, label, &chat).await? {
+        let completion = match send(lane, T::ROLE, model, label, &chat).await? {
             Ok(completion) => completion,
             Err((Fault::TooLong, _)) if shorten_echo(&mut correction) => continue,
             Err((Fault::TooLong, cause)) => match task.shrink() {
@@ -144,11 +160,7 @@ async fn ask_model<T: Task>(
             ("", false) => schema = None,
             _ => {}
         }
-        let retry = template::render(
-            "retry",
-            &lane.cx.settings.prompts.retry,
-            &json!({ "error": error }),
-        )?;
+        let retry = template::prompt(lane.cx.settings, "retry", &json!({ "error": error }))?;
         let echo = if answer.is_empty() { "…" } else { answer };
         correction = vec![
             Message::new(Speaker::Assistant, echo),
@@ -167,7 +179,7 @@ fn shorten_echo(correction: &mut [Message]) -> bool {
 }
 
 /// Sends `chat` if it fits the model's context, and distrusts a reply to only a part of it.
-async fn send(
+pub async fn send(
     lane: &mut Lane<'_>,
     role: Role,
     model: &Model,
@@ -219,7 +231,7 @@ fn understand<T: Task>(
     };
     let (json, mended) = match wants_json {
         true if is_cut_off => {
-            return Err("it was too long, and was cut off".to_owned());
+            return Err(CUT_OFF.to_owned());
         }
         true => answer::object(text)?,
         false => (Value::Null, None),

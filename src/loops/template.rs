@@ -6,7 +6,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde::Serialize;
 
-use crate::config::nearest;
+use crate::config::{Settings, nearest};
 
 /// A recording brings its own templates, and one of them might never end.
 const MAX_OPERATIONS: u64 = 1_000_000;
@@ -24,27 +24,36 @@ fn environment<'a>() -> Result<Environment<'a>> {
     Ok(environment)
 }
 
-/// `name` is the template's key under `[prompts]`.
-pub fn render(name: &str, template: &str, values: &impl Serialize) -> Result<String> {
-    let text = environment()?.render_named_str(name, template, Serde(values));
+pub fn source<'a>(settings: &'a Settings, name: &str) -> Result<&'a str> {
+    let source = settings.prompts.get(name).map(String::as_str);
+    source.with_context(|| format!("`prompts.{name}` is missing"))
+}
+
+pub fn prompt(settings: &Settings, name: &str, values: &impl Serialize) -> Result<String> {
+    render(&format!("prompts.{name}"), source(settings, name)?, values)
+}
+
+/// `key` is the template's in loop.toml.
+pub fn render(key: &str, template: &str, values: &impl Serialize) -> Result<String> {
+    let text = environment()?.render_named_str(key, template, Serde(values));
     ensure!(
         !text
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::OutOfFuel),
-        "`prompts.{name}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops \
+        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops \
          shorter"
     );
     Ok(text
-        .with_context(|| format!("cannot fill in `prompts.{name}`"))?
+        .with_context(|| format!("cannot fill in `{key}`"))?
         .trim()
         .to_owned())
 }
 
 /// Checks the syntax, and that no variable but the `known` ones is used.
-pub fn check(name: &str, template: &str, known: &[&str]) -> Result<()> {
+pub fn check(key: &str, template: &str, known: &[&str]) -> Result<()> {
     let environment = environment()?;
-    let parsed = environment.template_from_named_str(name, template);
-    let used = parsed.with_context(|| format!("`prompts.{name}` is not a valid template"))?;
+    let parsed = environment.template_from_named_str(key, template);
+    let used = parsed.with_context(|| format!("`{key}` is not a valid template"))?;
     let is_known = |variable: &String| {
         known.contains(&variable.as_str())
             || environment.globals().any(|(name, _)| name == variable)
@@ -57,7 +66,7 @@ pub fn check(name: &str, template: &str, known: &[&str]) -> Result<()> {
     {
         let meant = nearest(&unknown, known.iter().copied()).unwrap_or_default();
         bail!(
-            "`prompts.{name}` uses `{unknown}`; did you mean `{meant}`? It may use {}",
+            "`{key}` uses `{unknown}`; did you mean `{meant}`? It may use {}",
             known.join(", ")
         );
     }

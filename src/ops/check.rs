@@ -1,10 +1,10 @@
 //! Finds out, without spending a token, whether a run could start and would be safe to leave alone.
 
-use std::path::Path;
-
 use anyhow::Result;
 
+use super::permit::Places;
 use super::settings::{budget, described_services};
+use crate::config::Kind;
 use crate::config::{Role, Settings};
 use crate::services::{Service, Services};
 use crate::text::format::plural;
@@ -36,7 +36,7 @@ impl Check {
 
 /// Checks the servers and the safeguards of `settings`.
 pub async fn check(settings: &Settings) -> Result<Vec<Check>> {
-    let services = Services::connect(settings, settings.search.folder_path())?;
+    let services = Places::as_typed(settings).connect(settings)?;
     let mut checks = inspect(settings, &services).await?;
     checks.extend(design(settings));
     Ok(checks)
@@ -90,12 +90,11 @@ fn design(settings: &Settings) -> Vec<Check> {
         .collect()
 }
 
-/// Where the folder of a run is on this machine may differ from what its settings say.
 pub(super) async fn connect(
     settings: &Settings,
-    folder: Option<&Path>,
+    places: &Places,
 ) -> Result<(Services, Vec<String>)> {
-    let services = Services::connect(settings, folder.map(Path::to_owned))?;
+    let services = places.connect(settings)?;
     let saved = serde_json::to_string(settings)?;
     anyhow::ensure!(
         !services.secrets.sure().is_in(&saved),
@@ -137,6 +136,13 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
                         found.warnings,
                     )
                 }),
+            Service::Workdir => {
+                let items = services.workdir()?.inspect(settings)?;
+                let counted = items.map_or(String::new(), |count| {
+                    format!("; {}", plural(count, "item"))
+                });
+                Ok((described + &counted, Vec::new()))
+            }
             Service::Folder => {
                 let folder = services.folder()?;
                 let files = plural(folder.files, "file");
@@ -170,12 +176,14 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
 fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
     let [worker, judge] =
         [Role::Worker, Role::Judge].map(|role| settings.models.get(role).map(|m| &m.model));
-    let self_judging = judge.filter(|_| worker == judge).map(|model| {
-        format!(
-            "{model} judges its own writing, which inflates scores; name another with \
+    let self_judging = judge
+        .filter(|_| worker == judge && settings.consults(Role::Judge))
+        .map(|model| {
+            format!(
+                "{model} judges its own writing, which inflates scores; name another with \
              --judge-model"
-        )
-    });
+            )
+        });
     let mixed =
         (settings.search.sample().is_some() && settings.search.searxng.is_some()).then(|| {
             "invented sample sources will be mixed with real results; remove search.folder"
@@ -185,7 +193,13 @@ fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
         .then(|| "no round can pass, as stop.threshold is above the highest score, 100".to_owned());
     let starved = (settings.budget.tokens == Some(0))
         .then(|| "budget.tokens is 0, so the first call suspends the run".to_owned());
+    let is_checked = settings.rules.enabled().next().is_some() || !settings.rubric.is_empty();
+    let unchecked = (!is_checked && settings.kind != Kind::Fix).then(|| {
+        "nothing checks the model's output, so any will pass; add [rules.NAME] or [rubric.NAME]"
+            .to_owned()
+    });
     let doubts = [
+        ("rules", unchecked),
         ("judge", self_judging),
         ("folder", mixed),
         ("stop", unreachable),

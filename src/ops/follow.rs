@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::setup;
 use crate::config::Role;
-use crate::engine::{Loop, step_names};
+use crate::engine::{Loop, step_names, steps_in_sight};
 use crate::import::{Origin, Reading, Source};
 use crate::loops;
 use crate::run::{Round, Run, Scale, Status, Step};
@@ -178,6 +178,7 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
         .with_context(|| format!("cannot open {}", path.display()))?;
     let named = [Role::Worker, Role::Judge]
         .into_iter()
+        .filter(|role| settings.consults(*role))
         .filter_map(|role| settings.models.get(role));
     let mut models: Vec<String> = named.map(|model| model.model.clone()).collect();
     models.dedup();
@@ -190,7 +191,8 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
         parent: history.header.parent.clone(),
         best_round: history
             .best_round()
-            .filter(|_| kind.report(history.state()).is_some()),
+            .filter(|_| rounds.iter().any(|round| round.report.is_some())),
+        genre: kind.genre(),
         scale: Some(Scale::default()),
         policy: Some(settings.stop),
         budget: settings.budget,
@@ -245,6 +247,7 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
         usage: Some(steps.iter().map(Step::usage).sum()),
         is_finished: record.decision().is_some(),
         steps,
+        step_names: steps_in_sight(kind, &record.steps),
         decision: record.decision().cloned(),
         settings: serde_json::to_value(&record.settings)?,
         ..kind.view(record)?

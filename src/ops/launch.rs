@@ -5,12 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::permit::Places;
 use super::{check, permit};
+use crate::config::Kind;
 use crate::config::{Layers, Settings};
 use crate::engine::{self, Controls, Loop, Recorder};
 use crate::loops;
+use crate::run::Response;
 use crate::run::{Run, Status, SuspendReason};
 use crate::services::Services;
+use crate::store::History;
+use crate::store::Tail;
 use crate::store::{Event, FORMAT, Header, Journal, Naming, RunFolder};
 use crate::text::format::shell_word;
 
@@ -58,11 +63,11 @@ pub(super) fn header(kind: &dyn Loop, now: &jiff::ZonedDateTime, warnings: Vec<S
 
 /// Makes a folder in `out`, but only once everything that the run needs is in order.
 pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
-    let sources = settings.search.folder_path();
-    let (services, mut warnings) = check::connect(&settings, sources.as_deref()).await?;
+    let places = Places::as_typed(&settings);
+    let (services, mut warnings) = check::connect(&settings, &places).await?;
     let (kind, now) = (loops::of(settings.kind), jiff::ZonedDateTime::now());
     let header = header(kind, &now, warnings.clone());
-    warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
+    warnings.extend(permit::remember(&header.id, &settings, &places));
     let settings = Arc::new(settings);
     let first = Event::Run {
         header,
@@ -86,8 +91,36 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
     })
 }
 
+/// A person's response, for a run that waits for one.
+#[derive(Debug, PartialEq)]
+pub struct Answering {
+    pub response: Response,
+    /// The request that they were shown, where that is known.
+    pub shown: Option<String>,
+}
+
+impl Answering {
+    /// With the hash of the request that it answers.
+    fn addressed(self, history: &History) -> Option<(String, Response)> {
+        let waiting = history
+            .suspension
+            .as_ref()
+            .filter(|why| why.reason == self.response.answers());
+        let hash = waiting?
+            .awaits
+            .clone()
+            .filter(|hash| self.shown.is_none_or(|own| own == *hash))?;
+        Some((hash, self.response))
+    }
+}
+
+/// The kind of the run at `path`, if there is one.
+pub fn kind_at(path: &Path) -> Option<Kind> {
+    Some(Tail::open(&RunFolder::at(path)?).ok()?.1.settings.kind)
+}
+
 /// Only the flags of `layers` change the run's settings; the rest may vouch for its servers.
-pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
+pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) -> Result<Launch> {
     let shown = path.display();
     let folder = RunFolder::at(path).with_context(|| {
         format!(
@@ -97,6 +130,15 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
     })?;
     let (journal, history) = Journal::reopen(&folder, |kind| loops::of(kind).first_state())?;
     let (kind, header) = (loops::of(history.settings.kind), history.header.clone());
+    ensure!(
+        header.parent.as_ref().is_none_or(|parent| parent.is_fork()),
+        "{shown} is a sub-loop, and goes on with the run that started it; resume that one"
+    );
+    let response = answering.map(|own| {
+        let wanted = own.response.answers().name();
+        own.addressed(&history).with_context(|| format!("{shown} is waiting for no such {wanted}; `loopscope show {shown}` says how it stands"))
+    });
+    let response = response.transpose()?;
     let is_finished = matches!(history.status(false), Status::Finished { .. });
     let flags = Layers {
         file: None,
@@ -128,9 +170,10 @@ pub async fn resume(path: &Path, layers: &Layers) -> Result<Launch> {
         "{shown} was begun by a later loopscope, whose steps differ from these; upgrade loopscope"
     );
     loops::check_prompts(&settings)?;
-    let sources = permit::require(&header.id, &settings, layers)?;
-    let (services, mut warnings) = check::connect(&settings, sources.as_deref()).await?;
-    warnings.extend(permit::remember(&header.id, &settings, sources.as_deref()));
+    let places = permit::require(&header.id, &settings, layers)?;
+    let (services, mut warnings) = check::connect(&settings, &places).await?;
+    warnings.extend(permit::remember(&header.id, &settings, &places));
+    services.response.replace(response);
     recorder.amend(settings)?;
     recorder.resume()?;
     Ok(Launch {
@@ -147,13 +190,21 @@ pub fn resume_command(run: &Run) -> String {
     if let Some(command) = &run.go_on {
         return command.clone();
     }
-    let quoted = shell_word(&run.path.to_string_lossy());
-    let raise = match &run.status {
-        Status::Suspended(why) => why.setting.as_ref(),
-        _ => None,
+
+    let path = run
+        .path
+        .ancestors()
+        .nth(if run.is_sub_loop() { 2 } else { 0 });
+    let quoted = shell_word(&path.unwrap_or(&run.path).to_string_lossy());
+    let flags = match &run.status {
+        Status::Suspended(why) => match (why.reason, &why.setting) {
+            (SuspendReason::Approval, _) => " --approve".to_owned(),
+            (SuspendReason::Signal, _) => " --signal TEXT".to_owned(),
+            (_, key) => key
+                .as_ref()
+                .map_or(String::new(), |key| format!(" --set {key}=N")),
+        },
+        _ => String::new(),
     };
-    format!(
-        "loopscope resume {quoted}{}",
-        raise.map_or(String::new(), |key| format!(" --set {key}=N"))
-    )
+    format!("loopscope resume {quoted}{flags}")
 }

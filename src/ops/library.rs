@@ -81,7 +81,8 @@ impl Library {
             .collect()
     }
 
-    /// Each that can be read, in full. A fork that only holds new scores is no run of a loop.
+    /// Each that can be read, in full. A fork that only holds new scores is no run of a loop, and a
+    /// sub-loop is counted in its parent.
     pub fn all_runs(roots: Vec<PathBuf>, reading: &Reading) -> Vec<Run> {
         let mut library = Self::new(roots);
         library.refresh(reading);
@@ -97,7 +98,7 @@ impl Library {
             .values()
             .filter(|source| wanted.contains(source.origin()));
         let mut runs = Vec::from_iter(own.chain(sources.flat_map(Source::runs).cloned()));
-        runs.retain(|run| !run.is_rejudging());
+        runs.retain(|run| !run.is_rejudging() && !run.is_sub_loop());
         runs.sort_by(|a, b| a.path.cmp(&b.path));
         runs
     }

@@ -13,7 +13,7 @@ pub mod tune;
 
 pub use check::{Check, Verdict, check};
 pub use follow::Followed;
-pub use launch::{Launch, resume, resume_command, start};
+pub use launch::{Answering, Launch, kind_at, resume, resume_command, start};
 pub use library::{Library, Listing, Outline};
 pub use open::{Opened, open, open_alone, open_run};
 pub use settings::{demo, resolve, setup, starter};

@@ -56,6 +56,13 @@ pub enum CallKind {
     Search,
     Page,
     Folder,
+    /// Reads in the working folder.
+    File,
+    Command,
+    /// An approval or a signal.
+    Person,
+    /// A whole run of its own.
+    SubLoop,
 }
 
 impl CallKind {
@@ -67,6 +74,10 @@ impl CallKind {
             Self::Search => "search",
             Self::Page => "page",
             Self::Folder => "folder",
+            Self::File => "file",
+            Self::Command => "command",
+            Self::Person => "person",
+            Self::SubLoop => "sub-loop",
         }
     }
 }
@@ -116,6 +127,14 @@ pub enum Fault {
 pub struct Message {
     pub role: Speaker,
     pub content: String,
+    /// Servers that think between tool calls want their thinking back.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning_content: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<Value>,
+    /// The call that it is the result of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +142,7 @@ pub struct Message {
 pub enum Speaker {
     User,
     Assistant,
+    Tool,
 }
 
 impl Message {
@@ -130,6 +150,9 @@ impl Message {
         Self {
             role,
             content: content.into(),
+            reasoning_content: String::new(),
+            tool_calls: Vec::new(),
+            tool_call_id: None,
         }
     }
 }

@@ -6,6 +6,7 @@ mod call;
 mod evaluation;
 mod field;
 mod gap;
+mod genre;
 mod policy;
 mod round;
 mod scale;
@@ -22,10 +23,11 @@ pub use call::{Attempt, Call, CallKind, Failure, Fault, Message, Place, Speaker}
 pub use evaluation::{Dimension, Evaluation, Violation};
 pub use field::{ChosenBy, Field, FieldRole};
 pub use gap::{Gap, Wording};
+pub use genre::Genre;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round, Step, StepStatus};
 pub use scale::Scale;
-pub use status::{Standing, Status, SuspendReason, Suspension};
+pub use status::{Response, Standing, Status, SuspendReason, Suspension};
 pub use usage::{Budget, Usage};
 
 /// One execution of a loop towards a goal.
@@ -35,6 +37,7 @@ pub struct Run {
     pub name: String,
     pub path: PathBuf,
     pub goal: String,
+    pub genre: Genre,
     pub status: Status,
     pub parent: Option<Parent>,
     /// The round whose report is the result of the run so far.
@@ -151,14 +154,36 @@ impl Run {
 
     /// The names of the steps that round `number` has, or will have.
     pub fn steps_of(&self, number: u32) -> Vec<&str> {
-        let taken = self
-            .round(number)
-            .into_iter()
-            .flat_map(|round| &round.steps);
-        match self.step_names.is_empty() {
-            true => taken.map(|step| step.name.as_str()).collect(),
-            false => self.step_names.iter().map(String::as_str).collect(),
+        let round = self.round(number);
+        let known = round
+            .map(|round| &round.step_names)
+            .filter(|own| !own.is_empty());
+        match &known.unwrap_or(&self.step_names)[..] {
+            [] => round
+                .iter()
+                .flat_map(|round| &round.steps)
+                .map(|step| step.name.as_str())
+                .collect(),
+            names => names.iter().map(String::as_str).collect(),
         }
+    }
+
+    /// Whether a judge scores it, as far as is known, and not code alone.
+    pub fn has_judge(&self) -> bool {
+        let mut rubrics = self
+            .rounds
+            .iter()
+            .filter_map(|round| round.settings["rubric"].as_object());
+        rubrics.next_back().is_none_or(|rubric| !rubric.is_empty())
+    }
+
+    pub fn is_sub_loop(&self) -> bool {
+        self.parent.as_ref().is_some_and(|parent| !parent.is_fork())
+    }
+
+    /// The run that it is a fork of.
+    pub fn forked_from(&self) -> Option<&Parent> {
+        self.parent.as_ref().filter(|parent| parent.is_fork())
     }
 
     /// The name of each kind of step, once.
@@ -168,8 +193,13 @@ impl Run {
             .iter()
             .flat_map(|round| &round.steps)
             .map(|step| &step.name);
-        let names = indexmap::IndexSet::<_>::from_iter(self.step_names.iter().chain(taken));
-        names.into_iter().map(String::as_str).collect()
+        let names = indexmap::IndexSet::<_>::from_iter(
+            self.step_names
+                .iter()
+                .chain(taken)
+                .map(|name| Step::stem(name)),
+        );
+        names.into_iter().collect()
     }
 
     pub fn round(&self, number: u32) -> Option<&Round> {
@@ -212,7 +242,8 @@ impl Run {
     }
 }
 
-/// The run that a fork was made from, and the first step that it took on its own.
+/// The run that a fork was made from, and the first step that it took on its own; or the run and
+/// the step that started a sub-loop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parent {
     pub id: String,
@@ -220,10 +251,22 @@ pub struct Parent {
     pub step: String,
     /// Such as `stop.threshold = 80`. The journal has them in full.
     pub changes: Vec<String>,
+    /// What a sub-loop was given to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+}
+
+impl Parent {
+    pub fn is_fork(&self) -> bool {
+        self.task.is_none()
+    }
 }
 
 impl fmt::Display for Parent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(task) = &self.task {
+            return write!(f, "sub-loop: {task}");
+        }
         write!(f, "forked at round {}, {}", self.round, self.step)?;
         if self.changes.is_empty() {
             Ok(())

@@ -24,6 +24,8 @@ pub struct Round {
     /// Absent until the round has worked them out.
     pub gaps: Option<Vec<Gap>>,
     pub steps: Vec<Step>,
+    /// Those taken and those in sight, where the loop is ours.
+    pub step_names: Vec<String>,
     pub usage: Option<Usage>,
     pub is_finished: bool,
     /// The file that it was read from, where that is not a recording.
@@ -123,7 +125,9 @@ impl Round {
         };
         let changes = [
             ('+', count("added")),
-            ('-', count("evicted") + count("dropped")),
+            ('-', count("evicted") + count("dropped") + count("trimmed")),
+            ('✓', count("passed")),
+            ('✗', count("unmet")),
         ]
         .into_iter()
         .filter(|(_, n)| *n > 0);
@@ -178,6 +182,11 @@ pub enum QueryResult {
     },
     Found {
         hits: usize,
+    },
+    /// It was an action and no search, and ended as `note` says.
+    Acted {
+        is_ok: bool,
+        note: String,
     },
     Failed {
         error: String,
@@ -246,6 +255,19 @@ pub enum Fate {
     Dropped {
         doc: u32,
     },
+    /// Still on record, but left out of the prompt to keep that short.
+    Trimmed {
+        doc: u32,
+    },
+    /// An item that has met the standard.
+    Passed {
+        doc: u32,
+    },
+    /// An item that has not, for these causes.
+    Unmet {
+        doc: u32,
+        causes: String,
+    },
 }
 
 impl Fate {
@@ -260,6 +282,9 @@ impl Fate {
             Self::Failed { .. } => "failed",
             Self::Evicted { .. } => "evicted",
             Self::Dropped { .. } => "dropped",
+            Self::Trimmed { .. } => "trimmed",
+            Self::Passed { .. } => "passed",
+            Self::Unmet { .. } => "unmet",
         }
     }
 
@@ -270,7 +295,10 @@ impl Fate {
             | Self::Extended { doc }
             | Self::Known { doc }
             | Self::Evicted { doc }
-            | Self::Dropped { doc } => Some(doc),
+            | Self::Dropped { doc }
+            | Self::Trimmed { doc }
+            | Self::Passed { doc }
+            | Self::Unmet { doc, .. } => Some(doc),
             _ => None,
         }
     }
@@ -310,6 +338,14 @@ impl Step {
     pub const WHOLE_ROUND: &str = "snapshot";
     /// The name of the step that holds calls which no saved state has followed.
     pub const UNFILED: &str = "calls";
+
+    /// `act`, for the repeat `act#3`.
+    pub fn stem(name: &str) -> &str {
+        let repeat = name
+            .rsplit_once('#')
+            .filter(|(_, number)| number.parse::<u32>().is_ok());
+        repeat.map_or(name, |(stem, _)| stem)
+    }
 
     /// What this run spent on it.
     pub fn usage(&self) -> Usage {

@@ -79,7 +79,7 @@ impl Status {
     pub fn label(&self, parent: Option<&Parent>) -> &'static str {
         match self {
             // A fork runs only as far as it is asked to.
-            Self::Interrupted if parent.is_some() => "paused",
+            Self::Interrupted if parent.is_some_and(Parent::is_fork) => "paused",
             Self::Finished { accepted: true, .. } => "accepted",
             Self::Finished { .. } => "not accepted",
             Self::Unknown => "lone snapshot",
@@ -100,6 +100,9 @@ pub struct Suspension {
     /// The limit to raise, for a spent budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setting: Option<String>,
+    /// The hash of the request that a person is to answer, so that no other gets that answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<String>,
 }
 
 impl Suspension {
@@ -108,6 +111,7 @@ impl Suspension {
             reason,
             message: message.into(),
             setting: None,
+            awaits: None,
         }
     }
 }
@@ -121,6 +125,10 @@ pub enum SuspendReason {
     /// A step keeps getting replies that it cannot use.
     Failures,
     Breakpoint,
+    /// A tool may run only if a person says so.
+    Approval,
+    /// A tool waits for an outside event.
+    Signal,
 }
 
 impl SuspendReason {
@@ -130,6 +138,27 @@ impl SuspendReason {
             Self::Outage => "outage",
             Self::Failures => "failures",
             Self::Breakpoint => "breakpoint",
+            Self::Approval => "approval",
+            Self::Signal => "signal",
+        }
+    }
+}
+
+/// What a person says to a run that waits for them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", content = "text", rename_all = "snake_case")]
+pub enum Response {
+    Approved,
+    /// With the reason, which may be empty.
+    Rejected(String),
+    Signal(String),
+}
+
+impl Response {
+    pub fn answers(&self) -> SuspendReason {
+        match self {
+            Self::Approved | Self::Rejected(_) => SuspendReason::Approval,
+            Self::Signal(_) => SuspendReason::Signal,
         }
     }
 }

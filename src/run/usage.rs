@@ -31,6 +31,18 @@ impl Usage {
         self.input.saturating_add(self.output)
     }
 
+    /// What is left of it after `part`.
+    pub fn without(self, part: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(part.input),
+            output: self.output.saturating_sub(part.output),
+            cost: self
+                .cost
+                .map(|cost| (cost - part.cost.unwrap_or_default()).max(0.0)),
+            ..self
+        }
+    }
+
     /// Such as `6.3k`, or `~6.3k` for an estimate.
     pub fn label(&self) -> String {
         let mark = if self.estimated { "~" } else { "" };

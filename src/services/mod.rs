@@ -1,4 +1,4 @@
-//! The outside world: model servers, search, pages and folders.
+//! The outside world: model servers, search, pages, folders and commands.
 //!
 //! Each method makes one attempt. Retrying, budgeting and recording are the engine's.
 
@@ -11,8 +11,9 @@ pub mod process;
 pub mod proxy;
 mod searxng;
 mod source;
+mod workdir;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,12 +22,14 @@ use anyhow::{Context, Result, bail};
 
 pub use folder::Folder;
 pub use index::{Excerpt, Wanted};
-pub use model::{Chat, Completion, ModelClient};
+pub use model::{Chat, Completion, ModelClient, ToolCall};
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
 pub use source::{BULLET, Passage, is_containing_panics};
+pub use workdir::{Changed, Command, Copied, Fields, Ran, Tree, Workdir};
 
 use crate::config::{Role, Settings};
+use crate::run::Response;
 use crate::run::{Fault, Usage};
 use crate::text::secrets::Known;
 
@@ -37,6 +40,8 @@ pub enum Service {
     /// SearXNG, and the pages that it finds.
     Web,
     Folder,
+    /// The commands and files of the working folder.
+    Workdir,
 }
 
 impl Service {
@@ -45,6 +50,7 @@ impl Service {
             Self::Model(role) => role.name(),
             Self::Web => "search",
             Self::Folder => "folder",
+            Self::Workdir => "workdir",
         }
     }
 }
@@ -57,6 +63,9 @@ pub struct Services {
     folder_path: Option<PathBuf>,
     /// Opened on first use, which brings its index up to date.
     folder: OnceCell<Folder>,
+    workdir: Option<Workdir>,
+    /// What a person has said, and the hash of the request that they said it to.
+    pub response: RefCell<Option<(String, Response)>>,
     /// Those that must not be used, each with the reason.
     withheld: HashMap<Service, String>,
     /// The keys and passwords that go to them, and that must not come back into a file.
@@ -90,6 +99,17 @@ impl Services {
         Ok(services)
     }
 
+    /// Lets the commands and files of `settings` be used in `path`, which no others are.
+    pub fn work_in(mut self, path: Option<PathBuf>, settings: &Settings) -> Self {
+        self.workdir = path.map(|path| Workdir::new(path, settings));
+        self
+    }
+
+    pub fn workdir(&self) -> Result<&Workdir> {
+        self.allow(Service::Workdir)?;
+        self.workdir.as_ref().context("no command is run and no file is read here; fork the run with `loopscope replay --live`")
+    }
+
     pub fn withhold(&mut self, service: Service, reason: String) {
         self.withheld.insert(service, reason);
     }
@@ -100,6 +120,7 @@ impl Services {
             Service::Model(role) => self.model(role).map(drop),
             Service::Web => self.web().map(drop),
             Service::Folder => self.folder().map(drop),
+            Service::Workdir => self.workdir().map(drop),
         }
     }
 

@@ -86,5 +86,8 @@ pub struct StepRecord {
     /// Only the step that closes a round has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// The step that follows, where that is not simply the next of the loop's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
     pub changes: Patch,
 }

@@ -18,6 +18,7 @@ use crate::text;
 const JOURNAL: &str = "journal.jsonl";
 const SUMMARY: &str = "run.json";
 const REPORT: &str = "report.md";
+const SUB_LOOPS: &str = "sub-loops";
 /// Left by whoever tunes the run, and taken by its writer.
 const CHANGES: &str = ".changes.json";
 /// A file of its own, since on Windows a lock on the journal would shut readers out.
@@ -117,6 +118,8 @@ impl RunFolder {
         let mut pending = vec![(path.to_owned(), 0)];
         while let Some((path, depth)) = pending.pop() {
             if let Some(run) = Self::at(&path) {
+                let inner = Some(run.sub_loops()).filter(|own| own.is_dir() && !own.is_symlink());
+                pending.extend(inner.map(|own| (own, SEARCH_DEPTH - 1)));
                 found.push(run);
             } else if depth < SEARCH_DEPTH {
                 let entries = fs::read_dir(&path).into_iter().flatten().flatten();
@@ -156,8 +159,9 @@ impl RunFolder {
             .any(|name| file.ends_with(name))
     }
 
-    pub fn report_path(&self) -> PathBuf {
-        self.0.join(REPORT)
+    /// Where the runs that it starts go.
+    pub fn sub_loops(&self) -> PathBuf {
+        self.0.join(SUB_LOOPS)
     }
 
     /// Of a snapshot file, by its name.
@@ -179,10 +183,6 @@ impl RunFolder {
         files.retain(|file| Self::round_of(file).is_some());
         files.sort_by_key(|file| Self::round_of(file));
         files
-    }
-
-    pub fn write_report(&self, report: &str) -> Result<()> {
-        self.write(REPORT, report)
     }
 
     /// Asks the run's writer to merge `patch` into its settings, after any that still waits.
@@ -256,7 +256,7 @@ impl RunFolder {
         self.write(name, &(serde_json::to_string_pretty(value)? + "\n"))
     }
 
-    fn write(&self, name: &str, contents: &str) -> Result<()> {
+    pub fn write(&self, name: &str, contents: &str) -> Result<()> {
         let path = self.0.join(name);
         file::replace(&path, contents).map_err(|error| file::cannot_write(&path, error))
     }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Amendment, Event, Header, RoundSummary, StepRecord, Summary};
 use crate::config::Settings;
+use crate::run::Parent;
 use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
 
 /// The writer and every reader of a run build this the same way: by [`History::apply`].
@@ -23,6 +24,8 @@ pub struct History {
     pub rounds: Vec<RoundRecord>,
     pub spare_calls: Vec<Arc<Call>>,
     pub suspension: Option<Suspension>,
+    /// Whether a suspension has been lifted since the last step.
+    pub is_resumed: bool,
     /// The time of steps that were suspended or killed, which no record of a step holds.
     pub lost_ms: u64,
     /// By lane, the time of the calls since the step in hand last began.
@@ -45,6 +48,10 @@ pub struct RoundRecord {
 }
 
 impl RoundRecord {
+    pub fn has_taken(&self, step: &str) -> bool {
+        self.steps.iter().any(|own| own.step == step)
+    }
+
     pub fn decision(&self) -> Option<&Decision> {
         self.steps.last()?.decision.as_ref()
     }
@@ -75,6 +82,7 @@ impl History {
             rounds: Vec::new(),
             spare_calls: Vec::new(),
             suspension: None,
+            is_resumed: false,
             lost_ms: 0,
             lane_ms: HashMap::new(),
         })
@@ -82,7 +90,7 @@ impl History {
 
     /// For a journal that has lost even its first line. A fork's first state is not known then.
     pub(super) fn unbegun(summary: Summary) -> Option<Self> {
-        let is_fork = summary.header.parent.is_some();
+        let is_fork = summary.header.parent.as_ref().is_some_and(Parent::is_fork);
         let first = Event::Run {
             header: summary.header,
             settings: summary.settings,
@@ -110,6 +118,7 @@ impl History {
                     || format!("the changes of `{}` do not fit the state", step.step),
                 )?;
                 round.steps.push(step);
+                self.is_resumed = false;
             }
             Event::Suspended {
                 round, suspension, ..
@@ -121,7 +130,7 @@ impl History {
                 self.suspension = Some(suspension);
             }
             Event::Spare { calls } => self.spare_calls.extend(calls),
-            Event::Resumed { .. } => self.suspension = None,
+            Event::Resumed { .. } => self.is_resumed |= self.suspension.take().is_some(),
             Event::Changed(amendment) => {
                 let settings = amendment
                     .settings

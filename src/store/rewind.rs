@@ -57,6 +57,7 @@ impl History {
             settings,
             rounds: whole.to_vec(),
             suspension: None,
+            is_resumed: false,
             ..self.clone()
         };
         if let Some(round) = rest.first() {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::config::Use;
 use crate::file::{self, Limit};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +27,12 @@ pub enum Grant {
         run: String,
         typed: PathBuf,
         absolute: PathBuf,
+    },
+    /// Where a run's commands go, and which commands and files it may use there.
+    Workdir {
+        run: String,
+        absolute: PathBuf,
+        uses: Vec<Use>,
     },
 }
 

@@ -9,12 +9,13 @@ use crate::run::Usage;
 
 /// Only the end of a reply is on screen.
 const KEPT_BYTES: usize = 4096;
+const KEPT_STREAMS: usize = 32;
 
 #[derive(Debug, Default)]
 pub struct Job {
     /// Absent while the servers are being checked.
     pub path: Option<PathBuf>,
-    pub step: Option<(u32, &'static str)>,
+    pub step: Option<(u32, String)>,
     pub spent: Usage,
     pub pause: Pause,
     /// The breakpoint that has paused it.
@@ -51,8 +52,9 @@ impl Job {
             Live::Dispatched { lane, label } => {
                 self.streams.shift_remove(&lane);
                 // A program's calls come in no steps, so nothing else would clear them.
+                let has_room = self.step.is_some() && self.streams.len() < KEPT_STREAMS;
                 self.streams
-                    .retain(|_, stream| self.step.is_some() || !stream.is_answered);
+                    .retain(|_, stream| has_room || !stream.is_answered);
                 self.streams.insert(
                     lane,
                     Stream {

@@ -168,6 +168,12 @@ pub async fn run(
                 drop(sender.send(Message::Edited(path, edited)));
             }
             Some(Effect::Start(settings, pace)) => background.start(*settings, pace),
+            Some(Effect::Resume(path, layers, answering)) => {
+                background.launch(
+                    async move || crate::ops::resume(&path, &layers, Some(answering)).await,
+                    None,
+                );
+            }
             Some(Effect::Pause(paused)) => background.pause(paused),
         }
     }

@@ -186,7 +186,7 @@ async fn a_live_run_streams_and_pauses_only_after_its_step() {
     for news in [
         Live::Step {
             round: 3,
-            step: "plan",
+            step: "plan".to_owned(),
             spent: Usage {
                 input: 9000,
                 cost: Some(0.19),

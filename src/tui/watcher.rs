@@ -162,7 +162,7 @@ impl Watcher {
     }
 
     fn parent(&self, run: &Run) -> Option<Run> {
-        let id = &run.parent.as_ref()?.id;
+        let id = &run.forked_from()?.id;
         let listings = self.library.listings();
         let parent = listings
             .iter()

@@ -11,6 +11,8 @@ mod examples;
 mod extractive;
 mod faults;
 mod hostile;
+#[cfg(unix)]
+mod kinds;
 mod langgraph;
 #[cfg(unix)]
 mod limits;

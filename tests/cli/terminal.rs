@@ -12,7 +12,7 @@ use crate::sandbox::{BINARY, Sandbox, repository};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Terminal {
+pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
@@ -22,7 +22,7 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+    pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
         let pty = native_pty_system()
             .openpty(PtySize {
                 rows: 36,
@@ -71,7 +71,7 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn see(&mut self, text: &str) -> &mut Self {
+    pub fn see(&mut self, text: &str) -> &mut Self {
         let deadline = Instant::now() + PATIENCE;
         while !self.parser.screen().contents().contains(text) {
             assert!(
@@ -83,14 +83,14 @@ impl Terminal {
         self
     }
 
-    fn press(&mut self, keys: &str) -> &mut Self {
+    pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }
 
     /// Waits for the program to end, and checks that it gave the terminal back.
     #[track_caller]
-    fn exits(&mut self, code: u32) {
+    pub fn exits(&mut self, code: u32) {
         let deadline = Instant::now() + PATIENCE;
         while self.receive(deadline) {}
         assert!(

@@ -220,7 +220,7 @@ pub(super) fn context_bloat(case: &Case) -> Result<Vec<Finding>, &'static str> {
     } else {
         return Ok(Vec::new());
     };
-    let advice = case.advice(
+    let advice = case.lever(
         "Lower report.max_docs, report.summary_words or report.passage_words, and keep \
          report.incremental on.",
         "Summarise each doc once as it is found, and send the writer only the summaries that bear \

@@ -72,9 +72,9 @@ fn remedy(case: &Case, verdict: Option<Verdict>) -> &'static str {
             "The fix is partial, or not accepted. Say in its prompt what is enough, and show it \
              its last feedback.",
         ),
-        _ => {
-            "Save each round's queries, docs and report, and the ledger will name the broken link."
-        }
+        _ => case.run.genre.levers.unwrap_or(
+            "Save each round's queries, docs and report, and the ledger will name the broken link.",
+        ),
     }
 }
 

@@ -19,21 +19,39 @@ use crate::text::lexicon::is_error;
 /// It fails with what the run lacks.
 type Lint = fn(&Case) -> Result<Vec<Finding>, &'static str>;
 
-const LINTS: [(&str, Lint); 14] = [
-    ("oscillation", oscillation::oscillation),
-    ("regression", report::regression),
-    ("stuck-gap", feedback::stuck_gap),
-    ("vague-feedback", feedback::vague_feedback),
-    ("repeated-queries", search::repeated_queries),
-    ("no-new-docs", search::no_new_docs),
-    ("unsupported-citation", report::unsupported_citation),
-    ("goal-drift", report::goal_drift),
-    ("score-inflation", score::score_inflation),
-    ("lucky-pass", score::lucky_pass),
-    ("wasted-rounds", score::wasted_rounds),
-    ("swallowed-error", calls::swallowed_error),
-    ("context-bloat", calls::context_bloat),
-    ("self-judging", calls::self_judging),
+/// The loops in which what a lint looks for would be a fault.
+#[derive(Clone, Copy)]
+enum Scope {
+    Any,
+    /// Those that a model scores, and not code alone.
+    Judged,
+    /// Those that search, and cite what they find.
+    Research,
+}
+
+const LINTS: [(&str, Scope, Lint); 14] = [
+    ("oscillation", Scope::Any, oscillation::oscillation),
+    ("regression", Scope::Research, report::regression),
+    ("stuck-gap", Scope::Any, feedback::stuck_gap),
+    ("vague-feedback", Scope::Any, feedback::vague_feedback),
+    (
+        "repeated-queries",
+        Scope::Research,
+        search::repeated_queries,
+    ),
+    ("no-new-docs", Scope::Research, search::no_new_docs),
+    (
+        "unsupported-citation",
+        Scope::Research,
+        report::unsupported_citation,
+    ),
+    ("goal-drift", Scope::Research, report::goal_drift),
+    ("score-inflation", Scope::Judged, score::score_inflation),
+    ("lucky-pass", Scope::Judged, score::lucky_pass),
+    ("wasted-rounds", Scope::Any, score::wasted_rounds),
+    ("swallowed-error", Scope::Any, calls::swallowed_error),
+    ("context-bloat", Scope::Any, calls::context_bloat),
+    ("self-judging", Scope::Judged, calls::self_judging),
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -109,7 +127,12 @@ pub fn diagnose(run: &Run, threshold: Option<f64>) -> Diagnosis {
         ledger: &diagnosis.ledger,
         threshold,
     };
-    for (id, lint) in LINTS {
+    let applies = |(_, scope, _): &(_, Scope, _)| match scope {
+        Scope::Any => true,
+        Scope::Judged => run.has_judge(),
+        Scope::Research => run.genre.is_research(),
+    };
+    for (id, _, lint) in LINTS.into_iter().filter(applies) {
         match lint(&case) {
             Ok(found) => diagnosis
                 .findings
@@ -186,6 +209,11 @@ impl<'a> Case<'a> {
         } else {
             theirs
         }
+    }
+
+    /// The same, where `ours` names settings that only the report loop has.
+    fn lever(&self, ours: &'static str, theirs: &'static str) -> &'static str {
+        self.run.genre.levers.unwrap_or(self.advice(ours, theirs))
     }
 
     fn is_accepted(&self) -> bool {

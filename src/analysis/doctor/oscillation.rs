@@ -70,7 +70,7 @@ fn text(case: &Case) -> Option<Finding> {
                     "{place} returns in round {last} to what it said in round {first}{how}: {}",
                     quote(&versions[2])
                 );
-                let advice = case.advice(
+                let advice = case.lever(
                     "The feedback pulls two ways. Settle the point in rubric.NAME.anchors, and \
                      keep report.incremental on so that only the gaps are rewritten.",
                     "The feedback pulls two ways. Settle the point in the judge's prompt, show \
@@ -150,7 +150,7 @@ fn score(case: &Case) -> Option<Finding> {
         };
         let counts = swings.len() > 2 || matches!(swings, [a, b] if is_round_trip(*a, *b));
         let path = Vec::from_iter(rounds.iter().map(|(round, _)| case.score(round))).join(" → ");
-        let advice = case.advice(
+        let advice = case.lever(
             "Measure the judge's noise in Tune. If it is as wide as the swing, set \
              models.judge.temperature to 0 and add rubric.NAME.anchors; if not, read the diffs.",
             "Measure the judge's noise in Tune. If it is as wide as the swing, set its \
@@ -214,7 +214,7 @@ fn dimensions(case: &Case) -> Option<Finding> {
                 turning(1.0)?,
                 turning(-1.0)?
             );
-            let advice = case.advice(
+            let advice = case.lever(
                 "Each fix undoes another. Say in the two rubric.NAME.criterion which comes first, \
                  or change their weights.",
                 "Each fix undoes another. Tell the writer what to keep as well as what to change, \
@@ -247,7 +247,7 @@ fn gaps(case: &Case) -> Option<Finding> {
             quote(&back.gap().problem),
             quote(&between.gap().problem)
         );
-        let advice = case.advice(
+        let advice = case.lever(
             "The two pull against each other. Settle which comes first in rubric.NAME.criterion, \
              or make room with models.worker.max_output_tokens.",
             "The two pull against each other. Give the writer the closed gaps as well as the open \

@@ -93,7 +93,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let runs = show::runs_to_analyse(&args.paths, &reading)?;
     // A run that has only just begun has no dimensions to show, and its settings decide.
     if !args.apply {
-        tuning.check_dimensions(&runs)?;
+        tuning.check_names(&runs)?;
     }
     if let Some(run) = runs
         .first()

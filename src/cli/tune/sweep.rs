@@ -70,7 +70,7 @@ impl Sweep {
         points
             .iter()
             .take(1)
-            .try_for_each(|point| point.tuning.check_dimensions(runs))?;
+            .try_for_each(|point| point.tuning.check_names(runs))?;
         Ok(points)
     }
 }

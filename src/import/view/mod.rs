@@ -377,6 +377,7 @@ fn parent(cut: &Cut, origin: &Origin) -> Option<Parent> {
         })
     });
     Some(Parent {
+        task: None,
         id: origin.id(&branch.parent),
         round: span.number,
         step: own

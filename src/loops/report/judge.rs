@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::document::{Document, statements};
 use super::extractive;
 use super::prompts::Brief;
 use super::state::{Criticism, State};
-use crate::config::{Criterion, Feedback, Prompts, Role};
+use crate::config::{Criterion, Feedback, Role};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
+use crate::loops::standard::{marks, marks_schema};
 use crate::loops::task::{self, Reply, Task, object_schema};
 use crate::run::{Dimension, Evaluation};
 use crate::text::format::decimal;
@@ -122,21 +123,8 @@ impl Task for Judging<'_> {
     const NAME: &'static str = "judge";
     const ROLE: Role = Role::Judge;
 
-    fn template(prompts: &Prompts) -> &str {
-        &prompts.judge
-    }
-
     fn schema(&self) -> Option<Value> {
         let text = json!({ "type": "string" });
-        // The reason comes first, so that the score follows from it and not the other way round.
-        let mark = object_schema(
-            json!({ "reason": text, "score": { "type": "integer", "minimum": 0, "maximum": 100 } }),
-        );
-        let marks: Map<String, Value> = self
-            .rubric
-            .keys()
-            .map(|name| (name.clone(), mark.clone()))
-            .collect();
         let gap = object_schema(match self.actionable {
             true => {
                 json!({ "section": self.brief.section_schema(), "problem": text, "query": text })
@@ -149,27 +137,12 @@ impl Task for Judging<'_> {
             "maxItems": GAPS_PER_SECTION * self.brief.sections.len(),
         });
         Some(object_schema(
-            json!({ "dimensions": object_schema(marks.into()), "gaps": gaps }),
+            json!({ "dimensions": marks_schema(self.rubric), "gaps": gaps }),
         ))
     }
 
     fn parse(&self, reply: &Reply) -> Result<Verdict, String> {
-        let marks = reply.json["dimensions"]
-            .as_object()
-            .ok_or("it has no `dimensions` object")?;
-        let dimension = |(name, criterion): (&String, &Criterion)| {
-            let mark = marks
-                .iter()
-                .find(|(given, _)| given.to_lowercase() == name.to_lowercase());
-            let (_, mark) = mark.ok_or_else(|| format!("the dimension `{name}` is missing"))?;
-            let score = answer::mark(mark.get("score").unwrap_or(mark));
-            Ok(Dimension {
-                name: name.clone(),
-                weight: Some(criterion.weight),
-                score: score.map_err(|rule| format!("the score of `{name}` {rule}"))?,
-                reason: answer::words(&mark["reason"]).unwrap_or_default(),
-            })
-        };
+        let dimensions = marks(self.rubric, &reply.json)?;
         // An empty list ends the run, so a gap that cannot be read must not just vanish.
         let criticism = |gap: &Value| {
             let problem = answer::words(&gap["problem"]).or(answer::words(gap));
@@ -184,11 +157,7 @@ impl Task for Judging<'_> {
             .as_array()
             .ok_or("it has no `gaps` list")?;
         Ok(Verdict {
-            dimensions: self
-                .rubric
-                .iter()
-                .map(dimension)
-                .collect::<Result<_, String>>()?,
+            dimensions,
             criticisms: gaps.iter().map(criticism).collect::<Result<_, String>>()?,
         })
     }

@@ -17,16 +17,17 @@ mod topic;
 mod view;
 mod write;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow};
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 pub use foreign::{WHOLE_REPORT, state_to_judge};
-pub use prompts::{check_prompts, defaults};
+pub use prompts::PRESET;
 
 use self::state::State;
 use crate::engine::{Context, Done, Halt, Loop};
-use crate::run::{Evaluation, Outcome, Round};
+use crate::loops::{outcome, typed};
+use crate::run::{Genre, Outcome, Round};
 use crate::store::RoundRecord;
 
 pub struct ReportLoop;
@@ -38,6 +39,10 @@ impl Loop for ReportLoop {
 
     fn steps(&self) -> &'static [&'static str] {
         &["plan", "search", "read", "write", "rules", "judge", "gaps"]
+    }
+
+    fn genre(&self) -> Genre {
+        Genre::RESEARCH
     }
 
     fn first_state(&self) -> Result<Value> {
@@ -66,28 +71,23 @@ impl Loop for ReportLoop {
     }
 
     fn outcome(&self, state: &Value) -> Result<Outcome> {
-        let state = typed(state)?;
+        let state: State = typed(state)?;
         Ok(Outcome {
-            score: state.evaluation.as_ref().and_then(Evaluation::score),
-            blocked: state
-                .evaluation
-                .as_ref()
-                .is_some_and(Evaluation::is_blocked),
-            gaps: state.gaps.len(),
             searches_failed: state.searches_failed(),
             no_evidence: state.has_no_evidence(),
+            ..outcome(state.evaluation.as_ref(), state.gaps.len())
         })
     }
 
-    fn report<'a>(&self, state: &'a Value) -> Option<&'a str> {
-        state["report"].as_str()
+    fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
+        Vec::from_iter(
+            state["report"]
+                .as_str()
+                .map(|report| (self.genre().result_file, report.to_owned())),
+        )
     }
 
     fn view(&self, round: &RoundRecord) -> Result<Round> {
         Ok(view::round(typed(&round.state)?, round))
     }
-}
-
-fn typed(state: &Value) -> Result<State> {
-    serde_path_to_error::deserialize(state).context("its state is not that of a report loop")
 }

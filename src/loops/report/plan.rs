@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::prompts::Brief;
 use super::queries::{fresh, rewords};
 use super::state::State;
-use crate::config::Prompts;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
 use crate::loops::task::{self, Reply, Task, object_schema};
@@ -191,10 +190,6 @@ impl Planning<'_> {
 impl Task for Planning<'_> {
     type Output = Vec<Proposal>;
     const NAME: &'static str = "plan";
-
-    fn template(prompts: &Prompts) -> &str {
-        &prompts.plan
-    }
 
     fn schema(&self) -> Option<Value> {
         let query = object_schema(

@@ -1,66 +1,27 @@
 //! The report loop's default settings and prompts, and what every prompt is told.
 
-use anyhow::{Context, Result};
-use include_dir::{Dir, include_dir};
+use include_dir::include_dir;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::config::{Layer, Prompts, Settings};
-use crate::loops::{answer, template};
+use crate::config::Settings;
+use crate::loops::{Preset, answer};
 use crate::text::Language;
 
-static PROMPTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/loops/report/prompts");
-
-const ORIGIN: &str = "the defaults";
-
-pub fn defaults(language: Language) -> Result<Vec<Layer>> {
-    let file = |name: &str| {
-        let file = PROMPTS.get_file(format!("{}/{name}", language.pick("en", "zh")));
-        let text = file
-            .and_then(|file| file.contents_utf8())
-            .map(|text| text.replace("\r\n", "\n"));
-        text.with_context(|| format!("{name} is missing from this build"))
-    };
-    let mut layers = vec![
-        Layer::toml(ORIGIN, include_str!("defaults.toml"))?,
-        Layer::toml(ORIGIN, &file("wording.toml")?)?,
-    ];
-    for name in ["plan", "read", "write", "judge", "retry"] {
-        layers.push(Layer::new(
-            ORIGIN,
-            &format!("prompts.{name}"),
-            file(&format!("{name}.jinja"))?,
-        ));
-    }
-    Ok(layers)
-}
-
-pub fn check_prompts(prompts: &Prompts) -> Result<()> {
-    let check = |name, source: &str, own: &[&str]| {
-        template::check(
-            name,
-            source,
-            &[&["goal", "sections", "language", "facts"], own].concat(),
-        )
-    };
-    check("plan", &prompts.plan, &["count", "gaps", "used"])?;
-    check(
-        "read",
-        &prompts.read,
-        &["title", "url", "passages", "words"],
-    )?;
-    check(
-        "write",
-        &prompts.write,
-        &["section", "evidence", "draft", "feedback", "last_change"],
-    )?;
-    check(
-        "judge",
-        &prompts.judge,
-        &["report", "evidence", "rubric", "actionable"],
-    )?;
-    template::check("retry", &prompts.retry, &["error"])
-}
+pub static PRESET: Preset = Preset {
+    settings: include_str!("defaults.toml"),
+    files: include_dir!("$CARGO_MANIFEST_DIR/src/loops/report/prompts"),
+    prompts: &[
+        ("plan", &["count", "gaps", "used"]),
+        ("read", &["title", "url", "passages", "words"]),
+        (
+            "write",
+            &["section", "evidence", "draft", "feedback", "last_change"],
+        ),
+        ("judge", &["report", "evidence", "rubric", "actionable"]),
+    ],
+    common: &["goal", "sections", "language", "facts"],
+};
 
 /// The variables that all templates share.
 #[derive(Clone, Copy, Serialize)]

@@ -8,22 +8,10 @@ use indexmap::IndexMap;
 use super::duplicates::canonical;
 use super::state::{Candidate, State, UsedQuery};
 use crate::engine::{Context, Done, Halt, Lane};
+use crate::loops::retrieve::{Found, read_page, search};
 use crate::run::{QueryResult, SuspendReason};
-use crate::services::{Excerpt, Passage, Wanted};
+use crate::services::{Excerpt, Wanted};
 use crate::text::format::plural;
-
-/// The passage number of a search snippet, which no passage of a page has.
-const SNIPPET: u32 = u32::MAX;
-
-/// What one query found.
-#[derive(Default)]
-struct Found {
-    /// From the folder, with their passages.
-    files: Vec<Excerpt>,
-    /// From the web, with a snippet each.
-    pages: Vec<Excerpt>,
-    error: Option<String>,
-}
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let seen = state
@@ -44,7 +32,8 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         .collect();
     let searches = sent
         .iter()
-        .map(|i| search(cx.lane(), wanted(&state.queries[*i].text, read.clone())));
+        .map(|i| (cx.lane(), wanted(&state.queries[*i].text, read.clone())))
+        .map(async |(mut lane, wanted)| search(&mut lane, &wanted).await);
     let results = join_all(searches.collect::<Vec<_>>()).await;
 
     // Each query's best source comes before any query's second, should the reading be cut short.
@@ -112,49 +101,6 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     }
 }
 
-async fn search(mut lane: Lane<'_>, wanted: Wanted) -> Result<Found, Halt> {
-    let settings = &lane.cx.settings.search;
-    let mut found = Found::default();
-    if settings.folder.is_some() {
-        match lane.folder(&wanted, settings.results).await? {
-            Ok(files) => found.files = files,
-            Err(failure) => found.error = Some(failure.message),
-        }
-    }
-    if settings.searxng.is_some() {
-        match lane.search(&wanted.query).await? {
-            Ok(results) => {
-                results
-                    .warnings
-                    .into_iter()
-                    .for_each(|warning| lane.warn(warning));
-                let snippets = results.hits.into_iter().take(settings.results).map(|hit| {
-                    let snippet = Passage {
-                        number: SNIPPET,
-                        heading: String::new(),
-                        text: hit.snippet,
-                    };
-                    let title = if hit.title.is_empty() {
-                        hit.url.clone()
-                    } else {
-                        hit.title
-                    };
-                    Excerpt {
-                        url: hit.url,
-                        title,
-                        passages: vec![snippet],
-                        length: 0,
-                    }
-                });
-                found.pages = snippets.collect();
-            }
-            Err(failure) => found.error = Some(failure.message),
-        }
-    }
-    found.error.iter().for_each(|error| lane.warn(error));
-    Ok(found)
-}
-
 /// One candidate for each source, or for each hit where de-duplication is off.
 fn merge(hits: impl Iterator<Item = (usize, Excerpt)>, deduplicate: bool) -> Vec<Candidate> {
     let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
@@ -178,38 +124,11 @@ fn merge(hits: impl Iterator<Item = (usize, Excerpt)>, deduplicate: bool) -> Vec
     candidates.into_values().collect()
 }
 
-/// Replaces a web result's snippet by passages of its page.
 async fn fetch(
     mut lane: Lane<'_>,
     mut candidate: Candidate,
     wanted: Vec<Wanted>,
 ) -> Result<Candidate, Halt> {
-    let excerpt = &mut candidate.excerpt;
-    if excerpt
-        .passages
-        .iter()
-        .any(|passage| passage.number != SNIPPET)
-    {
-        return Ok(candidate);
-    }
-    match lane.page(&excerpt.url, &wanted).await? {
-        Ok(page) if page.title == page.url => {
-            *excerpt = Excerpt {
-                title: excerpt.title.clone(),
-                ..page
-            }
-        }
-        Ok(page) => *excerpt = page,
-        Err(failure) => {
-            lane.warn(format!(
-                "only the snippet of {} could be read: {failure}",
-                excerpt.url
-            ));
-            excerpt
-                .passages
-                .retain(|snippet| !snippet.text.trim().is_empty());
-            candidate.caveat = Some(failure.message);
-        }
-    }
+    candidate.caveat = read_page(&mut lane, &mut candidate.excerpt, &wanted).await?;
     Ok(candidate)
 }

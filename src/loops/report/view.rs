@@ -10,7 +10,7 @@ use crate::store::RoundRecord;
 
 /// The state still holds the last round's results until a step replaces them; those are left out.
 pub fn round(state: State, record: &RoundRecord) -> Round {
-    let after = |step: &str| record.steps.iter().any(|done| done.step == step);
+    let after = |step: &str| record.has_taken(step);
     let mut other_state = Value::clone(&record.state);
     if let Value::Object(fields) = &mut other_state {
         fields.retain(|key, _| {

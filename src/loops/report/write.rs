@@ -8,7 +8,7 @@ use super::document::{Document, section_text, statements};
 use super::extractive;
 use super::prompts::Brief;
 use super::state::{Change, Revision, State};
-use crate::config::{Prompts, Settings};
+use crate::config::Settings;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::task::{self, Reply, Task};
 use crate::text::format::plural;
@@ -170,10 +170,6 @@ impl<'a> Writing<'a> {
 impl Task for Writing<'_> {
     type Output = Draft;
     const NAME: &'static str = "write";
-
-    fn template(prompts: &Prompts) -> &str {
-        &prompts.write
-    }
 
     fn schema(&self) -> Option<Value> {
         None

@@ -194,6 +194,7 @@ impl Recording {
                 let (id, step) = (replayed.id.clone(), Step::WHOLE_ROUND.to_owned());
                 let round = own.run().rounds.last().map_or(1, |last| last.number);
                 keeper.append(&ProgramEvent::Forked(Parent {
+                    task: None,
                     id,
                     round,
                     step,
@@ -361,6 +362,7 @@ impl Scribe for Keeper<'_> {
         let divergence = self.placed(divergence);
         let changes = vec![divergence.cause.to_string()];
         self.append(&ProgramEvent::Forked(Parent {
+            task: None,
             id: parent.id.clone(),
             round: divergence.round,
             step: divergence.step,

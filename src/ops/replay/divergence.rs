@@ -73,7 +73,7 @@ impl Replay {
             && self.recording.header.revision != self.kind.revision();
         Divergence {
             round,
-            step: step.to_owned(),
+            step,
             cause,
             recorded,
             actual,
@@ -120,6 +120,7 @@ impl Replay {
                 "warnings": step.warnings,
                 "tokens": step.tokens,
                 "decision": step.decision,
+            "next": step.next,
                 "state": state,
             })
         };

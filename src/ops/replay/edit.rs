@@ -87,7 +87,7 @@ impl Replay {
         let (round, step) = next_step(self.kind, &self.past);
         let amendment = Amendment {
             round,
-            step: step.to_owned(),
+            step,
             changes: json_patch::diff(state, &new_state),
             settings: (new_settings != **settings).then(|| Arc::new(new_settings)),
         };

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::{Branch, Replay};
-use crate::engine::{Recorder, step_index, step_name, step_names};
+use crate::engine::{Recorder, next_step};
 use crate::ops::{launch, permit};
 use crate::run::{Call, Parent};
-use crate::store::{Event, Header, Journal, Naming, Position};
+use crate::store::{Event, Header, Journal, Naming, RoundRecord};
 
 impl Replay {
     /// Forks here, with any edits. With none, this rolls the run back to the cursor.
@@ -28,9 +28,10 @@ impl Replay {
             .clone()
             .unwrap_or(Branch::at(self.past.position()));
         let parent = Parent {
+            task: None,
             id: self.recording.header.id.clone(),
             round: branch.from.round,
-            step: step_name(self.kind, branch.from.step).to_owned(),
+            step: next_step(self.kind, &self.past.before(branch.from)?).1,
             changes: branch.changes(),
         };
         let now = jiff::ZonedDateTime::now();
@@ -56,11 +57,11 @@ impl Replay {
             .map(inherit)
             .collect();
         let is_to_come = |call: &&Arc<Call>| {
-            let step = step_index(&step_names(self.kind), &call.place.step).unwrap_or(0);
-            Position {
-                round: call.place.round,
-                step,
-            } >= self.past.position()
+            let is_taken = |round: &RoundRecord| {
+                round.number == call.place.round && round.has_taken(&call.place.step)
+            };
+            call.place.round >= self.past.next_round()
+                && !self.past.unfinished().is_some_and(is_taken)
         };
         let calls = Vec::from_iter(
             self.tape

@@ -245,7 +245,7 @@ fn with_hand_edits(history: &History) -> History {
         let is_going_on = !matches!(folded.status(false), Status::Finished { .. });
         let amendment = Amendment {
             round,
-            step: step.to_owned(),
+            step,
             settings: None,
             changes,
         };

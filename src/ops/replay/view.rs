@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::{Branch, Replay, Source};
 use crate::analysis::structure::{self, Change};
+use crate::engine::steps_in_sight;
 use crate::run::{Call, Run};
+use crate::store::RoundRecord;
 use crate::store::{History, Position, StepRecord};
 
 #[derive(Clone, Debug)]
@@ -51,6 +53,18 @@ impl ReplayView {
 }
 
 impl Replay {
+    fn steps_off_the_recording(&self) -> BTreeMap<u32, Vec<String>> {
+        let is_off = |round: &&RoundRecord| {
+            self.branch
+                .as_ref()
+                .is_some_and(|own| own.from.round <= round.number)
+        };
+        let rounds = self.past.rounds.iter().filter(is_off);
+        rounds
+            .map(|round| (round.number, steps_in_sight(self.kind, &round.steps)))
+            .collect()
+    }
+
     pub fn view(&self) -> Result<ReplayView> {
         let last = self.past.last_step();
         let before = last.map_or_else(
@@ -84,7 +98,7 @@ impl Replay {
             changes: structure::diff(&old, &new),
             tree: new,
             last_step,
-            steps: BTreeMap::new(),
+            steps: self.steps_off_the_recording(),
             code: None,
             is_editable: true,
             unsaved: self

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::config::{CommandLine, Use};
 use crate::config::{Kind, Layer, Layers, Role, Settings};
 use crate::loops;
 use crate::run::Budget;
@@ -36,6 +37,9 @@ pub fn demo(language: Language) -> Result<Layers> {
 pub fn starter(kind: Kind) -> &'static str {
     match kind {
         Kind::Report => include_str!("../../../examples/loop.toml"),
+        Kind::Fix => include_str!("../../../examples/fix/loop.toml"),
+        Kind::Agent => include_str!("../../../examples/agent/loop.toml"),
+        Kind::Batch => include_str!("../../../examples/image-prompts/loop.toml"),
     }
 }
 
@@ -61,7 +65,10 @@ pub(super) fn described_services(settings: &Settings) -> Vec<(Service, String)> 
             )),
             None => (role != Role::Embed).then(|| "extractive, no model".to_owned()),
         };
-        (Service::Model(role), text)
+        (
+            Service::Model(role),
+            text.filter(|_| settings.consults(role)),
+        )
     });
     let search = &settings.search;
     let sample = search
@@ -80,11 +87,37 @@ pub(super) fn described_services(settings: &Settings) -> Vec<(Service, String)> 
         .searxng
         .as_ref()
         .map(|address| format!("SearXNG at {address}{private}"));
-    let all = models
-        .into_iter()
-        .chain([(Service::Web, web), (Service::Folder, folder)]);
+    let all = models.into_iter().chain([
+        (Service::Web, web),
+        (Service::Folder, folder),
+        (Service::Workdir, workdir(settings)),
+    ]);
     all.filter_map(|(service, text)| Some((service, text?)))
         .collect()
+}
+
+/// Each command and each file, since showing them is what lets them be used.
+fn workdir(settings: &Settings) -> Option<String> {
+    let describe = |own: Use| {
+        let line: CommandLine = serde_json::from_value(own.value).ok()?;
+        let tool = own
+            .key
+            .strip_prefix("tools.")
+            .and_then(|key| settings.tools.get(key.strip_suffix(".command")?));
+        Some(match own.key.rsplit('.').next()? {
+            "items" | "quotes" => format!("reads {line}"),
+            "test" => format!("runs `{line}` on a patched copy"),
+            _ if tool.is_some_and(|tool| tool.approve) => format!("asks to run `{line}`"),
+            _ => format!("runs `{line}`"),
+        })
+    };
+    let uses = Vec::from_iter(settings.uses().into_iter().filter_map(describe));
+    let folder = settings.workdir.as_deref().filter(|_| !uses.is_empty())?;
+    Some(format!(
+        "in {}, {}",
+        folder.join("").display(),
+        uses.join(", ")
+    ))
 }
 
 pub(super) fn budget(budget: &Budget) -> String {

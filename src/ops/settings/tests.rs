@@ -81,7 +81,7 @@ fn a_files_rubric_replaces_the_default_and_a_flag_merges() {
 fn defaults_follow_the_language_of_the_goal() {
     let settings = settings(&["goal=潮汐发电的成本"]);
     assert_eq!(settings.report.sections[0], "市场概况");
-    assert!(settings.prompts.write.starts_with("报告主题"));
+    assert!(settings.prompts["write"].starts_with("报告主题"));
 }
 
 #[test]

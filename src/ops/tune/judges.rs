@@ -10,12 +10,13 @@ use super::node::run_node;
 use super::{Means, Rejudging, judge_call, tuned};
 use crate::analysis::what_if;
 use crate::config::{Layer, Role, Settings};
-use crate::engine::{self, Controls, Engine, Recorder, Tape, step_index, step_names};
+use crate::engine::{self, Controls, Engine, Recorder, Tape, step_names};
 use crate::import::{evaluation_of, json_within};
 use crate::loops;
 use crate::ops::record::{Resend, Servers};
 use crate::ops::replay::Stepper;
 use crate::ops::{self, Followed, launch, permit};
+use crate::run::CallKind;
 use crate::run::{Evaluation, FieldRole, Round, Run, Usage};
 use crate::services::Services;
 use crate::store::{Event, History, Position, SeenCall, StepRecord};
@@ -345,7 +346,11 @@ impl<'a> Judge<'a> {
         services: Option<&Services>,
     ) -> Result<(Result<(), engine::Halt>, History)> {
         let kind = loops::of(settings.kind);
-        let step = step_index(&step_names(kind), STEP)?;
+        let names = match self.followed.history() {
+            Ok(_) => self.followed.run().steps_of(round.number),
+            Err(_) => step_names(kind),
+        };
+        let step = names.iter().position(|name| *name == STEP).with_context(|| format!("this loop's score is counted, and it has no `{STEP}` step to take again; fork it with `loopscope replay --set`"))?;
         let mut history = match self.followed.history() {
             Ok(history) => history.before(Position {
                 round: round.number,
@@ -381,7 +386,11 @@ impl<'a> Judge<'a> {
             ..Settings::clone(settings)
         });
         let recorder = RefCell::new(Recorder::in_memory(kind, history));
-        let taken = Engine::new(&recorder, services, &Tape::default(), &Controls::default())
+        // Only the judge is asked again; what the rules' commands said stands.
+        let mut tape = Tape::default();
+        let calls = round.steps.iter().flat_map(|step| &step.calls);
+        tape.extend(calls.filter(|call| matches!(call.kind, CallKind::Command | CallKind::File)));
+        let taken = Engine::new(&recorder, services, &tape, &Controls::default())
             .step()
             .await;
         Ok((taken.map(drop), recorder.borrow().history().clone()))

@@ -191,6 +191,7 @@ pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> R
     let changes = [vec![format!("{what} {}", judge.name())], changes(asked)].concat();
     let round = asked.rounds.first().copied().unwrap_or(1);
     journal.append(&ProgramEvent::Forked(Parent {
+        task: None,
         id: run.id.clone(),
         round,
         step: "judge".to_owned(),

@@ -73,6 +73,9 @@ impl Dialect {
             false => "max_tokens",
         };
         body[limit] = chat.max_output_tokens.into();
+        if !chat.tools.is_empty() {
+            body["tools"] = chat.tools.clone().into();
+        }
         if let Some(temperature) = model.temperature.filter(|_| !lacks(Feature::Temperature)) {
             body["temperature"] = temperature.into();
         }

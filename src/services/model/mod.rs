@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-pub use reply::Completion;
+pub use reply::{Completion, ToolCall};
 
 use self::dialect::Dialect;
 use self::refusal::{Cause, Refusal};
@@ -42,13 +42,21 @@ pub struct Chat {
     /// A JSON schema for the reply.
     pub schema: Option<Value>,
     pub max_output_tokens: u64,
+    /// The functions that the model may call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Value>,
 }
 
 impl Chat {
     pub fn estimated_input(&self) -> u64 {
-        self.messages
-            .iter()
-            .map(|message| estimate_tokens(&message.content))
+        let texts = (self.messages.iter()).flat_map(|own| [&own.content, &own.reasoning_content]);
+        let calls = self.messages.iter().flat_map(|own| &own.tool_calls);
+        let structured = calls
+            .chain(&self.tools)
+            .map(|own| estimate_tokens(&own.to_string()));
+        texts
+            .map(|text| estimate_tokens(text))
+            .chain(structured)
             .sum()
     }
 

@@ -24,6 +24,8 @@ pub struct Completion {
     pub content: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reasoning: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finish_reason: Option<String>,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -33,7 +35,56 @@ pub struct Completion {
     pub refusal: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, which may be no JSON.
+    pub arguments: String,
+    /// What the pieces of a stream know it by.
+    #[serde(skip)]
+    index: Option<u64>,
+}
+
 impl Completion {
+    /// Returns the text that `piece` brought. Some servers number every call 0, and some none.
+    fn absorb_tool_call(&mut self, piece: &Value) -> String {
+        let text = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            parsed => parsed.to_string(),
+        };
+        let (index, id, function) = (
+            piece["index"].as_u64(),
+            text(&piece["id"]),
+            &piece["function"],
+        );
+        let (name, arguments) = (text(&function["name"]), text(&function["arguments"]));
+        let goes_on = |own: &&mut ToolCall| {
+            own.index == index
+                && if id.is_empty() {
+                    name.is_empty() || own.name.is_empty()
+                } else {
+                    own.id == id
+                }
+        };
+        let brought = format!("{name}{arguments}");
+        match self.tool_calls.iter_mut().rfind(goes_on) {
+            Some(own) if own.name.is_empty() => {
+                (own.name, own.arguments) = (name, own.arguments.clone() + &arguments)
+            }
+            Some(own) => own.arguments += &arguments,
+            None => self.tool_calls.push(ToolCall {
+                id,
+                name,
+                arguments,
+                index,
+            }),
+        }
+        brought
+    }
+
     /// Adds a chunk, or a whole reply that was not streamed. Returns the text that it brought.
     pub fn absorb(&mut self, chunk: &Value) -> String {
         let choice = &chunk["choices"][0];
@@ -63,11 +114,20 @@ impl Completion {
         if chunk["usage"].is_object() {
             self.usage = shallow(&chunk["usage"], USAGE_DEPTH);
         }
-        reasoning.unwrap_or_default().to_owned() + &content
+        let pieces = part["tool_calls"].as_array().into_iter().flatten();
+        let calls: String = pieces.map(|piece| self.absorb_tool_call(piece)).collect();
+        reasoning.unwrap_or_default().to_owned() + &content + &calls
     }
 
     pub(super) fn bytes(&self) -> u64 {
-        (self.content.len() + self.reasoning.len() + self.refusal.len()) as u64
+        self.texts().map(|text| text.len() as u64).sum::<u64>()
+            + self.refusal.len() as u64
+            + self.tool_calls.len() as u64
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        let calls = (self.tool_calls.iter()).flat_map(|call| [&call.name, &call.arguments]);
+        [&self.content, &self.reasoning].into_iter().chain(calls)
     }
 
     /// The server's counts, with estimates for those that it left out or set to zero.
@@ -76,7 +136,7 @@ impl Completion {
             self.counted("prompt_tokens"),
             self.counted("completion_tokens"),
         );
-        let estimated_output = estimate_tokens(&self.content) + estimate_tokens(&self.reasoning);
+        let estimated_output = self.texts().map(|text| estimate_tokens(text)).sum();
         Usage {
             input: input.unwrap_or(estimated_input),
             output: output.unwrap_or(estimated_output),
@@ -158,6 +218,45 @@ mod tests {
             let chunk =
                 json!({ "choices": [{ "delta": { "content": "Ti" }, "finish_reason": reason }] });
             assert!(read(&[chunk]).is_cut_off(), "{reason}");
+        }
+    }
+
+    #[test]
+    fn tool_calls_are_put_together_however_they_are_numbered() {
+        let piece = |index: Value, id: Value, name: Value, arguments: Value| {
+            let call = json!({ "index": index, "id": id, "function": { "name": name, "arguments": arguments } });
+            json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })
+        };
+        for pieces in [
+            json!([
+                [0, "a", "f", "{"],
+                [1, "b", "g", "{}"],
+                [0, null, null, "}"]
+            ]),
+            json!([[0, "a", "f", {}], [0, "b", "g", {}]]),
+            json!([[null, null, "f", "{}"], [null, null, "g", "{}"]]),
+            json!([
+                [0, "a", "f", "{"],
+                [0, "a", "f", "}"],
+                [1, "b", "g", "{"],
+                [1, "", "", "}"]
+            ]),
+        ] {
+            let chunks = pieces.as_array().unwrap().iter();
+            let chunks = Vec::from_iter(chunks.map(|own| {
+                piece(
+                    own[0].clone(),
+                    own[1].clone(),
+                    own[2].clone(),
+                    own[3].clone(),
+                )
+            }));
+            let calls = read(&chunks).tool_calls.into_iter();
+            assert_eq!(
+                Vec::from_iter(calls.map(|own| own.name + &own.arguments)),
+                ["f{}", "g{}"],
+                "{pieces}"
+            );
         }
     }
 

@@ -57,6 +57,9 @@ impl App {
             Action::GoLive => is_offered && is_idle,
             Action::ReplayFromHere => on_rounds && is_idle && !self.debugger.has_edits(),
             Action::Breakpoints => on_run,
+            Action::Approve | Action::Reject | Action::Signal => {
+                on_rounds && is_idle && self.responding(action).is_some()
+            }
             Action::DiffLook => self.screen == Screen::Diff && !on_page,
             Action::Mark => {
                 !on_page && (on_rounds || matches!(self.target(), Some(Target::Run(_))))
@@ -151,6 +154,9 @@ impl App {
             Action::Breakpoints => {
                 let list = BreakpointList::new(&self.run.as_ref()?.all_steps(), &self.breakpoints);
                 self.dialog = Some(Dialog::Breakpoints(list));
+            }
+            Action::Approve | Action::Reject | Action::Signal => {
+                self.dialog = self.responding(action).map(Dialog::Respond)
             }
             Action::Mark => return self.mark(),
             Action::DiffLook => self.comparison.look.side_by_side ^= true,

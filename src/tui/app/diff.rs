@@ -28,11 +28,7 @@ impl App {
             let round = Run::round(run, number).or(run.rounds.last().map(|round| &**round))?;
             Some(Side { run, round })
         };
-        let forked = to
-            .run
-            .parent
-            .as_ref()
-            .filter(|parent| parent.round <= number);
+        let forked = to.run.forked_from().filter(|parent| parent.round <= number);
         let parent = self
             .comparison
             .parent

@@ -83,6 +83,7 @@ impl App {
             (Dialog::Ask(question, input), KeyCode::Enter) => {
                 return self.answer(std::mem::replace(question, Question::Rounds), &input.text());
             }
+            (Dialog::Respond(responding), KeyCode::Enter) => return self.respond(responding),
             (Dialog::Field(picker), KeyCode::Enter) => {
                 let (field, _) = picker.matches().into_iter().nth(picker.selected)?;
                 self.debugger.view = None;

@@ -6,6 +6,7 @@ mod doctor;
 mod input;
 mod layout;
 mod replay;
+mod respond;
 mod tune;
 
 use std::collections::HashMap;
@@ -32,6 +33,7 @@ use super::widgets::{Cursor, Panel};
 use crate::analysis::doctor::Diagnosis;
 use crate::config::{Layers, Settings};
 use crate::engine::{Breakpoint, Live};
+use crate::ops::Answering;
 use crate::ops::Listing;
 use crate::ops::record::Outcome;
 use crate::ops::replay::Divergence;
@@ -96,6 +98,7 @@ pub enum Effect {
     },
     Breakpoints(Vec<Breakpoint>),
     Start(Box<Settings>, Option<Duration>),
+    Resume(PathBuf, Box<Layers>, Answering),
     Pause(bool),
     Copy(String),
     Quit,

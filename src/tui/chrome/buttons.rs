@@ -22,6 +22,11 @@ pub(super) fn tabs(app: &App) -> Buttons {
     let tab = |(number, (screen, name)): (_, (_, &str))| {
         let name = match app.diagnosis.warnings() {
             count @ 1.. if screen == Screen::Doctor => format!("{name} ({count})"),
+            _ if screen == Screen::Report => app
+                .run
+                .as_ref()
+                .map_or(name, |run| run.genre.report)
+                .to_owned(),
             _ => name.to_owned(),
         };
         let label = match screen == app.screen {

@@ -29,13 +29,9 @@ pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
         .map_or(String::new(), |policy| format!("/{}", policy.max_rounds));
     let unfinished = last.filter(|round| !round.is_finished);
     let step = unfinished.and_then(|round| {
-        run.step_names.get(
-            round
-                .steps
-                .iter()
-                .filter(|step| step.status.is_some())
-                .count(),
-        )
+        let taken = round.steps.iter().filter(|step| step.status.is_some());
+        run.policy
+            .and(run.steps_of(round.number).get(taken.count()).copied())
     });
     let step = step.map_or(String::new(), |step| format!(" · {step}"));
     let place = format!(

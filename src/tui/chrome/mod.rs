@@ -46,10 +46,10 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let goal = piece(Role::Heading, run.map_or("", |run| &run.goal));
     let fork = piece(
         Role::Warn,
-        if run.is_some_and(|run| run.parent.is_some()) {
-            "fork · "
-        } else {
-            ""
+        match run.and_then(|run| run.parent.as_ref()) {
+            Some(parent) if parent.is_fork() => "fork · ",
+            Some(_) => "sub-loop · ",
+            None => "",
         },
     );
     line(
@@ -141,6 +141,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
         Some(Dialog::Ask(question, input)) => {
             Some(draw_popup(app, &question.popup(input, areas.body), buffer))
         }
+        Some(Dialog::Respond(own)) => Some(draw_popup(app, &own.popup(areas.body), buffer)),
         Some(Dialog::Field(picker)) => Some(draw_popup(app, &picker.popup(areas.body), buffer)),
         Some(Dialog::NewRun(form)) => Some(draw_popup(app, &form.popup(areas.body), buffer)),
         Some(Dialog::Edit(path, input)) => Some(draw_popup(

@@ -27,7 +27,7 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
             "▶ ",
             "Following a run that another process is writing.".to_owned(),
         ),
-        Status::Interrupted if run.parent.is_some() => (
+        Status::Interrupted if run.forked_from().is_some() => (
             "■ ",
             "This fork has not run to its end. Press 4 to step on.".to_owned(),
         ),
@@ -35,6 +35,7 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
             "■ ",
             "Interrupted. Press i for the command that goes on.".to_owned(),
         ),
+        Status::Suspended(why) if why.awaits.is_some() => ("■ ", why.message.clone()),
         Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
         Status::Elsewhere(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
         Status::Elsewhere(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
@@ -52,9 +53,15 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
             format!("One snapshot, without its run. Its decision was to {decision}."),
         ),
         Status::Finished { accepted, .. } => {
-            let result = run.best_round.map_or(String::new(), |best| {
-                format!(" The result is the report of round {best}.")
-            });
+            let result =
+                run.best_round
+                    .map_or(String::new(), |best| match run.genre.is_research() {
+                        true => format!(" The result is the report of round {best}."),
+                        false => format!(
+                            " The result is {}, from round {best}.",
+                            run.genre.result_file
+                        ),
+                    });
             let (mark, verdict) = if *accepted {
                 ("✓ ", "Accepted")
             } else {
@@ -164,7 +171,7 @@ pub(super) fn draw_output(app: &App, run: &Run, area: Rect, buffer: &mut Buffer)
 
 /// The end of the reply that is coming in.
 pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
-    let step = job.step.map_or("", |(_, step)| step);
+    let step = job.step.as_ref().map_or("", |(_, step)| step);
     // With room for one line, a program's output shows between its calls.
     let printed = app
         .run

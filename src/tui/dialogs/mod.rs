@@ -5,6 +5,7 @@ mod field_picker;
 mod new_run;
 mod palette;
 mod question;
+mod respond;
 
 pub use breakpoints::BreakpointList;
 pub use field_picker::FieldPicker;
@@ -12,6 +13,7 @@ pub use new_run::{FIELDS, Form};
 pub use palette::Palette;
 pub use question::Question;
 use ratatui::layout::{Constraint, Rect};
+pub use respond::Responding;
 
 use crate::tui::screens::title;
 use crate::tui::theme::Role;
@@ -28,6 +30,7 @@ pub enum Dialog {
     Breakpoints(BreakpointList),
     Field(FieldPicker),
     Ask(Question, Input),
+    Respond(Responding),
 }
 
 impl Dialog {
@@ -36,6 +39,7 @@ impl Dialog {
             Self::Find(input)
             | Self::Edit(_, input)
             | Self::Ask(_, input)
+            | Self::Respond(Responding { input, .. })
             | Self::Field(FieldPicker { input, .. })
             | Self::Breakpoints(BreakpointList { input, .. })
             | Self::Palette(Palette { input, .. }) => input,

@@ -3,6 +3,7 @@
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
+use crate::config::Kind;
 use crate::config::{Layer, Layers, Settings};
 use crate::ops;
 use crate::text::pad;
@@ -86,7 +87,14 @@ impl Form {
     pub fn settings(&self) -> Result<Settings, String> {
         match self.texts() {
             [goal, ..] if goal.is_empty() => Err("Type a goal.".to_owned()),
-            [_, folder, searxng, ..] if folder.is_empty() && searxng.is_empty() => {
+            [_, folder, searxng, ..]
+                if folder.is_empty()
+                    && searxng.is_empty()
+                    && self
+                        .layers
+                        .text("kind")
+                        .is_none_or(|kind| kind == Kind::Report.name()) =>
+            {
                 Err("Give a folder, a SearXNG server, or both.".to_owned())
             }
             _ => ops::resolve(&self.layers()).map_err(|error| format!("{error:#}")),

@@ -100,6 +100,11 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
         Fate::Irrelevant => "read, and found to have nothing for the report".to_owned(),
         Fate::Left => "not read, as budget.research_tokens_per_round was spent".to_owned(),
         Fate::Failed { error } => format!("could not be read: {error}"),
+        Fate::Trimmed { .. } => {
+            "dropped from the prompt, to stay within agent.context_tokens".to_owned()
+        }
+        Fate::Passed { .. } => "passed".to_owned(),
+        Fate::Unmet { causes, .. } => format!("failed: {causes}"),
         Fate::Dropped { .. } => "no longer in the state".to_owned(),
         Fate::Evicted { .. } => "evicted to stay within report.max_docs, being uncited and the \
                                  least relevant"
@@ -109,7 +114,7 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
         sheet,
         "this round",
         piece(
-            if find.fate.is_new() {
+            if find.fate.is_new() || matches!(find.fate, Fate::Passed { .. }) {
                 Role::Good
             } else {
                 Role::Warn

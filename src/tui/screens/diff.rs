@@ -81,7 +81,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     let queries = &diff.queries;
     list(
         sheet,
-        "Queries",
+        diff.to.run.genre.queries,
         &format!(
             "{} removed, {} added, {} kept",
             queries.removed.len(),
@@ -132,7 +132,14 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             Vec::from_iter(sections.iter().map(|section| section.title.as_str())).join(", ");
         heading(
             sheet,
-            &format!("§ {}", if titles.is_empty() { "Report" } else { &titles }),
+            &format!(
+                "§ {}",
+                if titles.is_empty() {
+                    diff.to.run.genre.report
+                } else {
+                    &titles
+                }
+            ),
             sections[0].change.name(),
         );
         if !is_folded(&sections[0]) {
@@ -229,10 +236,17 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
         docs.removed.len(),
         docs.kept.len()
     );
-    let mut has_heading = list(sheet, "Docs", &counts, &docs.removed, &docs.added, name);
+    let mut has_heading = list(
+        sheet,
+        diff.to.run.genre.docs,
+        &counts,
+        &docs.removed,
+        &docs.added,
+        name,
+    );
     for (old, new) in docs.kept.iter().filter(|(old, new)| old != new) {
         if !std::mem::replace(&mut has_heading, true) {
-            heading(sheet, "Docs", &counts);
+            heading(sheet, diff.to.run.genre.docs, &counts);
         }
         let words = [old, new].map(|doc| text::count_words(&doc.text));
         let remark = match words[1].checked_sub(words[0]).filter(|more| *more > 0) {

@@ -22,6 +22,12 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
         .round_before(round)
         .filter(|_| round.report.is_none() && !round.is_finished);
     let round = earlier.unwrap_or(round);
+    if !run.genre.is_research() {
+        return vec![(
+            Pane::Report,
+            Panel::new(area, |sheet| fill_report(sheet, run, round)),
+        )];
+    }
     let coverage_height = (if round.coverage.is_empty() {
         3
     } else {
@@ -64,6 +70,14 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
 
 fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
     match round.report.as_ref().zip(round.numbered_report()) {
+        Some((report, _)) if run.genre.is_diff => fill_diff(sheet, report),
+        Some((report, _)) if !run.genre.is_research() => {
+            markdown::render(sheet, report, |claim| {
+                Target::Item(round.number, Item::Claim(claim.to_owned()))
+            });
+            sheet.unlink();
+            sheet.plain.clone_from(report);
+        }
         Some((report, numbered)) => {
             markdown::render(sheet, &numbered, |claim| {
                 Target::Item(round.number, Item::Claim(claim.to_owned()))
@@ -84,9 +98,26 @@ fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
     });
     let best = (run.best_round == Some(round.number)).then(|| piece(Role::Good, "best"));
     title(
-        &format!("Report of round {}", round.number),
+        &format!("{} of round {}", run.genre.report, round.number),
         score.into_iter().chain(best),
     )
+}
+
+fn fill_diff(sheet: &mut Sheet, diff: &str) {
+    for line in diff.lines() {
+        let role = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => Role::Heading,
+            [b'+', ..] => Role::Good,
+            [b'-', ..] => Role::Bad,
+            [b'@', ..] => Role::Accent,
+            _ => Role::Text,
+        };
+        sheet.paragraph(role, line);
+    }
+    if diff.is_empty() {
+        sheet.paragraph(Role::Muted, "No change has been kept.");
+    }
+    diff.clone_into(&mut sheet.plain);
 }
 
 /// For each doc that the claim cites, the paragraph that comes closest to it.

@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::config::Prompts;
 use crate::loops::answer;
 use crate::loops::report::extractive;
 use crate::loops::report::prompts::Brief;
@@ -38,10 +37,6 @@ pub struct Notes {
 impl Task for Reading<'_> {
     type Output = Notes;
     const NAME: &'static str = "read";
-
-    fn template(prompts: &Prompts) -> &str {
-        &prompts.read
-    }
 
     fn schema(&self) -> Option<Value> {
         let point = object_schema(

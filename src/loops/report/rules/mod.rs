@@ -41,17 +41,20 @@ pub fn step(state: &mut State, settings: &Settings) -> Done {
             docs: &state.docs,
             settings,
         };
-        for (name, rule) in settings
-            .rules
-            .all()
-            .into_iter()
-            .filter(|(_, rule)| rule.enabled)
-        {
+        for name in RuleName::ALL {
+            let Some(rule) = settings
+                .rules
+                .named
+                .get(name.as_str())
+                .filter(|rule| rule.enabled)
+            else {
+                continue;
+            };
             let Some(Breach { text, query }) = section.check(name) else {
                 continue;
             };
             let rule_name = name.as_str().to_owned();
-            let penalty = rule.penalty.unwrap_or(settings.rules.penalty);
+            let penalty = settings.rules.penalty_of(rule);
             state.criticisms.push(Criticism {
                 section: Some(title.to_owned()),
                 problem: text.clone(),

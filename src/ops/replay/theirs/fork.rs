@@ -134,6 +134,7 @@ impl Playback {
             edits
         };
         let parent = Parent {
+            task: None,
             id: run.id.clone(),
             round: self.position().round,
             step: step.to_owned(),

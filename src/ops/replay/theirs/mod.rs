@@ -409,6 +409,7 @@ impl Moment {
             note: self.note.clone(),
             warnings: self.warnings.clone(),
             decision: None,
+            next: None,
             changes: json_patch::diff(before, after),
         })
     }

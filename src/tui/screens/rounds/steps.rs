@@ -19,6 +19,11 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
         2
     };
     let per_column = names.len().div_ceil(count).max(1);
+    // Two columns that scroll could not be read in order.
+    let (count, per_column) = match per_column > height && run.policy.is_some() {
+        true => (1, names.len()),
+        false => (count, per_column),
+    };
     let current = round
         .steps
         .iter()

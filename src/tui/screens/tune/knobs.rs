@@ -37,6 +37,11 @@ impl Knob {
     }
 }
 
+/// Whether its score is a judge's, given in a step that can be taken again.
+fn is_judged(run: &Run) -> bool {
+    run.has_judge() && (run.policy.is_none() || run.all_steps().contains(&"judge"))
+}
+
 pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
     let knob = |key: &[&str], recorded, first, step, least| Knob {
         key: key.iter().map(|own| own.to_string()).collect(),
@@ -102,7 +107,7 @@ pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
     knobs.extend(
         dimensions
             .iter()
-            .filter(|(_, weight)| weight.is_some())
+            .filter(|(_, weight)| weight.is_some() && is_judged(run))
             .map(|(name, weight)| knob(&["rubric", name, "weight"], *weight, 0.0, step, 0.0)),
     );
     let added = bench
@@ -126,7 +131,7 @@ pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
         .as_object()
         .into_iter()
         .flatten()
-        .filter(|(_, rule)| rule["enabled"] == true);
+        .filter(|(_, rule)| rule["enabled"] == true && rules["penalty"].is_number());
     knobs.extend(each.map(|(name, rule)| {
         knob(
             &["rules", name, "penalty"],
@@ -170,7 +175,11 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
                 format!("Show all {} runs", peers.len())
             },
         ),
-        (Chore::AddDimension, true, "Add a dimension…".to_owned()),
+        (
+            Chore::AddDimension,
+            is_judged(run),
+            "Add a dimension…".to_owned(),
+        ),
         (
             Chore::EditRequest,
             has_request,
@@ -183,8 +192,16 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
                 }
             ),
         ),
-        (Chore::Rejudge, true, "Re-judge rounds…".to_owned()),
-        (Chore::Noise, true, "Measure the judge's noise…".to_owned()),
+        (
+            Chore::Rejudge,
+            is_judged(run),
+            "Re-judge rounds…".to_owned(),
+        ),
+        (
+            Chore::Noise,
+            is_judged(run),
+            "Measure the judge's noise…".to_owned(),
+        ),
         (
             Chore::SpotCheck,
             due > 0,

@@ -1,8 +1,10 @@
 //! What became of each source that the round found, and the docs that it holds.
 
+use std::collections::HashSet;
+
 use super::{Room, View, two_lines};
 use crate::run::FieldRole;
-use crate::run::{Doc, Fate, Find};
+use crate::run::{Fate, Find};
 use crate::tui::screens::title;
 use crate::tui::target::Item;
 use crate::tui::theme::Role;
@@ -10,7 +12,7 @@ use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     if view.lacks(sheet, FieldRole::Docs) {
-        return title("Docs", []);
+        return title(view.run.genre.docs, []);
     }
     let round = view.round;
     let mut finds: Vec<_> = round.finds.iter().enumerate().collect();
@@ -25,16 +27,15 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             }
         });
     }
-    let is_listed = |doc: &Doc| {
-        finds.iter().any(|(_, find)| {
-            find.fate.doc() == Some(doc.id) && !matches!(find.fate, Fate::Dropped { .. })
-        })
-    };
+    let held = finds
+        .iter()
+        .filter(|(_, find)| !matches!(find.fate, Fate::Dropped { .. }));
+    let listed = HashSet::<u32>::from_iter(held.filter_map(|(_, find)| find.fate.doc()));
     for doc in round
         .docs
         .iter()
         .rev()
-        .filter(|doc| view.room != Room::Column && !is_listed(doc))
+        .filter(|doc| view.room != Room::Column && !listed.contains(&doc.id))
     {
         sheet.link(view.target(Item::Doc(doc.id)), |sheet| {
             sheet.line(
@@ -57,7 +58,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         String::new()
     };
     title(
-        "Docs",
+        view.run.genre.docs,
         [
             piece(Role::Text, round.docs.len().to_string()),
             piece(Role::Good, round.doc_changes()),
@@ -77,6 +78,9 @@ pub fn find_pieces(find: &Find) -> [Piece; 2] {
         Fate::Irrelevant => (Role::Warn, "× irrelevant:".to_owned()),
         Fate::Left => (Role::Warn, "… left:".to_owned()),
         Fate::Failed { .. } => (Role::Bad, "✗ failed:".to_owned()),
+        Fate::Trimmed { doc } => (Role::Warn, format!("- [{doc}] dropped:")),
+        Fate::Passed { doc } => (Role::Good, format!("✓ [{doc}]")),
+        Fate::Unmet { doc, causes } => (Role::Bad, format!("✗ [{doc}] {causes}:")),
         Fate::Dropped { doc } => (Role::Bad, format!("- [{doc}]")),
         Fate::Evicted { doc } => (Role::Bad, format!("- [{doc}] evicted:")),
     };

@@ -10,9 +10,12 @@ use crate::tui::target::Item;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece, width_of};
 
+/// Enter shows the rest.
+const MOST_ROWS: usize = 6;
+
 pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     if view.lacks(sheet, FieldRole::Queries) {
-        return title("Queries", []);
+        return title(view.run.genre.queries, []);
     }
     for (at, query) in view.round.queries.iter().enumerate() {
         sheet.link(view.target(Item::Query(at)), |sheet| {
@@ -26,6 +29,13 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 return sheet.line(text, [result]);
             }
             let is_bare = query.result == QueryResult::Unknown;
+            let brief = |own: Piece| {
+                piece(
+                    own.role,
+                    text::truncate(own.text(), MOST_ROWS * sheet.width),
+                )
+            };
+            let text = Vec::from_iter(text.into_iter().map(brief));
             sheet.wrapped(
                 Vec::from_iter(is_bare.then(|| piece(Role::Muted, "• "))),
                 text,
@@ -36,10 +46,18 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         });
     }
     if view.round.queries.is_empty() {
-        view.nothing(sheet, "nothing new to search for");
+        let is_research = view.run.genre.is_research();
+        view.nothing(
+            sheet,
+            if is_research {
+                "nothing new to search for"
+            } else {
+                "none"
+            },
+        );
     }
     title(
-        "Queries",
+        view.run.genre.queries,
         [piece(
             Role::Text,
             view.round.sent_queries().count().to_string(),
@@ -70,6 +88,9 @@ pub fn query_result(round: &Round, at: usize, query: &Query) -> Piece {
                 .gap
                 .map_or(String::new(), |gap| format!("for gap {gap}")),
         ),
+        QueryResult::Acted { is_ok, note } => {
+            piece(if *is_ok { Role::Muted } else { Role::Warn }, note)
+        }
         QueryResult::Planned => piece(Role::Muted, purpose + "planned"),
         QueryResult::Repeats { round } => {
             piece(Role::Warn, format!("repeats round {round}, not sent"))

@@ -1,22 +1,50 @@
 //! Keeps a recording, which may come from anyone, from choosing what this machine reaches.
 
+mod workdir;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use crate::config::from_home;
 use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Role, Settings};
 use crate::services::{Service, Services};
 use crate::store::trust::{self, Grant};
 use crate::text::format::shell_word;
 
 const ADVICE: &str =
-    "this run uses a server or a folder that you have not named; if you trust it, add:";
+    "this run uses a server, a folder or a command that you have not named; if you trust it, add:";
 
-/// For a new run, all of whose settings are the user's own. It may return a warning.
-pub(super) fn remember(run: &str, settings: &Settings, folder: Option<&Path>) -> Option<String> {
+/// Where the folders of a run are on this machine, which its settings may not say.
+pub(super) struct Places {
+    sources: Option<PathBuf>,
+    workdir: Option<PathBuf>,
+}
+
+impl Places {
+    /// For a new run, all of whose settings are the user's own.
+    pub fn as_typed(settings: &Settings) -> Self {
+        Self {
+            sources: settings.search.folder_path(),
+            workdir: settings.workdir.as_deref().map(from_home),
+        }
+    }
+
+    pub fn connect(&self, settings: &Settings) -> Result<Services> {
+        Ok(Services::connect(settings, self.sources.clone())?
+            .work_in(self.workdir.clone(), settings))
+    }
+}
+
+/// Trusts all that `settings` name. It may return a warning.
+pub(super) fn remember(run: &str, settings: &Settings, places: &Places) -> Option<String> {
     let servers = servers(settings).into_iter().map(|(_, grant)| grant);
+    let folders = [
+        folder_grant(run, settings, places.sources.as_deref()),
+        workdir::grant(run, settings, places.workdir.as_deref()),
+    ];
     let error = trust::grant(&Vec::from_iter(
-        servers.chain(folder_grant(run, settings, folder)),
+        servers.chain(folders.into_iter().flatten()),
     ))
     .err()?;
     Some(format!(
@@ -24,18 +52,13 @@ pub(super) fn remember(run: &str, settings: &Settings, folder: Option<&Path>) ->
     ))
 }
 
-/// A fork may use the folder that its parent may. If this fails, the folder is asked for again.
+/// A fork may use the folders that its parent may. If this fails, they are asked for again.
 pub(super) fn pass_on_folder(parent: &str, fork: &str) {
-    let pass_on = |grant| match grant {
-        Grant::Folder {
-            run,
-            typed,
-            absolute,
-        } if run == parent => Some(Grant::Folder {
-            run: fork.to_owned(),
-            typed,
-            absolute,
-        }),
+    let pass_on = |mut grant| match &mut grant {
+        Grant::Folder { run, .. } | Grant::Workdir { run, .. } if run == parent => {
+            fork.clone_into(run);
+            Some(grant)
+        }
         _ => None,
     };
     drop(trust::grant(&Vec::from_iter(
@@ -43,32 +66,48 @@ pub(super) fn pass_on_folder(parent: &str, fork: &str) {
     )));
 }
 
-/// Refuses unless everything is allowed. Returns where the run's folder of sources is.
-pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result<Option<PathBuf>> {
-    let flags: Vec<String> = lacking(run, settings, layers)
-        .into_iter()
-        .flat_map(|(_, flags)| flags)
-        .collect();
+/// Refuses unless everything is allowed.
+pub(super) fn require(run: &str, settings: &Settings, layers: &Layers) -> Result<Places> {
+    let flags = Vec::from_iter(
+        lacking(run, settings, layers)
+            .into_iter()
+            .flat_map(|(_, flags)| flags),
+    );
     if !flags.is_empty() {
         bail!("{ADVICE}\n  {}", flags.join("\n  "));
     }
-    Ok(folder(run, settings, layers))
+    Ok(places(run, settings, layers))
 }
 
-/// For a run whose servers and folder the user has just confirmed on screen, which is remembered.
+/// For a run whose servers, folders and commands the user has just confirmed on screen, which is
+/// remembered.
 pub(super) fn confirmed_services(run: &str, settings: &Settings) -> Result<Services> {
-    let folder = folder(run, settings, &Layers::default()).or(settings.search.folder_path());
-    remember(run, settings, folder.as_deref());
-    Services::connect(settings, folder)
+    let (known, typed) = (
+        places(run, settings, &Layers::default()),
+        Places::as_typed(settings),
+    );
+    let places = Places {
+        sources: known.sources.or(typed.sources),
+        workdir: known.workdir.or(typed.workdir),
+    };
+    remember(run, settings, &places);
+    places.connect(settings)
 }
 
 /// Services that refuse what is not allowed only when it is needed.
 pub(super) fn named_services(run: &str, settings: &Settings, layers: &Layers) -> Result<Services> {
-    let mut services = Services::connect(settings, folder(run, settings, layers))?;
+    let mut services = places(run, settings, layers).connect(settings)?;
     for (service, flags) in lacking(run, settings, layers) {
         services.withhold(service, format!("{ADVICE}\n  {}", flags.join("\n  ")));
     }
     Ok(services)
+}
+
+fn places(run: &str, settings: &Settings, layers: &Layers) -> Places {
+    Places {
+        sources: folder(run, settings, layers),
+        workdir: workdir::place(run, layers),
+    }
 }
 
 fn servers(settings: &Settings) -> Vec<(Service, Grant)> {
@@ -162,6 +201,10 @@ fn lacking(run: &str, settings: &Settings, layers: &Layers) -> Vec<(Service, Vec
             )],
         ));
     }
+    lacking.push((
+        Service::Workdir,
+        workdir::missing_flags(run, settings, layers),
+    ));
     lacking.retain(|(_, flags)| !flags.is_empty());
     lacking
 }

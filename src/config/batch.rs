@@ -1,0 +1,42 @@
+//! The `[batch]` table.
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use super::validate::Problems;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Batch {
+    /// A CSV or JSONL file.
+    pub items: String,
+    /// Those of the first round.
+    pub instructions: String,
+    /// Of an output, which is plain text where there are none.
+    pub fields: Vec<String>,
+    /// A template for what to search for on behalf of an item.
+    pub query: Option<String>,
+    /// The judge's score that an item needs, where there is a rubric.
+    pub pass_mark: f64,
+    pub items_per_step: usize,
+}
+
+pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
+    let batch = &settings.batch;
+    problems.require(
+        !batch.items.is_empty(),
+        "batch.items",
+        "is missing; name a CSV or JSONL file",
+    );
+    problems.require(
+        batch.query.is_none() || settings.search.has_source(),
+        "batch.query",
+        "has nowhere to search; set search.folder or search.searxng",
+    );
+    problems.require(
+        (0.0..=100.0).contains(&batch.pass_mark),
+        "batch.pass_mark",
+        "must be from 0 to 100",
+    );
+    problems.count(batch.items_per_step, "batch.items_per_step");
+}

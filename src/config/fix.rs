@@ -1,0 +1,92 @@
+//! The `[fix]` table.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::CommandLine;
+use super::validate::Problems;
+use crate::file;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fix {
+    pub test: CommandLine,
+    /// The JUnit XML file that `test` writes.
+    pub junit: Option<String>,
+    pub timeout: f64,
+    /// Added and removed together, in one round.
+    pub max_changed_lines: usize,
+    pub protected: Vec<String>,
+    /// What the copy can do without.
+    pub exclude: Vec<String>,
+    /// How much of the files a prompt holds.
+    pub source_tokens: u64,
+}
+
+/// As in `.gitignore`: a pattern covers all below a folder, and one with no `/` holds at any depth.
+///
+/// Case is ignored, as some file systems ignore it.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let pattern = pattern.trim_end_matches('/');
+        let depth = if pattern.contains('/') { "" } else { "**/" };
+        let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
+        for below in ["", "/**"] {
+            let glob = format!("{depth}{pattern}{below}");
+            set.add(
+                GlobBuilder::new(&glob)
+                    .literal_separator(true)
+                    .case_insensitive(true)
+                    .build()?,
+            );
+        }
+    }
+    set.build()
+}
+
+pub(super) fn validate(fix: &Fix, problems: &mut Problems) {
+    problems.require(
+        !fix.test.is_empty(),
+        "fix.test",
+        "is missing; give the command that runs your tests, such as \"pytest -q\"",
+    );
+    problems.require(
+        fix.junit
+            .as_deref()
+            .is_none_or(|own| file::inner_path(own).is_some()),
+        "fix.junit",
+        "must be a path inside workdir, such as \"junit.xml\"",
+    );
+    problems.seconds(fix.timeout, "fix.timeout");
+    problems.count(fix.max_changed_lines, "fix.max_changed_lines");
+    for (key, patterns) in [
+        ("fix.protected", &fix.protected),
+        ("fix.exclude", &fix.exclude),
+    ] {
+        if let Err(error) = globs(patterns) {
+            problems.add(key, &format!("has a pattern that cannot be read: {error}"));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_read_as_in_gitignore() {
+        for (pattern, path, is_match) in [
+            ("tests", "pkg/tests/a/b.py", true),
+            ("tests/", "Tests/b.py", true),
+            ("tests/**", "tests/a/b.py", true),
+            ("tests", "contests/b.py", false),
+            ("test_*", "pkg/test_a.py", true),
+            ("./src/*.py", "src/a.py", true),
+            ("src/*.py", "lib/src/a.py", false),
+        ] {
+            let set = globs(&[pattern.to_owned()]).unwrap();
+            assert_eq!(set.is_match(path), is_match, "{pattern} {path}");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The `[rules]` table: checks made by code. The report loop has its own, and the agent and the
+//! batch take the user's.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::validate::Problems;
+use super::{COMMAND_TIMEOUT, CommandLine, Kind, Settings, is_unset};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Rules {
+    /// For each rule that sets none of its own. Absent where a broken rule costs no points.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub penalty: Option<f64>,
+    #[serde(flatten)]
+    pub named: IndexMap<String, Rule>,
+}
+
+/// It is broken if any of the demands that it sets is not met.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    pub enabled: bool,
+    pub blocking: bool,
+    pub penalty: Option<f64>,
+    /// The one of `batch.fields` that it looks at, in place of the whole output.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub field: Option<String>,
+    /// A template for a text that must occur, in either case.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub contains: Option<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub matches: Option<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub forbids: Option<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub one_of: Vec<String>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub min_words: Option<usize>,
+    #[serde(skip_serializing_if = "is_unset")]
+    pub max_words: Option<usize>,
+    /// The file that the text must be taken from, word for word.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub quotes: Option<String>,
+    /// It gets the text on stdin, and must exit with 0.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub command: Option<CommandLine>,
+    #[serde(skip_serializing_if = "is_unset")]
+    timeout: Option<f64>,
+}
+
+impl Default for Rule {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            blocking: true,
+            penalty: None,
+            field: None,
+            contains: None,
+            matches: None,
+            forbids: None,
+            one_of: Vec::new(),
+            min_words: None,
+            max_words: None,
+            quotes: None,
+            command: None,
+            timeout: None,
+        }
+    }
+}
+
+impl Rule {
+    pub fn timeout(&self) -> f64 {
+        self.timeout.unwrap_or(COMMAND_TIMEOUT)
+    }
+
+    fn has_demands(&self) -> bool {
+        let Self {
+            enabled,
+            blocking,
+            penalty,
+            timeout,
+            ..
+        } = *self;
+        *self
+            != Self {
+                enabled,
+                blocking,
+                penalty,
+                timeout,
+                field: self.field.clone(),
+                ..Self::default()
+            }
+    }
+}
+
+impl Rules {
+    pub fn enabled(&self) -> impl Iterator<Item = (&str, &Rule)> {
+        let all = self.named.iter().map(|(name, rule)| (name.as_str(), rule));
+        all.filter(|(_, rule)| rule.enabled)
+    }
+
+    pub fn penalty_of(&self, rule: &Rule) -> f64 {
+        rule.penalty.or(self.penalty).unwrap_or_default()
+    }
+}
+
+/// Written out, since an error inside a flattened field would not say which key it is in.
+impl<'de> Deserialize<'de> for Rules {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Rules {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a table")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut table: A) -> Result<Self, A::Error> {
+        while let Some(key) = table.next_key::<String>()? {
+            match key.as_str() {
+                "penalty" => self.penalty = table.next_value()?,
+                _ => drop(self.named.insert(key, table.next_value()?)),
+            }
+        }
+        Ok(self)
+    }
+}
+
+pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
+    let rules = &settings.rules;
+    let own =
+        (rules.named.iter()).map(|(name, rule)| (format!("rules.{name}.penalty"), rule.penalty));
+    for (key, penalty) in own.chain([("rules.penalty".to_owned(), rules.penalty)]) {
+        problems.require(
+            penalty.is_none_or(|own| (0.0..=1000.0).contains(&own)),
+            &key,
+            "must be from 0 to 1,000",
+        );
+        problems.require(
+            penalty.is_none() || settings.kind != Kind::Batch,
+            &key,
+            "has no effect on a batch, whose score is its pass rate; remove it",
+        );
+    }
+    for (name, rule) in &rules.named {
+        let (table, key) = (format!("rules.{name}"), |own: &str| {
+            format!("rules.{name}.{own}")
+        });
+        match settings.kind {
+            Kind::Report => problems.require(
+                !rule.has_demands(),
+                &table,
+                "is built in, and takes only enabled, blocking and penalty",
+            ),
+            _ => problems.require(
+                rule.has_demands(),
+                &table,
+                "checks nothing; give it contains, matches, forbids, one_of, min_words, max_words, \
+                 quotes or command",
+            ),
+        }
+        let fields = &settings.batch.fields;
+        problems.require(
+            rule.field.as_ref().is_none_or(|own| fields.contains(own)),
+            &key("field"),
+            "must be one of batch.fields",
+        );
+        for (own, pattern) in [("matches", &rule.matches), ("forbids", &rule.forbids)] {
+            if let Some(Err(error)) = pattern.as_deref().map(regex::Regex::new) {
+                problems.add(&key(own), &format!("is not a regular expression: {error}"));
+            }
+        }
+        problems.require(
+            rule.max_words.is_none() || rule.min_words <= rule.max_words,
+            &key("min_words"),
+            "must not exceed max_words",
+        );
+        problems.require(
+            rule.command.as_ref().is_none_or(|own| !own.is_empty()),
+            &key("command"),
+            "is empty",
+        );
+        problems.seconds(rule.timeout(), &key("timeout"));
+    }
+}

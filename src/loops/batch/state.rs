@@ -1,0 +1,79 @@
+//! All that the batch loop carries from one step to the next.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::loops::gaps::Gaps;
+use crate::loops::retrieve::Extract;
+use crate::loops::share;
+use crate::run::Evaluation;
+use crate::services::Fields;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    pub instructions: String,
+    /// The `batch.instructions` that they have grown from, so that a change to that is noticed.
+    pub given: Option<String>,
+    pub items: Vec<Item>,
+    pub gaps: Gaps,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Item {
+    pub fields: Fields,
+    /// The last that worked on it.
+    pub round: Option<u32>,
+    /// Kept until it passes, so that it is searched for once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Vec<Extract>>,
+    /// A text, or an object of texts; null until there is one.
+    pub output: Value,
+    pub failures: Vec<Shortfall>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shortfall {
+    /// A rule, a dimension, or what kept the item from being checked.
+    pub cause: String,
+    pub text: String,
+}
+
+/// The number of an item, the item, and how it fails.
+pub type Case<'a> = (usize, &'a Item, &'a str);
+
+impl Item {
+    pub fn has_passed(&self) -> bool {
+        self.round.is_some() && self.failures.is_empty()
+    }
+}
+
+impl State {
+    /// From 1, in the order of the file.
+    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Item)> + Clone {
+        (1..).zip(&self.items)
+    }
+
+    pub fn passed(&self) -> usize {
+        self.items.iter().filter(|item| item.has_passed()).count()
+    }
+
+    pub fn evaluation(&self) -> Evaluation {
+        share("items", self.passed(), self.items.len())
+    }
+
+    /// The commonest first.
+    pub fn causes(&self) -> IndexMap<&str, Vec<Case<'_>>> {
+        let mut causes = IndexMap::<&str, Vec<Case>>::new();
+        for (number, item) in self.numbered() {
+            for failure in &item.failures {
+                causes
+                    .entry(&failure.cause)
+                    .or_default()
+                    .push((number, item, &failure.text));
+            }
+        }
+        causes.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
+        causes
+    }
+}

@@ -1,0 +1,68 @@
+//! `test` and `retest`: the user's command before any patch, and after each.
+
+use serde_json::json;
+
+use super::results::Results;
+use super::state::{Changes, State};
+use crate::engine::{self, Context, Done, Halt};
+use crate::loops::needed;
+use crate::services::{Command, Copied};
+
+pub async fn before(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+    if let Some(results) = &state.results {
+        return Ok(Done::skipped(format!("as before: {}", results.summary())));
+    }
+    state.tree = needed(cx.lane().tree(&cx.settings.fix.exclude).await?)?;
+    let results = run(state, &state.changes, cx).await?;
+    let done = Done::ok(results.summary());
+    keep(state, results, cx.round);
+    Ok(done)
+}
+
+pub async fn after(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+    let Some(trial) = state.trial.take() else {
+        return Ok(Done::skipped("no patch"));
+    };
+    let results = run(state, &trial, cx).await?;
+    if state
+        .results
+        .as_ref()
+        .is_some_and(|kept| results.is_worse_than(kept))
+    {
+        let note = format!("rolled back: {}", results.summary());
+        state.conclude(&format!("{note}\n{}", results.output), false);
+        return Ok(Done::ok(note));
+    }
+    let note = format!("kept: {}", results.summary());
+    state.conclude(&note, true);
+    state.changes = trial;
+    keep(state, results, cx.round);
+    Ok(Done::ok(note))
+}
+
+async fn run(state: &State, changes: &Changes, cx: &Context<'_>) -> Result<Results, Halt> {
+    let fix = &cx.settings.fix;
+    let copy = Copied {
+        digest: engine::hash(&json!([state.tree.digest, changes])),
+        exclude: fix.exclude.clone(),
+        changes: changes.clone(),
+        collect: fix.junit.clone(),
+    };
+    let command = Command {
+        copy: Some(copy),
+        ..Command::new(fix.test.clone(), fix.timeout)
+    };
+    let ran = needed(cx.lane().command(&fix.test.to_string(), &command).await?)?;
+    let (results, unusable) = Results::of(&ran, state.results.as_ref());
+    if let Some((file, why)) = fix.junit.as_ref().zip(unusable) {
+        cx.warn(format!("no tests could be counted from {file}, as {why}"));
+    }
+    Ok(results)
+}
+
+fn keep(state: &mut State, results: Results, round: u32) {
+    let gap =
+        |(name, message): &(String, String)| ("test".to_owned(), name.clone(), message.clone());
+    state.gaps.renew(round, results.failures.iter().map(gap));
+    state.results = Some(results);
+}

@@ -1,0 +1,56 @@
+//! The default settings and prompts of a kind of loop.
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+
+use super::template;
+use crate::config::{Layer, Settings};
+use crate::text::Language;
+
+/// The prompts that a loop gets unless it has its own of that name.
+static SHARED: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/loops/prompts");
+const ORIGIN: &str = "the defaults";
+const RETRY: (&str, &[&str]) = ("retry", &["error"]);
+
+pub struct Preset {
+    /// As TOML.
+    pub settings: &'static str,
+    /// A folder for each language, with the templates and any `wording.toml`.
+    pub files: Dir<'static>,
+    /// The name of each prompt, and the variables that it may use.
+    pub prompts: &'static [(&'static str, &'static [&'static str])],
+    /// The variables that all of `prompts` may use.
+    pub common: &'static [&'static str],
+}
+
+impl Preset {
+    pub fn layers(&self, language: Language) -> Result<Vec<Layer>> {
+        let file = |name: &str| {
+            let path = format!("{}/{name}", language.pick("en", "zh"));
+            let file = self.files.get_file(&path).or(SHARED.get_file(&path))?;
+            Some(file.contents_utf8()?.replace("\r\n", "\n"))
+        };
+        let mut layers = vec![
+            Layer::toml(ORIGIN, self.settings)?,
+            Layer::toml(ORIGIN, &file("wording.toml").unwrap_or_default())?,
+        ];
+        for (name, _) in self.prompts.iter().chain([&RETRY]) {
+            let text = file(&format!("{name}.jinja"))
+                .with_context(|| format!("{name}.jinja is missing from this build"))?;
+            layers.push(Layer::new(ORIGIN, &format!("prompts.{name}"), text));
+        }
+        Ok(layers)
+    }
+
+    pub fn check(&self, settings: &Settings) -> Result<()> {
+        let own = (self.prompts.iter()).map(|(name, own)| (*name, [self.common, own].concat()));
+        own.chain([(RETRY.0, RETRY.1.to_vec())])
+            .try_for_each(|(name, variables)| {
+                template::check(
+                    &format!("prompts.{name}"),
+                    template::source(settings, name)?,
+                    &variables,
+                )
+            })
+    }
+}
