@@ -19,6 +19,7 @@ const POLL: Duration = Duration::from_millis(150);
 /// The list is read less often while a run is open, and never for more than a tenth of the time.
 const LIST_POLL: Duration = Duration::from_secs(1);
 const LIST_REST: u32 = 10;
+const RUN_REST: u32 = 4;
 
 pub enum Request {
     Follow(Box<Followed>),
@@ -97,9 +98,12 @@ impl Watcher {
         let Some(mut followed) = self.followed.take() else {
             return Ok(());
         };
+        let began = Instant::now();
         if followed.refresh()? {
             self.send(Message::Changed(Box::new(followed.run().clone())));
             self.diagnose(followed.run());
+            // A batch ends calls faster than anyone can read, and must not be slowed by showing them.
+            std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
         }
         self.followed = Some(followed);
         Ok(())

@@ -56,8 +56,11 @@ pub(super) fn hints(app: &App) -> Buttons {
         )
     };
     if let Some(dialog) = &app.dialog {
-        let select = (!matches!(dialog, Dialog::Edit(..) | Dialog::Ask(..)))
-            .then(|| button(None, "↑↓", "select"));
+        let select = (!matches!(
+            dialog,
+            Dialog::Edit(..) | Dialog::Ask(..) | Dialog::Respond(_)
+        ))
+        .then(|| button(None, "↑↓", "select"));
         return select
             .into_iter()
             .chain([

@@ -3,13 +3,17 @@
 use super::{field, heading, plain};
 use crate::run::{Doc, Fate, Round, Run};
 use crate::text::citations;
+use crate::text::{one_line, truncate};
 use crate::tui::screens::report::{origin, quotation};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
 
 /// With the sentence that `claim` rests on marked, and made the sheet's anchor.
-pub fn doc(sheet: &mut Sheet, doc: &Doc, claim: Option<&str>) -> String {
+pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> String {
+    if !run.genre.is_research() {
+        return verbatim(sheet, run, doc);
+    }
     field(sheet, "title", piece(Role::Heading, &doc.title));
     field(sheet, "address", plain(&doc.url));
     field(
@@ -73,6 +77,16 @@ pub fn doc(sheet: &mut Sheet, doc: &Doc, claim: Option<&str>) -> String {
     format!("Doc {}", doc.id)
 }
 
+/// A file, a tool's result or an item, line for line.
+fn verbatim(sheet: &mut Sheet, run: &Run, doc: &Doc) -> String {
+    for line in doc.summary.lines() {
+        sheet.paragraph(Role::Bad, line);
+    }
+    heading(sheet, &truncate(&one_line(&doc.url), sheet.width));
+    sheet.paragraph(Role::Text, &doc.text);
+    format!("{} [{}]", run.genre.docs, doc.id)
+}
+
 pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String {
     field(sheet, "claim", plain(claim));
     origin(sheet, run, round, claim);
@@ -80,7 +94,7 @@ pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String
     for id in &cited {
         heading(sheet, &format!("[{id}]"));
         match round.doc(*id) {
-            Some(cited) => drop(doc(sheet, cited, Some(claim))),
+            Some(cited) => drop(doc(sheet, run, cited, Some(claim))),
             None => sheet.paragraph(Role::Bad, "✗ The run has no doc with this number."),
         }
     }
@@ -139,7 +153,7 @@ pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<St
             round.doc(id).or_else(|| held(id))
         }
     }) {
-        return Some(doc(sheet, own, None));
+        return Some(doc(sheet, run, own, None));
     }
     field(sheet, "title", piece(Role::Heading, &find.title));
     field(sheet, "address", plain(&find.url));

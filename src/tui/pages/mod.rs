@@ -73,7 +73,7 @@ fn fill_item(sheet: &mut Sheet, run: &Run, round: &Round, item: &Item) -> Option
         Item::Query(at) => query::query(sheet, run, round, *at),
         Item::Gap(at) => query::gap(sheet, run, round, *at),
         Item::Find(at) => doc::find(sheet, run, round, *at),
-        Item::Doc(id) => Some(doc::doc(sheet, round.doc(*id)?, None)),
+        Item::Doc(id) => Some(doc::doc(sheet, run, round.doc(*id)?, None)),
         Item::Claim(claim) => Some(doc::claim(sheet, run, round, claim)),
         Item::Score => evaluation::score(sheet, run, round),
         Item::Dimension(at) => evaluation::dimension(sheet, run, round, *at),

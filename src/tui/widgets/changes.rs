@@ -115,7 +115,10 @@ fn version(
 /// The dash of a Markdown list would pass for the sign of a removed line.
 fn bulleted(line: &str) -> String {
     let text = line.trim_start();
-    text.strip_prefix("- ").map_or(line.to_owned(), |item| {
+    let item = text
+        .strip_prefix("- ")
+        .filter(|item| !item.starts_with(' '));
+    item.map_or(line.to_owned(), |item| {
         format!("{}• {item}", &line[..line.len() - text.len()])
     })
 }

@@ -62,6 +62,8 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
         column
     });
     sheet.beside(columns.collect(), SEPARATOR);
+    sheet.anchor =
+        (per_column > height && !round.is_finished).then_some(current.min(per_column - 1));
     if let Some(decision) = round.decision.as_ref().filter(|_| height > per_column) {
         if height > per_column + 1 {
             sheet.blank();

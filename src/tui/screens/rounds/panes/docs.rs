@@ -31,12 +31,17 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .iter()
         .filter(|(_, find)| !matches!(find.fate, Fate::Dropped { .. }));
     let listed = HashSet::<u32>::from_iter(held.filter_map(|(_, find)| find.fate.doc()));
-    for doc in round
-        .docs
-        .iter()
-        .rev()
-        .filter(|doc| view.room != Room::Column && !listed.contains(&doc.id))
-    {
+    let is_research = view.run.genre.is_research();
+    let mut rest = Vec::from_iter(
+        round
+            .docs
+            .iter()
+            .filter(|doc| view.room != Room::Column && !listed.contains(&doc.id)),
+    );
+    if is_research {
+        rest.reverse();
+    }
+    for doc in rest {
         sheet.link(view.target(Item::Doc(doc.id)), |sheet| {
             sheet.line(
                 [piece(Role::Muted, format!("  [{}] {}", doc.id, doc.title))],
@@ -45,7 +50,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         });
     }
     if sheet.rows.is_empty() {
-        view.nothing(sheet, "nothing new");
+        view.nothing(sheet, if is_research { "nothing new" } else { "none" });
     }
     let left = round
         .finds
@@ -61,7 +66,10 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         view.run.genre.docs,
         [
             piece(Role::Text, round.docs.len().to_string()),
-            piece(Role::Good, round.doc_changes()),
+            piece(
+                if is_research { Role::Good } else { Role::Muted },
+                round.doc_changes(),
+            ),
             piece(Role::Warn, left),
         ],
     )

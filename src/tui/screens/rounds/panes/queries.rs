@@ -23,12 +23,13 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 query_text(&query.text, &view.run.goal),
                 query_result(view.round, at, query),
             );
+            let is_bare = query.result == QueryResult::Unknown;
             if view.room == Room::Short
+                && !is_bare
                 && width_of(&text) + text::width(result.text()) < sheet.width
             {
                 return sheet.line(text, [result]);
             }
-            let is_bare = query.result == QueryResult::Unknown;
             let brief = |own: Piece| {
                 piece(
                     own.role,

@@ -50,7 +50,10 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         let change = gain(
             scale,
             Some(scale.coarse(dimension.score)),
-            earlier.map(|d| scale.coarse(d.score)),
+            // The title has the change of an only dimension.
+            earlier
+                .filter(|_| evaluation.dimensions.len() > 1)
+                .map(|d| scale.coarse(d.score)),
         );
         let [filled, track] = bar(
             score_role(view.run, dimension.score),
@@ -142,7 +145,10 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             .iter()
             .min_by(|a, b| a.score.total_cmp(&b.score));
         if let Some(weakest) = weakest.filter(|dimension| !dimension.reason.is_empty()) {
-            let label = piece(Role::Text, format!("Lowest is {}. ", weakest.name));
+            let label = match evaluation.dimensions.len() {
+                1 => piece(Role::Text, ""),
+                _ => piece(Role::Text, format!("Lowest is {}. ", weakest.name)),
+            };
             sheet.wrapped([], [label, piece(Role::Muted, &weakest.reason)]);
         }
     }
