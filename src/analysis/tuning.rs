@@ -1,11 +1,14 @@
 //! Settings that the user is trying out, by their keys in loop.toml.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::config::RuleName;
 use crate::config::{Layer, nearest};
+use crate::run::Round;
 use crate::run::{Policy, Run};
 
 const POLICY: [&str; 6] = [
@@ -191,6 +194,16 @@ impl Tuning {
 
     fn check_rules(&self, runs: &[Run]) -> Result<()> {
         let rounds = runs.iter().flat_map(|run| &run.rounds);
+        let has_no_penalties = |round: &Arc<Round>| {
+            round.settings["rules"]
+                .as_object()
+                .is_some_and(|own| !own.contains_key("penalty"))
+        };
+        ensure!(
+            !self.touches("rules") || !rounds.clone().any(has_no_penalties),
+            "this loop's score has no penalties, so its rules cannot be tuned over a recording; \
+             try them with `loopscope replay --set`"
+        );
         let own = rounds
             .filter_map(|round| round.settings["rules"].as_object())
             .flat_map(|rules| rules.keys());

@@ -239,7 +239,9 @@ pub(super) fn outline(run: &Run) -> String {
         .map(|folder| folder.path().join(run.genre.result_file))
         .filter(|report| report.exists());
     if let Some((best, report)) = run.best_round.zip(report) {
-        lines.push(format!("* best round {best}: {}", report.display()));
+        let is_empty = report.metadata().is_ok_and(|own| own.len() == 0);
+        let remark = if is_empty { " (empty)" } else { "" };
+        lines.push(format!("* best round {best}: {}{remark}", report.display()));
     }
     lines.join("\n")
 }

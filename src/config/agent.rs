@@ -53,6 +53,8 @@ pub struct Tool {
     /// With `{name}` where a parameter goes.
     pub command: Vec<String>,
     timeout: Option<f64>,
+    /// Those that are no failure, beside 0.
+    exit_codes: Vec<i32>,
     pub approve: bool,
     /// After its command, if it has one, it waits for a signal.
     pub wait: bool,
@@ -64,6 +66,10 @@ impl Tool {
 
     pub fn timeout(&self) -> f64 {
         self.timeout.unwrap_or(COMMAND_TIMEOUT)
+    }
+
+    pub fn succeeds_with(&self, code: i32) -> bool {
+        code == 0 || self.exit_codes.contains(&code)
     }
 
     fn has_parameter(&self, word: &str) -> bool {

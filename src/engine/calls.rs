@@ -48,6 +48,8 @@ pub(super) struct Request<'a> {
     /// The most that one attempt can cost.
     pub most: Usage,
     pub price: Option<Price>,
+    /// A reply that counts only when it is given anew.
+    pub perishable: Option<Value>,
 }
 
 impl<'a> Request<'a> {
@@ -60,6 +62,7 @@ impl<'a> Request<'a> {
             service,
             most: Usage::default(),
             price: None,
+            perishable: None,
         }
     }
 
@@ -161,6 +164,16 @@ impl<'a> Context<'a> {
         self.engine.controls.tell(news);
     }
 
+    /// The call with that hash from an earlier try at this step, and the one from the tape.
+    pub(super) fn recorded(&self, place: &Place, hash: &str) -> [Option<&Arc<Call>>; 2] {
+        let is_exact = |call: &&Arc<Call>| call.place == *place && call.hash == hash;
+        let elsewhere = || self.taped.iter().rfind(|call| call.hash == hash);
+        [
+            self.own.iter().rfind(is_exact),
+            self.taped.iter().rfind(is_exact).or_else(elsewhere),
+        ]
+    }
+
     /// The recorded call for this request if there is one, else the new one that `live` makes.
     pub(super) async fn call(
         &self,
@@ -168,14 +181,13 @@ impl<'a> Context<'a> {
         request: Request<'_>,
         live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Result<Arc<Call>, Halt> {
-        let hash = request.hash();
-        let is_exact = |call: &&Arc<Call>| call.place == place && call.hash == hash;
-        let taped = self
-            .taped
-            .iter()
-            .rfind(is_exact)
-            .or(self.taped.iter().rfind(|call| call.hash == hash));
-        let call = match (self.own.iter().rfind(is_exact), taped, self.engine.services) {
+        let is_good = |call: &&Arc<Call>| {
+            self.engine.services.is_none() || request.perishable.as_ref() != Some(&call.reply)
+        };
+        let [own, taped] = self
+            .recorded(&place, &request.hash())
+            .map(|call| call.filter(is_good));
+        let call = match (own, taped, self.engine.services) {
             (Some(own), ..) => own.clone(),
             (None, Some(taped), _) => self.record(Call {
                 place,

@@ -63,6 +63,7 @@ impl<'a> Lane<'a> {
             service: Some(Service::Model(role)),
             most,
             price: model.price,
+            perishable: None,
         };
         self.call(request, async |services, on_text| {
             services.model(role)?.chat(chat, on_text).await
@@ -78,6 +79,7 @@ impl<'a> Lane<'a> {
             service: Some(Service::Model(Role::Embed)),
             most: model.priced(Usage::estimate(estimate_tokens(text), 0)),
             price: model.price,
+            perishable: None,
         };
         self.call(request, async |services, _| {
             services.model(Role::Embed)?.embed(text).await
@@ -113,6 +115,7 @@ impl<'a> Lane<'a> {
             service: None,
             most,
             price: None,
+            perishable: None,
         };
         self.call(request, async |_, _| Ok((reply.clone(), most)))
             .await
@@ -157,13 +160,33 @@ impl<'a> Lane<'a> {
         .await
     }
 
+    /// One that the step cannot do without, so that `resume` tries again if it cannot be started.
     pub async fn command(&mut self, label: &str, command: &Command) -> Answer<Ran> {
-        let request = free(CallKind::Command, Service::Workdir, label, json!(command));
+        self.run(label, command, out_of_reach).await
+    }
+
+    /// One whose failure to start is a result like any other.
+    pub async fn tool(&mut self, label: &str, command: &Command) -> Answer<Ran> {
+        self.run(label, command, Setback::from).await
+    }
+
+    async fn run(
+        &mut self,
+        label: &str,
+        command: &Command,
+        setback: fn(anyhow::Error) -> Setback,
+    ) -> Answer<Ran> {
+        let request = self.in_workdir(CallKind::Command, label, json!(command));
         self.call(request, async |services, _| {
             let ran = services.workdir()?.run(command).await;
-            Ok((ran.map_err(out_of_reach)?, Usage::default()))
+            Ok((ran.map_err(setback)?, Usage::default()))
         })
         .await
+    }
+
+    fn in_workdir<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
+        body["workdir"] = json!(self.cx.settings.workdir);
+        free(kind, Service::Workdir, label, body)
     }
 
     pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
@@ -183,7 +206,7 @@ impl<'a> Lane<'a> {
 
     pub async fn items(&mut self, name: &str) -> Answer<Vec<Fields>> {
         self.look(name, json!({ "items": name }), |workdir| {
-            workdir.items(name)
+            Ok(workdir.items(name)?.all)
         })
         .await
     }
@@ -200,7 +223,7 @@ impl<'a> Lane<'a> {
         body: Value,
         look: impl Fn(&Workdir) -> anyhow::Result<T>,
     ) -> Answer<T> {
-        let request = free(CallKind::File, Service::Workdir, label, body);
+        let request = self.in_workdir(CallKind::File, label, body);
         self.call(request, async |services, _| {
             Ok((
                 look(services.workdir()?).map_err(out_of_reach)?,
@@ -210,8 +233,37 @@ impl<'a> Lane<'a> {
         .await
     }
 
+    /// For the `command` that this lane runs next. A recorded approval releases only a recorded
+    /// command, so nothing runs twice, or on the word of a journal.
+    pub async fn approval(&mut self, question: &str, command: &Command) -> Answer<Response> {
+        let next = Place {
+            number: self.calls + 1,
+            ..self.place()
+        };
+        let hash = self
+            .in_workdir(CallKind::Command, "", json!(command))
+            .hash();
+        let will_run =
+            !command.command.is_empty() && self.cx.recorded(&next, &hash) == [None, None];
+        self.person(
+            SuspendReason::Approval,
+            question,
+            will_run.then_some(Response::Approved),
+        )
+        .await
+    }
+
+    pub async fn signal(&mut self, question: &str) -> Answer<Response> {
+        self.person(SuspendReason::Signal, question, None).await
+    }
+
     /// Suspends the run for `reason`, unless a person has just responded to this very `question`.
-    pub async fn person(&mut self, reason: SuspendReason, question: &str) -> Answer<Response> {
+    async fn person(
+        &mut self,
+        reason: SuspendReason,
+        question: &str,
+        perishable: Option<Response>,
+    ) -> Answer<Response> {
         let (cx, body) = (self.cx, json!({ "for": reason, "question": question }));
         let ask = async |place, request: Request<'_>, services: &Services| {
             let hash = request.hash();
@@ -231,8 +283,11 @@ impl<'a> Lane<'a> {
             });
             Ok(cx.record(request.answered(place, Ok(reply), Usage::default(), Instant::now()))?)
         };
-        self.take(Request::free(CallKind::Person, None, question, body), ask)
-            .await
+        let request = Request {
+            perishable: perishable.map(|own| json!(own)),
+            ..Request::free(CallKind::Person, None, question, body)
+        };
+        self.take(request, ask).await
     }
 
     /// Runs this kind of loop under `settings`, out of this run's budget.
@@ -248,6 +303,16 @@ impl<'a> Lane<'a> {
             sub_loop::call(cx, place, request, services, &settings).await
         })
         .await
+    }
+
+    /// Of its next call.
+    fn place(&self) -> Place {
+        Place {
+            round: self.cx.round,
+            step: self.cx.step.to_owned(),
+            lane: self.index,
+            number: self.calls,
+        }
     }
 
     /// A call that is retried, and paid for out of the budget.
@@ -274,12 +339,7 @@ impl<'a> Lane<'a> {
         request: Request<'_>,
         live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Answer<T> {
-        let place = Place {
-            round: self.cx.round,
-            step: self.cx.step.to_owned(),
-            lane: self.index,
-            number: self.calls,
-        };
+        let place = self.place();
         self.calls += 1;
         let call = self.cx.call(place, request, live).await?;
         match &call.failure {

@@ -26,15 +26,25 @@ pub struct Delegated {
 
 /// All that shapes a sub-loop's work, without its servers and its limits.
 pub(super) fn request(settings: &Settings) -> Value {
-    let model =
-        (settings.models.get(Role::Worker)).map(|own| (&own.model, own.temperature, &own.extra));
-    let rest = json!([
-        settings.agent,
-        settings.tools,
-        settings.prompts,
-        settings.search.folder,
-        model
-    ]);
+    let Settings {
+        agent,
+        tools,
+        prompts,
+        workdir,
+        search,
+        ..
+    } = settings;
+    let model = (settings.models.get(Role::Worker)).map(|own| {
+        json!([
+            own.model,
+            own.temperature,
+            own.extra,
+            own.max_output_tokens,
+            own.context_tokens
+        ])
+    });
+    let search = json!([search.folder, search.searxng.is_some(), search.results]);
+    let rest = json!([agent, tools, prompts, workdir, search, model]);
     json!({ "task": settings.goal, "settings": hash(&rest) })
 }
 

@@ -74,7 +74,20 @@ pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
             .as_ref()
             .is_some_and(|failure| failure.fault == Fault::Outage)
     };
-    let calls = round.calls.iter().skip(round.abandoned_calls);
+    // What has had an effect outside is not done again for the sake of a better reply.
+    let stands = |(at, call): &(usize, &Arc<Call>)| {
+        *at >= round.abandoned_calls
+            || matches!(
+                call.kind,
+                CallKind::Command | CallKind::Person | CallKind::SubLoop
+            )
+    };
+    let calls = round
+        .calls
+        .iter()
+        .enumerate()
+        .filter(stands)
+        .map(|(_, call)| call);
     calls
         .filter(|call| call.place.step == step && !is_outage(call))
         .cloned()

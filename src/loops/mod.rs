@@ -14,13 +14,14 @@ mod template;
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use report::{WHOLE_REPORT, state_to_judge};
 
 use crate::config::{Kind, Layer, Settings};
 use crate::engine::{Halt, Loop};
 use crate::run::{Dimension, Evaluation, Failure, Outcome, SuspendReason};
+use crate::services::Fields;
 use crate::text::Language;
 use preset::Preset;
 
@@ -50,10 +51,33 @@ pub fn defaults(kind: Kind, language: Language) -> Result<Vec<Layer>> {
 /// Finds a broken template before anything has been paid for.
 pub fn check_prompts(settings: &Settings) -> Result<()> {
     preset(settings.kind).check(settings)?;
-    if let Some(query) = &settings.batch.query {
-        template::check("batch.query", query, &standard::VARIABLES)?;
-    }
-    standard::check_templates(settings)
+    item_templates(settings)
+        .try_for_each(|(key, source)| template::check(&key, source, &["goal", "item"]))
+}
+
+/// Fails for a template that none of `items` can fill in.
+pub fn check_items(settings: &Settings, items: &[Fields]) -> Result<()> {
+    item_templates(settings).try_for_each(|(key, source)| {
+        let fill = |item| {
+            template::render(
+                &key,
+                source,
+                &json!({ "goal": settings.goal, "item": item }),
+            )
+        };
+        match items.iter().any(|item| fill(item).is_ok()) {
+            true => Ok(()),
+            false => items.iter().try_for_each(|item| fill(item).map(drop)),
+        }
+    })
+}
+
+/// Those outside `[prompts]`, by key.
+fn item_templates(settings: &Settings) -> impl Iterator<Item = (String, &String)> {
+    let in_rules = (settings.rules.enabled())
+        .map(|(name, rule)| (format!("rules.{name}.contains"), &rule.contains));
+    let all = in_rules.chain([("batch.query".to_owned(), &settings.batch.query)]);
+    all.filter_map(|(key, source)| Some((key, source.as_ref()?)))
 }
 
 fn typed<State: DeserializeOwned>(state: &Value) -> Result<State> {

@@ -1,11 +1,13 @@
 //! Finds out, without spending a token, whether a run could start and would be safe to leave alone.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::permit::Places;
 use super::settings::{budget, described_services};
 use crate::config::Kind;
 use crate::config::{Role, Settings};
+use crate::loops;
+use crate::services::Items;
 use crate::services::{Service, Services};
 use crate::text::format::plural;
 
@@ -136,13 +138,10 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
                         found.warnings,
                     )
                 }),
-            Service::Workdir => {
-                let items = services.workdir()?.inspect(settings)?;
-                let counted = items.map_or(String::new(), |count| {
-                    format!("; {}", plural(count, "item"))
-                });
-                Ok((described + &counted, Vec::new()))
-            }
+            Service::Workdir => match services.workdir()?.inspect(settings)? {
+                Some(items) => Ok(with_items(described, settings, &items)?),
+                None => Ok((described, Vec::new())),
+            },
             Service::Folder => {
                 let folder = services.folder()?;
                 let files = plural(folder.files, "file");
@@ -170,6 +169,29 @@ async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>>
     checks.extend(doubts(settings));
     checks.extend(safeguards(settings));
     Ok(checks)
+}
+
+/// Says how the file was read, with a warning where its header was a matter of judgement.
+fn with_items(
+    described: String,
+    settings: &Settings,
+    items: &Items,
+) -> Result<(String, Vec<String>)> {
+    let fields = items.all.iter().take(1).flat_map(|item| item.keys());
+    let fields = Vec::from_iter(fields.map(String::as_str)).join(", ");
+    loops::check_items(settings, &items.all).with_context(|| {
+        format!("the items have the fields {fields}, and a template wants another")
+    })?;
+    let doubtful = items.titles.iter().filter(|row| row.len() > 1).map(|row| {
+        format!("took “{}” for a title, and {fields} for the header; if that is wrong, start {} with its header and its first item", row.join(", "), settings.batch.items)
+    });
+    Ok((
+        format!(
+            "{described}; {} with {fields}",
+            plural(items.all.len(), "item")
+        ),
+        doubtful.collect(),
+    ))
 }
 
 /// Settings that are valid, and unlikely to be what was meant.

@@ -9,7 +9,7 @@ use super::tools::{self, Arguments};
 use crate::config::{Agent, CommandLine, Settings, Tool};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::retrieve::{self, Extract};
-use crate::run::{Policy, Response, SuspendReason};
+use crate::run::{Policy, Response};
 use crate::services::Command;
 use crate::text::format::plural;
 use crate::text::{one_line, truncate};
@@ -99,6 +99,7 @@ async fn declared(
     cx: &Context<'_>,
 ) -> Result<String, Mishap> {
     let (mut lane, title) = (cx.lane(), action.title());
+    let command = Command::new(line.clone(), tool.timeout());
     if tool.approve {
         let what = if line.is_empty() {
             title.clone()
@@ -106,7 +107,7 @@ async fn declared(
             line.to_string()
         };
         let question = format!("`{}` needs approval to run: {what}", action.tool);
-        match lane.person(SuspendReason::Approval, &question).await? {
+        match lane.approval(&question, &command).await? {
             Ok(Response::Approved) => {}
             Ok(Response::Rejected(why)) => {
                 return Err(Mishap::Rejected(
@@ -120,22 +121,16 @@ async fn declared(
     }
     let mut said = Vec::new();
     if !line.is_empty() {
-        let ran = lane
-            .command(&title, &Command::new(line, tool.timeout()))
-            .await?;
+        let ran = lane.tool(&title, &command).await?;
         match ran.map_err(|failure| failure.message)? {
-            ran if ran.failure.is_some() => return Err(ran.transcript().into()),
+            ran if !ran.code.is_some_and(|code| tool.succeeds_with(code)) => {
+                return Err(ran.transcript().into());
+            }
             ran => said.push(ran.transcript()),
         }
     }
     if tool.wait {
-        match lane
-            .person(
-                SuspendReason::Signal,
-                &format!("{title} waits for a signal"),
-            )
-            .await?
-        {
+        match lane.signal(&format!("{title} waits for a signal")).await? {
             Ok(Response::Signal(text)) if text.is_empty() => {
                 said.push("The signal has come.".to_owned())
             }

@@ -10,6 +10,10 @@ use crate::file;
 use crate::services::Changed;
 use crate::text::format::plural;
 
+const INTERPRETERS: [&str; 9] = [
+    "sh", "bash", "zsh", "python", "node", "ruby", "perl", "php", "pwsh",
+];
+
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let Some(attempt) = state
         .attempts
@@ -58,17 +62,11 @@ pub struct Limits {
 impl Limits {
     /// The script that runs the tests, its results and hidden files are protected in any case.
     pub fn of(fix: &Fix) -> Result<Self, globset::Error> {
-        let words = fix
-            .test
-            .words()
+        let named = runners(&fix.test.words())
             .into_iter()
-            .filter(|word| !word.starts_with('-'));
-        let scripts = words
-            .take(2)
-            .chain(fix.junit.clone())
-            .filter_map(|word| file::inner_path(&word));
-        let always = scripts
-            .map(|path| format!("/{}", globset::escape(&path)))
+            .chain(fix.junit.clone());
+        let always = named
+            .filter_map(|name| Some(format!("**/{}", globset::escape(&file::inner_path(&name)?))))
             .chain([".*", "loop.toml"].map(String::from));
         let patterns = [&fix.protected[..], &fix.exclude, &Vec::from_iter(always)].concat();
         Ok(Self {
@@ -128,6 +126,30 @@ impl Limits {
     }
 }
 
+/// The files that a command line starts, and those that could take the place of a Python module.
+fn runners(words: &[String]) -> Vec<String> {
+    let is_interpreter = |word: &str| {
+        let program = word.rsplit('/').next().unwrap_or(word);
+        INTERPRETERS.contains(&program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    };
+    let (mut found, mut is_script, mut previous) = (Vec::new(), false, "");
+    for word in words {
+        let name = word.trim_end_matches(';');
+        if previous == "-m" {
+            let module = name.replace('.', "/");
+            found.extend([".py", "/__init__.py", "/__main__.py"].map(|rest| module.clone() + rest));
+        } else if !name.starts_with('-') {
+            let is_first = ["", "&&", "||", "|"].contains(&previous)
+                || previous.ends_with(';')
+                || previous.contains('=');
+            found.extend((is_script || (is_first && name.contains('/'))).then(|| name.to_owned()));
+        }
+        is_script = is_interpreter(name) || (is_script && name.starts_with('-'));
+        previous = word;
+    }
+    found
+}
+
 fn edited(text: &str, edit: &Edit) -> Result<String, String> {
     let is_crlf = text.matches("\r\n").count() * 2 > text.matches('\n').count();
     let in_style = |own: &str| match is_crlf {
@@ -136,10 +158,13 @@ fn edited(text: &str, edit: &Edit) -> Result<String, String> {
     };
     let (find, replace) = (in_style(&edit.find), in_style(&edit.replace));
     match text.matches(&find).count() {
+        _ if text.is_empty() && replace.is_empty() => {
+            Err("a new file needs at least a line break".to_owned())
+        }
         _ if text.is_empty() && find.is_empty() => Ok(replace),
         _ if find.is_empty() => Err("`find` is empty, and the file is not".to_owned()),
         0 if text.is_empty() => {
-            Err("there is nothing to find, as there is no such file".to_owned())
+            Err("there is nothing to find, as there is no UTF-8 text of that name".to_owned())
         }
         0 => Err(format!("this text does not occur: {}", edit.find)),
         1 => Ok(text.replacen(&find, &replace, 1)),
@@ -216,6 +241,29 @@ mod tests {
                 .unwrap()
                 .starts_with("--- /dev/null\n+++ b/c.py\n")
         );
+    }
+
+    #[test]
+    fn what_runs_the_tests_is_protected_and_what_is_tested_is_not() {
+        for (test, path, is_protected) in [
+            ("CI=1 sh check.sh", "check.sh", true),
+            ("cd x && ./run", "x/run", true),
+            ("uv run python3.12 -u check.py", "check.py", true),
+            ("python3 -m unittest", "unittest.py", true),
+            ("python3 -m pytest src", "pytest/__main__.py", true),
+            ("python3 -m pytest src", "src/a.py", false),
+            ("cc a.c && ./a.out", "a.c", false),
+        ] {
+            let fix = Fix {
+                test: crate::config::CommandLine::Shell(test.into()),
+                ..Fix::default()
+            };
+            assert_eq!(
+                Limits::of(&fix).unwrap().protects(path),
+                is_protected,
+                "{test}: {path}"
+            );
+        }
     }
 
     #[test]

@@ -11,6 +11,7 @@ const MESSAGE_CELLS: usize = 200;
 /// Of the details that a runner wrote to its XML alone.
 const DETAIL_BYTES: usize = 16 << 10;
 const WHOLE: &str = "test command";
+const NONE_RAN: &str = "no test ran";
 
 /// `failures` is empty only if all of `total` have passed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,7 +23,8 @@ pub struct Results {
     /// As the command gave it.
     pub output: String,
     pub is_timed_out: bool,
-    pub is_from_junit: bool,
+    /// The tests that JUnit XML has named, now or before.
+    cases: usize,
 }
 
 struct Case {
@@ -46,7 +48,7 @@ impl Results {
             failures: Vec::new(),
             output: ran.transcript(),
             is_timed_out: ran.is_timed_out,
-            is_from_junit: !cases.is_empty(),
+            cases: cases.len(),
         };
         let mut room = DETAIL_BYTES;
         for (name, (message, details)) in cases
@@ -71,15 +73,13 @@ impl Results {
                 .failures
                 .push((name, truncate(&one_line(short), MESSAGE_CELLS).into_owned()));
         }
-        let expected = before
-            .filter(|own| own.is_from_junit)
-            .map_or(0, |own| own.total);
+        let expected = before.map_or(0, |own| own.cases);
         match (expected.saturating_sub(results.total), &ran.failure) {
             (lost @ 1.., _) => {
                 let problem = format!("{} did not run this time", plural(lost, "test"));
                 results.output += &format!("\n[{problem}]");
                 results.failures.push((WHOLE.to_owned(), problem));
-                (results.total, results.is_from_junit) = (expected, true);
+                (results.total, results.cases) = (expected, expected);
             }
             (_, Some(how)) if results.failures.is_empty() => {
                 let last = truncate(last_line(&ran.output), MESSAGE_CELLS);
@@ -90,6 +90,12 @@ impl Results {
                         .to_owned(),
                 ));
                 results.total += 1;
+            }
+            _ if unusable.as_deref() == Some(NONE_RAN) => {
+                results
+                    .failures
+                    .push((WHOLE.to_owned(), NONE_RAN.to_owned()));
+                results.total = 1;
             }
             _ if results.total == 0 => (results.passed, results.total) = (1, 1),
             _ => {}
@@ -105,7 +111,7 @@ impl Results {
 
     pub fn summary(&self) -> String {
         match self.failures.first() {
-            _ if self.is_from_junit => format!("{} of {} pass", self.passed, self.total),
+            _ if self.cases > 0 => format!("{} of {} pass", self.passed, self.total),
             Some((_, how)) => how.clone(),
             None => "the tests pass".to_owned(),
         }
@@ -144,7 +150,7 @@ fn cases(xml: &str) -> Result<Vec<Case>, String> {
     let cases = Vec::from_iter(nodes.filter_map(case));
     (!cases.is_empty())
         .then_some(cases)
-        .ok_or("it has no test that ran".to_owned())
+        .ok_or(NONE_RAN.to_owned())
 }
 
 #[cfg(test)]
@@ -162,6 +168,7 @@ mod tests {
         };
         let ran = Ran {
             failure: (exit != 0).then(|| format!("exit code {exit}")),
+            code: Some(exit),
             is_timed_out: false,
             output: String::new(),
             collected: cases.map(|own| {
@@ -176,7 +183,7 @@ mod tests {
 
     #[test]
     fn only_a_run_in_which_every_test_ran_and_passed_is_green() {
-        let before = results(1, Some("..F"), None);
+        let [before, linted] = ["..F", ".."].map(|cases| results(1, Some(cases), None));
         for (exit, cases, before, counts) in [
             (0, None, None, (1, 1, 0)),
             (1, None, None, (0, 1, 1)),
@@ -186,6 +193,8 @@ mod tests {
             (0, Some("..."), Some(&before), (3, 3, 0)),
             (0, Some("..s"), Some(&before), (2, 3, 1)),
             (0, None, Some(&before), (0, 3, 1)),
+            (0, Some(".."), Some(&linted), (2, 2, 0)),
+            (0, Some("ss"), None, (0, 1, 1)),
         ] {
             let own = results(exit, cases, before);
             assert_eq!(

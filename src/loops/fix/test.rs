@@ -16,6 +16,9 @@ pub async fn before(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let results = run(state, &state.changes, cx).await?;
     let done = Done::ok(results.summary());
     keep(state, results, cx.round);
+    if state.is_green() {
+        cx.warn("there is nothing to patch, as the tests pass already; if some should fail, see that fix.test runs them");
+    }
     Ok(done)
 }
 

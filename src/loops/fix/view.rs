@@ -43,7 +43,7 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
     Round {
         number: record.number,
         queries: attempt.map(edits).unwrap_or_default(),
-        docs: files.rev().chain(output).map(doc).collect(),
+        docs: output.chain(files).map(doc).collect(),
         report: is_tested.then(|| unified(&state.changes)),
         evaluation: state
             .evaluation()

@@ -10,14 +10,12 @@ pub use judge::{marks, marks_schema};
 
 use super::retrieve::Extract;
 use super::{needed, task, template};
-use crate::config::{Rule, Settings};
+use crate::config::Rule;
 use crate::engine::{Halt, Lane};
 use crate::run::{Evaluation, Violation};
 use crate::services::{Command, Fields};
 use crate::text::count_words;
 
-/// Those of a template in a rule or a query.
-pub const VARIABLES: [&str; 2] = ["goal", "item"];
 pub const JUDGE_PROMPT: (&str, &[&str]) = ("judge", &["item", "context", "output", "rubric"]);
 
 #[derive(Serialize)]
@@ -28,13 +26,6 @@ pub struct Output<'a> {
     pub context: &'a [Extract],
     /// A text, or an object of texts.
     pub output: &'a Value,
-}
-
-pub fn check_templates(settings: &Settings) -> anyhow::Result<()> {
-    settings.rules.named.iter().try_for_each(|(name, rule)| {
-        let source = rule.contains.as_deref().unwrap_or_default();
-        template::check(&format!("rules.{name}.contains"), source, &VARIABLES)
-    })
 }
 
 pub fn as_text(value: &Value) -> String {
@@ -128,7 +119,7 @@ fn breach_in(
             .map(|own| format!("must match {own}")),
         forbids?
             .and_then(|own| own.find(text))
-            .map(|found| format!("must not contain “{}”", found.as_str())),
+            .map(|found| format!("must not contain “{}”", found.as_str().replace('\n', "\\n"))),
         (!is_listed).then(|| format!("must be one of {}", rule.one_of.join(", "))),
         rule.min_words
             .filter(|least| words < *least)

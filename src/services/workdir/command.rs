@@ -6,11 +6,12 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Copied, Workdir};
 use crate::config::CommandLine;
+use crate::services::http;
 use crate::services::process::Process;
 use crate::text;
 
@@ -48,6 +49,7 @@ impl Command {
 pub struct Ran {
     /// How it ended, unless that was with exit code 0.
     pub failure: Option<String>,
+    pub code: Option<i32>,
     pub is_timed_out: bool,
     /// Both streams, in the order in which they came.
     pub output: String,
@@ -102,6 +104,7 @@ impl Workdir {
             .args(arguments)
             .current_dir(folder)
             .stdin(Stdio::piped());
+        child.env("PWD", folder.canonicalize()?);
         child.envs(command.item.iter().map(|item| ("LOOPSCOPE_ITEM", item)));
         for variable in &self.key_variables {
             child.env_remove(variable);
@@ -124,10 +127,27 @@ impl Workdir {
                 command.timeout
             )),
         };
+        let (code, output) = (status.and_then(|own| own.code()), output.take().into_text());
+        // So a shell says that it cannot start a program; after a patch, that may be the patch's fault.
+        let is_unstarted = matches!(
+            (&command.command, code),
+            (CommandLine::Shell(_), Some(126 | 127))
+        );
+        let is_patched = command
+            .copy
+            .as_ref()
+            .is_some_and(|own| !own.changes.is_empty());
+        ensure!(
+            !is_unstarted || is_patched,
+            "cannot start `{}` (is it installed, and on PATH?): {}",
+            command.command,
+            http::quote(&output)
+        );
         Ok(Ran {
             failure,
+            code,
             is_timed_out: status.is_none(),
-            output: output.take().into_text(),
+            output,
             collected: None,
         })
     }

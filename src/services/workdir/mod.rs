@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::Semaphore;
 
 pub use command::{Command, Ran};
-pub use items::Fields;
+pub use items::{Fields, Items};
 pub use tree::{Changed, Copied, Tree};
 
 use super::source::Source;
@@ -58,8 +58,8 @@ impl Workdir {
         Ok(())
     }
 
-    /// Fails for what would keep a run from its first call. Returns the number of items, if any.
-    pub fn inspect(&self, settings: &Settings) -> Result<Option<usize>> {
+    /// Fails for what would keep a run from its first call. Returns the items, if there are any.
+    pub fn inspect(&self, settings: &Settings) -> Result<Option<Items>> {
         std::fs::read_dir(&self.root).with_context(|| {
             format!(
                 "cannot read the folder {} (set by workdir)",
@@ -74,13 +74,18 @@ impl Workdir {
             self.has_quotation(file, "")?;
         }
         let items = Some(&settings.batch.items).filter(|file| !file.is_empty());
-        items.map(|file| Ok(self.items(file)?.len())).transpose()
+        items.map(|file| self.items(file)).transpose()
     }
 
-    pub fn items(&self, name: &str) -> Result<Vec<Fields>> {
+    pub fn items(&self, name: &str) -> Result<Items> {
         let path = self.root.join(name);
         let read = || items::parse(&file::read(&path, Limit::Source)?, name);
-        read().with_context(|| format!("cannot use {} (set by batch.items)", path.display()))
+        read().with_context(|| {
+            format!(
+                "cannot use {} (batch.items must name a CSV or JSONL file)",
+                path.display()
+            )
+        })
     }
 
     /// Whether the file has `quotation`, as it is written or as search shows it.

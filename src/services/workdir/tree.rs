@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -57,9 +58,6 @@ impl Copied {
 
 impl Workdir {
     pub fn tree(&self, exclude: &[String]) -> Result<Tree> {
-        let is_shown = |part: &str| {
-            !part.starts_with('.') && part != "loop.toml" && !DEPENDENCIES.contains(&part)
-        };
         let (mut files, mut digests) = (BTreeMap::new(), String::new());
         for (name, entry) in self.walk(exclude, is_shown)? {
             let is_small = entry
@@ -81,12 +79,14 @@ impl Workdir {
 
     /// `None` where there is no such file. The text is exact, so that a patch of it applies.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
-        let path = inside(&self.root, name)?;
-        if !path.exists() {
-            return Ok(None);
-        }
-        let bytes =
-            file::read(&path, Limit::Settings).with_context(|| format!("cannot read {name}"))?;
+        ensure!(
+            name.split('/').all(is_shown),
+            "{name} is not for a model to see"
+        );
+        let bytes = match file::read(&inside(&self.root, name)?, Limit::Settings) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.with_context(|| format!("cannot read {name}"))?,
+        };
         let text = String::from_utf8(bytes)
             .ok()
             .filter(|text| !text.contains('\0'));
@@ -113,8 +113,8 @@ impl Workdir {
                 "{name} has changed since the run read it; put it back, or start a new run"
             );
             let path = inside(copy.path(), name)?;
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(&path, &changed.text)
+            fs::create_dir_all(path.parent().unwrap_or(&path))
+                .and_then(|()| fs::write(&path, &changed.text))
                 .with_context(|| format!("cannot patch the copy of {name}"))?;
         }
         if let Some(name) = &copied.collect {
@@ -167,6 +167,10 @@ impl Workdir {
             .collect::<Result<_, _>>()
             .context("cannot read all of workdir (fix.exclude leaves a part out)")
     }
+}
+
+fn is_shown(part: &str) -> bool {
+    !part.starts_with('.') && part != "loop.toml" && !DEPENDENCIES.contains(&part)
 }
 
 /// Where `name` is below `root`, unless the way there leads out of it or through a link.

@@ -209,3 +209,32 @@ async fn a_thousand_items_killed_midway_resume_without_repeating_a_finished_one(
     assert!(asked.len() <= 1015 + 4);
     assert_eq!(each(&results(&sandbox), "passed"), [true; 1015]);
 }
+
+#[tokio::test]
+async fn what_cannot_work_on_these_items_is_refused() {
+    let model = Model::start(|_| say("Fine.")).await;
+    let sandbox = sandbox(&model, SETTINGS);
+    sandbox.write("items.csv", "Cards,2026\n\n名称,place\nant,hill");
+    sandbox
+        .with(&["run"], &["rules.a.contains={{ item.name }}"])
+        .exits(2)
+        .says("have the fields 名称, place");
+    sandbox
+        .with(
+            &["run"],
+            &["rules.a.contains={{ item.名称 }}", "stop.max_rounds=1"],
+        )
+        .exits(1)
+        .says("took “Cards, 2026” for a title");
+    let run = sandbox.only_run();
+    sandbox
+        .with(&["tune", &run], &["rules.a.blocking=false"])
+        .exits(2)
+        .says("replay --set");
+    sandbox
+        .with(
+            &["replay", &format!("{run}@1"), "--from", "load"],
+            &["workdir=other"],
+        )
+        .exits(1);
+}

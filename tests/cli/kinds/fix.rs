@@ -244,3 +244,40 @@ async fn a_recording_runs_no_command_that_the_user_has_not_named() {
     std::fs::remove_dir_all(sandbox.path("home")).unwrap();
     sandbox.with(&["resume", &run], &[]).exits(0);
 }
+
+#[tokio::test]
+async fn a_test_command_that_is_not_there_costs_nothing() {
+    let model = scripted(Vec::new()).await;
+    project(&model)
+        .with(&["run"], &["fix.test=pytst -q"])
+        .exits(3)
+        .says("cannot start `pytst -q`");
+    assert!(chats(&model).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_new_file_that_cannot_be_made_fails_its_round_alone() {
+    let model = scripted(vec![
+        edit("lib.sh/x", "", "x"),
+        edit("lib.sh", "b=0\nc=0", "b=1\nc=1"),
+    ])
+    .await;
+    project(&model)
+        .with(&["run"], &[])
+        .exits(0)
+        .says("lib.sh/x is taken");
+}
+
+#[tokio::test]
+async fn the_tests_are_told_the_copy_as_their_folder() {
+    let model = scripted(Vec::new()).await;
+    let mut sandbox = project(&model);
+    sandbox
+        .env
+        .push(("PWD", sandbox.path("").display().to_string()));
+    sandbox
+        .with(&["run"], &["fix.test=['printenv', 'PWD']"])
+        .exits(0)
+        .says("the tests pass already");
+    assert_eq!(sandbox.calls("test")[1]["reply"]["output"], ".\n");
+}

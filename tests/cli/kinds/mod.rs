@@ -140,7 +140,7 @@ async fn settings_that_could_not_work_are_refused_with_the_remedy() {
         ("kind = 'agent'\nrules.a.quotes = 'gone.md'", "gone.md"),
         (
             "kind = 'batch'\nbatch.items = 'gone.csv'",
-            "gone.csv (set by batch.items)",
+            "gone.csv (batch.items must name",
         ),
         (
             "kind = 'batch'\nbatch = { items = 'a', query = 'a' }",

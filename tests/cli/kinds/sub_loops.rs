@@ -105,3 +105,18 @@ async fn each_approval_is_asked_of_the_parent() {
     approve().exits(3).says("sh work.sh c");
     check_whole(&sandbox, &approve().exits(0).run());
 }
+
+#[tokio::test]
+async fn their_answers_are_not_replayed_under_other_settings() {
+    let (_model, sandbox) = team("echo did $1").await;
+    sandbox.with(&["run"], &[]).exits(0);
+    let replay = [
+        "replay",
+        &format!("{}@1", sandbox.only_run()),
+        "--from",
+        "act",
+    ];
+    for setting in ["search.results=1", "workdir=other"] {
+        sandbox.with(&replay, &[setting]).exits(1);
+    }
+}

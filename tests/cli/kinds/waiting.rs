@@ -113,3 +113,26 @@ async fn a_recording_cannot_do_away_with_an_approval() {
         .says("tools.make.approve=false");
     assert!(!sandbox.path("first").exists());
 }
+
+#[tokio::test]
+async fn a_fork_that_would_run_a_command_again_asks_again() {
+    let (_model, sandbox) = errand().await;
+    sandbox.with(&["run"], &[]).exits(3);
+    let run = sandbox.only_run();
+    sandbox.with(&["resume", &run, "--approve"], &[]).exits(3);
+    std::fs::remove_file(sandbox.path("first")).unwrap();
+    let fork = [
+        "replay",
+        &format!("{run}@1"),
+        "--from",
+        "act",
+        "--live",
+        "--out",
+        "forks",
+    ];
+    sandbox
+        .with(&fork, &["tools.make.timeout=5"])
+        .exits(3)
+        .says("touch first");
+    assert!(!sandbox.path("first").exists());
+}
