@@ -7,9 +7,13 @@ use super::state::{Action, State, Turn};
 use super::{plan, tools};
 use crate::config::{Role, Settings};
 use crate::engine::{Context, Done, Halt};
+use crate::loops::standard::as_text;
 use crate::loops::{answer, task, template};
 use crate::run::{Fault, Message, Speaker};
 use crate::services::{Chat, Completion, ToolCall};
+
+/// A server that cannot parse a call, as for want of the closing tag, passes it on as text.
+const CALL_TAG: &str = "<tool_call>";
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let settings = cx.settings;
@@ -27,7 +31,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     )
     .await?;
     let attempt = &mut state.attempt;
-    let completion = match sent {
+    let mut completion = match sent {
         Ok(completion) => completion,
         Err((Fault::TooLong, cause)) if attempt.kept().len() > 1 => {
             attempt.is_overfull = true;
@@ -38,7 +42,11 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             return Ok(Done::failed(cause).then("judge"));
         }
     };
-    let text = answer::without_thinking(&completion.content).to_owned();
+    let mut text = answer::without_thinking(&completion.content).to_owned();
+    if let Some(call) = call_in(&text).filter(|_| completion.tool_calls.is_empty()) {
+        cx.warn("took a tool call out of the reply's text");
+        (completion.tool_calls, text) = (vec![call], String::new());
+    }
     let (cue, flaw) = (attempt.cue.take(), flaw(&completion, &text));
     let mut turn = Turn {
         cue,
@@ -96,6 +104,15 @@ pub fn next_turn(state: &State, settings: &Settings) -> Result<&'static str> {
     })
 }
 
+/// Only where the text is one call, and opens with it.
+fn call_in(text: &str) -> Option<ToolCall> {
+    let (call, _) = answer::object(text.strip_prefix(CALL_TAG)?).ok()?;
+    Some(ToolCall::new(
+        call["name"].as_str()?,
+        as_text(call.get("arguments")?),
+    ))
+}
+
 fn flaw(completion: &Completion, text: &str) -> Option<&'static str> {
     if completion.is_cut_off() {
         Some(task::CUT_OFF)
@@ -104,8 +121,7 @@ fn flaw(completion: &Completion, text: &str) -> Option<&'static str> {
     } else if text.is_empty() {
         Some("it was an empty reply")
     } else {
-        // A server that cannot parse a call passes it on as text, and that is no answer.
-        text.contains("<tool_call>")
+        text.contains(CALL_TAG)
             .then_some("its tool call could not be read")
     }
 }

@@ -47,6 +47,16 @@ pub struct ToolCall {
     index: Option<u64>,
 }
 
+impl ToolCall {
+    pub fn new(name: &str, arguments: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            arguments,
+            ..Self::default()
+        }
+    }
+}
+
 impl Completion {
     /// Returns the text that `piece` brought. Some servers number every call 0, and some none.
     fn absorb_tool_call(&mut self, piece: &Value) -> String {

@@ -255,3 +255,21 @@ async fn a_rubric_is_judged_and_can_be_judged_again_with_no_command_run() {
         (2, "ran\n")
     );
 }
+
+#[tokio::test]
+async fn a_call_that_the_server_left_in_the_text_is_taken_if_whole_and_is_never_an_answer() {
+    let whole = r#"<tool_call>{"name": "show", "arguments": {"path": "cost.txt"}}"#;
+    let model = scripted(vec![
+        say(r#"<tool_call>{"name": 94"#),
+        say(whole),
+        say("94"),
+    ])
+    .await;
+    agent(&model)
+        .with(&["run"], &[])
+        .exits(0)
+        .says("out of the reply's text");
+    let asked = chats(&model).await;
+    assert!(last_message(&asked[1]).contains("could not be read"));
+    assert_eq!(last_message(&asked[2]), "It cost $94 million.");
+}
