@@ -175,6 +175,15 @@ fn the_list_of_runs_shows_status_scores_and_cost() {
     );
 }
 
+#[test]
+fn the_other_loops_have_the_same_screens_under_their_own_titles() {
+    for (example, keys) in [("fix", "←←2"), ("agent", ""), ("batch", "←←")] {
+        let mut app = Debugging::of(example, 120, 30).app;
+        press(&mut app, keys);
+        assert_snapshot!(example, screen(&app));
+    }
+}
+
 #[tokio::test]
 async fn a_live_run_streams_and_pauses_only_after_its_step() {
     let mut run = demo(Language::English).await;

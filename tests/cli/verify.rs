@@ -11,17 +11,18 @@ fn every_shipped_run_and_each_of_its_snapshots_verifies_from_a_copy() {
     let sandbox = Sandbox::new();
     sandbox.copy("snapshots/examples", "elsewhere");
     let runs = sandbox.with(&["verify", "elsewhere"], &[]).exits(0).json()["runs"].take();
-    assert_eq!(each(&runs, "steps"), [40, 40, 24, 48]);
-    assert_eq!(each(&runs, "snapshots"), [5, 5, 3, 6]);
+    assert_eq!(each(&runs, "steps"), [7, 15, 40, 40, 18, 24, 48]);
+    assert_eq!(each(&runs, "snapshots"), [1, 3, 5, 5, 3, 3, 6]);
 
     for file in crate::sandbox::files("snapshots/examples")
         .iter()
         .filter(|file| file.to_string_lossy().contains("_round"))
     {
         std::fs::copy(file, sandbox.path("lone.json")).unwrap();
+        let saved: serde_json::Value = serde_json::from_str(&sandbox.read("lone.json")).unwrap();
         assert_eq!(
             sandbox.with(&["verify", "lone.json"], &[]).exits(0).run()["steps"],
-            8
+            saved["steps"].as_array().unwrap().len()
         );
     }
 }
