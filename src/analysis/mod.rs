@@ -5,6 +5,8 @@ pub mod calibration;
 mod diff;
 pub mod doctor;
 pub mod ledger;
+pub mod otlp;
+pub mod post_mortem;
 pub mod prose;
 pub mod structure;
 mod tuning;

@@ -1,11 +1,14 @@
 //! The command line: arguments in, text or JSON out. Each subcommand has a file.
 
 mod check;
+mod completions;
 mod demo;
 mod diff;
 mod doctor;
 mod drive;
+mod export;
 mod flags;
+mod help;
 mod init;
 mod json;
 mod mapping;
@@ -23,7 +26,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::ops::replay::Divergence;
 use crate::run::Status;
@@ -89,6 +92,10 @@ enum Command {
     Record(record::Args),
     /// Replay whole runs, and check them and their snapshots against the recording
     Verify(verify::Args),
+    /// Write a post-mortem in Markdown, or OpenTelemetry traces
+    Export(export::Args),
+    /// Print the completion script for a shell
+    Completions(completions::Args),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,17 +147,20 @@ pub fn main() -> ExitCode {
 
 /// clap quotes a bad argument as it stands, so it may speak only where all of them are harmless.
 fn parse() -> Result<Cli> {
-    Cli::try_parse().map_err(|error| {
-        let is_harmless = |own: &str| inert(own) == own && by_shape(own) == own;
-        let mut arguments = std::env::args_os();
-        if !error.use_stderr() || arguments.all(|own| is_harmless(&own.to_string_lossy())) {
-            error.exit();
-        }
-        anyhow!(
-            "{}",
-            error.to_string().trim_start_matches("error: ").trim_end()
-        )
-    })
+    let matches = help::command().try_get_matches();
+    matches
+        .and_then(|own| Cli::from_arg_matches(&own))
+        .map_err(|error| {
+            let is_harmless = |own: &str| inert(own) == own && by_shape(own) == own;
+            let mut arguments = std::env::args_os();
+            if !error.use_stderr() || arguments.all(|own| is_harmless(&own.to_string_lossy())) {
+                error.exit();
+            }
+            anyhow!(
+                "{}",
+                error.to_string().trim_start_matches("error: ").trim_end()
+            )
+        })
 }
 
 fn dispatch(
@@ -197,6 +207,8 @@ fn dispatch(
             Some(Command::Record(args)) => record::run(args, &theme).await,
             Some(Command::Doctor(args)) => doctor::run(&args),
             Some(Command::Tune(args)) => tune::run(*args).await,
+            Some(Command::Export(args)) => export::run(args).await,
+            Some(Command::Completions(args)) => completions::run(&args),
             Some(Command::Verify(args)) => verify::run(&args).await,
         }
     });

@@ -18,17 +18,21 @@ pub fn print_styled(text: &crate::tui::Printout) -> Result<()> {
 }
 
 pub fn print_json(value: &Value) -> Result<()> {
+    write_json(&serde_json::to_string_pretty(value)?)
+}
+
+/// For readers that take a document from each line.
+pub fn print_json_line(value: &Value) -> Result<()> {
+    write_json(&value.to_string())
+}
+
+fn write_json(json: &str) -> Result<()> {
     // JSON escapes the first control characters, but not those that follow ASCII.
     let escape = |c: char| match steers(c) {
         true => format!("\\u{:04x}", u32::from(c)),
         false => c.to_string(),
     };
-    write(
-        &serde_json::to_string_pretty(value)?
-            .chars()
-            .map(escape)
-            .collect::<String>(),
-    )
+    write(&json.chars().map(escape).collect::<String>())
 }
 
 fn write(text: &str) -> Result<()> {

@@ -193,6 +193,7 @@ fn view(history: &History, path: PathBuf, status: Status, known: &[Arc<Round>]) 
             .best_round()
             .filter(|_| rounds.iter().any(|round| round.report.is_some())),
         genre: kind.genre(),
+        started: Some(history.header.started),
         scale: Some(Scale::default()),
         policy: Some(settings.stop),
         budget: settings.budget,

@@ -38,6 +38,7 @@ pub struct Run {
     pub path: PathBuf,
     pub goal: String,
     pub genre: Genre,
+    pub started: Option<jiff::Timestamp>,
     pub status: Status,
     pub parent: Option<Parent>,
     /// The round whose report is the result of the run so far.

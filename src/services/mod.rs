@@ -2,6 +2,7 @@
 //!
 //! Each method makes one attempt. Retrying, budgeting and recording are the engine's.
 
+pub mod collector;
 mod folder;
 pub mod http;
 mod index;

@@ -8,6 +8,7 @@ mod crashes;
 mod diff;
 mod doctor;
 mod examples;
+mod export;
 mod extractive;
 mod faults;
 mod hostile;

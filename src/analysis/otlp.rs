@@ -1,0 +1,315 @@
+//! Runs as OTLP/JSON traces, under the OpenTelemetry names for generative AI.
+//!
+//! A recording has durations and no clock times, so spans are laid end to end from the run's start.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::run::{Call, CallKind, Round, Run, Step, StepStatus};
+use crate::text::digest;
+
+const INTERNAL: u8 = 1;
+const CLIENT: u8 = 3;
+const ERROR: u8 = 2;
+
+/// One trace. `now` stands in for a start that is not known.
+pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
+    let mut trace = Trace {
+        run,
+        has_content,
+        start: run.started.unwrap_or(now),
+        spans: Vec::new(),
+    };
+    let end = (run.rounds.iter()).fold(0, |at, round| trace.round(round, at));
+    let attributes = json!({
+        "gen_ai.operation.name": "invoke_workflow",
+        "gen_ai.workflow.name": "loopscope",
+        "loopscope.run.id": run.id,
+        "loopscope.run.name": run.name,
+        "loopscope.run.goal": run.goal,
+        "loopscope.run.status": run.status.name(),
+        "loopscope.run.reason": run.status.reason(),
+        "loopscope.run.accepted": run.status.is_accepted(),
+        "loopscope.run.best_round": run.best_round,
+        "loopscope.run.parent": run.parent.as_ref().map(|own| &own.id),
+    });
+    trace.add(Span {
+        error: run.status.message(),
+        ..Span::new("", "invoke_workflow loopscope", 0..end, attributes)
+    });
+    let scope = json!({ "name": "loopscope", "version": env!("CARGO_PKG_VERSION") });
+    json!({
+        "resource": { "attributes": key_values(json!({ "service.name": "loopscope" })) },
+        "scopeSpans": [{ "scope": scope, "spans": trace.spans }],
+    })
+}
+
+struct Trace<'a> {
+    run: &'a Run,
+    /// Whether prompts, replies and outputs go along.
+    has_content: bool,
+    start: Timestamp,
+    spans: Vec<Value>,
+}
+
+struct Span<'a> {
+    /// Such as `/3/2`, whose parent is `/3`. Ids follow from it, so a second export adds nothing.
+    path: &'a str,
+    name: &'a str,
+    kind: u8,
+    /// In milliseconds from the start.
+    time: Range<u64>,
+    attributes: Value,
+    evaluations: Vec<Value>,
+    error: Option<&'a str>,
+}
+
+impl<'a> Span<'a> {
+    fn new(path: &'a str, name: &'a str, time: Range<u64>, attributes: Value) -> Self {
+        Self {
+            path,
+            name,
+            kind: INTERNAL,
+            time,
+            attributes,
+            evaluations: Vec::new(),
+            error: None,
+        }
+    }
+}
+
+impl Trace<'_> {
+    fn add(&mut self, span: Span) {
+        let trace = digest(&self.run.id);
+        let id = |path: &str| digest(&format!("{trace}{path}"))[..16].to_owned();
+        let nanoseconds = |ms: u64| {
+            (self.start.as_nanosecond() + i128::from(ms) * 1_000_000)
+                .clamp(0, u64::MAX.into())
+                .to_string()
+        };
+        let event = |own| json!({ "name": "gen_ai.evaluation.result", "timeUnixNano": nanoseconds(span.time.end), "attributes": key_values(own) });
+        let span = json!({
+            "traceId": trace,
+            "spanId": id(span.path),
+            "parentSpanId": span.path.rsplit_once('/').map(|(parent, _)| id(parent)).unwrap_or_default(),
+            "name": span.name,
+            "kind": span.kind,
+            "startTimeUnixNano": nanoseconds(span.time.start),
+            "endTimeUnixNano": nanoseconds(span.time.end),
+            "attributes": key_values(span.attributes),
+            "events": Value::from_iter(span.evaluations.into_iter().map(event)),
+            "status": span.error.map_or(json!({}), |own| json!({ "code": ERROR, "message": self.content(own).unwrap_or_default() })),
+        });
+        self.spans.push(span);
+    }
+
+    fn content<T>(&self, content: T) -> Option<T> {
+        self.has_content.then_some(content)
+    }
+
+    /// This and the next two return when the span ends.
+    fn round(&mut self, round: &Round, start: u64) -> u64 {
+        let path = format!("/{}", round.number);
+        let steps = round.steps.iter().enumerate();
+        let end = steps.fold(start, |at, (index, step)| {
+            self.step(&format!("{path}/{index}"), step, at)
+        });
+        let attributes = json!({
+            "loopscope.round.number": round.number,
+            "loopscope.round.score": round.score(),
+            "loopscope.round.gaps": round.gaps.as_ref().map(Vec::len),
+            "loopscope.round.tokens": round.usage.map(|own| own.tokens()),
+            "loopscope.round.decision": round.decision.as_ref().map(|own| &own.text),
+            "loopscope.round.report": self.content(&round.report),
+        });
+        let (name, evaluations) = (format!("round {}", round.number), self.evaluations(round));
+        self.add(Span {
+            evaluations,
+            ..Span::new(&path, &name, start..end, attributes)
+        });
+        end
+    }
+
+    fn evaluations(&self, round: &Round) -> Vec<Value> {
+        let Some(evaluation) = &round.evaluation else {
+            return Vec::new();
+        };
+        let result = |name: &str, value: Option<f64>, label: Option<&str>, why: Option<&String>| {
+            json!({
+                "gen_ai.evaluation.name": name,
+                "gen_ai.evaluation.score.value": value,
+                "gen_ai.evaluation.score.label": label,
+                "gen_ai.evaluation.explanation": self.content(why),
+            })
+        };
+        let judged = round.decision.as_ref().filter(|_| round.score().is_some());
+        let passes = judged
+            .zip(self.run.policy)
+            .map(|(own, policy)| policy.passes(&own.outcome));
+        let mut total = result(
+            "score",
+            round.score(),
+            passes.map(|own| if own { "pass" } else { "fail" }),
+            evaluation.not_judged.as_ref(),
+        );
+        total["error.type"] = json!(round.score().is_none().then_some("not_judged"));
+        let dimensions = evaluation
+            .dimensions
+            .iter()
+            .map(|own| result(&own.name, Some(own.score), None, Some(&own.reason)));
+        let violations = evaluation.violations.iter().map(|own| {
+            result(
+                &format!("rule {}", own.rule),
+                None,
+                Some("fail"),
+                Some(&own.text),
+            )
+        });
+        [total]
+            .into_iter()
+            .chain(dimensions)
+            .chain(violations)
+            .collect()
+    }
+
+    fn step(&mut self, path: &str, step: &Step, start: u64) -> u64 {
+        let mut lanes = HashMap::new();
+        for (index, call) in step.calls.iter().enumerate() {
+            let at = lanes.entry(call.place.lane).or_insert(start);
+            *at = self.call(&format!("{path}/{index}"), call, *at);
+        }
+        let end = lanes
+            .into_values()
+            .fold(start.saturating_add(step.ms.unwrap_or(0)), u64::max);
+        let attributes = json!({ "loopscope.step.note": self.content(&step.note) });
+        let error = (step.status == Some(StepStatus::Failed)).then_some(step.note.as_str());
+        self.add(Span {
+            error,
+            ..Span::new(path, &step.name, start..end, attributes)
+        });
+        end
+    }
+
+    fn call(&mut self, path: &str, call: &Call, start: u64) -> u64 {
+        let (request, reply) = (&call.request, &call.reply);
+        let model = request["model"].as_str().unwrap_or(call.kind.name());
+        let (operation, subject, mut attributes) = match call.kind {
+            CallKind::Model | CallKind::Extractive => ("chat", model, self.inference(call)),
+            CallKind::Embedding => ("embeddings", model, self.inference(call)),
+            CallKind::Search | CallKind::Folder | CallKind::Page => (
+                "retrieval",
+                call.kind.name(),
+                json!({
+                    "gen_ai.data_source.id": call.kind.name(),
+                    "gen_ai.retrieval.query.text": self.content(&call.label),
+                    "loopscope.call.reply": self.content(reply),
+                }),
+            ),
+            CallKind::Command | CallKind::File | CallKind::Person => (
+                "execute_tool",
+                call.kind.name(),
+                json!({
+                    "gen_ai.tool.name": call.kind.name(),
+                    "gen_ai.tool.call.arguments": self.content(request),
+                    "gen_ai.tool.call.result": self.content(reply),
+                }),
+            ),
+            CallKind::SubLoop => (
+                "invoke_agent",
+                call.kind.name(),
+                json!({ "gen_ai.agent.id": reply["id"] }),
+            ),
+        };
+        attributes["gen_ai.operation.name"] = operation.into();
+        attributes["loopscope.call.label"] = json!(self.content(&call.label));
+        attributes["loopscope.call.inherited"] = json!(call.inherited.then_some(true));
+        attributes["error.type"] = json!(call.failure.as_ref().map(|own| own.fault));
+        let (name, end) = (
+            format!("{operation} {subject}"),
+            start.saturating_add(call.ms),
+        );
+        self.add(Span {
+            kind: if matches!(call.kind, CallKind::Model | CallKind::Embedding) {
+                CLIENT
+            } else {
+                INTERNAL
+            },
+            error: call.failure.as_ref().map(|own| own.message.as_str()),
+            ..Span::new(path, &name, start..end, attributes)
+        });
+        end
+    }
+
+    /// Only what this run paid a server for counts as usage, since a dashboard prices it.
+    fn inference(&self, call: &Call) -> Value {
+        let (request, reply, is_real) = (
+            &call.request,
+            &call.reply,
+            call.kind != CallKind::Extractive,
+        );
+        let usage = Some(call.usage).filter(|_| is_real && !call.inherited);
+        let prompt = request["messages"]
+            .as_array()
+            .map(|all| Value::from_iter(all.iter().map(message)));
+        let answer = reply.get("content").map(|_| {
+            let mut own = message(reply);
+            (own["role"], own["finish_reason"]) = (
+                "assistant".into(),
+                reply["finish_reason"].as_str().unwrap_or("stop").into(),
+            );
+            json!([own])
+        });
+        json!({
+            "gen_ai.provider.name": if is_real { "openai" } else { "loopscope" },
+            "gen_ai.request.model": request["model"],
+            "gen_ai.request.temperature": request["temperature"].as_f64(),
+            "gen_ai.request.max_tokens": request["max_output_tokens"].as_u64().or(request["max_tokens"].as_u64()),
+            "gen_ai.usage.input_tokens": usage.map(|own| own.input),
+            "gen_ai.usage.output_tokens": usage.map(|own| own.output),
+            "gen_ai.input.messages": self.content(prompt),
+            "gen_ai.output.messages": self.content(answer),
+            "loopscope.usage.estimated": usage.map(|own| own.estimated),
+            "loopscope.usage.cost": usage.and_then(|own| own.cost),
+        })
+    }
+}
+
+fn message(own: &Value) -> Value {
+    let content = &own["content"];
+    let text = match own.get("tool_call_id") {
+        Some(id) => Some(json!({ "type": "tool_call_response", "id": id, "response": content })),
+        None if content.is_null() || content == "" => None,
+        None => Some(
+            json!({ "type": "text", "content": content.as_str().map_or(content.to_string(), String::from) }),
+        ),
+    };
+    let calls = own["tool_calls"].as_array().into_iter().flatten().map(|call| {
+        let function = call.get("function").unwrap_or(call);
+        json!({ "type": "tool_call", "id": call["id"], "name": function["name"], "arguments": function["arguments"] })
+    });
+    json!({ "role": own["role"], "parts": Value::from_iter(text.into_iter().chain(calls)) })
+}
+
+/// Null is left out, and a structure becomes its JSON, which every back end takes.
+fn key_values(attributes: Value) -> Value {
+    let pair = |(key, value): (&String, &Value)| {
+        let value = match value {
+            Value::Null => return None,
+            Value::Bool(own) => json!({ "boolValue": own }),
+            Value::Number(own) if own.is_i64() => json!({ "intValue": own.to_string() }),
+            Value::Number(own) => json!({ "doubleValue": own }),
+            Value::String(own) => json!({ "stringValue": own }),
+            structure => json!({ "stringValue": structure.to_string() }),
+        };
+        Some(json!({ "key": key, "value": value }))
+    };
+    attributes
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(pair)
+        .collect()
+}

@@ -1,0 +1,68 @@
+//! `loopscope export`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+use super::mapping::MapFlags;
+use super::{Exit, output, show};
+use crate::analysis::{otlp, post_mortem::post_mortem};
+use crate::config::Address;
+use crate::services::collector;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 stops at round 3
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t = Format::Md)]
+    format: Format,
+    /// Send the traces to this OTLP/HTTP collector, with OTEL_EXPORTER_OTLP_HEADERS
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// Leave prompts, replies, queries, reports and messages out of the traces
+    #[arg(long)]
+    no_content: bool,
+    #[command(flatten)]
+    map: MapFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// A post-mortem to paste into a ticket
+    Md,
+    /// OpenTelemetry traces, as OTLP/JSON
+    Otlp,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    ensure!(
+        args.format == Format::Otlp || (args.endpoint.is_none() && !args.no_content),
+        "--endpoint and --no-content are for traces; add --format otlp"
+    );
+    let endpoint = args
+        .endpoint
+        .map(Address::try_from)
+        .transpose()
+        .map_err(|_| {
+            anyhow!("--endpoint is not an address; write it like http://localhost:4318")
+        })?;
+    let runs = show::runs_to_analyse(&args.paths, &args.map.reading()?)?;
+    let trace = |run| otlp::trace(run, jiff::Timestamp::now(), !args.no_content);
+    match (args.format, endpoint) {
+        (Format::Md, _) => {
+            output::print(&Vec::from_iter(runs.iter().map(post_mortem)).join("\n\n"))?
+        }
+        (Format::Otlp, None) => output::print_json_line(
+            &json!({ "resourceSpans": Value::from_iter(runs.iter().map(trace)) }),
+        )?,
+        (Format::Otlp, Some(address)) => {
+            for run in &runs {
+                collector::send(&address, &json!({ "resourceSpans": [trace(run)] })).await?;
+                output::note(&format!("sent {} to {address}", run.name));
+            }
+        }
+    }
+    Ok(Exit::Yes)
+}

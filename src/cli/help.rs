@@ -1,0 +1,99 @@
+//! The examples at the end of each command's `--help`.
+
+use clap::{Command, CommandFactory};
+
+use super::Cli;
+
+/// Each begins with its command.
+const EXAMPLES: &[&str] = &[
+    "demo",
+    "demo --lang zh",
+    "init",
+    "init fix",
+    "check",
+    "check -c agent/loop.toml --json",
+    r#"run "Tidal power" --sources ~/papers"#,
+    "run -c loop.toml --model gpt-4o --set stop.threshold=80 --headless",
+    "resume snapshots/RUN --set budget.tokens=500000",
+    r#"resume snapshots/RUN --reject "Keep that file""#,
+    "show snapshots/RUN@3",
+    "show checkpoints.sqlite --json",
+    "diff snapshots/RUN@2 snapshots/RUN@3",
+    "diff snapshots/RUN snapshots/FORK",
+    "replay snapshots/RUN@3 --until round",
+    "replay snapshots/RUN@3 --from judge --set rubric.coverage.weight=60 --live",
+    "doctor snapshots/RUN",
+    "doctor my_snapshots --threshold 85",
+    "tune snapshots --set stop.patience=1",
+    "tune snapshots --sweep stop.threshold=75..95:5",
+    "record -- python my_loop.py",
+    "record --replay snapshots/RUN -- python my_loop.py",
+    "verify snapshots",
+    "export snapshots/RUN > post-mortem.md",
+    "export snapshots/RUN --format otlp --endpoint http://localhost:4318",
+    "completions bash > ~/.local/share/bash-completion/completions/loopscope",
+    "completions fish > ~/.config/fish/completions/loopscope.fish",
+];
+
+pub(super) fn command() -> Command {
+    Cli::command().mut_subcommands(|command| {
+        let own = EXAMPLES
+            .iter()
+            .filter(|line| line.split(' ').next() == Some(command.get_name()));
+        let examples: String = own.map(|line| format!("\n  loopscope {line}")).collect();
+        let notes = command.get_after_help().map(|text| format!("{text}\n\n"));
+        command.after_help(format!("{}Examples:{examples}", notes.unwrap_or_default()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/flags.md");
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut shown = indexmap::IndexSet::new();
+        for line in EXAMPLES {
+            let words =
+                shlex::split(&format!("loopscope {}", line.split(" > ").next().unwrap())).unwrap();
+            shown.insert(
+                command()
+                    .try_get_matches_from(words)
+                    .unwrap()
+                    .subcommand_name()
+                    .unwrap()
+                    .to_owned(),
+            );
+        }
+        assert!(
+            command()
+                .get_subcommands()
+                .map(Command::get_name)
+                .eq(&shown)
+        );
+    }
+
+    #[test]
+    fn the_manual_has_the_help_of_every_command() {
+        let mut root = command().term_width(100).disable_help_subcommand(true);
+        root.build();
+        let mut page = "# Flags\n\nThe `--help` of every command, written by `LOOPSCOPE_TEST_WRITE_DOCS=1 cargo test manual`.\n".to_owned();
+        for own in [&root].into_iter().chain(root.get_subcommands()) {
+            let help = own.clone().render_help().to_string();
+            let help = Vec::from_iter(help.lines().map(str::trim_end)).join("\n");
+            page += &format!("\n## {}\n\n```text\n{help}\n```\n", own.get_name());
+        }
+        if std::env::var_os("LOOPSCOPE_TEST_WRITE_DOCS").is_some() {
+            std::fs::write(REFERENCE, &page).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(REFERENCE)
+                .unwrap()
+                .replace("\r\n", "\n")
+                == page,
+            "docs/flags.md is out of date; its first lines say how to write it"
+        );
+    }
+}
