@@ -3,6 +3,9 @@
 //! No stop setting enters a prompt, so stopping earlier is certain. What lies past the recording is
 //! not known, and new weights hold only for the reports that were written.
 
+use rayon::prelude::*;
+use serde::Deserialize;
+
 use super::Tuning;
 use crate::run::{
     Evaluation, Outcome, Policy, Round, Run, Status, StopReason, SuspendReason, Usage, best_round,
@@ -48,7 +51,7 @@ impl WhatIf {
         let rounds = Vec::from_iter(run.rounds.iter().filter(|round| round.is_finished));
         let policy_in = |round: &Round| {
             tuning.policy(
-                serde_json::from_value(round.settings["stop"].clone())
+                Policy::deserialize(&round.settings["stop"])
                     .ok()
                     .or(run.policy),
                 run,
@@ -86,9 +89,9 @@ impl WhatIf {
                 break;
             }
             kept += 1;
-            let decision = policy_in(round).decide(&outcomes[..earlier + kept]);
-            if let Some(reason) = decision.stop {
-                (ending, is_accepted) = (Ending::Stop(reason), decision.accepted);
+            let (policy, so_far) = (policy_in(round), &outcomes[..earlier + kept]);
+            if let Some((reason, last)) = policy.stop(so_far).zip(so_far.last()) {
+                (ending, is_accepted) = (Ending::Stop(reason), policy.accepts(reason, last));
                 break;
             }
         }
@@ -209,10 +212,11 @@ impl WhatIf {
 }
 
 fn outcome(run: &Run, round: &Round, tuning: &Tuning) -> Outcome {
-    let evaluation = round
-        .evaluation
-        .as_ref()
+    let is_rescored = tuning.touches("rubric") || tuning.touches("rules");
+    let rescored = (round.evaluation.as_ref())
+        .filter(|_| is_rescored)
         .map(|own| evaluation(own, round, tuning));
+    let evaluation = rescored.as_ref().or(round.evaluation.as_ref());
     // Another program that went on after an empty gap list has shown that it does not stop there.
     let has_gone_on = run.round_beside(round.number, 1).is_some();
     let gaps = round
@@ -228,7 +232,7 @@ fn outcome(run: &Run, round: &Round, tuning: &Tuning) -> Outcome {
         |own| own.outcome,
     );
     Outcome {
-        score: evaluation.as_ref().and_then(Evaluation::score),
+        score: evaluation.and_then(Evaluation::score),
         blocked: evaluation.is_some_and(|own| own.is_blocked()),
         ..recorded
     }
@@ -298,7 +302,7 @@ pub fn sweep(
             tuning,
         })
     };
-    values.iter().map(point).collect()
+    values.par_iter().map(point).collect()
 }
 
 /// Several runs under one tuning.

@@ -71,28 +71,44 @@ impl Policy {
                 .is_some_and(|score| score + EPSILON >= self.threshold)
     }
 
-    /// Decides after the last of `rounds`, which are all the rounds so far.
-    pub fn decide(&self, rounds: &[Outcome]) -> Decision {
+    /// Why the run stops after the last of `rounds`, which are all the rounds so far, if it does.
+    pub fn stop(&self, rounds: &[Outcome]) -> Option<StopReason> {
         let outcome = rounds.last().copied().unwrap_or_default();
-        let passes = self.passes(&outcome);
-        let streak = rounds
-            .iter()
-            .rev()
-            .take_while(|round| self.passes(round))
-            .count();
-        let stop = if outcome.no_evidence {
+        if outcome.no_evidence {
             Some(StopReason::NoEvidence)
         } else if rounds.len() < self.min_rounds {
             None
-        } else if streak >= self.streak {
+        } else if self.passes_in_a_row(rounds) >= self.streak {
             Some(StopReason::Threshold)
         } else if outcome.score.is_some() && outcome.gaps == 0 {
             Some(StopReason::NoGaps)
-        } else if !passes && self.patience > 0 && self.idle_rounds(rounds) >= self.patience {
+        } else if !self.passes(&outcome)
+            && self.patience > 0
+            && self.idle_rounds(rounds) >= self.patience
+        {
             Some(StopReason::Plateau)
         } else {
             (rounds.len() >= self.max_rounds).then_some(StopReason::MaxRounds)
-        };
+        }
+    }
+
+    /// Whether a run that stops for `reason` after `last` is accepted.
+    pub fn accepts(&self, reason: StopReason, last: &Outcome) -> bool {
+        self.passes(last) && matches!(reason, StopReason::Threshold | StopReason::NoGaps)
+    }
+
+    fn passes_in_a_row(&self, rounds: &[Outcome]) -> usize {
+        rounds
+            .iter()
+            .rev()
+            .take_while(|round| self.passes(round))
+            .count()
+    }
+
+    /// [`Self::stop`], with its reasons in words.
+    pub fn decide(&self, rounds: &[Outcome]) -> Decision {
+        let outcome = rounds.last().copied().unwrap_or_default();
+        let (stop, streak) = (self.stop(rounds), self.passes_in_a_row(rounds));
         let standing = self.standing(&outcome, streak);
         let text = match stop {
             None if rounds.len() < self.min_rounds => {
@@ -110,7 +126,7 @@ impl Policy {
             Some(StopReason::MaxRounds) => format!("stop: last round; {standing}"),
             Some(StopReason::NoEvidence) => "stop: no evidence to write from".to_owned(),
         };
-        let accepted = passes && matches!(stop, Some(StopReason::Threshold | StopReason::NoGaps));
+        let accepted = stop.is_some_and(|reason| self.accepts(reason, &outcome));
         Decision {
             outcome,
             stop,
