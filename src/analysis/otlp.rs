@@ -1,6 +1,7 @@
 //! Runs as OTLP/JSON traces, under the OpenTelemetry names for generative AI.
 //!
-//! A recording has durations and no clock times, so spans are laid end to end from the run's start.
+//! A run has the durations of its parts and not their times, so spans are laid end to end
+//! from its start.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::run::{Call, CallKind, Round, Run, Step, StepStatus};
+use crate::run::{Call, CallKind, Policy, Round, Run, Step, StepStatus};
 use crate::text::digest;
 
 const INTERNAL: u8 = 1;
@@ -18,8 +19,9 @@ const ERROR: u8 = 2;
 /// One trace. `now` stands in for a start that is not known.
 pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
     let mut trace = Trace {
-        run,
+        id: trace_id(run),
         has_content,
+        policy: run.policy,
         start: run.started.unwrap_or(now),
         spans: Vec::new(),
     };
@@ -32,12 +34,14 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
         "loopscope.run.goal": run.goal,
         "loopscope.run.status": run.status.name(),
         "loopscope.run.reason": run.status.reason(),
-        "loopscope.run.accepted": run.status.is_accepted(),
+        "loopscope.run.message": trace.content(run.status.message()),
+    "loopscope.run.accepted": run.status.is_accepted(),
         "loopscope.run.best_round": run.best_round,
         "loopscope.run.parent": run.parent.as_ref().map(|own| &own.id),
     });
+    let has_failed = matches!(run.status.reason(), Some("outage" | "failures" | "error"));
     trace.add(Span {
-        error: run.status.message(),
+        error: run.status.message().filter(|_| has_failed),
         ..Span::new("", "invoke_workflow loopscope", 0..end, attributes)
     });
     let scope = json!({ "name": "loopscope", "version": env!("CARGO_PKG_VERSION") });
@@ -47,8 +51,22 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
     })
 }
 
-struct Trace<'a> {
-    run: &'a Run,
+/// Another program's run is known by its path, where the next run may be written.
+fn trace_id(run: &Run) -> String {
+    let first = run.rounds.first().filter(|_| run.started.is_none());
+    digest(
+        &json!([
+            run.id,
+            run.started,
+            first.map(|own| (&run.goal, &own.report, own.score()))
+        ])
+        .to_string(),
+    )
+}
+
+struct Trace {
+    id: String,
+    policy: Option<Policy>,
     /// Whether prompts, replies and outputs go along.
     has_content: bool,
     start: Timestamp,
@@ -81,9 +99,9 @@ impl<'a> Span<'a> {
     }
 }
 
-impl Trace<'_> {
+impl Trace {
     fn add(&mut self, span: Span) {
-        let trace = digest(&self.run.id);
+        let trace = &self.id;
         let id = |path: &str| digest(&format!("{trace}{path}"))[..16].to_owned();
         let nanoseconds = |ms: u64| {
             (self.start.as_nanosecond() + i128::from(ms) * 1_000_000)
@@ -147,7 +165,7 @@ impl Trace<'_> {
         };
         let judged = round.decision.as_ref().filter(|_| round.score().is_some());
         let passes = judged
-            .zip(self.run.policy)
+            .zip(self.policy)
             .map(|(own, policy)| policy.passes(&own.outcome));
         let mut total = result(
             "score",

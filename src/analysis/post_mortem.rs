@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 use super::doctor::{Diagnosis, diagnose};
 use super::{Diff, SectionChange, Side};
-use crate::run::{FieldRole, Round, Run};
+use crate::run::{FieldRole, Round, Run, Status};
 use crate::text::format::{cost, plural, rounded, rounds};
 use crate::text::{one_line, pattern, preview, truncate};
 
@@ -62,12 +62,15 @@ fn facts(run: &Run) -> Vec<String> {
             dollars.unwrap_or_default()
         )
     });
-    let ending = format!(
-        "{}{} after {}",
-        run.status.label(run.parent.as_ref()),
-        reason.unwrap_or_default(),
-        plural(run.rounds.len(), "round")
-    );
+    let last = run.rounds.last().map_or(0, |own| own.number);
+    let ending = match run.status {
+        Status::Unknown => format!("not known; this goes up to round {last}"),
+        _ => format!(
+            "{}{} in round {last}",
+            run.status.label(run.parent.as_ref()),
+            reason.unwrap_or_default()
+        ),
+    };
     let facts = [
         ("Run", Some(quote(&run.name))),
         ("Status", Some(ending)),
@@ -269,7 +272,12 @@ fn gaps(diagnosis: &Diagnosis) -> Vec<String> {
     let lines = open.map(|own| {
         format!(
             "{} ({}). **{}**: {}",
-            quote(&own.gap().to_string()),
+            quote(
+                &own.sightings
+                    .last()
+                    .map_or(own.gap(), |seen| &seen.gap)
+                    .to_string()
+            ),
             rounds(&own.rounds()),
             own.verdict_name(),
             quote(own.reason())
@@ -314,20 +322,43 @@ fn quote(text: &str) -> String {
     escaped(&truncate(&one_line(text), QUOTED_CELLS))
 }
 
-/// A model's text must not become a link, an image, a tag or a table cell of the ticket.
+/// A model's text must not become a link, a mention, a heading, a tag or a table cell of the ticket.
 fn escaped(text: &str) -> String {
-    static MARKUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\`*\[\]|~$]|<\S|\b_|_\b"));
-    let escape = |found: &Captures| {
-        found[0]
-            .chars()
-            .map(|c| {
-                if c.is_ascii_punctuation() {
-                    format!("\\{c}")
-                } else {
-                    c.to_string()
-                }
-            })
-            .collect::<String>()
+    static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+        let live = r"(?:https?://|www\.|\B[@#])\w[^\s`|<>]*";
+        pattern(&format!(
+            r"({live})|^(?:[#>]+|[-+]|\d+[.)]) |[\\`*\[\]|~$]|<[[:alpha:]/!?]|\b_|_\b"
+        ))
+    });
+    let escape = |c: char| match c.is_ascii_punctuation() {
+        true => format!("\\{c}"),
+        false => c.to_string(),
     };
-    MARKUP.replace_all(&one_line(text), escape).into_owned()
+    let defuse = |found: &Captures| match found.get(1) {
+        Some(live) => format!("`{}`", live.as_str()),
+        None => found[0].chars().map(escape).collect(),
+    };
+    MARKUP.replace_all(&one_line(text), defuse).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_defused_and_plain_text_is_left_alone() {
+        for (text, safe) in [
+            ("# Ask @ann of #12", r"\# Ask `@ann` of `#12`"),
+            (
+                "1. See https://a.example/x_y",
+                r"1\. See `https://a.example/x_y`",
+            ),
+            (
+                "-16.3 < 85, max_rounds, act#3, a@b",
+                "-16.3 < 85, max_rounds, act#3, a@b",
+            ),
+        ] {
+            assert_eq!(escaped(text), safe);
+        }
+    }
 }

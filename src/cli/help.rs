@@ -31,7 +31,7 @@ const EXAMPLES: &[&str] = &[
     "verify snapshots",
     "export snapshots/RUN > post-mortem.md",
     "export snapshots/RUN --format otlp --endpoint http://localhost:4318",
-    "completions bash > ~/.local/share/bash-completion/completions/loopscope",
+    "completions bash >> ~/.bash_completion",
     "completions fish > ~/.config/fish/completions/loopscope.fish",
 ];
 
@@ -57,7 +57,7 @@ mod tests {
         let mut shown = indexmap::IndexSet::new();
         for line in EXAMPLES {
             let words =
-                shlex::split(&format!("loopscope {}", line.split(" > ").next().unwrap())).unwrap();
+                shlex::split(&format!("loopscope {}", line.split(" >").next().unwrap())).unwrap();
             shown.insert(
                 command()
                     .try_get_matches_from(words)

@@ -254,6 +254,7 @@ fn file_calls(run: &mut Run) {
 
 fn describe(run: &mut Run, log: &ProgramLog, folder: &RunFolder) {
     let header = &log.header;
+    run.started = Some(header.started);
     let asked = log.calls.iter().filter(|call| call.kind == CallKind::Model);
     let models = IndexSet::<_>::from_iter(asked.filter_map(|call| call.request["model"].as_str()));
     run.models = (!models.is_empty()).then(|| models.into_iter().map(String::from).collect());

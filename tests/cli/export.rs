@@ -163,7 +163,8 @@ async fn a_collector_gets_the_traces_and_its_refusal_is_no_success() {
             2,
             "only some of the spans",
         ),
-        (200, "<html>", 2, "that is a page"),
+        (200, "<html>", 2, "no collector's receipt"),
+        (200, r#"{"error":"no"}"#, 2, "no collector's receipt"),
         (
             401,
             "bad key c2VjcmV0LWtleQ",
@@ -236,4 +237,20 @@ fn a_closed_pipe_is_no_error() {
             Output::of(Sandbox::new().command(command).stdout(Stdio::from(writer))).exits(0);
         assert_eq!(output.stderr, "", "{command:?}");
     }
+}
+
+#[test]
+fn a_new_run_in_the_same_file_is_a_new_trace() {
+    let sandbox = Sandbox::new();
+    let [first, again, second] = [50, 50, 70].map(|score| {
+        sandbox.write(
+            "log.jsonl",
+            &json!({ "round": 1, "score": score }).to_string(),
+        );
+        let traces = sandbox
+            .loopscope(&["export", "log.jsonl", "--format", "otlp"])
+            .json();
+        traces["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"].clone()
+    });
+    assert!(first == again && first != second);
 }
