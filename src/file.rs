@@ -28,6 +28,13 @@ pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_within(open(path)?, limit)
 }
 
+/// Its first bytes; none where it cannot be read.
+pub fn head(path: &Path, length: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    drop(open(path).and_then(|file| file.take(length).read_to_end(&mut bytes)));
+    bytes
+}
+
 /// For a file that the user named, which may be a pipe such as `<(…)`.
 pub fn read_named(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_within(File::open(path)?, limit)

@@ -90,3 +90,19 @@ pub fn import(values: &[Value], map: &[&str]) -> Vec<Run> {
         .for_each(|assignment| reading.flags.assign(assignment, ChosenBy::Flag).unwrap());
     Source::read(Origin::at(&file), &reading).runs().to_vec()
 }
+
+/// Fails unless the page `name` of the docs has this title and this body.
+pub fn assert_manual(name: &str, title: &str, body: &str) {
+    const WRITE: &str = "LOOPSCOPE_TEST_WRITE_DOCS";
+    let path = format!("{}/docs/{name}", env!("CARGO_MANIFEST_DIR"));
+    let command = format!("`{WRITE}=1 cargo test manual`");
+    let page = format!("# {title}\n\n<!-- Written from the code by {command}. -->\n\n{body}");
+    if std::env::var_os(WRITE).is_some() {
+        std::fs::write(&path, &page).unwrap();
+    }
+    let written = std::fs::read_to_string(&path).unwrap_or_default();
+    assert!(
+        written.replace("\r\n", "\n") == page,
+        "docs/{name} is out of date; run {command}"
+    );
+}

@@ -59,11 +59,14 @@ impl Noise {
     }
 }
 
+fn judged_report(run: &Run) -> Option<&Round> {
+    run.round(run.best_round?)
+        .filter(|round| round.report.is_some() && round.score().is_some())
+}
+
 /// For the best report of `run`, with the person's score still to come.
 pub fn label_for(run: &Run) -> Option<Label> {
-    let round = run
-        .round(run.best_round?)
-        .filter(|round| round.report.is_some())?;
+    let round = judged_report(run)?;
     Some(Label {
         run: run.id.clone(),
         round: round.number,
@@ -81,7 +84,7 @@ pub fn spot_checks<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> Ve
         run.status
             .is_accepted()
             .unwrap_or_else(|| WhatIf::of(run, tuning).is_accepted)
-            && label_for(run).is_some()
+            && judged_report(run).is_some()
     };
     let (done, mut open): (Vec<&Run>, Vec<&Run>) = runs
         .iter()

@@ -1,6 +1,6 @@
 //! Each gap across the rounds, and the link that broke: raised → query → docs → edit → closed.
 
-use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, QueryResult, Round, Run, Wording};
+use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, Round, Run, Wording};
 use crate::text::format::{plural, some_of};
 use crate::text::lexicon::{Subject, is_error};
 use crate::text::{Terms, sentences};
@@ -311,8 +311,7 @@ fn broken_link(run: &Run, attempts: &[&Attempt]) -> (Option<Verdict>, String) {
             .iter()
             .filter_map(|at| run.round(attempt.round)?.queries.get(*at))
     });
-    let (sent, held): (Vec<_>, Vec<_>) = queries
-        .partition(|query| query.is_sent() && !matches!(query.result, QueryResult::Failed { .. }));
+    let (sent, held): (Vec<_>, Vec<_>) = queries.partition(|query| query.was_answered());
     let docs = |of: fn(&Attempt) -> &Vec<u32>| {
         let ids =
             indexmap::IndexSet::<_>::from_iter(attempts.iter().flat_map(|attempt| of(attempt)));

@@ -322,7 +322,8 @@ fn quote(text: &str) -> String {
     escaped(&truncate(&one_line(text), QUOTED_CELLS))
 }
 
-/// A model's text must not become a link, a mention, a heading, a tag or a table cell of the ticket.
+/// A model's text must not become a link, a mention, a heading, a tag or a table cell of the
+/// ticket.
 fn escaped(text: &str) -> String {
     static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
         let live = r"(?:https?://|www\.|\B[@#])\w[^\s`|<>]*";

@@ -11,6 +11,8 @@ use crate::run::{
     Evaluation, Outcome, Policy, Round, Run, Status, StopReason, SuspendReason, Usage, best_round,
 };
 
+const WHAT_IFS_PER_THREAD: usize = 256;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct WhatIf {
     /// Of each finished round, past the stop too.
@@ -127,7 +129,7 @@ impl WhatIf {
                 .checked_sub(1)
                 .filter(|_| is_decided)
                 .map(number),
-            best_round: best_round(&policy, &outcomes[..earlier + kept])
+            best_round: best_round(policy.threshold, &outcomes[..earlier + kept])
                 .map(number)
                 .filter(|_| run.best_round.is_some()),
             is_accepted,
@@ -138,6 +140,10 @@ impl WhatIf {
         };
         what_if.caveats = what_if.caveats(run, tuning, &outcomes[..earlier + kept]);
         what_if
+    }
+
+    pub fn of_each(runs: &[Run], tuning: &Tuning) -> Vec<Self> {
+        runs.iter().map(|run| Self::of(run, tuning)).collect()
     }
 
     pub fn best_score(&self) -> Option<f64> {
@@ -201,7 +207,8 @@ impl WhatIf {
             ),
             (
                 !run.earlier.is_empty() && !tuning.is_empty(),
-                "The rounds before this snapshot count with their scores as recorded, and no tokens.",
+                "The rounds before this snapshot count with their scores as recorded, and no \
+                 tokens.",
             ),
         ];
         all.into_iter()
@@ -298,11 +305,13 @@ pub fn sweep(
         tuning.set(key.to_vec(), (*value).into())?;
         Ok(SweepPoint {
             value: *value,
-            totals: Totals::of(runs, &tuning),
+            totals: Totals::of(runs, &WhatIf::of_each(runs, &tuning)),
             tuning,
         })
     };
-    values.par_iter().map(point).collect()
+    // A few runs stay on this thread, and so never wait for a sweep of many.
+    let share = WHAT_IFS_PER_THREAD / runs.len().max(1);
+    values.par_iter().with_min_len(share).map(point).collect()
 }
 
 /// Several runs under one tuning.
@@ -320,8 +329,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn of(runs: &[Run], tuning: &Tuning) -> Self {
-        let all = Vec::from_iter(runs.iter().map(|run| WhatIf::of(run, tuning)));
+    /// `all` has a what-if for each of `runs`.
+    pub fn of(runs: &[Run], all: &[WhatIf]) -> Self {
         let scores = Vec::from_iter(all.iter().filter_map(WhatIf::best_score));
         let rounds = |own: &WhatIf| {
             own.scores

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
-use super::{Exit, json, output, show};
+use super::{Exit, json, output, paths};
 use crate::analysis::doctor::{Diagnosis, diagnose};
 use crate::ops;
 use crate::run::Run;
@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         args.threshold.is_none_or(f64::is_finite),
         "--threshold must be a number"
     );
-    let runs = show::runs_to_analyse(&args.paths, &args.map.reading()?)?;
+    let runs = paths::runs_to_analyse(&args.paths, &args.map.reading()?)?;
     let diagnoses = Vec::from_iter(runs.iter().map(|run| (run, diagnose(run, args.threshold))));
     if args.json {
         output::print_json(&json::runs(

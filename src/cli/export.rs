@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
-use super::{Exit, output, show};
+use super::{Exit, output, paths};
 use crate::analysis::{otlp, post_mortem::post_mortem};
 use crate::config::Address;
 use crate::services::collector;
@@ -48,7 +48,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         .map_err(|_| {
             anyhow!("--endpoint is not an address; write it like http://localhost:4318")
         })?;
-    let runs = show::runs_to_analyse(&args.paths, &args.map.reading()?)?;
+    let runs = paths::runs_to_analyse(&args.paths, &args.map.reading()?)?;
     let trace = |run| otlp::trace(run, jiff::Timestamp::now(), !args.no_content);
     match (args.format, endpoint) {
         (Format::Md, _) => {

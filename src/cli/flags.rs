@@ -104,7 +104,8 @@ impl Breakpoints {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Behind the proxy")]
 pub struct ProxyFlags {
-    /// A settings file with the servers, prices and [budget] [default: ./loop.toml, if there is one]
+    /// A settings file with the servers, prices and [budget] [default: ./loop.toml, if there is
+    /// one]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The model server to pass requests on to [default: OPENAI_BASE_URL, or OpenAI's]

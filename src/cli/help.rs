@@ -50,8 +50,6 @@ pub(super) fn command() -> Command {
 mod tests {
     use super::*;
 
-    const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/flags.md");
-
     #[test]
     fn every_command_has_an_example_that_parses() {
         let mut shown = indexmap::IndexSet::new();
@@ -79,21 +77,12 @@ mod tests {
     fn the_manual_has_the_help_of_every_command() {
         let mut root = command().term_width(100).disable_help_subcommand(true);
         root.build();
-        let mut page = "# Flags\n\nThe `--help` of every command, written by `LOOPSCOPE_TEST_WRITE_DOCS=1 cargo test manual`.\n".to_owned();
+        let mut page = "The `--help` of every command.\n".to_owned();
         for own in [&root].into_iter().chain(root.get_subcommands()) {
             let help = own.clone().render_help().to_string();
             let help = Vec::from_iter(help.lines().map(str::trim_end)).join("\n");
             page += &format!("\n## {}\n\n```text\n{help}\n```\n", own.get_name());
         }
-        if std::env::var_os("LOOPSCOPE_TEST_WRITE_DOCS").is_some() {
-            std::fs::write(REFERENCE, &page).unwrap();
-        }
-        assert!(
-            std::fs::read_to_string(REFERENCE)
-                .unwrap()
-                .replace("\r\n", "\n")
-                == page,
-            "docs/flags.md is out of date; its first lines say how to write it"
-        );
+        crate::testing::assert_manual("flags.md", "Flags", &page);
     }
 }

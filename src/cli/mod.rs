@@ -13,6 +13,7 @@ mod init;
 mod json;
 mod mapping;
 mod output;
+mod paths;
 mod record;
 mod replay;
 mod resume;

@@ -7,6 +7,7 @@ use url::{Host, Url};
 
 /// An HTTP address. A user name and password in it are used, but never shown or saved.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
 #[serde(try_from = "String", into = "String")]
 pub struct Address(Url);
 

@@ -9,22 +9,29 @@ use super::{COMMAND_TIMEOUT, Settings};
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ksh", "fish"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
+    /// `react` or `plan-execute`.
     pub strategy: Strategy,
-    /// Each failed attempt leaves a lesson for the later ones.
+    /// Whether each failed attempt leaves a lesson for the later ones.
     pub reflexion: bool,
-    /// Of one attempt.
+    /// In one attempt.
     pub max_turns: usize,
+    /// What replaces dropped turns: nothing with `window`, the model's `summary`, or the opening
+    /// of each of the `results` that was no error.
     pub context: Trimming,
-    /// The size of a prompt from which old turns are dropped.
+    /// The size of a prompt from which old turns are dropped. They also are if the server finds it
+    /// too long.
     pub context_tokens: u64,
+    /// The last turns, which stay whole. The goal always comes first.
     pub keep_turns: usize,
-    /// The most that a task may be split into.
+    /// How many child runs a task may be split among.
     pub sub_loops: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Strategy {
     #[default]
@@ -34,6 +41,7 @@ pub enum Strategy {
 
 /// What takes the place of dropped turns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Trimming {
     /// Nothing.
@@ -45,18 +53,22 @@ pub enum Trimming {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Tool {
+    /// What the model is told of it.
     pub description: String,
-    /// The description of each, by name. All are texts, and all are required.
+    /// The description of a parameter. Each is a text, and is required.
     pub parameters: IndexMap<String, String>,
-    /// With `{name}` where a parameter goes.
+    /// A list of arguments, with `{NAME}` where a parameter goes.
     pub command: Vec<String>,
+    /// Seconds for the command; without it, 60.
     timeout: Option<f64>,
     /// Those that are no failure, beside 0.
     exit_codes: Vec<i32>,
+    /// Whether it waits for a person before its command.
     pub approve: bool,
-    /// After its command, if it has one, it waits for a signal.
+    /// Whether it waits for a signal, after its command if it has one.
     pub wait: bool,
 }
 
@@ -130,8 +142,8 @@ pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
         problems.require(
             !tool.feeds_a_shell(),
             &key("command"),
-            "would have a shell read the model's text; pass it as an argument, as in \
-             [\"sh\", \"-c\", 'cat \"$1\"', \"sh\", \"{path}\"]",
+            "would have a shell read the model's text; pass it as an argument, as in [\"sh\", \
+             \"-c\", 'cat \"$1\"', \"sh\", \"{path}\"]",
         );
         for parameter in tool.parameters.keys().filter(|_| !tool.wait) {
             let mark = format!("{{{parameter}}}");

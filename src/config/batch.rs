@@ -6,18 +6,21 @@ use super::Settings;
 use super::validate::Problems;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Batch {
-    /// A CSV or JSONL file.
+    /// A CSV or JSONL file in `workdir`.
     pub items: String,
     /// Those of the first round.
     pub instructions: String,
-    /// Of an output, which is plain text where there are none.
+    /// With these, an output is a JSON object of texts by these names, and else plain text.
     pub fields: Vec<String>,
-    /// A template for what to search for on behalf of an item.
+    /// What to search for on behalf of an item, such as `{{ item.name }}` or `{{ item['unit
+    /// price'] }}`.
     pub query: Option<String>,
     /// The judge's score that an item needs, where there is a rubric.
     pub pass_mark: f64,
+    /// The screen shows new results after each step.
     pub items_per_step: usize,
 }
 

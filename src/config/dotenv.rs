@@ -15,19 +15,35 @@ pub fn dotenv(script: Option<&Path>) -> Vec<(String, String)> {
     let file = folders.find_map(|folder| {
         text::decode_data(&file::read(&folder.join(".env"), Limit::Settings).ok()?)
     });
-    let variable = |line: &str| {
-        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        Some((
-            name.trim().to_owned(),
-            value
-                .split_whitespace()
-                .next()?
-                .trim_matches(['"', '\''])
-                .to_owned(),
-        ))
-    };
     file.unwrap_or_default()
         .lines()
         .filter_map(variable)
         .collect()
+}
+
+fn variable(line: &str) -> Option<(String, String)> {
+    let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+    let value = value.trim_start();
+    let value = match value.chars().next()? {
+        quote @ ('"' | '\'') => value.split(quote).nth(1)?,
+        _ => value.split(" #").next()?.trim_end(),
+    };
+    Some((name.trim().to_owned(), value.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn value_ends_at_its_quote_or_at_a_comment() {
+        for (line, value) in [
+            ("KEY=abc # the paid one", "abc"),
+            ("export KEY = 'a#b'", "a#b"),
+            ("KEY=\"Bearer abc\" # header", "Bearer abc"),
+            ("KEY=Bearer abc", "Bearer abc"),
+        ] {
+            assert_eq!(variable(line), Some(("KEY".to_owned(), value.to_owned())));
+        }
+    }
 }

@@ -8,16 +8,20 @@ use super::validate::Problems;
 use crate::file;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Fix {
+    /// A text for the shell, or a list of arguments. It runs in a copy of `workdir`.
     pub test: CommandLine,
     /// The JUnit XML file that `test` writes.
     pub junit: Option<String>,
+    /// Seconds for one run of the tests.
     pub timeout: f64,
     /// Added and removed together, in one round.
     pub max_changed_lines: usize,
+    /// What a patch may not touch, as patterns of `.gitignore` in either case.
     pub protected: Vec<String>,
-    /// What the copy can do without.
+    /// What is not copied; nor are run folders.
     pub exclude: Vec<String>,
     /// How much of the files a prompt holds.
     pub source_tokens: u64,

@@ -1,6 +1,6 @@
 //! Settings from several places, laid over one another.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -10,11 +10,16 @@ use super::{Settings, models, spelling, validate};
 use crate::file::{self, Limit};
 use crate::text::{self, Language};
 
+/// The file that is read where none is named.
+pub const LOOP_TOML: &str = "loop.toml";
+
 /// Settings from one place.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     /// The file, flag or variable, for errors.
     origin: String,
+    /// Of a file on disk.
+    path: Option<PathBuf>,
     values: Value,
 }
 
@@ -24,6 +29,7 @@ impl Layer {
         let nest = |inner, name: &str| json!({ name.trim().trim_matches('"'): inner });
         Self {
             origin: origin.into(),
+            path: None,
             values: key.rsplit('.').fold(value.into(), nest),
         }
     }
@@ -44,7 +50,11 @@ impl Layer {
         let origin = origin.into();
         let values =
             toml::from_str(source).with_context(|| format!("{origin} is not valid TOML"))?;
-        Ok(Self { origin, values })
+        Ok(Self {
+            origin,
+            path: None,
+            values,
+        })
     }
 
     /// A `loop.toml`. Its `search.folder` and `workdir` are relative to the file.
@@ -56,6 +66,7 @@ impl Layer {
         let source = text::decode_data(&bytes)
             .with_context(|| format!("{origin} is not text; save it as UTF-8"))?;
         let mut layer = Self::toml(origin, &source)?;
+        layer.path = Some(path.to_owned());
         if layer
             .get("kind")
             .is_some_and(|kind| kind != Kind::Report.name())
@@ -115,7 +126,7 @@ impl Layers {
                 .ok()
                 .filter(|value| !value.trim().is_empty())
         };
-        let file = file.or(Some(Path::new("loop.toml")).filter(|path| path.exists()));
+        let file = file.or(Some(Path::new(LOOP_TOML)).filter(|path| path.exists()));
         Ok(Self {
             env_base_url: env("OPENAI_BASE_URL"),
             env_searxng: env("SEARXNG_URL"),
@@ -130,6 +141,17 @@ impl Layers {
             flags: Vec::new(),
             ..self.clone()
         }
+    }
+
+    pub fn without_file(&self) -> Self {
+        Self {
+            file: None,
+            ..self.clone()
+        }
+    }
+
+    pub fn file_path(&self) -> Option<PathBuf> {
+        self.file.as_ref()?.path.clone()
     }
 
     /// What the topmost layer gives `key`.

@@ -26,7 +26,7 @@ pub use agent::{Agent, Strategy, Tool, Trimming};
 pub use batch::Batch;
 pub use dotenv::dotenv;
 pub use fix::{Fix, globs};
-pub use layers::{Layer, Layers};
+pub use layers::{LOOP_TOML, Layer, Layers};
 pub use models::{DEFAULT_KEY_VARIABLE, Model, Models, Price, Role};
 pub use report::{Feedback, Report, RuleName};
 pub use rules::{Rule, Rules};
@@ -40,11 +40,15 @@ const COMMAND_TIMEOUT: f64 = 60.0;
 
 /// Of the tables that are named after a kind, only that of `kind` is filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// Which loop runs: `report`, `fix`, `agent` or `batch`.
     pub kind: Kind,
+    /// What the loop works towards; the argument of `loopscope run`.
     pub goal: String,
-    /// Where commands run, and what the paths of `fix`, `batch` and `rules` start from.
+    /// Where commands run, and what the paths of `fix`, `batch` and `rules` start from. In a file
+    /// it is relative to that file.
     #[serde(default, skip_serializing_if = "is_unset")]
     pub workdir: Option<PathBuf>,
     #[serde(default)]
@@ -66,7 +70,7 @@ pub struct Settings {
     pub rules: Rules,
     pub stop: Policy,
     pub budget: Budget,
-    /// Jinja templates, by name.
+    /// A Jinja template, in place of the default of that name.
     pub prompts: IndexMap<String, String>,
 }
 
@@ -93,6 +97,7 @@ pub fn from_home(path: &Path) -> PathBuf {
 
 /// Which loop runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Research a topic and write a cited report
@@ -130,10 +135,15 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Search {
+    /// The address of a SearXNG server; `--searxng`, or `SEARXNG_URL`.
     pub searxng: Option<Address>,
+    /// A folder of sources; `--sources`. In a file it is relative to that file. `sample:en` and
+    /// `sample:zh` are the demo's invented sources.
     pub folder: Option<PathBuf>,
+    /// Whether result pages on loopback and private addresses are fetched.
     pub allow_private: bool,
     /// Sources kept for each query, from each of the two.
     pub results: usize,
@@ -157,11 +167,15 @@ impl Search {
 
 /// One dimension of the rubric.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Criterion {
+    /// Its share of the score, against the other weights.
     pub weight: f64,
+    /// What the judge is to look for.
     #[serde(default)]
     pub criterion: String,
+    /// Examples of what earns which score.
     #[serde(default)]
     pub anchors: Vec<String>,
 }

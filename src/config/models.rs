@@ -38,10 +38,14 @@ impl Role {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Models {
+    /// Plans, reads and writes.
     worker: Option<Model>,
+    /// Scores. It defaults to the worker, with a warning.
     judge: Option<Model>,
+    /// Finds paraphrased duplicates in the report loop, and is optional.
     embed: Option<Model>,
 }
 
@@ -64,20 +68,29 @@ impl Models {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Model {
+    /// Its name; `--model`, or `--judge-model`.
     #[serde(default)]
     pub model: String,
+    /// Any OpenAI-compatible server; `--base-url`, or `OPENAI_BASE_URL`.
     pub base_url: Address,
+    /// The variable that holds the key. Local servers need none.
     pub api_key_env: String,
+    /// Without it no cost is shown.
     pub price: Option<Price>,
+    /// Requests at a time.
     pub concurrency: usize,
     /// Seconds for one attempt, from dispatch.
     pub timeout: f64,
+    /// A prompt that would not fit loses evidence first, with a warning.
     pub context_tokens: Option<u64>,
+    /// For one reply. Reasoning counts towards it.
     pub max_output_tokens: u64,
+    /// Without it, the server's own.
     pub temperature: Option<f64>,
-    /// Further fields of every request.
+    /// A further field of every request, such as `reasoning_effort = "none"`.
     #[serde(default)]
     pub extra: Map<String, Value>,
 }
@@ -92,11 +105,13 @@ impl Model {
     }
 }
 
-/// Per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Price {
+    /// Dollars per million tokens of prompt.
     pub input: f64,
+    /// Dollars per million tokens of reply.
     #[serde(default)]
     pub output: f64,
 }

@@ -5,22 +5,34 @@ use serde::{Deserialize, Serialize};
 use crate::text::Language;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Report {
+    /// `en` or `zh`, and by default the goal's. It picks the default prompts, sections and rubric.
     pub language: Language,
+    /// The report's titles. For a Chinese goal, the default is 市场概况, 主要玩家, 技术趋势,
+    /// 风险与挑战.
     pub sections: Vec<String>,
+    /// Cited data points that a section needs.
     pub facts_per_section: usize,
+    /// For each doc. A Chinese character counts as a word.
     pub summary_words: usize,
+    /// Beyond it, the least relevant uncited docs are evicted.
     pub max_docs: usize,
+    /// The most that are sent.
     pub queries_per_round: usize,
     /// How much of a source is read for each query that finds it.
     pub passage_words: usize,
+    /// If off, every hit is read and becomes a doc of its own.
     pub deduplicate: bool,
+    /// If off, every section is rewritten in every round, from all its notes.
     pub incremental: bool,
+    /// With `descriptive`, a gap is only a remark, with no section and no query.
     pub feedback: Feedback,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Feedback {
     /// Each gap has a section, a problem and a query.

@@ -11,8 +11,9 @@ use super::validate::Problems;
 use super::{COMMAND_TIMEOUT, CommandLine, Kind, Settings, is_unset};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rules {
-    /// For each rule that sets none of its own. Absent where a broken rule costs no points.
+    /// For each rule that sets none of its own. A broken rule costs a batch no points.
     #[serde(skip_serializing_if = "is_unset")]
     pub penalty: Option<f64>,
     #[serde(flatten)]
@@ -21,33 +22,46 @@ pub struct Rules {
 
 /// It is broken if any of the demands that it sets is not met.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
+    /// Whether it is checked.
     pub enabled: bool,
+    /// Whether a round or an item that breaks it cannot pass. For the report loop's `facts` and
+    /// `language` it is off by default.
     pub blocking: bool,
+    /// In place of `rules.penalty`.
     pub penalty: Option<f64>,
     /// The one of `batch.fields` that it looks at, in place of the whole output.
     #[serde(skip_serializing_if = "is_unset")]
     pub field: Option<String>,
-    /// A template for a text that must occur, in either case.
+    /// A text that must occur, in either case. It is a template with `goal` and `item`.
     #[serde(skip_serializing_if = "is_unset")]
     pub contains: Option<String>,
+    /// A regular expression that must match somewhere.
     #[serde(skip_serializing_if = "is_unset")]
     pub matches: Option<String>,
+    /// A regular expression that must match nowhere.
     #[serde(skip_serializing_if = "is_unset")]
     pub forbids: Option<String>,
+    /// The text must be one of these, in either case.
     #[serde(skip_serializing_if = "is_unset")]
     pub one_of: Vec<String>,
+    /// The least length. A Chinese character counts as a word.
     #[serde(skip_serializing_if = "is_unset")]
     pub min_words: Option<usize>,
+    /// The greatest length.
     #[serde(skip_serializing_if = "is_unset")]
     pub max_words: Option<usize>,
-    /// The file that the text must be taken from, word for word.
+    /// A file that must hold the text word for word, but for spacing and the shape of quotation
+    /// marks.
     #[serde(skip_serializing_if = "is_unset")]
     pub quotes: Option<String>,
-    /// It gets the text on stdin, and must exit with 0.
+    /// It gets the text on stdin and an item as JSON in `LOOPSCOPE_ITEM`, and must exit with 0.
+    /// What it prints goes to the model.
     #[serde(skip_serializing_if = "is_unset")]
     pub command: Option<CommandLine>,
+    /// Seconds for the command; without it, 60.
     #[serde(skip_serializing_if = "is_unset")]
     timeout: Option<f64>,
 }
@@ -162,8 +176,8 @@ pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
             _ => problems.require(
                 rule.has_demands(),
                 &table,
-                "checks nothing; give it contains, matches, forbids, one_of, min_words, max_words, \
-                 quotes or command",
+                "checks nothing; give it contains, matches, forbids, one_of, min_words, \
+                 max_words, quotes or command",
             ),
         }
         let fields = &settings.batch.fields;

@@ -10,6 +10,7 @@ use crate::text::format::shell_word;
 
 /// A command that holds nothing of a model's, and so may go through a shell.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(
     untagged,
     expecting = "expected a text for the shell, or a list of arguments"

@@ -97,28 +97,28 @@ impl<'a> Lane<'a> {
         input: &str,
         work: impl Fn() -> String,
     ) -> Answer<Completion> {
-        let content = work();
         let prompt = messages
             .iter()
             .map(|message| estimate_tokens(&message.content))
             .sum();
-        let most = Usage::estimate(prompt, estimate_tokens(&content));
         let body = json!({ "messages": messages, "input": input });
-        let reply = Completion {
-            content,
-            ..Completion::default()
-        };
         let request = Request {
-            kind: CallKind::Extractive,
-            label,
-            body,
-            service: None,
-            most,
-            price: None,
-            perishable: None,
+            most: Usage::estimate(prompt, 0),
+            ..Request::free(CallKind::Extractive, None, label, body)
         };
-        self.call(request, async |_, _| Ok((reply.clone(), most)))
-            .await
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
+            let content = work();
+            let most = Usage::estimate(prompt, estimate_tokens(&content));
+            let reply = json!(Completion {
+                content,
+                ..Completion::default()
+            });
+            let answer = async |_: &Services, _: OnText<'_>| Ok((reply.clone(), most));
+            cx.call_live(place, Request { most, ..request }, services, answer)
+                .await
+        })
+        .await
     }
 
     pub async fn search(&mut self, query: &str) -> Answer<Results> {

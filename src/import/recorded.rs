@@ -11,9 +11,11 @@ use super::decode::json_within;
 use super::trace::{Cause, FileFacts, Frame, Trace};
 use super::{Mapping, Origin, view};
 use crate::run::{
-    Call, CallKind, ChosenBy, FieldRole, Place, Round, Run, Standing, Status, Step, StepStatus,
+    Call, CallKind, ChosenBy, FieldRole, Place, Round, Run, Standing, State, Status, Step,
+    StepStatus,
 };
 use crate::store::{Ending, ProgramHeader, ProgramLog, RunFolder, SeenCall, StateFacts, Tail};
+use crate::text::format::shell_word;
 use crate::text::format::some_of;
 
 pub struct Recorded {
@@ -172,14 +174,14 @@ fn frame(facts: &StateFacts, state: &Arc<Value>, calls: Vec<Arc<Call>>) -> Frame
         score: facts.score,
     };
     Frame {
-        state: state.clone(),
+        state: State::Whole(state.clone()),
         cause: facts.cause.clone(),
         node: facts.node.clone(),
         writes: facts.writes.clone(),
         at: facts.closes_round.is_none().then_some(facts.at),
         file: Some(Arc::new(file)),
         closes_round: facts.closes_round,
-        replies: Arc::new(verdict.map_or(
+        replies: State::from(verdict.map_or(
             Value::Null,
             |reply| json!({ "reply": reply, "replies": replies }),
         )),
@@ -279,7 +281,7 @@ fn describe(run: &mut Run, log: &ProgramLog, folder: &RunFolder) {
 
 fn command_to_go_on(run: &Run, header: &ProgramHeader, folder: &RunFolder) -> String {
     let path = folder.path().to_string_lossy();
-    let (path, command) = (shlex::try_quote(&path).unwrap_or_default(), &header.command);
+    let (path, command) = (shell_word(&path), &header.command);
     let budget = header.budget;
     let limits = [
         ("tokens", budget.tokens.is_some()),

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::run::{Call, Standing};
+use crate::run::{Call, Standing, State};
 pub use crate::store::Cause;
 
 /// One execution, or several that are yet to be told apart.
@@ -36,7 +36,7 @@ pub struct Branch {
 /// The state at one moment.
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
-    pub state: Arc<Value>,
+    pub state: State,
     pub cause: Cause,
     /// The node that led to it.
     pub node: Option<String>,
@@ -48,7 +48,7 @@ pub struct Frame {
     /// Those that led to it, where the program ran behind the proxy.
     pub calls: Vec<Arc<Call>>,
     /// What the model said in them, as fields that can be mapped beside those of the state.
-    pub replies: Arc<Value>,
+    pub replies: State,
     /// Known for a node that was stepped; its round is then in `file`.
     pub closes_round: Option<bool>,
 }
@@ -88,14 +88,14 @@ pub fn key_below(key: &str, part: &str) -> String {
 impl Frame {
     pub fn of(state: Value) -> Self {
         Self {
-            state: Arc::new(state),
+            state: state.into(),
             ..Self::default()
         }
     }
 
     /// Whether its node wrote the field `key`, and did not just return the whole state.
     pub fn singles_out(&self, key: &str) -> bool {
-        let all = self.state.as_object().map_or(0, |fields| fields.len());
+        let all = self.state.names().count();
         self.writes
             .as_ref()
             .is_some_and(|own| own.len() != all && own.iter().any(|own| own == key))

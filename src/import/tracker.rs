@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::trace::{Cause, Frame, Trace};
 use super::{Origin, Reading, Source};
+use crate::run::State;
 use crate::store::StateFacts;
 
 /// The source, the key of the trace, and the file.
@@ -46,7 +45,7 @@ impl Tracker {
     }
 
     /// What has been saved since the last call.
-    pub fn news(&mut self) -> Vec<(StateFacts, Arc<Value>)> {
+    pub fn news(&mut self) -> Vec<(StateFacts, State)> {
         let mut news = Vec::new();
         for (origin, files) in Origin::all_at(&self.root) {
             let source = self

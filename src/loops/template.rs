@@ -40,8 +40,7 @@ pub fn render(key: &str, template: &str, values: &impl Serialize) -> Result<Stri
         !text
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::OutOfFuel),
-        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops \
-         shorter"
+        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops shorter"
     );
     Ok(text
         .with_context(|| format!("cannot fill in `{key}`"))?

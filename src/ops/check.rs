@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::permit::Places;
-use super::settings::{budget, described_services};
+use super::settings::described_services;
 use crate::config::Kind;
 use crate::config::{Role, Settings};
 use crate::loops;
@@ -183,7 +183,12 @@ fn with_items(
         format!("the items have the fields {fields}, and a template wants another")
     })?;
     let doubtful = items.titles.iter().filter(|row| row.len() > 1).map(|row| {
-        format!("took “{}” for a title, and {fields} for the header; if that is wrong, start {} with its header and its first item", row.join(", "), settings.batch.items)
+        format!(
+            "took “{}” for a title, and {fields} for the header; if that is wrong, start {} with \
+             its header and its first item",
+            row.join(", "),
+            settings.batch.items
+        )
     });
     Ok((
         format!(
@@ -203,7 +208,7 @@ fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
         .map(|model| {
             format!(
                 "{model} judges its own writing, which inflates scores; name another with \
-             --judge-model"
+                 --judge-model"
             )
         });
     let mixed =
@@ -251,10 +256,7 @@ fn safeguards(settings: &Settings) -> [Check; 4] {
                 policy.threshold
             ),
         ),
-        (
-            "budget",
-            format!("suspends at {}", budget(&settings.budget)),
-        ),
+        ("budget", format!("suspends at {}", settings.budget.label())),
         (
             "recovery",
             "retries a failed call, and suspends after three failures in a row".to_owned(),

@@ -136,14 +136,16 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
     );
     let response = answering.map(|own| {
         let wanted = own.response.answers().name();
-        own.addressed(&history).with_context(|| format!("{shown} is waiting for no such {wanted}; `loopscope show {shown}` says how it stands"))
+        own.addressed(&history).with_context(|| {
+            format!(
+                "{shown} is waiting for no such {wanted}; `loopscope show {shown}` says how it \
+                 stands"
+            )
+        })
     });
     let response = response.transpose()?;
     let is_finished = matches!(history.status(false), Status::Finished { .. });
-    let flags = Layers {
-        file: None,
-        ..layers.clone()
-    };
+    let flags = layers.without_file();
     let settings = flags.amend(&history.settings)?;
     let is_past_breakpoint = history
         .suspension

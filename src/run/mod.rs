@@ -10,6 +10,7 @@ mod genre;
 mod policy;
 mod round;
 mod scale;
+mod state;
 mod status;
 mod usage;
 
@@ -27,6 +28,7 @@ pub use genre::Genre;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round, Step, StepStatus};
 pub use scale::Scale;
+pub use state::{SharedField, State};
 pub use status::{Response, Standing, Status, SuspendReason, Suspension};
 pub use usage::{Budget, Usage};
 
@@ -63,12 +65,15 @@ pub struct Run {
     /// One for each role, where the state is not ours and its fields had to be given a meaning.
     pub fields: Vec<Field>,
     /// The state before its first step, where the steps have theirs.
-    pub start: Option<Arc<serde_json::Value>>,
+    pub start: Option<State>,
     /// In order, though some may be missing. Only the last may be unfinished.
     pub rounds: Vec<Arc<Round>>,
 }
 
 impl Run {
+    /// The label of the line in `setup` that marks a re-judging.
+    pub const REJUDGED_BY: &str = "judge";
+
     pub fn usage(&self) -> Option<Usage> {
         let known = self.rounds.iter().filter_map(|round| round.usage);
         (!self.lacks(FieldRole::Tokens)).then(|| known.sum())
@@ -83,20 +88,18 @@ impl Run {
 
     /// Whether it is a fork that only holds new scores for its parent's reports.
     pub fn is_rejudging(&self) -> bool {
-        self.policy.is_none() && self.setup.iter().any(|(label, _)| label == "judge")
+        self.policy.is_none()
+            && self
+                .setup
+                .iter()
+                .any(|(label, _)| label == Self::REJUDGED_BY)
     }
 
     /// As it stood after round `last`.
     pub fn up_to(mut self, last: u32) -> Self {
         if self.rounds.last().is_some_and(|own| own.number > last) {
             self.rounds.retain(|round| round.number <= last);
-            let scored = self
-                .rounds
-                .iter()
-                .filter_map(|round| Some((round.number, round.score()?)));
-            self.best_round = scored
-                .reduce(|best, next| if next.1 > best.1 { next } else { best })
-                .map(|best| best.0);
+            self.best_round = best_judged(&self.rounds, self.policy);
             self.status = Status::Unknown;
         }
         self
@@ -241,6 +244,14 @@ impl Run {
         let at = self.rounds.partition_point(|round| round.number < number);
         Some(self.rounds.get(at.checked_add_signed(by)?)?)
     }
+}
+
+/// The number of the highest round that passes, else of the highest; the earliest on a tie.
+pub fn best_judged(rounds: &[Arc<Round>], policy: Option<Policy>) -> Option<u32> {
+    let outcomes = Vec::from_iter(rounds.iter().map(|round| round.outcome()));
+    let threshold = policy.map_or(f64::INFINITY, |own| own.threshold);
+    let best = &rounds[best_round(threshold, &outcomes)?];
+    best.score().map(|_| best.number)
 }
 
 /// The run that a fork was made from, and the first step that it took on its own; or the run and

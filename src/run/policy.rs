@@ -9,13 +9,20 @@ const EPSILON: f64 = 1e-9;
 
 /// The `[stop]` table.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
+    /// The score that passes.
     pub threshold: f64,
+    /// This many passing rounds in a row end the run.
     pub streak: usize,
+    /// This many rounds without a gain end it; 0 turns that off.
     pub patience: usize,
+    /// By how much a score must beat the best before it to be a gain.
     pub min_gain: f64,
+    /// The policy stops nothing before this round.
     pub min_rounds: usize,
+    /// The last round.
     pub max_rounds: usize,
 }
 
@@ -28,6 +35,12 @@ pub struct Outcome {
     pub gaps: usize,
     pub searches_failed: bool,
     pub no_evidence: bool,
+}
+
+impl Outcome {
+    pub fn passes(&self, threshold: f64) -> bool {
+        !self.blocked && self.score.is_some_and(|score| score + EPSILON >= threshold)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,10 +78,7 @@ pub struct Decision {
 
 impl Policy {
     pub fn passes(&self, round: &Outcome) -> bool {
-        !round.blocked
-            && round
-                .score
-                .is_some_and(|score| score + EPSILON >= self.threshold)
+        round.passes(self.threshold)
     }
 
     /// Why the run stops after the last of `rounds`, which are all the rounds so far, if it does.
@@ -173,10 +183,10 @@ impl Policy {
 /// The index of the highest round that passes, else the highest judged, else the last.
 ///
 /// The earliest wins a tie.
-pub fn best_round(policy: &Policy, rounds: &[Outcome]) -> Option<usize> {
+pub fn best_round(threshold: f64, rounds: &[Outcome]) -> Option<usize> {
     let judged = rounds.iter().enumerate();
     judged
-        .filter_map(|(index, round)| Some((index, (policy.passes(round), round.score?))))
+        .filter_map(|(index, round)| Some((index, (round.passes(threshold), round.score?))))
         .reduce(|best, next| if next.1 > best.1 { next } else { best })
         .map(|(index, _)| index)
         .or(rounds.len().checked_sub(1))
@@ -308,7 +318,11 @@ mod tests {
             ("? ?", 1),
             ("-5 ?", 0),
         ] {
-            assert_eq!(best_round(&POLICY, &rounds(scores)), Some(best), "{scores}");
+            assert_eq!(
+                best_round(POLICY.threshold, &rounds(scores)),
+                Some(best),
+                "{scores}"
+            );
         }
     }
 
@@ -349,7 +363,7 @@ mod tests {
         ) {
             let (count, _, accepted) = first_stop(&policy, &rounds).unwrap();
             prop_assert!((policy.min_rounds..=policy.max_rounds).contains(&count));
-            let best = best_round(&policy, &rounds[..count]).unwrap();
+            let best = best_round(policy.threshold, &rounds[..count]).unwrap();
             prop_assert!(!accepted || policy.passes(&rounds[best]));
         }
 
@@ -369,7 +383,7 @@ mod tests {
             policy in any_policy(),
             rounds in prop::collection::vec(any_round(), 1..9),
         ) {
-            let best = rounds[best_round(&policy, &rounds).unwrap()];
+            let best = rounds[best_round(policy.threshold, &rounds).unwrap()];
             for round in &rounds {
                 prop_assert!(policy.passes(&best) >= policy.passes(round));
                 prop_assert!(policy.passes(&best) != policy.passes(round) || best.score >= round.score);

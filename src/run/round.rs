@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Decision, Evaluation, Gap, Usage};
+use super::{Call, Decision, Evaluation, Gap, Outcome, State, Usage};
 use crate::text::format::plural;
 use crate::text::{citations, references};
 
@@ -43,6 +43,15 @@ impl Round {
         self.evaluation.as_ref()?.score()
     }
 
+    /// As the policy would see it. Another program's round has only its score.
+    pub fn outcome(&self) -> Outcome {
+        let scored = Outcome {
+            score: self.score(),
+            ..Outcome::default()
+        };
+        self.decision.as_ref().map_or(scored, |own| own.outcome)
+    }
+
     /// Whether its calls are on record, so that a step with none is known to have cost nothing.
     pub fn has_calls(&self) -> bool {
         self.steps
@@ -55,7 +64,7 @@ impl Round {
     }
 
     /// After its last step, where the steps have theirs.
-    pub fn state(&self) -> Option<&Arc<Value>> {
+    pub fn state(&self) -> Option<&State> {
         self.steps.last()?.state.as_ref()
     }
 
@@ -117,24 +126,22 @@ impl Round {
 
     /// Such as `+6 -1`; empty where the held docs are the same.
     pub fn doc_changes(&self) -> String {
-        let count = |name| {
-            self.finds
-                .iter()
-                .filter(|find| find.fate.name() == name)
-                .count()
+        let sign = |find: &Find| match find.fate {
+            Fate::Added { .. } => Some('+'),
+            Fate::Evicted { .. } | Fate::Dropped { .. } | Fate::Trimmed { .. } => Some('-'),
+            Fate::Passed { .. } => Some('✓'),
+            Fate::Unmet { .. } => Some('✗'),
+            _ => None,
         };
-        let changes = [
-            ('+', count("added")),
-            ('-', count("evicted") + count("dropped") + count("trimmed")),
-            ('✓', count("passed")),
-            ('✗', count("unmet")),
-        ]
-        .into_iter()
-        .filter(|(_, n)| *n > 0);
-        changes
-            .map(|(sign, n)| format!("{sign}{n}"))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let change = |wanted: char| {
+            let count = self
+                .finds
+                .iter()
+                .filter(|find| sign(find) == Some(wanted))
+                .count();
+            (count > 0).then(|| format!("{wanted}{count}"))
+        };
+        Vec::from_iter("+-✓✗".chars().filter_map(change)).join(" ")
     }
 
     /// The gaps of `previous` that this round no longer has.
@@ -167,6 +174,11 @@ pub struct Query {
 impl Query {
     pub fn is_sent(&self) -> bool {
         !matches!(self.result, QueryResult::Repeats { .. })
+    }
+
+    /// One that failed deserves another try.
+    pub fn was_answered(&self) -> bool {
+        self.is_sent() && !matches!(self.result, QueryResult::Failed { .. })
     }
 }
 
@@ -202,7 +214,7 @@ pub struct Doc {
     pub url: String,
     pub title: String,
     /// The source's own words: the passages that were read.
-    pub text: String,
+    pub text: Arc<str>,
     pub summary: String,
     /// From 0 to 100.
     pub relevance: Option<u8>,
@@ -330,7 +342,7 @@ pub struct Step {
     pub warnings: Vec<String>,
     pub calls: Vec<Arc<Call>>,
     /// The state after it, where no engine of ours could work that out again.
-    pub state: Option<Arc<Value>>,
+    pub state: Option<State>,
 }
 
 impl Step {

@@ -18,6 +18,21 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// As the most that calls are about to take. No output means that nothing limits it.
+    pub fn as_quote(&self) -> String {
+        let (output, bound) = match self.output {
+            0 => ("and no limit".to_owned(), "about"),
+            most => (format!("up to {}", format::count(most)), "at most"),
+        };
+        let dollars = self.cost.map_or(String::new(), |own| {
+            format!(", {bound} {}", format::cost(own))
+        });
+        format!(
+            "about {} tokens in, {output} out{dollars}",
+            format::count(self.input)
+        )
+    }
+
     pub fn estimate(input: u64, output: u64) -> Self {
         Self {
             input,
@@ -71,11 +86,29 @@ impl Sum for Usage {
 
 /// The `[budget]` table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
+    /// In and out, over the whole run.
     pub tokens: Option<u64>,
+    /// Dollars. Every model then needs a `price`.
     pub cost: Option<f64>,
-    /// Time spent in steps; pauses and suspensions are free.
+    /// Time spent in steps; pauses and suspensions are free. When it is up, calls in flight are
+    /// broken off.
     pub seconds: Option<f64>,
+    /// Ends the reading of a round, not the run.
     pub research_tokens_per_round: Option<u64>,
+}
+
+impl Budget {
+    /// Such as `300k tokens, $5.00`; empty where it has no limit.
+    pub fn label(&self) -> String {
+        let limits = [
+            self.tokens
+                .map(|tokens| format!("{} tokens", format::count(tokens))),
+            self.cost.map(format::cost),
+            self.seconds.map(|seconds| format!("{seconds} s")),
+        ];
+        Vec::from_iter(limits.into_iter().flatten()).join(", ")
+    }
 }

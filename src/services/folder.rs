@@ -141,7 +141,8 @@ impl Folder {
                         Ok(bytes) => {
                             Entry::new(url.clone(), stamp.clone(), Source::read(&bytes, url, None))
                         }
-                        // With no stamp it is tried again, as its permissions may have changed by then.
+                        // With no stamp it is tried again, as its permissions may have changed by
+                        // then.
                         Err(error) => Entry::new(url.clone(), String::new(), Err(error.into())),
                     });
             index.update(&[], entries.collect())?;

@@ -108,7 +108,10 @@ impl Services {
 
     pub fn workdir(&self) -> Result<&Workdir> {
         self.allow(Service::Workdir)?;
-        self.workdir.as_ref().context("no command is run and no file is read here; fork the run with `loopscope replay --live`")
+        self.workdir.as_ref().context(
+            "no command is run and no file is read here; fork the run with `loopscope replay \
+             --live`",
+        )
     }
 
     pub fn withhold(&mut self, service: Service, reason: String) {

@@ -135,7 +135,8 @@ fn is_private(ip: IpAddr) -> bool {
             ip.is_loopback() || ip.is_private() || ip.is_link_local() || is_reserved
         }
         IpAddr::V6(ip) => match ip.segments() {
-            // These carry an IPv4 address, as `::` and `::1` seem to: 6to4, NAT64, and the old form.
+            // These carry an IPv4 address, as `::` and `::1` seem to: 6to4, NAT64, and the old
+            // form.
             [0x2002, high, low, ..]
             | [0x64, 0xff9b, .., high, low]
             | [0, 0, 0, 0, 0, 0, high, low] => {

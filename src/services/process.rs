@@ -62,6 +62,22 @@ impl Process {
     }
 }
 
+/// `line` as the platform's shell reads it.
+#[cfg(not(windows))]
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]);
+    command
+}
+
+/// `cmd` does not understand the quoting of an ordinary argument.
+#[cfg(windows)]
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("cmd");
+    command.args(["/S", "/C"]).raw_arg(format!("\"{line}\""));
+    command
+}
+
 async fn listen(pipe: Option<impl AsyncRead + Unpin>, is_error: bool, hear: impl Fn(&[u8], bool)) {
     let Some(mut pipe) = pipe else { return };
     let mut buffer = [0; 8192];
@@ -73,12 +89,24 @@ async fn listen(pipe: Option<impl AsyncRead + Unpin>, is_error: bool, hear: impl
 impl Drop for Process {
     fn drop(&mut self) {
         // It has an id only until it has been waited for, so the id cannot be another's by now.
-        let running = self.child.id().filter(|_| self.has_group);
-        #[cfg(unix)]
-        if let Some(group) =
-            running.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
-        {
-            _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+        if let Some(id) = self.child.id().filter(|_| self.has_group) {
+            end_with_children(id);
         }
     }
+}
+
+#[cfg(unix)]
+fn end_with_children(id: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = id.try_into().ok().and_then(Pid::from_raw) {
+        _ = kill_process_group(group, Signal::KILL);
+    }
+}
+
+#[cfg(windows)]
+fn end_with_children(id: u32) {
+    let arguments = ["/T", "/F", "/PID", &id.to_string()];
+    _ = std::process::Command::new("taskkill")
+        .args(arguments)
+        .output();
 }

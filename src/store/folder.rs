@@ -1,7 +1,7 @@
 //! The folder of one run: its name, its lock, and the files derived from its journal.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -141,11 +141,7 @@ impl RunFolder {
     /// Whether it is the recording of another program, and not of a loop of ours.
     pub fn is_of_program(&self) -> bool {
         const START: &[u8] = br#"{"event":"program""#;
-        let mut start = [0; START.len()];
-        File::open(self.journal_path())
-            .and_then(|mut file| file.read_exact(&mut start))
-            .is_ok()
-            && start == START
+        file::head(&self.journal_path(), START.len() as u64) == START
     }
 
     pub fn journal_path(&self) -> PathBuf {

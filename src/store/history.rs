@@ -222,7 +222,7 @@ impl History {
     pub fn best_round(&self) -> Option<u32> {
         let rounds = self.summaries();
         let outcomes: Vec<_> = rounds.iter().map(|round| round.decision.outcome).collect();
-        best_round(&self.settings.stop, &outcomes).map(|index| rounds[index].round)
+        best_round(self.settings.stop.threshold, &outcomes).map(|index| rounds[index].round)
     }
 
     pub fn usage(&self) -> Usage {

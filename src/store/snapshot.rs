@@ -1,6 +1,5 @@
 //! The whole state after a round, in one file that stands alone.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -68,8 +67,7 @@ impl Snapshot {
     /// Whether the file is one of ours, even if it is damaged. Those begin with their format.
     pub fn is_at(path: &Path) -> bool {
         const HEAD_BYTES: u64 = 1024;
-        let mut head = Vec::new();
-        drop(file::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)));
+        let head = file::head(path, HEAD_BYTES);
         let has = |bytes: &[u8], keys: &[&str]| {
             let text = String::from_utf8_lossy(bytes).replace('\0', "");
             keys.iter().all(|key| text.contains(&format!("\"{key}\":")))

@@ -44,7 +44,7 @@ pub fn width(text: &str) -> usize {
 
 /// At most `cells` wide, ending in an ellipsis where something was cut.
 pub fn truncate(text: &str, cells: usize) -> Cow<'_, str> {
-    if width(text) <= cells {
+    if text.len() <= cells || fitting(text, cells) == text.len() {
         return Cow::Borrowed(text);
     }
     match cells.checked_sub(1) {

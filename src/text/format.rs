@@ -54,13 +54,16 @@ pub fn cost(dollars: f64) -> String {
     format!("${dollars:.places$}")
 }
 
-/// A value on one line: text without its quotes, and anything else as JSON.
+/// Text without its quotes, and anything else as JSON.
+pub fn as_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
+}
+
+/// The same on one line.
 pub fn preview(value: &Value) -> String {
-    super::one_line(
-        &value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from),
-    )
+    super::one_line(&as_text(value))
 }
 
 /// `round 3`, `rounds 1, 3`, `rounds 2–5`.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The languages that have default sections and prompts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Language {
     /// Also stands for any other language: its prompts ask for the language of the goal.
     #[default]

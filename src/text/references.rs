@@ -6,13 +6,16 @@ use regex::{Captures, Regex};
 
 use super::{citations, pattern};
 
+/// It is not in [`ENTRY`], where a count of Unicode letters would take milliseconds to compile.
+const LONGEST_LABEL: usize = 24;
+
 static LINK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\[([^\[\]\n]+)\]\((https?://(?:[^\s()]|\([^\s()]*\))+)\)"));
 static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[([\w-]+(?:[,;] ?[\w-]+)*)\]"));
 /// `[3] …`, `【3】…`, `[^3]: …`, `- **[src-a1]** …` and `3. …`
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\s*(?:[-*]\s+)?(?:\*\*)?(?:[\[【]\^?([\w-]{1,24})[\]】](?:\*\*)?:?|([0-9]+)[.、])([^(].*)$",
+        r"^\s*(?:[-*]\s+)?(?:\*\*)?(?:[\[【]\^?([\w-]+)[\]】](?:\*\*)?:?|([0-9]+)[.、])([^(].*)$",
     )
 });
 static HEADING: LazyLock<Regex> = LazyLock::new(|| {
@@ -148,6 +151,7 @@ fn entry(line: &str, is_in_list: bool) -> Option<Reference> {
     let found = ENTRY.captures(line)?;
     let label = found
         .get(1)
+        .filter(|label| label.as_str().chars().count() <= LONGEST_LABEL)
         .or(found.get(2).filter(|_| is_in_list))?
         .as_str()
         .to_owned();

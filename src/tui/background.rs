@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 
-use super::app::{Message, Purpose};
+use super::app::{Message, Needs, Purpose};
 use super::replayer::{Command, Progress, Replayer};
 use super::tuner::{Task, Tuner};
 use super::watcher::{Request, Watcher};
@@ -20,7 +20,7 @@ use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::import::Reading;
 use crate::ops::record::{Outcome, Recording};
-use crate::ops::replay::Stepper;
+
 use crate::ops::{self, Followed, Launch};
 use crate::run::FieldRole;
 use crate::store::RunFolder;
@@ -31,47 +31,58 @@ const STOP_WAIT: Duration = Duration::from_millis(500);
 pub struct Background {
     messages: UnboundedSender<Message>,
     requests: mpsc::Sender<Request>,
-    roots: Vec<PathBuf>,
-    out: PathBuf,
-    stepper: Option<Stepper>,
+    /// It has the folders and the stepper, which the replayer uses too.
+    tuner: Tuner,
     reading: watch::Receiver<Reading>,
-    job: Option<Job>,
+    job: Option<Worker>,
     breakpoints: watch::Sender<Vec<Breakpoint>>,
     /// Started when it is first needed.
     replayer: Option<Replayer>,
+    is_listing: bool,
+    is_surveying: bool,
 }
 
 /// A loop that this process runs.
-struct Job {
+struct Worker {
     pause: watch::Sender<bool>,
     cancel: oneshot::Sender<()>,
     interrupted: oneshot::Receiver<RunFolder>,
 }
 
 impl Background {
-    pub fn new(
-        messages: UnboundedSender<Message>,
-        mut roots: Vec<PathBuf>,
-        out: PathBuf,
-        reading: Reading,
-        stepper: Option<Stepper>,
-    ) -> Self {
+    pub fn new(messages: UnboundedSender<Message>, mut tuner: Tuner, reading: Reading) -> Self {
         let (requests, inbox) = mpsc::channel();
-        roots.push(out.clone());
+        tuner.roots.push(tuner.out.clone());
         let (picker, reading) = watch::channel(reading);
-        let watcher = Watcher::new(messages.clone(), roots.clone(), picker);
+        let watcher = Watcher::new(messages.clone(), tuner.roots.clone(), picker);
         thread::spawn(move || watcher.serve(&inbox));
         Self {
             messages,
             requests,
-            roots,
-            out,
-            stepper,
+            tuner,
             reading,
             job: None,
             breakpoints: watch::Sender::default(),
             replayer: None,
+            is_listing: false,
+            is_surveying: false,
         }
+    }
+
+    /// One survey runs at a time, and the next is of whatever is needed by then.
+    pub fn serve(&mut self, Needs { list, survey }: Needs) {
+        if std::mem::replace(&mut self.is_listing, list) != list {
+            drop(self.requests.send(Request::List(list)));
+        }
+        if let Some(trial) = survey.filter(|_| !self.is_surveying) {
+            self.is_surveying = true;
+            let messages = self.messages.clone();
+            thread::spawn(move || drop(messages.send(Message::Surveyed(Box::new(trial.survey())))));
+        }
+    }
+
+    pub fn hear(&mut self, message: &Message) {
+        self.is_surveying &= !matches!(message, Message::Surveyed(_));
     }
 
     pub fn follow(&self, followed: Box<Followed>) {
@@ -87,12 +98,7 @@ impl Background {
     }
 
     pub fn tune(&self, task: Task, path: PathBuf) {
-        let tuner = Tuner {
-            roots: self.roots.clone(),
-            out: self.out.clone(),
-            stepper: self.stepper.clone(),
-        };
-        tuner.spawn(
+        self.tuner.clone().spawn(
             task,
             path,
             self.reading.borrow().clone(),
@@ -118,8 +124,8 @@ impl Background {
         };
         let spawn = || {
             Replayer::spawn(
-                self.out.clone(),
-                self.stepper.clone(),
+                self.tuner.out.clone(),
+                self.tuner.stepper.clone(),
                 self.reading.clone(),
                 self.breakpoints.subscribe(),
                 report,
@@ -129,7 +135,7 @@ impl Background {
     }
 
     pub fn start(&mut self, settings: Settings, pace: Option<Duration>) {
-        let out = self.out.clone();
+        let out = self.tuner.out.clone();
         self.launch(async move || ops::start(settings, &out).await, pace);
     }
 
@@ -173,7 +179,7 @@ impl Background {
         let pause = watch::Sender::new(false);
         let (cancel, cancelled) = oneshot::channel();
         let (report, interrupted) = oneshot::channel();
-        self.job = Some(Job {
+        self.job = Some(Worker {
             pause: pause.clone(),
             cancel,
             interrupted,
@@ -235,7 +241,7 @@ impl Background {
 
     /// Returns the run that this interrupts, once its lock is released.
     pub async fn stop(self) -> Option<RunFolder> {
-        let Job {
+        let Worker {
             cancel,
             interrupted,
             ..

@@ -189,14 +189,13 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        let manual = include_str!("../../docs/workbench.md");
+        let mut page = "The footer of [the workbench](workbench.md) shows the keys that work just \
+                        then, and `:` lists every action.\n\n| key | action |\n| --- | --- |\n"
+            .to_owned();
         for binding in BINDINGS.iter().filter(|binding| !binding.keys.is_empty()) {
-            let row = format!(
-                "| `{}` | {} |",
-                binding.keys.replace(' ', "` `"),
-                binding.description
-            );
-            assert!(manual.contains(&row), "{row}");
+            let keys = binding.keys.replace(' ', "` `");
+            page += &format!("| `{keys}` | {} |\n", binding.description);
         }
+        crate::testing::assert_manual("keys.md", "Keys", &page);
     }
 }

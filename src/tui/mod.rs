@@ -92,7 +92,14 @@ pub async fn run(
     }: Options,
 ) -> Result<Option<RunFolder>> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut background = Background::new(sender.clone(), roots, out, reading, stepper);
+    let config = layers.as_ref().ok().and_then(Layers::file_path);
+    let tuner = tuner::Tuner {
+        roots,
+        out,
+        config,
+        stepper,
+    };
+    let mut background = Background::new(sender.clone(), tuner, reading);
     let mut terminal = terminal::Taken::new()?;
     let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
     let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
@@ -123,6 +130,7 @@ pub async fn run(
     let (mut events, mut signal) = (EventStream::new(), Box::pin(termination()));
     let (mut is_stale, mut next_frame) = (true, Instant::now());
     loop {
+        background.serve(app.needs());
         let message = tokio::select! {
             biased;
             () = &mut signal => break,
@@ -140,6 +148,7 @@ pub async fn run(
             Some(message) = messages.recv() => message,
         };
         is_stale = true;
+        background.hear(&message);
         match app.update(message) {
             None => {}
             Some(Effect::Quit) => break,

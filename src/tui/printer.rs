@@ -118,7 +118,10 @@ impl Printer {
     }
 
     pub fn what_if(&self, runs: &[Run], tuning: &Tuning, notes: &Notes) -> Printout {
-        self.print(false, |sheet| outcome::fill(sheet, runs, tuning, notes))
+        let all = WhatIf::of_each(runs, tuning);
+        self.print(false, |sheet| {
+            outcome::fill(sheet, runs, &all, tuning, notes)
+        })
     }
 
     pub fn sweep(&self, key: &str, runs: &[Run], points: &[SweepPoint]) -> Printout {

@@ -175,6 +175,49 @@ fn the_list_of_runs_shows_status_scores_and_cost() {
     );
 }
 
+#[tokio::test]
+async fn list_that_arrives_late_selects_the_open_run() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples");
+    let mut library = Library::new(vec![examples.into()]);
+    library.refresh(&Reading::default());
+    let mut run = demo(Language::English).await;
+    run.path = library.listings()[2].path.clone();
+    let mut app = open(&run, 1, 80, 24);
+    assert!(!app.needs().list);
+    press(&mut app, "7");
+    assert!(app.needs().list);
+    app.update(Message::Listed(library.listings()));
+    assert_eq!(
+        press(&mut app, "⏎"),
+        Some(Effect::Open(run.path, Purpose::Show))
+    );
+}
+
+#[tokio::test]
+async fn figures_for_all_runs_say_so_until_they_have_caught_up() {
+    let run = demo(Language::English).await;
+    let mut app = open(&run, 1, 120, 36);
+    press(&mut app, "5");
+    let other = Run {
+        id: "other".into(),
+        ..run.clone()
+    };
+    let loaded = Box::new(Ok(super::tuner::News::Loaded(vec![run.clone(), other])));
+    app.update(Message::Tuned(run.path, loaded, Default::default()));
+    assert!(app.needs().survey.is_none());
+
+    press(&mut app, "/Show all⏎⏎g");
+    let outdated = app.needs().survey.unwrap().survey();
+    press(&mut app, "←");
+    app.update(Message::Surveyed(Box::new(outdated)));
+    assert!(screen(&app).contains("all runs; updating…"));
+
+    let current = app.needs().survey.unwrap().survey();
+    app.update(Message::Surveyed(Box::new(current)));
+    assert!(app.needs().survey.is_none());
+    assert!(screen(&app).contains("of 2") && !screen(&app).contains("updating"));
+}
+
 #[test]
 fn the_other_loops_have_the_same_screens_under_their_own_titles() {
     for (example, keys) in [("fix", "←←2"), ("agent", ""), ("batch", "←←")] {

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::app::Message;
 use crate::analysis::Tuning;
-use crate::config::Layers;
+use crate::config::{LOOP_TOML, Layers};
 use crate::import::Reading;
 use crate::ops::replay::Stepper;
 use crate::ops::tune::{self, Means, Rejudged, Rejudging, Saving};
@@ -47,6 +47,8 @@ pub struct Proposal {
 pub struct Tuner {
     pub roots: Vec<PathBuf>,
     pub out: PathBuf,
+    /// The loop.toml that the workbench was started with, where that is not the usual one.
+    pub config: Option<PathBuf>,
     pub stepper: Option<Stepper>,
 }
 
@@ -72,7 +74,7 @@ impl Tuner {
         let open = || ops::open_run(path, reading).map(|(followed, _)| followed);
         let means = || {
             anyhow::Ok(Means {
-                layers: Layers::discover(None)?,
+                layers: Layers::discover(self.config.as_deref())?,
                 stepper: self.stepper.clone(),
                 out: self.out.clone(),
                 is_confirmed: true,
@@ -87,7 +89,8 @@ impl Tuner {
             Task::Preview(tuning) => {
                 let followed = open()?;
                 tune::check(&followed, &tuning)?;
-                let saving = Saving::new("loop.toml".as_ref(), &tuning, followed.run())?;
+                let file = self.config.as_deref().unwrap_or(LOOP_TOML.as_ref());
+                let saving = Saving::new(file, &tuning, followed.run())?;
                 News::Proposed(Proposal {
                     lines: Vec::new(),
                     task: Task::Save(saving),

@@ -16,12 +16,14 @@ use crate::run::{ChosenBy, FieldRole, Run};
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
-/// The list is read less often while a run is open, and never for more than a tenth of the time.
-const LIST_POLL: Duration = Duration::from_secs(1);
-const LIST_REST: u32 = 10;
+/// A list rests for this many times as long as it took to read: after a change, and after none.
+const LIST_REST: [u32; 2] = [10, 100];
+const LONGEST_REST: Duration = Duration::from_secs(5);
 const RUN_REST: u32 = 4;
 
 pub enum Request {
+    /// Whether the list is on screen. It is kept up to date only while it is.
+    List(bool),
     Follow(Box<Followed>),
     Open(PathBuf, Purpose),
     /// Our own run has written something, so there is no need to wait for the poll.
@@ -36,8 +38,10 @@ pub struct Watcher {
     library: Library,
     reading: watch::Sender<Reading>,
     followed: Option<Box<Followed>>,
-    /// Absent until the list has been read, and when it is to be read at once.
+    /// Absent while the list is not on screen.
     list_due: Option<Instant>,
+    /// Whether the workbench has the list as it was last read.
+    is_list_sent: bool,
 }
 
 impl Watcher {
@@ -52,6 +56,7 @@ impl Watcher {
             reading,
             followed: None,
             list_due: None,
+            is_list_sent: false,
         }
     }
 
@@ -59,15 +64,15 @@ impl Watcher {
     pub fn serve(mut self, inbox: &Receiver<Request>) {
         loop {
             self.refresh_list();
-            let handled = match inbox.recv_timeout(POLL) {
-                Ok(request) => self.handle(request),
-                Err(RecvTimeoutError::Timeout) => Ok(()),
+            let first = match inbox.recv_timeout(POLL) {
                 Err(RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
             };
-            for error in [handled, self.refresh_run()]
-                .into_iter()
-                .filter_map(Result::err)
-            {
+            // Requests to refresh may come faster than they are served, and one serves them all.
+            let requests = Vec::from_iter(first.into_iter().chain(inbox.try_iter()));
+            let mut outcomes = Vec::from_iter(requests.into_iter().map(|own| self.handle(own)));
+            outcomes.push(self.refresh_run());
+            for error in outcomes.into_iter().filter_map(Result::err) {
                 self.send(Message::Failed(format!("{error:#}")));
             }
         }
@@ -79,19 +84,20 @@ impl Watcher {
 
     fn refresh_list(&mut self) {
         let began = Instant::now();
-        if self.list_due.is_some_and(|due| began < due) {
+        if self.list_due.is_none_or(|due| began < due) {
             return;
         }
-        let reading = self.reading.borrow().clone();
-        if self.library.refresh(&reading) || self.list_due.is_none() {
+        self.read_list();
+        let rest = began.elapsed() * LIST_REST[usize::from(self.is_list_sent)];
+        self.list_due = Some(began + rest.min(LONGEST_REST));
+        if !std::mem::replace(&mut self.is_list_sent, true) {
             self.send(Message::Listed(self.library.listings()));
         }
-        let least = if self.followed.is_some() {
-            LIST_POLL
-        } else {
-            Duration::ZERO
-        };
-        self.list_due = Some(began + least.max(began.elapsed() * LIST_REST).min(5 * LIST_POLL));
+    }
+
+    fn read_list(&mut self) {
+        let reading = self.reading.borrow().clone();
+        self.is_list_sent &= !self.library.refresh(&reading);
     }
 
     fn refresh_run(&mut self) -> Result<()> {
@@ -102,7 +108,8 @@ impl Watcher {
         if followed.refresh()? {
             self.send(Message::Changed(Box::new(followed.run().clone())));
             self.diagnose(followed.run());
-            // A batch ends calls faster than anyone can read, and must not be slowed by showing them.
+            // A batch ends calls faster than anyone can read, and must not be slowed by showing
+            // them.
             std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
         }
         self.followed = Some(followed);
@@ -112,6 +119,7 @@ impl Watcher {
     fn handle(&mut self, request: Request) -> Result<()> {
         match request {
             Request::Refresh => {}
+            Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
                 let (followed, round) = ops::open_run(&path, &self.reading.borrow())?;
@@ -122,7 +130,6 @@ impl Watcher {
                 });
                 if purpose != Purpose::Mark {
                     self.follow(Box::new(followed));
-                    self.list_due = None;
                 }
             }
             Request::Pick(role, field) => {
@@ -135,7 +142,6 @@ impl Watcher {
                     .iter_mut()
                     .for_each(|followed| followed.read_with(&reading));
                 self.reading.send_replace(reading);
-                self.list_due = None;
             }
             Request::SaveFields => {
                 let file = self.reading.borrow().save_for(self.source()?.origin())?;
@@ -165,8 +171,9 @@ impl Watcher {
         self.followed = Some(followed);
     }
 
-    fn parent(&self, run: &Run) -> Option<Run> {
+    fn parent(&mut self, run: &Run) -> Option<Run> {
         let id = &run.forked_from()?.id;
+        self.read_list();
         let listings = self.library.listings();
         let parent = listings
             .iter()

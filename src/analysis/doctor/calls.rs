@@ -124,18 +124,22 @@ fn error_in_state(round: &Round) -> Option<(Spot, String)> {
             format!("its feedback is {}", quote(&gap.problem)),
         )
     });
-    let texts = round.report.iter().map(|own| ("its report is", own)).chain(
-        round
-            .docs
-            .iter()
-            .filter(|doc| {
-                round
-                    .finds
-                    .iter()
-                    .any(|find| find.fate.doc() == Some(doc.id))
-            })
-            .map(|doc| ("a doc is", &doc.text)),
-    );
+    let texts = round
+        .report
+        .iter()
+        .map(|own| ("its report is", own.as_str()))
+        .chain(
+            round
+                .docs
+                .iter()
+                .filter(|doc| {
+                    round
+                        .finds
+                        .iter()
+                        .any(|find| find.fate.doc() == Some(doc.id))
+                })
+                .map(|doc| ("a doc is", &*doc.text)),
+        );
     let text = texts
         .filter(|(_, text)| is_error(text))
         .map(|(what, text)| (Spot::Round, format!("{what} {}", quote(text))))

@@ -67,8 +67,8 @@ fn remedy(case: &Case, verdict: Option<Verdict>) -> &'static str {
              writer's prompt, and check that the prompt is not cut short.",
         ),
         Some(Verdict::FixedButFlagged) => case.advice(
-            "The fix is partial, or not accepted. Say in rubric.NAME.anchors what is enough; for a \
-             rule, see its [rules.NAME].",
+            "The fix is partial, or not accepted. Say in rubric.NAME.anchors what is enough; for \
+             a rule, see its [rules.NAME].",
             "The fix is partial, or not accepted. Say in its prompt what is enough, and show it \
              its last feedback.",
         ),

@@ -135,17 +135,15 @@ pub(super) fn lucky_pass(case: &Case) -> Result<Vec<Finding>, &'static str> {
         return Ok(Vec::new());
     };
     let passes = |round: &Round| {
-        round
-            .score()
-            .zip(case.threshold)
-            .is_some_and(|(score, threshold)| score >= threshold)
+        case.threshold
+            .is_some_and(|own| round.outcome().passes(own))
     };
     let is_low = case.threshold.map_or(
         *share < LOW
             && run
                 .scale
                 .is_some_and(|own| own.most() > 1.0 || *share > 0.0),
-        |_| !passes(last),
+        |_| !passes(last) && !last.outcome().blocked,
     );
     let ran_out_of_gaps = match run.status {
         Status::Finished { reason, .. } => reason == StopReason::NoGaps,

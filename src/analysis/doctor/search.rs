@@ -1,7 +1,7 @@
 //! Searching the same ground.
 
 use super::{Case, Finding, Spot, examples, quote};
-use crate::run::{FieldRole, Query, QueryResult, Round};
+use crate::run::{FieldRole, Query, Round};
 use crate::text::format::rounds;
 use crate::text::lexicon::Subject;
 
@@ -9,11 +9,6 @@ use crate::text::lexicon::Subject;
 const SAME: f64 = 0.75;
 /// How many earlier queries, the latest, each is compared with.
 const REMEMBERED: usize = 500;
-
-/// A search that failed deserves another try.
-fn was_answered(query: &Query) -> bool {
-    query.is_sent() && !matches!(query.result, QueryResult::Failed { .. })
-}
 
 pub(super) fn repeated_queries(case: &Case) -> Result<Vec<Finding>, &'static str> {
     case.needs(FieldRole::Queries)?;
@@ -23,7 +18,7 @@ pub(super) fn repeated_queries(case: &Case) -> Result<Vec<Finding>, &'static str
             .queries
             .iter()
             .enumerate()
-            .filter(|(_, query)| was_answered(query));
+            .filter(|(_, query)| query.was_answered());
         let own = Vec::from_iter(own.map(|(at, query)| {
             (
                 at,
@@ -90,7 +85,8 @@ pub(super) fn no_new_docs(case: &Case) -> Result<Vec<Finding>, &'static str> {
         .ok_or("docs")?;
     // A loop that is given its docs once, and never searches, is not at fault.
     let searched = |round: &Round| {
-        round.queries.iter().any(was_answered) || round.queries.iter().any(|query| !query.is_sent())
+        round.queries.iter().any(Query::was_answered)
+            || round.queries.iter().any(|query| !query.is_sent())
     };
     let is_dry =
         |round: &&&Round| searched(round) && !round.finds.iter().any(|find| find.fate.is_new());

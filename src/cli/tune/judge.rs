@@ -17,6 +17,7 @@ use crate::ops::record::Servers;
 use crate::ops::tune::{self, Means, Rejudging};
 use crate::run::Run;
 use crate::store::notes::{Label, Note, Notes};
+use crate::text::format::shell_word;
 use crate::tui::{self, Printer};
 
 #[derive(clap::Args)]
@@ -181,14 +182,13 @@ pub fn spot_check(all: &super::Args, runs: &[Run], tuning: &Tuning) -> Result<Ex
         .and_then(|run| Some((run, run.round(label_for(run)?.round)?.report.as_ref()?)))
     else {
         output::note(
-            "no spot check is due: one accepted run in five is offered. Your own loop's runs count \
-             as accepted only under --set stop.threshold=N",
+            "no spot check is due: one accepted run in five is offered. Your own loop's runs \
+             count as accepted only under --set stop.threshold=N",
         );
         return Ok(Exit::Yes);
     };
     output::print(report)?;
-    let path = run.path.to_string_lossy();
-    let path = shlex::try_quote(&path).unwrap_or_default();
+    let path = shell_word(&run.path.to_string_lossy());
     output::note(&format!(
         "score it from 0 to {}, with: loopscope tune {path} --label SCORE",
         run.scale().most()

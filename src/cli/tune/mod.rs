@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use self::sweep::Sweep;
 use super::mapping::MapFlags;
-use super::{Exit, json, output, show};
+use super::{Exit, json, output, paths};
 use crate::analysis::Tuning;
 use crate::analysis::what_if::WhatIf;
+use crate::config::LOOP_TOML;
 use crate::config::Layer;
 use crate::ops::{self, tune};
 use crate::run::Run;
@@ -90,7 +91,11 @@ impl Args {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let ((mut tuning, of_judge), reading) = (args.tuning()?, args.map.reading()?);
-    let runs = show::runs_to_analyse(&args.paths, &reading)?;
+    let mut runs = paths::runs_to_analyse(&args.paths, &reading)?;
+    // A sub-loop is counted in its parent.
+    if !runs.iter().all(Run::is_sub_loop) {
+        runs.retain(|run| !run.is_sub_loop());
+    }
     // A run that has only just begun has no dimensions to show, and its settings decide.
     if !args.apply {
         tuning.check_names(&runs)?;
@@ -144,7 +149,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             .find(|run| run.policy.is_some())
             .context("loop.toml does not steer your own loop; paste the values into its code")?;
         let saving = tune::Saving::new(
-            args.judge.config.as_deref().unwrap_or("loop.toml".as_ref()),
+            args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref()),
             &tuning,
             run,
         )?;

@@ -4,7 +4,7 @@ mod json;
 mod objects;
 mod python;
 
-pub use objects::{as_text, is_message, normalise};
+pub use objects::{as_key, is_message};
 
 use serde_json::Value;
 
@@ -84,6 +84,15 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     decoded
 }
 
+/// Gives objects their plain shape, and hides secrets.
+pub fn clean(mut value: Value, keeps_secrets: bool) -> Value {
+    objects::normalise(&mut value);
+    if !keeps_secrets {
+        text::secrets::hide_secrets(&mut value);
+    }
+    value
+}
+
 /// The object in a model's reply, which may have a fence or prose around it.
 pub fn json_within(text: &str) -> Option<Value> {
     json::values(text.get(text.find('{')?..=text.rfind('}')?)?)
@@ -121,10 +130,10 @@ mod tests {
             for bytes in [text.as_bytes(), &stray] {
                 let mut decoded = decode(bytes);
                 prop_assert!(!decoded.values.is_empty() || decoded.flaw.is_some());
-                decoded.values.iter_mut().for_each(normalise);
+                decoded.values.iter_mut().for_each(objects::normalise);
             }
             let mut printed = Value::from(text.clone());
-            normalise(&mut printed);
+            objects::normalise(&mut printed);
             prop_assert!(printed.is_object() || printed == text);
         }
 

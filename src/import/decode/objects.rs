@@ -33,7 +33,7 @@ fn normalise_at(value: &mut Value, depth: usize) {
 /// A value where only text can stand, as in the key of a map.
 ///
 /// It is cut short, since a key within a key doubles the backslashes at each level.
-pub fn as_text(value: &Value) -> String {
+pub fn as_key(value: &Value) -> String {
     let printed = || value.to_string().chars().take(MAX_PRINTED_CHARS).collect();
     value.as_str().map_or_else(printed, String::from)
 }

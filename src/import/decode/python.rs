@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         while !self.eat("}") {
             let key = self.value(depth + 1)?;
             self.eat(":").then_some(())?;
-            fields.insert(super::as_text(&key), self.value(depth + 1)?);
+            fields.insert(super::as_key(&key), self.value(depth + 1)?);
             self.eat(",");
         }
         Some(Value::Object(fields))

@@ -12,12 +12,11 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::decode::{Flaw, decode, normalise};
+use super::decode::{Flaw, clean, decode};
 use super::trace::{FileFacts, Trace};
 use super::{Mapping, Reading};
 use crate::file::{self, Limit};
 use crate::text;
-use crate::text::secrets::hide_secrets;
 
 /// How long after its last change an incomplete file counts as still being written.
 const WRITING_TIME: Duration = Duration::from_secs(10);
@@ -164,10 +163,7 @@ impl File {
             }
         };
         for value in &mut file.values {
-            normalise(value);
-            if !keeps_secrets {
-                hide_secrets(value);
-            }
+            *value = clean(value.take(), keeps_secrets);
         }
         file.is_being_written = is_fresh && flaw.as_ref().is_some_and(Flaw::is_incomplete);
         Self {

@@ -7,9 +7,13 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::msgpack::Sealed;
-use crate::import::decode::normalise;
+use crate::import::decode::clean;
 use crate::import::trace::FileFacts;
-use crate::text::secrets::hide_secrets;
+use crate::run::State;
+use crate::text::format::as_text;
+
+/// In the metadata, the channels that are kept only as writes.
+pub const DELTAS: &str = "counters_since_delta_snapshot";
 
 #[derive(Clone, Debug, Default)]
 pub struct Checkpoint {
@@ -21,7 +25,7 @@ pub struct Checkpoint {
     pub parent: Option<String>,
     pub metadata: Value,
     /// The user's channels alone.
-    pub state: Arc<Value>,
+    pub state: State,
     pub sealed: Option<Sealed>,
     pub at: Option<Timestamp>,
     /// The nodes that run next; absent where the format does not tell.
@@ -37,6 +41,7 @@ pub struct Write {
     /// Such as `~__pregel_pull, research`; empty in older databases.
     pub task_path: String,
     pub channel: String,
+    /// In a user's channel it is null, unless a state must be reconstructed from it.
     pub value: Result<Value, Sealed>,
 }
 
@@ -72,7 +77,7 @@ impl Checkpoint {
         let root = channels.remove("__root__");
         channels.retain(|channel, value| is_users(channel) && value != channel.as_str());
         Self {
-            state: Arc::new(clean(
+            state: State::from(clean(
                 root.unwrap_or(Value::Object(channels)),
                 keeps_secrets,
             )),
@@ -95,9 +100,7 @@ impl Checkpoint {
             .filter_map(Value::as_str);
         let named = |name: &str| match &config["configurable"][name] {
             Value::Null => String::new(),
-            other => other
-                .as_str()
-                .map_or_else(|| other.to_string(), String::from),
+            other => as_text(other),
         };
         Some(Self {
             thread: named("thread_id"),
@@ -105,11 +108,16 @@ impl Checkpoint {
             id: id(config)?,
             parent: part("parent_config", 5).and_then(id),
             metadata: part("metadata", 3).cloned().unwrap_or_default(),
-            state: Arc::new(values.clone()),
+            state: values.clone().into(),
             at: part("created_at", 4).and_then(|time| time.as_str()?.parse().ok()),
             next: Some(next.map(String::from).collect()),
             ..Self::default()
         })
+    }
+
+    /// Whether some of its state is to be had only from the writes that led to it.
+    pub fn is_partial(&self) -> bool {
+        self.sealed.is_some() || fields_of(&self.metadata[DELTAS]).next().is_some()
     }
 
     /// `input`, `loop`, `update` or `fork`.
@@ -182,13 +190,11 @@ impl Write {
     }
 }
 
-/// Gives objects their plain shape, and hides secrets.
-pub fn clean(mut value: Value, keeps_secrets: bool) -> Value {
-    normalise(&mut value);
-    if !keeps_secrets {
-        hide_secrets(&mut value);
-    }
-    value
+/// Cleans one field, whose name may be what marks it as a secret.
+pub fn clean_field(name: &str, value: Value, keeps_secrets: bool) -> Value {
+    let alone = Value::from_iter([(name, value)]);
+    let cleaned = fields(clean(alone, keeps_secrets));
+    cleaned.into_values().next().unwrap_or_default()
 }
 
 pub fn is_users(channel: &str) -> bool {
@@ -203,7 +209,7 @@ pub fn fields_of(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-fn fields(value: Value) -> Map<String, Value> {
+pub fn fields(value: Value) -> Map<String, Value> {
     match value {
         Value::Object(fields) => fields,
         _ => Map::new(),

@@ -4,30 +4,32 @@
 //! writer's last checkpoint. So SQLite gets the user's file only as immutable, which is right while
 //! there is no write-ahead log; while there is one, it gets a private copy of both.
 
+use crate::file::{self, head};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rusqlite::{Connection, OpenFlags, Row};
+use rayon::prelude::*;
+use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use super::checkpoint::{Checkpoint, Write, clean};
-use super::msgpack::{self, Sealed};
-use crate::text::secrets::by_shape;
+use super::checkpoint::Checkpoint;
+use super::msgpack::Sealed;
+use super::rows::{self, Key};
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// It holds the salts, which change when the log starts over.
 const LOG_HEADER: u64 = 32;
 const COPY: &str = "copy.sqlite";
 const ATTEMPTS: usize = 5;
+/// Fewer checkpoints are not worth a connection of their own.
+const LEAST_SHARE: usize = 64;
 
 /// The length and the time of a file.
 type Stamp = Option<(u64, SystemTime)>;
-/// Thread, namespace and id.
-type Key = (String, String, String);
 
 pub struct Database {
     path: PathBuf,
@@ -65,16 +67,17 @@ impl Database {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
             self.read_at = Some(stamps);
             outcome = self
-                .connect(!header.is_empty())
-                .and_then(|(connection, _copy)| self.load(connection));
+                .readable(!header.is_empty())
+                .and_then(|(address, _copy)| self.load(&address));
             // A log that has only grown does no harm: SQLite ignores a torn end.
             if stamp(&self.path) == stamps[0] && head(&log_of(&self.path), LOG_HEADER) == header {
                 break;
             }
             self.read_at = None;
             self.checkpoints.clear();
+            outcome = Err(anyhow!("kept changing while it was read; try again"));
         }
-        outcome?;
+        outcome.inspect_err(|_| self.checkpoints.clear())?;
         let all = || self.checkpoints.values();
         ensure!(
             self.checkpoints.is_empty()
@@ -89,9 +92,8 @@ impl Database {
         [stamp(&self.path), stamp(&log_of(&self.path))]
     }
 
-    /// The copy, which has any secrets in clear, is deleted when its folder is dropped.
-    fn connect(&self, has_log: bool) -> Result<(Connection, Option<TempDir>)> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    /// What SQLite is to open. A copy has any secrets in clear, and is deleted with its folder.
+    fn readable(&self, has_log: bool) -> Result<(PathBuf, Option<TempDir>)> {
         let copy = has_log.then(|| self.copy()).transpose();
         let copy = copy.context("cannot be copied to the temporary folder to be read")?;
         let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
@@ -100,10 +102,7 @@ impl Database {
             .map_or(format!("{address}?immutable=1").into(), |own| {
                 own.path().join(COPY)
             });
-        Ok((
-            Connection::open_with_flags(path, flags).context("cannot be opened")?,
-            copy,
-        ))
+        Ok((path, copy))
     }
 
     fn copy(&self) -> std::io::Result<TempDir> {
@@ -113,14 +112,14 @@ impl Database {
             (self.path.clone(), copy.clone()),
             (log_of(&self.path), log_of(&copy)),
         ] {
-            std::io::copy(&mut File::open(from)?, &mut File::create(to)?)?;
+            std::io::copy(&mut file::open(&from)?, &mut File::create(to)?)?;
         }
         Ok(folder)
     }
 
-    /// A checkpoint never changes, and nor do its writes once it has a child.
-    fn load(&mut self, connection: Connection) -> Result<()> {
+    fn load(&mut self, address: &Path) -> Result<()> {
         const DAMAGED: &str = "cannot be read as a LangGraph database";
+        let connection = connect(address).context("cannot be opened")?;
         if !connection
             .table_exists(None, "checkpoints")
             .context(DAMAGED)?
@@ -130,81 +129,43 @@ impl Database {
                  holds what LangGraph wrote last; otherwise give the file that SqliteSaver writes"
             );
         }
-        self.load_rows(&connection).context(DAMAGED)
+        self.load_rows(&connection, address).context(DAMAGED)
     }
 
-    fn load_rows(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        const KEY: &str = "thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3";
-        let mut keys = connection
-            .prepare("SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoints")?;
-        let keys: HashSet<Key> = keys
-            .query_map([], |row| row.try_into())?
-            .collect::<Result<_, _>>()?;
-        let parent = |((thread, namespace, _), own): (&Key, &Checkpoint)| {
-            Some((thread.clone(), namespace.clone(), own.parent.clone()?))
-        };
+    /// A checkpoint never changes, and nor do its writes once it has a child.
+    fn load_rows(&mut self, connection: &Connection, address: &Path) -> rusqlite::Result<()> {
+        let mut keys = rows::keys(connection)?;
+        let present: HashSet<&Key> = keys.iter().collect();
         let settled: HashSet<Key> = self.checkpoints.iter().filter_map(parent).collect();
         self.checkpoints
-            .retain(|key, _| keys.contains(key) && settled.contains(key));
+            .retain(|key, _| present.contains(key) && settled.contains(key));
+        keys.retain(|key| !self.checkpoints.contains_key(key));
 
-        let mut rows = connection.prepare(&format!("SELECT * FROM checkpoints WHERE {KEY}"))?;
-        let mut writes = connection.prepare(&format!(
-            "SELECT * FROM writes WHERE {KEY} ORDER BY task_id, idx"
-        ))?;
-        for key in keys {
-            if self.checkpoints.contains_key(&key) {
-                continue;
+        let share = keys.len().div_ceil(rayon::current_num_threads());
+        let read = |keys| rows::checkpoints(&connect(address)?, keys, self.keeps_secrets);
+        let shares = keys.par_chunks(share.max(LEAST_SHARE)).map(read);
+        let shares: Vec<_> = shares.collect::<Result<_, _>>()?;
+        let new = Vec::from_iter(keys.into_iter().zip(shares.into_iter().flatten()));
+
+        let partial = new.iter().filter(|(_, own)| own.is_partial());
+        let needed = Vec::from_iter(partial.filter_map(|(key, own)| parent((key, own))));
+        self.checkpoints.extend(new);
+        for key in needed {
+            if let Some(parent) = self.checkpoints.get_mut(&key) {
+                parent.writes = rows::writes(connection, &key, true, self.keeps_secrets)?;
             }
-            let mut own = rows.query_row((&key.0, &key.1, &key.2), |row| {
-                checkpoint(row, self.keeps_secrets)
-            })?;
-            own.writes = writes
-                .query_map((&key.0, &key.1, &key.2), write)?
-                .collect::<Result<_, _>>()?;
-            own.writes.sort_by(|a, b| a.task_path.cmp(&b.task_path));
-            self.checkpoints.insert(key, own);
         }
         Ok(())
     }
 }
 
-fn checkpoint(row: &Row, keeps_secrets: bool) -> rusqlite::Result<Checkpoint> {
-    let bare = Checkpoint {
-        thread: by_shape(&row.get::<_, String>("thread_id")?).into_owned(),
-        namespace: row.get("checkpoint_ns")?,
-        id: row.get("checkpoint_id")?,
-        parent: row.get("parent_checkpoint_id")?,
-        metadata: clean(
-            msgpack::value("json", blob(row, "metadata")?).unwrap_or_default(),
-            false,
-        ),
-        ..Checkpoint::default()
-    };
-    Ok(bare.with_blob(
-        msgpack::value(&kind(row)?, blob(row, "checkpoint")?),
-        keeps_secrets,
-    ))
+fn parent(((thread, namespace, _), own): (&Key, &Checkpoint)) -> Option<Key> {
+    Some((thread.clone(), namespace.clone(), own.parent.clone()?))
 }
 
-fn write(row: &Row) -> rusqlite::Result<Write> {
-    let channel: String = row.get("channel")?;
-    // The name of the channel is what marks some values as secrets.
-    let named = |value| clean(serde_json::json!({ &channel: value }), false)[&channel].take();
-    Ok(Write {
-        task_path: row.get("task_path").unwrap_or_default(),
-        value: msgpack::value(&kind(row)?, blob(row, "value")?).map(named),
-        channel,
-    })
-}
-
-fn kind(row: &Row) -> rusqlite::Result<String> {
-    Ok(row
-        .get::<_, Option<String>>("type")?
-        .unwrap_or("json".to_owned()))
-}
-
-fn blob<'a>(row: &'a Row, column: &str) -> rusqlite::Result<&'a [u8]> {
-    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
+fn connect(address: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Connection::open_with_flags(address, flags)
 }
 
 fn private_folder() -> std::io::Result<TempDir> {
@@ -223,11 +184,4 @@ fn log_of(database: &Path) -> PathBuf {
 fn stamp(path: &Path) -> Stamp {
     let facts = path.metadata().ok()?;
     Some((facts.len(), facts.modified().ok()?))
-}
-
-/// Empty where the file cannot be read.
-fn head(path: &Path, length: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    drop(File::open(path).and_then(|file| file.take(length).read_to_end(&mut bytes)));
-    bytes
 }

@@ -1,8 +1,10 @@
 //! LangGraph's checkpoints, from its SQLite database or from what its API returns.
 
+mod channels;
 mod checkpoint;
 mod database;
 mod msgpack;
+mod rows;
 mod stream;
 mod threads;
 

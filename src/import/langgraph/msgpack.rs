@@ -3,7 +3,7 @@
 use rmpv::ValueRef;
 use serde_json::{Value, json};
 
-use crate::import::decode::{as_text, decode};
+use crate::import::decode::{as_key, decode};
 use crate::text::secrets::HIDDEN;
 
 /// Extensions are msgpack within msgpack, so the reader's own limit does not cover them.
@@ -34,7 +34,12 @@ pub fn value(kind: &str, blob: &[u8]) -> Result<Value, Sealed> {
 }
 
 fn unpack(mut blob: &[u8], depth: usize) -> Option<Value> {
-    let packed = rmpv::decode::read_value_ref_with_max_depth(&mut blob, 2 * MAX_DEPTH).ok()?;
+    take(&mut blob, depth)
+}
+
+/// The first value of `blob`, which lies `depth` levels deep.
+pub fn take(blob: &mut &[u8], depth: usize) -> Option<Value> {
+    let packed = rmpv::decode::read_value_ref_with_max_depth(blob, 2 * MAX_DEPTH).ok()?;
     convert(&packed, depth)
 }
 
@@ -47,12 +52,15 @@ fn convert(packed: &ValueRef, depth: usize) -> Option<Value> {
         ValueRef::Integer(n) => n.as_i64().map_or(n.as_u64().into(), Value::from),
         ValueRef::F32(n) => float((*n).into()),
         ValueRef::F64(n) => float(*n),
-        ValueRef::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
+        ValueRef::String(text) => text.as_str().map_or_else(
+            || String::from_utf8_lossy(text.as_bytes()).into(),
+            Value::from,
+        ),
         ValueRef::Binary(blob) => bytes(blob),
         ValueRef::Array(items) => items.iter().map(inner).collect::<Option<_>>()?,
         ValueRef::Map(entries) => {
             let entry = |(key, value): &(ValueRef, ValueRef)| {
-                let key = as_text(&convert(key, depth + 1)?);
+                let key = as_key(&convert(key, depth + 1)?);
                 Some((key, convert(value, depth + 1)?))
             };
             Value::Object(entries.iter().map(entry).collect::<Option<_>>()?)
@@ -71,7 +79,7 @@ fn extension(code: i8, mut payload: Value) -> Value {
         6 => format!(
             "‹array of {}, shape {}›",
             payload[0].as_str().unwrap_or("?"),
-            as_text(&payload[1])
+            as_key(&payload[1])
         )
         .into(),
         7 => payload,
@@ -82,7 +90,7 @@ fn extension(code: i8, mut payload: Value) -> Value {
 
 fn object(code: i8, class: &str, arguments: Value) -> Value {
     let parts = arguments.as_array().into_iter().flatten();
-    let parts = parts.map(as_text);
+    let parts = parts.map(as_key);
     match (code, class) {
         (_, "SecretStr" | "SecretBytes") => HIDDEN.into(),
         (_, "Send") => json!({ "node": arguments[0], "arg": arguments[1] }),

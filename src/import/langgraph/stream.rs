@@ -1,12 +1,11 @@
 //! A log of what `graph.stream` yields, in any of its modes.
 
-use std::sync::Arc;
-
 use serde_json::{Map, Value};
 
 use super::Checkpoint;
 use super::checkpoint::fields_of;
 use crate::import::trace::{Cause, Frame, Trace};
+use crate::run::State;
 use crate::text::preview;
 
 const MODES: [&str; 7] = [
@@ -141,7 +140,7 @@ pub fn fold(items: impl Iterator<Item = Item>) -> Trace {
                 is_estimate = true;
             }
             (Item::State(state) | Item::Input(state), Some(last)) if is_estimate => {
-                (last.state, is_estimate, has_states) = (Arc::new(state), false, true);
+                (last.state, is_estimate, has_states) = (state.into(), false, true);
             }
             (Item::State(state), _) | (Item::Input(state), None) => {
                 trace.frames.push(Frame {
@@ -172,11 +171,11 @@ pub fn fold(items: impl Iterator<Item = Item>) -> Trace {
     trace
 }
 
-fn applied(before: &Value, mut updates: Map<String, Value>) -> Option<Frame> {
+fn applied(before: &State, mut updates: Map<String, Value>) -> Option<Frame> {
     updates.retain(|node, _| !node.starts_with("__"));
     let node = Vec::from_iter(updates.keys().map(String::as_str)).join(" + ");
     let written = || updates.values().flat_map(fields_of);
-    let fields = fields_of(before).chain(written());
+    let fields = before.fields().chain(written());
     let state = fields
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();

@@ -1,14 +1,13 @@
 //! Checkpoints as traces: one for each branch of each thread, and for each subgraph that loops.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::checkpoint::{Checkpoint, fields_of, is_users};
+use super::checkpoint::{Checkpoint, DELTAS, fields, fields_of, is_users};
 use super::msgpack::Sealed;
 use crate::import::trace::{Branch, Cause, Frame, Trace};
-use crate::run::Standing;
+use crate::run::{Standing, State};
 use crate::text::preview;
 
 /// LangGraph's own metadata; the rest is from the user's config.
@@ -22,7 +21,6 @@ const BOOKKEEPING: [&str; 8] = [
     "checkpoint_ns",
     DELTAS,
 ];
-const DELTAS: &str = "counters_since_delta_snapshot";
 
 /// The traces of one graph in one thread go together, since they have the same fields.
 pub fn traces<'a>(checkpoints: impl Iterator<Item = &'a Checkpoint>) -> Vec<Vec<Trace>> {
@@ -164,10 +162,11 @@ fn reconstruct(
         .map(|frame| frame.state.clone())
         .unwrap_or_default();
     let writes = || parent.into_iter().flat_map(Checkpoint::task_writes);
+    let copy = |state: &State| fields(state.without(|_| false));
     let mut state = None;
     let mut warnings = Vec::new();
     if let Some(sealed) = checkpoint.sealed {
-        let fields = state.insert(before.as_object().cloned().unwrap_or_default());
+        let fields = state.insert(copy(&before));
         for write in writes().filter(|write| is_users(&write.channel)) {
             let value = write
                 .value
@@ -186,8 +185,7 @@ fn reconstruct(
         ));
     }
     for (channel, _) in fields_of(&checkpoint.metadata[DELTAS]) {
-        let fields =
-            state.get_or_insert_with(|| frame.state.as_object().cloned().unwrap_or_default());
+        let fields = state.get_or_insert_with(|| copy(&frame.state));
         let own = writes().filter(|write| write.channel == *channel);
         let mut items = before[channel].as_array().cloned().unwrap_or_default();
         for value in own.filter_map(|write| write.value.as_ref().ok()) {
@@ -204,7 +202,7 @@ fn reconstruct(
         ));
     }
     if let Some(fields) = state {
-        frame.state = Arc::new(Value::Object(fields));
+        frame.state = Value::Object(fields).into();
     }
     warnings.retain(|warning| !trace.warnings.contains(warning));
     trace.warnings.extend(warnings);

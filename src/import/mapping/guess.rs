@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::path::sampled_paths;
 use super::vocabulary::{Suits, is_list_of_verdicts, is_settings, is_total, suits};
 use super::{Choice, FieldPath, Mapping, OUTER, field_paths, spelling};
 use crate::import::roles;
@@ -160,6 +161,12 @@ impl Fields {
         })
     }
 
+    /// Whether `role` has a field apart from the report's. Gaps may be in the same messages.
+    pub fn has_own(&self, role: FieldRole) -> bool {
+        self.path(role)
+            .is_some_and(|own| Some(own) != self.path(Report))
+    }
+
     /// The state's own count of rounds.
     pub fn counter(&self, frame: &Frame) -> Option<u32> {
         roles::counter(self.get(Round, frame)?.as_ref())
@@ -178,10 +185,11 @@ impl<'a> Survey<'a> {
         let mut fields: IndexMap<_, Values> = IndexMap::new();
         for (at, frame) in frames.iter().enumerate() {
             let replies = field_paths(&frame.replies, |_| false);
-            for (path, value) in field_paths(&frame.state, is_list_of_verdicts)
-                .into_iter()
-                .chain(replies)
-            {
+            let own = match at + 1 == frames.len() {
+                true => field_paths(&frame.state, is_list_of_verdicts),
+                false => sampled_paths(&frame.state, is_list_of_verdicts),
+            };
+            for (path, value) in own.into_iter().chain(replies) {
                 fields.entry(path).or_default().push((at, value));
             }
         }

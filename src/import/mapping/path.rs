@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::import::decode::json_within;
+use crate::run::{SharedField, State};
 
 /// Further down there are the parts of things, not the things of a round.
 const MAX_DEPTH: usize = 4;
@@ -54,8 +55,12 @@ impl FieldPath {
     }
 
     /// A key that meets a list is looked up in each item. Null counts as absent.
-    pub fn get<'a>(&self, state: &'a Value) -> Option<Cow<'a, Value>> {
-        get(&self.0, state)
+    pub fn get<'a>(&self, state: &'a State) -> Option<Cow<'a, Value>> {
+        match (state, self.first_key()) {
+            (State::Whole(value), _) => get(&self.0, value),
+            (_, None | Some("*")) => Some(Cow::Owned(get(&self.0, &state.value())?.into_owned())),
+            _ => get_in_object(&self.0, |name| state.get(name), state.names()),
+        }
     }
 
     /// Unless the way leads through a list.
@@ -85,13 +90,7 @@ fn get<'a>(keys: &[String], value: &'a Value) -> Option<Cow<'a, Value>> {
     };
     match (value, key.parse::<isize>()) {
         (Value::Object(fields), _) if key == "*" => each(rest, &mut fields.values()),
-        (Value::Object(fields), _) => {
-            // A key may itself have dots in it.
-            let exact = (1..=keys.len()).find_map(|n| Some((fields.get(&keys[..n].join("."))?, n)));
-            let any_case = || fields.iter().find(|(own, _)| own.eq_ignore_ascii_case(key));
-            let (field, used) = exact.or_else(|| Some((any_case()?.1, 1)))?;
-            get(&keys[used..], field)
-        }
+        (Value::Object(fields), _) => get_in_object(keys, |name| fields.get(name), fields.keys()),
         (Value::Array(items), Ok(index)) => {
             let start = if index < 0 { items.len() } else { 0 };
             get(rest, items.get(start.checked_add_signed(index)?)?)
@@ -106,6 +105,19 @@ fn get<'a>(keys: &[String], value: &'a Value) -> Option<Cow<'a, Value>> {
     }
 }
 
+fn get_in_object<'a>(
+    keys: &[String],
+    named: impl Fn(&str) -> Option<&'a Value>,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Option<Cow<'a, Value>> {
+    // A key may itself have dots in it.
+    let exact = (1..=keys.len()).find_map(|n| Some((named(&keys[..n].join("."))?, n)));
+    let key = keys.first()?;
+    let mut any_case = || names.find(|own| own.eq_ignore_ascii_case(key));
+    let (field, used) = exact.or_else(|| Some((named(any_case()?)?, 1)))?;
+    get(&keys[used..], field)
+}
+
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.join("."))
@@ -113,8 +125,28 @@ impl fmt::Display for FieldPath {
 }
 
 /// Every field of `state`, outer ones first. It goes into the last item of a list that `enters`.
-pub fn field_paths(state: &Value, enters: impl Fn(&str) -> bool) -> Vec<(FieldPath, &Value)> {
-    let mut found = vec![(FieldPath::default(), state)];
+pub fn field_paths(state: &State, enters: impl Fn(&str) -> bool) -> Vec<(FieldPath, &Value)> {
+    paths(state, SharedField::value, enters)
+}
+
+/// The same with only a sample of each shared list, which saves copying it.
+pub fn sampled_paths(state: &State, enters: impl Fn(&str) -> bool) -> Vec<(FieldPath, &Value)> {
+    paths(state, SharedField::sample, enters)
+}
+
+fn paths(
+    state: &State,
+    read: fn(&SharedField) -> &Value,
+    enters: impl Fn(&str) -> bool,
+) -> Vec<(FieldPath, &Value)> {
+    let root = FieldPath::default();
+    let mut found = match state {
+        State::Whole(value) => vec![(root, &**value)],
+        State::Shared(fields) if fields.len() > MAX_KEYS => Vec::new(),
+        State::Shared(fields) => {
+            Vec::from_iter(fields.iter().map(|(key, own)| (root.join(key), read(own))))
+        }
+    };
     let mut next = 0;
     while let Some((path, value)) = found.get(next).cloned() {
         next += 1;
@@ -132,7 +164,8 @@ pub fn field_paths(state: &Value, enters: impl Fn(&str) -> bool) -> Vec<(FieldPa
                 .map(|(key, field)| (path.join(key), field)),
         );
     }
-    found.split_off(1)
+    found.retain(|(path, _)| !path.0.is_empty());
+    found
 }
 
 #[cfg(test)]
@@ -143,11 +176,14 @@ mod tests {
 
     #[test]
     fn paths_reach_into_objects_lists_and_saved_replies() {
-        let state = json!({
-            "runs": [{ "n": 1 }, { "n": 2 }],
+        let whole = State::from(json!({ "runs": [{ "n": 1 }, { "n": 2 }],
             "a.b": { "C": 3 },
             "reply": "```json\n{\"score\": 7}\n```",
-        });
+        }));
+        let fields = whole
+            .fields()
+            .map(|(name, own)| (name.clone(), SharedField::Plain(own.clone()).into()));
+        let shared = State::Shared(std::sync::Arc::new(fields.collect()));
         for (path, expected) in [
             ("runs.n", Some(json!([1, 2]))),
             ("runs[*].n", Some(json!([1, 2]))),
@@ -155,13 +191,17 @@ mod tests {
             ("runs.-1.n", Some(json!(2))),
             ("runs.-3.n", None),
             ("a.b.c", Some(json!(3))),
+            ("RUNS.0.n", Some(json!(1))),
+            ("*.C", Some(json!([3]))),
             ("reply.score", Some(json!(7))),
         ] {
-            assert_eq!(
-                FieldPath::parse(path).get(&state).map(Cow::into_owned),
-                expected,
-                "{path}"
-            );
+            for state in [&whole, &shared] {
+                assert_eq!(
+                    FieldPath::parse(path).get(state).map(Cow::into_owned),
+                    expected,
+                    "{path}"
+                );
+            }
         }
     }
 }

@@ -37,11 +37,7 @@ pub fn docs(value: &Value) -> Vec<Doc> {
                 .first()
                 .map_or("", |url| url)
                 .to_owned();
-            let text = if text.trim() == url {
-                String::new()
-            } else {
-                text.clone()
-            };
+            let text = if text.trim() == url { "" } else { text }.into();
             vec![titled(Doc {
                 url,
                 text,
@@ -56,7 +52,9 @@ pub fn docs(value: &Value) -> Vec<Doc> {
         {
             vec![doc(value)]
         }
-        Value::Object(_) if field(value, "results").is_some() => docs(&value["results"]),
+        Value::Object(_) if field(value, "results").is_some() => {
+            field(value, "results").map(docs).unwrap_or_default()
+        }
         Value::Object(by_key) => {
             let keyed = |(key, own): (&String, &Value)| {
                 let found = docs(own);
@@ -88,14 +86,14 @@ fn doc(value: &Value) -> Doc {
         label: id.map(preview),
         url: text(ADDRESS).unwrap_or_default(),
         title: text(TITLE).unwrap_or_default(),
-        text: text(TEXT).unwrap_or_default(),
+        text: text(TEXT).unwrap_or_default().into(),
         summary: text("summary description 摘要").unwrap_or_default(),
         ..Doc::default()
     })
 }
 
 fn titled(doc: Doc) -> Doc {
-    let first = [&doc.title, &doc.text, &doc.url]
+    let first = [&*doc.title, &doc.text, &doc.url]
         .into_iter()
         .find(|text| !text.is_empty());
     let line = first

@@ -71,12 +71,7 @@ struct Involvement {
 
 impl Evaluators {
     pub fn of(traces: &[Trace], fields: &Fields) -> Self {
-        // Where the gaps are in the same messages as the report, every node writes them.
-        let has_field = |role: &FieldRole| {
-            fields
-                .path(*role)
-                .is_some_and(|own| Some(own) != fields.path(Report))
-        };
+        let has_field = |role: &FieldRole| fields.has_own(*role);
         let judge = VERDICT
             .into_iter()
             .find(has_field)
@@ -263,12 +258,7 @@ fn by_cycle(trace: &Trace, first: usize, fields: &Fields) -> Vec<Span> {
         .skip(1);
     let mut spans = ending_at(first, returns.chain([frames.len()]).map(|at| at - 1));
     // Any verdict in the state is then the one that it started with.
-    let is_own_field = |role: &FieldRole| {
-        fields
-            .path(*role)
-            .is_some_and(|own| Some(own) != fields.path(Report))
-    };
-    let has_stale_verdict = first > 0 && VERDICT.iter().any(is_own_field);
+    let has_stale_verdict = first > 0 && VERDICT.iter().any(|role| fields.has_own(*role));
     for span in &mut spans {
         span.is_judged = !has_stale_verdict;
     }

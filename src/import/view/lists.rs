@@ -1,6 +1,8 @@
 //! A round's own queries, docs and gaps, and how they follow from the round before.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::Value;
@@ -137,10 +139,12 @@ pub fn gaps(cut: &Cut, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
     // A field that is there and null has been cleared.
     let is_cleared = || {
         let path = cut.fields.path(Gaps)?;
-        path.parent()
-            .get(&cut.trace.frames[span.close].state)?
-            .get(path.name())
-            .map(|_| Cow::default())
+        let state = &cut.trace.frames[span.close].state;
+        let is_there = match path.keys() {
+            [name] => state.get(name).is_some(),
+            _ => path.parent().get(state)?.get(path.name()).is_some(),
+        };
+        is_there.then(Cow::default)
     };
     let list = cut
         .value(Gaps, span)
@@ -157,16 +161,39 @@ pub fn gaps(cut: &Cut, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
     Some(roles::gaps(&own))
 }
 
-/// Absent where the state has no field for them.
-pub fn docs(cut: &Cut, span: &Span) -> Option<Vec<Doc>> {
-    cut.fields.path(Docs)?;
-    Some(match cut.trace.is_events {
-        true => cut
-            .values(Docs, span)
-            .flat_map(|found| roles::docs(&found))
-            .collect(),
-        false => roles::docs(&cut.value(Docs, span).unwrap_or_default()),
-    })
+/// The items of the list of docs that was read last, with what each came to.
+#[derive(Default)]
+pub struct Held<'a>(Vec<(&'a Arc<Value>, Vec<Doc>)>);
+
+impl<'a> Held<'a> {
+    /// Absent where the state has no field for them.
+    pub fn docs(&mut self, cut: &Cut<'a>, span: &Span) -> Option<Vec<Doc>> {
+        let shared = match cut.fields.paths(Docs) {
+            [] => return None,
+            [path] if path.keys().len() == 1 => {
+                cut.trace.frames[span.close].state.shared_items(path.name())
+            }
+            _ => None,
+        };
+        Some(match shared {
+            _ if cut.trace.is_events => cut
+                .values(Docs, span)
+                .flat_map(|own| roles::docs(&own))
+                .collect(),
+            Some(items) => self.read(items),
+            None => roles::docs(&cut.value(Docs, span).unwrap_or_default()),
+        })
+    }
+
+    /// A round keeps most docs of the one before it, in their order, and those are not read again.
+    fn read(&mut self, items: &'a [Arc<Value>]) -> Vec<Doc> {
+        let mut old = std::mem::take(&mut self.0).into_iter();
+        self.0.extend(items.iter().map(|item| {
+            old.find(|(own, _)| Arc::ptr_eq(own, item))
+                .unwrap_or_else(|| (item, roles::docs(item)))
+        }));
+        self.0.iter().flat_map(|(_, docs)| docs).cloned().collect()
+    }
 }
 
 /// Numbers the gaps, ties queries to the gaps that they are for, and says which docs came and went.
@@ -197,9 +224,7 @@ pub fn link(round: &mut Round, previous: Option<&Round>, goal: &str, gaps_raised
     }
     let held = previous.map_or(&[][..], |previous| &previous.docs);
     let only_in = |own: &[Doc], other: &[Doc], fate: fn(u32) -> Fate| {
-        let other = std::collections::HashSet::<_>::from_iter(
-            other.iter().map(|doc| (&doc.url, &doc.text)),
-        );
+        let other = BTreeSet::from_iter(other.iter().map(|doc| (&doc.url, &doc.text)));
         let find = |doc: &Doc| Find {
             url: doc.url.clone(),
             title: doc.title.clone(),

@@ -11,12 +11,15 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::evaluation::Scoring;
+use self::lists::Held;
 use super::Origin;
 use super::mapping::{Fields, Mapping, is_list_of_drafts};
 use super::roles;
 use super::rounds::{self, Span};
 use super::trace::{Frame, Trace};
-use crate::run::{ChosenBy, Evaluation, Field, FieldRole, Parent, Round, Run, Status};
+use crate::run::{
+    ChosenBy, Evaluation, Field, FieldRole, Parent, Round, Run, State, Status, best_judged,
+};
 use crate::text::{self, preview, references};
 
 /// A trace and its rounds, with the means to read their fields.
@@ -114,9 +117,9 @@ impl Reader {
             .rev()
             .find_map(|frame| cut.fields.get(FieldRole::Goal, frame));
         let goal = goal.map(|goal| preview(&goal));
-        let mut gaps_raised = 0;
+        let (mut gaps_raised, mut held) = (0, Held::default());
         for at in 0..cut.spans.len() {
-            let mut round = self.round(cut, at);
+            let mut round = self.round(cut, at, &mut held);
             lists::link(
                 &mut round,
                 rounds.last().map(|own| &**own),
@@ -143,9 +146,6 @@ impl Reader {
             )
         };
         let name = origin.name(&trace.key);
-        let scored = rounds
-            .iter()
-            .filter_map(|round| Some((round.number, round.score()?)));
         let start = cut
             .spans
             .first()
@@ -160,9 +160,7 @@ impl Reader {
             name,
             status: Status::Elsewhere(trace.standing.clone()),
             parent: parent(cut, origin),
-            best_round: scored
-                .reduce(|best, next| if next.1 > best.1 { next } else { best })
-                .map(|best| best.0),
+            best_round: best_judged(&rounds, None),
             scale: self.scoring.scale,
             setup: trace.details.clone(),
             warnings: trace
@@ -180,7 +178,7 @@ impl Reader {
         }
     }
 
-    fn round(&self, cut: &Cut, at: usize) -> Round {
+    fn round<'a>(&self, cut: &Cut<'a>, at: usize, held: &mut Held<'a>) -> Round {
         let span = &cut.spans[at];
         let is_running = |role| self.running.contains(&role);
         let report = report(cut, span);
@@ -189,30 +187,22 @@ impl Reader {
             .map(references::listed)
             .unwrap_or_default();
         let steps = steps::of(cut, span);
-        let last = steps.last().and_then(|step| step.state.as_deref());
-        let mut other_state = last.cloned().unwrap_or_default();
-        // A field that is read in part, or not at all in this round, must still show somewhere.
-        let shown = FieldRole::ALL
-            .into_iter()
-            .filter(|role| ![FieldRole::Goal, FieldRole::Tokens].contains(role));
-        shown
-            .flat_map(|role| cut.fields.paths(role))
-            .for_each(|path| path.remove(&mut other_state));
+        let last = steps.last().and_then(|step| step.state.as_ref());
         let files = cut.trace.frames[span.frames.clone()]
             .iter()
             .filter_map(|frame| frame.file.as_ref());
         Round {
             number: span.number,
             queries: lists::queries(cut, at, is_running(FieldRole::Queries)),
-            docs: roles::numbered(lists::docs(cut, span), &listed),
+            docs: roles::numbered(held.docs(cut, span), &listed),
             report,
             evaluation: self.scoring.evaluation(cut, span),
             gaps: lists::gaps(cut, at, is_running(FieldRole::Gaps)),
             usage: tokens::of(cut, at, is_running(FieldRole::Tokens)),
             is_finished: span.is_finished,
             file: files.map(|file| file.path.clone()).next_back(),
+            other_state: last.map_or(Value::Null, |state| other_fields(state, cut.fields)),
             steps,
-            other_state,
             ..Round::default()
         }
     }
@@ -328,6 +318,17 @@ impl Reader {
         }
         warnings
     }
+}
+
+/// A field that is read in part, or not at all in this round, must still show somewhere.
+fn other_fields(state: &State, fields: &Fields) -> Value {
+    let shown = FieldRole::ALL
+        .into_iter()
+        .filter(|role| ![FieldRole::Goal, FieldRole::Tokens].contains(role));
+    let shown = Vec::from_iter(shown.flat_map(|role| fields.paths(role)));
+    let mut others = state.without(|name| shown.iter().any(|path| path.keys() == [name]));
+    shown.iter().for_each(|path| path.remove(&mut others));
+    others
 }
 
 /// Until a round writes its own, the state still has the last round's.

@@ -1,7 +1,5 @@
 //! The frames of a round as its steps.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
 use super::Cut;
@@ -46,8 +44,8 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
             true => {
                 group
                     .iter()
-                    .for_each(|event| json_patch::merge(&mut merged, &event.state));
-                Arc::new(merged.clone())
+                    .for_each(|event| json_patch::merge(&mut merged, &event.state.value()));
+                merged.clone().into()
             }
             false => frame.state.clone(),
         };
@@ -79,8 +77,11 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
 
 /// The names of the fields that `frame` has otherwise than `before`.
 pub fn changed<'a>(before: Option<&Frame>, frame: &'a Frame) -> Vec<&'a str> {
-    let fields = frame.state.as_object().into_iter().flatten();
-    let changed =
-        fields.filter(|(name, value)| before.is_none_or(|before| before.state[name] != **value));
-    changed.map(|(name, _)| name.as_str()).collect()
+    let is_new = |name: &&str| before.is_none_or(|own| !own.state.agrees_with(&frame.state, name));
+    frame
+        .state
+        .names()
+        .map(String::as_str)
+        .filter(is_new)
+        .collect()
 }

@@ -61,8 +61,8 @@ impl Loop for AgentLoop {
             result_file: "answer.md",
             is_diff: false,
             levers: Some(
-                "Say in the goal what the rules ask for, sharpen the tools' descriptions, or turn on \
-                 agent.reflexion. agent.context_tokens sets how long a prompt may grow.",
+                "Say in the goal what the rules ask for, sharpen the tools' descriptions, or turn \
+                 on agent.reflexion. agent.context_tokens sets how long a prompt may grow.",
             ),
         }
     }

@@ -7,10 +7,10 @@ use super::state::{Action, State, Turn};
 use super::{plan, tools};
 use crate::config::{Role, Settings};
 use crate::engine::{Context, Done, Halt};
-use crate::loops::standard::as_text;
 use crate::loops::{answer, task, template};
 use crate::run::{Fault, Message, Speaker};
 use crate::services::{Chat, Completion, ToolCall};
+use crate::text::format::as_text;
 
 /// A server that cannot parse a call, as for want of the closing tag, passes it on as text.
 const CALL_TAG: &str = "<tool_call>";

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::loops::gaps::Gaps;
-use crate::loops::standard::as_text;
 use crate::run::Evaluation;
+use crate::text::format::as_text;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::{CommandLine, Settings, Tool};
-use crate::loops::standard::as_text;
 use crate::loops::task::object_schema;
+use crate::text::format::as_text;
 
 /// A function, as a server wants it described.
 #[derive(Serialize)]

@@ -81,7 +81,7 @@ fn hold(round: &mut Round, url: &str, title: &str, text: &str) -> u32 {
         id,
         url: url.to_owned(),
         title: title.to_owned(),
-        text: text.to_owned(),
+        text: text.into(),
         ..Doc::default()
     });
     id

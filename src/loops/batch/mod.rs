@@ -58,8 +58,8 @@ impl Loop for BatchLoop {
             result_file: "report.md",
             is_diff: false,
             levers: Some(
-                "Open the items that fail. If their outputs are right, loosen the rule; if not, put \
-                 an example in batch.instructions, or name a stronger model.",
+                "Open the items that fail. If their outputs are right, loosen the rule; if not, \
+                 put an example in batch.instructions, or name a stronger model.",
             ),
         }
     }

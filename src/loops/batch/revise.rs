@@ -7,8 +7,8 @@ use super::state::{Case, State};
 use super::work::MISHAPS;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
-use crate::loops::standard::as_text;
 use crate::loops::task::{self, Reply, Task, object_schema};
+use crate::text::format::as_text;
 use crate::text::format::plural;
 use crate::text::{one_line, truncate};
 

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::state::{Item, State};
-use crate::loops::standard::as_text;
 use crate::run::{Doc, Fate, Find, Query, QueryResult, Round};
 use crate::store::RoundRecord;
+use crate::text::format::as_text;
 use crate::text::{one_line, sentences, truncate};
 
 const TITLE_CELLS: usize = 100;
@@ -72,7 +72,7 @@ fn doc(number: usize, item: &Item) -> Doc {
         id: number as u32,
         url: format!("item {number}"),
         title: title(item),
-        text: Vec::from_iter(lines).join("\n"),
+        text: Vec::from_iter(lines).join("\n").into(),
         summary: Vec::from_iter(failure_lines(item)).join("\n"),
         ..Doc::default()
     }

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::state::{Item, Shortfall, State};
 use crate::engine::{Context, Done, Halt, Lane};
 use crate::loops::retrieve::{self, Extract};
-use crate::loops::standard::{self, Output, as_text};
+use crate::loops::standard::{self, Output};
 use crate::loops::task::{self, Reply, Task, object_schema};
 use crate::loops::template;
 use crate::services::Fields;
+use crate::text::format::as_text;
 
 /// Causes that say nothing of an output, and that no instruction can remove.
 pub const MISHAPS: [&str; 2] = [NO_CONTEXT, NOT_JUDGED];

@@ -57,8 +57,8 @@ impl Loop for FixLoop {
             result_file: "fix.patch",
             is_diff: true,
             levers: Some(
-                "See that the prompt has the file at fault: raise fix.source_tokens, or name the file in \
-                 the goal. Else raise fix.max_changed_lines, or name a stronger model.",
+                "See that the prompt has the file at fault: raise fix.source_tokens, or name the \
+                 file in the goal. Else raise fix.max_changed_lines, or name a stronger model.",
             ),
         }
     }

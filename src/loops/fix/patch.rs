@@ -119,7 +119,8 @@ impl Limits {
         match (changes.iter().map(lines).sum(), self.max_changed_lines) {
             (0, _) => Err("the edits change nothing".to_owned()),
             (lines, most) if lines > most => Err(format!(
-                "the edits change {lines} lines, and a round may change {most}; mend one thing at a time"
+                "the edits change {lines} lines, and a round may change {most}; mend one thing at \
+                 a time"
             )),
             (lines, _) => Ok((changes, lines)),
         }

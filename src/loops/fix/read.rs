@@ -44,7 +44,10 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         for (rank, size, path) in ranked {
             if files.len() == MAX_FILES || size > room {
                 if rank <= 2 {
-                    cx.warn(format!("{path} is not shown to the model, as it does not fit; raise fix.source_tokens"));
+                    cx.warn(format!(
+                        "{path} is not shown to the model, as it does not fit; raise \
+                         fix.source_tokens"
+                    ));
                 }
                 continue;
             }

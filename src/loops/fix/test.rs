@@ -17,7 +17,10 @@ pub async fn before(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let done = Done::ok(results.summary());
     keep(state, results, cx.round);
     if state.is_green() {
-        cx.warn("there is nothing to patch, as the tests pass already; if some should fail, see that fix.test runs them");
+        cx.warn(
+            "there is nothing to patch, as the tests pass already; if some should fail, see that \
+             fix.test runs them",
+        );
     }
     Ok(done)
 }

@@ -37,7 +37,7 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
         },
         url: name.to_owned(),
         title: name.to_owned(),
-        text: text.clone(),
+        text: text.as_str().into(),
         ..Doc::default()
     };
     Round {

@@ -23,7 +23,7 @@ pub fn state_to_judge(round: &Round) -> Result<Value> {
         let passages = vec![Passage {
             number: 0,
             heading: String::new(),
-            text: doc.text.clone(),
+            text: doc.text.to_string(),
         }];
         let excerpt = Excerpt {
             url: doc.url.clone(),

@@ -73,7 +73,7 @@ fn doc(id: u32, held: HeldDoc) -> Doc {
         label: None,
         url: held.excerpt.url,
         title: held.excerpt.title,
-        text,
+        text: text.into(),
         summary: points.join("\n"),
         relevance: Some(held.relevance),
         sections: held.sections,

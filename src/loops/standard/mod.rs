@@ -15,6 +15,7 @@ use crate::engine::{Halt, Lane};
 use crate::run::{Evaluation, Violation};
 use crate::services::{Command, Fields};
 use crate::text::count_words;
+use crate::text::format::as_text;
 
 pub const JUDGE_PROMPT: (&str, &[&str]) = ("judge", &["item", "context", "output", "rubric"]);
 
@@ -26,12 +27,6 @@ pub struct Output<'a> {
     pub context: &'a [Extract],
     /// A text, or an object of texts.
     pub output: &'a Value,
-}
-
-pub fn as_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), String::from)
 }
 
 /// The enabled rules that `output` breaks. `section` says in each what the output is.

@@ -174,12 +174,9 @@ fn folder(run: &str, settings: &Settings, layers: &Layers) -> Option<PathBuf> {
             } if id == run && own == *typed => Some(absolute),
             _ => None,
         });
-    named_in(&Layers {
-        file: None,
-        ..layers.clone()
-    })
-    .or(remembered)
-    .or(named_in(layers))
+    named_in(&layers.without_file())
+        .or(remembered)
+        .or(named_in(layers))
 }
 
 /// What is not allowed, each with the flags that would allow it.

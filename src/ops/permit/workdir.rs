@@ -34,12 +34,9 @@ fn granted(run: &str) -> impl Iterator<Item = (PathBuf, Vec<Use>)> {
 pub fn place(run: &str, layers: &Layers) -> Option<PathBuf> {
     let named = |layers: &Layers| Some(from_home(Path::new(layers.text(KEY)?)));
     let remembered = granted(run).last().map(|(absolute, _)| absolute);
-    named(&Layers {
-        file: None,
-        ..layers.clone()
-    })
-    .or(remembered)
-    .or(named(layers))
+    named(&layers.without_file())
+        .or(remembered)
+        .or(named(layers))
 }
 
 pub fn missing_flags(run: &str, settings: &Settings, layers: &Layers) -> Vec<String> {

@@ -348,7 +348,8 @@ impl Scribe for Keeper<'_> {
                 text: self.secrets.borrow().hide(&text),
             })?;
         }
-        for (facts, mut state) in self.tracker.borrow_mut().news() {
+        for (facts, state) in self.tracker.borrow_mut().news() {
+            let mut state = state.value();
             self.secrets.borrow().hide_in(Arc::make_mut(&mut state));
             self.journal.borrow_mut().append_state(facts, state)?;
         }

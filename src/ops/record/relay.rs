@@ -24,7 +24,6 @@ use crate::run::{CallKind, Place, Step, Suspension, Usage};
 use crate::services::http;
 use crate::services::proxy::{Incoming, Proxy, ReplyBody, Responder, Route};
 use crate::store::SeenCall;
-use crate::text::format::count;
 use crate::text::secrets::{self, Known};
 
 /// Those that describe one connection, or how a body was packed for it.
@@ -369,17 +368,9 @@ impl<'a> Relay<'a> {
     fn divergence(&self, asked: &Asked, incoming: &Incoming, most: Usage) -> Divergence {
         let answers = self.answers.borrow();
         let nearest = answers.nearest(asked);
-        let first = match (most.input, most.output) {
-            (0, _) => format!("a {} call at first, with no tokens", asked.kind.name()),
-            (input, 0) => format!(
-                "a call at first: about {} tokens in, and no limit out",
-                count(input)
-            ),
-            (input, output) => format!(
-                "a call at first: about {} tokens in, up to {} out",
-                count(input),
-                count(output)
-            ),
+        let first = match most.input {
+            0 => format!("a {} call at first, with no tokens", asked.kind.name()),
+            _ => format!("a call at first: {}", most.as_quote()),
         };
         let label = asked.label.clone();
         let (cause, place, recorded) = match nearest {

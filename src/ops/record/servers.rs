@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 
 use crate::config::{Address, Layers, Price, dotenv};
 use crate::run::{Budget, Usage};
-use crate::text::format::count;
 use crate::text::secrets::Known;
 
 const OPENAI: &str = "https://api.openai.com/v1";
@@ -130,14 +129,7 @@ impl Servers {
     }
 
     pub fn lines(&self) -> Vec<(String, String)> {
-        let limits = [
-            self.budget
-                .tokens
-                .map(|tokens| format!("{} tokens", count(tokens))),
-            self.budget.cost.map(|dollars| format!("${dollars}")),
-            self.budget.seconds.map(|seconds| format!("{seconds} s")),
-        ];
-        let limits = Vec::from_iter(limits.into_iter().flatten());
+        let limits = self.budget.label();
         let lines = [
             ("model", Some(self.model.to_string())),
             ("search", self.search.as_ref().map(ToString::to_string)),
@@ -146,7 +138,7 @@ impl Servers {
                 Some(if limits.is_empty() {
                     "none".to_owned()
                 } else {
-                    limits.join(", ")
+                    limits
                 }),
             ),
         ];

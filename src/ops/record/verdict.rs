@@ -64,7 +64,8 @@ pub(super) fn against(run: &Run, recorded: &Run, answers: &Answers) -> Vec<Strin
     )];
     let unused = answers.unused().count();
     let difference = run.rounds.iter().find_map(|round| {
-        let fields = differing_fields(recorded.round(round.number)?.state()?, round.state()?);
+        let before = recorded.round(round.number)?.state()?;
+        let fields = differing_fields(&before.value(), &round.state()?.value());
         (!fields.is_empty()).then(|| {
             format!(
                 "round {} differs from the recording in {}",

@@ -18,7 +18,8 @@ pub struct Divergence {
     /// Null where the recording has nothing in this place.
     pub recorded: Value,
     pub actual: Value,
-    /// The recording was made by other step logic, which explains any difference but a broken hash.
+    /// The recording was made by other step logic, which explains any difference but a broken
+    /// hash.
     pub is_outdated: bool,
     /// What going live would reach and spend, as labelled lines; empty where it would not help.
     pub offer: Vec<(String, String)>,
@@ -155,16 +156,9 @@ impl Replay {
         let is_paid = |miss: &&Miss| matches!(miss.service, Some(Service::Model(_)));
         let most: Usage = misses.iter().filter(is_paid).map(|miss| miss.most).sum();
         let calls = plural(misses.len(), "call");
-        let dollars = most.cost.map_or(String::new(), |dollars| {
-            format!(", at most {}", format::cost(dollars))
-        });
         let now = match most.tokens() {
             0 => format!("{calls} at first, none to a model"),
-            _ => format!(
-                "{calls} at first: about {} tokens in, up to {} out{dollars}",
-                format::count(most.input),
-                format::count(most.output)
-            ),
+            _ => format!("{calls} at first: {}", most.as_quote()),
         };
         let mut lines = vec![("this step".to_owned(), now)];
         let rounds = self.recording.summaries();

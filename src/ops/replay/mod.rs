@@ -31,7 +31,7 @@ use super::Followed;
 use crate::config::Layers;
 use crate::engine::{Breakpoint, Controls, Loop, Tape, next_step};
 use crate::loops;
-use crate::run::{Status, Suspension};
+use crate::run::{Call, Status, Suspension};
 use crate::store::{Amendment, Event, History, Position, RunFolder, StepRecord};
 
 pub struct Replay {
@@ -101,6 +101,14 @@ pub enum Source {
 }
 
 impl Source {
+    fn of(calls: &[Arc<Call>]) -> Self {
+        match calls.iter().all(|call| call.inherited) {
+            _ if calls.is_empty() => Self::NoCall,
+            true => Self::Recorded,
+            false => Self::Live,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::NoCall => "no call",

@@ -102,11 +102,7 @@ impl Replay {
             Err(Halt::Suspend(suspension)) => return Ok(Break(Stop::Suspended(suspension))),
             Err(Halt::Error(error)) => return Err(error),
         };
-        let source = match calls.iter().all(|call| call.inherited) {
-            _ if calls.is_empty() => Source::NoCall,
-            true => Source::Recorded,
-            false => Source::Live,
-        };
+        let source = Source::of(&calls);
         self.sources.insert(here, source);
         let tokens_spent = calls.iter().map(|call| call.spent().tokens()).sum();
         Ok(Continue(Stepped {

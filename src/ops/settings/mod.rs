@@ -5,10 +5,10 @@ use anyhow::Result;
 use crate::config::{CommandLine, Use};
 use crate::config::{Kind, Layer, Layers, Role, Settings};
 use crate::loops;
-use crate::run::Budget;
+
 use crate::services::Service;
 use crate::text::Language;
-use crate::text::format::{cost, count, plural};
+use crate::text::format::plural;
 
 pub fn resolve(layers: &Layers) -> Result<Settings> {
     // A kind that does not exist is reported, with the others, when the settings are parsed.
@@ -50,7 +50,7 @@ pub fn setup(settings: &Settings) -> Vec<(String, String)> {
         .map(|(service, text)| (service.name().to_owned(), text));
     let limits = format!(
         "{}, {}",
-        budget(&settings.budget),
+        settings.budget.label(),
         plural(settings.stop.max_rounds, "round")
     );
     services.chain([("budget".to_owned(), limits)]).collect()
@@ -120,16 +120,7 @@ fn workdir(settings: &Settings) -> Option<String> {
     ))
 }
 
-pub(super) fn budget(budget: &Budget) -> String {
-    let limits = [
-        budget
-            .tokens
-            .map(|tokens| format!("{} tokens", count(tokens))),
-        budget.cost.map(cost),
-        budget.seconds.map(|seconds| format!("{seconds} s")),
-    ];
-    limits.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
+#[cfg(test)]
+mod reference;
 #[cfg(test)]
 mod tests;

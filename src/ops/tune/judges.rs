@@ -50,10 +50,7 @@ impl<'a> Judge<'a> {
             .all(|number| run.round(*number).and_then(judge_call).is_some());
         let kind = match (followed.history(), &means.stepper) {
             (Ok(history), _) => {
-                let flags = crate::config::Layers {
-                    file: None,
-                    ..means.layers.clone()
-                };
+                let flags = means.layers.without_file();
                 Kind::Step(Arc::new(tuned(
                     &flags.amend(&history.settings)?,
                     &asked.tuning,
@@ -277,7 +274,7 @@ impl<'a> Judge<'a> {
                 let state = run_node(stepper, run, round, true, calls)
                     .await?
                     .map_err(|found| anyhow!("{}", found.cause))?;
-                evaluation_of(state, &self.mapped(|path| !path.starts_with("repl")))
+                evaluation_of(state, &self.mapped(|path| !is_in_replies(path)))
             }
         };
         Ok(what_if::evaluation(&new, round, &self.asked.tuning))
@@ -303,7 +300,10 @@ impl<'a> Judge<'a> {
             json!({ "score": text }),
             |verdict| json!({ "reply": verdict }),
         );
-        let mut evaluation = evaluation_of(state, &self.mapped(|path| path.starts_with("reply")));
+        let mut evaluation = evaluation_of(
+            state,
+            &self.mapped(|path| path.split('.').next() == Some("reply")),
+        );
         let dimensions = self.followed.run().dimensions();
         if evaluation.total.is_none()
             && !evaluation.dimensions.is_empty()
@@ -350,7 +350,15 @@ impl<'a> Judge<'a> {
             Ok(_) => self.followed.run().steps_of(round.number),
             Err(_) => step_names(kind),
         };
-        let step = names.iter().position(|name| *name == STEP).with_context(|| format!("this loop's score is counted, and it has no `{STEP}` step to take again; fork it with `loopscope replay --set`"))?;
+        let step = names
+            .iter()
+            .position(|name| *name == STEP)
+            .with_context(|| {
+                format!(
+                    "this loop's score is counted, and it has no `{STEP}` step to take again; \
+                     fork it with `loopscope replay --set`"
+                )
+            })?;
         let mut history = match self.followed.history() {
             Ok(history) => history.before(Position {
                 round: round.number,
@@ -419,4 +427,9 @@ fn our_settings(run: &Run, asked: &Rejudging, means: &Means) -> Result<Settings>
     }
     tuning.unset(&["stop".to_owned()]);
     tuned(&settings, &tuning)
+}
+
+/// Whether a mapped field is one of those that hold what the model said, and not the state's own.
+fn is_in_replies(path: &str) -> bool {
+    matches!(path.split('.').next(), Some("reply" | "replies"))
 }

@@ -42,7 +42,7 @@ pub(super) async fn run_node(
     );
     let state = at
         .map_or(steps.last(), |at| steps.get(at - 1))
-        .and_then(|step| step.state.clone())
+        .and_then(|step| Some(step.state.as_ref()?.value()))
         .unwrap_or_default();
 
     let controls = Controls::default();

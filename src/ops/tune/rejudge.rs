@@ -17,7 +17,7 @@ use crate::store::notes::{Noise, Note, Notes};
 use crate::store::{
     Ending, Naming, ProgramEvent, ProgramHeader, ProgramJournal, SeenCall, StateFacts,
 };
-use crate::text::format::{self, cost, count, plural};
+use crate::text::format::{self, plural};
 
 /// What is to be judged, and how differently.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -117,22 +117,10 @@ pub async fn quote(
         let each = judge.most(round[0]).await?;
         most = most + round.iter().map(|_| each).sum();
     }
-    let dollars = most.cost.map_or(String::new(), |dollars| {
-        format!(", about {}", cost(dollars))
-    });
-    let price = match (most.input, most.output) {
-        (0, _) => "nothing, as no model is asked".to_owned(),
-        (input, 0) => format!(
-            "about {} tokens in, and no limit out{dollars}",
-            count(input)
-        ),
-        (input, output) => format!(
-            "about {} tokens in, up to {} out{dollars}",
-            count(input),
-            count(output)
-        ),
+    let price = match most.input {
+        0 => "nothing, as no model is asked".to_owned(),
+        _ => most.as_quote() + judge.unpriced(),
     };
-    let price = price + if most.input > 0 { judge.unpriced() } else { "" };
     let what = format::rounds(&asked.rounds)
         + &asked.samples.map_or(String::new(), |times| {
             format!(", {}", plural(times, "time"))
@@ -163,7 +151,7 @@ fn changes(asked: &Rejudging) -> Vec<String> {
         .tuning
         .lines()
         .into_iter()
-        .filter(|line| line.starts_with("ru"))
+        .filter(|line| line.starts_with("rubric.") || line.starts_with("rules."))
         .chain(replaced)
         .collect()
 }
@@ -178,7 +166,7 @@ pub async fn rejudge(followed: &Followed, asked: &Rejudging, means: &Means) -> R
     };
     let header = ProgramHeader {
         is_stepped: true,
-        setup: vec![("judge".to_owned(), judge.name())],
+        setup: vec![(Run::REJUDGED_BY.to_owned(), judge.name())],
         ..ProgramHeader::new("tune".to_owned())
     };
     let mut journal = ProgramJournal::create(naming, header)?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Copied, Workdir};
 use crate::config::CommandLine;
 use crate::services::http;
-use crate::services::process::Process;
+use crate::services::process::{Process, shell};
 use crate::text;
 
 /// Of a longer output, the middle is left out. Test runners say most at the end.
@@ -91,19 +91,17 @@ impl Workdir {
     }
 
     async fn run_in(&self, folder: &Path, command: &Command) -> Result<Ran> {
-        let words = match &command.command {
-            CommandLine::Arguments(words) => words.clone(),
-            CommandLine::Shell(line) if cfg!(windows) => {
-                ["cmd", "/C", line].map(String::from).into()
+        let mut child = match &command.command {
+            CommandLine::Shell(line) => shell(line),
+            CommandLine::Arguments(words) => {
+                let (program, arguments) = words.split_first().context("the command is empty")?;
+                let mut child = tokio::process::Command::new(program);
+                child.args(arguments);
+                child
             }
-            CommandLine::Shell(line) => ["sh", "-c", line].map(String::from).into(),
         };
-        let (program, arguments) = words.split_first().context("the command is empty")?;
-        let mut child = tokio::process::Command::new(program);
-        child
-            .args(arguments)
-            .current_dir(folder)
-            .stdin(Stdio::piped());
+        let program = child.as_std().get_program().display().to_string();
+        child.current_dir(folder).stdin(Stdio::piped());
         child.env("PWD", folder.canonicalize()?);
         child.envs(command.item.iter().map(|item| ("LOOPSCOPE_ITEM", item)));
         for variable in &self.key_variables {
@@ -128,7 +126,8 @@ impl Workdir {
             )),
         };
         let (code, output) = (status.and_then(|own| own.code()), output.take().into_text());
-        // So a shell says that it cannot start a program; after a patch, that may be the patch's fault.
+        // So a shell says that it cannot start a program; after a patch, that may be the patch's
+        // fault.
         let is_unstarted = matches!(
             (&command.command, code),
             (CommandLine::Shell(_), Some(126 | 127))

@@ -172,7 +172,8 @@ fn delimiter(text: &str) -> u8 {
         .unwrap_or(b',')
 }
 
-/// The first row that does not look like a title. In doubt it is the first, so that no item is lost.
+/// The first row that does not look like a title. In doubt it is the first, so that no item is
+/// lost.
 fn header(rows: &[(Row, bool)]) -> usize {
     let has_columns = rows.iter().filter(|(row, _)| filled(row) > 1).count() * 2
         >= rows.len().saturating_sub(2).max(1);

@@ -87,11 +87,12 @@ impl Subject {
     pub fn of(text: &str, goal: &str) -> Self {
         let mut text = without_phrases_of(goal, text);
         let goal = Terms::of(goal);
-        for (word, meaning) in &CONCEPTS.chinese {
-            text = text.replace(word, &format!(" {meaning} "));
-        }
-        for (word, _) in &FILLER.chinese {
-            text = text.replace(word, " ");
+        let concepts = CONCEPTS.chinese.iter().copied();
+        let filler = FILLER.chinese.iter().map(|(word, _)| (*word, ""));
+        for (word, meaning) in concepts.chain(filler) {
+            if text.contains(word) {
+                text = text.replace(word, &format!(" {meaning} "));
+            }
         }
         let is_lone_character = |term: &str| term.starts_with(is_han) && term.chars().count() == 1;
         let own = terms(&text)

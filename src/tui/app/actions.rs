@@ -75,7 +75,8 @@ impl App {
                 on_run && !on_page && self.screen != Screen::Diff && !self.panels.is_empty()
             }
             Action::Open => match self.target() {
-                Some(Target::Run(_) | Target::Position(_)) => is_idle,
+                Some(Target::Run(_)) => is_idle && self.debugger.pending == 0,
+                Some(Target::Position(_)) => is_idle,
                 Some(Target::Unfold) => !on_page,
                 Some(Target::Chore(_)) => !self.bench.is_busy,
                 target => target.is_some(),

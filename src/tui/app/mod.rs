@@ -20,12 +20,13 @@ use ratatui::layout::Rect;
 pub use input::is_noise;
 
 use self::diff::Comparison;
-use self::replay::Debugger;
+use self::replay::Replaying;
 use super::dialogs::Dialog;
 use super::live::Job;
 use super::replayer::{Command, Progress};
 use super::screens::tune::Bench;
-use super::screens::{Pane, Panels, Screen};
+use super::screens::tune::survey::{Survey, Trial};
+use super::screens::{Pane, Panels, Screen, WIDE};
 use super::target::Target;
 use super::theme::{Role, Theme};
 use super::tuner::{News, Task};
@@ -39,9 +40,6 @@ use crate::ops::record::Outcome;
 use crate::ops::replay::Divergence;
 use crate::run::{FieldRole, Round, Run, Status};
 use crate::store::notes::Notes;
-
-/// From this width on, a diff starts out in two columns.
-const SIDE_BY_SIDE: u16 = 110;
 
 pub enum Message {
     Input(Event),
@@ -67,6 +65,7 @@ pub enum Message {
     Diagnosed(Box<Diagnosis>),
     /// For the run at that path, with the notes as they are after it.
     Tuned(PathBuf, Box<Result<News, String>>, Notes),
+    Surveyed(Box<Survey>),
     /// What came back from the user's editor for that path of the tree.
     Edited(Vec<String>, Result<String, String>),
 }
@@ -104,6 +103,12 @@ pub enum Effect {
     Quit,
 }
 
+/// What the background is to keep up to date, since it is on screen.
+pub struct Needs {
+    pub list: bool,
+    pub survey: Option<Trial>,
+}
+
 pub struct App {
     pub theme: Theme,
     pub area: Rect,
@@ -117,7 +122,7 @@ pub struct App {
     pub pages: Vec<Target>,
     pub dialog: Option<Dialog>,
     pub job: Option<Job>,
-    pub debugger: Debugger,
+    pub debugger: Replaying,
     pub breakpoints: Vec<Breakpoint>,
     pub comparison: Comparison,
     pub bench: Bench,
@@ -135,7 +140,8 @@ pub struct App {
     /// Which of the Doctor's two lists had the focus last.
     listed_last: Pane,
     cursors: HashMap<Pane, Cursor>,
-    /// Those of the screen, and over them the page; laid out again only when they can have changed.
+    /// Those of the screen, and over them the page; laid out again only when they can have
+    /// changed.
     panels: Panels,
     page: Option<(Pane, Panel)>,
 }
@@ -153,7 +159,7 @@ impl App {
             pages: Vec::new(),
             dialog: None,
             job: None,
-            debugger: Debugger::default(),
+            debugger: Replaying::default(),
             breakpoints: Vec::new(),
             comparison: Comparison::default(),
             bench: Bench::default(),
@@ -169,7 +175,7 @@ impl App {
             panels: Vec::new(),
             page: None,
         };
-        app.comparison.look.side_by_side = area.width >= SIDE_BY_SIDE;
+        app.comparison.look.side_by_side = area.width >= WIDE;
         app.lay_out();
         app
     }
@@ -190,9 +196,9 @@ impl App {
                     (self.bench, self.diagnosis) = Default::default();
                 }
                 self.cursors.retain(|pane, _| *pane == Pane::Runs);
-                self.debugger = Debugger {
+                self.debugger = Replaying {
                     pending: self.debugger.pending,
-                    ..Debugger::default()
+                    ..Replaying::default()
                 };
                 self.show(*run);
             }
@@ -204,11 +210,18 @@ impl App {
                     format!("Forked as {}. d compares it with its parent.", fork.name),
                 ));
                 (self.comparison.parent, self.selected) = (self.run.take(), None);
+                (self.bench.rejudged, self.bench.survey) = (None, None);
                 self.show(*fork);
             }
             Message::Replay(progress) => return self.hear_replay(progress),
             Message::Diagnosed(diagnosis) => self.diagnosis = *diagnosis,
             Message::Tuned(path, news, notes) => self.hear_tuner(&path, *news, notes),
+            Message::Surveyed(survey) => {
+                let open = self.run.as_ref().map(|run| &run.id);
+                if survey.trial.runs.first().map(|run| &run.id) == open {
+                    self.bench.survey = Some(*survey);
+                }
+            }
             Message::Edited(path, Ok(text)) if self.screen == Screen::Tune => {
                 return self.finish_tune_edit(&path, &text);
             }
@@ -231,6 +244,7 @@ impl App {
                     .for_each(|error| self.push_page(Target::Error(error)));
             }
             Message::Recorded(Outcome { divergence, notes }) => {
+                let has_diverged = divergence.is_some();
                 // Going live takes a new start of the program, so no key offers it.
                 let found = divergence.map(|found| Divergence {
                     offer: Vec::new(),
@@ -241,10 +255,10 @@ impl App {
                     .for_each(|found| self.push_page(Target::Divergence(Arc::new(found), "")));
                 let advice = "Nothing was sent. Run it again with --live, or mask what may change \
                               with --ignore.";
-                self.remarks = if self.pages.is_empty() {
-                    notes
-                } else {
+                self.remarks = if has_diverged {
                     vec![advice.to_owned()]
+                } else {
+                    notes
                 };
             }
             Message::Done(text) => self.notice = Some((Role::Good, text)),
@@ -252,6 +266,13 @@ impl App {
         }
         self.lay_out();
         None
+    }
+
+    pub fn needs(&self) -> Needs {
+        Needs {
+            list: self.screen == Screen::Runs,
+            survey: self.bench.due().filter(|_| self.screen == Screen::Tune),
+        }
     }
 
     fn push_page(&mut self, page: Target) {
@@ -274,6 +295,7 @@ impl App {
                 ..Round::default()
             }));
         }
+        self.bench.show(&run);
         self.run = Some(run);
     }
 
@@ -295,6 +317,14 @@ impl App {
             [only] if is_waiting && only.outline.is_ok() => Some(only.path.clone()),
             _ => None,
         };
+        // The open run is where the user comes from, once the list has it.
+        let is_listed =
+            |path: &PathBuf| self.listings.iter().flatten().any(|own| own.path == *path);
+        let open = self.run.as_ref().map(|run| run.path.clone());
+        let selected = open
+            .filter(|path| !is_listed(path) && listings.iter().any(|own| own.path == *path))
+            .map(Target::Run)
+            .or(selected);
         self.listings = Some(listings);
         self.lay_out();
         if let Some(path) = awaited {

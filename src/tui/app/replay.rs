@@ -18,7 +18,7 @@ use crate::tui::theme::Role;
 use crate::tui::widgets::Input;
 
 #[derive(Default)]
-pub struct Debugger {
+pub struct Replaying {
     /// Absent until a replay has begun.
     pub view: Option<Box<ReplayView>>,
     pub stop: Option<Stop>,
@@ -33,7 +33,7 @@ pub struct Debugger {
     pub(super) until: Option<Until>,
 }
 
-impl Debugger {
+impl Replaying {
     /// Whether there are edits that no fork holds yet.
     pub(super) fn has_edits(&self) -> bool {
         self.view

@@ -12,8 +12,8 @@ use crate::ops::tune::{Rejudging, as_code, judge_call, replacements};
 use crate::store::notes::{Label, Notes};
 use crate::tui::dialogs::{Dialog, Question};
 use crate::tui::keymap::Action;
-use crate::tui::screens::Pane;
 use crate::tui::screens::tune::knobs;
+use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::{Blind, Chore, Target};
 use crate::tui::theme::Role;
 use crate::tui::tuner::{News, Task};
@@ -26,21 +26,34 @@ const PROMPT: &str = "judge prompt";
 
 impl App {
     pub(super) fn request(&mut self, task: Task) -> Option<Effect> {
+        if task == Task::Load && std::mem::replace(&mut self.bench.is_loading, true) {
+            return None;
+        }
         self.bench.is_busy |= matches!(task, Task::Quote(_) | Task::Rejudge(_));
         Some(Effect::Tune(task, self.run.as_ref()?.path.clone()))
     }
 
     pub(super) fn hear_tuner(&mut self, path: &Path, news: Result<News, String>, notes: Notes) {
         self.bench.notes = notes;
+        self.bench.is_busy &= matches!(news, Ok(News::Loaded(_) | News::Done(_)));
+        self.bench.is_loading &= !matches!(news, Ok(News::Loaded(_)));
         // A price that was asked for one run must not be confirmed for another.
         let is_stale = self.run.as_ref().is_none_or(|run| run.path != path);
         if is_stale && matches!(news, Ok(News::Proposed(_) | News::Rejudged(_))) {
             return;
         }
-        self.bench.is_busy &= matches!(news, Ok(News::Loaded(_) | News::Done(_)));
+
         match news {
-            Ok(News::Loaded(runs)) => self.bench.runs = runs,
-            Ok(News::Proposed(proposal)) => self.push_page(Target::Proposal(Arc::new(proposal))),
+            Ok(News::Loaded(runs)) => {
+                if let Some(open) = &self.run {
+                    self.bench.load(open, runs);
+                }
+            }
+            Ok(News::Proposed(proposal)) => {
+                // It can be confirmed only here.
+                self.screen = Screen::Tune;
+                self.push_page(Target::Proposal(Arc::new(proposal)));
+            }
             Ok(News::Rejudged(done)) => self.bench.rejudged = Some(done),
             Ok(News::Done(text)) => self.notice = Some((Role::Good, text)),
             Err(error) => self.push_page(Target::Error(error)),
@@ -187,9 +200,9 @@ impl App {
                 });
             }
             Chore::SpotCheck => {
-                let peers = self.bench.peers(run);
+                let bench = &self.bench;
                 let offered =
-                    *spot_checks(&peers, &self.bench.tuning, &self.bench.notes.labels).first()?;
+                    *spot_checks(&bench.peers, &bench.tuning, &bench.notes.labels).first()?;
                 let label = label_for(offered)?;
                 let report = offered.round(label.round)?.numbered_report()?;
                 self.push_page(Target::Blind(Arc::new(Blind {

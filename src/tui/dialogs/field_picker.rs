@@ -1,11 +1,10 @@
 //! Picks the field of a state that is to play a role.
 
 use ratatui::layout::{Constraint, Rect};
-use serde_json::Value;
 
 use super::{Popup, WIDTH, input_line};
 use crate::import::field_paths;
-use crate::run::FieldRole;
+use crate::run::{FieldRole, State};
 use crate::text::{self, pad};
 use crate::tui::screens::replay::tree::summary;
 use crate::tui::screens::title;
@@ -22,7 +21,7 @@ pub struct FieldPicker {
 }
 
 impl FieldPicker {
-    pub fn new(role: FieldRole, state: &Value, current: Option<&str>) -> Self {
+    pub fn new(role: FieldRole, state: &State, current: Option<&str>) -> Self {
         let found = field_paths(state, |_| true).into_iter();
         let mut fields =
             Vec::from_iter(found.map(|(path, value)| (path.to_string(), summary(value))));

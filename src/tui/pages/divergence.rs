@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{field, plain};
 use crate::analysis::prose;
 use crate::ops::replay::Divergence;
+use crate::text::format::as_text;
 use crate::tui::screens::replay::tree::children;
 use crate::tui::theme::Role;
 use crate::tui::widgets::changes::{self, Look};
@@ -100,12 +101,7 @@ fn outline(value: &Value, depth: usize) -> String {
         true if !children(value).is_empty() => {
             format!("{indent}{key}:\n{}", outline(value, depth + 1))
         }
-        _ => format!(
-            "{indent}{key}: {}",
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), String::from)
-        ),
+        _ => format!("{indent}{key}: {}", as_text(value)),
     };
     match children(value) {
         leaves if leaves.is_empty() => value.to_string(),

@@ -3,7 +3,7 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::{Pane, Panels, title};
+use super::{Pane, Panels, WIDE, title};
 use crate::analysis::doctor::{Diagnosis, Exhibit, Finding};
 use crate::analysis::ledger::{Entry, Verdict};
 use crate::run::Run;
@@ -13,7 +13,6 @@ use crate::tui::target::Target;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, Piece, Sheet, piece};
 
-const SIDE_BY_SIDE: u16 = 110;
 const VERDICT_CELLS: usize = 18;
 const MIN_EXHIBIT: usize = 22;
 
@@ -72,11 +71,8 @@ fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
         + 2;
     let [top, detail] =
         Layout::vertical([Length(rows.min(area.height * 2 / 5)), Fill(1)]).areas(area);
-    let [findings, ledger] = Layout::horizontal([
-        Length(if area.width >= SIDE_BY_SIDE { 46 } else { 35 }),
-        Fill(1),
-    ])
-    .areas(top);
+    let [findings, ledger] =
+        Layout::horizontal([Length(if area.width >= WIDE { 46 } else { 35 }), Fill(1)]).areas(top);
     [findings, ledger, detail]
 }
 

@@ -12,6 +12,9 @@ use super::theme::Role;
 use super::widgets::{Panel, Piece, piece};
 use crate::run::{Run, Scale, Standing, Status};
 
+/// From this width on, panes stand side by side.
+pub const WIDE: u16 = 110;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Screen {
     Rounds,

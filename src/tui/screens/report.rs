@@ -3,7 +3,7 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::{Pane, Panels, score_role, title};
+use super::{Pane, Panels, WIDE, score_role, title};
 use crate::analysis::blame::blame;
 use crate::run::{FieldRole, Round, Run};
 use crate::text::figures::{self, Figures};
@@ -13,8 +13,6 @@ use crate::tui::pages::fields;
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, markdown, piece};
-
-const SIDE_BY_SIDE: u16 = 110;
 
 pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
     // Until a round has written its own, the last round's report is the current one.
@@ -35,7 +33,7 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
     })
     .min(area.height / 3)
         + 2;
-    let (report, source, coverage) = if area.width >= SIDE_BY_SIDE {
+    let (report, source, coverage) = if area.width >= WIDE {
         let [report, side] = Layout::horizontal([Fill(5), Fill(3)]).areas(area);
         let [coverage, source] = Layout::vertical([Length(coverage_height), Fill(1)]).areas(side);
         (report, source, coverage)

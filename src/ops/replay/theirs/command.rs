@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use crate::ops::record::Servers;
-use crate::services::process::Process;
+use crate::services::process::{Process, shell};
 
 pub const PROTOCOL: u32 = 1;
 const ADAPTER: &str = include_str!("adapter.py");
@@ -85,21 +85,15 @@ impl Stepper {
 
 impl StepCommand {
     pub fn process(&self) -> Command {
-        let (program, arguments) = match self {
+        let mut command = match self {
             Self::Python { python, flags } => {
-                let arguments = ["-c", ADAPTER]
-                    .into_iter()
-                    .chain(flags.iter().map(String::as_str));
-                (
-                    python.clone().unwrap_or_else(default_python),
-                    Vec::from_iter(arguments),
-                )
+                let mut command = Command::new(python.clone().unwrap_or_else(default_python));
+                command.args(["-c", ADAPTER]).args(flags);
+                command
             }
-            Self::Shell(line) if cfg!(windows) => ("cmd".into(), vec!["/C", line.as_str()]),
-            Self::Shell(line) => ("sh".into(), vec!["-c", line.as_str()]),
+            Self::Shell(line) => shell(line),
         };
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped());
+        command.stdin(Stdio::piped());
         command
     }
 

@@ -150,7 +150,7 @@ impl Playback {
                 closes_round: Some(false),
                 ..StateFacts::default()
             };
-            fork.append(facts, start)?;
+            fork.append(facts, &start.value())?;
         }
         fork.copy(self.past())?;
         Ok(fork)

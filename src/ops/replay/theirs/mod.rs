@@ -19,7 +19,7 @@ use super::{Consent, Edit, ReplayView, Source, Stepped, Stop, Until};
 use crate::analysis::structure;
 use crate::engine::{Breakpoint, Controls};
 use crate::ops::Followed;
-use crate::run::{Call, Gap, Round, Run, StepStatus};
+use crate::run::{Call, Gap, Round, Run, State, StepStatus};
 use crate::store::{Position, RunFolder, StepRecord};
 
 const NO_CODE: &str = "these are states that another program saved; name its code with --graph, \
@@ -69,7 +69,7 @@ impl Playback {
         };
         Self {
             recorded: moments(&run),
-            start: run.start,
+            start: run.start.as_ref().map(State::value),
             followed,
             stepper,
             taken: 0,
@@ -297,7 +297,10 @@ impl Playback {
             Breakpoint::Round(number) => position == Position::start_of(*number),
             Breakpoint::ScoreDrop => closed
                 .and_then(Round::score)
-                .zip(earlier.and_then(Round::score))
+                .zip(
+                    std::iter::successors(earlier, |own| run.round_before(own))
+                        .find_map(Round::score),
+                )
                 .is_some_and(|(now, before)| now < before),
             Breakpoint::NoNewDocs => earlier.and(closed).is_some_and(|own| {
                 !own.docs.is_empty() && !own.finds.iter().any(|find| find.fate.is_new())
@@ -313,7 +316,7 @@ impl Playback {
                 )
                 .is_some()
             }
-            Breakpoint::Tokens(limit) => (spent_by(earlier) + 1..=spent_by(closed)).contains(limit),
+            Breakpoint::Tokens(limit) => (spent_by(earlier)..spent_by(closed)).contains(limit),
         };
         let hit = controls
             .breakpoints
@@ -425,7 +428,7 @@ fn moments(run: &Run) -> Vec<Moment> {
                     step: at,
                 },
                 name: step.name.clone(),
-                state: step.state.clone()?,
+                state: step.state.as_ref()?.value(),
                 closes_round: round.is_finished && at + 1 == round.steps.len(),
                 status: step.status?,
                 note: step.note.clone(),

@@ -262,9 +262,10 @@ impl Playback {
                 .flat_map(|round| &round.steps)
                 .filter_map(|step| step.state.as_ref());
             other.start.iter().chain(saved).any(|state| {
+                let state = state.value();
                 marks
                     .iter()
-                    .any(|mark| differing_fields(state, mark).is_empty())
+                    .any(|mark| differing_fields(&state, mark).is_empty())
             })
         };
         let others = named
@@ -291,11 +292,7 @@ impl Playback {
         );
         let state = answer.applied_to(&before);
         let changed = differing_fields(&before, &state);
-        let source = match calls.iter().all(|call| call.inherited) {
-            _ if calls.is_empty() => Source::NoCall,
-            true => Source::Recorded,
-            false => Source::Live,
-        };
+        let source = Source::of(&calls);
         let mut moment = Moment {
             position: self.position(),
             name: answer.node.unwrap_or("step".to_owned()),

@@ -6,7 +6,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use self::tree::Folds;
-use super::{Pane, Panels, title};
+use super::{Pane, Panels, WIDE, title};
 use crate::engine::Breakpoint;
 use crate::ops::replay::{ReplayView, Source};
 use crate::run::Run;
@@ -25,7 +25,7 @@ pub fn panels(
     area: Rect,
 ) -> Panels {
     let [steps, right] =
-        Layout::horizontal([Length(if area.width >= 110 { 30 } else { 25 }), Fill(1)]).areas(area);
+        Layout::horizontal([Length(if area.width >= WIDE { 30 } else { 25 }), Fill(1)]).areas(area);
     let [state, last] = Layout::vertical([Fill(1), Length((area.height / 3).max(6))]).areas(right);
     vec![
         (

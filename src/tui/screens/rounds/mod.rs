@@ -9,20 +9,18 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use self::panes::{Room, View};
-use super::{Pane, Panels};
+use super::{Pane, Panels, WIDE};
 use crate::run::{Round, Run, Step};
 use crate::tui::pages::fields;
 use crate::tui::widgets::Panel;
 
-/// Narrower than this, the four panes fold two by two.
-const FOUR_ACROSS: u16 = 110;
 const TALL: u16 = 26;
 
 /// The chart, the steps, and the rest.
 fn split(area: Rect) -> [Rect; 3] {
     let [top, rest] =
         Layout::vertical([Length(if area.height >= TALL { 8 } else { 6 }), Fill(1)]).areas(area);
-    let steps = if area.width >= FOUR_ACROSS {
+    let steps = if area.width >= WIDE {
         Fill(1)
     } else {
         Length(50)
@@ -37,7 +35,7 @@ pub fn chart_area(area: Rect) -> Rect {
 
 pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
     let [_, steps, rest] = split(area);
-    let areas: [Rect; 4] = if area.width >= FOUR_ACROSS {
+    let areas: [Rect; 4] = if area.width >= WIDE {
         Layout::horizontal([Fill(26), Fill(31), Fill(34), Fill(29)]).areas(rest)
     } else {
         let [upper, lower] = Layout::vertical([Fill(2), Fill(3)])
@@ -45,7 +43,7 @@ pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
             .map(|half| Layout::horizontal([Fill(1); 2]).areas::<2>(half));
         [upper[0], upper[1], lower[0], lower[1]]
     };
-    let room = if area.width >= FOUR_ACROSS {
+    let room = if area.width >= WIDE {
         Room::Tall
     } else {
         Room::Short

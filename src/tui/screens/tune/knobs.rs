@@ -161,8 +161,8 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
         }
         own.into_iter().for_each(|knob| row(sheet, knob, bench));
     }
-    let peers = bench.peers(run);
-    let due = spot_checks(&peers, &bench.tuning, &bench.notes.labels).len();
+    let peers = &bench.peers;
+    let due = spot_checks(peers, &bench.tuning, &bench.notes.labels).len();
     let is_ours = run.policy.is_some();
     let has_request = !is_ours && run.rounds.iter().any(|round| judge_call(round).is_some());
     let chores = [

@@ -2,14 +2,18 @@
 
 pub mod knobs;
 pub mod outcome;
+pub mod survey;
+
+use std::sync::Arc;
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
+use self::survey::{Survey, Trial};
 use super::rounds::chart::Overlay;
-use super::{Pane, Panels, title};
+use super::{Pane, Panels, WIDE, title};
 use crate::analysis::Tuning;
-use crate::analysis::what_if::{WhatIf, sweep};
+use crate::analysis::what_if::WhatIf;
 use crate::ops::tune::Rejudged;
 use crate::run::Run;
 use crate::store::notes::Notes;
@@ -22,23 +26,41 @@ pub struct Bench {
     pub tuning: Tuning,
     /// For a recorded judge request.
     pub replacements: Vec<(String, String)>,
-    /// Whether the figures are for all of `runs`, or for the open one.
+    /// Whether the figures are for all of `peers`, or for the open run.
     pub is_for_all: bool,
-    pub runs: Vec<Run>,
+    /// The open run, and then those that can be set beside it.
+    pub peers: Arc<Vec<Run>>,
+    /// Of the peers. It is made in the background, and so may lag behind the tuning.
+    pub survey: Option<Survey>,
     pub notes: Notes,
     pub rejudged: Option<Rejudged>,
     /// Whether something slow is going on in the background.
     pub is_busy: bool,
+    pub is_loading: bool,
 }
 
 impl Bench {
-    /// The loaded runs that can be set beside `open`: those on its scale, and no mere re-judgings.
-    pub fn peers(&self, open: &Run) -> Vec<Run> {
-        let others = self
-            .runs
-            .iter()
-            .filter(|run| run.id != open.id && run.scale == open.scale);
-        [open].into_iter().chain(others).cloned().collect()
+    pub fn show(&mut self, open: &Run) {
+        let peers = Arc::make_mut(&mut self.peers);
+        peers.splice(..peers.len().min(1), [open.clone()]);
+    }
+
+    /// Takes those of `runs` that are on the scale of `open`.
+    pub fn load(&mut self, open: &Run, mut runs: Vec<Run>) {
+        runs.retain(|run| run.id != open.id && run.scale == open.scale);
+        runs.insert(0, open.clone());
+        self.peers = Arc::new(runs);
+    }
+
+    /// What the survey on screen has yet to catch up with.
+    pub fn due(&self) -> Option<Trial> {
+        let is_current = |Survey { trial, .. }: &Survey| {
+            Arc::ptr_eq(&trial.runs, &self.peers) && trial.tuning == self.tuning
+        };
+        (self.is_for_all && !self.survey.as_ref().is_some_and(is_current)).then(|| Trial {
+            runs: self.peers.clone(),
+            tuning: self.tuning.clone(),
+        })
     }
 
     pub fn overlay(&self, run: &Run) -> Overlay {
@@ -59,7 +81,7 @@ impl Bench {
 /// The knobs, the chart, the outcome and the sweep.
 pub fn areas(area: Rect) -> [Rect; 4] {
     let [knobs, right] =
-        Layout::horizontal([Length(if area.width >= 110 { 40 } else { 33 }), Fill(1)]).areas(area);
+        Layout::horizontal([Length(if area.width >= WIDE { 40 } else { 33 }), Fill(1)]).areas(area);
     let [chart, outcome, sweep] = Layout::vertical([
         Length(if area.height >= 26 { 10 } else { 6 }),
         Fill(5),
@@ -70,45 +92,39 @@ pub fn areas(area: Rect) -> [Rect; 4] {
 }
 
 pub fn panels(run: &Run, bench: &Bench, area: Rect) -> Panels {
-    let [knobs, _, outcome, chart] = areas(area);
-    let peers = bench.peers(run);
-    let runs = if bench.is_for_all {
-        &peers[..]
-    } else {
-        &peers[..1]
+    let [knobs, _, outcome, sweep] = areas(area);
+    let alone;
+    let survey = match bench.survey.as_ref().filter(|_| bench.is_for_all) {
+        Some(survey) => survey,
+        None => {
+            let (runs, tuning) = (Arc::new(vec![run.clone()]), bench.tuning.clone());
+            alone = Trial { runs, tuning }.survey();
+            &alone
+        }
+    };
+    let scope = match (survey.trial.runs.len(), bench.due()) {
+        (1, None) => "this run",
+        (1, Some(_)) => "this run; adding the others…",
+        (_, None) => "all runs",
+        (_, Some(_)) => "all runs; updating…",
     };
     let outcome = Panel::new(outcome, |sheet| {
-        bench
-            .rejudged
-            .iter()
-            .for_each(|done| outcome::rejudged(sheet, run, done));
-        outcome::fill(sheet, runs, &bench.tuning, &bench.notes);
-        title(
-            "What if",
-            [piece(
-                Role::Muted,
-                if bench.is_for_all {
-                    "all runs"
-                } else {
-                    "this run"
-                },
-            )],
-        )
+        let Trial { runs, tuning } = &survey.trial;
+        if let Some(done) = &bench.rejudged {
+            outcome::rejudged(sheet, run, done);
+        }
+        outcome::fill(sheet, runs, &survey.what_ifs, tuning, &bench.notes);
+        title("What if", [piece(Role::Muted, scope)])
     });
-    let scale = run.scale();
-    let thresholds = Vec::from_iter(
-        (50..=100).map(|percent| scale.coarse(scale.most() * f64::from(percent) / 100.0)),
-    );
-    let points = sweep(
-        runs,
-        &bench.tuning,
-        &["stop", "threshold"].map(String::from),
-        &thresholds,
-    )
-    .unwrap_or_default();
     let current = bench.tuning.policy(run.policy, run).threshold;
-    let chart = Panel::new(chart, |sheet| {
-        outcome::sweep(sheet, "threshold", scale, &points, Some(current));
+    let sweep = Panel::new(sweep, |sheet| {
+        outcome::sweep(
+            sheet,
+            "threshold",
+            run.scale(),
+            &survey.thresholds,
+            Some(current),
+        );
         title("Quality against cost", [])
     });
     vec![
@@ -117,6 +133,6 @@ pub fn panels(run: &Run, bench: &Bench, area: Rect) -> Panels {
             Panel::new(knobs, |sheet| knobs::fill(sheet, run, bench)),
         ),
         (Pane::Outcome, outcome),
-        (Pane::Sweep, chart),
+        (Pane::Sweep, sweep),
     ]
 }

@@ -20,12 +20,11 @@ fn line(sheet: &mut Sheet, label: &str, text: impl Into<Vec<Piece>>) {
 }
 
 /// The first of `runs` is the one whose judge and code are spoken of.
-pub fn fill(sheet: &mut Sheet, runs: &[Run], tuning: &Tuning, notes: &Notes) {
+pub fn fill(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], tuning: &Tuning, notes: &Notes) {
     let Some(first) = runs.first() else { return };
-    let all = Vec::from_iter(runs.iter().map(|run| WhatIf::of(run, tuning)));
-    match &all[..] {
+    match all {
         [only] => one(sheet, first, only),
-        _ => several(sheet, runs, &all, &Totals::of(runs, tuning)),
+        _ => several(sheet, runs, all),
     }
     judge(sheet, first, &all[0], notes);
     for (nth, code) in as_code(tuning, first)
@@ -125,7 +124,8 @@ fn one(sheet: &mut Sheet, run: &Run, what_if: &WhatIf) {
     line(sheet, "saves", [piece(Role::Text, saved)]);
 }
 
-fn several(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], totals: &Totals) {
+fn several(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf]) {
+    let totals = Totals::of(runs, all);
     line(
         sheet,
         "runs",
