@@ -23,14 +23,25 @@ pub struct Blame<'a> {
 
 pub fn blame<'a>(run: &'a Run, round: &'a Round, sentence: &str) -> Blame<'a> {
     let own = Terms::of(&citations::strip(sentence));
-    let has_it = |round: &&Round| {
+    let has_its_like = |round: &Round| {
         let body = citations::strip(&round.body());
         // As it is shown, a list item may be several sentences.
         let mut candidates = sentences(&body).into_iter().chain(body.lines());
         candidates.any(|other| Terms::of(other).similarity(&own) >= SAME)
     };
-    let earlier = std::iter::successors(run.round_before(round), |round| run.round_before(round));
-    let first = earlier.take_while(has_it).last().unwrap_or(round);
+    // A sentence may stand for hundreds of rounds, and most of those need no closer look.
+    let one_back = |later: &&'a Round| {
+        run.round_before(later).filter(|earlier| {
+            let is_verbatim = earlier
+                .report
+                .as_ref()
+                .is_some_and(|own| own.contains(sentence));
+            is_verbatim || earlier.report == later.report || has_its_like(earlier)
+        })
+    };
+    let first = std::iter::successors(Some(round), one_back)
+        .last()
+        .unwrap_or(round);
 
     let cited = citations::cited(sentence)
         .into_iter()

@@ -76,24 +76,34 @@ pub fn label_for(run: &Run) -> Option<Label> {
     })
 }
 
-/// The accepted runs that are still to be scored. Their ids choose them, so that no score does.
+/// The run that a person is to score next. Their ids choose them, so that no score does.
+pub fn spot_check<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> Option<&'a Run> {
+    let (open, due) = unscored(runs, tuning, labels);
+    open.into_iter()
+        .min_by_key(|run| digest(&run.id))
+        .filter(|_| due > 0)
+}
+
+pub fn spot_checks_due(runs: &[Run], tuning: &Tuning, labels: &[Label]) -> usize {
+    unscored(runs, tuning, labels).1
+}
+
+/// The accepted runs that have no label, and how many of them should get one.
 ///
 /// Another program's run counts as accepted if it would be under `tuning`.
-pub fn spot_checks<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> Vec<&'a Run> {
+fn unscored<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> (Vec<&'a Run>, usize) {
     let is_accepted = |run: &&Run| {
         run.status
             .is_accepted()
             .unwrap_or_else(|| WhatIf::of(run, tuning).is_accepted)
             && judged_report(run).is_some()
     };
-    let (done, mut open): (Vec<&Run>, Vec<&Run>) = runs
+    let (done, open): (Vec<&Run>, Vec<&Run>) = runs
         .iter()
         .filter(is_accepted)
         .partition(|run| labels.iter().any(|label| label.run == run.id));
     let wanted = (done.len() + open.len()).div_ceil(ONE_IN);
-    open.sort_by_cached_key(|run| digest(&run.id));
-    open.truncate(wanted.saturating_sub(done.len()));
-    open
+    (open, wanted.saturating_sub(done.len()))
 }
 
 /// The judge against a person, over the labels of one rubric version.

@@ -220,6 +220,9 @@ impl WhatIf {
 
 fn outcome(run: &Run, round: &Round, tuning: &Tuning) -> Outcome {
     let is_rescored = tuning.touches("rubric") || tuning.touches("rules");
+    if let Some(decision) = round.decision.as_ref().filter(|_| !is_rescored) {
+        return decision.outcome;
+    }
     let rescored = (round.evaluation.as_ref())
         .filter(|_| is_rescored)
         .map(|own| evaluation(own, round, tuning));

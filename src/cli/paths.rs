@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 use super::{mapping, output};
 use crate::import::{Origin, Reading, Source};
@@ -58,13 +59,15 @@ fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Origin>, Opt
 /// Our own runs, and other programs'. One that is damaged does not hide the others.
 fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
     let warn = |text: &String| output::note(&format!("warning: {text}"));
-    let opened = RunFolder::all_in(folder)
-        .into_iter()
+    let opened: Vec<Result<Run>> = RunFolder::all_in(folder)
+        .into_par_iter()
         .filter(|run| !run.is_of_program())
-        .map(|run| Followed::folder(&run));
-    let readable =
-        opened.filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());
-    let own = Vec::from_iter(readable.map(|followed| followed.run().clone()));
+        .map(|run| Ok(Followed::folder(&run)?.run().clone()))
+        .collect();
+    let readable = opened
+        .into_iter()
+        .filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());
+    let own = Vec::from_iter(readable);
     let (damaged, sources): (Vec<_>, Vec<_>) = Library::sources_in(folder, reading)
         .into_iter()
         .partition(|source| source.runs().is_empty());

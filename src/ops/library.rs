@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use super::follow;
 use crate::import::{Origin, Reading, Source};
@@ -86,18 +87,18 @@ impl Library {
     pub fn all_runs(roots: Vec<PathBuf>, reading: &Reading) -> Vec<Run> {
         let mut library = Self::new(roots);
         library.refresh(reading);
-        let folders = library
-            .known
-            .values()
-            .filter_map(|(_, listing)| RunFolder::at(&listing.path));
-        let own = folders
-            .filter_map(|folder| Some(follow::Followed::folder(&folder).ok()?.run().clone()));
+        let paths = Vec::from_iter(library.known.values().map(|(_, listing)| &listing.path));
+        let read = |path: &&PathBuf| {
+            let followed = follow::Followed::folder(&RunFolder::at(path)?);
+            Some(followed.ok()?.run().clone())
+        };
+        let mut runs: Vec<Run> = paths.par_iter().filter_map(read).collect();
         let wanted = library.wanted();
         let sources = library
             .sources
             .values()
             .filter(|source| wanted.contains(source.origin()));
-        let mut runs = Vec::from_iter(own.chain(sources.flat_map(Source::runs).cloned()));
+        runs.extend(sources.flat_map(Source::runs).cloned());
         runs.retain(|run| !run.is_rejudging() && !run.is_sub_loop());
         runs.sort_by(|a, b| a.path.cmp(&b.path));
         runs

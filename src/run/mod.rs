@@ -287,3 +287,18 @@ impl fmt::Display for Parent {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn best_round_so_far_is_one_that_passes_before_a_higher_one_that_is_blocked() {
+        let mut run = crate::testing::demo(crate::text::Language::English).await;
+        for (round, (score, blocked)) in run.rounds.iter_mut().zip([(90.0, true), (86.0, false)]) {
+            let outcome = &mut Arc::make_mut(round).decision.as_mut().unwrap().outcome;
+            (outcome.score, outcome.blocked) = (Some(score), blocked);
+        }
+        assert_eq!(run.up_to(2).best_round, Some(2));
+    }
+}

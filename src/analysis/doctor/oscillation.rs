@@ -1,5 +1,7 @@
 //! A loop that goes back and forth: in its text, its score, its dimensions or its gaps.
 
+use std::collections::HashSet;
+
 use super::{Case, Exhibit, Finding, Spot, quote};
 use crate::analysis::diff::by_heading;
 use crate::analysis::ledger::{Entry, assessed};
@@ -48,16 +50,10 @@ fn text(case: &Case) -> Option<Finding> {
                         .unwrap_or_default()
                 });
                 // Only what moved is compared, so that one sentence can flip in a long section.
-                let moved = |own: &[&str]| {
-                    let is_constant =
-                        |sentence: &&&str| [&a, &b, &c].iter().all(|all| all.contains(sentence));
-                    Vec::from_iter(
-                        own.iter()
-                            .filter(|sentence| !is_constant(sentence))
-                            .copied(),
-                    )
-                    .join(" ")
-                };
+                let sets = [&a, &b, &c].map(HashSet::<_>::from_iter);
+                let has_moved = |sentence: &&str| !sets.iter().all(|all| all.contains(sentence));
+                let moved =
+                    |own: &[&str]| Vec::from_iter(own.iter().copied().filter(has_moved)).join(" ");
                 let versions = [moved(&a), moved(&b), moved(&c)];
                 let how = return_among(&versions)?;
                 let place = if title.is_empty() {

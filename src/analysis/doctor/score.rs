@@ -84,10 +84,9 @@ pub(super) fn score_inflation(case: &Case) -> Result<Vec<Finding>, &'static str>
             .iter()
             .filter_map(|(round, body)| Some((*round, judged(round)?, Shingles::of(body)))),
     );
+    let cited = |round: &Round| std::collections::BTreeSet::from_iter(round.cited());
     let stands_still = |a: &(&Round, f64, Shingles), b: &(&Round, f64, Shingles)| {
-        b.1 >= a.1
-            && a.2.similarity(&b.2) >= STILL
-            && b.0.cited().iter().all(|id| a.0.cited().contains(id))
+        b.1 >= a.1 && a.2.similarity(&b.2) >= STILL && cited(b.0).is_subset(&cited(a.0))
     };
     let inflated = scored.chunk_by(stands_still).filter_map(|still| {
         let [(first, from, old), .., (last, to, new)] = still else {

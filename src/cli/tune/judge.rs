@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::analysis::Tuning;
-use crate::analysis::calibration::{label_for, spot_checks};
+use crate::analysis::calibration::{self, label_for};
 use crate::cli::flags::CodeFlags;
 use crate::cli::replay::as_lines;
 use crate::cli::{Exit, drive, output};
@@ -176,10 +176,9 @@ pub fn spot_check(all: &super::Args, runs: &[Run], tuning: &Tuning) -> Result<Ex
         ))
         .map(|()| Exit::Yes);
     }
-    let offered = spot_checks(runs, tuning, &Notes::read(&all.out).labels);
-    let Some((run, report)) = offered
-        .first()
-        .and_then(|run| Some((run, run.round(label_for(run)?.round)?.report.as_ref()?)))
+    let offered = calibration::spot_check(runs, tuning, &Notes::read(&all.out).labels);
+    let Some((run, report)) =
+        offered.and_then(|run| Some((run, run.round(label_for(run)?.round)?.report.as_ref()?)))
     else {
         output::note(
             "no spot check is due: one accepted run in five is offered. Your own loop's runs \

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{App, Effect};
-use crate::analysis::calibration::{label_for, spot_checks};
+use crate::analysis::calibration::{label_for, spot_check};
 use crate::ops::tune::{Rejudging, as_code, judge_call, replacements};
 use crate::store::notes::{Label, Notes};
 use crate::tui::dialogs::{Dialog, Question};
@@ -201,8 +201,7 @@ impl App {
             }
             Chore::SpotCheck => {
                 let bench = &self.bench;
-                let offered =
-                    *spot_checks(&bench.peers, &bench.tuning, &bench.notes.labels).first()?;
+                let offered = spot_check(&bench.peers, &bench.tuning, &bench.notes.labels)?;
                 let label = label_for(offered)?;
                 let report = offered.round(label.round)?.numbered_report()?;
                 self.push_page(Target::Blind(Arc::new(Blind {

@@ -1,7 +1,7 @@
 //! The values that can be tuned for a run, and what can be done with them.
 
 use super::Bench;
-use crate::analysis::calibration::spot_checks;
+use crate::analysis::calibration::spot_checks_due;
 use crate::ops::tune::judge_call;
 use crate::run::{Run, Status};
 use crate::text::format::{count, rounded};
@@ -39,7 +39,7 @@ impl Knob {
 
 /// Whether its score is a judge's, given in a step that can be taken again.
 fn is_judged(run: &Run) -> bool {
-    run.has_judge() && (run.policy.is_none() || run.all_steps().contains(&"judge"))
+    run.has_judge() && (run.policy.is_none() || run.step_names.iter().any(|name| name == "judge"))
 }
 
 pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
@@ -162,7 +162,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
         own.into_iter().for_each(|knob| row(sheet, knob, bench));
     }
     let peers = &bench.peers;
-    let due = spot_checks(peers, &bench.tuning, &bench.notes.labels).len();
+    let due = spot_checks_due(peers, &bench.tuning, &bench.notes.labels);
     let is_ours = run.policy.is_some();
     let has_request = !is_ours && run.rounds.iter().any(|round| judge_call(round).is_some());
     let chores = [

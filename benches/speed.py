@@ -1,0 +1,155 @@
+"""Prints a table of loopscope's speed, with LangGraph's beside it: speed.py BINARY [MEASURE...]"""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import workloads
+from terminal import Terminal
+
+REPEATS = 5
+KEYS = 200
+IDLE_SECONDS = 10
+SIDEWAYS = "hhhhhlllll"
+# The key that shows each, and those that are then timed.
+SCREENS = {
+    "Rounds": ("1", SIDEWAYS),
+    "Rounds, side by side": ("c", SIDEWAYS),
+    "Report": ("2", SIDEWAYS),
+    "Diff": ("3", SIDEWAYS),
+    "Tune": ("5", SIDEWAYS),
+    "Doctor": ("6", "jjjjjkkkkk"),
+}
+BINARY = str(Path(sys.argv[1]).resolve())
+PEER = [sys.executable, str(Path(__file__).resolve().with_name("peer.py"))]
+
+Rows = Iterator[tuple[str, str, str]]
+
+
+def timed(*command: str | Path) -> tuple[float, float]:
+    """The median seconds and peak megabytes of whole processes, after one to warm the caches."""
+    samples = []
+    for _ in range(REPEATS + 1):
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        samples.append((time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6))
+        # `diff` and `doctor` exit with 1 when they find something.
+        if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == BINARY else (0,)):
+            sys.exit(f"failed: {command}")
+    seconds, megabytes = zip(*samples[1:])
+    return statistics.median(seconds), statistics.median(megabytes)
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.0f} ms" if seconds >= 0.01 else f"{seconds * 1000:.1f} ms"
+
+
+def show(folder: Path) -> Rows:
+    for rounds in (6, 200):
+        database = folder / f"{rounds}.sqlite"
+        subprocess.run([*PEER, "write", database, str(rounds)], check=True)
+        ours, theirs = timed(BINARY, "show", database), timed(*PEER, "history", database)
+        size = database.stat().st_size / 1e6
+        yield (
+            f"`show` on a LangGraph database of {rounds} rounds ({size:.0f} MB)",
+            f"{ms(ours[0])}, {ours[1]:.0f} MB; {theirs[0] / ours[0]:.1f}× as fast",
+            f"`get_state_history`: {ms(theirs[0])}, {theirs[1]:.0f} MB",
+        )
+
+
+def step(_: Path) -> Rows:
+    ours = timed(BINARY, "replay", workloads.DEMO / "report_round3_score82.json", "--from", "judge")
+    theirs = timed(*PEER, "start")
+    yield (
+        "one recorded step from a snapshot",
+        f"{ms(ours[0])}; {theirs[0] / ours[0]:.0f}× as fast",
+        f"starting up: {ms(theirs[0])}",
+    )
+
+
+def first_frame(path: Path, word: str) -> str:
+    def sample() -> float:
+        with Terminal([BINARY, str(path)]) as terminal:
+            return terminal.see(word)
+
+    return ms(statistics.median(sample() for _ in range(REPEATS)))
+
+
+def response(terminal: Terminal, keys: str = SIDEWAYS) -> str:
+    terminal.settle(1)
+    latencies = [terminal.latency(keys[at % len(keys)]) for at in range(KEYS)]
+    return ms(statistics.quantiles(latencies, n=100)[-1])
+
+
+def idle(terminal: Terminal) -> str:
+    terminal.settle(1)
+    before = terminal.cpu_seconds()
+    time.sleep(IDLE_SECONDS)
+    return f"{(terminal.cpu_seconds() - before) / IDLE_SECONDS:.1%} of a core"
+
+
+def long_run(folder: Path) -> Rows:
+    yield "first frame, a run of 6 rounds", first_frame(workloads.DEMO / "../stalled", "Gaps"), ""
+    with Terminal([BINARY, str(workloads.long_run(folder / "long", 1000))]) as terminal:
+        terminal.see("Gaps")
+        terminal.settle(3)
+        for name, (key, keys) in SCREENS.items():
+            terminal.press(key)
+            yield f"key to frame, 1,000 rounds: {name}", response(terminal, keys), ""
+        yield "idle, 1,000 rounds", idle(terminal), ""
+
+
+def many_runs(folder: Path) -> Rows:
+    many = workloads.many_runs(folder / "many", 1000)
+    yield "first frame, a folder of 1,000 runs", first_frame(many, "accepted"), ""
+    with Terminal([BINARY, str(many)]) as terminal:
+        terminal.see("accepted")
+        yield "idle, the list of 1,000 runs", idle(terminal), ""
+        terminal.press("\r")
+        opened = terminal.see("Gaps")
+        terminal.press("5")
+        yield "Tune has read 1,000 runs", ms(terminal.see("Show") - opened), ""
+        terminal.press("/Show all\r\rg")
+        terminal.see("undecided")
+        yield "key to frame, Tune over 1,000 runs", response(terminal), ""
+        terminal.settle(1)
+        catching_up = statistics.median(terminal.aftermath(key) for key in SIDEWAYS)
+        yield "key to the new figures for all of them", ms(catching_up), ""
+        yield "idle, Tune over 1,000 runs", idle(terminal), ""
+
+
+def growth(folder: Path) -> Rows:
+    sizes = {"rounds": ((20, 12_000), (200, 12_000)), "text": ((6, 50_000), (6, 500_000))}
+    for what, pair in sizes.items():
+        logs = [workloads.log(folder / f"{what}{at}.jsonl", *own) for at, own in enumerate(pair)]
+        for name, commands in (
+            ("diff", [("diff", f"{log}@1", f"{log}@6") for log in logs]),
+            ("doctor", [("doctor", str(log)) for log in logs]),
+        ):
+            small, large = (timed(BINARY, *command)[0] for command in commands)
+            yield (
+                f"`{name}`, ten times the {what}",
+                f"{ms(small)} → {ms(large)}; {large / small:.1f}×",
+                "",
+            )
+
+
+MEASURES: list[Callable[[Path], Rows]] = [show, step, long_run, many_runs, growth]
+
+if __name__ == "__main__":
+    print("| work | loopscope | LangGraph |\n| --- | --- | --- |")
+    for measure in MEASURES:
+        if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                os.chdir(scratch)
+                os.environ.update(HOME=scratch, TERM="xterm-256color")
+                for row in measure(Path(scratch)):
+                    print(f"| {' | '.join(row)} |", flush=True)
