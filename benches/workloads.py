@@ -54,7 +54,7 @@ def log(path: Path, rounds: int, report_bytes: int) -> Path:
 
 
 def long_run(folder: Path, rounds: int) -> Path:
-    """The demo, with its last round repeated at ten calls a time."""
+    """The demo, with its last round repeated at ten calls and one rewritten sentence a time."""
     lines = (DEMO / "journal.jsonl").read_text(encoding="utf-8").splitlines()
     events = [json.loads(line) for line in lines]
     last = events[-1]["round"]
@@ -62,10 +62,15 @@ def long_run(folder: Path, rounds: int) -> Path:
     calls = [own for own in events if own["event"] == "call"][-10:]
     steps = [own for own in events if own["event"] == "step" and own["round"] == last]
     repeated = calls + [{**own, "changes": []} for own in steps]
+    write = next(own for own in repeated if own["event"] == "step" and own["step"] == "write")
+    snapshot = next(DEMO.glob(f"report_round{last}_*.json")).read_text(encoding="utf-8")
+    report = json.loads(snapshot)["state"]["report"]
     folder.mkdir()
     with (folder / "journal.jsonl").open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(own) + "\n" for own in events)
         for number in range(last + 1, rounds + 1):
+            text = report.replace("\n\n## Players", f"\n- Plant {number} opened. [1]\n\n## Players")
+            write["changes"] = [{"op": "replace", "path": "/report", "value": text}]
             file.writelines(json.dumps({**own, "round": number}) + "\n" for own in repeated)
     return folder
 

@@ -16,6 +16,6 @@ mod testing;
 mod text;
 mod tui;
 
-fn main() -> std::process::ExitCode {
+fn main() {
     cli::main()
 }

@@ -74,6 +74,11 @@ impl Entry {
         &self.sightings[0].gap
     }
 
+    /// As it was last raised.
+    pub fn latest(&self) -> &Gap {
+        &self.sightings[self.sightings.len() - 1].gap
+    }
+
     /// What to say after the name of the verdict.
     pub fn reason(&self) -> &str {
         self.why.trim_start_matches("cannot tell, as ")

@@ -130,7 +130,8 @@ fn scores(run: &Run, shown: &[&Round]) -> Vec<String> {
         };
         let rest = [
             evaluation
-                .filter(|_| run.policy.is_some())
+                // Where a rule costs no points, its breaches are among the gaps.
+                .filter(|_| round.settings["rules"]["penalty"].is_number())
                 .map(|own| own.violations.len().to_string()),
             round.gaps.as_ref().map(|own| own.len().to_string()),
             round.usage.map(|own| own.label()),

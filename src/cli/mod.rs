@@ -24,11 +24,11 @@ mod verify;
 mod workbench;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::{FromArgMatches, Parser, Subcommand};
 
+use crate::import::exit_without_copies;
 use crate::ops::replay::Divergence;
 use crate::run::Status;
 use crate::services::is_containing_panics;
@@ -99,6 +99,19 @@ enum Command {
     Completions(completions::Args),
 }
 
+impl Command {
+    /// Whether a signal may end it wherever it is. The others wind up their run first.
+    fn ends_at_once(&self) -> bool {
+        match self {
+            Self::Show(_) | Self::Diff(_) | Self::Doctor(_) | Self::Verify(_) | Self::Export(_) => {
+                true
+            }
+            Self::Tune(args) => !args.judges(),
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
     Yes = 0,
@@ -129,7 +142,7 @@ impl From<&Divergence> for Exit {
     }
 }
 
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !is_containing_panics() {
@@ -143,7 +156,7 @@ pub fn main() -> ExitCode {
         output::note(&format!("error: {error}"));
         Exit::BadInput
     });
-    ExitCode::from(exit as u8)
+    exit_without_copies(exit as i32)
 }
 
 /// clap quotes a bad argument as it stands, so it may speak only where all of them are harmless.
@@ -186,6 +199,15 @@ fn dispatch(
         .worker_threads(2)
         .enable_all()
         .build()?;
+    if command.as_ref().is_some_and(Command::ends_at_once) {
+        // It listens from its first poll on, which must come before any work.
+        let mut signal = Box::pin(crate::tui::termination());
+        runtime.block_on(async { _ = futures::poll!(&mut signal) });
+        runtime.spawn(async {
+            signal.await;
+            exit_without_copies(Exit::Interrupted as i32)
+        });
+    }
     let exit = runtime.block_on(async {
         match command {
             None => {

@@ -170,7 +170,8 @@ impl Search {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Criterion {
-    /// Its share of the score, against the other weights.
+    /// Its share of the score; required. A report's default dimensions are `coverage` 30,
+    /// `coherence` 25, `completeness` 25 and `sources` 20.
     pub weight: f64,
     /// What the judge is to look for.
     #[serde(default)]

@@ -74,7 +74,8 @@ pub struct Model {
     /// Its name; `--model`, or `--judge-model`.
     #[serde(default)]
     pub model: String,
-    /// Any OpenAI-compatible server; `--base-url`, or `OPENAI_BASE_URL`.
+    /// Any OpenAI-compatible server; `--base-url`, or `OPENAI_BASE_URL`. The judge and the
+    /// embedder are on the worker's unless they name their own.
     pub base_url: Address,
     /// The variable that holds the key. Local servers need none.
     pub api_key_env: String,
@@ -109,7 +110,7 @@ impl Model {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Price {
-    /// Dollars per million tokens of prompt.
+    /// Dollars per million tokens of prompt. Without it no cost is shown.
     pub input: f64,
     /// Dollars per million tokens of reply.
     #[serde(default)]

@@ -25,7 +25,8 @@ pub struct Rules {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
-    /// Whether it is checked.
+    /// Whether it is checked. A report has only its [six rules](report-loop.md#rules), which take
+    /// this key and the next two; the rest are for an agent's or a batch's own rules.
     pub enabled: bool,
     /// Whether a round or an item that breaks it cannot pass. For the report loop's `facts` and
     /// `language` it is off by default.

@@ -99,7 +99,13 @@ pub(super) fn misplaced(settings: &Value, known: &Value) -> Option<(String, Stri
     };
     of_another
         .or_else(|| unknown_in("prompts"))
-        .or_else(|| unknown_in("rules").filter(|_| kind == Kind::Report))
+        .or_else(|| {
+            let (key, message) = unknown_in("rules").filter(|_| kind == Kind::Report)?;
+            Some((
+                key,
+                message + " Rules of your own are for the agent and batch loops",
+            ))
+        })
         .or_else(|| misspelt_dimension(settings, known))
 }
 

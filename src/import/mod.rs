@@ -21,6 +21,7 @@ mod tracker;
 mod view;
 
 pub use decode::{json_within, parse_answer};
+pub use langgraph::exit_without_copies;
 use mapping::Mapping;
 pub use mapping::field_paths;
 pub use origin::Origin;

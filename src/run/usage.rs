@@ -96,7 +96,7 @@ pub struct Budget {
     /// Time spent in steps; pauses and suspensions are free. When it is up, calls in flight are
     /// broken off.
     pub seconds: Option<f64>,
-    /// Ends the reading of a round, not the run.
+    /// In the report loop, it ends the reading of a round, and not the run.
     pub research_tokens_per_round: Option<u64>,
 }
 

@@ -51,6 +51,40 @@ pub enum Action {
     Quit,
 }
 
+/// The headings of the help, in its order.
+const GROUPS: [&str; 6] = [
+    "Screens",
+    "Moving",
+    "In Rounds, Report and Diff",
+    "In Replay and Tune",
+    "Running a loop",
+    "With your own loop",
+];
+
+impl Action {
+    fn group(self) -> &'static str {
+        use Action::*;
+        let [screens, moving, rounds, replay, running, own] = GROUPS;
+        match self {
+            Show(_) | RunInfo | Copy | Palette | Help | Quit => screens,
+            Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
+            Find | FindNext | FindPrevious => moving,
+            Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
+            Run(_) | GoLive | Edit | EditInEditor | Remove | ChangeSetting | Fork => replay,
+            NewRun | Demo(_) | Pause | Breakpoints | Approve | Reject | Signal => running,
+            Output | Fields | SaveFields => own,
+        }
+    }
+}
+
+/// The bindings that have a key, under their headings.
+pub fn groups() -> [(&'static str, impl Iterator<Item = &'static Binding>); GROUPS.len()] {
+    GROUPS.map(|group| {
+        let is_in = move |own: &&Binding| !own.keys.is_empty() && own.action.group() == group;
+        (group, BINDINGS.iter().filter(is_in))
+    })
+}
+
 pub struct Binding {
     pub action: Action,
     /// As [`name`] spells them, with spaces between.
@@ -84,15 +118,15 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::GoLive, "L f5", "Go live or go ahead, as the page describes").hint("L", "go live"),
     bind(Action::Pause, "space", "Pause after the current step, or go on").hint("space", "pause"),
     bind(Action::Approve, "a f6", "Approve the tool call that the run waits on").hint("a", "approve"),
-    bind(Action::Reject, "x delete", "Reject it, with a reason for the model").hint("x", "reject"),
+    bind(Action::Reject, "x delete", "Reject that tool call, with a reason for the model").hint("x", "reject"),
     bind(Action::Signal, "a f6", "Send the signal that the run waits for").hint("a", "signal"),
     bind(Action::Previous, "← h", "Previous round or item; step back in Replay; less in Tune"),
     bind(Action::Next, "→ l", "Next round or item; run a step in Replay; more in Tune").hint("←→", "round"),
     bind(Action::Run(Until::Round), "o f7", "Replay to the end of the round").hint("o", "round"),
     bind(Action::Run(Until::End), "c f8", "Replay on, to a breakpoint or the end").hint("c", "continue"),
     bind(Action::Edit, "e f2", "Edit the selected value of the state, or a dimension").hint("e", "edit"),
-    bind(Action::EditInEditor, "E f4", "Edit it in $EDITOR"),
-    bind(Action::Remove, "x delete", "Remove it, such as a gap, a doc or a dimension"),
+    bind(Action::EditInEditor, "E f4", "Edit the selection in $EDITOR"),
+    bind(Action::Remove, "x delete", "Remove the selection, such as a gap, a doc or a dimension"),
     bind(Action::ChangeSetting, "S", "Change a setting, a model or a prompt in the replay").hint("S", "setting"),
     bind(Action::Fork, "F", "Fork at the replay's cursor, to roll back to it"),
     bind(Action::Move(Motion::Up), "↑ k", "Move up; in Diff, to the previous change"),
@@ -106,8 +140,8 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::NextPane, "tab", "Next pane").hint("tab", "pane"),
     bind(Action::PreviousPane, "shift-tab", "Previous pane"),
     bind(Action::Open, "enter", "Open the selected row in full, or fold it").hint("enter", "open"),
-    bind(Action::Compare, "c", "Compare rounds side by side, or show one").hint("c", "compare"),
-    bind(Action::DiffLook, "c", "Show the diff side by side, or unified").hint("c", "columns"),
+    bind(Action::Compare, "c", "In Rounds, compare them side by side, or show one").hint("c", "compare"),
+    bind(Action::DiffLook, "c", "In Diff, show it side by side, or unified").hint("c", "columns"),
     bind(Action::BestRound, "b", "Go to the best round"),
     bind(Action::Show(Screen::Rounds), "1", "Show the rounds"),
     bind(Action::Show(Screen::Report), "2", "Show the report"),
@@ -130,7 +164,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::FindPrevious, "N", "Find the previous match"),
     bind(Action::Copy, "y", "Copy the page, the report or the selected row").hint("y", "copy"),
     bind(Action::RunInfo, "i", "Show the run's servers, budget and warnings").hint("i", "info"),
-    bind(Action::Palette, ": ctrl-p", "List every action").hint(":", "actions"),
+    bind(Action::Palette, ": ctrl-p", "List the actions that work here").hint(":", "actions"),
     bind(Action::Help, "? f1", "Show the keys").hint("?", "help"),
     bind(Action::Quit, "q ctrl-c", "Quit; a run that is going on can be resumed").hint("q", "quit"),
 ];
@@ -189,12 +223,15 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        let mut page = "The footer of [the workbench](workbench.md) shows the keys that work just \
-                        then, and `:` lists every action.\n\n| key | action |\n| --- | --- |\n"
-            .to_owned();
-        for binding in BINDINGS.iter().filter(|binding| !binding.keys.is_empty()) {
-            let keys = binding.keys.replace(' ', "` `");
-            page += &format!("| `{keys}` | {} |\n", binding.description);
+        let mut page =
+            "The footer of [the workbench](workbench.md) shows the keys that work just then.\n"
+                .to_owned();
+        for (group, bindings) in groups() {
+            page += &format!("\n## {group}\n\n| key | action |\n| --- | --- |\n");
+            for binding in bindings {
+                let keys = binding.keys.replace(' ', "` `");
+                page += &format!("| `{keys}` | {} |\n", binding.description);
+            }
         }
         crate::testing::assert_manual("keys.md", "Keys", &page);
     }

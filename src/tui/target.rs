@@ -85,6 +85,8 @@ pub enum Chore {
 /// A report for a person to score.
 #[derive(Debug, PartialEq)]
 pub struct Blind {
+    /// Of its run, which need not be the open one.
+    pub name: String,
     pub goal: String,
     pub report: String,
     pub label: Label,

@@ -204,3 +204,32 @@ fn a_thread_that_is_invoked_again_is_another_run_even_if_only_the_log_has_it() {
     runs().as_array().unwrap().iter().for_each(assert_whole);
     assert!(!sandbox.path("db #1?.sqlite-wal").exists());
 }
+
+#[cfg(unix)]
+#[test]
+fn interrupted_reading_leaves_no_copy_of_a_live_database() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let sandbox = Sandbox::new();
+    let (database, temporary) = (sandbox.path("db.sqlite"), sandbox.path("tmp"));
+    fs::write(&database, fs::read(fixture("basic.sqlite")).unwrap()).unwrap();
+    let padded = fs::File::options().write(true).open(&database).unwrap();
+    padded.set_len(1 << 29).unwrap();
+    sandbox.write("db.sqlite-wal", "not empty");
+    fs::create_dir(&temporary).unwrap();
+    let copies = || fs::read_dir(&temporary).unwrap().count();
+
+    let mut command = sandbox.command(&["show", "db.sqlite"]);
+    command
+        .env("TMPDIR", &temporary)
+        .stdout(std::process::Stdio::null());
+    let mut child = command.spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        if copies() > 0 {
+            kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+            break;
+        }
+    }
+    child.wait().unwrap();
+    assert_eq!(copies(), 0);
+}

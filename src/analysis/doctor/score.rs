@@ -56,7 +56,8 @@ pub(super) fn wasted_rounds(case: &Case) -> Result<Vec<Finding>, &'static str> {
         rounds(&numbers)
     );
     let advice = case.advice(
-        "Lower stop.patience or stop.threshold; Tune shows what each would have saved.",
+        "Set stop.patience to 1 or 2, or lower stop.threshold; Tune shows what each would have \
+ saved.",
         "Stop after two rounds without a gain, and return the best draft, not the last. Tune \
          shows what that would have saved.",
     );

@@ -89,6 +89,12 @@ impl Args {
     }
 }
 
+impl Args {
+    pub fn judges(&self) -> bool {
+        self.judge.judges()
+    }
+}
+
 pub async fn run(args: Args) -> Result<Exit> {
     let ((mut tuning, of_judge), reading) = (args.tuning()?, args.map.reading()?);
     let mut runs = paths::runs_to_analyse(&args.paths, &reading)?;

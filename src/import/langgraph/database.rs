@@ -14,11 +14,11 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rayon::prelude::*;
 use rusqlite::{Connection, OpenFlags};
-use tempfile::TempDir;
 
 use super::checkpoint::Checkpoint;
 use super::msgpack::Sealed;
 use super::rows::{self, Key};
+use super::scratch::Scratch;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// It holds the salts, which change when the log starts over.
@@ -92,8 +92,8 @@ impl Database {
         [stamp(&self.path), stamp(&log_of(&self.path))]
     }
 
-    /// What SQLite is to open. A copy has any secrets in clear, and is deleted with its folder.
-    fn readable(&self, has_log: bool) -> Result<(PathBuf, Option<TempDir>)> {
+    /// What SQLite is to open, and the folder that it is in if it is a copy.
+    fn readable(&self, has_log: bool) -> Result<(PathBuf, Option<Scratch>)> {
         let copy = has_log.then(|| self.copy()).transpose();
         let copy = copy.context("cannot be copied to the temporary folder to be read")?;
         let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
@@ -105,8 +105,8 @@ impl Database {
         Ok((path, copy))
     }
 
-    fn copy(&self) -> std::io::Result<TempDir> {
-        let folder = private_folder()?;
+    fn copy(&self) -> std::io::Result<Scratch> {
+        let folder = Scratch::new()?;
         let copy = folder.path().join(COPY);
         for (from, to) in [
             (self.path.clone(), copy.clone()),
@@ -166,13 +166,6 @@ fn parent(((thread, namespace, _), own): (&Key, &Checkpoint)) -> Option<Key> {
 fn connect(address: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     Connection::open_with_flags(address, flags)
-}
-
-fn private_folder() -> std::io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("loopscope-").tempdir()
 }
 
 fn log_of(database: &Path) -> PathBuf {

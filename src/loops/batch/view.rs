@@ -15,7 +15,7 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
     let worked = docs
         .iter()
         .zip(&state.items)
-        .filter(|(_, item)| item.round == Some(record.number));
+        .filter(|(_, item)| item.round == Some(record.number) || item.has_passed());
     let mut finds = Vec::from_iter(worked.map(|(doc, item)| find(doc, item)));
     finds.sort_by_key(|own| matches!(own.fate, Fate::Passed { .. }));
     let instructions = sentences(&state.instructions)

@@ -51,6 +51,8 @@ pub struct Section {
     /// Words that signal its subject where the title does not occur.
     pub cues: Vec<&'static str>,
     cue_terms: Vec<Terms>,
+    /// The usual words within a Chinese title, such as 风险 in 风险与挑战.
+    keywords: Vec<Terms>,
     /// What is left of the title without the words that its cues stand for.
     pub remainder: String,
     remainder_terms: Terms,
@@ -61,13 +63,24 @@ pub struct Section {
 impl Section {
     pub fn new(title: &str, goal: &Goal) -> Self {
         let mut remainder = text::one_line(title).to_lowercase();
-        let (mut cues, mut is_introduction) = (Vec::new(), false);
+        let (mut cues, mut keywords, mut is_introduction) = (Vec::new(), Vec::new(), false);
         for entry in &LEXICON.subject {
             let rest = entry
                 .titles
                 .iter()
                 .fold(remainder.clone(), |rest, word| without(&rest, word));
             if rest != remainder {
+                let is_in_title =
+                    |word: &&String| word.starts_with(is_han) && title.contains(*word);
+                if !entry.introduction {
+                    keywords.extend(
+                        entry
+                            .titles
+                            .iter()
+                            .filter(is_in_title)
+                            .map(|own| Terms::of(own)),
+                    );
+                }
                 remainder = rest;
                 is_introduction |= entry.introduction;
                 cues.extend(entry.cues.iter().map(String::as_str));
@@ -84,6 +97,7 @@ impl Section {
             is_introduction,
             cue_terms: cues.iter().map(|cue| Terms::of(cue)).collect(),
             cues,
+            keywords,
             remainder_terms: Terms::of(&remainder),
             remainder: text::content_words(&remainder).join(" "),
         }
@@ -92,6 +106,13 @@ impl Section {
     /// Whether `text` has the whole title, where that is too particular to occur by chance.
     pub fn is_named_in(&self, text: &Terms) -> bool {
         self.remainder_terms.iter().count() > 1 && self.terms.share_in(text) == 1.0
+    }
+
+    /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs of
+    /// characters, so that word alone is too small a share of the title to give much affinity.
+    pub fn has_keyword_in(&self, text: &Terms) -> bool {
+        self.remainder_terms.is_empty()
+            && self.keywords.iter().any(|word| word.share_in(text) == 1.0)
     }
 
     /// How strongly `text` is about this section, from 0 to 1.

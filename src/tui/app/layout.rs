@@ -69,7 +69,19 @@ impl App {
             }
             (Screen::Tune, Some((run, _))) => tune::panels(run, &self.bench, body),
             (Screen::Doctor, Some(_)) => doctor::lists(&self.diagnosis, body),
-            _ => runs::panels(self.listings.as_deref(), body),
+            _ => {
+                let marked = self
+                    .comparison
+                    .marked
+                    .iter()
+                    .map(|(run, _)| (&*run.path, "marked"));
+                let open = self.run.iter().map(|run| (&*run.path, "open"));
+                runs::panels(
+                    self.listings.as_deref(),
+                    &Vec::from_iter(marked.chain(open)),
+                    body,
+                )
+            }
         };
         if let Some(run) = self.run.as_ref().filter(|_| self.screen == Screen::Doctor) {
             let list = if self.focus == Pane::Ledger {

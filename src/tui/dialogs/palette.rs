@@ -17,7 +17,7 @@ pub struct Palette {
 }
 
 impl Palette {
-    /// The actions whose description has every word that was typed.
+    /// The actions whose description has every word that was typed, with plain moves last.
     pub fn matches(&self) -> Vec<&'static Binding> {
         let typed = self.input.text().to_lowercase();
         let fits = |binding: &Binding| {
@@ -25,10 +25,15 @@ impl Palette {
                 .split_whitespace()
                 .all(|word| binding.description.to_lowercase().contains(word))
         };
-        BINDINGS
-            .iter()
-            .filter(|binding| self.actions.contains(&binding.action) && fits(binding))
-            .collect()
+        let applies = |binding: &&Binding| self.actions.contains(&binding.action) && fits(binding);
+        let mut matches = Vec::from_iter(BINDINGS.iter().filter(applies));
+        matches.sort_by_key(|own| {
+            matches!(
+                own.action,
+                Action::Move(_) | Action::NextPane | Action::PreviousPane
+            )
+        });
+        matches
     }
 
     pub fn popup(&self, screen: Rect) -> Popup {
@@ -51,7 +56,7 @@ impl Palette {
                 sheet.link(Target::Help, |sheet| sheet.line(left, right));
             }
             if matches.is_empty() {
-                sheet.paragraph(Role::Muted, "No action matches.");
+                sheet.paragraph(Role::Muted, "No action on this screen matches.");
             }
             title("Actions", [piece(Role::Muted, matches.len().to_string())])
         });

@@ -8,7 +8,7 @@ pub mod fields;
 mod query;
 mod tune;
 
-use super::keymap::BINDINGS;
+use super::keymap;
 use super::screens::{status_role, title};
 use super::target::{Item, Target};
 use super::theme::Role;
@@ -104,11 +104,14 @@ fn heading(sheet: &mut Sheet, text: &str) {
 }
 
 fn help(sheet: &mut Sheet) -> String {
-    for binding in BINDINGS.iter().filter(|binding| !binding.keys.is_empty()) {
-        sheet.wrapped(
-            [piece(Role::Accent, pad(binding.keys, 16))],
-            [plain(binding.description)],
-        );
+    for (group, bindings) in keymap::groups() {
+        heading(sheet, group);
+        for binding in bindings {
+            sheet.wrapped(
+                [piece(Role::Accent, pad(binding.keys, 16))],
+                [plain(binding.description)],
+            );
+        }
     }
     heading(sheet, "Mouse");
     sheet.paragraph(

@@ -9,10 +9,14 @@ use crate::tui::widgets::{Sheet, piece};
 
 pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
     let query = round.queries.get(at)?;
-    field(sheet, "query", piece(Role::Heading, &query.text));
+    let [name, what, place_label, results] = match run.genre.is_research() {
+        true => ["Query", "query", "section", "Found"],
+        false => [run.genre.queries, "text", "about", run.genre.docs],
+    };
+    field(sheet, what, piece(Role::Heading, &query.text));
     field(
         sheet,
-        "section",
+        place_label,
         plain(query.section.as_deref().unwrap_or_default()),
     );
     field(sheet, "result", query_result(round, at, query));
@@ -37,13 +41,13 @@ pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<S
         .filter(|(_, find)| find.queries.contains(&at));
     for (count, (index, find)) in finds.enumerate() {
         if count == 0 {
-            heading(sheet, "Found");
+            heading(sheet, results);
         }
         sheet.link(Target::Item(round.number, Item::Find(index)), |sheet| {
             sheet.line(find_pieces(find), [])
         });
     }
-    Some("Query".to_owned())
+    Some(name.to_owned())
 }
 
 pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
@@ -99,7 +103,14 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
         .enumerate()
     {
         if count == 0 {
-            heading(sheet, "Searched for");
+            heading(
+                sheet,
+                if run.genre.is_research() {
+                    "Searched for"
+                } else {
+                    run.genre.queries
+                },
+            );
         }
         let left = [
             piece(Role::Muted, format!("round {}  ", round.number)),

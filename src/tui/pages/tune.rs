@@ -38,13 +38,28 @@ pub fn proposal(sheet: &mut Sheet, Proposal { lines, task }: &Proposal) -> Strin
 pub fn blind(
     sheet: &mut Sheet,
     Blind {
-        goal, report, most, ..
+        name,
+        goal,
+        report,
+        most,
+        ..
     }: &Blind,
 ) -> String {
-    let advice = format!(
-        " takes your score for this report, from 0 to {most}. The judge's is hidden until then."
+    let advice =
+        format!(" to score this report, from 0 to {most}. The judge's score is hidden until then.");
+    sheet.wrapped(
+        [],
+        [
+            piece(Role::Heading, "Press "),
+            piece(Role::Accent, "e"),
+            piece(Role::Heading, advice),
+        ],
     );
-    sheet.wrapped([], [piece(Role::Accent, "e"), piece(Role::Heading, advice)]);
+    field(
+        sheet,
+        "run",
+        plain(format!("{name}, drawn from the accepted runs here")),
+    );
     field(sheet, "goal", plain(goal));
     sheet.blank();
     markdown::render(sheet, report, |_| Target::Help);

@@ -17,6 +17,13 @@ const STATE_CHANGES: usize = 2;
 /// Of each field that has no role, which may be what the user has come to see.
 const UNMAPPED_CHANGES: usize = 8;
 
+type Sign = (&'static str, Role);
+const REMOVED: Sign = ("- ", Role::Bad);
+const ADDED: Sign = ("+ ", Role::Good);
+/// With gaps, fewer is better.
+const CLOSED: Sign = ("✓ ", Role::Good);
+const OPENED: Sign = ("+ ", Role::Warn);
+
 pub fn panels(diff: Option<&Diff>, look: Look, area: Rect) -> Panels {
     let panel = Panel::new(area, |sheet| match diff {
         Some(diff) => {
@@ -34,9 +41,8 @@ pub fn panels(diff: Option<&Diff>, look: Look, area: Rect) -> Panels {
             )
         }
         None => {
-            let advice = "There is no round before this one to compare it with. → goes to the \
-                          next round. To compare it with any other, mark that round, or that run \
-                          in Runs, with m.";
+            let advice = "There is no round before this one. To compare it with any other, mark \
+ that round, or that run in Runs, with m.";
             sheet.paragraph(Role::Muted, advice);
             title("Diff", [])
         }
@@ -88,8 +94,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             queries.added.len(),
             queries.kept.len()
         ),
-        &queries.removed,
-        &queries.added,
+        [(REMOVED, &queries.removed), (ADDED, &queries.added)],
         |query| query.to_string(),
     );
     docs(sheet, diff, look);
@@ -107,7 +112,13 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
         gaps.added.len(),
         gaps.kept.len()
     );
-    if !list(sheet, "Gaps", &counts, &gaps.removed, &gaps.added, describe) && !gaps.kept.is_empty()
+    if !list(
+        sheet,
+        "Gaps",
+        &counts,
+        [(CLOSED, &gaps.removed), (OPENED, &gaps.added)],
+        describe,
+    ) && !gaps.kept.is_empty()
     {
         heading(sheet, "Gaps", &counts);
     }
@@ -190,6 +201,14 @@ fn score(sheet: &mut Sheet, diff: &Diff) {
             piece(Role::Accent, "Score"),
             piece(Role::Heading, format!("  {old} → {new}  ")),
             gain(diff.to.run.scale(), to, from),
+            piece(
+                Role::Muted,
+                if diff.parts.is_empty() {
+                    ""
+                } else {
+                    "  made up of these points"
+                },
+            ),
         ],
     );
     let cells = diff
@@ -240,8 +259,7 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
         sheet,
         diff.to.run.genre.docs,
         &counts,
-        &docs.removed,
-        &docs.added,
+        [(REMOVED, &docs.removed), (ADDED, &docs.added)],
         name,
     );
     for (old, new) in docs.kept.iter().filter(|(old, new)| old != new) {
@@ -249,7 +267,10 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
             heading(sheet, diff.to.run.genre.docs, &counts);
         }
         let words = [old, new].map(|doc| text::count_words(&doc.text));
-        let remark = match words[1].checked_sub(words[0]).filter(|more| *more > 0) {
+        let remark = match words[1]
+            .checked_sub(words[0])
+            .filter(|more| *more > 0 && diff.to.run.genre.is_research())
+        {
             Some(more) => format!("  {} read", plural(more, "more word")),
             None if old.id != new.id => format!("  was [{}]", old.id),
             None => "  other text or notes".to_owned(),
@@ -279,16 +300,15 @@ fn list<T: ?Sized>(
     sheet: &mut Sheet,
     name: &str,
     remark: &str,
-    removed: &[&T],
-    added: &[&T],
+    changes: [(Sign, &[&T]); 2],
     describe: impl Fn(&T) -> String,
 ) -> bool {
-    if removed.is_empty() && added.is_empty() {
+    if changes.iter().all(|(_, items)| items.is_empty()) {
         return false;
     }
     heading(sheet, name, remark);
     sheet.link(Target::Unfold, |sheet| {
-        for (sign, role, items) in [("- ", Role::Bad, removed), ("+ ", Role::Good, added)] {
+        for ((sign, role), items) in changes {
             items
                 .iter()
                 .for_each(|item| sheet.wrapped([piece(role, sign)], [piece(role, describe(item))]));

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use super::{Pane, Panels, WIDE, title};
 use crate::analysis::doctor::{Diagnosis, Exhibit, Finding};
 use crate::analysis::ledger::{Entry, Verdict};
-use crate::run::Run;
+use crate::run::{Run, Status};
 use crate::text::format::{plural, rounds};
 use crate::text::{self, pad};
 use crate::tui::target::Target;
@@ -47,7 +47,7 @@ pub fn lists(diagnosis: &Diagnosis, area: Rect) -> Panels {
         for (at, entry) in open_first(diagnosis) {
             let left = [
                 verdict(entry, if sheet.width < 50 { 0 } else { VERDICT_CELLS }),
-                piece(Role::Text, format!(" {}", entry.gap())),
+                piece(Role::Text, format!(" {}", entry.latest())),
             ];
             sheet.link(Target::Entry(at), |sheet| sheet.line(left, []));
         }
@@ -100,9 +100,19 @@ pub fn detail(
             title("Gap", [verdict(&diagnosis.ledger[*at], 0)])
         }
         _ => {
+            let so_far = if run.status == Status::Running {
+                " so far"
+            } else {
+                ""
+            };
+            let next = if diagnosis.ledger.is_empty() {
+                ""
+            } else {
+                " Tab goes to the gap ledger."
+            };
             sheet.paragraph(
                 Role::Text,
-                "The doctor has found nothing wrong so far. Tab goes to the gap ledger.",
+                format!("The doctor has found nothing wrong{so_far}.{next}"),
             );
             unknown(sheet, diagnosis);
             title("Doctor", [])
@@ -158,7 +168,7 @@ pub fn report(sheet: &mut Sheet, run: &Run, diagnosis: &Diagnosis) {
             mark,
             [piece(
                 Role::Text,
-                text::truncate(&text::one_line(&entry.gap().to_string()), 100),
+                text::truncate(&text::one_line(&entry.latest().to_string()), 100),
             )],
         );
     }
@@ -298,7 +308,16 @@ fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
             .iter()
             .filter_map(|at| round.queries.get(*at))
         {
-            row(round.number, "query", Role::Text, query.text.clone());
+            row(
+                round.number,
+                if run.genre.is_research() {
+                    "query"
+                } else {
+                    "tried"
+                },
+                Role::Text,
+                query.text.clone(),
+            );
         }
         for doc in attempt.found.iter().filter_map(|id| round.doc(*id)) {
             let (link, role) = if attempt.used.contains(&doc.id) {

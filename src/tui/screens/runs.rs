@@ -1,6 +1,7 @@
 //! Every run in the open folders, and the ways to start another.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
@@ -15,8 +16,8 @@ use crate::tui::widgets::{Panel, Piece, Sheet, piece, sparkline};
 
 const SPARKLINE_ROUNDS: usize = 8;
 
-/// `listings` are absent until the folders have been read.
-pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
+/// `listings` are absent until the folders have been read. `tags` say what some runs are to the user.
+pub fn panels(listings: Option<&[Arc<Listing>]>, tags: &[(&Path, &str)], area: Rect) -> Panels {
     let fill = |sheet: &mut Sheet| {
         let Some(listings) = listings else {
             return title("Runs", []);
@@ -42,7 +43,9 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, area: Rect) -> Panels {
         }
         for (listing, branch) in family_tree(listings) {
             sheet.link(Target::Run(listing.path.clone()), |sheet| {
-                entry(sheet, listing, &branch)
+                let own = tags.iter().filter(|(path, _)| *path == listing.path);
+                let tags = String::from_iter(own.map(|(_, tag)| format!("  ◆ {tag}")));
+                entry(sheet, listing, &branch, &tags)
             });
         }
         sheet.blank();
@@ -118,7 +121,7 @@ fn below(branch: &str) -> String {
     branch.replace('├', "│").replace('└', " ")
 }
 
-fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str) {
+fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str, tags: &str) {
     match &listing.outline {
         Ok(outline) => {
             let name = match &outline.parent {
@@ -135,7 +138,7 @@ fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str) {
                     Role::Muted,
                     format!("{}  {}", below(branch), facts.join(" · ")),
                 )],
-                [],
+                [piece(Role::Accent, tags)],
             );
         }
         Err(error) => {

@@ -238,3 +238,23 @@ fn one_unreadable_file_stops_no_other() {
     urls.sort_by_key(Value::to_string);
     assert_eq!(urls, ["a.md", "b.txt"]);
 }
+
+#[test]
+fn default_chinese_sections_take_sentences_with_a_word_of_their_title() {
+    let sandbox = Sandbox::new();
+    let sentences = [
+        "潮汐发电的市场规模在2024年达到120亿元。",
+        "潮汐发电的主要风险是库区淤积，每年约3厘米。",
+    ];
+    sandbox.write("sources/a.md", &sentences.concat());
+    let run = sandbox
+        .loopscope(&["run", "潮汐发电", "--sources", "sources", "--json"])
+        .run();
+    let report = run["rounds"][0]["report"].as_str().unwrap();
+    for (title, sentence) in ["市场概况", "风险与挑战"].into_iter().zip(sentences) {
+        assert!(
+            report.contains(&format!("## {title}\n\n- {sentence}")),
+            "{report}"
+        );
+    }
+}

@@ -107,7 +107,10 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                 true => HEADING_WEIGHT * f64::from(is_preface),
                 false => HEADING_WEIGHT * section.affinity(&heading),
             };
-            let fit = |section: &Section| section.affinity(&terms) + context(section);
+            let fit = |section: &Section| {
+                let least = MIN_AFFINITY * f64::from(section.has_keyword_in(&terms));
+                (section.affinity(&terms) + context(section)).max(least)
+            };
             let best = sections
                 .iter()
                 .enumerate()

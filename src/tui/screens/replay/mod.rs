@@ -6,6 +6,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use self::tree::Folds;
+use super::rounds::steps;
 use super::{Pane, Panels, WIDE, title};
 use crate::engine::Breakpoint;
 use crate::ops::replay::{ReplayView, Source};
@@ -100,7 +101,7 @@ fn timeline(
         for (step, name) in view.steps_of(run, round).into_iter().enumerate() {
             let here = Position { round, step };
             let (mark, role) = match here.cmp(&view.cursor) {
-                std::cmp::Ordering::Less => (piece(Role::Good, "✓ "), Role::Text),
+                std::cmp::Ordering::Less => (mark_of_taken(run, view, here), Role::Text),
                 std::cmp::Ordering::Equal => (piece(Role::Accent, "▶ "), Role::Accent),
                 std::cmp::Ordering::Greater => (
                     piece(
@@ -133,6 +134,17 @@ fn timeline(
         }
     }
     title("Steps", [])
+}
+
+/// As in Rounds, for a step that has ended as the run on screen has it.
+fn mark_of_taken(run: &Run, view: &ReplayView, at: Position) -> Piece {
+    let own = run
+        .round(at.round)
+        .and_then(|round| round.steps.get(at.step));
+    let recorded = own.filter(|step| step.status.is_some() && at < view.recorded.end);
+    recorded.map_or(piece(Role::Good, "✓ "), |step| {
+        steps::mark(Some(step), None)
+    })
 }
 
 fn source_piece(source: Source) -> Piece {

@@ -14,6 +14,8 @@ use crate::tui::widgets::{Cursor, Panel, piece};
 /// For the label of the threshold.
 const AXIS: u16 = 3;
 const MIN_SLOT: u16 = 4;
+/// A share of the scale.
+const CLEAR_MISS: f64 = 0.05;
 /// Braille dots in a cell.
 const DOTS: (u16, u16) = (2, 4);
 
@@ -212,7 +214,12 @@ pub fn draw(
             ),
             None => ("●", score_role(run, score)),
         };
-        buffer.set_string(x, row(score), mark, theme.style(role));
+        // A chart of few rows would put a clear miss on the line.
+        let missed = threshold.filter(|own| own - score > run.scale().most() * CLEAR_MISS);
+        let y = missed
+            .map_or(0, |own| row(own) + 1)
+            .clamp(row(score), plot.bottom() - 1);
+        buffer.set_string(x, y, mark, theme.style(role));
     }
     for &number in &numbers {
         let noise = if overlay.is_some_and(|own| own.within_noise.contains(&number)) {

@@ -3,7 +3,7 @@
 pub mod chart;
 pub mod compare;
 pub mod panes;
-mod steps;
+pub mod steps;
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};

@@ -102,7 +102,7 @@ pub fn calls(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
 }
 
 /// `run` is the status of the run, for the step that it has got to.
-fn mark(step: Option<&Step>, run: Option<&Status>) -> Piece {
+pub fn mark(step: Option<&Step>, run: Option<&Status>) -> Piece {
     let has_warnings = step.is_some_and(|step| !step.warnings.is_empty());
     match (step.and_then(|step| step.status), run) {
         (Some(StepStatus::Failed), _) => piece(Role::Bad, "✗ "),

@@ -45,9 +45,9 @@ impl Bench {
         peers.splice(..peers.len().min(1), [open.clone()]);
     }
 
-    /// Takes those of `runs` that are on the scale of `open`.
+    /// Takes those of `runs` that are of the kind of `open`, and on its scale.
     pub fn load(&mut self, open: &Run, mut runs: Vec<Run>) {
-        runs.retain(|run| run.id != open.id && run.scale == open.scale);
+        runs.retain(|run| run.id != open.id && (run.scale, run.genre) == (open.scale, open.genre));
         runs.insert(0, open.clone());
         self.peers = Arc::new(runs);
     }
@@ -105,7 +105,7 @@ pub fn panels(run: &Run, bench: &Bench, area: Rect) -> Panels {
     let scope = match (survey.trial.runs.len(), bench.due()) {
         (1, None) => "this run",
         (1, Some(_)) => "this run; adding the others…",
-        (_, None) => "all runs",
+        (_, None) => "all runs; 5 reads them again",
         (_, Some(_)) => "all runs; updating…",
     };
     let outcome = Panel::new(outcome, |sheet| {

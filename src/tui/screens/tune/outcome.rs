@@ -7,7 +7,7 @@ use crate::ops::tune::{Rejudged, as_code};
 use crate::run::{Evaluation, Run, Scale};
 use crate::store::notes::Notes;
 use crate::text::format::{cost, plural, rounded, rounds};
-use crate::text::{pad, pad_left};
+use crate::text::{pad, pad_left, tail, width};
 use crate::tui::screens::gain;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, bar, piece};
@@ -38,8 +38,18 @@ pub fn fill(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], tuning: &Tuning, no
             [piece(Role::Code, code)],
         );
     }
-    for caveat in indexmap::IndexSet::<_>::from_iter(all.iter().flat_map(|own| &own.caveats)) {
-        sheet.paragraph(Role::Muted, caveat);
+    let mut caveats: indexmap::IndexMap<&str, usize> = Default::default();
+    for caveat in all.iter().flat_map(|own| &own.caveats) {
+        *caveats.entry(caveat).or_default() += 1;
+    }
+    for (caveat, runs) in caveats {
+        match runs == all.len() {
+            true => sheet.paragraph(Role::Muted, caveat),
+            false => sheet.paragraph(
+                Role::Muted,
+                format!("For {}: {caveat}", plural(runs, "run")),
+            ),
+        }
     }
 }
 
@@ -147,14 +157,27 @@ fn several(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf]) {
             }),
         )],
     );
+    if all.iter().any(|own| own.policy != all[0].policy) {
+        line(
+            sheet,
+            "policy",
+            [piece(
+                Role::Muted,
+                "each run's own, but for what you change",
+            )],
+        );
+    }
+    let widest = runs.iter().map(|run| width(&run.name)).max().unwrap_or(0);
+    let cells = widest.min(sheet.width / 2);
     for (run, own) in runs.iter().zip(all) {
         let best = own
             .best_score()
             .map_or("-".to_owned(), |score| run.scale().label(score));
         let left = [
+            // Names that begin with a date differ at their end.
+            piece(Role::Muted, pad(tail(&run.name, cells), cells)),
             piece(Role::Text, pad_left(&best, 6) + "  "),
             ending(own),
-            piece(Role::Muted, format!("  {}", run.name)),
         ];
         sheet.line(left, []);
     }
