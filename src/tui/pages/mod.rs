@@ -133,6 +133,7 @@ fn help(sheet: &mut Sheet) -> String {
             "+ » =",
             "A doc that is new, was read further, or is a copy of another",
         ),
+        ("Gaps 4 ✓2", "Four gaps are open, and this round closed two"),
         (
             "coverage 30",
             "A dimension and its weight; its score and change follow the bar",

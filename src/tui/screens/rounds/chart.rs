@@ -152,8 +152,14 @@ pub fn draw(
         f64::from(plot.height * DOTS.1 - 1),
     );
     // In dots from the top, keeping to the middle of the first and last rows.
-    let depth =
+    let true_depth =
         |score: f64| (1.0 + (highest - score) / (highest - lowest) * (bottom - 2.0)).round();
+    // A chart of few rows would put a clear miss in the row of the threshold.
+    let depth = |score: f64| {
+        let missed = threshold.filter(|own| own - score > run.scale().most() * CLEAR_MISS);
+        let row_below = |own| (true_depth(own) as u16 / DOTS.1 + 1) * DOTS.1;
+        true_depth(score).max(f64::from(missed.map_or(0, row_below)).min(bottom))
+    };
     let row = |score: f64| plot.y + (depth(score) as u16 / DOTS.1).min(plot.height - 1);
 
     if let Some(threshold) = threshold {
@@ -214,12 +220,7 @@ pub fn draw(
             ),
             None => ("●", score_role(run, score)),
         };
-        // A chart of few rows would put a clear miss on the line.
-        let missed = threshold.filter(|own| own - score > run.scale().most() * CLEAR_MISS);
-        let y = missed
-            .map_or(0, |own| row(own) + 1)
-            .clamp(row(score), plot.bottom() - 1);
-        buffer.set_string(x, y, mark, theme.style(role));
+        buffer.set_string(x, row(score), mark, theme.style(role));
     }
     for &number in &numbers {
         let noise = if overlay.is_some_and(|own| own.within_noise.contains(&number)) {

@@ -161,10 +161,7 @@ fn several(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf]) {
         line(
             sheet,
             "policy",
-            [piece(
-                Role::Muted,
-                "each run's own, but for what you change",
-            )],
+            [piece(Role::Muted, "each run's own, unless changed")],
         );
     }
     let widest = runs.iter().map(|run| width(&run.name)).max().unwrap_or(0);
@@ -313,8 +310,8 @@ pub fn sweep(
         .map(|point| cost(&point.totals))
         .fold(1.0, f64::max);
     let (first, cells) = (
-        name.len().max(9) + 3,
-        (sheet.width.min(100).saturating_sub(name.len().max(9) + 21) / 2).max(1),
+        name.len().max(9) + 4,
+        (sheet.width.min(100).saturating_sub(name.len().max(9) + 22) / 2).max(1),
     );
     let unit = if points.iter().any(|point| point.totals.tokens.is_some()) {
         "tokens"
@@ -332,7 +329,17 @@ pub fn sweep(
         )],
         [],
     );
-    let stretches = Vec::from_iter(points.chunk_by(|a, b| a.totals == b.totals));
+    let counts_accepted = sheet.width >= WITH_ACCEPTED;
+    let shown = |SweepPoint { totals, .. }: &SweepPoint| {
+        let accepted = counts_accepted.then_some(totals.accepted);
+        (
+            totals.mean_score,
+            cost(totals),
+            totals.undecided > 0,
+            accepted,
+        )
+    };
+    let stretches = Vec::from_iter(points.chunk_by(|a, b| shown(a) == shown(b)));
     for (nth, stretch) in stretches.iter().enumerate() {
         let (
             from,
@@ -377,7 +384,7 @@ pub fn sweep(
             )],
         ];
         let mut row = row.concat();
-        if sheet.width >= WITH_ACCEPTED {
+        if counts_accepted {
             row.push(piece(
                 Role::Muted,
                 format!("  {} accepted", totals.accepted),

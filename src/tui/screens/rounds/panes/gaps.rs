@@ -90,7 +90,7 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     let closed = if closed.is_empty() {
         String::new()
     } else {
-        format!("({} closed)", closed.len())
+        format!("✓{}", closed.len())
     };
     title(
         "Gaps",
