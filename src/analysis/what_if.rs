@@ -3,15 +3,12 @@
 //! No stop setting enters a prompt, so stopping earlier is certain. What lies past the recording is
 //! not known, and new weights hold only for the reports that were written.
 
-use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::Tuning;
 use crate::run::{
     Evaluation, Outcome, Policy, Round, Run, Status, StopReason, SuspendReason, Usage, best_round,
 };
-
-const WHAT_IFS_PER_THREAD: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WhatIf {
@@ -312,9 +309,7 @@ pub fn sweep(
             tuning,
         })
     };
-    // A few runs stay on this thread, and so never wait for a sweep of many.
-    let share = WHAT_IFS_PER_THREAD / runs.len().max(1);
-    values.par_iter().with_min_len(share).map(point).collect()
+    values.iter().map(point).collect()
 }
 
 /// Several runs under one tuning.

@@ -1,5 +1,6 @@
 //! The runs that PATH arguments name, with a warning for each that cannot be read.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -38,18 +39,20 @@ pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named
 /// The runs at `path`, the sources that they are from, and the round that it names.
 fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Origin>, Option<u32>)> {
     let origin = |source: &Source| source.origin().clone();
-    Ok(match ops::open(path, reading)? {
+    // The command is about to end, and freeing a large source would only delay that.
+    let opened = ManuallyDrop::new(ops::open(path, reading)?);
+    Ok(match &*opened {
         Opened::Run(followed, round) => {
             mapping::check_recognised(followed.run())?;
             (
                 vec![followed.run().clone()],
                 Vec::from_iter(followed.source().map(origin)),
-                round,
+                *round,
             )
         }
-        Opened::Several(source, round) => (source.runs().to_vec(), vec![origin(&source)], round),
+        Opened::Several(source, round) => (source.runs().to_vec(), vec![origin(source)], *round),
         Opened::Folder(folder) => {
-            let (mut runs, sources) = all_in(&folder, reading)?;
+            let (mut runs, sources) = all_in(folder, reading)?;
             runs.extend(sources.iter().flat_map(Source::runs).cloned());
             (runs, sources.iter().map(origin).collect(), None)
         }

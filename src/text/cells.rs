@@ -55,6 +55,9 @@ pub fn truncate(text: &str, cells: usize) -> Cow<'_, str> {
 
 /// The longest end of `text` that fits in `cells`.
 pub fn tail(text: &str, cells: usize) -> &str {
+    if text.len() <= cells {
+        return text;
+    }
     let mut used = 0;
     let overflow = text.grapheme_indices(true).rev().find(|(_, grapheme)| {
         used += grapheme.width();

@@ -8,6 +8,7 @@ mod background;
 mod chrome;
 mod dialogs;
 mod editor;
+mod frames;
 mod keymap;
 mod live;
 mod pages;
@@ -40,6 +41,7 @@ pub use theme::Theme;
 
 use self::app::{App, Effect, Message};
 use self::background::Background;
+use self::frames::Frames;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::import::Reading;
@@ -50,8 +52,6 @@ use crate::store::RunFolder;
 
 /// How long the demo dwells on a step.
 pub const DEMO_PACE: Duration = Duration::from_millis(1200);
-/// Changes that come faster than this are drawn together.
-const FRAME: Duration = Duration::from_millis(16);
 
 pub struct Options {
     pub theme: Theme,
@@ -128,15 +128,16 @@ pub async fn run(
     }
 
     let (mut events, mut signal) = (EventStream::new(), Box::pin(termination()));
-    let (mut is_stale, mut next_frame) = (true, Instant::now());
+    let mut frames = Frames::new(Instant::now());
     loop {
         background.serve(app.needs());
+        let due = frames.due();
         let message = tokio::select! {
             biased;
             () = &mut signal => break,
-            () = sleep_until(next_frame), if is_stale => {
+            () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
                 terminal.0.draw(|frame| chrome::draw(&app, frame))?;
-                (is_stale, next_frame) = (false, Instant::now() + FRAME);
+                frames.drawn(Instant::now());
                 continue;
             }
             event = events.next() => match event {
@@ -147,7 +148,7 @@ pub async fn run(
             },
             Some(message) = messages.recv() => message,
         };
-        is_stale = true;
+        frames.change(matches!(message, Message::Input(_)));
         background.hear(&message);
         match app.update(message) {
             None => {}

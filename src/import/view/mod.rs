@@ -8,6 +8,7 @@ mod tokens;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde_json::Value;
 
 use self::evaluation::Scoring;
@@ -21,6 +22,9 @@ use crate::run::{
     ChosenBy, Evaluation, Field, FieldRole, Parent, Round, Run, State, Status, best_judged,
 };
 use crate::text::{self, preview, references};
+
+/// At least; each thread reads the docs of its first round afresh.
+const ROUNDS_PER_THREAD: usize = 64;
 
 /// A trace and its rounds, with the means to read their fields.
 struct Cut<'a> {
@@ -117,9 +121,13 @@ impl Reader {
             .rev()
             .find_map(|frame| cut.fields.get(FieldRole::Goal, frame));
         let goal = goal.map(|goal| preview(&goal));
-        let (mut gaps_raised, mut held) = (0, Held::default());
-        for at in 0..cut.spans.len() {
-            let mut round = self.round(cut, at, &mut held);
+        let unlinked: Vec<Round> = (0..cut.spans.len())
+            .into_par_iter()
+            .with_min_len(ROUNDS_PER_THREAD)
+            .map_init(Held::default, |held, at| self.round(cut, at, held))
+            .collect();
+        let mut gaps_raised = 0;
+        for mut round in unlinked {
             lists::link(
                 &mut round,
                 rounds.last().map(|own| &**own),
