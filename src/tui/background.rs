@@ -208,9 +208,9 @@ impl Background {
                 }
             });
             match (ended, folder) {
-                (Some(status), _) => drop(messages.send(Message::Ended(
-                    status.err().map(|error| format!("{error:#}")),
-                ))),
+                (Some(status), _) => drop(
+                    requests.send(Request::End(status.err().map(|error| format!("{error:#}")))),
+                ),
                 (None, Some(folder)) => drop(report.send(folder)),
                 (None, None) => {}
             }

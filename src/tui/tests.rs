@@ -19,7 +19,7 @@ use crate::engine::{Controls, Live};
 use crate::import::Reading;
 use crate::ops::replay::Debugger;
 use crate::ops::{self, Library};
-use crate::run::{Run, Status, Usage};
+use crate::run::{Run, Status, SuspendReason, Suspension, Usage};
 use crate::testing;
 use crate::text::{self, Language};
 use tokio::sync::watch;
@@ -263,6 +263,23 @@ async fn a_live_run_streams_and_pauses_only_after_its_step() {
     app.update(Message::Live(Live::Paused));
     assert!(screen(&app).contains("Paused. Space goes on."));
     assert_eq!(press(&mut app, " "), Some(Effect::Pause(false)));
+}
+
+#[tokio::test]
+async fn a_wait_for_a_person_is_shown_only_once_its_key_works() {
+    let mut run = demo(Language::English).await;
+    run.status = Status::Suspended(Suspension {
+        awaits: Some("hash".to_owned()),
+        ..Suspension::new(SuspendReason::Signal, "order() waits for a signal")
+    });
+    let mut app = app(120, 36);
+    app.update(Message::Started(run.path.clone()));
+    app.update(Message::Opened(Box::new(run), None));
+    assert!(!screen(&app).contains("a signal"));
+    app.update(Message::Ended(None));
+    assert!(screen(&app).contains("waits for a signal"));
+    press(&mut app, "a");
+    assert!(screen(&app).contains("Enter gives"));
 }
 
 #[tokio::test]

@@ -28,6 +28,10 @@ pub enum Request {
     Open(PathBuf, Purpose),
     /// Our own run has written something, so there is no need to wait for the poll.
     Refresh,
+    /// Our own run has ended, with the error if that is why. It is announced from here, so that
+    /// the workbench has the run's last state by then.
+    End(Option<String>),
+
     /// For the source of the open run.
     Pick(FieldRole, String),
     SaveFields,
@@ -71,7 +75,7 @@ impl Watcher {
             // Requests to refresh may come faster than they are served, and one serves them all.
             let requests = Vec::from_iter(first.into_iter().chain(inbox.try_iter()));
             let mut outcomes = Vec::from_iter(requests.into_iter().map(|own| self.handle(own)));
-            outcomes.push(self.refresh_run());
+            outcomes.push(self.refresh_run_and_rest());
             for error in outcomes.into_iter().filter_map(Result::err) {
                 self.send(Message::Failed(format!("{error:#}")));
             }
@@ -100,25 +104,37 @@ impl Watcher {
         self.is_list_sent &= !self.library.refresh(&reading);
     }
 
-    fn refresh_run(&mut self) -> Result<()> {
+    /// Says whether it has changed. A run that can no longer be read is no longer followed.
+    fn refresh_run(&mut self) -> Result<bool> {
         let Some(mut followed) = self.followed.take() else {
-            return Ok(());
+            return Ok(false);
         };
-        let began = Instant::now();
-        if followed.refresh()? {
+        let has_changed = followed.refresh()?;
+        if has_changed {
             self.send(Message::Changed(Box::new(followed.run().clone())));
             self.diagnose(followed.run());
-            // A batch ends calls faster than anyone can read, and must not be slowed by showing
-            // them.
-            std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
         }
         self.followed = Some(followed);
+        Ok(has_changed)
+    }
+
+    /// A batch ends calls faster than anyone can read, and must not be slowed by showing them.
+    fn refresh_run_and_rest(&mut self) -> Result<()> {
+        let began = Instant::now();
+        if self.refresh_run()? {
+            std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
+        }
         Ok(())
     }
 
     fn handle(&mut self, request: Request) -> Result<()> {
         match request {
             Request::Refresh => {}
+            Request::End(error) => {
+                let refreshed = self.refresh_run();
+                self.send(Message::Ended(error));
+                refreshed?;
+            }
             Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {

@@ -342,13 +342,14 @@ impl App {
     }
 
     /// What this process is running, if that is the run on screen or a replay of it.
+    ///
+    /// The journal tells of an ending before the job has let go of the folder. The job stays on
+    /// screen until it has, so that an ending and the keys that answer it appear together.
     pub fn own_job(&self) -> Option<&Job> {
-        let running = self
-            .run
-            .as_ref()
-            .filter(|run| run.status == Status::Running);
+        let run = self.run.as_ref();
+        let run = run.filter(|run| !matches!(run.status, Status::Elsewhere(_)));
         let started = self.job.as_ref().filter(|job| {
-            running.is_some_and(|run| job.path.as_ref().is_some_and(|own| run.is_in(own)))
+            run.is_some_and(|run| job.path.as_ref().is_some_and(|own| run.is_in(own)))
         });
         self.debugger.live.as_ref().or(started)
     }
