@@ -450,8 +450,9 @@ async fn the_user_s_code_is_stepped_edited_and_forked_on_screen() {
     assert_eq!(program.asked().await, 0);
     terminal
         .press("L")
-        .see("Forked as")
-        .see("judge of round 4 · live");
+        .see("fork · ")
+        .see("judge of round 4 · live")
+        .see("← steps back");
     terminal
         .press("h")
         .see("Next: judge")
