@@ -173,6 +173,46 @@ fn each_cost_control_can_be_switched_off() {
 }
 
 #[test]
+fn a_page_headed_with_a_section_serves_it_unless_the_title_is_a_usual_one() {
+    let sandbox = Sandbox::new();
+    for (name, page) in [
+        (
+            "a",
+            "# Sluices\n\nThe 24 gates of the Orvane barrage open as the tide comes in.",
+        ),
+        (
+            "b",
+            "# Risks\n\nThe Orvane football club lost 12 of its matches in one season.",
+        ),
+        (
+            "c",
+            "# 水闸\n\n青屿大坝共有 24 座闸门，每逢涨潮便全部开启。",
+        ),
+    ] {
+        sandbox.write(&format!("pages/{name}.md"), page);
+    }
+    for (goal, sections, quoted) in [
+        (
+            "Orvane power station",
+            r#"["Sluices", "Risks"]"#,
+            "24 gates",
+        ),
+        ("青屿潮汐电站", r#"["水闸"]"#, "24 座闸门"),
+    ] {
+        let sections = format!("report.sections={sections}");
+        let run = sandbox
+            .with(&["run", goal, "--sources", "pages"], &[&sections])
+            .exits(1)
+            .run();
+        let report = rounds(&run)[0]["report"].as_str().unwrap();
+        assert!(
+            report.contains(quoted) && !report.contains("football"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn with_no_evidence_nothing_is_written() {
     let sandbox = Sandbox::new();
     let run = sandbox

@@ -108,6 +108,11 @@ impl Section {
         self.remainder_terms.iter().count() > 1 && self.terms.share_in(text) == 1.0
     }
 
+    /// Whether `heading` has the whole title. A usual one does not count: any subject has its risks.
+    pub fn is_subject_of(&self, heading: &Terms) -> bool {
+        !self.remainder_terms.is_empty() && self.terms.share_in(heading) == 1.0
+    }
+
     /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs of
     /// characters, so that word alone is too small a share of the title to give much affinity.
     pub fn has_keyword_in(&self, text: &Terms) -> bool {

@@ -22,6 +22,8 @@ struct Pick {
     text: String,
     section: usize,
     merit: f64,
+    /// Its heading or its source's title has the whole title of its section.
+    is_devoted: bool,
 }
 
 pub fn read(reading: &Reading) -> Value {
@@ -34,11 +36,9 @@ pub fn read(reading: &Reading) -> Value {
     let goal_share = goal.terms.share_in(&whole);
     let is_on_goal = goal.is_named_in(&whole) && goal_share >= MIN_GOAL_SHARE;
 
-    let mut picks = if is_on_goal {
-        candidates(reading, &goal)
-    } else {
-        Vec::new()
-    };
+    let mut picks = candidates(reading, &goal);
+    // A manual's page on TOAST serves that section without ever saying "storage internals".
+    picks.retain(|pick| is_on_goal || (pick.is_devoted && goal_share > 0.0));
     picks.sort_by(|a, b| b.merit.total_cmp(&a.merit));
     let conclusion = picks
         .first()
@@ -85,7 +85,8 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
         .iter()
         .map(|title| Section::new(title, goal))
         .collect();
-    let is_titled = goal.is_named_in(&Terms::of(reading.title));
+    let title = Terms::of(reading.title);
+    let is_titled = goal.is_named_in(&title);
     let mut picks = Vec::new();
     for (at, passage) in reading.passages.iter().enumerate() {
         let opens_heading = at == 0 || reading.passages[at - 1].heading != passage.heading;
@@ -120,12 +121,15 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
             else {
                 continue;
             };
-            let is_on_goal = match is_under_goal {
+            let is_devoted = section.is_subject_of(&heading) || section.is_subject_of(&title);
+            let is_on_goal = match is_under_goal || is_devoted {
                 true => {
                     goal.is_named_in(&terms)
                         || is_specific(&text)
                         || section.affinity(&terms) >= MIN_AFFINITY
-                        || (is_lead && has_subheading && section.terms.share_in(&heading) == 1.0)
+                        || (is_lead
+                            && (has_subheading || is_devoted)
+                            && section.terms.share_in(&heading) == 1.0)
                 }
                 false => goal.is_named_in(&terms) && goal.terms.share_in(&terms) >= MIN_GOAL_SHARE,
             };
@@ -136,6 +140,7 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                     text,
                     section: index,
                     merit,
+                    is_devoted,
                 });
             }
         }
