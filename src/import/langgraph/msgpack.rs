@@ -18,13 +18,15 @@ pub enum Sealed {
     Pickled,
     #[error("unreadable")]
     Damaged,
+    #[error("nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
 }
 
 /// `kind` is the row's `type`.
 pub fn value(kind: &str, blob: &[u8]) -> Result<Value, Sealed> {
     match kind {
         "null" => Ok(Value::Null),
-        "msgpack" => unpack(blob, 0).ok_or(Sealed::Damaged),
+        "msgpack" => unpack(&mut &*blob, 0),
         "json" => decode(blob).values.pop().ok_or(Sealed::Damaged),
         "bytes" | "bytearray" => Ok(bytes(blob)),
         "pickle" => Err(Sealed::Pickled),
@@ -33,20 +35,23 @@ pub fn value(kind: &str, blob: &[u8]) -> Result<Value, Sealed> {
     }
 }
 
-fn unpack(mut blob: &[u8], depth: usize) -> Option<Value> {
-    take(&mut blob, depth)
-}
-
 /// The first value of `blob`, which lies `depth` levels deep.
 pub fn take(blob: &mut &[u8], depth: usize) -> Option<Value> {
-    let packed = rmpv::decode::read_value_ref_with_max_depth(blob, 2 * MAX_DEPTH).ok()?;
-    convert(&packed, depth)
+    unpack(blob, depth).ok()
 }
 
-fn convert(packed: &ValueRef, depth: usize) -> Option<Value> {
+fn unpack(blob: &mut &[u8], depth: usize) -> Result<Value, Sealed> {
+    match rmpv::decode::read_value_ref_with_max_depth(blob, 2 * MAX_DEPTH) {
+        Ok(packed) => convert(&packed, depth),
+        Err(rmpv::decode::Error::DepthLimitExceeded) => Err(Sealed::TooDeep),
+        Err(_) => Err(Sealed::Damaged),
+    }
+}
+
+fn convert(packed: &ValueRef, depth: usize) -> Result<Value, Sealed> {
     let inner = |packed| convert(packed, depth + 1);
-    Some(match packed {
-        _ if depth > MAX_DEPTH => return None,
+    Ok(match packed {
+        _ if depth > MAX_DEPTH => return Err(Sealed::TooDeep),
         ValueRef::Nil => Value::Null,
         ValueRef::Boolean(flag) => (*flag).into(),
         ValueRef::Integer(n) => n.as_i64().map_or(n.as_u64().into(), Value::from),
@@ -57,15 +62,15 @@ fn convert(packed: &ValueRef, depth: usize) -> Option<Value> {
             Value::from,
         ),
         ValueRef::Binary(blob) => bytes(blob),
-        ValueRef::Array(items) => items.iter().map(inner).collect::<Option<_>>()?,
+        ValueRef::Array(items) => items.iter().map(inner).collect::<Result<_, _>>()?,
         ValueRef::Map(entries) => {
             let entry = |(key, value): &(ValueRef, ValueRef)| {
                 let key = as_key(&convert(key, depth + 1)?);
-                Some((key, convert(value, depth + 1)?))
+                Ok((key, convert(value, depth + 1)?))
             };
-            Value::Object(entries.iter().map(entry).collect::<Option<_>>()?)
+            Value::Object(entries.iter().map(entry).collect::<Result<_, _>>()?)
         }
-        ValueRef::Ext(code, payload) => extension(*code, unpack(payload, depth + 1)?),
+        ValueRef::Ext(code, payload) => extension(*code, unpack(&mut &**payload, depth + 1)?),
     })
 }
 
@@ -154,8 +159,11 @@ mod tests {
             Packed::Map(vec![(key, 1.into())])
         });
         assert!(value("msgpack", &packed(&keys)).unwrap().to_string().len() < 10_000);
+        assert_eq!(
+            value("msgpack", &vec![0x91; 1_000_000]),
+            Err(Sealed::TooDeep)
+        );
         for blob in [
-            vec![0x91; 1_000_000],
             vec![0xdd, 0xff, 0xff, 0xff, 0xff],
             vec![0xdb, 0xff, 0xff, 0xff, 0xff],
         ] {

@@ -70,11 +70,24 @@ pub fn gaps(listed: &[Value]) -> Vec<Gap> {
     listed.iter().flat_map(of_item).collect()
 }
 
+/// As in `None.` or `None. The report is complete.`, but not where a reservation follows.
 fn says_none(text: &str) -> bool {
+    static PRAISE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b(?:complete|good|fine|ready)\b|完整|完善|很好|通过"));
+    static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)\b(?:but|however|except|(?:al)?though|not|should|could)\b|n't|[但不未除]|建议",
+        )
+    });
     let words = "none na nothing nogaps noissues nofeedback 无 没有 暂无 无缺口 无问题";
-    words
-        .split(' ')
-        .any(|word| word == crate::import::mapping::spelling(text))
+    let is_none = |text| {
+        words
+            .split(' ')
+            .any(|word| word == crate::import::mapping::spelling(text))
+    };
+    let is_praise = |text| PRAISE.is_match(text) && !RESERVATION.is_match(text);
+    let parts = text.split_once(['.', '—', '。', '，']);
+    is_none(text) || parts.is_some_and(|(first, rest)| is_none(first) && is_praise(rest))
 }
 
 /// Feedback that is a list is its items, without the line that leads up to them.
@@ -103,4 +116,24 @@ pub fn queries(listed: &[Value]) -> Vec<String> {
             .unwrap_or_default(),
     };
     listed.iter().flat_map(of_item).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn feedback_that_finds_nothing_is_no_gap() {
+        for (feedback, count) in [
+            ("N/A", 0),
+            ("None. The report is complete.", 0),
+            ("无，报告已完整。", 0),
+            ("None of the sections is complete.", 1),
+            ("None. It is good, but the prices are old.", 1),
+            ("Nothing. The search returned no page.", 1),
+            ("没有，风险一节不完整。", 1),
+        ] {
+            assert_eq!(gaps(&[feedback.into()]).len(), count, "{feedback}");
+        }
+    }
 }
