@@ -24,10 +24,10 @@ pub(super) fn stuck_gap(case: &Case) -> Result<Vec<Finding>, &'static str> {
             .last()
             .filter(|_| open_for >= STUCK_ROUNDS)?;
         let evidence = format!(
-            "{} has been open for {open_for} rounds. {}: {}",
+            "{} has been open for {open_for} rounds: {} ({}).",
             quote(&last.gap.to_string()),
-            entry.verdict_name(),
-            entry.reason()
+            entry.reason(),
+            entry.verdict_name()
         );
         let is_harmless = case.is_accepted() || is_being_closed(case, entry);
         let numbers = seen[seen.len() - open_for..].to_vec();

@@ -96,8 +96,12 @@ pub fn detail(
             )
         }
         Some(Target::Entry(at)) if *at < diagnosis.ledger.len() => {
-            trail(sheet, run, &diagnosis.ledger[*at]);
-            title("Gap", [verdict(&diagnosis.ledger[*at], 0)])
+            let entry = &diagnosis.ledger[*at];
+            let reason = piece(Role::Text, format!(": {}", entry.reason()));
+            sheet.wrapped([], [verdict(entry, 0), reason]);
+            sheet.blank();
+            trail(sheet, run, entry);
+            title("Gap", [])
         }
         _ => {
             let so_far = if run.status == Status::Running {
@@ -333,12 +337,4 @@ fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
             );
         }
     }
-    sheet.blank();
-    sheet.wrapped(
-        [],
-        [
-            verdict(entry, 0),
-            piece(Role::Text, format!(": {}", entry.reason())),
-        ],
-    );
 }
