@@ -98,6 +98,10 @@ pub async fn run(
         out,
         config,
         stepper,
+        servers: match &start {
+            Start::Record(recording, _) => Some(recording.servers().clone()),
+            _ => None,
+        },
     };
     let mut background = Background::new(sender.clone(), tuner, reading);
     let mut terminal = terminal::Taken::new()?;

@@ -11,6 +11,7 @@ use super::app::Message;
 use crate::analysis::Tuning;
 use crate::config::{LOOP_TOML, Layers};
 use crate::import::Reading;
+use crate::ops::record::Servers;
 use crate::ops::replay::Stepper;
 use crate::ops::tune::{self, Means, Rejudged, Rejudging, Saving};
 use crate::ops::{self, Library};
@@ -50,6 +51,8 @@ pub struct Tuner {
     /// The loop.toml that the workbench was started with, where that is not the usual one.
     pub config: Option<PathBuf>,
     pub stepper: Option<Stepper>,
+    /// Those of the program that the workbench was started to record.
+    pub servers: Option<Servers>,
 }
 
 impl Tuner {
@@ -76,6 +79,7 @@ impl Tuner {
             anyhow::Ok(Means {
                 layers: Layers::discover(self.config.as_deref())?,
                 stepper: self.stepper.clone(),
+                servers: self.servers.clone(),
                 out: self.out.clone(),
                 is_confirmed: true,
             })

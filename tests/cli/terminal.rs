@@ -426,6 +426,27 @@ async fn a_program_is_watched_with_its_output_and_a_pause_holds_its_next_call() 
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_program_is_judged_again_by_the_server_that_it_was_recorded_with() {
+    let program = crate::record::Program::new(crate::record::LOOP).await;
+        program.sandbox.write("judge.txt", "Judge this draft.");
+    let named = crate::wire::serve_with(|_, wire| {
+        wire.text(r#"{"parts": {"facts": 71}}"#)?;
+        wire.bytes(b"data: [DONE]\n\n")
+    });
+    let flags = ["--base-url", &named, "--map", "dimensions=reply.parts"];
+    let command = [&["record"][..], &flags, &["--", "sh", "loop.sh"]].concat();
+    Terminal::start(&program.sandbox, &command)
+        .see("The program has ended")
+        .press("5/Re-judge\r")
+        .see("Match 1")
+        .press("\r\r")
+        .see(&named)
+        .press("q")
+        .exits(0);
+    assert_eq!(program.asked().await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_user_s_code_is_stepped_edited_and_forked_on_screen() {
     let script = r#"ask "$(grep -o 'report":"[a-z]*')" > /dev/null
         echo '{"node": "judge", "update": {"score": 80}, "next": []}'"#;

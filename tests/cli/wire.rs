@@ -42,8 +42,15 @@ impl Wire {
 pub fn sandbox(
     script: impl Fn(&Asked, &mut Wire) -> io::Result<()> + Send + Sync + 'static,
 ) -> Sandbox {
+    sandbox_for(&serve_with(script))
+}
+
+/// Returns the server's address.
+pub fn serve_with(
+    script: impl Fn(&Asked, &mut Wire) -> io::Result<()> + Send + Sync + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let sandbox = sandbox_for(&format!("http://{}", listener.local_addr().unwrap()));
+    let address = format!("http://{}", listener.local_addr().unwrap());
     let script = Arc::new(script);
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
@@ -51,7 +58,7 @@ pub fn sandbox(
             thread::spawn(move || serve(stream, &*script));
         }
     });
-    sandbox
+    address
 }
 
 fn serve(

@@ -111,6 +111,7 @@ pub async fn rejudge(
         .code
         .stepper(|| Servers::new(&layers, Vec::new(), None))?;
     let means = Means {
+        servers: None,
         layers,
         stepper,
         out: all.out.clone(),

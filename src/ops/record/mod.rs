@@ -119,6 +119,10 @@ impl Recording {
         })
     }
 
+    pub fn servers(&self) -> &Servers {
+        &self.program.servers
+    }
+
     pub fn folder(&self) -> &RunFolder {
         &self.folder
     }

@@ -57,9 +57,10 @@ impl<'a> Judge<'a> {
                 )?))
             }
             (_, Some(stepper)) => Kind::Node(stepper, Box::new(followed.unhidden())),
-            _ if has_requests && !is_reworded => {
-                Kind::Request(Box::new(Servers::new(&means.layers, Vec::new(), None)?))
-            }
+            _ if has_requests && !is_reworded => Kind::Request(Box::new(match &means.servers {
+                Some(servers) => servers.clone(),
+                None => Servers::new(&means.layers, Vec::new(), None)?,
+            })),
             _ => Kind::Step(Arc::new(our_settings(run, asked, means)?)),
         };
         ensure!(

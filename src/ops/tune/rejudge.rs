@@ -11,6 +11,7 @@ use super::judges::Judge;
 use crate::analysis::Tuning;
 use crate::config::Layers;
 use crate::ops::Followed;
+use crate::ops::record::Servers;
 use crate::ops::replay::Stepper;
 use crate::run::{Evaluation, Parent, Round, Run, Usage};
 use crate::store::notes::{Noise, Note, Notes};
@@ -35,6 +36,8 @@ pub struct Rejudging {
 pub struct Means {
     pub layers: Layers,
     pub stepper: Option<Stepper>,
+    /// Those of the program that is being recorded, where `layers` are not to decide.
+    pub servers: Option<Servers>,
     pub out: PathBuf,
     /// The user has seen the servers on screen, which allows even those that only the run names.
     pub is_confirmed: bool,
