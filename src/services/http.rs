@@ -37,14 +37,14 @@ pub async fn body(mut response: Response) -> Result<Vec<u8>, String> {
     while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > MAX_BODY_BYTES {
-            return Err(too_large());
+            return Err(too_large(MAX_BODY_BYTES));
         }
     }
     Ok(bytes)
 }
 
-pub fn too_large() -> String {
-    format!("the reply is larger than {} MB", MAX_BODY_BYTES >> 20)
+pub fn too_large(limit: usize) -> String {
+    format!("the reply is larger than {} MB", limit >> 20)
 }
 
 pub fn header(response: &Response, name: impl AsHeaderName) -> Option<String> {

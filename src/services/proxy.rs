@@ -12,7 +12,8 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-const MAX_REQUEST_BYTES: usize = 100 << 20;
+/// Of a request, and of its reply.
+pub const MAX_RELAYED_BYTES: usize = 100 << 20;
 /// For [`Route::Page`]: the address that the request is really for.
 const ADDRESS_HEADER: &str = "x-loopscope-url";
 
@@ -118,7 +119,7 @@ async fn accept(
         let advice = "loopscope: use the whole of OPENAI_BASE_URL or SEARXNG_URL, path included";
         return (StatusCode::NOT_FOUND, advice).into_response();
     };
-    let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
+    let Ok(body) = to_bytes(body, MAX_RELAYED_BYTES).await else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
     let (responder, response) = oneshot::channel();

@@ -119,7 +119,37 @@ fn shapes() -> &'static Regex {
 
 /// Secrets whose very text is known, so that they are found in any shape.
 #[derive(Clone, Debug, Default)]
-pub struct Known(Vec<String>);
+pub struct Known(Vec<Secret>);
+
+#[derive(Clone, Debug)]
+struct Secret {
+    text: String,
+    /// Absent for a text too long to make a pattern of, which is then found only as it is.
+    spellings: Option<Regex>,
+}
+
+impl Secret {
+    /// JSON and addresses may escape any punctuation, as in `\/`, `\u002B` and `%3D`.
+    fn new(text: &str) -> Self {
+        let spelt = |c: char| match (regex::escape(&c.to_string()), u32::from(c)) {
+            (own, code) if c.is_ascii_punctuation() => {
+                format!(r"(?:\\*{own}|(?:\\+u00|%)(?i:{code:02x}))")
+            }
+            (own, _) => own,
+        };
+        Self {
+            text: text.to_owned(),
+            spellings: Regex::new(&String::from_iter(text.chars().map(spelt))).ok(),
+        }
+    }
+
+    fn hide(&self, text: &str) -> String {
+        match &self.spellings {
+            Some(spellings) => spellings.replace_all(text, HIDDEN).into_owned(),
+            None => text.replace(&self.text, HIDDEN),
+        }
+    }
+}
 
 impl Known {
     /// Those of the environment, and of `more` variables.
@@ -145,15 +175,15 @@ impl Known {
 
     pub fn add<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
         for secret in credentials.filter(|secret| secret.len() >= SHORTEST) {
-            if !self.0.iter().any(|own| own == secret) {
-                self.0.push(secret.to_owned());
+            if !self.0.iter().any(|own| own.text == secret) {
+                self.0.push(Secret::new(secret));
             }
         }
     }
 
     /// Those that are too long to be a placeholder, which a good reply may hold by chance.
     pub fn sure(&self) -> Self {
-        let long = self.0.iter().filter(|secret| secret.len() >= SURE);
+        let long = self.0.iter().filter(|secret| secret.text.len() >= SURE);
         Self(long.cloned().collect())
     }
 
@@ -161,16 +191,16 @@ impl Known {
     pub fn hide_values(&self, text: &str) -> String {
         self.0
             .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+            .fold(text.to_owned(), |text, secret| secret.hide(&text))
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.0.iter().any(|secret| text.contains(&secret.text))
     }
 
     /// `text` up to where a secret may have begun, for text that comes in pieces.
     pub fn without_opening<'a>(&self, text: &'a str) -> &'a str {
-        let opening = |secret: &String| {
+        let opening = |Secret { text: secret, .. }: &Secret| {
             let searched = text.rfind(secret).map_or(0, |at| at + secret.len());
             let first = searched.max(text.len().saturating_sub(secret.len()));
             (first..text.len())
@@ -239,6 +269,22 @@ mod tests {
         let mut hidden = state.clone();
         hide_secrets(&mut hidden);
         assert_eq!(hidden, state);
+    }
+
+    #[test]
+    fn a_key_is_found_however_it_is_escaped() {
+        let mut known = Known::default();
+        known.add(["ab/cd+ef-0123="].into_iter());
+        for spelt in [
+            "ab/cd+ef-0123=",
+            r"ab\/cd+ef-0123=",
+            r"ab/cd\u002Bef-0123\u003d",
+            r"ab\\\/cd\\u002bef-0123=",
+            "ab%2Fcd%2Bef-0123%3D",
+        ] {
+            assert_eq!(known.hide_values(&format!("bad {spelt}.")), "bad ‹hidden›.");
+        }
+        assert_eq!(known.hide_values("ab.cd+ef-0123="), "ab.cd+ef-0123=");
     }
 
     #[test]

@@ -123,6 +123,24 @@ fn a_reply_that_never_ends_is_refused_and_not_asked_for_again() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_that_never_ends_is_broken_off_by_the_proxy() {
+    let server = wire::serve_with(|_, wire| {
+        loop {
+            wire.bytes(&[b'x'; 1 << 16])?;
+        }
+    });
+    let script = r#"ask "$(cat judge.txt)" > /dev/null; true"#;
+    let program = crate::record::Program::new(script).await;
+    program
+        .record(&["--base-url", &format!("{server}/v1")])
+        .exits(0);
+    let journal = program
+        .sandbox
+        .read(format!("{}/journal.jsonl", program.sandbox.only_run()));
+    assert!(journal.contains("larger than 100 MB") && journal.len() < 1 << 20);
+}
+
 #[tokio::test]
 async fn a_page_that_is_too_large_or_too_deep_gives_way_to_its_snippet() {
     for (body, says) in [

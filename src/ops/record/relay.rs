@@ -22,7 +22,7 @@ use crate::engine::{Controls, Ledger, Live};
 use crate::ops::replay::{Cause, Divergence};
 use crate::run::{CallKind, Place, Step, Suspension, Usage};
 use crate::services::http;
-use crate::services::proxy::{Incoming, Proxy, ReplyBody, Responder, Route};
+use crate::services::proxy::{Incoming, MAX_RELAYED_BYTES, Proxy, ReplyBody, Responder, Route};
 use crate::store::SeenCall;
 use crate::text::secrets::{self, Known};
 
@@ -37,6 +37,8 @@ const HOP_HEADERS: [&str; 8] = [
     "proxy-connection",
     "expect",
 ];
+/// Of a reply past the limit, enough to see what it was.
+const KEPT_OF_OVERSIZED: usize = 64 << 10;
 /// For the replies that are still coming in when the program has ended.
 const DRAIN: Duration = Duration::from_secs(120);
 
@@ -320,6 +322,11 @@ impl<'a> Relay<'a> {
                 () = body.abandoned(), if is_stream => Err("the program stopped reading".to_owned()),
             };
             match chunk {
+                Ok(Some(chunk)) if wire.body.len() + chunk.len() > MAX_RELAYED_BYTES => {
+                    wire.body.truncate(KEPT_OF_OVERSIZED);
+                    wire.broken = Some(http::too_large(MAX_RELAYED_BYTES));
+                    return (wire, body);
+                }
                 Ok(Some(chunk)) => {
                     let text = completion(&String::from_utf8_lossy(&chunk)).content;
                     self.controls.tell(Live::Text { lane, text });

@@ -51,7 +51,7 @@ impl From<OpenAIError> for Mishap {
 }
 
 fn cut_off(cause: &str) -> Mishap {
-    match cause == http::too_large() {
+    match cause == http::too_large(http::MAX_BODY_BYTES) {
         true => Mishap::Declined(format!("sent too much: {cause}")),
         false => Mishap::BrokenOff(format!("was cut off: {cause}")),
     }
@@ -164,7 +164,7 @@ fn whole_events(response: Response) -> impl Stream<Item = Result<Vec<u8>, String
                 return Ok(Some((held, Some((response, rest)))));
             }
             if held.len() > http::MAX_BODY_BYTES {
-                return Err(http::too_large());
+                return Err(http::too_large(http::MAX_BODY_BYTES));
             }
         }
         // Half an event is no event: the reply then lacks its end, and is known as broken by that.

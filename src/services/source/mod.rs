@@ -2,6 +2,7 @@
 
 mod html;
 mod markdown;
+mod pdf;
 mod plain;
 
 use std::cell::Cell;
@@ -63,13 +64,7 @@ impl Source {
     /// Tells the format by the bytes first, since names and content types often mislead.
     pub fn read(bytes: &[u8], name: &str, content_type: Option<&str>) -> Result<Self> {
         let (title, blocks) = if bytes.starts_with(b"%PDF-") {
-            let text = contained(|| pdf_extract::extract_text_from_mem(bytes))?;
-            let blocks = plain::blocks(&text.context("cannot read this PDF")?);
-            ensure!(
-                !blocks.is_empty(),
-                "this PDF holds no text; if it is a scan, run OCR on it"
-            );
-            (None, blocks)
+            (None, pdf::blocks(bytes)?)
         } else {
             let text = text::decode(bytes, content_type).context("it is not text")?;
             let name = name.to_lowercase();
