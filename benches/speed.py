@@ -86,7 +86,7 @@ def first_frame(path: Path, word: str) -> str:
 def response(terminal: Terminal, keys: str = SIDEWAYS) -> str:
     terminal.settle(1)
     latencies = [terminal.latency(keys[at % len(keys)]) for at in range(KEYS)]
-    return ms(statistics.quantiles(latencies, n=100)[-1])
+    return f"{ms(statistics.quantiles(latencies, n=100)[-1])}; at worst {ms(max(latencies))}"
 
 
 def idle(terminal: Terminal) -> str:

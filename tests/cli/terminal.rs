@@ -428,7 +428,7 @@ async fn a_program_is_watched_with_its_output_and_a_pause_holds_its_next_call() 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_program_is_judged_again_by_the_server_that_it_was_recorded_with() {
     let program = crate::record::Program::new(crate::record::LOOP).await;
-        program.sandbox.write("judge.txt", "Judge this draft.");
+    program.sandbox.write("judge.txt", "Judge this draft.");
     let named = crate::wire::serve_with(|_, wire| {
         wire.text(r#"{"parts": {"facts": 71}}"#)?;
         wire.bytes(b"data: [DONE]\n\n")

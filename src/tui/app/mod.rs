@@ -218,7 +218,7 @@ impl App {
             Message::Tuned(path, news, notes) => self.hear_tuner(&path, *news, notes),
             Message::Surveyed(survey) => {
                 let open = self.run.as_ref().map(|run| &run.id);
-                if survey.trial.runs.first().map(|run| &run.id) == open {
+                if survey.trial.peers.0.first().map(|run| &run.id) == open {
                     self.bench.survey = Some(*survey);
                 }
             }

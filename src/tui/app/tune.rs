@@ -162,11 +162,7 @@ impl App {
     pub(super) fn do_chore(&mut self, chore: Chore) -> Option<Effect> {
         let (run, round) = (self.run.as_ref()?, self.round()?.number);
         match chore {
-            Chore::Scope => {
-                self.bench.is_for_all ^= true;
-                self.lay_out();
-                return self.bench.is_for_all.then(|| self.request(Task::Load))?;
-            }
+            Chore::Scope => self.bench.is_for_all ^= true,
             Chore::Reset => (self.bench.tuning, self.bench.replacements) = Default::default(),
             Chore::AddDimension => self.ask(Question::NewDimension, ""),
             Chore::Rejudge => self.ask(Question::Rounds, "all"),
@@ -205,7 +201,7 @@ impl App {
             }
             Chore::SpotCheck => {
                 let bench = &self.bench;
-                let offered = spot_check(&bench.peers, &bench.tuning, &bench.notes.labels)?;
+                let offered = spot_check(&bench.peers.0, &bench.tuning, &bench.notes.labels)?;
                 let label = label_for(offered)?;
                 let report = offered.round(label.round)?.numbered_report()?;
                 self.push_page(Target::Blind(Arc::new(Blind {

@@ -161,7 +161,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
         }
         own.into_iter().for_each(|knob| row(sheet, knob, bench));
     }
-    let peers = &bench.peers;
+    let peers = &bench.peers.0;
     let due = spot_checks_due(peers, &bench.tuning, &bench.notes.labels);
     let is_ours = run.policy.is_some();
     let has_request = !is_ours && run.rounds.iter().any(|round| judge_call(round).is_some());

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use self::survey::{Survey, Trial};
+use self::survey::{Peers, Survey, Trial};
 use super::rounds::chart::Overlay;
 use super::{Pane, Panels, WIDE, title};
 use crate::analysis::Tuning;
@@ -28,8 +28,7 @@ pub struct Bench {
     pub replacements: Vec<(String, String)>,
     /// Whether the figures are for all of `peers`, or for the open run.
     pub is_for_all: bool,
-    /// The open run, and then those that can be set beside it.
-    pub peers: Arc<Vec<Run>>,
+    pub peers: Arc<Peers>,
     /// Of the peers. It is made in the background, and so may lag behind the tuning.
     pub survey: Option<Survey>,
     pub notes: Notes,
@@ -41,7 +40,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn show(&mut self, open: &Run) {
-        let peers = Arc::make_mut(&mut self.peers);
+        let peers = &mut Arc::make_mut(&mut self.peers).0;
         peers.splice(..peers.len().min(1), [open.clone()]);
     }
 
@@ -49,16 +48,16 @@ impl Bench {
     pub fn load(&mut self, open: &Run, mut runs: Vec<Run>) {
         runs.retain(|run| run.id != open.id && (run.scale, run.genre) == (open.scale, open.genre));
         runs.insert(0, open.clone());
-        self.peers = Arc::new(runs);
+        self.peers = Arc::new(Peers(runs));
     }
 
     /// What the survey on screen has yet to catch up with.
     pub fn due(&self) -> Option<Trial> {
         let is_current = |Survey { trial, .. }: &Survey| {
-            Arc::ptr_eq(&trial.runs, &self.peers) && trial.tuning == self.tuning
+            Arc::ptr_eq(&trial.peers, &self.peers) && trial.tuning == self.tuning
         };
         (self.is_for_all && !self.survey.as_ref().is_some_and(is_current)).then(|| Trial {
-            runs: self.peers.clone(),
+            peers: self.peers.clone(),
             tuning: self.tuning.clone(),
         })
     }
@@ -97,23 +96,23 @@ pub fn panels(run: &Run, bench: &Bench, area: Rect) -> Panels {
     let survey = match bench.survey.as_ref().filter(|_| bench.is_for_all) {
         Some(survey) => survey,
         None => {
-            let (runs, tuning) = (Arc::new(vec![run.clone()]), bench.tuning.clone());
-            alone = Trial { runs, tuning }.survey();
+            let (peers, tuning) = (Arc::new(Peers(vec![run.clone()])), bench.tuning.clone());
+            alone = Trial { peers, tuning }.survey();
             &alone
         }
     };
-    let scope = match (survey.trial.runs.len(), bench.due()) {
+    let scope = match (survey.trial.peers.0.len(), bench.due()) {
         (1, None) => "this run",
         (1, Some(_)) => "this run; adding the others…",
         (_, None) => "all runs; 5 reads them again",
         (_, Some(_)) => "all runs; updating…",
     };
     let outcome = Panel::new(outcome, |sheet| {
-        let Trial { runs, tuning } = &survey.trial;
+        let Trial { peers, tuning } = &survey.trial;
         if let Some(done) = &bench.rejudged {
             outcome::rejudged(sheet, run, done);
         }
-        outcome::fill(sheet, runs, &survey.what_ifs, tuning, &bench.notes);
+        outcome::fill(sheet, &peers.0, &survey.what_ifs, tuning, &bench.notes);
         title("What if", [piece(Role::Muted, scope)])
     });
     let current = bench.tuning.policy(run.policy, run).threshold;

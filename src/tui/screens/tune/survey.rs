@@ -6,10 +6,24 @@ use crate::analysis::Tuning;
 use crate::analysis::what_if::{SweepPoint, WhatIf, sweep};
 use crate::run::Run;
 
-/// Some runs, the open one first, under a tuning.
+/// The open run, and then those that can be set beside it.
+#[derive(Clone, Default)]
+pub struct Peers(pub Vec<Run>);
+
+impl Drop for Peers {
+    /// Freeing a thousand runs takes half a second, which the screen must not wait for.
+    fn drop(&mut self) {
+        if self.0.len() > 1 {
+            let runs = std::mem::take(&mut self.0);
+            rayon::spawn(move || drop(runs));
+        }
+    }
+}
+
+/// Some runs under a tuning.
 #[derive(Clone)]
 pub struct Trial {
-    pub runs: Arc<Vec<Run>>,
+    pub peers: Arc<Peers>,
     pub tuning: Tuning,
 }
 
@@ -23,13 +37,14 @@ pub struct Survey {
 
 impl Trial {
     pub fn survey(self) -> Survey {
-        let scale = self.runs.first().map(Run::scale).unwrap_or_default();
+        let runs = &self.peers.0;
+        let scale = runs.first().map(Run::scale).unwrap_or_default();
         let value = |percent| scale.coarse(scale.most() * f64::from(percent) / 100.0);
         let values = Vec::from_iter((50..=100).map(value));
         let key = ["stop", "threshold"].map(String::from);
         Survey {
-            what_ifs: WhatIf::of_each(&self.runs, &self.tuning),
-            thresholds: sweep(&self.runs, &self.tuning, &key, &values).unwrap_or_default(),
+            what_ifs: WhatIf::of_each(runs, &self.tuning),
+            thresholds: sweep(runs, &self.tuning, &key, &values).unwrap_or_default(),
             trial: self,
         }
     }
