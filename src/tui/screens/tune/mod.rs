@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use self::survey::{Peers, Survey, Trial};
+use self::survey::{Peers, Survey, Trial, free_in_background};
 use super::rounds::chart::Overlay;
 use super::{Pane, Panels, WIDE, title};
 use crate::analysis::Tuning;
@@ -45,8 +45,11 @@ impl Bench {
     }
 
     /// Takes those of `runs` that are of the kind of `open`, and on its scale.
-    pub fn load(&mut self, open: &Run, mut runs: Vec<Run>) {
-        runs.retain(|run| run.id != open.id && (run.scale, run.genre) == (open.scale, open.genre));
+    pub fn load(&mut self, open: &Run, runs: Vec<Run>) {
+        let is_peer =
+            |run: &Run| run.id != open.id && (run.scale, run.genre) == (open.scale, open.genre);
+        let (mut runs, others): (Vec<Run>, _) = runs.into_iter().partition(is_peer);
+        free_in_background(others);
         runs.insert(0, open.clone());
         self.peers = Arc::new(Peers(runs));
     }

@@ -11,13 +11,17 @@ use crate::run::Run;
 pub struct Peers(pub Vec<Run>);
 
 impl Drop for Peers {
-    /// Freeing a thousand runs takes half a second, which the screen must not wait for.
     fn drop(&mut self) {
+        // The open run is held elsewhere too.
         if self.0.len() > 1 {
-            let runs = std::mem::take(&mut self.0);
-            rayon::spawn(move || drop(runs));
+            free_in_background(std::mem::take(&mut self.0));
         }
     }
+}
+
+/// Freeing a thousand runs takes half a second, which the screen must not wait for.
+pub fn free_in_background(runs: Vec<Run>) {
+    rayon::spawn(move || drop(runs));
 }
 
 /// Some runs under a tuning.
