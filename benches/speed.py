@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Union
 
 import workloads
 from terminal import Terminal
 
-REPEATS = 5
+REPEATS = 15
 KEYS = 200
 IDLE_SECONDS = 10
 SIDEWAYS = "hhhhhlllll"
@@ -31,21 +32,29 @@ BINARY = str(Path(sys.argv[1]).resolve())
 PEER = [sys.executable, str(Path(__file__).resolve().with_name("peer.py"))]
 
 Rows = Iterator[tuple[str, str, str]]
+Command = Sequence[Union[str, Path]]
 
 
-def timed(*command: str | Path) -> tuple[float, float]:
-    """The median seconds and peak megabytes of whole processes, after one to warm the caches."""
-    samples = []
-    for _ in range(REPEATS + 1):
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        samples.append((time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6))
-        # `diff` and `doctor` exit with 1 when they find something.
-        if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == BINARY else (0,)):
-            sys.exit(f"failed: {command}")
-    seconds, megabytes = zip(*samples[1:])
-    return statistics.median(seconds), statistics.median(megabytes)
+def once(command: Command) -> tuple[float, float]:
+    began = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    # `diff` and `doctor` exit with 1 when they find something.
+    if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == BINARY else (0,)):
+        sys.exit(f"failed: {command}")
+    return seconds, usage.ru_maxrss * 1024 / 1e6
+
+
+def timed(*commands: Command) -> Iterator[tuple[float, float]]:
+    """The median seconds and peak megabytes of each, after a turn to warm the caches.
+
+    They take turns, so that a slow spell of the machine does not fall on one alone.
+    """
+    turns = [[once(command) for command in commands] for _ in range(REPEATS + 1)]
+    for samples in zip(*turns[1:]):
+        seconds, megabytes = zip(*samples)
+        yield statistics.median(seconds), statistics.median(megabytes)
 
 
 def ms(seconds: float) -> str:
@@ -56,7 +65,7 @@ def show(folder: Path) -> Rows:
     for rounds in (6, 200):
         database = folder / f"{rounds}.sqlite"
         subprocess.run([*PEER, "write", database, str(rounds)], check=True)
-        ours, theirs = timed(BINARY, "show", database), timed(*PEER, "history", database)
+        ours, theirs = timed([BINARY, "show", database], [*PEER, "history", database])
         size = database.stat().st_size / 1e6
         yield (
             f"`show` on a LangGraph database of {rounds} rounds ({size:.0f} MB)",
@@ -66,8 +75,8 @@ def show(folder: Path) -> Rows:
 
 
 def step(_: Path) -> Rows:
-    ours = timed(BINARY, "replay", workloads.DEMO / "report_round3_score82.json", "--from", "judge")
-    theirs = timed(*PEER, "start")
+    snapshot = workloads.DEMO / "report_round3_score82.json"
+    ours, theirs = timed([BINARY, "replay", snapshot, "--from", "judge"], [*PEER, "start"])
     yield (
         "one recorded step from a snapshot",
         f"{ms(ours[0])}; {theirs[0] / ours[0]:.0f}× as fast",
@@ -134,7 +143,7 @@ def growth(folder: Path) -> Rows:
             ("diff", [("diff", f"{log}@1", f"{log}@6") for log in logs]),
             ("doctor", [("doctor", str(log)) for log in logs]),
         ):
-            small, large = (timed(BINARY, *command)[0] for command in commands)
+            (small, _), (large, _) = timed(*([BINARY, *command] for command in commands))
             yield (
                 f"`{name}`, ten times the {what}",
                 f"{ms(small)} → {ms(large)}; {large / small:.1f}×",

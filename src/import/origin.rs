@@ -18,13 +18,15 @@ pub struct Origin(PathBuf);
 impl Origin {
     /// The series that `file` may be part of; a log or a database stands alone.
     pub fn around(file: &Path) -> Self {
+        if Database::is_at(file) {
+            return Self::at(file);
+        }
         let name = Name::of(file);
         let is_state = name.is_markdown
             || file
                 .extension()
                 .is_some_and(|own| own.eq_ignore_ascii_case("json"));
-        let is_numbered = (name.round.is_some() && !Database::is_at(file)) || is_state;
-        Self(if is_numbered {
+        Self(if name.round.is_some() || is_state {
             Name::series_of(file)
         } else {
             file.to_owned()
@@ -80,7 +82,9 @@ impl Origin {
     }
 
     pub fn is_markdown(&self) -> bool {
-        Name::of(&self.0).is_markdown
+        self.0
+            .extension()
+            .is_some_and(|own| own.eq_ignore_ascii_case("md"))
     }
 
     /// The folder that it is in, and what it is called there.

@@ -137,9 +137,7 @@ pub fn labels_like(text: &str, known: &[&str]) -> Vec<String> {
 fn lines(report: &str) -> impl Iterator<Item = (&str, Option<Reference>)> {
     let (mut is_in_list, has_list) = (false, report.lines().any(|line| HEADING.is_match(line)));
     report.lines().map(move |line| {
-        if line.starts_with('#') || HEADING.is_match(line) {
-            is_in_list = HEADING.is_match(line);
-        }
+        is_in_list = (has_list && HEADING.is_match(line)) || (is_in_list && !line.starts_with('#'));
         (
             line,
             entry(line, is_in_list).filter(|_| is_in_list || !has_list),

@@ -102,6 +102,10 @@ const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold pa
 
 /// In lower case, without what parts the words.
 pub fn spelling(name: &str) -> String {
+    // Every key of every doc comes through here.
+    if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return name.to_owned();
+    }
     name.chars()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)

@@ -45,10 +45,9 @@ pub fn docs(value: &Value) -> Vec<Doc> {
             })]
         }
         Value::Object(_)
-            if field(value, ADDRESS)
-                .or(field(value, TEXT))
-                .or(field(value, TITLE))
-                .is_some() =>
+            if [ADDRESS, TEXT, TITLE]
+                .iter()
+                .any(|names| field(value, names).is_some()) =>
         {
             vec![doc(value)]
         }
