@@ -185,6 +185,10 @@ fn a_page_headed_with_a_section_serves_it_unless_the_title_is_a_usual_one() {
             "# Risks\n\nThe Orvane football club lost 12 of its matches in one season.",
         ),
         (
+            "d",
+            "# Clubs\n\n## Notes\n\nThe Orvane football pitch floods 3 times in a year.",
+        ),
+        (
             "c",
             "# 水闸\n\n青屿大坝共有 24 座闸门，每逢涨潮便全部开启。",
         ),
@@ -194,7 +198,7 @@ fn a_page_headed_with_a_section_serves_it_unless_the_title_is_a_usual_one() {
     for (goal, sections, quoted) in [
         (
             "Orvane power station",
-            r#"["Sluices", "Risks"]"#,
+            r#"["Sluices", "Risks", "Notes"]"#,
             "24 gates",
         ),
         ("青屿潮汐电站", r#"["水闸"]"#, "24 座闸门"),

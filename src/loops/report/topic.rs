@@ -9,6 +9,14 @@ use crate::text::{self, Terms, is_han};
 static LEXICON: LazyLock<Lexicon> =
     LazyLock::new(|| toml::from_str(include_str!("cues.toml")).unwrap_or_default());
 
+/// Every page of a manual has headings such as these, whatever it is about.
+static STOCK_HEADINGS: LazyLock<Terms> = LazyLock::new(|| {
+    Terms::of(
+        "description synopsis parameters arguments outputs examples notes compatibility \
+         environment diagnostics files 描述 说明 参数 选项 示例 备注 兼容性",
+    )
+});
+
 #[derive(Default, Deserialize)]
 struct Lexicon {
     subject: Vec<Entry>,
@@ -110,7 +118,8 @@ impl Section {
 
     /// Whether `heading` has the whole title. A usual one does not count: any subject has its risks.
     pub fn is_subject_of(&self, heading: &Terms) -> bool {
-        !self.remainder_terms.is_empty() && self.terms.share_in(heading) == 1.0
+        !self.remainder_terms.without(&STOCK_HEADINGS).is_empty()
+            && self.terms.share_in(heading) == 1.0
     }
 
     /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs of
