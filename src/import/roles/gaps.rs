@@ -70,24 +70,22 @@ pub fn gaps(listed: &[Value]) -> Vec<Gap> {
     listed.iter().flat_map(of_item).collect()
 }
 
-/// As in `None.` or `None. The report is complete.`, but not where a reservation follows.
+/// Every clause must be a set phrase, since to lose a criticism is worse than to list a compliment.
 fn says_none(text: &str) -> bool {
-    static PRAISE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)\b(?:complete|good|fine|ready)\b|完整|完善|很好|通过"));
-    static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i)\b(?:but|however|except|(?:al)?though|not|should|could)\b|n't|[但不未除]|建议",
-        )
+    static NONE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            "^(?:none|na|nothing|no(?:further)?(?:gaps|issues|feedback|changes)",
+            "(?:found|(?:are)?needed)?|(?:无|没有|暂无)(?:缺口|问题)?)$",
+        ))
     });
-    let words = "none na nothing nogaps noissues nofeedback 无 没有 暂无 无缺口 无问题";
-    let is_none = |text| {
-        words
-            .split(' ')
-            .any(|word| word == crate::import::mapping::spelling(text))
-    };
-    let is_praise = |text| PRAISE.is_match(text) && !RESERVATION.is_match(text);
-    let parts = text.split_once(['.', '—', '。', '，']);
-    is_none(text) || parts.is_some_and(|(first, rest)| is_none(first) && is_praise(rest))
+    static PRAISE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("^(?:(?:thereport|it)?(?:is|looks)(?:complete|good|fine)|(?:报告|内容)已?经?完整)$")
+    });
+    let mut clauses = (text.split(['.', ',', ';', '-', '—', '。', '，', '；']))
+        .map(crate::import::mapping::spelling)
+        .filter(|clause| !clause.is_empty());
+    clauses.next().is_some_and(|first| NONE.is_match(&first))
+        && clauses.all(|clause| NONE.is_match(&clause) || PRAISE.is_match(&clause))
 }
 
 /// Feedback that is a list is its items, without the line that leads up to them.
@@ -126,6 +124,12 @@ mod tests {
     fn feedback_that_finds_nothing_is_no_gap() {
         for (feedback, count) in [
             ("N/A", 0),
+            ("No gaps found.", 0),
+            ("None - looks good", 0),
+            ("None. No further changes are needed.", 0),
+            ("None. The report needs a complete rewrite.", 1),
+            ("None. Overall good; Risks lacks figures.", 1),
+            ("无，需要完善风险部分。", 1),
             ("None. The report is complete.", 0),
             ("无，报告已完整。", 0),
             ("None of the sections is complete.", 1),
