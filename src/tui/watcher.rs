@@ -31,7 +31,6 @@ pub enum Request {
     /// Our own run has ended, with the error if that is why. It is announced from here, so that
     /// the workbench has the run's last state by then.
     End(Option<String>),
-
     /// For the source of the open run.
     Pick(FieldRole, String),
     SaveFields,

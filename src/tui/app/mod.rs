@@ -238,10 +238,11 @@ impl App {
             Message::Listed(listings) => return self.relist(listings),
             Message::Started(path) => self.job.get_or_insert_default().path = Some(path),
             Message::Ended(error) => {
-                (self.job, self.notice) = (None, None);
-                error
-                    .into_iter()
-                    .for_each(|error| self.push_page(Target::Error(error)));
+                self.job = None;
+                if let Some(error) = error {
+                    self.notice = None;
+                    self.push_page(Target::Error(error));
+                }
             }
             Message::Recorded(Outcome { divergence, notes }) => {
                 let has_diverged = divergence.is_some();

@@ -85,10 +85,10 @@ async fn a_person_responds_on_screen() {
         .see("touch second")
         .see("x reject")
         .press("x")
-        .see("reason")
+        .see("Enter tells")
         .press("One will do\r");
     terminal
-        .see("a signal")
+        .see("waits for a signal")
         .press("a")
         .see("Enter gives")
         .press("已送达\r");
