@@ -23,12 +23,14 @@ pub(super) fn stuck_gap(case: &Case) -> Result<Vec<Finding>, &'static str> {
             .sightings
             .last()
             .filter(|_| open_for >= STUCK_ROUNDS)?;
-        let evidence = format!(
-            "{} has been open for {open_for} rounds: {} ({}).",
-            quote(&last.gap.to_string()),
-            entry.reason(),
-            entry.verdict_name()
+        let open = format!(
+            "{} has been open for {open_for} rounds",
+            quote(&last.gap.to_string())
         );
+        let evidence = match entry.verdict {
+            Some(verdict) => format!("{open}: {} ({}).", entry.reason(), verdict.name()),
+            None => format!("{open}. Why is not known, as {}.", entry.reason()),
+        };
         let is_harmless = case.is_accepted() || is_being_closed(case, entry);
         let numbers = seen[seen.len() - open_for..].to_vec();
         let found = Finding::new(!is_harmless, numbers, evidence, remedy(case, entry.verdict));
