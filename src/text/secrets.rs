@@ -195,7 +195,7 @@ impl Known {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(&secret.text))
+        self.hide_values(text) != text
     }
 
     /// `text` up to where a secret may have begun, for text that comes in pieces.
@@ -282,6 +282,7 @@ mod tests {
             r"ab\\\/cd\\u002bef-0123=",
             "ab%2Fcd%2Bef-0123%3D",
         ] {
+            assert!(known.is_in(spelt));
             assert_eq!(known.hide_values(&format!("bad {spelt}.")), "bad ‹hidden›.");
         }
         assert_eq!(known.hide_values("ab.cd+ef-0123="), "ab.cd+ef-0123=");

@@ -134,7 +134,8 @@ async fn a_reply_that_never_ends_is_broken_off_by_the_proxy() {
     let program = crate::record::Program::new(script).await;
     program
         .record(&["--base-url", &format!("{server}/v1")])
-        .exits(0);
+        .exits(0)
+        .says("larger than 100 MB");
     let journal = program
         .sandbox
         .read(format!("{}/journal.jsonl", program.sandbox.only_run()));

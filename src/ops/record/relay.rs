@@ -324,7 +324,9 @@ impl<'a> Relay<'a> {
             match chunk {
                 Ok(Some(chunk)) if wire.body.len() + chunk.len() > MAX_RELAYED_BYTES => {
                     wire.body.truncate(KEPT_OF_OVERSIZED);
-                    wire.broken = Some(http::too_large(MAX_RELAYED_BYTES));
+                    let why = wire.broken.insert(http::too_large(MAX_RELAYED_BYTES));
+                    let text = format!("{why}, and was broken off");
+                    self.controls.tell(Live::Retrying { lane, text });
                     return (wire, body);
                 }
                 Ok(Some(chunk)) => {
