@@ -4,6 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use tempfile::TempDir;
+
 /// The most that is read of one file, in megabytes.
 #[derive(Clone, Copy, Debug)]
 pub enum Limit {
@@ -62,20 +64,61 @@ pub fn open_own(path: &Path) -> io::Result<File> {
             "it is a link or not a regular file; remove it, or put the real file there",
         ));
     }
+    private().read(true).create(true).truncate(false).open(path)
+}
+
+/// Options for writing a file that, if it is new, only its owner can read.
+fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).truncate(false);
-    options.open(path)
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+/// Makes `path` a folder that only its owner can enter. Those above it get the usual mode.
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    Ok(())
+}
+
+/// A temporary folder that only its owner can enter.
+pub fn private_scratch() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("loopscope-").tempdir()
 }
 
 /// Leaves either the old contents or the new, whenever the process ends or the disk fills.
+///
+/// The file keeps its mode and owner. A new one is private.
 pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let draft = path.with_file_name(format!(".{}.draft", name.trim_start_matches('.')));
     drop(fs::remove_file(&draft));
-    let written = File::create_new(&draft).and_then(|mut file| {
-        file.write_all(contents.as_bytes())?;
-        file.sync_data()
-    });
+    let written = private()
+        .create_new(true)
+        .open(&draft)
+        .and_then(|mut file| {
+            if let Some(old) = fs::symlink_metadata(path)
+                .ok()
+                .filter(fs::Metadata::is_file)
+            {
+                #[cfg(unix)]
+                {
+                    use std::os::unix::fs::{MetadataExt, fchown};
+                    // Only root may give a file away, but its owner may keep its group.
+                    drop(fchown(&file, None, Some(old.gid())));
+                    drop(fchown(&file, Some(old.uid()), None));
+                }
+                file.set_permissions(old.permissions())?;
+            }
+            file.write_all(contents.as_bytes())?;
+            file.sync_data()
+        });
     written
         .and_then(|()| fs::rename(&draft, path))
         .inspect_err(|_| drop(fs::remove_file(&draft)))

@@ -6,6 +6,7 @@ mod config;
 mod engine;
 mod file;
 mod import;
+mod isolate;
 mod loops;
 mod ops;
 mod run;

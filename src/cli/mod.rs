@@ -9,6 +9,7 @@ mod drive;
 mod export;
 mod flags;
 mod help;
+mod helper;
 mod init;
 mod json;
 mod mapping;
@@ -143,6 +144,9 @@ impl From<&Divergence> for Exit {
 }
 
 pub fn main() -> ! {
+    if let Some(served) = helper::run() {
+        std::process::exit(served.is_err().into());
+    }
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !is_containing_panics() {

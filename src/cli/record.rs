@@ -59,7 +59,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let is_headless = args.headless || args.json || !tui::has_terminal();
     let is_live = args.live || args.replay.is_none();
     // A replay that sends nothing keeps nothing.
-    let scratch = (!is_live).then(tempfile::tempdir).transpose()?;
+    let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
     let lines = servers.lines();
     let recording = Recording::new(Program {
         command: args.command,

@@ -44,7 +44,8 @@ pub async fn run(
     let theme = Theme::load(theme)?;
     ensure!(
         tui::has_terminal(),
-        "the workbench needs a terminal; `loopscope show PATH` prints runs without one"
+        "the workbench needs a terminal, and one whose TERM is not dumb; `loopscope show PATH` \
+         prints runs without one"
     );
     let out = match (&start, &roots[..]) {
         (Start::List, [only]) if only.is_dir() => only.clone(),

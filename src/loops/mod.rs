@@ -10,7 +10,7 @@ mod report;
 mod retrieve;
 mod standard;
 mod task;
-mod template;
+pub mod template;
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -41,6 +41,11 @@ fn preset(kind: Kind) -> &'static Preset {
         Kind::Agent => &agent::PRESET,
         Kind::Batch => &batch::PRESET,
     }
+}
+
+fn is_built_in(template: &str) -> bool {
+    let presets = [Kind::Report, Kind::Fix, Kind::Agent, Kind::Batch].map(preset);
+    presets.iter().any(|preset| preset.has_template(template))
 }
 
 /// The settings that hold where the user gives none.

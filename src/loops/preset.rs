@@ -42,6 +42,12 @@ impl Preset {
         Ok(layers)
     }
 
+    pub fn has_template(&self, template: &str) -> bool {
+        let languages = self.files.dirs().chain(SHARED.dirs());
+        let mut files = languages.flat_map(Dir::files);
+        files.any(|file| file.contents() == template.as_bytes())
+    }
+
     pub fn check(&self, settings: &Settings) -> Result<()> {
         let own = (self.prompts.iter()).map(|(name, own)| (*name, [self.common, own].concat()));
         own.chain([(RETRY.0, RETRY.1.to_vec())])

@@ -178,7 +178,7 @@ impl Folder {
 }
 
 fn cached_index(root: &Path, cache: &Path) -> Result<Index> {
-    fs::create_dir_all(cache)?;
+    file::private_folder(cache)?;
     let name = format!(
         "index{}-{}.sqlite",
         index::VERSION,

@@ -26,7 +26,7 @@ pub use index::{Excerpt, Wanted};
 pub use model::{Chat, Completion, ModelClient, ToolCall};
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
-pub use source::{BULLET, Passage, is_containing_panics};
+pub use source::{BULLET, Passage, is_containing_panics, pdf};
 pub use workdir::{Changed, Command, Copied, Fields, Items, Ran, Tree, Workdir};
 
 use crate::config::{Role, Settings};

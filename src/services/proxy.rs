@@ -63,7 +63,9 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0")
             .await
             .context("cannot listen on 127.0.0.1")?;
-        let secret = format!("/{:032x}/", fastrand::u128(..));
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).context("cannot read the system's random source")?;
+        let secret = format!("/{:032x}/", u128::from_ne_bytes(random));
         let base = format!("http://{}{secret}", listener.local_addr()?);
         let (sender, requests) = mpsc::unbounded_channel();
         let accept = move |request| accept(request, secret.clone(), sender.clone());

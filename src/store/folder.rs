@@ -82,7 +82,7 @@ impl RunFolder {
         let name = name.trim_end_matches('-');
         let draft = parent.join(format!("{DRAFT}{:08x}", fastrand::u32(..)));
         let make = || {
-            fs::create_dir_all(&draft)?;
+            file::private_folder(&draft)?;
             file::replace(&draft.join(JOURNAL), journal)?;
             let later = (2u32..).map(|suffix| format!("{name}-{suffix}"));
             let names = [name.to_owned()].into_iter().chain(later);

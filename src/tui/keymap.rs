@@ -48,6 +48,7 @@ pub enum Action {
     Demo(Language),
     Palette,
     Help,
+    StopJob,
     Quit,
 }
 
@@ -66,7 +67,7 @@ impl Action {
         use Action::*;
         let [screens, moving, rounds, replay, running, own] = GROUPS;
         match self {
-            Show(_) | RunInfo | Copy | Palette | Help | Quit => screens,
+            Show(_) | RunInfo | Copy | Palette | Help | StopJob | Quit => screens,
             Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
             Find | FindNext | FindPrevious => moving,
             Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
@@ -166,6 +167,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(Action::RunInfo, "i", "Show the run's servers, budget and warnings").hint("i", "info"),
     bind(Action::Palette, ": ctrl-p", "List the actions that work here").hint(":", "actions"),
     bind(Action::Help, "? f1", "Show the keys").hint("?", "help"),
+    bind(Action::StopJob, "ctrl-z", "Go to the shell; `fg` comes back"),
     bind(Action::Quit, "q ctrl-c", "Quit; a run that is going on can be resumed").hint("q", "quit"),
 ];
 

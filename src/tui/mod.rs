@@ -157,6 +157,13 @@ pub async fn run(
         match app.update(message) {
             None => {}
             Some(Effect::Quit) => break,
+            Some(Effect::StopJob) => {
+                drop(terminal);
+                terminal::stop_job();
+                terminal = terminal::Taken::new()?;
+                let size = terminal.0.size()?;
+                app.update(Message::Input(Event::Resize(size.width, size.height)));
+            }
             Some(Effect::Copy(text)) => {
                 crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
             }

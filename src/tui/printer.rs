@@ -1,7 +1,5 @@
 //! Sheets as text for stdout, so that a command and a screen show a difference in the same way.
 
-use std::io::{IsTerminal, stdout};
-
 use crossterm::style::ContentStyle;
 use ratatui::backend::IntoCrossterm;
 use ratatui::style::Style;
@@ -44,7 +42,7 @@ impl Printer {
     pub fn new() -> anyhow::Result<Self> {
         let size = crossterm::terminal::size()
             .ok()
-            .filter(|(columns, _)| stdout().is_terminal() && *columns >= 20);
+            .filter(|(columns, _)| super::terminal::takes_escapes() && *columns >= 20);
         let theme = Theme::load("terminal")?;
         Ok(Self {
             terminal: size.map(|(columns, _)| (theme, columns.into())),

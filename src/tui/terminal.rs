@@ -16,8 +16,20 @@ use ratatui::backend::CrosstermBackend;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
+/// Whether the workbench can be shown.
 pub fn has_terminal() -> bool {
-    stdin().is_terminal() && stdout().is_terminal()
+    stdin().is_terminal() && takes_escapes()
+}
+
+/// Whether stdout is a terminal that understands escape sequences.
+pub fn takes_escapes() -> bool {
+    stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// Stops this job, as Ctrl-Z does outside raw mode, and returns once the shell continues it.
+pub fn stop_job() {
+    #[cfg(unix)]
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
 }
 
 /// Restores the terminal when dropped.

@@ -14,11 +14,8 @@ pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let mut in_use = in_use();
-        let folder = builder.prefix("loopscope-").tempdir()?;
+        let folder = crate::file::private_scratch()?;
         in_use.push(folder.path().to_owned());
         Ok(Self(folder))
     }

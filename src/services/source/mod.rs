@@ -2,7 +2,7 @@
 
 mod html;
 mod markdown;
-mod pdf;
+pub mod pdf;
 mod plain;
 
 use std::cell::Cell;
@@ -228,13 +228,6 @@ mod tests {
     }
 
     #[test]
-    fn a_pdf_is_known_by_its_bytes() {
-        let pdf = include_bytes!("../../../tests/fixtures/tides.pdf");
-        let source = Source::read(pdf, "get?id=4", Some("application/octet-stream")).unwrap();
-        assert_eq!(texts(&source), ["The barrage makes 240 MW."]);
-    }
-
-    #[test]
     fn a_page_keeps_its_headings_and_loses_its_menus() {
         let prose =
             "Tides rise twice a day, and turbines, gates and cables must follow them. ".repeat(9);
@@ -268,7 +261,6 @@ mod tests {
         let challenge = b"<title>Checking your browser</title>Enable scripts to continue";
         for (bytes, reason) in [
             (&challenge[..], "asks for a browser"),
-            (b"%PDF-1.7 broken", "PDF"),
             (&[0, 1, 2, 3, 0, 1, 2, 3], "not text"),
             ("<i>".repeat(600).as_bytes(), "nested more than 500"),
         ] {

@@ -98,10 +98,7 @@ impl Workdir {
     /// A new one for each command, so that no stale cache and no trace of an earlier patch counts.
     pub(super) fn copy(&self, copied: &Copied) -> Result<TempDir> {
         let entries = self.walk(&copied.exclude, |_| true)?;
-        let copy = tempfile::Builder::new()
-            .prefix("loopscope-fix-")
-            .tempdir()
-            .context("cannot make a temporary folder; set TMPDIR")?;
+        let copy = file::private_scratch().context("cannot make a temporary folder; set TMPDIR")?;
         for (name, entry) in entries {
             (self.copy_entry(&entry, copy.path())).with_context(|| {
                 format!("cannot copy {name} (add it to fix.exclude if the tests do not need it)")

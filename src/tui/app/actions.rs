@@ -99,6 +99,7 @@ impl App {
             Action::NewRun | Action::Demo(_) => self.job.is_none() && is_idle,
             Action::Help => self.pages.last() != Some(&Target::Help),
             Action::Move(_) | Action::Find | Action::Copy | Action::Palette | Action::Quit => true,
+            Action::StopJob => cfg!(unix),
         }
     }
 
@@ -202,6 +203,7 @@ impl App {
                     selected: 0,
                 }));
             }
+            Action::StopJob => return Some(Effect::StopJob),
             Action::Quit => return Some(Effect::Quit),
         }
         self.lay_out();

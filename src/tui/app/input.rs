@@ -41,6 +41,9 @@ impl App {
             Event::Key(key) if keymap::name(key).as_deref() == Some("ctrl-c") => {
                 return Some(Effect::Quit);
             }
+            Event::Key(key) if keymap::actions(key).eq([keymap::Action::StopJob]) => {
+                return self.perform(keymap::Action::StopJob);
+            }
             Event::Key(key) => {
                 return match self.dialog.take() {
                     Some(dialog) => self.type_in(dialog, key),

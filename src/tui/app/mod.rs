@@ -100,6 +100,7 @@ pub enum Effect {
     Resume(PathBuf, Box<Layers>, Answering),
     Pause(bool),
     Copy(String),
+    StopJob,
     Quit,
 }
 
