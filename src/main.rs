@@ -16,6 +16,7 @@ mod store;
 mod testing;
 mod text;
 mod tui;
+mod wire;
 
 fn main() {
     cli::main()

@@ -115,11 +115,23 @@ pub struct Price {
     /// Dollars per million tokens of reply.
     #[serde(default)]
     pub output: f64,
+    /// Dollars per million tokens of prompt that the server had cached. Without it, as `input`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_input: Option<f64>,
 }
 
 impl Price {
     pub fn of(self, usage: Usage) -> f64 {
-        (usage.input as f64 * self.input + usage.output as f64 * self.output) / 1e6
+        let parts = [
+            (usage.input.saturating_sub(usage.cached), self.input),
+            (usage.cached, self.cached_input.unwrap_or(self.input)),
+            (usage.output, self.output),
+        ];
+        parts
+            .map(|(tokens, price)| tokens as f64 * price)
+            .iter()
+            .sum::<f64>()
+            / 1e6
     }
 }
 

@@ -174,9 +174,11 @@ fn shared(settings: &Settings, problems: &mut Problems) {
             &key("context_tokens"),
             "must be above max_output_tokens, to leave room for a prompt",
         );
-        let is_price = model
-            .price
-            .is_none_or(|price| price.input >= 0.0 && price.output >= 0.0);
+        let is_price = model.price.is_none_or(|price| {
+            [price.input, price.output, price.cached_input.unwrap_or(0.0)]
+                .iter()
+                .all(|part| *part >= 0.0)
+        });
         problems.require(is_price, &key("price"), NOT_NEGATIVE);
         problems.require(
             budget.cost.is_none() || model.price.is_some(),

@@ -15,10 +15,11 @@ use crate::config::Settings;
 use crate::config::{Model, Role};
 use crate::run::{Call, Fault, Response, SuspendReason, Suspension};
 use crate::run::{CallKind, Failure, Message, Place, Usage};
-use crate::services::{Chat, Completion, Excerpt, Results, Service, Services, Setback, Wanted};
+use crate::services::{Chat, Excerpt, Results, Service, Services, Setback, Wanted};
 use crate::services::{Command, Fields, Next, Ran, Tree, Workdir};
 use crate::text::estimate_tokens;
 use crate::text::secrets::each_string;
+use crate::wire::Completion;
 
 /// The inner error is the step's to handle; the outer one ends the step.
 pub type Answer<T> = Result<Result<T, Failure>, Halt>;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Loop, next_step};
 use crate::config::{Layers, Settings};
 use crate::store::{Amendment, Event, History, Journal, RunFolder, Snapshot, Summary};
+use crate::text::markdown;
 
 pub struct Recorder {
     kind: &'static dyn Loop,
@@ -126,7 +127,10 @@ impl Recorder {
             snapshot.save(folder)?;
         }
         for (name, contents) in self.best_results() {
-            folder.write(name, &contents)?;
+            match name.ends_with(".md") {
+                true => folder.write(name, &markdown::defuse(&contents))?,
+                false => folder.write(name, &contents)?,
+            }
         }
         folder.write_summary(&Summary::of(&self.history, true))
     }

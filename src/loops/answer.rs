@@ -1,33 +1,6 @@
-//! Finds a model's answer among its thinking, fences and pleasantries, without guessing.
+//! Finds a model's answer among its fences and pleasantries, without guessing.
 
 use serde_json::{Deserializer, Value};
-
-const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
-
-/// What follows the model's thinking; nothing, if the thinking never ends.
-pub fn without_thinking(content: &str) -> &str {
-    let content = content.trim();
-    let is_quoted = |at: usize| {
-        let line = content[..at].lines().last().unwrap_or_default();
-        let quotes = line
-            .replace(r"\\", "")
-            .replace("\\\"", "")
-            .matches('"')
-            .count();
-        let in_string = content.starts_with(['{', '`']) && quotes % 2 == 1;
-        in_string || line.matches('`').count() % 2 == 1
-    };
-    let opens = content.starts_with(OPEN);
-    match content
-        .match_indices(CLOSE)
-        .find(|(at, _)| opens || !is_quoted(*at))
-    {
-        Some((at, _)) => content[at + CLOSE.len()..].trim(),
-        None if opens => "",
-        None => content,
-    }
-}
 
 /// The one JSON object in `answer`, and what had to be mended to get it.
 pub fn object(answer: &str) -> Result<(Value, Option<&'static str>), String> {
@@ -98,29 +71,11 @@ mod tests {
     use proptest::prelude::*;
 
     use crate::testing::{json_value, jumble};
+    use crate::wire::without_thinking;
 
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn thinking_is_never_the_answer() {
-        for (content, answer) in [
-            (
-                r#"<think>maybe {"score":95}? no.</think>{"score":61}"#,
-                r#"{"score":61}"#,
-            ),
-            ("Start with costs.</think># Tidal power", "# Tidal power"),
-            (r#"<think>weighing {"score":90"#, ""),
-            (
-                r#"{"note":"a </think> tag"}"#,
-                r#"{"note":"a </think> tag"}"#,
-            ),
-            ("Use `</think>` here.", "Use `</think>` here."),
-        ] {
-            assert_eq!(without_thinking(content), answer);
-        }
-    }
 
     #[test]
     fn json_is_mended_only_where_its_meaning_is_certain() {
@@ -174,8 +129,7 @@ mod tests {
         fn fuzz_an_answer_is_an_object_and_a_mark_is_in_range(
             text in jumble("<think>|</think>|{|}|\"|\"a\"|:|,|\\|\\'|`|```json\n|8|10|.|/|0|-|e9|分|%|NaN|inf| "),
         ) {
-            prop_assert!(text.contains(without_thinking(&text)));
-            prop_assert!(object(without_thinking(&text)).map_or(true, |(own, _)| own.is_object()));
+            prop_assert!(object(&without_thinking(&text)).map_or(true, |(own, _)| own.is_object()));
             for length in 0..6 {
                 let mark = mark(&text.chars().take(length).collect::<String>().into());
                 prop_assert!(mark.map_or(true, |mark| (0.0..=100.0).contains(&mark)));
@@ -190,7 +144,7 @@ mod tests {
                 format!("{verdict:#}"),
                 format!("<think>{{\"gaps\": 1}}</think>```json\n{verdict}\n```"),
             ] {
-                let found = object(without_thinking(&text)).map(|(own, _)| own);
+                let found = object(&without_thinking(&text)).map(|(own, _)| own);
                 prop_assert_eq!(found.as_ref(), Ok(&verdict), "{}", text);
             }
         }

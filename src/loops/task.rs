@@ -9,14 +9,16 @@ use super::{answer, template};
 use crate::config::{Model, Role};
 use crate::engine::{self, Context, Halt, Lane};
 use crate::run::{Fault, Message, Speaker};
-use crate::services::{Chat, Completion};
-use crate::text::estimate_tokens;
+use crate::services::Chat;
+use crate::text::{estimate_tokens, is_looping};
+use crate::wire::{Completion, without_thinking};
 
 /// Below this, a gap between our estimate and the server's count proves nothing.
 const MIN_TRUNCATED_PROMPT: u64 = 2500;
 /// Characters of an unusable reply that go back with it, where the whole does not fit.
 const SHORT_ECHO: usize = 200;
 pub const CUT_OFF: &str = "it was too long, and was cut off";
+pub const LOOPING: &str = "it says the same thing again and again";
 
 /// Its fields are the variables of its prompt template.
 pub trait Task: Serialize {
@@ -153,19 +155,23 @@ async fn ask_model<T: Task>(
             }
         };
         lane.warn(format!("{label}: asked again, as {error}"));
-        let answer = answer::without_thinking(&completion.content);
-        match (answer, completion.is_cut_off()) {
+        let answer = without_thinking(&completion.content);
+        match (answer.as_str(), completion.is_cut_off()) {
             ("", true) => max_output_tokens = max_output_tokens.saturating_mul(2),
             // Some servers blank a reply that does not fit the format, or file it under reasoning.
             ("", false) => schema = None,
             _ => {}
         }
         let retry = template::prompt(lane.cx.settings, "retry", &json!({ "error": error }))?;
-        let echo = if answer.is_empty() { "…" } else { answer };
+        let echo = if answer.is_empty() { "…" } else { &answer };
         correction = vec![
             Message::new(Speaker::Assistant, echo),
             Message::new(Speaker::User, retry),
         ];
+        // A loop in the prompt would only be continued.
+        if error == LOOPING {
+            shorten_echo(&mut correction);
+        }
     }
 }
 
@@ -201,7 +207,7 @@ pub async fn send(
         Ok(completion) => completion,
         Err(failure) => return Ok(Err((failure.fault, failure.message))),
     };
-    Ok(match completion.counted("prompt_tokens") {
+    Ok(match completion.counted_input() {
         Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < chat.least_input() => Err((
             Fault::TooLong,
             format!(
@@ -220,12 +226,13 @@ fn understand<T: Task>(
 ) -> Result<(T::Output, Option<&'static str>), String> {
     let (wants_json, is_cut_off) = (task.schema().is_some(), completion.is_cut_off());
     let is_object = |text| serde_json::from_str::<Value>(text).is_ok_and(|value| value.is_object());
-    let text = match answer::without_thinking(&completion.content) {
+    let answer = without_thinking(&completion.content);
+    let text = match answer.as_str() {
         "" if is_cut_off => {
             return Err("the output limit went on reasoning".to_owned());
         }
         // Some servers file a constrained answer under reasoning.
-        "" if wants_json && is_object(&completion.reasoning) => &completion.reasoning,
+        "" if wants_json && is_object(&completion.reasoning.text) => &completion.reasoning.text,
         "" => return Err("it was an empty reply".to_owned()),
         text => text,
     };
@@ -234,6 +241,7 @@ fn understand<T: Task>(
             return Err(CUT_OFF.to_owned());
         }
         true => answer::object(text)?,
+        false if is_looping(text) => return Err(LOOPING.to_owned()),
         false => (Value::Null, None),
     };
     Ok((

@@ -1,7 +1,7 @@
 //! One request to the outside and its reply, as the journal keeps it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Usage;
 
@@ -127,9 +127,9 @@ pub enum Fault {
 pub struct Message {
     pub role: Speaker,
     pub content: String,
-    /// Servers that think between tool calls want their thinking back.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reasoning_content: String,
+    /// The fields that hand the model's reasoning back, in its server's spelling.
+    #[serde(flatten)]
+    pub reasoning: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<Value>,
     /// The call that it is the result of.
@@ -150,7 +150,7 @@ impl Message {
         Self {
             role,
             content: content.into(),
-            reasoning_content: String::new(),
+            reasoning: Map::new(),
             tool_calls: Vec::new(),
             tool_call_id: None,
         }

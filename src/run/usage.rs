@@ -11,10 +11,17 @@ use crate::text::format;
 pub struct Usage {
     pub input: u64,
     pub output: u64,
+    /// The part of `input` that came from the server's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached: u64,
     /// Some of the tokens were counted by us, not by a server.
     pub estimated: bool,
     /// Absent where no price is set.
     pub cost: Option<f64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Usage {
@@ -38,7 +45,7 @@ impl Usage {
             input,
             output,
             estimated: true,
-            cost: None,
+            ..Self::default()
         }
     }
 
@@ -51,6 +58,7 @@ impl Usage {
         Self {
             input: self.input.saturating_sub(part.input),
             output: self.output.saturating_sub(part.output),
+            cached: self.cached.saturating_sub(part.cached),
             cost: self
                 .cost
                 .map(|cost| (cost - part.cost.unwrap_or_default()).max(0.0)),
@@ -72,6 +80,7 @@ impl Add for Usage {
         Self {
             input: self.input.saturating_add(other.input),
             output: self.output.saturating_add(other.output),
+            cached: self.cached.saturating_add(other.cached),
             estimated: self.estimated || other.estimated,
             cost: self.cost.into_iter().chain(other.cost).reduce(f64::add),
         }

@@ -69,7 +69,7 @@ pub async fn send(address: &Address, traces: &Value) -> Result<()> {
     bail!(
         "{address} answered {}: {}; {remedy}",
         status.as_u16(),
-        http::quote(&body)
+        crate::text::quote(&body)
     )
 }
 

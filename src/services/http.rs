@@ -9,11 +9,9 @@ use reqwest::header::{AsHeaderName, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, Response, redirect};
 
 use crate::config::Address;
-use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MAX_BODY_BYTES: usize = 20 << 20;
-const QUOTED_CELLS: usize = 300;
 
 /// Follows no redirect, so that a request goes only where it was sent.
 pub fn builder() -> ClientBuilder {
@@ -71,9 +69,4 @@ pub fn cause(error: &reqwest::Error) -> String {
         Some(cause) => cause.to_string(),
         None => "the request failed".to_owned(),
     }
-}
-
-/// A server's words, short enough for an error.
-pub fn quote(body: &str) -> String {
-    text::truncate(&text::one_line(body), QUOTED_CELLS).into_owned()
 }

@@ -23,7 +23,7 @@ use anyhow::{Context, Result, bail};
 
 pub use folder::Folder;
 pub use index::{Excerpt, Wanted};
-pub use model::{Chat, Completion, ModelClient, ToolCall};
+pub use model::{Chat, ModelClient};
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
 pub use source::{BULLET, Passage, is_containing_panics, pdf};

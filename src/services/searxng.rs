@@ -70,7 +70,7 @@ impl Searxng {
         let answer = || {
             format!(
                 "answered {status}: {}",
-                http::quote(&String::from_utf8_lossy(&body))
+                crate::text::quote(&String::from_utf8_lossy(&body))
             )
         };
         match status {

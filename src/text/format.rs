@@ -66,6 +66,12 @@ pub fn preview(value: &Value) -> String {
     super::one_line(&as_text(value))
 }
 
+/// A server's or a command's words, short enough for an error.
+pub fn quote(words: &str) -> String {
+    const QUOTED_CELLS: usize = 300;
+    super::truncate(&super::one_line(words), QUOTED_CELLS).into_owned()
+}
+
 /// `round 3`, `rounds 1, 3`, `rounds 2–5`.
 pub fn rounds(numbers: &[u32]) -> String {
     let spans = numbers.chunk_by(|a, b| a + 1 == *b).map(|span| match span {

@@ -46,7 +46,7 @@ pub struct AgentLoop;
 
 impl Loop for AgentLoop {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn steps(&self) -> &'static [&'static str] {

@@ -7,13 +7,11 @@ use super::state::{Action, State, Turn};
 use super::{plan, tools};
 use crate::config::{Role, Settings};
 use crate::engine::{Context, Done, Halt};
-use crate::loops::{answer, task, template};
+use crate::loops::{task, template};
 use crate::run::{Fault, Message, Speaker};
-use crate::services::{Chat, Completion, ToolCall};
-use crate::text::format::as_text;
-
-/// A server that cannot parse a call, as for want of the closing tag, passes it on as text.
-const CALL_TAG: &str = "<tool_call>";
+use crate::services::Chat;
+use crate::text::{is_looping, quote};
+use crate::wire::{Completion, TextCalls, ToolCall, calls_in, without_thinking};
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let settings = cx.settings;
@@ -42,16 +40,25 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             return Ok(Done::failed(cause).then("judge"));
         }
     };
-    let mut text = answer::without_thinking(&completion.content).to_owned();
-    if let Some(call) = call_in(&text).filter(|_| completion.tool_calls.is_empty()) {
+    let mut text = without_thinking(&completion.content);
+    let offered = Vec::from_iter(tools::offered(settings).iter().map(|offer| offer.name));
+    let in_text = calls_in(&text, &offered).filter(|_| completion.tool_calls.is_empty());
+    let is_garbled = in_text == Some(TextCalls::Unreadable);
+    if let Some(TextCalls::Whole(calls)) = in_text {
         cx.warn("took a tool call out of the reply's text");
-        (completion.tool_calls, text) = (vec![call], String::new());
+        (completion.tool_calls, text) = (calls, String::new());
     }
-    let (cue, flaw) = (attempt.cue.take(), flaw(&completion, &text));
+    let flaw = flaw(&completion, &text, is_garbled);
     let mut turn = Turn {
-        cue,
-        text: text.clone(),
-        ..Turn::default()
+        cue: attempt.cue.take(),
+        // A loop in the prompt would only be continued.
+        text: if is_looping(&text) {
+            quote(&text)
+        } else {
+            text.clone()
+        },
+        reasoning: completion.reasoning,
+        actions: Vec::new(),
     };
     if let Some(error) = flaw {
         attempt.turns.push(turn);
@@ -74,9 +81,9 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         },
         tool: call.name,
         arguments: call.arguments,
+        extra_content: call.extra_content,
         result: None,
     };
-    turn.reasoning = completion.reasoning;
     turn.actions = completion
         .tool_calls
         .into_iter()
@@ -104,25 +111,17 @@ pub fn next_turn(state: &State, settings: &Settings) -> Result<&'static str> {
     })
 }
 
-/// Only where the text is one call, and opens with it.
-fn call_in(text: &str) -> Option<ToolCall> {
-    let (call, _) = answer::object(text.strip_prefix(CALL_TAG)?).ok()?;
-    Some(ToolCall::new(
-        call["name"].as_str()?,
-        as_text(call.get("arguments")?),
-    ))
-}
-
-fn flaw(completion: &Completion, text: &str) -> Option<&'static str> {
+fn flaw(completion: &Completion, text: &str, is_garbled: bool) -> Option<&'static str> {
     if completion.is_cut_off() {
         Some(task::CUT_OFF)
     } else if !completion.tool_calls.is_empty() {
         None
     } else if text.is_empty() {
         Some("it was an empty reply")
+    } else if is_garbled {
+        Some("its tool call could not be read")
     } else {
-        text.contains(CALL_TAG)
-            .then_some("its tool call could not be read")
+        is_looping(text).then_some(task::LOOPING)
     }
 }
 
@@ -145,7 +144,7 @@ fn chat(state: &State, settings: &Settings) -> Result<Chat> {
         tell(&mut messages, turn.cue.as_deref());
         let is_blank = turn.text.is_empty() && turn.actions.is_empty();
         messages.push(Message {
-            reasoning_content: turn.reasoning.clone(),
+            reasoning: turn.reasoning.fields(),
             tool_calls: turn.actions.iter().map(echo).collect(),
             ..Message::new(Speaker::Assistant, if is_blank { "…" } else { &turn.text })
         });
@@ -184,5 +183,10 @@ fn tell(messages: &mut Vec<Message>, cue: Option<&str>) {
 fn echo(action: &Action) -> Value {
     let is_object = serde_json::from_str(&action.arguments).is_ok_and(|own: Value| own.is_object());
     let arguments = if is_object { &action.arguments } else { "{}" };
-    json!({ "id": action.id, "type": "function", "function": { "name": action.tool, "arguments": arguments } })
+    let function = json!({ "name": action.tool, "arguments": arguments });
+    let mut call = json!({ "id": action.id, "type": "function", "function": function });
+    if !action.extra_content.is_null() {
+        call["extra_content"] = action.extra_content.clone();
+    }
+    call
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::loops::gaps::Gaps;
 use crate::run::Evaluation;
 use crate::text::format::as_text;
+use crate::wire::Reasoning;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {
@@ -47,8 +48,8 @@ pub struct PlanStep {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Turn {
     pub cue: Option<String>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub reasoning: String,
+    #[serde(flatten)]
+    pub reasoning: Reasoning,
     pub text: String,
     pub actions: Vec<Action>,
 }
@@ -59,6 +60,9 @@ pub struct Action {
     pub tool: String,
     /// As the model wrote them.
     pub arguments: String,
+    /// What the server wants back with the call.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub extra_content: Value,
     pub result: Option<Observation>,
 }
 

@@ -43,7 +43,7 @@ pub struct BatchLoop;
 
 impl Loop for BatchLoop {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn steps(&self) -> &'static [&'static str] {

@@ -42,7 +42,7 @@ pub struct FixLoop;
 
 impl Loop for FixLoop {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn steps(&self) -> &'static [&'static str] {

@@ -34,7 +34,7 @@ pub struct ReportLoop;
 
 impl Loop for ReportLoop {
     fn revision(&self) -> u32 {
-        2
+        3
     }
 
     fn steps(&self) -> &'static [&'static str] {

@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
 use crate::run::{CallKind, Failure, Fault, Usage};
-use crate::services::Completion;
 use crate::services::proxy::{Incoming, Route};
 use crate::store::SeenCall;
 use crate::text::secrets::{self, HIDDEN, Known};
 use crate::text::{self, estimate_tokens, one_line, preview};
+use crate::wire::{ChatStream, Completion};
 
 /// The only headers of a reply that a replay needs; the others may hold cookies.
 const KEPT_HEADERS: [&str; 5] = [
@@ -254,7 +254,7 @@ impl Wire {
             let completion = completion(&body);
             usage = completion.usage(asked.input());
             let texts = [
-                ("reasoning", completion.reasoning),
+                ("reasoning", completion.reasoning.text),
                 ("content", completion.content),
             ];
             texts
@@ -269,8 +269,7 @@ impl Wire {
     pub fn failure(&self, known: &Known) -> Option<Failure> {
         let is_passing =
             self.status.is_server_error() || matches!(self.status.as_u16(), 401..=403 | 408 | 429);
-        let body =
-            || crate::services::http::quote(&known.hide(&String::from_utf8_lossy(&self.body)));
+        let body = || crate::text::quote(&known.hide(&String::from_utf8_lossy(&self.body)));
         let message = match &self.broken {
             Some(why) => {
                 return Some(Failure::new(
@@ -320,22 +319,17 @@ pub fn completion(body: &str) -> Completion {
     };
     let chunks: Vec<Value> =
         serde_json::from_str(body).map_or_else(|_| events(), |whole| vec![whole]);
-    let (mut completion, mut arguments) = (Completion::default(), String::new());
+    let mut stream = ChatStream::default();
     for chunk in &chunks {
-        completion.absorb(chunk);
-        let calls = ["message", "delta"].map(|part| &chunk["choices"][0][part]["tool_calls"][0]);
-        arguments.extend(
-            calls
-                .iter()
-                .filter_map(|call| call["function"]["arguments"].as_str()),
-        );
-
-        let response = chunk.get("response").unwrap_or(chunk);
-        if let Some(input) = response["usage"].get("input_tokens") {
-            completion.usage = json!({
-                "prompt_tokens": input,
-                "completion_tokens": response["usage"]["output_tokens"],
-            });
+        stream.absorb(chunk);
+    }
+    let mut completion = stream.finish();
+    for response in chunks
+        .iter()
+        .map(|chunk| chunk.get("response").unwrap_or(chunk))
+    {
+        if response["usage"].get("input_tokens").is_some() {
+            completion.usage = response["usage"].clone();
             let messages = response["output"]
                 .as_array()
                 .into_iter()
@@ -350,8 +344,8 @@ pub fn completion(body: &str) -> Completion {
         }
     }
     // Structured output often comes as a call of a tool.
-    if completion.content.is_empty() {
-        completion.content = arguments;
+    if completion.content.is_empty() && !completion.tool_calls.is_empty() {
+        completion.content = completion.tool_calls.remove(0).arguments;
     }
     completion
 }

@@ -165,5 +165,10 @@ fn setting<T: DeserializeOwned>(layers: &Layers, key: &str) -> Result<Option<T>>
 fn price(layers: &Layers, role: &str) -> Result<Option<Price>> {
     let part = |name| setting(layers, &format!("models.{role}.price.{name}"));
     let output = part("output")?.unwrap_or_default();
-    Ok(part("input")?.map(|input| Price { input, output }))
+    let cached_input = part("cached_input")?;
+    Ok(part("input")?.map(|input| Price {
+        input,
+        output,
+        cached_input,
+    }))
 }

@@ -5,8 +5,20 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::Chat;
-use super::refusal::Refusal;
 use crate::config::Model;
+use crate::run::{Message, Speaker};
+use crate::wire::Refusal;
+
+/// The fields of a turn or a tool call that hand reasoning back.
+const REASONING_FIELDS: [&str; 5] = [
+    "reasoning_content",
+    "reasoning_details",
+    "extra_content",
+    "reasoning",
+    THINKING,
+];
+/// Mistral's, which is no field on the wire but a part of the content.
+const THINKING: &str = "thinking";
 
 /// It starts as what most servers take, and holds the features that this one has refused.
 #[derive(Debug, Default)]
@@ -20,54 +32,32 @@ enum Feature {
     Stream,
     Schema,
     Format,
+    /// One of [`REASONING_FIELDS`].
+    Reasoning(&'static str),
+    /// An assistant's turn with no `reasoning_content`.
+    BareTurn,
 }
 
-impl Feature {
-    /// The first is looked for first.
-    const ALL: [Self; 6] = [
-        Self::MaxTokens,
-        Self::Temperature,
-        Self::StreamOptions,
-        Self::Stream,
-        Self::Schema,
-        Self::Format,
-    ];
+const FORMAT: &[&str] = &["response_format", "json_schema", "json_object"];
 
-    /// Its place in a request, the words by which a refusal may name it, and what we do without it.
-    fn facts(self) -> (&'static str, &'static [&'static str], &'static str) {
-        const FORMAT: &[&str] = &["response_format", "json_schema", "json_object"];
-        match self {
-            Self::MaxTokens => (
-                "/max_tokens",
-                &["max_tokens"],
-                "sending max_completion_tokens in place of max_tokens",
-            ),
-            Self::Temperature => ("/temperature", &["temperature"], "sending no temperature"),
-            Self::StreamOptions => (
-                "/stream_options",
-                &["stream_options", "include_usage"],
-                "sending no stream_options",
-            ),
-            Self::Stream => (
-                "/stream",
-                &["stream", "streaming"],
-                "asking for the whole reply at once",
-            ),
-            Self::Schema => (
-                "/response_format/json_schema",
-                FORMAT,
-                "asking for json_object in place of json_schema",
-            ),
-            Self::Format => ("/response_format", FORMAT, "sending no response_format"),
-        }
-    }
-}
+/// Each feature's place in a request, the words by which a refusal may name it, and what we do
+/// without it. The first is looked for first.
+#[rustfmt::skip]
+const FIELDS: [(Feature, &str, &[&str], &str); 6] = [
+    (Feature::MaxTokens, "/max_tokens", &["max_tokens"], "sending max_completion_tokens in place of max_tokens"),
+    (Feature::Temperature, "/temperature", &["temperature"], "sending no temperature"),
+    (Feature::StreamOptions, "/stream_options", &["stream_options", "include_usage"], "sending no stream_options"),
+    (Feature::Stream, "/stream", &["stream", "streaming"], "asking for the whole reply at once"),
+    (Feature::Schema, "/response_format/json_schema", FORMAT, "asking for json_object in place of json_schema"),
+    (Feature::Format, "/response_format", FORMAT, "sending no response_format"),
+];
 
 impl Dialect {
     /// Without the user's `extra`, which is theirs to change.
     pub fn body(&self, model: &Model, chat: &Chat) -> Value {
         let lacks = |feature| self.0.contains(&feature);
-        let mut body = json!({ "model": model.model, "messages": chat.messages });
+        let messages = Vec::from_iter(chat.messages.iter().map(|message| self.message(message)));
+        let mut body = json!({ "model": model.model, "messages": messages });
         let limit = match lacks(Feature::MaxTokens) {
             true => "max_completion_tokens",
             false => "max_tokens",
@@ -95,6 +85,36 @@ impl Dialect {
         body
     }
 
+    fn message(&self, message: &Message) -> Value {
+        let mut message = message.clone();
+        let is_taken = |name: &str| {
+            let mut fields = REASONING_FIELDS.into_iter();
+            fields.any(|field| field == name && !self.0.contains(&Feature::Reasoning(field)))
+        };
+        message.reasoning.retain(|name, _| is_taken(name));
+        for call in message
+            .tool_calls
+            .iter_mut()
+            .filter_map(Value::as_object_mut)
+        {
+            call.retain(|name, _| name != "extra_content" || is_taken(name));
+        }
+        if message.role == Speaker::Assistant && self.0.contains(&Feature::BareTurn) {
+            message
+                .reasoning
+                .entry("reasoning_content")
+                .or_insert(" ".into());
+        }
+        let thinking = message.reasoning.remove(THINKING);
+        let mut sent = json!(message);
+        if let Some(thinking) = thinking {
+            let part = |text| json!({ "type": "text", "text": text });
+            let thought = json!({ "type": THINKING, THINKING: [part(thinking)] });
+            sent["content"] = json!([thought, part(message.content.into())]);
+        }
+        sent
+    }
+
     /// Gives up the one field of `sent` that `refusal` names, and says what has changed. A field
     /// that `extra` sets would be sent all the same.
     pub fn learn(
@@ -102,14 +122,45 @@ impl Dialect {
         sent: &Value,
         extra: &Map<String, Value>,
         refusal: &Refusal,
-    ) -> Option<&'static str> {
-        Feature::ALL.into_iter().find_map(|feature| {
-            let (place, names, change) = feature.facts();
-            let field = place.split('/').nth(1)?;
-            sent.pointer(place).filter(|_| !extra.contains_key(field))?;
-            names.iter().find(|name| refusal.names(name))?;
-            self.0.insert(feature);
-            Some(change)
-        })
+    ) -> Option<String> {
+        let of_request = FIELDS
+            .into_iter()
+            .find_map(|(feature, place, names, change)| {
+                let field = place.split('/').nth(1)?;
+                sent.pointer(place).filter(|_| !extra.contains_key(field))?;
+                names.iter().find(|name| refusal.names(name))?;
+                Some((feature, change.to_owned()))
+            });
+        let (feature, change) = of_request.or_else(|| reasoning_refused(sent, refusal))?;
+        self.0.insert(feature);
+        Some(change)
     }
+}
+
+/// A refusal that names `reasoning_content` may object to it, or to a turn that lacks it.
+fn reasoning_refused(sent: &Value, refusal: &Refusal) -> Option<(Feature, String)> {
+    let messages = sent["messages"].as_array()?;
+    let mut turns = messages
+        .iter()
+        .filter(|message| message["role"] == "assistant");
+    let is_wanted = ["missing", "back", "required"]
+        .iter()
+        .any(|word| refusal.mentions(word));
+    if is_wanted && refusal.mentions("reasoning_content") {
+        let change = "sending reasoning_content with every turn".to_owned();
+        let has_bare_turn = turns.any(|turn| turn["reasoning_content"].is_null());
+        return has_bare_turn.then_some((Feature::BareTurn, change));
+    }
+    let has = |turn: &Value, field: &str| {
+        let calls = turn["tool_calls"].as_array().into_iter().flatten();
+        let mut places = calls.chain([turn, &turn["content"][0]]);
+        places.any(|place| !place[field].is_null())
+    };
+    let is_refused = |field: &&str| {
+        let is_named =
+            refusal.mentions(field) || (*field == THINKING && refusal.mentions("reasoning"));
+        is_named && turns.clone().any(|turn| has(turn, field))
+    };
+    let field = REASONING_FIELDS.into_iter().find(is_refused)?;
+    Some((Feature::Reasoning(field), format!("sending no {field}")))
 }

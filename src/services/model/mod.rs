@@ -1,8 +1,6 @@
 //! A client for one model on any OpenAI-compatible server.
 
 mod dialect;
-mod refusal;
-mod reply;
 mod transport;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,22 +8,21 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_openai::config::OpenAIConfig;
+use async_openai::error::OpenAIError;
 use futures::StreamExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-pub use reply::{Completion, ToolCall};
-
 use self::dialect::Dialect;
-use self::refusal::{Cause, Refusal};
 use self::transport::Mishap;
 use super::{Next, Setback, http};
 use crate::config::{Model, Role, nearest};
 use crate::run::{Fault, Message, Usage};
 use crate::text::secrets::Known;
 use crate::text::{estimate_tokens, format, least_tokens};
+use crate::wire::{ChatStream, Completion, ErrorKind, Finish, Refusal};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 /// Characters per allowed token, beyond which a server is taken to ignore the output limit.
@@ -49,15 +46,15 @@ pub struct Chat {
 
 impl Chat {
     pub fn estimated_input(&self) -> u64 {
-        let texts = (self.messages.iter()).flat_map(|own| [&own.content, &own.reasoning_content]);
+        let texts = self.messages.iter().flat_map(|message| {
+            let reasoning = message.reasoning.values().filter_map(Value::as_str);
+            reasoning.chain([message.content.as_str()])
+        });
         let calls = self.messages.iter().flat_map(|own| &own.tool_calls);
         let structured = calls
             .chain(&self.tools)
             .map(|own| estimate_tokens(&own.to_string()));
-        texts
-            .map(|text| estimate_tokens(text))
-            .chain(structured)
-            .sum()
+        texts.map(estimate_tokens).chain(structured).sum()
     }
 
     /// Fewer tokens than any tokenizer makes of the prompt.
@@ -161,27 +158,31 @@ impl ModelClient {
         on_text: &dyn Fn(&str),
     ) -> Result<(Completion, Usage), Setback> {
         let body = self.dialect().body(&self.model, chat);
-        let mut completion = Completion::default();
-        let receive = self.receive(&body, chat.max_output_tokens, &mut completion, on_text);
+        let mut stream = ChatStream::default();
+        let receive = self.receive(&body, chat.max_output_tokens, &mut stream, on_text);
         let received = within(self.timeout(), receive).await;
+        let (has_begun, completion) = (stream.bytes() > 0, stream.finish());
         let usage = self.model.priced(completion.usage(chat.estimated_input()));
 
-        let mishap = match (received, completion.finish_reason.as_deref()) {
+        let reason = completion.finish_reason.as_deref().unwrap_or_default();
+        let mishap = match (completion.finish(received.is_ok()), received) {
             _ if !completion.refusal.is_empty() => {
-                Mishap::Declined(format!("declined: {}", http::quote(&completion.refusal)))
+                Mishap::Declined(format!("declined: {}", format::quote(&completion.refusal)))
             }
-            (_, Some("content_filter")) => {
+            (Finish::Whole | Finish::CutOff, _) => return Ok((completion, usage)),
+            (Finish::Filtered, _) => {
                 Mishap::Declined("stopped the reply with its content filter".to_owned())
             }
-            (received, _) if completion.is_whole(received.is_ok()) => {
-                return Ok((completion, usage));
+            (Finish::Broken, Err(mishap)) => mishap,
+            (Finish::Broken, Ok(())) if reason.is_empty() => {
+                Mishap::BrokenOff(UNFINISHED.to_owned())
             }
-            (Ok(()), None) => Mishap::BrokenOff(UNFINISHED.to_owned()),
-            (Ok(()), Some(reason)) => Mishap::BrokenOff(format!("{UNFINISHED} ({reason})")),
-            (Err(mishap), _) => mishap,
+            (Finish::Broken, Ok(())) => {
+                Mishap::BrokenOff(format!("{UNFINISHED} ({})", format::quote(reason)))
+            }
         };
-        let was_served = completion.bytes() > 0
-            || !matches!(mishap, Mishap::Unreachable(_) | Mishap::Refused(_));
+        let was_served =
+            has_begun || !matches!(mishap, Mishap::Unreachable(_) | Mishap::Refused(_));
         Err(Setback {
             usage: if was_served { usage } else { Usage::default() },
             ..self.setback(mishap, Some(&body))
@@ -192,7 +193,7 @@ impl ModelClient {
         &self,
         body: &Value,
         max_output_tokens: u64,
-        completion: &mut Completion,
+        stream: &mut ChatStream,
         on_text: &dyn Fn(&str),
     ) -> Result<(), Mishap> {
         let (chat, body) = (self.client.chat(), self.with_extra(body.clone()));
@@ -208,16 +209,20 @@ impl ModelClient {
                 })?,
             };
             let Some(next) = next else { return Ok(()) };
-            let text = transport::chunk(next)?.map(|chunk| completion.absorb(&chunk));
+            let next = next.or_else(|error| match &error {
+                OpenAIError::JSONDeserialize(_, data) => stream.parse_split(data).ok_or(error),
+                _ => Err(error),
+            });
+            let text = transport::chunk(next)?.map(|chunk| stream.absorb(&chunk));
             if let Some(text) = text.filter(|text| !text.is_empty()) {
                 deadline = Some(Instant::now() + stall);
                 on_text(&text);
             }
-            let bytes = completion.bytes();
+            let bytes = stream.bytes();
             if bytes / RUNAWAY_BYTES_PER_TOKEN > max_output_tokens
                 || bytes > http::MAX_BODY_BYTES as u64
             {
-                completion.finish_reason = Some("length".to_owned());
+                stream.cut_off();
                 return Ok(());
             }
         }
@@ -298,29 +303,34 @@ impl ModelClient {
     fn response_to(&self, refusal: &Refusal, sent: Option<&Value>) -> (Next, Option<String>) {
         let (role, variable) = (self.role.name(), &self.model.api_key_env);
         let outage = |remedy: String| (Next::GiveUp(Fault::Outage), Some(remedy));
-        match refusal.cause() {
-            Cause::Busy => (Next::Wait(refusal.retry_after), None),
-            Cause::Key if self.key.is_empty() => {
+        match refusal.kind() {
+            ErrorKind::Busy => (Next::Wait(refusal.wait()), None),
+            ErrorKind::Key if self.key.is_empty() => {
                 outage(format!("put your key in {variable}, which is not set"))
             }
-            Cause::Key if refusal.status == 403 => outage(format!(
+            ErrorKind::Key if refusal.status == 403 => outage(format!(
                 "check the key in {variable}, and that it may use this model from this region"
             )),
-            Cause::Key => outage(format!("check the key in {variable}")),
-            Cause::Credit => outage("add credit to the account".to_owned()),
-            Cause::Route if refusal.status < 400 => outage(format!(
+            ErrorKind::Key => outage(format!("check the key in {variable}")),
+            ErrorKind::Credit => outage("add credit to the account".to_owned()),
+            ErrorKind::Quota => outage("wait until its quota is renewed, or raise that".to_owned()),
+            ErrorKind::Region => outage(format!(
+                "set models.{role}.base_url to a server that serves this region"
+            )),
+            ErrorKind::Moderation => (Next::GiveUp(Fault::Refused), None),
+            ErrorKind::Route if refusal.status < 400 => outage(format!(
                 "a redirect is not followed, so set models.{role}.base_url to where it leads"
             )),
-            Cause::Route => outage(format!(
+            ErrorKind::Route => outage(format!(
                 "check models.{role}.model and models.{role}.base_url"
             )),
-            Cause::TooLong => (Next::GiveUp(Fault::TooLong), None),
-            Cause::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
-            Cause::Request => {
+            ErrorKind::TooLong => (Next::GiveUp(Fault::TooLong), None),
+            ErrorKind::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
+            ErrorKind::Request => {
                 let extra = &self.model.extra;
                 let learnt = sent.and_then(|sent| self.dialect().learn(sent, extra, refusal));
                 match (learnt, extra.keys().find(|own| refusal.names(own))) {
-                    (Some(change), _) => (Next::Adjusted(change.to_owned()), None),
+                    (Some(change), _) => (Next::Adjusted(change), None),
                     (None, Some(own)) => outage(format!("correct models.{role}.extra.{own}")),
                     (None, None) => (Next::GiveUp(Fault::Refused), None),
                 }

@@ -10,9 +10,9 @@ use reqwest::Response;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
 
-use super::refusal::Refusal;
 use crate::config::Address;
 use crate::services::http;
+use crate::wire::Refusal;
 
 /// Opens an event of our own that says why a stream broke, as the crate would lose the cause.
 const CUT_OFF: &str = "cut off: ";
@@ -139,6 +139,8 @@ async fn send(
     // The crate would read a whole reply to a stream request as an empty stream.
     let events = match serde_json::from_str::<Value>(&body) {
         Ok(whole) => format!("data: {whole}\n\n"),
+        // A half of a surrogate pair is for the reader of chunks to mend.
+        Err(_) if body.starts_with('{') => format!("data: {}\n\n", body.replace(['\r', '\n'], " ")),
         Err(_) if body.contains("data:") => body + "\n\n",
         Err(_) => return Err(not_json(&body)),
     };

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Copied, Workdir};
 use crate::config::CommandLine;
-use crate::services::http;
 use crate::services::process::{Process, shell};
 use crate::text;
 
@@ -140,7 +139,7 @@ impl Workdir {
             !is_unstarted || is_patched,
             "cannot start `{}` (is it installed, and on PATH?): {}",
             command.command,
-            http::quote(&output)
+            crate::text::quote(&output)
         );
         Ok(Ran {
             failure,

@@ -134,7 +134,7 @@ impl StepCommand {
             }
         }
         let value = crate::import::parse_answer(stdout).with_context(|| {
-            let printed = crate::services::http::quote(&String::from_utf8_lossy(stdout));
+            let printed = crate::text::quote(&String::from_utf8_lossy(stdout));
             format!("{self} printed “{printed}”, not one JSON object; print all else to stderr")
         })?;
         let answer = serde_json::from_value(value)

@@ -1,0 +1,154 @@
+//! Where the code of a Markdown text is, and how to keep the rest from being more than text.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Parser, Tag};
+
+use super::inert;
+
+/// Escaping a tag can uncover another. This many rounds are enough for any honest text.
+const ESCAPE_ROUNDS: usize = 8;
+const SAFE_SCHEMES: [&str; 3] = ["http", "https", "mailto"];
+
+/// The code spans and fenced blocks of `text`, in order. Indentation alone makes no code, as
+/// programs often save a whole report indented.
+pub fn code(text: &str) -> Vec<Range<usize>> {
+    code_of_kind(text, true)
+}
+
+fn code_of_kind(text: &str, with_spans: bool) -> Vec<Range<usize>> {
+    if !text.contains('`') && !text.contains("~~~") {
+        return Vec::new();
+    }
+    let is_code = |event: &Event| match event {
+        Event::Code(_) => with_spans,
+        Event::Start(Tag::CodeBlock(kind)) => matches!(kind, CodeBlockKind::Fenced(_)),
+        _ => false,
+    };
+    let events = Parser::new(text).into_offset_iter();
+    events
+        .filter(|(event, _)| is_code(event))
+        .map(|(_, range)| range)
+        .collect()
+}
+
+/// Whether one of `ranges`, which are in order, holds `at`.
+pub fn is_within(ranges: &[Range<usize>], at: usize) -> bool {
+    let next = ranges.get(ranges.partition_point(|range| range.end <= at));
+    next.is_some_and(|range| range.contains(&at))
+}
+
+/// The lines of `text` that are not part of a fenced block.
+pub fn prose_lines(text: &str) -> impl Iterator<Item = &str> {
+    lines(text)
+        .filter(|(_, is_code)| !is_code)
+        .map(|(line, _)| line)
+}
+
+/// Each line of `text`, and whether it is part of a fenced block.
+pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let (blocks, mut at) = (code_of_kind(text, false), 0);
+    text.split_inclusive('\n').map(move |line| {
+        let last = at + line.trim_end().len().saturating_sub(1);
+        at += line.len();
+        (
+            line.trim_end_matches(['\r', '\n']),
+            is_within(&blocks, last),
+        )
+    })
+}
+
+/// `text` with its formatting, but with no HTML, no image that a viewer would fetch, no link that
+/// could run a script, and no control character.
+pub fn defuse(text: &str) -> String {
+    let mut text = Vec::from_iter(text.split('\t').map(inert)).join("\t");
+    for _ in 0..ESCAPE_ROUNDS {
+        let live = live_places(&text);
+        if live.is_empty() {
+            return text;
+        }
+        text = escape(&text, |at| live.binary_search(&at).is_ok());
+    }
+    escape(&text, |_| true)
+}
+
+/// Where each `<` or `[` stands that opens something live, in order.
+fn live_places(text: &str) -> Vec<usize> {
+    let (mut harmless, mut live) = (Vec::new(), Vec::new());
+    let is_safe = |address: &str| {
+        let scheme = address
+            .split(['/', '?', '#'])
+            .next()
+            .and_then(|head| head.split_once(':'));
+        scheme.is_none_or(|(scheme, _)| SAFE_SCHEMES.contains(&&*scheme.to_lowercase()))
+    };
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => harmless.push(range),
+            Event::Start(Tag::Image { .. }) => live.push(range.start + 1),
+            Event::Start(Tag::Link { dest_url, .. }) if !is_safe(&dest_url) => {
+                live.push(range.start)
+            }
+            Event::Start(Tag::Link {
+                link_type: LinkType::Autolink | LinkType::Email,
+                ..
+            }) => harmless.push(range),
+            _ => {}
+        }
+    }
+    // Viewers differ in what they take for a tag, so anything that begins like one counts.
+    let opens_tag = |at: &usize| {
+        text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c))
+            && !is_within(&harmless, *at)
+    };
+    live.extend(text.match_indices('<').map(|(at, _)| at).filter(opens_tag));
+    live.sort_unstable();
+    live
+}
+
+/// With character references, which every viewer knows.
+fn escape(text: &str, is_live: impl Fn(usize) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        match c {
+            '<' if is_live(at) => escaped += "&lt;",
+            '[' if is_live(at) => escaped += "&#91;",
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::jumble;
+
+    #[test]
+    fn formatting_code_and_plain_links_are_left_alone() {
+        let text = "# A\n\n**1 < 2** [1] [b](https://b.example/c:d) <https://a.example> `<b>`\n\n\
+                    ```html\n<script>\n```\n";
+        assert_eq!(defuse(text), text);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_nothing_live_is_left(
+            text in jumble("<b>|<a x=\"|\">|<div>\n|`|```\n|\n|\n\n|![a](u)|![a]|[a]: u\n|[a](javascript:x)|<javascript:x>|[|]|\\|    |潮"),
+        ) {
+            let safe = defuse(&text);
+            for event in Parser::new(&safe) {
+                let is_live = match event {
+                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => true,
+                    Event::Start(Tag::Link { dest_url, .. }) => dest_url.starts_with("javascript:"),
+                    _ => false,
+                };
+                prop_assert!(!is_live, "{safe}");
+            }
+        }
+    }
+}

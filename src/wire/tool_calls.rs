@@ -1,0 +1,208 @@
+//! Puts the tool calls of a stream together.
+//!
+//! Servers differ in what marks a new call. Some number every call 0, some repeat the name or make
+//! up an id in each delta, and some send a call twice. Each call must come out exactly once.
+
+use std::collections::HashSet;
+
+use serde_json::{Deserializer, Value};
+
+use super::ToolCall;
+
+#[derive(Debug, Default)]
+pub struct ToolCalls(Vec<Partial>);
+
+#[derive(Debug)]
+struct Partial {
+    index: Option<u64>,
+    /// Its arguments are those of all its deltas, joined.
+    call: ToolCall,
+    /// Where the arguments of its latest delta begin.
+    latest: usize,
+}
+
+impl ToolCalls {
+    /// Returns the text that `delta` brought.
+    pub fn absorb(&mut self, delta: &Value) -> String {
+        let text = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            parsed => parsed.to_string(),
+        };
+        let index = delta["index"].as_u64();
+        let new = ToolCall {
+            id: text(&delta["id"]),
+            name: text(&delta["function"]["name"]),
+            arguments: text(&delta["function"]["arguments"]),
+            extra_content: delta["extra_content"].clone(),
+        };
+        let brought = format!("{}{}", new.name, new.arguments);
+        let at_index = |partial: &Partial| partial.index == index;
+        let same_id = |partial: &Partial| !new.id.is_empty() && partial.call.id == new.id;
+        let earlier = (self.0.iter().rposition(|old| at_index(old) && same_id(old)))
+            .or(self.0.iter().rposition(at_index));
+        match earlier.and_then(|at| self.0.get_mut(at)) {
+            Some(partial) if partial.is_continued_by(&new) => partial.append(new),
+            _ => self.0.push(Partial {
+                index,
+                call: new,
+                latest: 0,
+            }),
+        }
+        brought
+    }
+
+    pub fn finish(self) -> Vec<ToolCall> {
+        let (mut seen, mut ids) = (HashSet::new(), HashSet::new());
+        let mut calls = Vec::from_iter(self.0.into_iter().flat_map(Partial::finish));
+        calls.retain_mut(|call| {
+            let parsed = serde_json::from_str::<Value>(&call.arguments);
+            let arguments = parsed.map_or(call.arguments.clone(), |value| value.to_string());
+            let is_new = seen.insert((call.id.clone(), call.name.clone(), arguments));
+            // Two calls must not answer to one id. The caller names those that have none.
+            if !ids.insert(call.id.clone()) {
+                call.id.clear();
+            }
+            is_new
+        });
+        calls
+    }
+}
+
+impl Partial {
+    fn is_continued_by(&self, new: &ToolCall) -> bool {
+        let old = &self.call;
+        if new.name.is_empty() || old.name.is_empty() {
+            return true;
+        }
+        let has_other_id = !new.id.is_empty() && new.id != old.id;
+        let arguments = old.arguments.trim();
+        let is_whole =
+            || arguments.ends_with('}') && serde_json::from_str::<Value>(arguments).is_ok();
+        let adds_arguments = !["", "{}"].contains(&new.arguments.trim());
+        new.name == old.name
+            && match arguments {
+                "" | "{}" => !has_other_id || adds_arguments,
+                _ => !has_other_id || !is_whole(),
+            }
+    }
+
+    fn append(&mut self, new: ToolCall) {
+        let old = &mut self.call;
+        for (kept, given) in [(&mut old.id, new.id), (&mut old.name, new.name)] {
+            if kept.is_empty() {
+                *kept = given;
+            }
+        }
+        if old.extra_content.is_null() {
+            old.extra_content = new.extra_content;
+        }
+        if !new.arguments.is_empty() {
+            self.latest = old.arguments.len();
+            old.arguments += &new.arguments;
+        }
+    }
+
+    /// More than one call where several objects of arguments have come one after another.
+    fn finish(self) -> Vec<ToolCall> {
+        let joined = &self.call.arguments;
+        let objects = |text: &str| {
+            let values = Deserializer::from_str(text).into_iter::<serde_json::Map<_, _>>();
+            values.collect::<Result<Vec<_>, _>>().ok()
+        };
+        let with = |arguments: String| ToolCall {
+            arguments,
+            ..self.call.clone()
+        };
+        match objects(joined) {
+            Some(all) if all.len() > 1 => {
+                let has_any = all.iter().any(|object| !object.is_empty());
+                let kept = all
+                    .into_iter()
+                    .filter(|object| object.is_empty() != has_any);
+                kept.map(|object| with(Value::Object(object).to_string()))
+                    .collect()
+            }
+            // Each delta had all the arguments so far.
+            None if self.latest > 0
+                && objects(&joined[self.latest..]).is_some_and(|all| all.len() == 1)
+                && joined[self.latest..].starts_with(joined.get(..2).unwrap_or(joined)) =>
+            {
+                vec![with(joined[self.latest..].to_owned())]
+            }
+            _ => vec![self.call],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_call_comes_out_once_however_its_deltas_are_marked() {
+        let (a, b) = (r#"{"a":1}"#, r#"{"a":2}"#);
+        let (head, tail) = a.split_at(4);
+        let (fa, fb) = (&*format!("f{a}"), &*format!("f{b}"));
+        for (deltas, calls) in [
+            (
+                json!([
+                    [0, "x", "f", "{"],
+                    [1, "y", "g", "{}"],
+                    [0, null, null, "}"]
+                ]),
+                &["f{}", "g{}"][..],
+            ),
+            (
+                json!([[0, "x", "f", {}], [0, "y", "g", {}]]),
+                &["f{}", "g{}"],
+            ),
+            (
+                json!([[null, null, "f", "{}"], [null, null, "g", "{}"]]),
+                &["f{}", "g{}"],
+            ),
+            (json!([[0, "", "f", a], [0, "", "f", b]]), &[fa, fb]),
+            (json!([[0, "x", "f", a], [0, "y", "f", a]]), &[fa, fa]),
+            (json!([[0, "x", "f", a], [1, "x", "f", b]]), &[fa, fb]),
+            (
+                json!([[0, "x", "f", a], [1, "x", "f", head], [1, null, null, tail]]),
+                &[fa],
+            ),
+            (json!([[0, "x", "f", head], [0, null, "f", tail]]), &[fa]),
+            (
+                json!([[0, "x", "f", ""], [0, "y", "f", head], [0, "z", null, tail]]),
+                &[fa],
+            ),
+            (
+                json!([
+                    [0, "x", "f", "{}"],
+                    [0, null, null, head],
+                    [0, null, null, tail]
+                ]),
+                &[fa],
+            ),
+            (
+                json!([[0, "x", "f", head], [0, "", "", tail], [0, "x", "f", a]]),
+                &[fa],
+            ),
+            (json!([[0, "x", "f", head], [0, null, null, a]]), &[fa]),
+            (
+                json!([[0, "x", "f", r#"{"b":"#], [0, null, null, "{}"]]),
+                &[r#"f{"b":{}"#],
+            ),
+        ] {
+            let mut stream = ToolCalls::default();
+            for delta in deltas.as_array().unwrap() {
+                let function = json!({ "name": delta[2], "arguments": delta[3] });
+                stream.absorb(&json!({ "index": delta[0], "id": delta[1], "function": function }));
+            }
+            let found = stream
+                .finish()
+                .into_iter()
+                .map(|call| call.name + &call.arguments);
+            assert_eq!(Vec::from_iter(found), calls, "{deltas}");
+        }
+    }
+}
