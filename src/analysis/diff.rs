@@ -218,7 +218,7 @@ fn points(round: &Round) -> Option<Vec<(String, f64)>> {
         .map(|v| (format!("{} in {}", v.rule, v.section), -v.penalty));
     let rest = evaluation
         .remainder()
-        .map(|points| ("not in the breakdown".to_owned(), points));
+        .map(|(label, points)| (label.to_owned(), points));
     Some(dimensions.chain(penalties).chain(rest).collect()).filter(|all: &Vec<_>| !all.is_empty())
 }
 

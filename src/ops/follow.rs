@@ -244,6 +244,10 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
         step.calls
             .sort_by_key(|call| (call.place.lane, call.place.number));
     }
+    let mut view = kind.view(record)?;
+    if let Some((evaluation, decision)) = view.evaluation.as_mut().zip(record.decision()) {
+        evaluation.is_unbounded = decision.outcome.score.is_some_and(|score| score < 0.0);
+    }
     Ok(Round {
         usage: Some(steps.iter().map(Step::usage).sum()),
         is_finished: record.decision().is_some(),
@@ -251,6 +255,6 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
         step_names: steps_in_sight(kind, &record.steps),
         decision: record.decision().cloned(),
         settings: serde_json::to_value(&record.settings)?,
-        ..kind.view(record)?
+        ..view
     })
 }

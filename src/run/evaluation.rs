@@ -13,6 +13,9 @@ pub struct Evaluation {
     /// The score as another program worked it out.
     #[serde(skip)]
     pub total: Option<f64>,
+    /// Whether the round was saved with a score below 0, which it keeps.
+    #[serde(skip)]
+    pub is_unbounded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,18 +59,27 @@ impl Evaluation {
         })
     }
 
-    /// What the dimensions and the penalties leave of the score unexplained.
-    pub fn remainder(&self) -> Option<f64> {
-        let explained: f64 = self.dimensions.iter().map(|d| self.points(d)).sum();
-        let remainder = self.total.filter(|_| !self.dimensions.is_empty())? - explained;
-        (remainder.abs() > 1e-9).then_some(remainder)
+    /// What the dimensions and the penalties leave of the score unexplained, and its label.
+    pub fn remainder(&self) -> Option<(&'static str, f64)> {
+        let points: f64 = self.dimensions.iter().map(|d| self.points(d)).sum();
+        let score = self.score().filter(|_| !self.dimensions.is_empty())?;
+        let label = match self.total {
+            Some(_) => "not in the breakdown",
+            None => "a score stops at 0",
+        };
+        let remainder = score - (points - self.penalties());
+        (remainder.abs() > 1e-9).then_some((label, remainder))
     }
 
-    /// The judge's score less the penalties. It may be negative.
+    fn penalties(&self) -> f64 {
+        self.violations.iter().map(|v| v.penalty).sum()
+    }
+
+    /// The judge's score less the penalties, and at least 0.
     pub fn score(&self) -> Option<f64> {
-        let penalties: f64 = self.violations.iter().map(|v| v.penalty).sum();
-        self.total
-            .or(self.judge_score().map(|judged| judged - penalties))
+        let least = if self.is_unbounded { f64::MIN } else { 0.0 };
+        let own = || Some((self.judge_score()? - self.penalties()).max(least));
+        self.total.or_else(own)
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -108,7 +120,7 @@ mod tests {
             evaluation(&[(1.0, 80.0), (3.0, 40.0)], &[]).score(),
             Some(50.0)
         );
-        assert_eq!(evaluation(&[(1.0, 5.0)], &[10.0, 2.5]).score(), Some(-7.5));
+        assert_eq!(evaluation(&[(1.0, 5.0)], &[10.0, 2.5]).score(), Some(0.0));
     }
 
     #[test]

@@ -1,10 +1,30 @@
-//! Citation marks: `[3]`, `[3, 5]`, `[3-5]`, `[^3]` and `【3】`.
+//! Citation marks, as models write them: `[3]`, `[3, 5]`, `[3-5]`, `[^3]`, `[Source 3]`,
+//! `[3, p. 4]`, `【3†source】`, `<sup>3</sup>`. Code and indexes such as `x[0]` are none.
 
 use std::ops::Range;
 
+use super::markdown;
+
 /// Longer spans, such as `[2020-2030]`, are prose.
 const MAX_SPAN: u32 = 9;
-const MAX_MARK_BYTES: usize = 80;
+const MAX_MARK_BYTES: usize = 120;
+const BRACKETS: [(&str, &str); 7] = [
+    ("\\[", "\\]"),
+    ("[[", "]]"),
+    ("[", "]"),
+    ("【", "】"),
+    ("［", "］"),
+    ("〔", "〕"),
+    ("<sup>", "</sup>"),
+];
+const OPENERS: [char; 6] = ['\\', '[', '【', '［', '〔', '<'];
+/// Words that may stand before the number.
+const LABELS: &str = "source sources doc docs document id ref refs reference cite citation web \
+                      webpage 来源 资料 文献 文档 引用 参考";
+/// Words that open a place within the source.
+const LOCATORS: &str = "p pp page pages para sec section ch chap chapter fig figure table § 第";
+/// Words that are a variable's name more often than the end of a claim.
+const VARIABLES: &str = "arr array args argv buf list lst nums params vec";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Mark {
@@ -12,23 +32,76 @@ pub struct Mark {
     pub docs: Vec<u32>,
 }
 
-/// The marks in `text`, outside code spans.
+/// The marks in `text`, outside its code.
 pub fn marks(text: &str) -> Vec<Mark> {
-    let mut marks = Vec::new();
-    let mut code_ends = 0;
-    for (at, opener) in text.match_indices(['[', '【', '`']) {
-        if at < code_ends {
-            continue;
-        }
-        if opener == "`" {
-            let line = text[at + 1..].lines().next().unwrap_or_default();
-            code_ends = line.find('`').map_or(0, |length| at + length + 2);
-        } else if let Some((docs, rest)) = leading(&text[at..]) {
+    let all = brackets(text);
+    let is_spaced = |mark: &Mark| text[..mark.range.start].ends_with(' ');
+    let spaces_marks = all.iter().any(is_spaced);
+    let mut index_ends = None;
+    let is_citation = |mark: &Mark| {
+        let is_index = index_ends == Some(mark.range.start) || is_index(text, mark, spaces_marks);
+        index_ends = is_index.then_some(mark.range.end);
+        !is_index
+    };
+    all.into_iter().filter(is_citation).collect()
+}
+
+/// All that has the form of a mark, outside code.
+fn brackets(text: &str) -> Vec<Mark> {
+    let (code, mut found) = (markdown::code(text), Vec::<Mark>::new());
+    for (at, _) in text.match_indices(OPENERS) {
+        let is_free = found.last().is_none_or(|last| last.range.end <= at);
+        if is_free
+            && !markdown::is_within(&code, at)
+            && let Some((docs, rest)) = leading(&text[at..])
+        {
             let range = at..text.len() - rest.len();
-            marks.push(Mark { range, docs });
+            found.push(Mark { range, docs });
         }
     }
-    marks
+    found
+}
+
+/// Whether `mark` is an index, a list or an exponent. Some writers set a citation right against
+/// its word too, so after a plain word it is an index only in the middle of a clause, and in a text
+/// that `spaces_marks` otherwise.
+fn is_index(text: &str, mark: &Mark, spaces_marks: bool) -> bool {
+    let (before, written, after) = (
+        &text[..mark.range.start],
+        &text[mark.range.clone()],
+        &text[mark.range.end..],
+    );
+    let stem = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let word = &before[stem.len()..];
+    if written.starts_with("<sup>") {
+        let unit = word.trim_start_matches(|c: char| c.is_ascii_digit());
+        return !written.contains('[')
+            && (word == "10"
+                || ["m", "km", "cm", "mm", "ft"].contains(&unit)
+                || (word.len() == 1 && unit == word));
+    }
+    if !written.starts_with('[') || written.contains(|c: char| c.is_alphabetic() || c == '^') {
+        return false;
+    }
+    if !word.starts_with(|c: char| c.is_ascii_lowercase() || c == '_') {
+        return before.trim_end_matches(' ').ends_with('=')
+            || before.ends_with("()")
+            || (!word.is_empty() && mark.docs == [0]);
+    }
+    let is_member = stem
+        .strip_suffix('.')
+        .is_some_and(|owner| owner.ends_with(char::is_alphabetic));
+    let is_name = is_member
+        || (word.len() == 1 && !stem.ends_with(['\'', '’', '/']))
+        || word.contains('_')
+        || VARIABLES.split(' ').any(|name| name == word);
+    let goes_on_with = |separator: char| {
+        after
+            .strip_prefix(separator)
+            .is_some_and(|rest| rest.starts_with(char::is_lowercase))
+    };
+    let is_used = after.trim_start_matches(' ').starts_with('=') || goes_on_with('.');
+    mark.docs == [0] || (is_name) || is_used || (spaces_marks && goes_on_with(' '))
 }
 
 /// The docs that `text` cites, each once, in order of appearance.
@@ -54,48 +127,97 @@ pub fn strip(text: &str) -> String {
     bare + &text[from..]
 }
 
-/// A source's `text`, with nothing left that could be taken for a citation of ours.
-///
-/// A footnote mark goes. What may be an index, as in `prices[1]`, gets full-width brackets.
-pub fn disarm(text: &str) -> String {
-    let mut text = text.to_owned();
-    for Mark { range, .. } in marks(&text).into_iter().rev() {
-        if text[..range.start].ends_with(|c: char| c.is_ascii_alphanumeric()) {
-            let index = text[range.clone()].replace('[', "［").replace(']', "］");
-            text.replace_range(range, &index);
+/// `text` with each mark in the plain form, which any viewer shows and a model will copy.
+pub fn in_plain_form(text: &str) -> String {
+    let mut plain = text.to_owned();
+    for Mark { range, docs } in marks(text).into_iter().rev() {
+        let mut written = text[range.clone()].chars();
+        if !(written.next() == Some('[') && written.next().is_some_and(|c| c.is_ascii_digit())) {
+            plain.replace_range(
+                range,
+                &String::from_iter(docs.iter().map(|id| format!("[{id}]"))),
+            );
         }
     }
+    plain
+}
+
+/// A source's `text`, with nothing left that could be taken for a citation of ours.
+///
+/// A footnote mark goes. What may be an index, as in `prices[1]`, gets other brackets.
+pub fn disarm(text: &str) -> String {
+    let in_other_brackets = |mut text: String, is_kept: &dyn Fn(&str) -> bool| {
+        for Mark { range, docs } in marks(&text).into_iter().rev() {
+            if is_kept(&text[..range.start]) {
+                let numbers = Vec::from_iter(docs.iter().map(u32::to_string)).join(", ");
+                text.replace_range(range, &format!("⟦{numbers}⟧"));
+            }
+        }
+        text
+    };
+    let is_glued = |before: &str| before.ends_with(|c: char| c.is_ascii_alphanumeric());
+    let mut bare = strip(&in_other_brackets(text.to_owned(), &is_glued));
     // Taking a mark out can make one of what was around it, as in `[[1]2]`.
-    let mut bare = strip(&text);
-    for Mark { range, .. } in marks(&bare).into_iter().rev() {
-        let inside = bare[range.clone()]
-            .trim_matches(['[', ']', '【', '】'])
-            .to_owned();
-        bare.replace_range(range, &format!("［{inside}］"));
+    while !marks(&bare).is_empty() {
+        bare = in_other_brackets(bare, &|_| true);
     }
     bare
 }
 
 /// The docs of a mark that opens `text`, and what follows it.
 pub(super) fn leading(text: &str) -> Option<(Vec<u32>, &str)> {
-    let inside = text.strip_prefix(['[', '【'])?;
-    let mut near = inside
-        .char_indices()
-        .take_while(|(at, _)| *at < MAX_MARK_BYTES);
-    let (end, closer) = near.find(|(_, c)| matches!(c, ']' | '】'))?;
+    BRACKETS.into_iter().find_map(|(open, close)| {
+        let inside = text.strip_prefix(open)?;
+        let end = inside[..inside.floor_char_boundary(MAX_MARK_BYTES)].find(close)?;
+        let listed = match open {
+            "<sup>" => inside[..end].trim_matches(['[', ']']),
+            _ => &inside[..end],
+        };
+        Some((listed_docs(listed)?, &inside[end + close.len()..]))
+    })
+}
+
+/// The docs that the inside of a mark names.
+fn listed_docs(inside: &str) -> Option<Vec<u32>> {
+    // A place follows the dagger, and may follow a colon before it: `4:0†source`.
+    let list = match inside.split_once('†') {
+        Some((doc, _)) => doc.split(':').next()?,
+        None => inside,
+    };
+    let number = |text: &str| {
+        let half_width = |c| match c {
+            '０'..='９' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
+            _ => c,
+        };
+        String::from_iter(text.trim().chars().map(half_width))
+            .parse::<u32>()
+            .ok()
+    };
     let mut docs = Vec::new();
-    for item in inside[..end]
+    for item in list
         .trim_start_matches('^')
-        .split([',', '，', '、', ';'])
+        .split([',', '，', '、', ';', '；'])
     {
-        let (first, last) = item.split_once(['-', '–']).unwrap_or((item, item));
-        let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        let (word, numbers) = item.split_at(item.find(char::is_numeric)?);
+        let word = word.trim_matches([' ', ':', '：', '#', '_', '.']);
+        let is_one_of = |words: &str| {
+            words
+                .split_whitespace()
+                .any(|known| known.eq_ignore_ascii_case(word))
+        };
+        if !docs.is_empty() && is_one_of(LOCATORS) {
+            break;
+        } else if !word.is_empty() && !is_one_of(LABELS) || item.trim_start().starts_with('.') {
+            return None;
+        }
+        let (first, last) = numbers.split_once(['-', '–']).unwrap_or((numbers, numbers));
+        let (first, last) = (number(first)?, number(last)?);
         if last.checked_sub(first)? > MAX_SPAN {
             return None;
         }
         docs.extend(first..=last);
     }
-    Some((docs, &inside[end + closer.len_utf8()..]))
+    Some(docs)
 }
 
 /// The web addresses written out in `text`.
@@ -129,6 +251,27 @@ mod tests {
     }
 
     #[test]
+    fn a_citation_is_told_from_an_index() {
+        for (text, docs) in [
+            (
+                "Sales rose[1][2], and lithium[3] fell. 增长[4]。Tesla[5] leads.",
+                &[1, 2, 3, 4, 5][..],
+            ),
+            ("It holds 5 kWh[1]. It is 20 km/h[2].", &[1, 2]),
+            ("Take x[1], grid[0][2], sys.argv[1] or row_ids[3].", &[]),
+            ("Then items[7] is the last [2].", &[2]),
+            ("Set sizes = [8, 16], and cells[3] = 4.", &[]),
+            (
+                "It covers 5 km<sup>2</sup> and 10<sup>6</sup> homes<sup>3</sup>.",
+                &[3],
+            ),
+            ("``a ` [1]`` b [2]\n\n~~~\nc [3]\n~~~", &[2]),
+        ] {
+            assert_eq!(cited(text), docs, "{text}");
+        }
+    }
+
+    #[test]
     fn brackets_that_are_not_citations_are_left_alone() {
         let text = "`a[1]` [note] [2020-2030] [] [3-1]";
         assert_eq!((cited(text), strip(text)), (vec![], text.to_owned()));
@@ -144,7 +287,7 @@ mod tests {
 
     #[test]
     fn disarming_makes_no_new_mark() {
-        assert_eq!(disarm("[[1]2]"), "［ 2］");
+        assert_eq!(disarm("[[1]2]"), "⟦2⟧");
     }
 
     #[test]
@@ -158,11 +301,11 @@ mod tests {
 
         #[test]
         fn fuzz_marks_are_in_order_and_a_source_keeps_none(
-            text in jumble("[|]|【|】|[1]|^|1|4294967295|-|–|,|、|`| |\n|a|潮|http://|(|)|: |## References\n"),
+            text in jumble("\\|<sup>|</sup>|†|x|= |[|]|【|】|[1]|^|1|4294967295|-|–|,|、|`| |\n|a|潮|http://|(|)|: |## References\n"),
         ) {
             let marks = marks(&text);
             prop_assert!(marks.is_sorted_by(|a, b| a.range.end <= b.range.start));
-            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】'])));
+            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】', '］', '〕', '>'])));
             prop_assert!(cited(&disarm(&text)).is_empty());
             prop_assert!(addresses(&text).iter().all(|own| own.starts_with("http")));
             prop_assert!(references::body(&text).len() <= text.len() + 1);

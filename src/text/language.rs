@@ -19,11 +19,7 @@ impl Language {
     pub fn of(text: &str) -> Self {
         let han = text.chars().filter(|c| is_han(*c)).count();
         let kana = text.chars().filter(|c| ('ぁ'..='ヺ').contains(c)).count();
-        let plain_words = text
-            .split_whitespace()
-            .filter(|word| word.starts_with(char::is_lowercase))
-            .count();
-        if han > plain_words && kana * 10 < han {
+        if han > plain_words(text) && kana * 10 < han && !is_in_japanese_kanji(text) {
             Self::Chinese
         } else {
             Self::English
@@ -36,6 +32,63 @@ impl Language {
             Self::Chinese => chinese,
         }
     }
+}
+
+/// The writing system of a text, which is as much of its language as a few words can tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Script {
+    Latin,
+    Chinese,
+    Japanese,
+    Other(whatlang::Script),
+}
+
+impl Script {
+    pub fn of(text: &str) -> Self {
+        let is_foreign = |c: &char| {
+            c.is_alphabetic() && *c > '\u{24f}' && !('\u{1e00}'..='\u{1eff}').contains(c)
+        };
+        let foreign = String::from_iter(text.chars().filter(is_foreign));
+        // Letters that only a word of several makes up count for less.
+        let words = |script| match script {
+            whatlang::Script::Hangul => foreign.chars().count() / 2,
+            _ => foreign.chars().count() / 4,
+        };
+        use whatlang::Script::{Hiragana, Katakana, Latin, Mandarin};
+        match whatlang::detect_script(&foreign) {
+            _ if Language::of(text) == Language::Chinese => Self::Chinese,
+            Some(Mandarin | Hiragana | Katakana) if foreign.chars().count() > plain_words(text) => {
+                Self::Japanese
+            }
+            None | Some(Latin | Mandarin | Hiragana | Katakana) => Self::Latin,
+            Some(script) if words(script) > plain_words(text) => Self::Other(script),
+            Some(_) => Self::Latin,
+        }
+    }
+}
+
+/// The Latin words that are no names.
+fn plain_words(text: &str) -> usize {
+    let words = text.split_whitespace();
+    words
+        .filter(|word| word.starts_with(|c: char| c.is_ascii_lowercase()))
+        .count()
+}
+
+/// Whether a short text's characters are all in use in Japan, and not all in either kind of Chinese.
+fn is_in_japanese_kanji(text: &str) -> bool {
+    /// Longer Japanese has kana.
+    const MOST_CHARACTERS: usize = 40;
+    let han = String::from_iter(text.chars().filter(|c| is_han(*c)));
+    let is_in = |encoding: &'static encoding_rs::Encoding, is_in_use: fn(&[u8]) -> bool| {
+        let (bytes, _, is_lossy) = encoding.encode(&han);
+        !is_lossy && bytes.chunks(2).all(is_in_use)
+    };
+    // GBK has simplified Chinese in its upper quarter, and Big5 its common characters first.
+    han.chars().count() <= MOST_CHARACTERS
+        && !is_in(encoding_rs::GBK, |code| matches!(code, [0xa1.., 0xa1..]))
+        && !is_in(encoding_rs::BIG5, |code| matches!(code, [..0xc7, _]))
+        && is_in(encoding_rs::SHIFT_JIS, |_| true)
 }
 
 pub fn is_han(c: char) -> bool {
@@ -94,6 +147,10 @@ mod tests {
                 Language::English,
             ),
             ("全固体電池の市場について", Language::English),
+            ("潮力発電", Language::English),
+            ("全固体電池市場", Language::English),
+            ("固態電池市場", Language::Chinese),
+            ("市场", Language::Chinese),
             ("", Language::English),
         ] {
             assert_eq!(Language::of(text), language, "{text}");

@@ -10,19 +10,22 @@ use super::inert;
 const ESCAPE_ROUNDS: usize = 8;
 const SAFE_SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
-/// The code spans and fenced blocks of `text`, in order. Indentation alone makes no code, as
-/// programs often save a whole report indented.
+/// The code spans and fenced blocks of `text`, in order. Programs often save a whole report
+/// indented, or fenced as `markdown`, so neither of those makes code.
 pub fn code(text: &str) -> Vec<Range<usize>> {
     code_of_kind(text, true)
 }
 
 fn code_of_kind(text: &str, with_spans: bool) -> Vec<Range<usize>> {
-    if !text.contains('`') && !text.contains("~~~") {
+    let may_have_block = text.contains('\n') && (text.contains("```") || text.contains("~~~"));
+    if !(may_have_block || (with_spans && text.contains('`'))) {
         return Vec::new();
     }
     let is_code = |event: &Event| match event {
         Event::Code(_) => with_spans,
-        Event::Start(Tag::CodeBlock(kind)) => matches!(kind, CodeBlockKind::Fenced(_)),
+        Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+            !["markdown", "md"].contains(&&**language)
+        }
         _ => false,
     };
     let events = Parser::new(text).into_offset_iter();

@@ -23,7 +23,7 @@ pub use cells::{inert, one_line, pad, pad_left, steers, tail, truncate, width, w
 pub use decode::{decode, decode_data};
 pub use digest::digest;
 pub use format::{preview, quote};
-pub use language::{Language, count_words, estimate_tokens, is_han, least_tokens, slug};
+pub use language::{Language, Script, count_words, estimate_tokens, is_han, least_tokens, slug};
 pub use likeness::Likeness;
 pub use pattern::pattern;
 pub use repetition::is_looping;

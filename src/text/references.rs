@@ -93,6 +93,8 @@ pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> Strin
         });
         marks
             .collect::<Option<String>>()
+            // Plain numbers are marks already, or else code.
+            .filter(|_| found[1].contains(char::is_alphabetic))
             .unwrap_or_else(|| found[0].to_owned())
     };
     let mut numbered = String::new();

@@ -1,17 +1,17 @@
 //! Where sentences end.
 
-use super::{citations, is_han};
+use super::{citations, is_han, markdown};
 
 const ABBREVIATIONS: [&str; 14] = [
     "approx", "co", "corp", "dr", "e.g", "fig", "i.e", "inc", "ltd", "mr", "ms", "no", "u.s", "vs",
 ];
 
-/// The sentences of `text`, trimmed. A line ends a sentence too.
+/// The sentences of `text`, trimmed. A line ends a sentence too, and a block of code has none.
 ///
 /// Citations that follow a full stop stay with the sentence before it.
 pub fn sentences(text: &str) -> Vec<&str> {
     let mut found = Vec::new();
-    for mut rest in text.lines() {
+    for mut rest in markdown::prose_lines(text) {
         while !rest.is_empty() {
             let (sentence, tail) = rest.split_at(first_end(rest));
             found.push(sentence.trim());

@@ -38,7 +38,19 @@ pub fn request(messages: &Value) -> Option<String> {
 }
 
 fn is_draft(message: &Value) -> bool {
-    (message["type"] == "ai" || message["role"] == "assistant") && !is_blank(&message["content"])
+    (message["type"] == "ai" || message["role"] == "assistant")
+        && !said(&message["content"]).trim().is_empty()
+}
+
+/// The text of a message. Its other blocks are thinking, tool calls and pictures.
+fn said(content: &Value) -> String {
+    let text = |block: &Value| match block["type"].as_str() {
+        Some("text" | "output_text" | "input_text") => markdown(&block["text"], 1),
+        Some(_) => String::new(),
+        None => markdown(block, 1),
+    };
+    let texts = super::items(content).iter().map(text);
+    Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n\n")
 }
 
 fn is_from_user(message: &Value) -> bool {
@@ -53,8 +65,16 @@ fn markdown(value: &Value, level: usize) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
+        // The content of a message, saved by itself.
+        Value::Array(items)
+            if items
+                .iter()
+                .any(|item| item["type"] == "text" && item["text"].is_string()) =>
+        {
+            said(value)
+        }
         Value::Array(items) => join(&mut items.iter().map(|item| markdown(item, level.max(2)))),
-        _ if is_message(value) => markdown(&value["content"], level),
+        _ if is_message(value) => said(&value["content"]),
         Value::Object(_) if value["type"] == "text" => markdown(&value["text"], level),
         Value::Object(fields) => {
             let title = text_field(value, TITLE).map(|title| heading(level, &title));

@@ -1,21 +1,15 @@
 //! The report as Markdown: a title, a heading for each section, and the references.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use regex::Regex;
 
 use super::state::HeldDoc;
 use crate::config::Settings;
-use crate::text::{citations, one_line};
-
-const REFERENCE_TITLES: [&str; 6] = [
-    "references",
-    "sources",
-    "bibliography",
-    "参考资料",
-    "参考文献",
-    "来源",
-];
+use crate::text::figures::{self, Figure};
+use crate::text::{citations, is_han, markdown, one_line, pattern};
 
 /// The text of each section of the outline; empty where the report lacks it.
 pub struct Document<'a>(IndexMap<&'a str, String>);
@@ -94,61 +88,41 @@ impl<'a> Document<'a> {
     }
 }
 
-/// The text of section `title` in a writer's reply, which may hold headings, other sections or a
-/// reference list of its own.
-pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
-    let fenced = reply
-        .strip_prefix("```markdown")
-        .or(reply.strip_prefix("```md"));
-    let reply = fenced.map_or(reply, |inner| inner.trim_end().trim_end_matches("```"));
-    let bare = |line: &str| line.trim_matches(['#', '*', ' ', ':', '：']).to_lowercase();
-    // A bold line may be a subheading of the section's own, so only a real heading ends it.
-    let ends_section = |line: &str| {
-        let names_another = outline.iter().any(|other| bare(other) == bare(line));
-        REFERENCE_TITLES.contains(&bare(line).as_str()) || (line.starts_with('#') && names_another)
-    };
-    let lines: Vec<&str> = reply.lines().collect();
-    let is_title =
-        |at: usize| bare(lines[at]) == bare(title) && (at == 0 || lines[at].starts_with('#'));
-    let start = (0..lines.len())
-        .find(|at| is_title(*at))
-        .map_or(0, |at| at + 1);
-    let own = (start..lines.len())
-        .filter(|at| !is_title(*at))
-        .map(|at| lines[at])
-        .take_while(|line| !ends_section(line));
-    let mut in_code = false;
-    let demoted = own.map(|line| {
-        in_code ^= line.starts_with("```");
-        match line
-            .strip_prefix("## ")
-            .or(line.strip_prefix("# ").filter(|_| !in_code))
-        {
-            Some(heading) => format!("### {heading}"),
-            None => line.trim_end().to_owned(),
-        }
-    });
-    demoted.collect::<Vec<_>>().join("\n").trim().to_owned()
-}
-
-/// A line without the bullet, number or heading marks that open it.
+/// A line without the bullets, numbers and heading marks that open it.
 pub fn without_marker(line: &str) -> &str {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        let number = "(?:[0-9]{1,2}|[一二三四五六七八九十]{1,3})";
+        let dotted = r"[0-9]{1,2}(?:\.[0-9]{1,2})*";
+        // A number with no stop after it numbers only a heading, and one that goes on as a title.
+        pattern(&format!(
+            r"^(?:[-*+>] +)*(?:(?<heading>#+ +(?:\*\*)?|\*\*)(?<dotted>{dotted} +)?)?(?:{dotted}\.(?:\*\*)? +|[(（]?{number}[)）、](?:\*\*)? *|(?:Step|Part|Point) {number}[:.] *|第{number}[步点节章][:：、，]?)?"
+        ))
+    });
     let line = line.trim_start();
-    let is_marker = |word: &str| {
-        let number = word
-            .strip_suffix(['.', ')'])
-            .filter(|number| (1..=2).contains(&number.len()));
-        word.chars().all(|c| "-*+>#".contains(c))
-            || number.is_some_and(|number| number.parse::<u8>().is_ok())
+    let Some(found) = MARKER.captures(line) else {
+        return line;
     };
-    line.split_once(' ')
-        .filter(|(word, _)| is_marker(word))
-        .map_or(line, |(_, rest)| rest)
+    let rest = &line[found.get_match().end()..];
+    match found.name("dotted") {
+        Some(number) if !is_title(number.as_str(), rest) => &line[number.start()..],
+        _ => rest,
+    }
 }
 
-/// The sentences of a section, headings aside.
+/// Whether `rest` is a title that `number` numbers, as against the unit of "1.5 GW".
+fn is_title(number: &str, rest: &str) -> bool {
+    let mut letters = rest.chars();
+    let is_capitalised = letters.next().is_some_and(char::is_uppercase)
+        && letters.next().is_some_and(|c| c.is_lowercase() || c == ' ');
+    (is_capitalised || rest.starts_with(is_han))
+        && figures::claimed(&format!("{number}{rest}"))
+            .first()
+            .is_none_or(Figure::is_bare)
+}
+
+/// The sentences of a section, headings and code aside.
 pub fn statements(body: &str) -> Vec<&str> {
-    let prose = body.lines().filter(|line| !line.starts_with('#'));
+    let prose = markdown::prose_lines(body).filter(|line| !line.starts_with('#'));
     prose
         .flat_map(|line| crate::text::sentences(without_marker(line)))
         .collect()
@@ -159,28 +133,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_asked_section_is_taken_from_a_reply() {
-        let outline = ["Costs".to_owned(), "Risks".to_owned()];
-        for (reply, text) in [
-            ("It is dear [1].", "It is dear [1]."),
-            (
-                "Dear.\n**Risks:**\nSilt.\n**Costs:**\nMud.",
-                "Dear.\n**Risks:**\nSilt.\n**Costs:**\nMud.",
-            ),
-            (
-                "Sure!\n## Costs\n\nIt is dear [1].\n\n## Risks\nSilt.",
-                "It is dear [1].",
-            ),
-            (
-                "It is dear [1].\n\n**References:**\n[1] Made up",
-                "It is dear [1].",
-            ),
-            (
-                "```markdown\n## Capital\nIt is dear.\n```",
-                "### Capital\nIt is dear.",
-            ),
+    fn numbering_goes_and_a_figure_stays() {
+        for (line, rest) in [
+            ("- 12. Gates", "Gates"),
+            ("#### 2.3.1 Gates", "Gates"),
+            ("### 1.2 装机容量", "装机容量"),
+            ("**2.** Gates", "Gates"),
+            ("（十三）闸门", "闸门"),
+            ("3、闸门", "闸门"),
+            ("**Step 4: Gates**", "Gates**"),
+            ("### 1.5 GW by now", "1.5 GW by now"),
+            ("### 1.5 Billion Spent", "1.5 Billion Spent"),
+            ("**12 plants** are open", "12 plants** are open"),
+            ("1.5 times as much", "1.5 times as much"),
         ] {
-            assert_eq!(section_text(reply, "Costs", &outline), text);
+            assert_eq!(without_marker(line), rest);
         }
     }
 }

@@ -12,6 +12,7 @@ mod queries;
 mod read;
 mod rules;
 mod search;
+mod section_reply;
 mod state;
 mod topic;
 mod view;

@@ -4,9 +4,10 @@ use futures::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::document::{Document, section_text, statements};
+use super::document::{Document, statements};
 use super::extractive;
 use super::prompts::Brief;
+use super::section_reply::section_text;
 use super::state::{Change, Revision, State};
 use crate::config::Settings;
 use crate::engine::{Context, Done, Halt};

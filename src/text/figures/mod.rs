@@ -1,5 +1,7 @@
 //! Figures and version numbers, and whether a source bears one out.
 
+mod digits;
+mod scale;
 mod scan;
 mod spelled;
 
@@ -20,6 +22,8 @@ pub struct Figure {
     number: Option<f64>,
     scale: f64,
     percent: bool,
+    /// A unit that takes a prefix, and what its prefix multiplies by.
+    unit: Option<(&'static str, f64)>,
     kind: Kind,
 }
 
@@ -57,7 +61,9 @@ impl Figures {
 
     /// Whether `claim` is one of these, with no rounding.
     pub fn contain(&self, claim: &Figure) -> bool {
-        let same = |source: &Figure| source.digits == claim.digits && source.scale == claim.scale;
+        let same = |source: &Figure| {
+            source.digits == claim.digits && claim.scales_with(source).is_some_and(|[a, b]| a == b)
+        };
         self.0.iter().any(same)
     }
 }
@@ -68,9 +74,29 @@ impl Figure {
         self.kind == Kind::Label
     }
 
+    /// Whether it is a number alone, with no scale, percent sign or known unit.
+    pub fn is_bare(&self) -> bool {
+        self.scale == 1.0 && !self.percent && self.unit.is_none()
+    }
+
+    /// What its digits and those of `other` are to be multiplied by, to be compared. `None` where
+    /// they measure different things.
+    fn scales_with(&self, other: &Self) -> Option<[f64; 2]> {
+        match self.unit.zip(other.unit) {
+            _ if self.percent != other.percent => None,
+            Some(((a, _), (b, _))) if a != b => None,
+            Some(((_, a), (_, b))) => Some([self.scale * a, other.scale * b]),
+            None => Some([self.scale, other.scale]),
+        }
+    }
+
     fn follows_from(&self, source: &Self) -> bool {
-        if self.percent != source.percent {
+        let Some([scale, source_scale]) = self.scales_with(source) else {
             return false;
+        };
+        // A copy is right, even if a sentence is too short to show how its commas are meant.
+        if self.text == source.text && scale == source_scale {
+            return true;
         }
         let (Kind::Amount { hedged }, Some(claimed), Some(actual)) =
             (self.kind, self.number, source.number)
@@ -78,14 +104,14 @@ impl Figure {
             // Version 15.2 is borne out by 15.2.1, but 3.1 is not by 3.12.
             let rest = source.digits.strip_prefix(&self.digits);
             let is_version = source.kind == Kind::Label;
-            return self.scale == source.scale
+            return scale == source_scale
                 && rest
                     .is_some_and(|rest| rest.is_empty() || (is_version && rest.starts_with('.')));
         };
-        let actual = actual * source.scale;
-        let error = (claimed * self.scale - actual).abs();
+        let actual = actual * source_scale;
+        let error = (claimed * scale - actual).abs();
         let within = |place: i32, share: f64| {
-            error <= (10f64.powi(place) * self.scale * 0.500_001).min(actual * share)
+            error <= (10f64.powi(place) * scale * 0.500_001).min(actual * share)
         };
         if source.kind == Kind::Label {
             return error == 0.0;
@@ -145,6 +171,23 @@ mod tests {
                 ("in 2024", "FY2024"),
                 ("2024年3月5日", "2024-03-05"),
                 ("version 15.2", "15.2.1"),
+                ("1,200 of 3.5", "1.200 von 3,5"),
+                (
+                    "1,200 plants",
+                    "Im vergangenen Jahr wurden an der Küste 1.200 neue Anlagen gebaut und geprüft.",
+                ),
+                ("1.2 billion", "1,2 Milliarden"),
+                ("3 million", "3 млн"),
+                ("12,000", "1万2000"),
+                ("120 million", "1억 2000만"),
+                ("2 trillion yen", "2兆円"),
+                ("120,000", "1,20,000"),
+                ("20 million", "2 crore"),
+                ("1.2 million", "1.2×10^6"),
+                ("0.003", "3e-3"),
+                ("254", "٢٥٤"),
+                ("1.2 GW", "1,200 MW"),
+                ("254 megawatts", "25.4万千瓦"),
             ],
         );
     }
@@ -185,6 +228,13 @@ mod tests {
                 ("v1.2.3", "v1.2.4"),
                 ("three billion", "two billion"),
                 ("三十亿", "20亿"),
+                ("1,2 Milliarden", "1,2 Millionen"),
+                ("120억", "120만"),
+                ("1.2", "1.200.000"),
+                ("254 GW", "254 MW"),
+                ("254 MWh", "254 MW"),
+                ("5 kg", "5 mg"),
+                ("10 GW", "10-15 MW"),
             ],
         );
     }
@@ -192,7 +242,7 @@ mod tests {
     #[test]
     fn names_and_small_words_claim_nothing() {
         assert_eq!(
-            claimed("One of the CO2 and IPv6 rules, 一个十分重要的问题，万一"),
+            claimed("One of the CO2 and IPv6 rules, x[0], grid[3][14], 一个十分重要的问题，万一"),
             []
         );
     }

@@ -1,6 +1,7 @@
 //! Finds the figures in a text, with the scale, percent sign and words around each.
 
-use super::{Figure, Kind, spelled};
+use super::digits::Notation;
+use super::{Figure, Kind, scale, spelled};
 use crate::text::terms::is_stop_word;
 
 const HEDGES: [&str; 14] = [
@@ -26,17 +27,10 @@ const VERSION_WORDS: [&str; 8] = [
 const RANGE_WORDS: [&str; 9] = ["-", "–", "—", "~", "～", "to", "and", "至", "到"];
 const PERCENT_SIGNS: [&str; 4] = ["%", "percent", "per cent", "个百分点"];
 const PERCENT_PREFIX: &str = "百分之";
-const SCALE_WORDS: [(&str, f64); 6] = [
-    ("thousand", 1e3),
-    ("million", 1e6),
-    ("billion", 1e9),
-    ("trillion", 1e12),
-    ("mn", 1e6),
-    ("bn", 1e9),
-];
 
 pub fn figures(text: &str) -> Vec<Figure> {
     let text = half_width(text);
+    let notation = Notation::of(&text);
     let mut found: Vec<Figure> = Vec::new();
     let (mut at, mut previous_end) = (0, 0);
     while let Some(c) = text[at..].chars().next() {
@@ -44,14 +38,14 @@ pub fn figures(text: &str) -> Vec<Figure> {
             at += PERCENT_PREFIX.len();
             continue;
         }
-        let Some((mut figure, rest)) = read(&text[..at], &text[at..]) else {
+        let Some((mut figure, rest)) = read(&text[..at], &text[at..], &notation) else {
             at += c.len_utf8();
             continue;
         };
         let end = text.len() - rest.len();
         figure.text = text[at..end].to_owned();
         match found.last_mut() {
-            Some(last) if at == previous_end && continues(last, &figure) => add(last, &figure),
+            Some(last) if continues(last, &text[previous_end..at], &figure) => add(last, &figure),
             Some(last) if RANGE_WORDS.contains(&text[previous_end..at].trim()) => {
                 share_unit(last, &figure);
                 found.push(figure);
@@ -63,27 +57,34 @@ pub fn figures(text: &str) -> Vec<Figure> {
     found
 }
 
-/// Full-width digits and signs as ASCII. Commas and stops change only after such a digit.
+/// Other scripts' digits and signs as ASCII. A Chinese comma changes only after such a digit.
 fn half_width(text: &str) -> String {
-    let is_digit = |c: char| ('０'..='９').contains(&c);
     let mut previous = ' ';
     let convert = |c: char| {
-        let converts = is_digit(c) || matches!(c, '％' | '．') || (c == '，' && is_digit(previous));
+        let digit = ['０', '٠', '۰', '०']
+            .into_iter()
+            .find_map(|zero| char::from_digit((c as u32).checked_sub(zero as u32)?, 10));
+        let sign = match c {
+            '％' | '٪' => '%',
+            '．' | '٫' => '.',
+            '٬' => ',',
+            '，' if ('０'..='９').contains(&previous) => ',',
+            _ => c,
+        };
         previous = c;
-        let ascii = converts.then(|| char::from_u32(c as u32 - 0xfee0));
-        ascii.flatten().unwrap_or(c)
+        digit.unwrap_or(sign)
     };
     text.chars().map(convert).collect()
 }
 
 /// The figure that opens `text`, and what follows it.
-fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
+fn read<'a>(before: &str, text: &'a str, notation: &Notation) -> Option<(Figure, &'a str)> {
     let glued = before.ends_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     let is_spelled = !text.starts_with(|c: char| c.is_ascii_digit());
     let (digits, after_digits) = match is_spelled {
         true if glued && text.starts_with(|c: char| c.is_ascii()) => return None,
         true => spelled::number(text).map(|(n, rest)| (n.to_string(), rest))?,
-        false => read_digits(text),
+        false => notation.read(text),
     };
     let word = last_word(before);
     let lowercase = word.to_lowercase();
@@ -92,7 +93,8 @@ fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
         words.contains(&lowercase.as_str()) || words.iter().any(ends_chinese)
     };
     let is_money = follows(&CURRENCIES) || before.ends_with('$');
-    let (scale, rest) = read_scale(after_digits, is_money);
+    let (scale, rest) = scale::scale(after_digits, is_money);
+    let unit = scale::unit(rest);
     let after_percent = PERCENT_SIGNS
         .iter()
         .find_map(|sign| rest.trim_start_matches(' ').strip_prefix(sign));
@@ -100,14 +102,22 @@ fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
 
     let number = digits.parse::<f64>().ok().filter(|n| n.is_finite());
     let hedged = follows(&HEDGES);
-    let has_unit = scale > 1.0 || percent || is_money;
+    let has_unit = scale != 1.0 || percent || is_money || (unit.is_some() && !is_spelled && !glued);
+    let subscripted = before
+        .strip_suffix('[')
+        .filter(|_| after_digits.starts_with([']', ':', ',']));
+    let is_index = subscripted.is_some_and(|name| {
+        name.ends_with(|c: char| c.is_ascii_alphanumeric() || "_])".contains(c))
+    });
     let is_plain = text.len() - after_digits.len() == digits.len();
     let is_year = is_plain && digits.len() == 4 && ("1900"..="2100").contains(&digits.as_str());
     let follows_name = word.contains(|c: char| c.is_ascii_uppercase()) && !is_stop_word(&lowercase);
     let is_version = follows(&VERSION_WORDS)
         || (glued && !is_spelled)
         || (follows_name && is_plain && digits.len() <= 5);
-    let kind = if has_unit {
+    let kind = if is_index {
+        Kind::Incidental
+    } else if has_unit {
         Kind::Amount { hedged }
     } else if is_spelled {
         // Small numbers in words are mostly prose: "one of", 十分, 一二.
@@ -129,6 +139,7 @@ fn read<'a>(before: &str, text: &'a str) -> Option<(Figure, &'a str)> {
         number,
         scale,
         percent,
+        unit,
         kind,
     };
     Some((figure, after_percent.unwrap_or(rest)))
@@ -146,57 +157,13 @@ fn last_word(before: &str) -> &str {
     &before[before.len() - word.take(20).map(char::len_utf8).sum::<usize>()..]
 }
 
-/// Digits without their thousands separators, with `.` as the decimal point.
-fn read_digits(text: &str) -> (String, &str) {
-    fn run(text: &str) -> (&str, &str) {
-        text.split_at(
-            text.find(|c: char| !c.is_ascii_digit())
-                .unwrap_or(text.len()),
-        )
-    }
-    let (head, mut rest) = run(text);
-    let mut digits = head.to_owned();
-    while let Some(separator) = rest.chars().next() {
-        let (group, tail) = run(&rest[separator.len_utf8()..]);
-        let is_whole = !digits.contains('.');
-        match (separator, group.len()) {
-            ('.', 1..) => digits.push('.'),
-            (',' | '\'' | ' ' | '\u{a0}' | '\u{2009}' | '\u{202f}', 3)
-                if is_whole && head.len() <= 3 => {}
-            (',', 1..=2) if is_whole && head.len() <= 3 && !tail.starts_with(',') => {
-                digits.push('.')
-            }
-            _ => break,
-        }
-        digits.push_str(group);
-        rest = tail;
-    }
-    (digits, rest)
-}
-
-fn read_scale(text: &str, is_money: bool) -> (f64, &str) {
-    let spaced = text.strip_prefix([' ', '-', '\u{a0}']).unwrap_or(text);
-    let (word, rest) = spelled::first_word(spaced);
-    let attached = spaced.len() == text.len();
-    let english = match word {
-        "k" | "K" if attached => Some(1e3),
-        "M" if attached => Some(1e6),
-        "m" if attached && is_money => Some(1e6),
-        "B" | "b" if attached && is_money => Some(1e9),
-        _ => SCALE_WORDS
-            .iter()
-            .find(|(name, _)| word.eq_ignore_ascii_case(name))
-            .map(|(_, scale)| *scale),
-    };
-    let scaled = english.map(|scale| (scale, rest));
-    scaled
-        .or_else(|| spelled::chinese_scale(spaced))
-        .unwrap_or((1.0, text))
-}
-
-/// Whether `next` is the lower part of `last`, as in 1亿2000万.
-fn continues(last: &Figure, next: &Figure) -> bool {
-    last.scale > next.scale && next.scale > 1.0
+/// Whether `next` is the lower part of `last`, as in 1亿2000万, 1万2000 and 1억 2000만.
+fn continues(last: &Figure, between: &str, next: &Figure) -> bool {
+    let is_joined =
+        between.is_empty() || (between == " " && last.text.ends_with(['조', '억', '만']));
+    // In speech, 1万2 is 12,000.
+    let is_whole_part = next.scale > 1.0 || next.digits.len() >= 3;
+    is_joined && is_whole_part && next.number.is_some_and(|low| low * next.scale < last.scale)
 }
 
 fn add(last: &mut Figure, next: &Figure) {
@@ -205,14 +172,14 @@ fn add(last: &mut Figure, next: &Figure) {
         .zip(next.number)
         .map(|(high, low)| high * (last.scale / next.scale) + low);
     last.digits = sum.map(|sum| sum.to_string()).unwrap_or_default();
-    (last.number, last.scale) = (sum, next.scale);
+    (last.number, last.scale, last.unit) = (sum, next.scale, next.unit);
     last.text.push_str(&next.text);
 }
 
 /// In "10-15%" and "3 to 5 billion" the unit belongs to both ends.
 fn share_unit(low: &mut Figure, high: &Figure) {
-    let is_bare = matches!(low.kind, Kind::Amount { .. }) && low.scale == 1.0 && !low.percent;
+    let is_bare = matches!(low.kind, Kind::Amount { .. }) && low.is_bare();
     if is_bare && low.number < high.number {
-        (low.scale, low.percent) = (high.scale, high.percent);
+        (low.scale, low.percent, low.unit) = (high.scale, high.percent, high.unit);
     }
 }

@@ -1,4 +1,5 @@
-//! Numbers written in words: "twenty-five", 一百二十, and the Chinese scales.
+//! Numbers written in words: "twenty-five", 一百二十, and the scales of Chinese, Japanese and
+//! Korean.
 
 const SMALL: [&str; 20] = [
     "zero",
@@ -27,7 +28,17 @@ const TENS: [&str; 8] = [
 ];
 
 /// After these, 千 is the "kilo" of a unit and 百 part of a word.
-const NOT_SCALES: [&str; 7] = ["千瓦", "千克", "千米", "千卡", "千伏", "千兆", "百分"];
+const NOT_SCALES: [&str; 9] = [
+    "千瓦",
+    "千克",
+    "千米",
+    "千卡",
+    "千伏",
+    "千兆",
+    "千赫",
+    "千字节",
+    "百分",
+];
 
 /// The number below ten thousand that opens `text`, and what follows it.
 pub fn number(text: &str) -> Option<(u32, &str)> {
@@ -87,7 +98,14 @@ fn chinese(text: &str) -> Option<(u32, &str)> {
 }
 
 /// The scale that opens `text`, such as 万, 千万 or 万亿, and what follows it.
-pub fn chinese_scale(text: &str) -> Option<(f64, &str)> {
+pub fn cjk_scale(text: &str) -> Option<(f64, &str)> {
+    // In Chinese, 兆 is more often the "mega" of a unit.
+    let trillions = text
+        .strip_prefix('兆')
+        .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || "円元ド".contains(c)));
+    if let Some(rest) = trillions.or(text.strip_prefix('조')) {
+        return Some((1e12, rest));
+    }
     let (mut scale, mut rest, mut last) = (1.0, text, 0);
     while let Some(place) = place(rest).filter(|place| *place > last) {
         (scale, last) = (scale * f64::from(place), place);
@@ -100,10 +118,10 @@ fn place(text: &str) -> Option<u32> {
     match text.chars().next()? {
         _ if NOT_SCALES.iter().any(|word| text.starts_with(word)) => None,
         '十' => Some(10),
-        '百' => Some(100),
-        '千' => Some(1_000),
-        '万' | '萬' => Some(10_000),
-        '亿' | '億' => Some(100_000_000),
+        '百' | '백' => Some(100),
+        '千' | '천' => Some(1_000),
+        '万' | '萬' | '만' => Some(10_000),
+        '亿' | '億' | '억' => Some(100_000_000),
         _ => None,
     }
 }

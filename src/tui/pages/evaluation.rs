@@ -39,9 +39,9 @@ pub fn score(sheet: &mut Sheet, run: &Run, round: &Round) -> Option<String> {
         );
         sheet.wrapped([plain("  ")], [plain(&violation.text)]);
     }
-    if let Some(rest) = evaluation.remainder() {
+    if let Some((label, rest)) = evaluation.remainder() {
         let rest = rounded(rest, scale.places()).to_string();
-        sheet.line([piece(Role::Muted, "not in the breakdown")], [plain(rest)]);
+        sheet.line([piece(Role::Muted, label)], [plain(rest)]);
     }
     sheet.blank();
     match evaluation.score() {

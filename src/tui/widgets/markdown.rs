@@ -160,10 +160,12 @@ impl Writer<'_> {
     /// Cuts `pieces` where a citing sentence or a citation mark begins or ends.
     fn with_citations(&mut self, pieces: &[Piece]) -> Vec<Piece> {
         let whole: String = pieces.iter().map(Piece::text).collect();
-        let marks: Vec<_> = citations::marks(&whole)
-            .into_iter()
-            .map(|mark| mark.range)
-            .collect();
+        let mask = |piece: &Piece| match piece.role {
+            Role::Code => " ".repeat(piece.text().len()),
+            _ => piece.text().to_owned(),
+        };
+        let prose: String = pieces.iter().map(mask).collect();
+        let marks = Vec::from_iter(citations::marks(&prose).into_iter().map(|mark| mark.range));
         // A list item with one mark is one claim, however many sentences lead up to the mark.
         let is_one_claim = !self.lists.is_empty() && marks.len() == 1;
         let sentences = if is_one_claim {

@@ -12,7 +12,7 @@ use crate::engine::Done;
 use crate::run::{Evaluation, Violation};
 use crate::text::figures::{self, Figures};
 use crate::text::format::plural;
-use crate::text::{self, Language, citations};
+use crate::text::{self, Language, Script, citations, markdown};
 
 /// A cited fragment with fewer terms states nothing.
 const MIN_FACT_TERMS: usize = 3;
@@ -127,7 +127,7 @@ impl Section<'_> {
                     "it is not in the language of the goal".into(),
                     "本节没有用中文撰写".into(),
                 )
-                .filter(|_| Language::of(self.body) != self.settings.report.language),
+                .filter(|_| self.is_in_wrong_script()),
             RuleName::Cutoff => self
                 .breach(
                     "the text was cut off at max_output_tokens".into(),
@@ -135,6 +135,19 @@ impl Section<'_> {
                 )
                 .filter(|_| self.is_cut_off),
         }
+    }
+
+    /// `report.language` overrules the goal. Its "en" stands for any language but Chinese.
+    fn is_in_wrong_script(&self) -> bool {
+        let wanted = match (
+            self.settings.report.language,
+            Script::of(&self.settings.goal),
+        ) {
+            (Language::Chinese, _) => Script::Chinese,
+            (Language::English, Script::Chinese) => Script::Latin,
+            (Language::English, script) => script,
+        };
+        Script::of(&citations::strip(&text::sentences(self.body).join(" "))) != wanted
     }
 
     fn breach(&self, english: String, chinese: String) -> Option<Breach> {
@@ -166,8 +179,8 @@ impl Section<'_> {
         let numbers = citations::cited(self.body)
             .into_iter()
             .filter(|id| !self.docs.contains_key(id));
-        let addresses = citations::addresses(self.body)
-            .into_iter()
+        let addresses = markdown::prose_lines(self.body)
+            .flat_map(citations::addresses)
             .filter(|address| !is_known(address));
         let dangling: Vec<_> = numbers
             .map(|id| format!("[{id}]"))
@@ -238,7 +251,7 @@ impl Section<'_> {
     /// Each sentence, bare, with the docs that answer for it: its own, else those of its paragraph.
     fn claims(&self) -> Vec<(String, Vec<u32>)> {
         let mut claims = Vec::new();
-        for line in self.body.lines() {
+        for line in markdown::prose_lines(self.body) {
             let around = citations::cited(if line.starts_with('#') {
                 self.body
             } else {

@@ -1,0 +1,207 @@
+//! Takes the text of one section out of a writer's reply, which may also hold a greeting, a fence,
+//! headings, other sections and a reference list of its own.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::document::without_marker;
+use crate::text::{self, citations, markdown, pattern};
+
+const REFERENCE_TITLES: [&str; 6] = [
+    "references",
+    "sources",
+    "bibliography",
+    "参考资料",
+    "参考文献",
+    "来源",
+];
+const PROSE_FENCES: [&str; 6] = ["markdown", "md", "text", "txt", "plaintext", ""];
+/// A shorter sentence, such as "Not known.", may well occur twice.
+const MIN_REPEATED_WORDS: usize = 5;
+
+pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
+    let reply = unfenced(reply);
+    let bare = |line: &str| {
+        without_marker(line)
+            .trim_matches(['#', '*', ' ', ':', '：'])
+            .to_lowercase()
+    };
+    // A bold line may be a subheading of the section's own, so only a real heading ends it.
+    let ends_section = |line: &str| {
+        let names_another = outline.iter().any(|other| bare(other) == bare(line));
+        REFERENCE_TITLES.contains(&bare(line).as_str()) || (line.starts_with('#') && names_another)
+    };
+    let lines = Vec::from_iter(markdown::lines(&reply));
+    let is_title = |at: usize| {
+        let (line, is_code) = lines[at];
+        !is_code && bare(line) == bare(title) && (at == 0 || line.starts_with('#'))
+    };
+    let start = (0..lines.len())
+        .find(|at| is_title(*at))
+        .map_or(0, |at| at + 1);
+    let kept = (start..lines.len())
+        .filter(|at| !is_title(*at))
+        .map(|at| lines[at])
+        .take_while(|(line, is_code)| *is_code || !ends_section(line));
+    let mut said = HashSet::new();
+    let cleaned = kept.filter_map(|(line, is_code)| {
+        // `## ` parts the sections of the report, even in code.
+        match line
+            .strip_prefix("## ")
+            .or(line.strip_prefix("# ").filter(|_| !is_code))
+        {
+            Some(heading) => Some(format!("### {heading}")),
+            None if is_code || line.starts_with(['#', '|']) => Some(line.to_owned()),
+            None => without_repeats(line, &mut said),
+        }
+    });
+    let section = Vec::from_iter(cleaned).join("\n");
+    closed(citations::in_plain_form(without_chatter(&section)))
+}
+
+/// The inside of the fence that wraps the section, if one does. Outside it, nothing is cited.
+fn unfenced(reply: &str) -> String {
+    let lines = Vec::from_iter(reply.lines());
+    let is_fence = |line: &&str| line.starts_with("```") || line.starts_with("~~~");
+    let Some(first) = lines.iter().position(is_fence) else {
+        return reply.to_owned();
+    };
+    let last = lines
+        .iter()
+        .rposition(is_fence)
+        .filter(|last| *last > first);
+    let language = lines[first]
+        .trim_start_matches(['`', '~'])
+        .trim()
+        .to_lowercase();
+    let inside = lines[first + 1..last.unwrap_or(lines.len())].join("\n");
+    let after = last.map_or(&[][..], |last| &lines[last + 1..]);
+    let outside = [&lines[..first], after].concat().join("\n");
+    let is_wrapper = PROSE_FENCES.contains(&language.as_str())
+        && citations::marks(&outside).is_empty()
+        && (language.starts_with('m')
+            || outside.trim().is_empty()
+            || !citations::marks(&inside).is_empty());
+    if is_wrapper { inside } else { reply.to_owned() }
+}
+
+/// `line` without the sentences that have been `said`; `None` if that leaves nothing.
+fn without_repeats<'a>(line: &'a str, said: &mut HashSet<&'a str>) -> Option<String> {
+    let mut rest = without_marker(line);
+    let mut kept = line[..line.len() - rest.len()].to_owned();
+    let sentences = text::sentences(rest);
+    let mut is_empty = !sentences.is_empty();
+    for sentence in sentences {
+        let end = rest
+            .find(sentence)
+            .map_or(rest.len(), |at| at + sentence.len());
+        if text::count_words(sentence) < MIN_REPEATED_WORDS || said.insert(sentence) {
+            kept += if is_empty {
+                rest[..end].trim_start()
+            } else {
+                &rest[..end]
+            };
+            is_empty = false;
+        }
+        rest = &rest[end..];
+    }
+    (!is_empty).then(|| kept.trim_end().to_owned())
+}
+
+/// Without the sentences at either end in which the model speaks to whoever prompted it.
+fn without_chatter(section: &str) -> &str {
+    let mut rest = section.trim();
+    let is_rule = |line: &str| line.len() >= 3 && line.chars().all(|c| "-*_ ".contains(c));
+    loop {
+        let (first_line, last_line) = (rest.lines().next(), rest.lines().next_back());
+        let first = first_line.and_then(|line| text::sentences(line).first().copied());
+        let last = last_line.and_then(|line| text::sentences(line).pop());
+        let is_spare = |sentence: &&str| is_rule(sentence) || is_chatter(sentence);
+        let trimmed = (first
+            .filter(is_spare)
+            .and_then(|first| rest.strip_prefix(first)))
+        .or(last
+            .filter(is_spare)
+            .and_then(|last| rest.strip_suffix(last)));
+        match trimmed {
+            Some(trimmed) => rest = trimmed.trim(),
+            None => return rest,
+        }
+    }
+}
+
+/// A sentence with no citation that assents, speaks in the first person, addresses the reader with
+/// an offer, or presents the text itself.
+fn is_chatter(sentence: &str) -> bool {
+    static CHATTER: LazyLock<Regex> = LazyLock::new(|| {
+        let assent = r"^(?:sure|certainly|of course|absolutely|okay|ok|alright|got it|understood|happy to help|no problem|claro|bien sûr|gerne|конечно|好的?|当然|没问题|明白了?|收到|承知しました|はい)(?: thing|可以)?[!！。.,，、]";
+        let first_person = r"(?-i:(?:^|[a-z,] )I(?:'ve|'ll|'d|'m|’ve|’ll|’d|’m| (?:have|hope|can|will|am|[a-z]+ed|kept|made|left)\b))|\b(?:let|tell) (?:me|us) know|\blet me\b|我(?:已|可以|将|会|来|为)|告诉我";
+        let offer = r"\b(?:would|do) you (?:like|want|need)|\bif you(?:'d| would| need| want| have| like)\b.*\b(?:more|further|any|other|else|changes?)\b|\bfeel free|\bhope (?:this|that|it)\b|\byour? (?:request|feedback)|\bas requested|您|希望.*(?:帮助|有用|满足)|如[有需果].*(?:修改|调整|补充|问题|需要).*(?:请|欢迎|随时)";
+        let presentation = r"^(?:here(?:'s|’s| is| are)|below is|the following is|this is)\b.*\b(?:section|text|draft|version|revision|rewrite|report|response)\b|^(?:以下|下面|以上|这)(?:就)?是.*(?:节|部分|内容|正文|版本|稿)|^(?:revised|updated|final) (?:section|text|version)\W*$";
+        pattern(&format!(
+            "(?i){assent}|{first_person}|{offer}|{presentation}"
+        ))
+    });
+    citations::marks(sentence).is_empty()
+        && CHATTER.is_match(sentence.trim_start_matches(['*', '(', '（']))
+}
+
+/// A fence that is left open would make code of the sections that follow.
+fn closed(section: String) -> String {
+    let probe = format!("{section}\n\nend");
+    let lines = Vec::from_iter(markdown::lines(&probe));
+    let code = lines.iter().rev().take_while(|(_, is_code)| *is_code);
+    match code.last().map(|(line, _)| line.trim_start()) {
+        Some(opening) => {
+            let fence = String::from_iter(opening.chars().take_while(|c| "`~".contains(*c)));
+            format!("{section}\n{fence}")
+        }
+        None => section,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_asked_section_is_taken_from_a_reply() {
+        let outline = ["Costs".to_owned(), "Risks".to_owned()];
+        for (reply, text) in [
+            (
+                "Sure!\n## 1. Costs\n\nIt is dear [1].\n\n## Risks\nSilt.",
+                "It is dear [1].",
+            ),
+            (
+                "It is dear [1].\n\n**References:**\n[1] Made up",
+                "It is dear [1].",
+            ),
+            (
+                "```markdown\n## Capital\nIt is dear.\n```",
+                "### Capital\nIt is dear.",
+            ),
+            ("Dear [1].\n```sh\ntide", "Dear [1].\n```sh\ntide\n```"),
+            (
+                "- It is dear to build [1].\n- It is dear to build [1].",
+                "- It is dear to build [1].",
+            ),
+        ] {
+            assert_eq!(section_text(reply, "Costs", &outline), text);
+        }
+    }
+
+    #[test]
+    fn what_only_resembles_chatter_or_a_wrapper_stays() {
+        for reply in [
+            "Dear.\n**Risks:**\nSilt.\n**Costs:**\nMud.",
+            "Here are the main costs:\n\n- Gates [1]\n  - Steel [2]\n\nPhase I was cheaper.",
+            "```\ntide --list\n```\n\nThat lists the gates [1].",
+            "我国的造价较高。闸门最贵[1]。好的设计可以省钱。",
+            "Gates are dear [1]. If you need a gate, buy steel.",
+        ] {
+            assert_eq!(section_text(reply, "Costs", &["Risks".to_owned()]), reply);
+        }
+    }
+}
