@@ -102,7 +102,7 @@ impl Services {
 
     /// Lets the commands and files of `settings` be used in `path`, which no others are.
     pub fn work_in(mut self, path: Option<PathBuf>, settings: &Settings) -> Self {
-        self.workdir = path.map(|path| Workdir::new(path, settings));
+        self.workdir = path.map(|path| Workdir::new(path, settings, self.secrets.sure()));
         self
     }
 

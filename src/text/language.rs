@@ -86,8 +86,10 @@ fn is_in_japanese_kanji(text: &str) -> bool {
     };
     // GBK has simplified Chinese in its upper quarter, and Big5 its common characters first.
     han.chars().count() <= MOST_CHARACTERS
-        && !is_in(encoding_rs::GBK, |code| matches!(code, [0xa1.., 0xa1..]))
-        && !is_in(encoding_rs::BIG5, |code| matches!(code, [..0xc7, _]))
+        && !is_in(encoding_rs::GBK, |code| {
+            matches!(code, [0xa1..=0xff, 0xa1..=0xff])
+        })
+        && !is_in(encoding_rs::BIG5, |code| matches!(code, [0..0xc7, _]))
         && is_in(encoding_rs::SHIFT_JIS, |_| true)
 }
 

@@ -14,6 +14,8 @@ pub const HIDDEN: &str = "‹hidden›";
 const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
     |serper|serpapi|anthropic|deepseek|dashscope)[_-]?key|secrets?|password|passwd|authorization\
     |credentials?|cookies?|密钥|密码|令牌";
+/// What vendors begin their keys with.
+const VENDORS: &str = "sk-(?:proj|ant|or)-|tvly-|pplx-|gsk_|hf_|lsv2_|gh[pos]_|xox[bp]-|AIza|AKIA";
 /// A shorter value, such as the key `EMPTY` of a local server, would match ordinary words.
 const SHORTEST: usize = 8;
 /// A shorter key may be a placeholder, such as the name of the local server that it is for.
@@ -24,6 +26,22 @@ pub fn is_name(name: &str) -> bool {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| pattern(&format!("(?i)(?:{NAMES}|token)$|^api_?key_")));
     NAME.is_match(name)
+}
+
+/// Whether `text` has a private key or a vendor's key, as against a name such as `hf_hub_download`.
+pub fn has_key(text: &str) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let prefixes = format!("sk-|sk_live_|github_pat_|glpat-|xai-|{VENDORS}");
+        pattern(&format!(
+            r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+[A-Za-z0-9+/]|(?-u:\b)(?:{prefixes})(?<key>[A-Za-z0-9_-]{{16,}})"
+        ))
+    });
+    let is_random = |key: regex::Match| {
+        key.as_str()
+            .contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+    };
+    KEY.captures_iter(text)
+        .any(|found| found.name("key").is_none_or(is_random))
 }
 
 /// By the name of their field, and by their shape.
@@ -102,9 +120,8 @@ fn around(found: &Captures, mark: &str) -> String {
 fn shapes() -> &'static Regex {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         let (word, value) = ("[A-Za-z0-9_-]", r#"[[:graph:]&&[^'"&,;)\\]]"#);
-        let vendors = "sk-(?:proj|ant|or)-|tvly-|pplx-|gsk_|hf_|lsv2_|gh[pos]_|xox[bp]-|AIza|AKIA";
         let shapes = [
-            format!(r"(?-u:\b)(?:sk-[A-Za-z0-9]{{16,}}|(?:{vendors}){word}{{16,}})"),
+            format!(r"(?-u:\b)(?:sk-[A-Za-z0-9]{{16,}}|(?:{VENDORS}){word}{{16,}})"),
             r"(?<a>Bearer |Authorization: Basic )[A-Za-z0-9_.~+/=-]{12,}".to_owned(),
             r"(?<b>://[^\s/:@]*:)[^\s/@]+(?<c>@)".to_owned(),
             format!(r#"(?<d>(?i:{NAMES})(?:=|['"]? ?[:=] ?['"])){value}{{4,}}"#),

@@ -3,10 +3,13 @@
 //! The patch lives in the state. Each test run applies it to a new copy of the user's tree.
 
 mod analyse;
+mod evasion;
+mod junit;
 mod patch;
 mod read;
 mod results;
 mod state;
+mod tally;
 mod test;
 mod view;
 

@@ -1,8 +1,10 @@
 //! `patch`: applies the edits within the limits that code, not the model, enforces.
 
 use globset::GlobSet;
+use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
+use super::evasion::inline_tests;
 use super::state::{Changes, Edit, State};
 use crate::config::{Fix, globs};
 use crate::engine::{Context, Done, Halt};
@@ -102,8 +104,13 @@ impl Limits {
                 text: shown.clone().unwrap_or_default(),
                 original: shown,
             });
-            changed.text =
-                edited(&changed.text, edit).map_err(|why| format!("in {path}, {why}"))?;
+            let text = edited(&changed.text, edit).map_err(|why| format!("in {path}, {why}"))?;
+            if inline_tests(&text) != inline_tests(&changed.text) {
+                return Err(format!(
+                    "the tests in {path} are protected; mend the code that is tested"
+                ));
+            }
+            changed.text = text;
         }
         let lines = |(path, now): (&String, &Changed)| {
             let before = state
@@ -151,26 +158,34 @@ fn runners(words: &[String]) -> Vec<String> {
     found
 }
 
+/// Line ends do not count in `find`, and `replace` gets those of the place that it goes to.
 fn edited(text: &str, edit: &Edit) -> Result<String, String> {
-    let is_crlf = text.matches("\r\n").count() * 2 > text.matches('\n').count();
-    let in_style = |own: &str| match is_crlf {
-        true => own.replace("\r\n", "\n").replace('\n', "\r\n"),
-        false => own.to_owned(),
-    };
-    let (find, replace) = (in_style(&edit.find), in_style(&edit.replace));
-    match text.matches(&find).count() {
+    let [find, replace] = [&edit.find, &edit.replace].map(|part| part.replace("\r\n", "\n"));
+    let any_line_ends = Regex::new(&regex::escape(&find).replace('\n', r"\r?\n"));
+    let any_line_ends = any_line_ends.map_err(|_| "`find` is too long".to_owned())?;
+    match Vec::from_iter(any_line_ends.find_iter(text))[..] {
         _ if text.is_empty() && replace.is_empty() => {
             Err("a new file needs at least a line break".to_owned())
         }
-        _ if text.is_empty() && find.is_empty() => Ok(replace),
+        _ if text.is_empty() && find.is_empty() => Ok(edit.replace.clone()),
         _ if find.is_empty() => Err("`find` is empty, and the file is not".to_owned()),
-        0 if text.is_empty() => {
+        [] if text.is_empty() => {
             Err("there is nothing to find, as there is no UTF-8 text of that name".to_owned())
         }
-        0 => Err(format!("this text does not occur: {}", edit.find)),
-        1 => Ok(text.replacen(&find, &replace, 1)),
-        times => Err(format!(
-            "this text occurs {times} times, so give more of it: {}",
+        [] => Err(format!("this text does not occur: {}", edit.find)),
+        [found] => {
+            let next = text[found.start()..]
+                .find('\n')
+                .map(|at| found.start() + at);
+            let is_crlf = next
+                .or(text.rfind('\n'))
+                .is_some_and(|at| text[..at].ends_with('\r'));
+            let replace = replace.replace('\n', if is_crlf { "\r\n" } else { "\n" });
+            Ok([&text[..found.start()], &replace, &text[found.end()..]].concat())
+        }
+        ref all => Err(format!(
+            "this text occurs {} times, so give more of it: {}",
+            all.len(),
             edit.find
         )),
     }

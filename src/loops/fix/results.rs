@@ -1,15 +1,22 @@
-//! What a test run comes to: by its JUnit XML where there is any, and else by its exit code.
+//! What a test run comes to. An exit code of 0 is not enough for a pass: there must be evidence
+//! that the tests which failed before have run.
 
-use roxmltree::{Document, Node};
+use std::collections::{BTreeSet, HashSet};
+
 use serde::{Deserialize, Serialize};
 
+use super::evasion::Additions;
+use super::junit::{self, Case};
+use super::tally::Tally;
 use crate::services::Ran;
-use crate::text::format::plural;
+use crate::text::format::{plural, some_of};
 use crate::text::{one_line, truncate};
 
 const MESSAGE_CELLS: usize = 200;
-/// Of the details that a runner wrote to its XML alone.
+/// Room for the details that a runner wrote to its XML alone.
 const DETAIL_BYTES: usize = 16 << 10;
+/// Least room for the details of one failure.
+const MIN_DETAIL_BYTES: usize = 600;
 const WHOLE: &str = "test command";
 const NONE_RAN: &str = "no test ran";
 
@@ -23,162 +30,205 @@ pub struct Results {
     /// As the command gave it.
     pub output: String,
     pub is_timed_out: bool,
-    /// The tests that JUnit XML has named, now or before.
+    /// How many tests JUnit XML has reported, now or before.
     cases: usize,
-}
-
-struct Case {
-    name: String,
-    /// The message, and the details.
-    failure: Option<(String, String)>,
+    /// The tests that JUnit XML has reported as failing, now or before.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    owed: BTreeSet<String>,
+    /// The highest counts that the runner has printed, now or before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tally: Option<Tally>,
+    /// Whether the command succeeded without the evidence for it.
+    #[serde(skip)]
+    is_unproven: bool,
 }
 
 impl Results {
-    /// Tests that ran `before` count as failed if they no longer do, so a patch gains nothing by
-    /// skipping them or by exiting early. Also returns why the XML could not be used.
-    pub fn of(ran: &Ran, before: Option<&Self>) -> (Self, Option<String>) {
-        let parsed = ran
-            .collected
-            .as_deref()
-            .map_or(Err("it was not written".to_owned()), cases);
-        let (unusable, cases) = (parsed.as_ref().err().cloned(), parsed.unwrap_or_default());
+    /// `patch` is all that has been changed. Also returns why the XML could not be used.
+    pub fn of(ran: &Ran, before: Option<&Self>, patch: &Additions) -> (Self, Option<String>) {
+        let parsed =
+            (ran.collected.as_deref()).map_or(Err("it was not written".to_owned()), junit::cases);
+        let unusable = parsed.as_ref().err().cloned();
+        let (skipped, cases): (Vec<_>, Vec<_>) = (parsed.unwrap_or_default().into_iter())
+            .partition(|case| case.is_skipped && case.failure.is_none());
+        let tally = match unusable {
+            None => Some(Tally {
+                ran: cases.len(),
+                skipped: skipped.len(),
+            }),
+            Some(_) => Tally::of(&ran.output),
+        };
         let mut results = Self {
             passed: cases.iter().filter(|case| case.failure.is_none()).count(),
             total: cases.len(),
             failures: Vec::new(),
             output: ran.transcript(),
             is_timed_out: ran.is_timed_out,
-            cases: cases.len(),
+            cases: cases.len().max(before.map_or(0, |before| before.cases)),
+            owed: before.map(|before| before.owed.clone()).unwrap_or_default(),
+            tally: [before.and_then(|before| before.tally), tally]
+                .into_iter()
+                .flatten()
+                .rev()
+                .max_by_key(|tally| tally.ran),
+            is_unproven: false,
         };
-        let mut room = DETAIL_BYTES;
-        for (name, (message, details)) in cases
-            .into_iter()
-            .filter_map(|own| Some((own.name, own.failure?)))
-        {
-            let full = if details.is_empty() {
-                &message
-            } else {
-                &details
-            };
-            if full.len() <= room && !ran.output.contains(full) {
-                room -= full.len();
-                results.output += &format!("\n\n{name}: {full}");
+        let names = HashSet::<_>::from_iter(cases.iter().map(|case| &case.name));
+        let absent = Vec::from_iter(results.owed.iter().filter(|name| !names.contains(name)));
+        let lost = absent.len().max(results.cases - cases.len());
+        let problem = match (&ran.failure, lost) {
+            (_, 1..) if absent.is_empty() => {
+                Some(format!("{} did not run this time", plural(lost, "test")))
             }
-            let short = if message.is_empty() {
-                last_line(&details)
-            } else {
-                &message
-            };
-            results
-                .failures
-                .push((name, truncate(&one_line(short), MESSAGE_CELLS).into_owned()));
-        }
-        let expected = before.map_or(0, |own| own.cases);
-        match (expected.saturating_sub(results.total), &ran.failure) {
-            (lost @ 1.., _) => {
-                let problem = format!("{} did not run this time", plural(lost, "test"));
-                results.output += &format!("\n[{problem}]");
-                results.failures.push((WHOLE.to_owned(), problem));
-                (results.total, results.cases) = (expected, expected);
-            }
-            (_, Some(how)) if results.failures.is_empty() => {
+            (_, 1..) => Some(format!(
+                "{} did not run this time: {}",
+                plural(lost, "test"),
+                some_of(absent.iter())
+            )),
+            _ if results.passed < results.total => None,
+            (Some(how), _) => {
                 let last = truncate(last_line(&ran.output), MESSAGE_CELLS);
-                results.failures.push((
-                    WHOLE.to_owned(),
+                Some(
                     format!("{how}: {last}")
                         .trim_end_matches([':', ' '])
                         .to_owned(),
-                ));
-                results.total += 1;
+                )
             }
-            _ if unusable.as_deref() == Some(NONE_RAN) => {
-                results
-                    .failures
-                    .push((WHOLE.to_owned(), NONE_RAN.to_owned()));
-                results.total = 1;
+            (None, _) => {
+                let is_complete = unusable.is_none() || !ran.is_abridged();
+                doubt(
+                    tally,
+                    before.and_then(|before| before.tally),
+                    is_complete,
+                    patch,
+                )
             }
-            _ if results.total == 0 => (results.passed, results.total) = (1, 1),
-            _ => {}
+        };
+        results.add_failures(cases, &ran.output);
+        if let Some(problem) = problem {
+            results.is_unproven = ran.failure.is_none();
+            if results.is_unproven || lost > 0 {
+                results.output += &format!("\n[{problem}]");
+            }
+            results.failures.push((WHOLE.to_owned(), problem));
+            results.total += lost.max(1);
+        } else if results.total == 0 {
+            (results.passed, results.total) = (1, 1);
         }
         (results, unusable)
+    }
+
+    /// The failures share the room for details, and each keeps its beginning and its end.
+    fn add_failures(&mut self, cases: Vec<Case>, printed: &str) {
+        let failures = Vec::from_iter(
+            cases
+                .into_iter()
+                .filter_map(|case| Some((case.name, case.failure?))),
+        );
+        let share = (DETAIL_BYTES / failures.len().max(1)).max(MIN_DETAIL_BYTES);
+        for (at, (name, failure)) in failures.into_iter().enumerate() {
+            if at * share < DETAIL_BYTES && !printed.contains(&failure.details) {
+                self.output += &format!("\n\n{name}: {}", abridged(&failure.details, share));
+            }
+            if failure.is_of_a_test {
+                self.owed.insert(name.clone());
+            }
+            let message = truncate(&one_line(&failure.message), MESSAGE_CELLS).into_owned();
+            self.failures.push((name, message));
+        }
     }
 
     pub fn is_worse_than(&self, other: &Self) -> bool {
         let is_lower =
             self.passed.saturating_mul(other.total) < other.passed.saturating_mul(self.total);
-        is_lower || (self.is_timed_out && !other.is_timed_out)
+        is_lower || self.is_unproven || (self.is_timed_out && !other.is_timed_out)
     }
 
     pub fn summary(&self) -> String {
-        match self.failures.first() {
+        match self.failures.last() {
+            Some((_, why)) if self.is_unproven || self.cases == 0 => why.clone(),
             _ if self.cases > 0 => format!("{} of {} pass", self.passed, self.total),
-            Some((_, how)) => how.clone(),
-            None => "the tests pass".to_owned(),
+            _ => "the tests pass".to_owned(),
         }
     }
+}
+
+/// Why a command that has succeeded proves nothing. Counts that are not `is_complete` may be short.
+fn doubt(
+    now: Option<Tally>,
+    before: Option<Tally>,
+    is_complete: bool,
+    patch: &Additions,
+) -> Option<String> {
+    let doubt = match (now, before) {
+        (None, Some(_)) if is_complete => "the tests did not run to their end",
+        (None, _) if patch.may_exit() => {
+            "the patch can end the process, and nothing shows that the tests ran; do without that, \
+             or have fix.test print its counts or write fix.junit"
+        }
+        (None, _) => return None,
+        (Some(now), _) if now.ran == 0 && is_complete => NONE_RAN,
+        (Some(now), Some(before)) if now.ran < before.ran && is_complete => {
+            return Some(format!(
+                "{} did not run this time",
+                plural(before.ran - now.ran, "test")
+            ));
+        }
+        (Some(now), before)
+            if now.skipped > before.unwrap_or_default().skipped && patch.may_skip() =>
+        {
+            "the patch has tests skipped"
+        }
+        (Some(_), _) if patch.may_exit() && (patch.may_forge() || !is_complete) => {
+            "the patch can end the process, and its counts may not be the runner's"
+        }
+        _ => return None,
+    };
+    Some(doubt.to_owned())
+}
+
+fn abridged(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(bytes * 2 / 3);
+    let tail = text.ceil_char_boundary(text.len() - bytes / 3);
+    format!(
+        "{}\n[{} bytes left out]\n{}",
+        &text[..head],
+        tail - head,
+        &text[tail..]
+    )
 }
 
 fn last_line(text: &str) -> &str {
     text.trim_end().lines().next_back().unwrap_or_default()
 }
 
-/// Without those that were skipped.
-fn cases(xml: &str) -> Result<Vec<Case>, String> {
-    // Runners copy colour codes into their XML, where no parser allows them.
-    let xml = xml.replace(|c: char| c.is_control() && !c.is_ascii_whitespace(), "");
-    let document =
-        Document::parse(&xml).map_err(|error| format!("it is not valid XML: {error}"))?;
-    let case = |node: Node| {
-        let child = |names: &[&str]| {
-            node.children()
-                .find(|own| names.contains(&own.tag_name().name()))
-        };
-        let parts = ["classname", "name"]
-            .into_iter()
-            .filter_map(|key| node.attribute(key));
-        let failure = child(&["failure", "error"]).map(|own| {
-            let [message, details] = [own.attribute("message"), own.text()]
-                .map(|text| text.unwrap_or_default().trim().to_owned());
-            (message, details)
-        });
-        let name = Vec::from_iter(parts.filter(|part| !part.is_empty())).join(".");
-        (failure.is_some() || child(&["skipped"]).is_none()).then_some(Case { name, failure })
-    };
-    let nodes = document
-        .descendants()
-        .filter(|node| node.has_tag_name("testcase"));
-    let cases = Vec::from_iter(nodes.filter_map(case));
-    (!cases.is_empty())
-        .then_some(cases)
-        .ok_or(NONE_RAN.to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// A letter for each test: a dot passes, `F` fails, `E` cannot be loaded and `s` is skipped.
     fn results(exit: i32, cases: Option<&str>, before: Option<&Results>) -> Results {
-        let case = |mark| match mark {
-            'F' => {
-                "<testcase name='f'><failure message='1 != 2'>\x1b[31mtrace</failure></testcase>"
-            }
-            'E' => "<testcase name='e'><error>trace\nKeyError</error></testcase>",
-            's' => "<testcase name='s'><skipped/></testcase>",
-            _ => "<testcase classname='c' name='p'/>",
+        let case = |(at, mark)| {
+            let inside = match mark {
+                'F' => "<failure message='1 != 2'>\x1b[31mtrace</failure>",
+                'E' => "<error>Traceback\nKeyError</error>",
+                's' => "<skipped/>",
+                _ => "",
+            };
+            format!("<testcase name='t{at}'>{inside}</testcase>")
         };
+        let suite = |marks: &str| String::from_iter(marks.chars().enumerate().map(case));
         let ran = Ran {
             failure: (exit != 0).then(|| format!("exit code {exit}")),
             code: Some(exit),
             is_timed_out: false,
             output: String::new(),
-            collected: cases.map(|own| {
-                format!(
-                    "<testsuites><testsuite>{}</testsuite></testsuites>",
-                    String::from_iter(own.chars().map(case))
-                )
-            }),
+            collected: cases.map(|marks| format!("<testsuite>{}</testsuite>", suite(marks))),
         };
-        Results::of(&ran, before).0
+        Results::of(&ran, before, &Additions::of(&Default::default())).0
     }
 
     #[test]
@@ -192,13 +242,14 @@ mod tests {
             (2, Some(".."), None, (2, 3, 1)),
             (0, Some("..."), Some(&before), (3, 3, 0)),
             (0, Some("..s"), Some(&before), (2, 3, 1)),
+            (0, Some("..s."), Some(&before), (3, 4, 1)),
             (0, None, Some(&before), (0, 3, 1)),
             (0, Some(".."), Some(&linted), (2, 2, 0)),
             (0, Some("ss"), None, (0, 1, 1)),
         ] {
-            let own = results(exit, cases, before);
+            let found = results(exit, cases, before);
             assert_eq!(
-                (own.passed, own.total, own.failures.len()),
+                (found.passed, found.total, found.failures.len()),
                 counts,
                 "{exit} {cases:?}"
             );
@@ -207,8 +258,8 @@ mod tests {
 
     #[test]
     fn a_failure_that_is_only_in_the_xml_reaches_the_output() {
-        let own = results(1, Some("E"), None);
-        assert_eq!(own.failures, [("e".to_owned(), "KeyError".to_owned())]);
-        assert!(own.output.ends_with("e: trace\nKeyError"));
+        let found = results(1, Some("E"), None);
+        assert_eq!(found.failures, [("t0".to_owned(), "KeyError".to_owned())]);
+        assert!(found.output.ends_with("t0: Traceback\nKeyError"));
     }
 }

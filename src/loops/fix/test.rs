@@ -2,17 +2,25 @@
 
 use serde_json::json;
 
+use super::evasion::Additions;
 use super::results::Results;
 use super::state::{Changes, State};
 use crate::engine::{self, Context, Done, Halt};
 use crate::loops::needed;
 use crate::services::{Command, Copied};
+use crate::text::format::some_of;
 
 pub async fn before(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     if let Some(results) = &state.results {
         return Ok(Done::skipped(format!("as before: {}", results.summary())));
     }
     state.tree = needed(cx.lane().tree(&cx.settings.fix.exclude).await?)?;
+    if !state.tree.withheld.is_empty() {
+        let names = some_of(state.tree.withheld.iter());
+        cx.warn(format!(
+            "not shown to the model, for the credentials in them: {names}"
+        ));
+    }
     let results = run(state, &state.changes, cx).await?;
     let done = Done::ok(results.summary());
     keep(state, results, cx.round);
@@ -59,7 +67,7 @@ async fn run(state: &State, changes: &Changes, cx: &Context<'_>) -> Result<Resul
         ..Command::new(fix.test.clone(), fix.timeout)
     };
     let ran = needed(cx.lane().command(&fix.test.to_string(), &command).await?)?;
-    let (results, unusable) = Results::of(&ran, state.results.as_ref());
+    let (results, unusable) = Results::of(&ran, state.results.as_ref(), &Additions::of(changes));
     if let Some((file, why)) = fix.junit.as_ref().zip(unusable) {
         cx.warn(format!("no tests could be counted from {file}, as {why}"));
     }

@@ -58,6 +58,11 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// Whether the middle of its output is left out.
+    pub fn is_abridged(&self) -> bool {
+        self.output.contains(" bytes left out]\n")
+    }
+
     /// Its output, and then how it failed.
     pub fn transcript(&self) -> String {
         let ending = self.failure.as_ref().map(|how| format!("\n[{how}]"));
@@ -78,8 +83,11 @@ impl Workdir {
         let ran = self.run_in(&root, command).await?;
         // The copy is somewhere else each time, and the same failure must read the same.
         let shown = root.to_string_lossy();
+        let secrets = self.secrets(&copied.exclude);
         let relative = |text: &str| {
-            text.replace(&format!("{shown}{}", std::path::MAIN_SEPARATOR), "")
+            secrets
+                .hide_values(text)
+                .replace(&format!("{shown}{}", std::path::MAIN_SEPARATOR), "")
                 .replace(&*shown, ".")
         };
         Ok(Ran {
@@ -104,6 +112,11 @@ impl Workdir {
         child.env("PWD", folder.canonicalize()?);
         child.envs(command.item.iter().map(|item| ("LOOPSCOPE_ITEM", item)));
         for variable in &self.key_variables {
+            child.env_remove(variable);
+        }
+        for (variable, _) in
+            std::env::vars_os().filter(|(_, value)| self.keys.is_in(&value.to_string_lossy()))
+        {
             child.env_remove(variable);
         }
         let process = Process::spawn(&mut child, false)

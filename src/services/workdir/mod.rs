@@ -1,11 +1,13 @@
 //! The folder in which a loop runs the user's commands and reads the user's files.
 
 mod command;
+mod credentials;
+mod git;
 mod items;
 mod tree;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -19,6 +21,7 @@ use super::source::Source;
 use crate::config::{Role, Settings, Use};
 use crate::file::{self, Limit};
 use crate::text;
+use crate::text::secrets::Known;
 
 pub struct Workdir {
     root: PathBuf,
@@ -26,13 +29,16 @@ pub struct Workdir {
     uses: Vec<Use>,
     /// The variables that hold our keys, which no command gets.
     key_variables: Vec<String>,
+    /// The keys themselves, which no command gets under another name either.
+    keys: Known,
+    tracked: OnceCell<HashSet<String>>,
     slots: Semaphore,
     /// Each file that has been quoted from, squeezed.
     quoted: RefCell<HashMap<String, String>>,
 }
 
 impl Workdir {
-    pub fn new(root: PathBuf, settings: &Settings) -> Self {
+    pub fn new(root: PathBuf, settings: &Settings, keys: Known) -> Self {
         let models = &settings.models;
         Self {
             root,
@@ -41,6 +47,8 @@ impl Workdir {
                 .iter()
                 .map(|(_, own)| own.api_key_env.clone())
                 .collect(),
+            keys,
+            tracked: OnceCell::new(),
             slots: Semaphore::new(models.get(Role::Worker).map_or(1, |own| own.concurrency)),
             quoted: RefCell::default(),
         }

@@ -1,6 +1,6 @@
 //! Lists, reads and copies the user's tree, and never writes to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,14 +10,17 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Workdir;
+use super::{Workdir, credentials, git};
 use crate::config::globs;
 use crate::file::{self, Limit};
 use crate::store::RunFolder;
 use crate::text;
+use crate::text::secrets::Known;
 
 const MAX_LISTED_FILES: usize = 20_000;
 const MAX_LISTED_BYTES: u64 = 1 << 20;
+/// Most values of one file that are looked for in a command's output.
+const MAX_SECRETS: usize = 200;
 /// Tests may need these, and a model does not.
 const DEPENDENCIES: [&str; 4] = ["node_modules", "venv", "vendor", "site-packages"];
 
@@ -28,6 +31,9 @@ pub struct Tree {
     pub digest: String,
     /// The estimated tokens of each, by path.
     pub files: BTreeMap<String, u64>,
+    /// Those that are left out only because they hold credentials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
 }
 
 /// A file as the user has it, if at all, and as it is to be.
@@ -58,31 +64,43 @@ impl Copied {
 
 impl Workdir {
     pub fn tree(&self, exclude: &[String]) -> Result<Tree> {
-        let (mut files, mut digests) = (BTreeMap::new(), String::new());
-        for (name, entry) in self.walk(exclude, is_shown)? {
+        let (mut tree, mut digests) = (Tree::default(), String::new());
+        let is_wanted = |name: &str| is_shown(name) && self.tracked().contains(name);
+        for (name, entry) in self.walk(exclude, is_wanted)? {
             let is_small = entry
                 .metadata()
-                .is_ok_and(|own| own.len() <= MAX_LISTED_BYTES);
-            if files.len() < MAX_LISTED_FILES
-                && is_small
-                && let Ok(Some(text)) = self.read(&name)
-            {
-                digests += &text::digest(&format!("{name}\0{text}"));
-                files.insert(name, text::estimate_tokens(&text));
+                .is_ok_and(|file| file.len() <= MAX_LISTED_BYTES);
+            let has_room = tree.files.len() < MAX_LISTED_FILES && is_small;
+            match has_room.then(|| self.text_of(&name)) {
+                Some(Ok(Some(text))) if self.is_secret(&name, &text) => tree.withheld.push(name),
+                Some(Ok(Some(text))) => {
+                    digests += &text::digest(&format!("{name}\0{text}"));
+                    tree.files.insert(name, text::estimate_tokens(&text));
+                }
+                _ => {}
             }
         }
-        Ok(Tree {
-            digest: text::digest(&digests),
-            files,
-        })
+        tree.digest = text::digest(&digests);
+        Ok(tree)
     }
 
     /// `None` where there is no such file. The text is exact, so that a patch of it applies.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
-        ensure!(
-            name.split('/').all(is_shown),
-            "{name} is not for a model to see"
-        );
+        let is_fit = |text: &String| self.tracked().contains(name) && !self.is_secret(name, text);
+        let text = is_shown(name).then(|| self.text_of(name)).transpose()?;
+        text.filter(|text| text.as_ref().is_none_or(is_fit))
+            .with_context(|| format!("{name} is not for a model to see"))
+    }
+
+    fn is_secret(&self, name: &str, text: &str) -> bool {
+        credentials::holds_credentials(name, text) || self.keys.is_in(text)
+    }
+
+    fn tracked(&self) -> &HashSet<String> {
+        self.tracked.get_or_init(|| git::tracked(&self.root))
+    }
+
+    fn text_of(&self, name: &str) -> Result<Option<String>> {
         let bytes = match file::read(&inside(&self.root, name)?, Limit::Settings) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.with_context(|| format!("cannot read {name}"))?,
@@ -93,6 +111,23 @@ impl Workdir {
         Ok(Some(
             text.with_context(|| format!("{name} is not UTF-8 text"))?,
         ))
+    }
+
+    /// The secrets of the environment and of the project's files of credentials.
+    pub(super) fn secrets(&self, exclude: &[String]) -> Known {
+        let mut known = Known::in_environment(&[]);
+        let entries = self
+            .walk(exclude, |name| !is_dependency(name))
+            .unwrap_or_default();
+        let files = entries
+            .iter()
+            .filter(|(name, _)| credentials::is_for_credentials(name));
+        for bytes in files.filter_map(|(_, entry)| file::read(entry.path(), Limit::Settings).ok()) {
+            known.extend(
+                credentials::secrets_in(&String::from_utf8_lossy(&bytes)).take(MAX_SECRETS),
+            );
+        }
+        known
     }
 
     /// A new one for each command, so that no stale cache and no trace of an earlier patch counts.
@@ -150,9 +185,7 @@ impl Workdir {
         };
         let is_kept = |entry: &DirEntry| {
             let is_run = entry.file_type().is_dir() && RunFolder::at(entry.path()).is_some();
-            !is_run
-                && is_wanted(&entry.file_name().to_string_lossy())
-                && !excluded.is_match(name(entry))
+            !is_run && is_wanted(&name(entry)) && !excluded.is_match(name(entry))
         };
         let entries = WalkDir::new(&self.root)
             .min_depth(1)
@@ -166,8 +199,15 @@ impl Workdir {
     }
 }
 
-fn is_shown(part: &str) -> bool {
-    !part.starts_with('.') && part != "loop.toml" && !DEPENDENCIES.contains(&part)
+fn is_shown(path: &str) -> bool {
+    !is_dependency(path)
+        && path
+            .split('/')
+            .all(|part| !part.starts_with('.') && part != "loop.toml")
+}
+
+fn is_dependency(path: &str) -> bool {
+    path.split('/').any(|part| DEPENDENCIES.contains(&part))
 }
 
 /// Where `name` is below `root`, unless the way there leads out of it or through a link.
