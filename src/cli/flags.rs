@@ -108,7 +108,7 @@ pub struct ProxyFlags {
     /// one]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The model server to pass requests on to [default: OPENAI_BASE_URL, or OpenAI's]
+    /// The model server to pass requests on to [default: OPENAI_BASE_URL; for a key of OpenAI's, theirs]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The SearXNG server to pass searches on to [default: SEARXNG_URL]

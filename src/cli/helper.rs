@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::isolate::HELPER_FLAG;
 use crate::loops::template;
+use crate::ops::record::state_backup;
 use crate::services::pdf;
 
 /// Does the job that the arguments name. `None` if this process is no helper.
@@ -17,6 +18,7 @@ fn serve(job: &str) -> Result<()> {
     match job {
         pdf::JOB => pdf::serve(),
         template::JOB => template::serve(),
+        state_backup::JOB => state_backup::serve(),
         _ => bail!("there is no job {job}"),
     }
 }

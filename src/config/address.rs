@@ -21,6 +21,10 @@ impl Address {
         self.0.password()
     }
 
+    pub fn shares_origin_with(&self, other: &Self) -> bool {
+        self.0.origin() == other.0.origin()
+    }
+
     pub fn is_loopback(&self) -> bool {
         match self.0.host() {
             Some(Host::Ipv4(ip)) => ip.is_loopback(),

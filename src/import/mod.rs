@@ -14,6 +14,7 @@ mod recorded;
 mod roles;
 mod rounds;
 mod source;
+mod state_files;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -26,5 +27,6 @@ use mapping::Mapping;
 pub use mapping::field_paths;
 pub use origin::Origin;
 pub use source::{Reading, Source};
+pub use state_files::saved_states;
 pub use tracker::Tracker;
 pub use view::evaluation_of;

@@ -12,7 +12,9 @@ use crate::text::digest;
 const SEARCH_DEPTH: usize = 3;
 
 /// The path of a series has `*` for what differs between its files.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Origin(PathBuf);
 
 impl Origin {

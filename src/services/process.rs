@@ -16,7 +16,20 @@ pub struct Process {
     has_group: bool,
 }
 
+/// What it takes to end a process from another one.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Handle {
+    id: u32,
+    has_group: bool,
+}
+
 impl Process {
+    /// It has one only until it has been waited for, so the id cannot be another's by now.
+    pub fn handle(&self) -> Option<Handle> {
+        let (id, has_group) = (self.child.id()?, self.has_group);
+        Some(Handle { id, has_group })
+    }
+
     /// One that `reads_terminal` must stay in our process group, so only it can be ended.
     pub fn spawn(command: &mut Command, reads_terminal: bool) -> io::Result<Self> {
         #[cfg(unix)]
@@ -88,25 +101,29 @@ async fn listen(pipe: Option<impl AsyncRead + Unpin>, is_error: bool, hear: impl
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // It has an id only until it has been waited for, so the id cannot be another's by now.
-        if let Some(id) = self.child.id().filter(|_| self.has_group) {
-            end_with_children(id);
+        self.handle().inspect(Handle::end);
+    }
+}
+
+impl Handle {
+    #[cfg(unix)]
+    pub fn end(&self) {
+        use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+        let kill = if self.has_group {
+            kill_process_group
+        } else {
+            kill_process
+        };
+        if let Some(id) = self.id.try_into().ok().and_then(Pid::from_raw) {
+            _ = kill(id, Signal::KILL);
         }
     }
-}
 
-#[cfg(unix)]
-fn end_with_children(id: u32) {
-    use rustix::process::{Pid, Signal, kill_process_group};
-    if let Some(group) = id.try_into().ok().and_then(Pid::from_raw) {
-        _ = kill_process_group(group, Signal::KILL);
+    #[cfg(windows)]
+    pub fn end(&self) {
+        let arguments = ["/T", "/F", "/PID", &self.id.to_string()];
+        _ = std::process::Command::new("taskkill")
+            .args(arguments)
+            .output();
     }
-}
-
-#[cfg(windows)]
-fn end_with_children(id: u32) {
-    let arguments = ["/T", "/F", "/PID", &id.to_string()];
-    _ = std::process::Command::new("taskkill")
-        .args(arguments)
-        .output();
 }

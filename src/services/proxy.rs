@@ -19,15 +19,25 @@ const ADDRESS_HEADER: &str = "x-loopscope-url";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
-    Model,
+    Model(Variable),
     Search,
     Page,
+}
+
+/// Each variable that names the model server has a route, as the user's two may differ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variable {
+    /// `OPENAI_BASE_URL`
+    BaseUrl,
+    /// `OPENAI_API_BASE`
+    ApiBase,
 }
 
 impl Route {
     fn name(self) -> &'static str {
         match self {
-            Self::Model => "v1",
+            Self::Model(Variable::BaseUrl) => "v1",
+            Self::Model(Variable::ApiBase) => "api-base/v1",
             Self::Search => "searxng",
             Self::Page => "page",
         }
@@ -98,25 +108,30 @@ async fn accept(
         .uri
         .path_and_query()
         .and_then(|path| path.as_str().strip_prefix(&secret));
-    let routed = [Route::Model, Route::Search, Route::Page]
-        .into_iter()
-        .find_map(|route| {
-            let rest = path?
-                .strip_prefix(route.name())
-                .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
-            match route {
-                Route::Page => Some((
-                    route,
-                    parts
-                        .headers
-                        .remove(ADDRESS_HEADER)?
-                        .to_str()
-                        .ok()?
-                        .to_owned(),
-                )),
-                _ => Some((route, rest.to_owned())),
-            }
-        });
+    let routed = [
+        Route::Model(Variable::BaseUrl),
+        Route::Model(Variable::ApiBase),
+        Route::Search,
+        Route::Page,
+    ]
+    .into_iter()
+    .find_map(|route| {
+        let rest = path?
+            .strip_prefix(route.name())
+            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
+        match route {
+            Route::Page => Some((
+                route,
+                parts
+                    .headers
+                    .remove(ADDRESS_HEADER)?
+                    .to_str()
+                    .ok()?
+                    .to_owned(),
+            )),
+            _ => Some((route, rest.to_owned())),
+        }
+    });
     let Some((route, target)) = routed else {
         let advice = "loopscope: use the whole of OPENAI_BASE_URL or SEARXNG_URL, path included";
         return (StatusCode::NOT_FOUND, advice).into_response();

@@ -67,3 +67,9 @@ pub fn patch(state: &mut Value, changes: &Patch) -> Result<()> {
     }
     Ok(json_patch::patch(state, changes)?)
 }
+
+/// Where loopscope keeps what belongs to this user and to no run.
+pub fn state_folder() -> Result<std::path::PathBuf> {
+    let state = dirs::state_dir().or_else(dirs::data_local_dir);
+    Ok(anyhow::Context::context(state, "there is no home folder; set HOME")?.join("loopscope"))
+}

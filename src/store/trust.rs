@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Use;
@@ -37,10 +37,7 @@ pub enum Grant {
 }
 
 fn path() -> Result<PathBuf> {
-    let state = dirs::state_dir().or_else(dirs::data_local_dir);
-    Ok(state
-        .context("there is no home folder; set HOME")?
-        .join("loopscope/trust.jsonl"))
+    Ok(super::state_folder()?.join("trust.jsonl"))
 }
 
 /// A missing file or a damaged line grants nothing.

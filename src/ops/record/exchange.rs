@@ -107,7 +107,7 @@ impl Asked {
             _ if path.ends_with("/embeddings") && request.get("input").is_some() => {
                 CallKind::Embedding
             }
-            Route::Model => CallKind::Model,
+            Route::Model(_) => CallKind::Model,
             Route::Search => CallKind::Search,
             Route::Page
                 if request.get("model").is_some()

@@ -2,10 +2,12 @@
 //! from a recording.
 
 mod answers;
+mod destination;
 mod exchange;
 mod relay;
 mod resend;
 mod servers;
+pub mod state_backup;
 mod verdict;
 
 pub use answers::Answers;
@@ -25,6 +27,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
+use self::state_backup::StateBackup;
 use super::replay::Divergence;
 use super::{Followed, Library};
 use crate::engine::{Controls, Live};
@@ -161,8 +164,17 @@ impl Recording {
             folder: &folder,
         };
         let mut proxy = Proxy::listen().await?;
-        let child = match spawn(&program, &relay, &proxy) {
-            Ok(child) => child,
+        let start = || {
+            let backup =
+                (program.replay.as_ref()).map(|run| StateBackup::take(&program.watch, run, true));
+            let (mut backup, child) = (backup.transpose()?, spawn(&program, &relay, &proxy)?);
+            backup
+                .iter_mut()
+                .try_for_each(|backup| backup.watch(&child))?;
+            anyhow::Ok((backup, child))
+        };
+        let (mut backup, child) = match start() {
+            Ok(started) => started,
             Err(error) => {
                 drop(std::fs::remove_dir_all(folder.path()));
                 return Err(error);
@@ -192,6 +204,9 @@ impl Recording {
         keeper.append(&ProgramEvent::Ended(ending))?;
 
         outcome.notes = relay.answers.borrow().notes();
+        if let Some(backup) = &mut backup {
+            outcome.notes.extend(backup.finish()?);
+        }
         if let Some(replayed) = replayed.last().filter(|_| has_ended_well) {
             let own = Followed::folder(&folder)?;
             if own.run().parent.is_none() && program.is_live {

@@ -22,7 +22,9 @@ use crate::engine::{Controls, Ledger, Live};
 use crate::ops::replay::{Cause, Divergence};
 use crate::run::{CallKind, Place, Step, Suspension, Usage};
 use crate::services::http;
-use crate::services::proxy::{Incoming, MAX_RELAYED_BYTES, Proxy, ReplyBody, Responder, Route};
+use crate::services::proxy::{
+    Incoming, MAX_RELAYED_BYTES, Proxy, ReplyBody, Responder, Route, Variable,
+};
 use crate::store::SeenCall;
 use crate::text::secrets::{self, Known};
 
@@ -111,8 +113,14 @@ impl<'a> Relay<'a> {
 
     /// Points `command` at `proxy`.
     pub fn redirect(&self, command: &mut Command, proxy: &Proxy) {
-        let model = proxy.address(Route::Model);
-        command.envs([("OPENAI_BASE_URL", &model), ("OPENAI_API_BASE", &model)]);
+        command.env(
+            "OPENAI_BASE_URL",
+            proxy.address(Route::Model(Variable::BaseUrl)),
+        );
+        command.env(
+            "OPENAI_API_BASE",
+            proxy.address(Route::Model(Variable::ApiBase)),
+        );
         command
             .env("LOOPSCOPE_PAGE_URL", proxy.address(Route::Page))
             .env("PYTHONUNBUFFERED", "1");
@@ -240,6 +248,11 @@ impl<'a> Relay<'a> {
                 self.divergence(asked, &incoming, most),
             )));
         }
+        let server = match incoming.route {
+            Route::Model(variable) => Some(self.servers.destinations.of(&incoming, variable)?),
+            Route::Search => self.servers.search.clone(),
+            Route::Page => None,
+        };
         let Some(reserved) = self.unless_over(self.ledger.reserve(most)).await else {
             return Ok(());
         };
@@ -257,7 +270,7 @@ impl<'a> Relay<'a> {
             call: Some(call.clone()),
         };
         let sent = Instant::now();
-        let (mut wire, body) = self.exchange(incoming, responder, lane).await;
+        let (mut wire, body) = self.exchange(server, incoming, responder, lane).await;
 
         let (mut reply, usage) = wire.to_reply(asked, &self.secrets.borrow());
         if body.is_unheard() && !*self.is_over.borrow() {
@@ -290,11 +303,12 @@ impl<'a> Relay<'a> {
     /// Each part of the reply is passed back as it comes.
     async fn exchange(
         &self,
+        server: Option<Address>,
         incoming: Incoming,
         responder: Responder,
         lane: u32,
     ) -> (Wire, ReplyBody) {
-        let mut response = match self.send(incoming).await {
+        let mut response = match self.send(server.as_ref(), incoming).await {
             Ok(response) => response,
             Err(why) => {
                 let wire = Wire::lost("connect", &why);
@@ -344,17 +358,14 @@ impl<'a> Relay<'a> {
         }
     }
 
-    async fn send(&self, incoming: Incoming) -> Result<reqwest::Response, String> {
-        let server = match incoming.route {
-            Route::Model => Some(&self.servers.model),
-            Route::Search => Some(
-                self.servers
-                    .search
-                    .as_ref()
-                    .ok_or("no search server is named; set SEARXNG_URL")?,
-            ),
-            Route::Page => None,
-        };
+    async fn send(
+        &self,
+        server: Option<&Address>,
+        incoming: Incoming,
+    ) -> Result<reqwest::Response, String> {
+        if incoming.route == Route::Search && server.is_none() {
+            return Err("no search server is named; set SEARXNG_URL".to_owned());
+        }
         let address = format!(
             "{}{}",
             server.map_or("", Address::for_request),

@@ -10,7 +10,7 @@ use super::Servers;
 use super::exchange::{Asked, Wire};
 use crate::run::Usage;
 use crate::services::http;
-use crate::services::proxy::{Incoming, Route};
+use crate::services::proxy::{Incoming, Route, Variable};
 use crate::store::SeenCall;
 
 /// That of OpenAI's own client, with which the request was most likely made.
@@ -37,7 +37,7 @@ impl<'a> Resend<'a> {
             });
         }
         let incoming = Incoming {
-            route: Route::Model,
+            route: Route::Model(Variable::BaseUrl),
             method: ::http::Method::POST,
             target,
             headers: Default::default(),

@@ -6,17 +6,23 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use crate::config::{Address, Layers, Price, dotenv};
+use super::destination::Destinations;
+use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Price, dotenv};
 use crate::run::{Budget, Usage};
 use crate::text::secrets::Known;
 
-const OPENAI: &str = "https://api.openai.com/v1";
+const BASE_URL: &str = "models.worker.base_url";
 
 #[derive(Clone)]
 pub struct Servers {
-    pub model: Address,
-    pub search: Option<Address>,
     /// For requests that are sent with no program behind them.
+    pub model: Address,
+    /// For those of a program.
+    pub destinations: Destinations,
+    /// The one that is announced.
+    pub usual: Address,
+    pub search: Option<Address>,
+    /// Holds the key for `model`.
     pub key_variable: String,
     pub budget: Budget,
     /// Volatile text, which does not count when requests are matched.
@@ -42,23 +48,23 @@ impl Servers {
                 .or(in_file)
                 .filter(|value| !value.trim().is_empty())
         };
-        let address = |key: &str, variables: &[&str]| {
-            let named = layers.text(key).map(|text| (key, text.to_owned()));
-            let found = named.or_else(|| {
-                variables
-                    .iter()
-                    .find_map(|name| Some((*name, variable(name)?)))
-            });
-            found
-                .map(|(name, text)| {
-                    Address::try_from(text).map_err(|why| anyhow::anyhow!("{name}: {why}"))
-                })
-                .transpose()
+        let parse = |name: &str, text: Option<String>| {
+            let address = text.map(Address::try_from).transpose();
+            address.map_err(|why| anyhow::anyhow!("{name}: {why}"))
         };
-        let model = address(
-            "models.worker.base_url",
-            &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
-        )?;
+        let in_layers = |layers: &Layers, key| parse(key, layers.text(key).map(String::from));
+        let in_variable = |name| parse(name, variable(name));
+        let key_variable = layers
+            .text("models.worker.api_key_env")
+            .unwrap_or(DEFAULT_KEY_VARIABLE);
+        let destinations = Destinations {
+            flag: in_layers(&layers.without_file(), BASE_URL)?,
+            base_url: in_variable("OPENAI_BASE_URL")?,
+            api_base: in_variable("OPENAI_API_BASE")?,
+            file: in_layers(&layers.vouching(), BASE_URL)?
+                .map(|server| (server, variable(key_variable))),
+            azure: in_variable("AZURE_OPENAI_ENDPOINT").ok().flatten(),
+        };
         let budget = Budget {
             tokens: setting(layers, "budget.tokens")?,
             cost: setting(layers, "budget.cost")?,
@@ -66,14 +72,12 @@ impl Servers {
             research_tokens_per_round: None,
         };
         let servers = Self {
-            model: model
-                .map_or_else(|| Address::try_from(OPENAI.to_owned()), Ok)
-                .map_err(anyhow::Error::msg)?,
-            search: address("search.searxng", &["SEARXNG_URL"])?,
-            key_variable: layers
-                .text("models.worker.api_key_env")
-                .unwrap_or("OPENAI_API_KEY")
-                .to_owned(),
+            model: in_layers(layers, BASE_URL)?.map_or_else(|| destinations.usual(), Ok)?,
+            usual: destinations.usual()?,
+            destinations,
+            search: in_layers(layers, "search.searxng")?
+                .map_or_else(|| in_variable("SEARXNG_URL"), |named| Ok(Some(named)))?,
+            key_variable: key_variable.to_owned(),
             budget,
             ignore,
             dotenv,
@@ -131,7 +135,7 @@ impl Servers {
     pub fn lines(&self) -> Vec<(String, String)> {
         let limits = self.budget.label();
         let lines = [
-            ("model", Some(self.model.to_string())),
+            ("model", Some(self.usual.to_string())),
             ("search", self.search.as_ref().map(ToString::to_string)),
             (
                 "budget",

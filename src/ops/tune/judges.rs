@@ -182,7 +182,7 @@ impl<'a> Judge<'a> {
             Kind::Request(servers) => {
                 format!("{}, key from {}", servers.model, servers.key_variable)
             }
-            Kind::Node(stepper, _) => stepper.servers.model.to_string(),
+            Kind::Node(stepper, _) => stepper.servers.usual.to_string(),
         }
     }
 

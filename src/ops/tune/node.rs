@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::engine::Controls;
 use crate::ops::record::{Answers, Halt, Relay, Scribe};
-use crate::ops::replay::{Divergence, PROTOCOL, Question, StepCommand, Stepper};
+use crate::ops::replay::{Divergence, PROTOCOL, Question, Stepper};
 use crate::run::{Round, Run, Step};
 use crate::services::proxy::Proxy;
 use crate::store::SeenCall;
@@ -32,12 +32,8 @@ pub(super) async fn run_node(
         .node
         .as_deref()
         .or(at.map(|at| steps[at].name.as_str()));
-    let is_graph = match &stepper.command {
-        StepCommand::Python { flags, .. } => flags.iter().any(|flag| flag == "--graph"),
-        _ => false,
-    };
     ensure!(
-        node.is_some() || !is_graph,
+        node.is_some() || !stepper.command.is_graph(),
         "name the node that evaluates, as in --node evaluate"
     );
     let state = at
@@ -68,7 +64,7 @@ pub(super) async fn run_node(
         .serve(
             &mut proxy,
             &collector,
-            stepper.command.ask(process, &question),
+            stepper.command.ask(process, &question, &run.path),
         )
         .await;
     calls.extend(collector.0.into_inner());

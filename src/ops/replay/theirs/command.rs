@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use tokio::process::Command;
 
 use crate::ops::record::Servers;
+use crate::ops::record::state_backup::StateBackup;
 use crate::services::process::{Process, shell};
 
 pub const PROTOCOL: u32 = 1;
@@ -61,6 +62,9 @@ pub struct Answer {
     /// What it wrote to stderr.
     #[serde(skip)]
     pub output: String,
+    /// What became of the state files that it wrote.
+    #[serde(skip)]
+    pub set_aside: Option<String>,
 }
 
 impl Answer {
@@ -97,20 +101,38 @@ impl StepCommand {
         command
     }
 
-    pub async fn ask(&self, mut process: Command, question: &Question<'_>) -> Result<Answer> {
+    /// Whether it is a graph, which the adapter gives a checkpointer in memory.
+    pub fn is_graph(&self) -> bool {
+        matches!(self, Self::Python { flags, .. } if flags.iter().any(|flag| flag == "--graph"))
+    }
+
+    /// `run_path` opens the run that the state is from.
+    pub async fn ask(
+        &self,
+        mut process: Command,
+        question: &Question<'_>,
+        run_path: &Path,
+    ) -> Result<Answer> {
+        let mut backup = StateBackup::take(Path::new("."), run_path, !self.is_graph())?;
         let program = process.as_std().get_program().display().to_string();
         let child = Process::spawn(&mut process, false)
             .with_context(|| format!("cannot start {program}; name your Python with --python"))?;
+        backup.watch(&child)?;
         let printed = RefCell::new([Vec::new(), Vec::new()]);
         let hear = |bytes: &[u8], is_error: bool| {
             printed.borrow_mut()[usize::from(is_error)].extend_from_slice(bytes)
         };
         let status = child.run(&serde_json::to_vec(question)?, hear).await?;
         let [stdout, stderr] = printed.into_inner();
-        self.answer(&Output {
+        let set_aside = backup.finish()?;
+        let answer = self.answer(&Output {
             status,
             stdout,
             stderr,
+        })?;
+        Ok(Answer {
+            set_aside,
+            ..answer
         })
     }
 

@@ -27,6 +27,8 @@ const NO_CODE: &str = "these are states that another program saved; name its cod
 
 pub struct Playback {
     followed: Followed,
+    /// The path of the run that was followed first.
+    opened: PathBuf,
     /// Absent where no code is to run.
     stepper: Option<Stepper>,
     /// With a stepper, these states have their secrets. They leave only through [`Self::shown`].
@@ -70,6 +72,7 @@ impl Playback {
         Self {
             recorded: moments(&run),
             start: run.start.as_ref().map(State::value),
+            opened: run.path,
             followed,
             stepper,
             taken: 0,

@@ -81,7 +81,11 @@ impl Playback {
             fork: RefCell::default(),
         };
         let answer = relay
-            .serve(&mut proxy, &notes, stepper.command.ask(process, &question))
+            .serve(
+                &mut proxy,
+                &notes,
+                stepper.command.ask(process, &question, &self.opened),
+            )
             .await;
         let (calls, fork) = (notes.calls.into_inner(), notes.fork.into_inner());
 
@@ -322,7 +326,7 @@ impl Playback {
                 changed.join(", ")
             }
         )];
-        remarks.extend(answer.note);
+        remarks.extend(answer.note.into_iter().chain(answer.set_aside));
         // A node that was named may be this round's again, and then there is nothing
         // to compare with.
         match self
