@@ -1,6 +1,7 @@
 //! What a text is about, and how alike two texts are.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Bound::{Included, Unbounded};
 use std::sync::LazyLock;
 
 use rust_stemmers::{Algorithm, Stemmer};
@@ -87,6 +88,14 @@ impl Terms {
 
     pub fn contains(&self, term: &str) -> bool {
         self.0.contains(term)
+    }
+
+    /// Whether it has `term`, or the doer that the stemmer keeps apart: collector for collect.
+    pub fn has_form_of(&self, term: &str) -> bool {
+        let longer = self.0.range::<str, _>((Included(term), Unbounded));
+        let mut endings = longer.map_while(|form| form.strip_prefix(term));
+        endings
+            .any(|ending| ending.is_empty() || (term.len() > 4 && ["or", "er"].contains(&ending)))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {

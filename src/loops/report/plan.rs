@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::prompts::Brief;
-use super::queries::{fresh, rewords};
+use super::queries::{fresh, rewords, used_in};
 use super::state::State;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
@@ -36,7 +36,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         if gap
             .query
             .as_ref()
-            .is_none_or(|query| plan.used_in(query).is_some())
+            .is_none_or(|query| used_in(state, brief.goal, query, gap.section.as_deref()).is_some())
         {
             unserved.push(gap);
         }
@@ -114,19 +114,14 @@ impl Plan<'_> {
         self.texts().count()
     }
 
-    /// The earlier round that searched for `text`, in these words or others.
-    fn used_in(&self, text: &str) -> Option<u32> {
-        let mut used = self.state.used_queries.iter();
-        used.find(|used| rewords(self.goal, &used.text, text))
-            .map(|used| used.round)
-    }
-
     /// A repeat is listed once, and not sent.
     fn add(&mut self, text: &str, section: Option<String>, gap: Option<u32>) {
         let is_planned = self
             .texts()
             .any(|planned| rewords(self.goal, &planned, text));
-        let result = match self.used_in(text).or(is_planned.then_some(self.round)) {
+        let result = match used_in(self.state, self.goal, text, section.as_deref())
+            .or(is_planned.then_some(self.round))
+        {
             Some(round) => QueryResult::Repeats { round },
             None => QueryResult::Planned,
         };

@@ -2,13 +2,15 @@
 
 use indexmap::IndexMap;
 
-use super::state::State;
+use super::state::{State, UsedQuery};
 use super::topic::{Goal, Section};
 use crate::text::{self, Terms, is_han};
 
 /// Queries that share this much of their terms, the goal's aside, are one query.
 const REWORDING: f64 = 0.75;
 const ON_SECTION: f64 = 0.3;
+/// A section with no more points than this has as good as no evidence.
+const SCANT_POINTS: usize = 2;
 const MAX_HINTS: usize = 24;
 /// Frequent in any prose, and so no lead to anything.
 const FILLER: &str = "used using use able also many often well need needed make even example 可以 \
@@ -21,7 +23,7 @@ pub fn rewords(goal: &str, a: &str, b: &str) -> bool {
 }
 
 /// Queries for `section` that reword none that was used, the most promising first: its title, then
-/// its cues, then words that are frequent in what has been read for it.
+/// [`wider`] ones, then its cues, then words that are frequent in what has been read for it.
 pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
     let section = Section::new(title, &Goal::new(goal));
     let cued = section
@@ -38,15 +40,61 @@ pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
     } else {
         format!("{goal} {title}")
     };
-    let all = [first].into_iter().chain(cued).chain(hinted);
+    let is_new = |query: &String| used_in(state, goal, query, Some(title)).is_none();
+    let all = [first]
+        .into_iter()
+        .chain(wider(state, goal, title))
+        .chain(cued)
+        .chain(hinted);
     all.map(|query| text::one_line(&query))
-        .filter(|query| {
-            !state
-                .used_queries
-                .iter()
-                .any(|used| rewords(goal, &used.text, query))
-        })
+        .filter(is_new)
         .collect()
+}
+
+/// For a section that searching has brought next to nothing for: its title without the goal, which a page
+/// on it need not name, and then each part of the title.
+fn wider(state: &State, goal: &str, title: &str) -> Vec<String> {
+    let section = Section::new(title, &Goal::new(goal));
+    if !is_bare_title(state, goal, title, Some(title)) {
+        return Vec::new();
+    }
+    let split = |word: String| match word.starts_with(is_han) {
+        true => text::terms(&word).into_iter().step_by(2).collect(),
+        false => vec![word],
+    };
+    let parts = text::content_words(&section.remainder)
+        .into_iter()
+        .flat_map(split);
+    let parts = parts.filter(|part| !Terms::of(part).without(&Terms::of(goal)).is_empty());
+    [title.to_owned()]
+        .into_iter()
+        .chain(parts.map(|part| format!("{goal} {part}")))
+        .collect()
+}
+
+/// Whether `query` is the title of a section that lacks evidence, and is to be searched for with
+/// no regard to the goal.
+pub fn is_bare_title(state: &State, goal: &str, query: &str, section: Option<&str>) -> bool {
+    section.is_some_and(|title| {
+        text::one_line(title) == text::one_line(query)
+            && !state.used_queries.is_empty()
+            && state.points_for(title).nth(SCANT_POINTS).is_none()
+            && Section::new(title, &Goal::new(goal)).stands_alone()
+    })
+}
+
+/// The earlier round that searched for `query`, in these words or others.
+pub fn used_in(state: &State, goal: &str, query: &str, section: Option<&str>) -> Option<u32> {
+    let is_bare = is_bare_title(state, goal, query, section);
+    let is_same = |used: &&UsedQuery| match is_bare {
+        true => used.text == query,
+        false => rewords(goal, &used.text, query),
+    };
+    state
+        .used_queries
+        .iter()
+        .find(is_same)
+        .map(|used| used.round)
 }
 
 /// Words that recur in the sentences on `section`, and that no query has tried.
@@ -101,7 +149,6 @@ fn hints(state: &State, goal: &str, title: &str, section: &Section) -> Vec<Strin
 
 #[cfg(test)]
 mod tests {
-    use super::super::state::UsedQuery;
     use super::*;
 
     #[test]

@@ -6,10 +6,11 @@ use futures::future::join_all;
 use indexmap::IndexMap;
 
 use super::duplicates::canonical;
+use super::queries::is_bare_title;
 use super::state::{Candidate, State, UsedQuery};
 use crate::engine::{Context, Done, Halt, Lane};
 use crate::loops::retrieve::{Found, read_page, search};
-use crate::run::{QueryResult, SuspendReason};
+use crate::run::{Query, QueryResult, SuspendReason};
 use crate::services::{Excerpt, Wanted};
 use crate::text::format::plural;
 
@@ -21,9 +22,16 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let read: BTreeMap<_, _> = seen
         .map(|(address, seen)| (address.clone(), seen.passages.clone()))
         .collect();
-    let wanted = |query: &str, read| Wanted {
-        query: query.to_owned(),
-        goal: cx.settings.goal.clone(),
+    let goal = cx.settings.goal.as_str();
+    let subject =
+        |query: &Query| match is_bare_title(state, goal, &query.text, query.section.as_deref()) {
+            true => (query.text.clone(), ""),
+            false => (query.text.clone(), goal),
+        };
+    let subjects = Vec::from_iter(state.queries.iter().map(subject));
+    let wanted = |query: usize, read| Wanted {
+        query: subjects[query].0.clone(),
+        goal: subjects[query].1.to_owned(),
         words: cx.settings.report.passage_words,
         read,
     };
@@ -32,7 +40,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         .collect();
     let searches = sent
         .iter()
-        .map(|i| (cx.lane(), wanted(&state.queries[*i].text, read.clone())))
+        .map(|i| (cx.lane(), wanted(*i, read.clone())))
         .map(async |(mut lane, wanted)| search(&mut lane, &wanted).await);
     let results = join_all(searches.collect::<Vec<_>>()).await;
 
@@ -75,10 +83,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             read.get(&canonical(url))
                 .map(|read| (url.clone(), read.clone())),
         );
-        let queries = candidate
-            .queries
-            .iter()
-            .map(|i| wanted(&state.queries[*i].text, own.clone()));
+        let queries = candidate.queries.iter().map(|i| wanted(*i, own.clone()));
         let queries = queries.collect();
         fetch(cx.lane(), candidate, queries)
     });

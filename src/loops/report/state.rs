@@ -46,7 +46,14 @@ impl State {
 
     /// Whether there is truly nothing to write from, rather than a failure to get at it.
     pub fn has_no_evidence(&self) -> bool {
-        self.docs.is_empty() && self.found.is_empty() && !self.queries.iter().any(has_failed)
+        // Sources that were found and were of no use may have crowded out better ones.
+        let may_find_more = !self.sources.is_empty()
+            && self.used_queries.iter().all(|used| used.round == 1)
+            && self.queries.iter().any(Query::is_sent);
+        self.docs.is_empty()
+            && self.found.is_empty()
+            && !self.queries.iter().any(has_failed)
+            && !may_find_more
     }
 
     /// The notes that serve `section`, with the number of their doc.

@@ -32,6 +32,7 @@ struct Entry {
 
 pub struct Goal {
     pub terms: Terms,
+    words: Words,
     /// The last term of each phrase. In "solid-state batteries" it is what sets them apart from
     /// solid-state drives.
     heads: Terms,
@@ -44,6 +45,7 @@ impl Goal {
             .filter_map(|phrase| text::terms(&phrase).pop());
         Self {
             terms: Terms::of(goal),
+            words: Words::of(goal, &Terms::default()),
             heads: heads.collect(),
         }
     }
@@ -51,11 +53,55 @@ impl Goal {
     pub fn is_named_in(&self, text: &Terms) -> bool {
         self.heads.shared(text) > 0
     }
+
+    /// How much of the goal `text` has, from 0 to 1.
+    pub fn share_in(&self, text: &Terms) -> f64 {
+        self.words.share_in(text)
+    }
+}
+
+/// The words of a short phrase, each as the terms that show it to be in a text.
+///
+/// Chinese has no spaces, and half of its pairs of characters straddle two words. So there each
+/// character counts as half a word, which is shown by either pair that it is part of.
+struct Words(Vec<(f64, Vec<String>)>);
+
+impl Words {
+    /// Without those that `known` shows, unless that leaves none.
+    fn of(phrase: &str, known: &Terms) -> Self {
+        let mut words = Vec::new();
+        for word in text::content_words(phrase) {
+            let terms = text::terms(&word);
+            if word.starts_with(is_han) {
+                let pairs =
+                    |at: usize| terms[at.saturating_sub(1)..terms.len().min(at + 1)].to_vec();
+                words.extend((0..word.chars().count()).map(|at| (0.5, pairs(at))));
+            } else {
+                words.extend(terms.into_iter().map(|term| (1.0, vec![term])));
+            }
+        }
+        let is_new =
+            |(_, terms): &(f64, Vec<String>)| !terms.iter().any(|term| known.contains(term));
+        if words.iter().any(is_new) {
+            words.retain(is_new);
+        }
+        Self(words)
+    }
+
+    fn share_in(&self, text: &Terms) -> f64 {
+        let is_shown = |terms: &[String]| terms.iter().any(|term| text.has_form_of(term));
+        let shown = self.0.iter().filter(|(_, terms)| is_shown(terms));
+        let all: f64 = self.0.iter().map(|(weight, _)| weight).sum();
+        shown.map(|(weight, _)| weight).sum::<f64>() / all.max(f64::MIN_POSITIVE)
+    }
 }
 
 pub struct Section {
     /// The terms of the title that the goal does not have; all of them if it has no others.
     pub terms: Terms,
+    words: Words,
+    /// With those that the goal has too.
+    all_words: Words,
     /// Words that signal its subject where the title does not occur.
     pub cues: Vec<&'static str>,
     cue_terms: Vec<Terms>,
@@ -94,9 +140,19 @@ impl Section {
                 cues.extend(entry.cues.iter().map(String::as_str));
             }
         }
-        let all = Terms::of(if is_introduction { &remainder } else { title });
+        let subject = if is_introduction { &remainder } else { title };
+        let all = Terms::of(subject);
         let own = all.without(&goal.terms);
         Self {
+            words: Words::of(
+                if own.is_empty() && is_introduction {
+                    ""
+                } else {
+                    subject
+                },
+                &goal.terms,
+            ),
+            all_words: Words::of(subject, &Terms::default()),
             terms: if own.is_empty() && !is_introduction {
                 all
             } else {
@@ -111,15 +167,44 @@ impl Section {
         }
     }
 
-    /// Whether `text` has the whole title, where that is too particular to occur by chance.
-    pub fn is_named_in(&self, text: &Terms) -> bool {
-        self.remainder_terms.iter().count() > 1 && self.terms.share_in(text) == 1.0
+    /// How much of the title `text` has, the goal's words aside, from 0 to 1.
+    pub fn share_in(&self, text: &Terms) -> f64 {
+        self.words.share_in(text)
     }
 
-    /// Whether `heading` has the whole title. A usual one does not count: any subject has its risks.
-    pub fn is_subject_of(&self, heading: &Terms) -> bool {
+    /// Whether the title says what it is about without the goal. Any subject has its risks.
+    pub fn stands_alone(&self) -> bool {
         !self.remainder_terms.without(&STOCK_HEADINGS).is_empty()
-            && self.terms.share_in(heading) == 1.0
+    }
+
+    /// Whether `text` has the whole title, where that is too particular to occur by chance.
+    pub fn is_named_in(&self, text: &Terms) -> bool {
+        self.remainder_terms.iter().count() > 1
+            && self.terms.share_in(text) == 1.0
+            && self.all_words.share_in(text) == 1.0
+    }
+
+    /// Whether `heading` has the whole title, and that stands alone.
+    pub fn is_subject_of(&self, heading: &Terms) -> bool {
+        self.stands_alone() && self.share_in(heading) == 1.0
+    }
+
+    /// Whether a sentence and its heading each have half of the title, as "Setting up a standby"
+    /// has of "Standby setup".
+    pub fn is_reworded_in(&self, heading: &Terms, sentence: &Terms) -> bool {
+        self.stands_alone()
+            && self.cues.is_empty()
+            && [heading, sentence]
+                .iter()
+                .all(|text| self.share_in(text) >= 0.5)
+    }
+
+    /// Whether `text` has the first word of the title, which in a compound is the telling one.
+    pub fn opens_in(&self, text: &Terms) -> bool {
+        self.words
+            .0
+            .first()
+            .is_some_and(|(_, terms)| terms.iter().any(|term| text.has_form_of(term)))
     }
 
     /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs of
@@ -142,7 +227,7 @@ impl Section {
         } else {
             self.remainder_terms.share_in(text)
         };
-        (0.7 * self.terms.share_in(text).powf(1.5) + 0.3 * cues.min(2) as f64 * rest).min(1.0)
+        (0.7 * self.share_in(text).powf(1.5) + 0.3 * cues.min(2) as f64 * rest).min(1.0)
     }
 }
 

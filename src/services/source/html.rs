@@ -176,13 +176,13 @@ impl Walker {
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
                 self.end_paragraph();
                 self.prefix.clear();
-                let heading = plain::unwrap(&node.text());
+                let heading = title_of(node);
                 let is_aside = ASIDES.contains(&heading.to_lowercase().as_str());
                 return self
                     .blocks
                     .extend((!is_aside).then_some(Block::Heading(heading)));
             }
-            "dt" => return self.prefix = plain::unwrap(&node.text()) + ": ",
+            "dt" => return self.prefix = title_of(node) + ": ",
             "pre" => return self.blocks.push(Block::code(&node.text())),
             "li" => self.prefix = BULLET.to_owned(),
             "br" => self.text.push('\n'),
@@ -211,6 +211,11 @@ impl Walker {
                 .push(Block::Paragraph(std::mem::take(&mut self.prefix) + &line));
         }
     }
+}
+
+/// The text of a heading or a term, without the sign of its permalink.
+fn title_of(node: &NodeRef) -> String {
+    plain::unwrap(&node.text().replace('¶', ""))
 }
 
 #[cfg(test)]

@@ -1,7 +1,11 @@
-//! Plain text, whose lines may have been wrapped.
+//! Plain text, whose lines may have been wrapped, and which may be reStructuredText.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::Block;
-use crate::text::{self, is_han};
+use crate::text::{self, is_han, pattern};
 
 const MAX_TITLE_CELLS: usize = 100;
 /// Marks an entry of a printed table of contents.
@@ -13,9 +17,7 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
     let paragraphs = lines
         .split(|line| line.trim().is_empty())
         .filter(|lines| !lines.is_empty() && !lines.iter().any(|line| line.contains(DOT_LEADER)));
-    let mut blocks: Vec<_> = paragraphs
-        .map(|lines| Block::Paragraph(unwrap(&lines.join("\n"))))
-        .collect();
+    let mut blocks = Vec::from_iter(paragraphs.filter_map(block));
     if let [Block::Paragraph(first), _, ..] = &blocks[..]
         && text::width(first) <= MAX_TITLE_CELLS
         && !first.ends_with(['.', '。'])
@@ -23,6 +25,35 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
         blocks[0] = Block::Heading(first.clone());
     }
     blocks
+}
+
+/// An underlined line is a heading. A directive, such as `.. highlight:: c`, has no prose.
+fn block(lines: &[&str]) -> Option<Block> {
+    let is_rule = |line: &&str| {
+        let line = line.trim();
+        line.len() >= 3
+            && "=-~^*#\""
+                .chars()
+                .any(|mark| line.trim_matches(mark).is_empty())
+    };
+    match lines {
+        [first, ..] if first.trim_start().starts_with(".. ") || first.starts_with(":tocdepth:") => {
+            None
+        }
+        [title, under] if is_rule(under) => Some(Block::Heading(without_roles(title))),
+        [over, title, under] if is_rule(over) && is_rule(under) => {
+            Some(Block::Heading(without_roles(title)))
+        }
+        _ => Some(Block::Paragraph(without_roles(&lines.join("\n")))),
+    }
+}
+
+/// On one line, with the text of each role such as :term:`garbage collection`.
+fn without_roles(text: &str) -> String {
+    static ROLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?::[a-z]+)+:`[~!]?([^`<]+?)(?: <[^`>]+>)?`|``([^`]+)``|`([^`<]+) <[^`>]+>`__?")
+    });
+    ROLE.replace_all(&unwrap(text), "$1$2$3").into_owned()
 }
 
 /// `text` on one line.

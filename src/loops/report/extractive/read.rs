@@ -24,6 +24,8 @@ struct Pick {
     merit: f64,
     /// Its heading or its source's title has the whole title of its section.
     is_devoted: bool,
+    /// It has the title of its section itself, or the telling part of it.
+    is_named: bool,
 }
 
 pub fn read(reading: &Reading) -> Value {
@@ -33,12 +35,16 @@ pub fn read(reading: &Reading) -> Value {
         .iter()
         .flat_map(|passage| [&*passage.heading, &*passage.text]);
     let whole = Terms::of(&texts.chain([reading.title]).collect::<Vec<_>>().join("\n"));
-    let goal_share = goal.terms.share_in(&whole);
+    let goal_share = goal.share_in(&whole);
     let is_on_goal = goal.is_named_in(&whole) && goal_share >= MIN_GOAL_SHARE;
 
     let mut picks = candidates(reading, &goal);
-    // A manual's page on TOAST serves that section without ever saying "storage internals".
-    picks.retain(|pick| is_on_goal || (pick.is_devoted && goal_share > 0.0));
+    // A manual's page on TOAST serves that section without ever saying "storage internals". On the
+    // web, though, a page with no word of the goal is likely to be on something else of that name.
+    let is_at_hand = goal_share > 0.0 || !reading.url.contains("://");
+    picks.retain(|pick| {
+        is_on_goal || (pick.is_devoted && is_at_hand) || (pick.is_named && goal_share > 0.0)
+    });
     picks.sort_by(|a, b| b.merit.total_cmp(&a.merit));
     let conclusion = picks
         .first()
@@ -109,7 +115,10 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                 false => HEADING_WEIGHT * section.affinity(&heading),
             };
             let fit = |section: &Section| {
-                let least = MIN_AFFINITY * f64::from(section.has_keyword_in(&terms));
+                let least = MIN_AFFINITY
+                    * f64::from(
+                        section.has_keyword_in(&terms) || section.is_reworded_in(&heading, &terms),
+                    );
                 (section.affinity(&terms) + context(section)).max(least)
             };
             let best = sections
@@ -129,11 +138,15 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                         || section.affinity(&terms) >= MIN_AFFINITY
                         || (is_lead
                             && (has_subheading || is_devoted)
-                            && section.terms.share_in(&heading) == 1.0)
+                            && section.share_in(&heading) == 1.0)
                 }
-                false => goal.is_named_in(&terms) && goal.terms.share_in(&terms) >= MIN_GOAL_SHARE,
+                false => goal.is_named_in(&terms) && goal.share_in(&terms) >= MIN_GOAL_SHARE,
             };
-            if is_on_goal || section.is_named_in(&terms) {
+            let is_named = section.is_named_in(&terms)
+                || (section.is_reworded_in(&heading, &terms)
+                    && section.opens_in(&heading)
+                    && section.opens_in(&terms));
+            if is_on_goal || is_named {
                 let lead = 0.25 * f64::from(is_lead) + 0.2 * f64::from(opens_heading);
                 let merit = merit(&text, &terms, goal, section) + context(section) + lead;
                 picks.push(Pick {
@@ -141,6 +154,7 @@ fn candidates(reading: &Reading, goal: &Goal) -> Vec<Pick> {
                     section: index,
                     merit,
                     is_devoted,
+                    is_named,
                 });
             }
         }
