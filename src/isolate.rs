@@ -12,15 +12,21 @@ use serde::de::DeserializeOwned;
 
 /// The first argument of a helper process. The second names its job.
 pub const HELPER_FLAG: &str = "--internal-helper";
-const MAX_MEMORY_MB: usize = 768;
 const MAX_ANSWER_MB: usize = 100;
-const MAX_SECONDS: u32 = 120;
 const CHECKS_PER_SECOND: u32 = 200;
 const OUT_OF_MEMORY: i32 = 70;
 const OUT_OF_TIME: i32 = 71;
 
+/// A kind of work, and the most that one request of it may take.
+#[derive(Clone, Copy)]
+pub struct Job {
+    pub name: &'static str,
+    pub megabytes: usize,
+    pub seconds: u32,
+}
+
 /// A process that answers one request after another.
-pub struct Isolated(Child);
+pub struct Isolated(Child, Job);
 
 /// This executable as the helper for `job`, reading a pipe. Ctrl-C does not reach it, so it ends
 /// when that pipe closes.
@@ -38,9 +44,9 @@ pub fn helper(job: &str) -> io::Result<Command> {
 }
 
 impl Isolated {
-    pub fn start(job: &str) -> Result<Self> {
-        let child = helper(job).and_then(|mut command| command.spawn());
-        child.map(Self).context("cannot start a second process")
+    pub fn start(job: Job) -> Result<Self> {
+        let child = helper(job.name).and_then(|mut command| command.spawn());
+        Ok(Self(child.context("cannot start a second process")?, job))
     }
 
     /// The inner error is the job's own. After the outer one, the process is gone.
@@ -50,8 +56,10 @@ impl Isolated {
         match write_frame(input, request).and_then(|()| read_frame(output)) {
             Ok(answer) => Ok(serde_json::from_slice(&answer)?),
             Err(_) => match self.0.wait()?.code() {
-                Some(OUT_OF_MEMORY) => bail!("it takes more than {MAX_MEMORY_MB} MB of memory"),
-                Some(OUT_OF_TIME) => bail!("it takes more than {MAX_SECONDS} s"),
+                Some(OUT_OF_MEMORY) => {
+                    bail!("it takes more than {} MB of memory", self.1.megabytes)
+                }
+                Some(OUT_OF_TIME) => bail!("it takes more than {} s", self.1.seconds),
                 _ => bail!("its size, encoding or structure is not supported"),
             },
         }
@@ -65,21 +73,21 @@ impl Drop for Isolated {
 }
 
 /// The helper's side: answers each request with `work`, until there are no more.
-pub fn serve<T: Serialize>(work: impl Fn(&[u8]) -> Result<T>) -> Result<()> {
+pub fn serve<T: Serialize>(job: Job, work: impl Fn(&[u8]) -> Result<T>) -> Result<()> {
     /// How often the current request has been checked on, plus one; 0 between requests.
     static CHECKS: AtomicU32 = AtomicU32::new(0);
-    let watchdog = std::thread::spawn(|| {
+    let watchdog = std::thread::spawn(move || {
         loop {
             let count = |checks| (checks > 0).then_some(checks + 1);
             match CHECKS.fetch_update(Ordering::SeqCst, Ordering::SeqCst, count) {
                 Err(_) => std::thread::park(),
-                Ok(checks) if checks > MAX_SECONDS * CHECKS_PER_SECOND => {
+                Ok(checks) if checks > job.seconds * CHECKS_PER_SECOND => {
                     std::process::exit(OUT_OF_TIME)
                 }
                 Ok(_) => std::thread::sleep(Duration::from_secs(1) / CHECKS_PER_SECOND),
             }
             let used = memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
-            if used >> 20 > MAX_MEMORY_MB {
+            if used >> 20 > job.megabytes {
                 std::process::exit(OUT_OF_MEMORY);
             }
         }

@@ -16,8 +16,8 @@ pub fn run() -> Option<Result<()>> {
 
 fn serve(job: &str) -> Result<()> {
     match job {
-        pdf::JOB => pdf::serve(),
-        template::JOB => template::serve(),
+        _ if job == pdf::JOB.name => pdf::serve(),
+        _ if job == template::JOB.name => template::serve(),
         state_backup::JOB => state_backup::serve(),
         _ => bail!("there is no job {job}"),
     }

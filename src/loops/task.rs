@@ -241,7 +241,7 @@ fn understand<T: Task>(
             return Err(CUT_OFF.to_owned());
         }
         true => answer::object(text)?,
-        false if is_looping(text) => return Err(LOOPING.to_owned()),
+        false if is_looping(text) && !is_cut_off => return Err(LOOPING.to_owned()),
         false => (Value::Null, None),
     };
     Ok((

@@ -1,7 +1,7 @@
 //! Prompt templates. Goals and sources only ever enter as values, so they cannot steer one.
 //!
-//! The template engine has no bound on memory, and a recording brings its own templates. So only
-//! those that are built in run in this process.
+//! The template engine's count of operations misses a list that doubles, and a recording brings
+//! its own templates. So only those that are built in run in this process.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -13,9 +13,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::{Settings, nearest};
-use crate::isolate::{self, Isolated};
+use crate::isolate::{self, Isolated, Job};
 
-pub const JOB: &str = "template";
+pub const JOB: Job = Job {
+    name: "template",
+    megabytes: 256,
+    seconds: 5,
+};
 const MAX_OPERATIONS: u64 = 1_000_000;
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +91,9 @@ fn submit(key: &str, template: &str, work: Work) -> Result<String> {
 
 /// The helper process's side.
 pub fn serve() -> Result<()> {
-    isolate::serve(|request| serde_json::from_slice::<Request>(request)?.perform())
+    isolate::serve(JOB, |request| {
+        serde_json::from_slice::<Request>(request)?.perform()
+    })
 }
 
 impl Request {

@@ -290,6 +290,7 @@ impl Index {
         // Terms are letters and digits alone, so quotes keep them from being read as operators.
         let any = terms
             .iter()
+            .flat_map(Terms::forms_of)
             .map(|term| format!("\"{term}\""))
             .collect::<Vec<_>>()
             .join(" OR ");

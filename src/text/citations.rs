@@ -7,7 +7,7 @@ use super::markdown;
 
 /// Longer spans, such as `[2020-2030]`, are prose.
 const MAX_SPAN: u32 = 9;
-const MAX_MARK_BYTES: usize = 120;
+pub(super) const MAX_MARK_BYTES: usize = 120;
 const BRACKETS: [(&str, &str); 7] = [
     ("\\[", "\\]"),
     ("[[", "]]"),

@@ -25,11 +25,24 @@ pub fn sentences(text: &str) -> Vec<&str> {
 fn first_end(line: &str) -> usize {
     for (at, stop) in line.match_indices(['.', '!', '?', '。', '！', '？']) {
         let end = line.len() - after_closers(&line[at + stop.len()..]).len();
-        if !stop.is_ascii() || (starts_anew(&line[end..]) && !is_abbreviation(&line[..at])) {
+        if !stop.is_ascii()
+            || (starts_anew(&line[end..]) && !is_abbreviation(&line[..at]) && !is_in_mark(line, at))
+        {
             return end;
         }
     }
     line.len()
+}
+
+/// As the stop of `[1, p. 4]` is.
+fn is_in_mark(line: &str, at: usize) -> bool {
+    let from = line.floor_char_boundary(at.saturating_sub(citations::MAX_MARK_BYTES));
+    let opening = line[from..at]
+        .rfind(['[', '【'])
+        .map(|opens| &line[from + opens..]);
+    opening
+        .and_then(citations::leading)
+        .is_some_and(|(_, rest)| line.len() - rest.len() > at)
 }
 
 fn after_closers(mut rest: &str) -> &str {

@@ -1,7 +1,6 @@
 //! What a text is about, and how alike two texts are.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ops::Bound::{Included, Unbounded};
 use std::sync::LazyLock;
 
 use rust_stemmers::{Algorithm, Stemmer};
@@ -90,12 +89,18 @@ impl Terms {
         self.0.contains(term)
     }
 
-    /// Whether it has `term`, or the doer that the stemmer keeps apart: collector for collect.
+    /// `term`, and the doer that the stemmer keeps apart from it: collect, and collector.
+    pub fn forms_of(term: &str) -> impl Iterator<Item = String> {
+        let endings = if term.len() > 4 && term.is_ascii() {
+            &["", "or", "er"][..]
+        } else {
+            &[""]
+        };
+        endings.iter().map(move |ending| format!("{term}{ending}"))
+    }
+
     pub fn has_form_of(&self, term: &str) -> bool {
-        let longer = self.0.range::<str, _>((Included(term), Unbounded));
-        let mut endings = longer.map_while(|form| form.strip_prefix(term));
-        endings
-            .any(|ending| ending.is_empty() || (term.len() > 4 && ["or", "er"].contains(&ending)))
+        Self::forms_of(term).any(|form| self.contains(&form))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {

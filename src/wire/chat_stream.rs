@@ -31,6 +31,10 @@ impl ChatStream {
     pub fn absorb(&mut self, chunk: &Value) -> String {
         let choice = &chunk["choices"][0];
         let is_whole = choice["message"].is_object() && !choice["delta"].is_object();
+        let is_last = is_whole
+            || choice["finish_reason"]
+                .as_str()
+                .is_some_and(|reason| !reason.is_empty());
         let part = &choice[if is_whole { "message" } else { "delta" }];
         let (content, thoughts) = content_and_thoughts(&part["content"]);
         let named = ["reasoning_content", "reasoning"]
@@ -39,9 +43,9 @@ impl ChatStream {
         let mut brought = String::new();
         if let Some((name, text)) = spellings.find(|(_, text)| !text.is_empty()) {
             self.completion.reasoning.field = (name != "reasoning_content").then(|| name.into());
-            brought += self.reasoning.push(text, is_whole);
+            brought += self.reasoning.push(text, is_whole, is_last);
         }
-        brought += self.content.push(&content, is_whole);
+        brought += self.content.push(&content, is_whole, is_last);
         let calls = part["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
         if is_whole && !calls.is_empty() {
             self.tool_calls = ToolCalls::default();
@@ -141,7 +145,7 @@ struct Deltas {
 
 impl Deltas {
     /// Returns the part of `piece` that is new.
-    fn push<'a>(&mut self, piece: &'a str, is_whole: bool) -> &'a str {
+    fn push<'a>(&mut self, piece: &'a str, is_whole: bool, is_last: bool) -> &'a str {
         if piece.is_empty() {
             return piece;
         }
@@ -149,6 +153,8 @@ impl Deltas {
         self.growing = (self.text.is_empty() || repeated.is_some()).then(|| piece.to_owned());
         self.growths += usize::from(repeated.as_ref().is_some_and(|last| last != piece));
         let old = match repeated {
+            // A model may well say the same again, unless that is all of its last chunk.
+            Some(last) if last == piece && self.growths == 0 && !is_last => None,
             // Two short pieces, such as "1" and "12", prove nothing until a third grows too.
             Some(last) if self.growths > 1 => Some(last.len()),
             _ if is_whole || self.text.len() >= TELLING_BYTES => {
@@ -235,6 +241,10 @@ mod tests {
             (&["Ti", "des", " turn"][..], "Tides turn"),
             (&["1", "12", " m"], "112 m"),
             (&["#", "#", "#", " Tides"], "### Tides"),
+            (
+                &["Tides turn. ", "Tides turn. "],
+                "Tides turn. Tides turn. ",
+            ),
             (&["-", "-", "--", "x"], "----x"),
             (&["T", "Ti", "Tid", "Tide", "Tide"], "Tide"),
             (&["潮", "潮汐", "潮汐发电"], "潮汐发电"),

@@ -239,3 +239,54 @@ fn with_no_evidence_nothing_is_written() {
             .exists()
     );
 }
+
+#[test]
+fn a_section_finds_its_page_though_that_never_names_the_goal() {
+    for (goal, crowd, sections, page, quoted) in [
+        (
+            "Harbour engineering",
+            "Harbour engineering at pier N costs N million a year. Harbour engineering crews sort garbage at pier N. Harbour engineering has a collection of N cranes.",
+            ["Costs", "Garbage collection"],
+            ".. _gc:\n\n:mod:`gc` --- Garbage collector\n===\n\nThe garbage collector frees unreachable cycles every 700 allocations.",
+            "The garbage collector frees",
+        ),
+        (
+            "港口工程",
+            "港口工程在N号码头的成本是每年N百万元人民币。港口工程的N号码头有外来物种入侵。",
+            ["成本", "入侵检测"],
+            "网络入侵检测\n====\n\n发现入侵之后，监听程序会在三十秒以内向管理员发出警报。",
+            "发现入侵之后",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        for pier in 1..9 {
+            sandbox.write(
+                &format!("notes/{pier}.md"),
+                &format!(
+                    "# {goal} {pier}\n\n{}",
+                    crowd.replace('N', &pier.to_string())
+                ),
+            );
+        }
+        sandbox.write("notes/page.rst", page);
+        let outline = format!("report.sections={sections:?}");
+        let run = sandbox
+            .with(
+                &["run", goal, "--sources", "notes"],
+                &[&outline, "rules.penalty=90"],
+            )
+            .run();
+        let rounds = run["rounds"].as_array().unwrap();
+        assert!(
+            rounds
+                .iter()
+                .any(|round| round["report"].to_string().contains(quoted)),
+            "{run}"
+        );
+        assert!(
+            rounds
+                .iter()
+                .all(|round| round["score"].as_f64() >= Some(0.0))
+        );
+    }
+}

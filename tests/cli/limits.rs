@@ -178,3 +178,72 @@ async fn a_page_that_is_too_large_or_too_deep_gives_way_to_its_snippet() {
             .says("only the snippet");
     }
 }
+
+#[test]
+fn a_template_that_doubles_a_value_is_stopped() {
+    for doubled in ["text.a ~ text.a", "[text.a, text.a]"] {
+        let template = "{% set text = namespace(a='ab') %}{% for _ in range(40) %}\
+                        {% set text.a = DOUBLED %}{% endfor %}{{ text.a | string | length }}";
+        let setting = format!("prompts.plan={}", template.replace("DOUBLED", doubled));
+        let run = Sandbox::new().after(CAPS, &["demo", "--set", &setting]);
+        run.exits(2).says("`prompts.plan`").says("takes more than");
+    }
+}
+
+#[test]
+fn a_pdf_that_unpacks_without_end_is_skipped_by_name() {
+    use std::io::Write;
+    let pack = |bytes: &[u8]| {
+        let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    };
+    let stream = pack(&pack(&vec![b' '; 4 << 20]));
+    let head = format!(
+        "<</Filter[/FlateDecode/FlateDecode]/Length {}>>\nstream\n",
+        stream.len()
+    );
+    let page = format!(
+        "<</Type/Page/Parent 2 0 R/Resources<<>>/MediaBox[0 0 9 9]/Contents[{}]>>",
+        "4 0 R ".repeat(2000)
+    );
+    let objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>".to_vec(),
+        b"<</Type/Pages/Kids[3 0 R]/Count 1>>".to_vec(),
+        page.into_bytes(),
+        [head.as_bytes(), &stream, b"\nendstream"].concat(),
+    ];
+    let (mut pdf, mut table) = (
+        b"%PDF-1.7\n".to_vec(),
+        "xref\n0 5\n0000000000 65535 f \n".to_owned(),
+    );
+    for (number, object) in (1..).zip(objects) {
+        table += &format!("{:010} 00000 n \n", pdf.len());
+        pdf.extend(
+            [
+                format!("{number} 0 obj\n").as_bytes(),
+                &object,
+                b"\nendobj\n",
+            ]
+            .concat(),
+        );
+    }
+    let end = format!(
+        "{table}trailer\n<</Size 5/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n",
+        pdf.len()
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("sources/small.txt", "Tides rise.");
+    std::fs::write(
+        sandbox.path("sources/big.pdf"),
+        [pdf, end.into_bytes()].concat(),
+    )
+    .unwrap();
+    let run = sandbox.after(
+        "ulimit -d 4000000",
+        &["run", "Tides", "--sources", "sources"],
+    );
+    run.exits(1)
+        .says("big.pdf")
+        .says("more than 768 MB of memory");
+}

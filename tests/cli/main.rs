@@ -19,6 +19,8 @@ mod langgraph;
 mod limits;
 mod mock;
 mod model;
+#[cfg(unix)]
+mod privacy;
 mod properties;
 #[cfg(unix)]
 mod python;
@@ -27,6 +29,8 @@ mod real_servers;
 mod record;
 mod replay;
 mod sandbox;
+#[cfg(unix)]
+mod saved_states;
 mod states;
 mod suspension;
 #[cfg(unix)]

@@ -177,3 +177,11 @@ pub fn real(status: u16, name: &str) -> Option<ResponseTemplate> {
             .insert_header("retry-after", "0"),
     )
 }
+
+/// A stream of one chunk for each of `deltas`, and then one with `finish_reason`.
+pub fn deltas(deltas: &[Value], finish_reason: &str) -> Option<ResponseTemplate> {
+    let choices = deltas.iter().map(|delta| json!({ "delta": delta }));
+    let choices = choices.chain([json!({ "delta": {}, "finish_reason": finish_reason })]);
+    let events = choices.map(|choice| format!("data: {}\n\n", json!({ "choices": [choice] })));
+    Some(ResponseTemplate::new(200).set_body_raw(String::from_iter(events), "text/event-stream"))
+}

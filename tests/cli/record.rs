@@ -37,10 +37,20 @@ fn client() {
     .to_string();
     let mut server = std::net::TcpStream::connect(("127.0.0.1", base.port().unwrap())).unwrap();
     let (path, length) = (base.path(), body.len());
-    let head = format!("Authorization: Bearer {KEY}\r\nContent-Length: {length}");
+    let given = |name, default: &str| {
+        std::env::var(name)
+            .ok()
+            .filter(|value| !value.is_empty())
+            .unwrap_or(default.to_owned())
+    };
+    let (key, endpoint) = (
+        given("ASK_KEY", KEY),
+        given("ASK_PATH", "/chat/completions"),
+    );
+    let head = format!("Authorization: Bearer {key}\r\nContent-Length: {length}");
     write!(
         server,
-        "POST {path}/chat/completions HTTP/1.0\r\n{head}\r\n\r\n{body}"
+        "POST {path}{endpoint} HTTP/1.0\r\n{head}\r\n\r\n{body}"
     )
     .unwrap();
     let mut reply = String::new();

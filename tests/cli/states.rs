@@ -326,3 +326,17 @@ fn a_number_in_a_folder_s_name_is_a_round_only_if_its_files_are_single_rounds() 
         assert_eq!(rounds, vec![[1, 2]; count], "{path}");
     }
 }
+
+#[test]
+fn a_saved_message_gives_its_text_blocks_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    let draft = json!([{ "type": "reasoning", "reasoning": "Hm." }, { "type": "text", "text": "Tides turn." }]);
+    let call = json!([{ "type": "tool_use", "id": "a", "name": "search", "input": {} }]);
+    let messages = [draft, call].map(|content| json!({ "role": "assistant", "content": content }));
+    sandbox.write(
+        "round1.json",
+        &json!({ "score": 70, "messages": messages }).to_string(),
+    );
+    let run = sandbox.with(&["show", "round1.json"], &[]).exits(0).run();
+    assert_eq!(run["rounds"][0]["report"], "Tides turn.");
+}

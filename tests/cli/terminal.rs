@@ -23,6 +23,10 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+        Self::of(BINARY, sandbox, args)
+    }
+
+    fn of(program: &str, sandbox: &Sandbox, args: &[&str]) -> Self {
         let pty = native_pty_system()
             .openpty(PtySize {
                 rows: 36,
@@ -30,7 +34,7 @@ impl Terminal {
                 ..PtySize::default()
             })
             .unwrap();
-        let mut command = CommandBuilder::new(BINARY);
+        let mut command = CommandBuilder::new(program);
         command.args(args);
         command.cwd(sandbox.path(""));
         command.env_clear();
@@ -521,4 +525,41 @@ async fn a_wait_is_counted_down_and_quitting_ends_it() {
         .see("429")
         .press("q")
         .exits(130);
+}
+
+#[test]
+fn ctrl_z_goes_to_the_shell_and_fg_comes_back_even_from_a_dialog() {
+    let script = r#""$0" "$1"; echo at the prompt; read line; fg"#;
+    let run = repository("snapshots/examples/demo");
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::of("/bin/sh", &sandbox, &["-mc", script, BINARY, &run]);
+    terminal
+        .see("Rounds")
+        .press("/kelp")
+        .see("kelp")
+        .press("\x1a")
+        .see("at the prompt");
+    assert!(!terminal.parser.screen().alternate_screen());
+    terminal
+        .press("\n")
+        .see("Rounds")
+        .see("kelp")
+        .press("\x03")
+        .exits(0);
+}
+
+#[test]
+fn a_dumb_terminal_gets_no_escape_sequence() {
+    let mut sandbox = Sandbox::new();
+    sandbox.env.push(("TERM", "dumb".to_owned()));
+    let run = repository("snapshots/examples/stalled");
+    for (args, code) in [(&["demo"][..], 0), (&["doctor", &run], 1), (&[&run], 2)] {
+        let mut terminal = Terminal::start(&sandbox, args);
+        terminal.exits(code);
+        assert!(
+            !terminal.raw.is_empty() && !terminal.raw.contains('\x1b'),
+            "{}",
+            terminal.raw
+        );
+    }
 }

@@ -3,9 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::{Block, plain};
-use crate::isolate::{self, Isolated};
+use crate::isolate::{self, Isolated, Job};
 
-pub const JOB: &str = "pdf";
+pub const JOB: Job = Job {
+    name: "pdf",
+    megabytes: 768,
+    seconds: 120,
+};
 
 pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>> {
     let text = Isolated::start(JOB)?.ask::<String>(bytes);
@@ -21,5 +25,5 @@ pub(super) fn blocks(bytes: &[u8]) -> Result<Vec<Block>> {
 
 /// The helper process's side.
 pub fn serve() -> Result<()> {
-    isolate::serve(|bytes| Ok(pdf_extract::extract_text_from_mem(bytes)?))
+    isolate::serve(JOB, |bytes| Ok(pdf_extract::extract_text_from_mem(bytes)?))
 }

@@ -3,8 +3,10 @@
 mod envelopes;
 mod refusals;
 mod reports;
+mod sections;
 mod sources;
 mod streams;
+mod vendors;
 mod verdicts;
 
 const ONE_ROUND: [&str; 2] = ["stop.max_rounds=1", "stop.streak=1"];

@@ -25,7 +25,7 @@ echo '</testsuite>' >> junit.xml
 exit $code
 "#;
 
-fn edit(file: &str, find: &str, replace: &str) -> Option<ResponseTemplate> {
+pub fn edit(file: &str, find: &str, replace: &str) -> Option<ResponseTemplate> {
     let edits = json!([{ "file": file, "find": find, "replace": replace }]);
     say(
         &json!({ "class": "logic", "cause": "A wrong value.", "edits": edits, "read": [] })

@@ -3,7 +3,10 @@
 mod agent;
 mod batch;
 mod fix;
+mod fix_evidence;
+mod fix_secrets;
 mod sub_loops;
+mod turns;
 mod waiting;
 
 use serde_json::{Value, json};

@@ -1,0 +1,107 @@
+//! Who can read our files, and which server gets a program's key.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer};
+
+use crate::record::{Program, completion};
+use crate::sandbox::Sandbox;
+
+#[test]
+fn all_that_a_run_leaves_is_its_owner_s_alone_and_saved_settings_keep_their_mode() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "notes/a.md",
+        "# Tides\n\nThe tides market grew by 12% in the year 2024.",
+    );
+    sandbox.write("loop.toml", "goal = 'Tides'\nsearch.folder = 'notes'\n");
+    fs::set_permissions(sandbox.path("loop.toml"), Permissions::from_mode(0o640)).unwrap();
+    sandbox.after("umask 0", &["run"]).exits(1);
+    let run = sandbox.only_run();
+    sandbox
+        .after("umask 0", &["tune", &run, "--label", "50"])
+        .exits(0);
+    sandbox
+        .after(
+            "umask 0",
+            &["tune", &run, "--set", "stop.threshold=70", "--save"],
+        )
+        .exits(0);
+    let mode = |path: &str| sandbox.path(path).metadata().unwrap().permissions().mode() & 0o777;
+    for (path, expected) in [
+        (run.as_str(), 0o700),
+        (&format!("{run}/journal.jsonl"), 0o600),
+        (&format!("{run}/report.md"), 0o600),
+        ("snapshots/judge-notes.jsonl", 0o600),
+        ("loop.toml", 0o640),
+    ] {
+        assert_eq!(mode(path), expected, "{path}");
+    }
+    #[cfg(target_os = "linux")]
+    assert_eq!(mode("home/.cache/loopscope"), 0o700);
+}
+
+#[tokio::test]
+async fn a_key_goes_to_the_server_that_the_program_would_have_used_and_to_no_other() {
+    let key = "made-up-key-of-some-vendor";
+    let azure = "/deployments/m/chat/completions?api-version=1";
+    // The variable that the program reads, its path, what the user has set, and who gets the key.
+    for (read, path, set, reached) in [
+        (
+            "OPENAI_BASE_URL",
+            azure,
+            &["AZURE_OPENAI_ENDPOINT", "OPENAI_API_BASE"][..],
+            Some(0),
+        ),
+        (
+            "OPENAI_BASE_URL",
+            "",
+            &["OPENAI_BASE_URL", "loop.toml"],
+            Some(0),
+        ),
+        (
+            "OPENAI_API_BASE",
+            "",
+            &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+            Some(1),
+        ),
+        ("OPENAI_BASE_URL", "", &["loop.toml"], None),
+    ] {
+        let script =
+            format!("export OPENAI_BASE_URL=${read} ASK_PATH='{path}' ASK_KEY={key}; ask hello");
+        let mut program = Program::new(&script).await;
+        program
+            .sandbox
+            .env
+            .retain(|(name, _)| *name != "OPENAI_BASE_URL");
+        let mut servers = Vec::new();
+        for place in set {
+            let server = MockServer::builder().start().await;
+            Mock::given(any())
+                .respond_with(completion("Hi"))
+                .mount(&server)
+                .await;
+            match *place {
+                "loop.toml" => program.sandbox.write(
+                    place,
+                    &format!("models.worker.base_url = '{}'", server.uri()),
+                ),
+                variable => program.sandbox.env.push((variable, server.uri())),
+            }
+            servers.push(server);
+        }
+        let recorded = program
+            .record(&[])
+            .exits(if reached.is_some() { 0 } else { 2 });
+        assert_eq!(
+            recorded.stderr.contains("--base-url URL"),
+            reached.is_none()
+        );
+        for (at, server) in servers.iter().enumerate() {
+            let requests = server.received_requests().await.unwrap();
+            assert_eq!(requests.len(), usize::from(reached == Some(at)), "{set:?}");
+        }
+    }
+}
