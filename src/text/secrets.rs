@@ -9,6 +9,8 @@ use serde_json::Value;
 use super::pattern;
 
 pub const HIDDEN: &str = "‹hidden›";
+/// What a replayed program gets in place of a credential. It must fit in a header.
+pub const STAND_IN: &str = "hidden-by-loopscope";
 
 /// Names that mean a secret wherever they stand.
 const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
@@ -132,6 +134,33 @@ fn shapes() -> &'static Regex {
         pattern(&shapes.join("|"))
     });
     &SECRET
+}
+
+/// Puts [`STAND_IN`] for each credential that a JSON reply hands out, and returns those.
+pub fn take_issued(reply: &mut Value) -> Vec<String> {
+    let is_issued = |name: &str| {
+        let name = name.to_lowercase();
+        // The token of a next page is none.
+        is_name(&name)
+            && !["page", "next", "continu", "cursor"]
+                .iter()
+                .any(|word| name.contains(word))
+    };
+    match reply {
+        Value::Array(items) => items.iter_mut().flat_map(take_issued).collect(),
+        Value::Object(fields) => {
+            let take = |(name, value): (&String, &mut Value)| match value {
+                Value::String(text)
+                    if is_issued(name) && text.len() >= SHORTEST && !text.contains(' ') =>
+                {
+                    vec![std::mem::replace(text, STAND_IN.to_owned())]
+                }
+                other => take_issued(other),
+            };
+            fields.iter_mut().flat_map(take).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// Secrets whose very text is known, so that they are found in any shape.

@@ -105,3 +105,26 @@ async fn a_key_goes_to_the_server_that_the_program_would_have_used_and_to_no_oth
         }
     }
 }
+
+#[tokio::test]
+async fn a_token_that_a_page_hands_out_is_not_saved_and_the_program_still_replays() {
+    let (token, server) = (
+        "made-up-access-token-0000",
+        MockServer::builder().start().await,
+    );
+    let issued = wiremock::ResponseTemplate::new(200)
+        .set_body_json(serde_json::json!({ "access_token": token }));
+    Mock::given(any()).respond_with(issued).mount(&server).await;
+    let script = format!(
+        r#"reply=$(export OPENAI_BASE_URL=$LOOPSCOPE_PAGE_URL ASK_PAGE={} ASK_PATH="?"; ask hello)
+        ask "use $(echo "$reply" | cut -d'"' -f4)""#,
+        server.uri()
+    );
+    let program = Program::new(&script).await;
+    let recording = program.record(&[]).exits(0).run()["path"].take();
+    assert!(!program.sandbox.everything().contains(token));
+    assert!(program.sandbox.everything().contains("use ‹hidden›"));
+    program
+        .record(&["--replay", recording.as_str().unwrap()])
+        .exits(0);
+}

@@ -47,7 +47,10 @@ fn client() {
         given("ASK_KEY", KEY),
         given("ASK_PATH", "/chat/completions"),
     );
-    let head = format!("Authorization: Bearer {key}\r\nContent-Length: {length}");
+    let page = given("ASK_PAGE", "");
+    let head = format!(
+        "x-loopscope-url: {page}\r\nAuthorization: Bearer {key}\r\nContent-Length: {length}"
+    );
     write!(
         server,
         "POST {path}{endpoint} HTTP/1.0\r\n{head}\r\n\r\n{body}"

@@ -262,8 +262,32 @@ impl Wire {
                 .filter(|(_, text)| !text.is_empty())
                 .for_each(|(name, text)| reply[name] = text.into());
         }
-        reply["body"] = body.into();
+        reply["body"] = self
+            .without_issued(asked)
+            .map_or(body, |(mut json, _)| {
+                secrets::each_string(&mut json, &mut |text| {
+                    if text != secrets::STAND_IN {
+                        *text = known.hide_values(text)
+                    }
+                });
+                json.to_string()
+            })
+            .into();
         (reply, usage)
+    }
+
+    /// A reply that hands out credentials, as a token endpoint does, without them; and those.
+    fn without_issued(&self, asked: &Asked) -> Option<(Value, Vec<String>)> {
+        let body = (asked.kind == CallKind::Page).then_some(&self.body)?;
+        let mut json = serde_json::from_slice(body).ok()?;
+        let issued = secrets::take_issued(&mut json);
+        (!issued.is_empty()).then_some((json, issued))
+    }
+
+    /// So that they are hidden wherever the program puts them next.
+    pub fn note_issued(&self, asked: &Asked, known: &mut Known) {
+        let issued = self.without_issued(asked).unwrap_or_default().1;
+        known.add(issued.iter().map(String::as_str));
     }
 
     pub fn failure(&self, known: &Known) -> Option<Failure> {

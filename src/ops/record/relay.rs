@@ -229,7 +229,9 @@ impl<'a> Relay<'a> {
             request: call.request,
             ..SeenCall::inherited(&recorded)
         })?;
-        send_whole(responder, &Wire::from_reply(&recorded.reply)).await;
+        let wire = Wire::from_reply(&recorded.reply);
+        wire.note_issued(&asked, &mut self.secrets.borrow_mut());
+        send_whole(responder, &wire).await;
         Ok(())
     }
 
@@ -272,6 +274,7 @@ impl<'a> Relay<'a> {
         let sent = Instant::now();
         let (mut wire, body) = self.exchange(server, incoming, responder, lane).await;
 
+        wire.note_issued(asked, &mut self.secrets.borrow_mut());
         let (mut reply, usage) = wire.to_reply(asked, &self.secrets.borrow());
         if body.is_unheard() && !*self.is_over.borrow() {
             // The program went on without this reply, and so must a replay.

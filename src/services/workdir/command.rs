@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -97,6 +98,27 @@ impl Workdir {
         })
     }
 
+    /// Puts `copy` before the original, to which an editable install or `PYTHONPATH` would lead.
+    fn python_path(&self, copy: &Path) -> Option<OsString> {
+        let (root, given) = (
+            self.root.canonicalize().ok()?,
+            std::env::var_os("PYTHONPATH"),
+        );
+        let in_copy = |path: PathBuf| {
+            path.strip_prefix(&root)
+                .map_or(path.clone(), |rest| copy.join(rest))
+        };
+        let is_package = ["pyproject.toml", "setup.py"]
+            .iter()
+            .any(|name| copy.join(name).is_file());
+        let sources = Some(copy.join("src"))
+            .filter(|folder| folder.is_dir())
+            .unwrap_or(copy.to_owned());
+        let given = given.iter().flat_map(std::env::split_paths).map(in_copy);
+        let path = std::env::join_paths(given.chain(is_package.then_some(sources)));
+        path.ok().filter(|path| !path.is_empty())
+    }
+
     async fn run_in(&self, folder: &Path, command: &Command) -> Result<Ran> {
         let mut child = match &command.command {
             CommandLine::Shell(line) => shell(line),
@@ -111,6 +133,9 @@ impl Workdir {
         child.current_dir(folder).stdin(Stdio::piped());
         child.env("PWD", folder.canonicalize()?);
         child.envs(command.item.iter().map(|item| ("LOOPSCOPE_ITEM", item)));
+        if let Some(path) = command.copy.as_ref().and_then(|_| self.python_path(folder)) {
+            child.env("PYTHONPATH", path);
+        }
         for variable in &self.key_variables {
             child.env_remove(variable);
         }

@@ -1,6 +1,10 @@
 //! The items of a batch, from JSONL or from CSV as spreadsheets save it.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail, ensure};
+use regex::{Captures, Regex};
 use serde_json::{Deserializer, Map, Value};
 
 use crate::text;
@@ -51,7 +55,7 @@ pub(super) fn parse(bytes: &[u8], name: &str) -> Result<Items> {
 
 fn json(text: &str) -> Result<Vec<Fields>> {
     let mut items = Vec::new();
-    for value in Deserializer::from_str(text).into_iter() {
+    for value in Deserializer::from_str(&with_long_integers_quoted(text)).into_iter() {
         match value.context("it is not valid JSONL")? {
             Value::Array(all) => items.extend(all),
             one => items.push(one),
@@ -62,6 +66,21 @@ fn json(text: &str) -> Result<Vec<Fields>> {
         bare => Fields::from_iter([("text".to_owned(), bare)]),
     };
     Ok(items.into_iter().map(fields).collect())
+}
+
+/// An integer beyond 64 bits, such as an id, would lose digits as a number.
+fn with_long_integers_quoted(json: &str) -> Cow<'_, str> {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#));
+    TOKEN.replace_all(json, |token: &Captures| match &token[0] {
+        long if !long.contains(['"', '.', 'e', 'E'])
+            && long.parse::<i64>().is_err()
+            && long.parse::<u64>().is_err() =>
+        {
+            format!("\"{long}\"")
+        }
+        other => other.to_owned(),
+    })
 }
 
 fn table(text: &str) -> Result<Items> {
@@ -204,6 +223,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_long_integer_keeps_its_digits() {
+        let items = json(r#"{"id": 123456789012345678901234, "n": -5, "x": 1e30}"#).unwrap();
+        let expected = serde_json::json!({ "id": "123456789012345678901234", "n": -5, "x": 1e30 });
+        assert_eq!(Value::from(items[0].clone()), expected);
+    }
     use crate::testing::{jumble, seeded};
 
     fn read(text: &str) -> Value {

@@ -101,3 +101,21 @@ async fn an_edit_applies_across_mixed_line_ends_and_keeps_the_others() {
         "{patch:?}"
     );
 }
+
+#[tokio::test]
+async fn python_imports_the_patched_copy_and_not_the_original() {
+    let model = scripted(vec![edit("src/lib.sh", "level=0", "level=1")]).await;
+    let test =
+        r#"IFS=:; for folder in $PYTHONPATH; do . $folder/lib.sh; [ $level = 1 ] || exit 1; done"#;
+    let mut sandbox = sandbox(
+        &model,
+        &format!("kind = 'fix'\nstop.max_rounds = 1\nfix.test = '{test}'"),
+    );
+    sandbox.write("src/lib.sh", "level=0\n");
+    sandbox.write("pyproject.toml", "");
+    let original = sandbox.path("src").canonicalize().unwrap();
+    sandbox
+        .env
+        .push(("PYTHONPATH", original.display().to_string()));
+    sandbox.with(&["run"], &[]).exits(0);
+}
