@@ -149,6 +149,17 @@ pub fn inner_path(path: &str) -> Option<String> {
         .then(|| parts.join("/"))
 }
 
+#[cfg(unix)]
+pub fn link(target: &Path, at: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, at)
+}
+
+/// Making a link takes a privilege there.
+#[cfg(not(unix))]
+pub fn link(target: &Path, at: &Path) -> io::Result<()> {
+    fs::copy(target, at).map(drop)
+}
+
 /// Names the file, the cause and, where the cause tells it, the remedy.
 pub fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
     let remedy = match error.kind() {

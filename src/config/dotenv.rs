@@ -11,6 +11,8 @@ use crate::text::{self, pattern};
 
 /// Most lines that are passed over before a file is taken for something else.
 const MAX_BAD_LINES: usize = 100;
+/// Most variables that may each refer to the next.
+const MAX_DEPTH: usize = 8;
 
 /// The variables of the nearest `.env` in or above the script's folder, else the current one.
 pub fn dotenv(script: Option<&Path>) -> Vec<(String, String)> {
@@ -45,7 +47,9 @@ fn parse(text: &str) -> Option<EnvMap> {
 /// the file. The library's own substitution would also take the `$word` of a password.
 fn expand(name: &str, variables: &EnvMap, outer: &[&str]) -> Option<String> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^}:]*)(?::-([^}]*))?\}"));
-    let value = variables.get(name).filter(|_| !outer.contains(&name))?;
+    let value = variables
+        .get(name)
+        .filter(|_| !outer.contains(&name) && outer.len() < MAX_DEPTH)?;
     let fill = |found: &Captures| {
         let default = found.get(2).map_or("", |default| default.as_str());
         std::env::var(&found[1])

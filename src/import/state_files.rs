@@ -6,62 +6,83 @@ use std::path::{Path, PathBuf, absolute};
 use super::files::Name;
 use super::langgraph::Database;
 use super::{Origin, Reading, Source};
-use crate::run::Run;
+use crate::run::{FieldRole, Run};
 use crate::store::{ProgramLog, RunFolder};
 
 /// What SQLite keeps beside a database, and needs to open it as it was.
 const DATABASE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-/// The sources of states in and below `root`, and those of the run that opens by `run_path`.
+/// The sources of the run that opens by `run_path`, and those in and below `root` that are plainly
+/// a loop's. In a folder that is kept for the run's states, it takes less to count.
 pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<Origin> {
+    let in_full = |path: &Path| absolute(Path::new(".").join(path)).unwrap_or_default();
+    let mut named = sources_of(run_path);
+    named.extend((!root.is_dir()).then(|| Origin::at(root)));
+    named.retain(|origin| !origin.files().is_empty());
+    let named = BTreeSet::from_iter(
+        named
+            .iter()
+            .map(|origin| Origin::at(&in_full(origin.as_path()))),
+    );
+
+    let mut state_folders =
+        BTreeSet::from_iter(named.iter().map(|origin| origin.place().0.to_owned()));
+    state_folders.remove(&in_full(Path::new(".")));
+    let roots = state_folders.iter().cloned().chain([in_full(root)]);
+    let is_state = |(origin, files): &(Origin, Vec<PathBuf>)| {
+        let name = Name::of(&files[0]);
+        let is_of_rounds = name.round.is_some() || name.pattern.iter().count() > 1;
+        let is_pickle = files[0]
+            .extension()
+            .is_some_and(|ending| ending == "pkl" || ending == "pickle");
+        match state_folders.contains(origin.place().0) {
+            true => is_of_rounds || (is_pickle && name.number.is_some()) || is_judged(origin),
+            false => (is_of_rounds || origin.is_database()) && is_judged(origin),
+        }
+    };
+    let found = roots
+        .flat_map(|root| Origin::all_at(&root))
+        .filter(is_state);
+    Vec::from_iter(found.map(|(origin, _)| origin))
+        .into_iter()
+        .chain(named)
+        .collect()
+}
+
+fn sources_of(run_path: &Path) -> Vec<Origin> {
     let without_key = run_path
         .to_string_lossy()
         .split('#')
         .next()
         .map(PathBuf::from);
-    let (mut named, mut recorded) = (BTreeSet::new(), BTreeSet::new());
-    for path in [Some(run_path.to_owned()), without_key]
-        .into_iter()
-        .flatten()
+    let of_path = |path: PathBuf| match RunFolder::at(&path).map(|folder| ProgramLog::open(&folder))
     {
-        match RunFolder::at(&path).map(|folder| ProgramLog::open(&folder)) {
-            Some(Ok((_, log))) => {
-                recorded.extend(log.states.iter().map(|(facts, _)| facts.source.clone()))
-            }
-            Some(Err(_)) => {}
-            None => drop(named.insert(Origin::around(&path))),
+        Some(Ok((_, log))) => {
+            let sources = BTreeSet::from_iter(log.states.iter().map(|(facts, _)| &facts.source));
+            let origins = sources
+                .into_iter()
+                .map(|source| Origin::at(Path::new(source)));
+            // A recording lists any numbered files that the program wrote.
+            origins.filter(is_judged).collect()
         }
-    }
-    named.extend((!root.is_dir()).then(|| Origin::at(root)));
-    named.retain(|origin| !origin.files().is_empty());
-    // A recording may have come from anyone, so its word alone makes no file a state.
-    let recorded = recorded.iter().map(|source| Origin::at(Path::new(source)));
-    named.extend(recorded.filter(|origin| holds_states(origin, &origin.files(), 1)));
-
-    let in_full = |path: &Path| absolute(Path::new(".").join(path)).ok();
-    let beside = named.iter().map(|origin| origin.place().0);
-    let roots = BTreeSet::from_iter(beside.chain([root]).filter_map(in_full));
-    let found = roots.iter().flat_map(|root| Origin::all_at(root));
-    // A lone file with one score may as well be the program's result, or its cache.
-    let found = found.filter(|(origin, files)| holds_states(origin, files, 2));
-    let named = named
-        .iter()
-        .filter_map(|origin| Some(Origin::at(&in_full(origin.as_path())?)));
-    found.map(|(origin, _)| origin).chain(named).collect()
+        Some(Err(_)) => Vec::new(),
+        None => vec![Origin::around(&path)],
+    };
+    [run_path.to_owned()]
+        .into_iter()
+        .chain(without_key)
+        .flat_map(of_path)
+        .collect()
 }
 
-/// A file that is named after a round counts even if we cannot read it, as a pickle does.
-fn holds_states(origin: &Origin, files: &[PathBuf], least_rounds: usize) -> bool {
-    let is_of_a_round = |file: &PathBuf| {
-        let name = Name::of(file);
-        name.round.is_some() || name.pattern.iter().count() > 1
-    };
-    let has_rounds = || {
-        let source = Source::read(origin.clone(), &Reading::default());
-        let is_enough = |run: &Run| source.is_database() || run.rounds.len() >= least_rounds;
-        source.may_be_a_loop() && source.runs().iter().any(is_enough)
-    };
-    files.iter().any(is_of_a_round) || (!origin.is_markdown() && has_rounds())
+/// Whether it has checkpoints, or rounds with a score or gaps.
+fn is_judged(origin: &Origin) -> bool {
+    let source = Source::read(origin.clone(), &Reading::default());
+    let has_verdict = |run: &Run| !(run.lacks(FieldRole::Score) && run.lacks(FieldRole::Gaps));
+    source
+        .runs()
+        .iter()
+        .any(|run| source.is_database() || has_verdict(run))
 }
 
 impl Origin {
@@ -69,8 +90,13 @@ impl Origin {
         Database::is_at(self.as_path())
     }
 
-    /// Its files, with those that belong to a database.
+    /// Its files, with those that a link leads to and those that belong to a database.
     pub fn files_on_disk(&self) -> Vec<PathBuf> {
+        let files = self.files();
+        let targets = files
+            .iter()
+            .filter(|file| file.is_symlink())
+            .filter_map(|link| link.canonicalize().ok());
         let real = self.as_path().canonicalize().unwrap_or_default();
         let beside = DATABASE_SIDE_FILES.map(|ending| {
             let mut name = real.clone().into_os_string();
@@ -80,6 +106,6 @@ impl Origin {
         let beside = beside
             .into_iter()
             .filter(|file| real.is_file() && file.is_file());
-        self.files().into_iter().chain(beside).collect()
+        files.iter().cloned().chain(targets).chain(beside).collect()
     }
 }

@@ -114,7 +114,7 @@ fn fill_in(key: &str, template: &str, values: &Value) -> Result<String> {
         !text
             .as_ref()
             .is_err_and(|error| error.kind() == ErrorKind::OutOfFuel),
-        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make its loops shorter"
+        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make it simpler"
     );
     Ok(text
         .with_context(|| format!("cannot fill in `{key}`"))?

@@ -8,7 +8,7 @@ use super::markdown;
 /// Longer spans, such as `[2020-2030]`, are prose.
 const MAX_SPAN: u32 = 9;
 pub(super) const MAX_MARK_BYTES: usize = 120;
-const BRACKETS: [(&str, &str); 7] = [
+const BRACKETS: [(&str, &str); 8] = [
     ("\\[", "\\]"),
     ("[[", "]]"),
     ("[", "]"),
@@ -16,8 +16,9 @@ const BRACKETS: [(&str, &str); 7] = [
     ("［", "］"),
     ("〔", "〕"),
     ("<sup>", "</sup>"),
+    ("(Source", ")"),
 ];
-const OPENERS: [char; 6] = ['\\', '[', '【', '［', '〔', '<'];
+const OPENERS: [char; 7] = ['(', '\\', '[', '【', '［', '〔', '<'];
 /// Words that may stand before the number.
 const LABELS: &str = "source sources doc docs document id ref refs reference cite citation web \
                       webpage 来源 资料 文献 文档 引用 参考";
@@ -25,6 +26,8 @@ const LABELS: &str = "source sources doc docs document id ref refs reference cit
 const LOCATORS: &str = "p pp page pages para sec section ch chap chapter fig figure table § 第";
 /// Words that are a variable's name more often than the end of a claim.
 const VARIABLES: &str = "arr array args argv buf list lst nums params vec";
+/// Words that are one in the middle of a clause.
+const COLLECTIONS: &str = "items values rows row cols keys lines parts fields tokens stack grid";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Mark {
@@ -35,11 +38,9 @@ pub struct Mark {
 /// The marks in `text`, outside its code.
 pub fn marks(text: &str) -> Vec<Mark> {
     let all = brackets(text);
-    let is_spaced = |mark: &Mark| text[..mark.range.start].ends_with(' ');
-    let spaces_marks = all.iter().any(is_spaced);
     let mut index_ends = None;
     let is_citation = |mark: &Mark| {
-        let is_index = index_ends == Some(mark.range.start) || is_index(text, mark, spaces_marks);
+        let is_index = index_ends == Some(mark.range.start) || is_index(text, mark);
         index_ends = is_index.then_some(mark.range.end);
         !is_index
     };
@@ -63,9 +64,8 @@ fn brackets(text: &str) -> Vec<Mark> {
 }
 
 /// Whether `mark` is an index, a list or an exponent. Some writers set a citation right against
-/// its word too, so after a plain word it is an index only in the middle of a clause, and in a text
-/// that `spaces_marks` otherwise.
-fn is_index(text: &str, mark: &Mark, spaces_marks: bool) -> bool {
+/// its word too, so the word must look like a variable.
+fn is_index(text: &str, mark: &Mark) -> bool {
     let (before, written, after) = (
         &text[..mark.range.start],
         &text[mark.range.clone()],
@@ -76,12 +76,18 @@ fn is_index(text: &str, mark: &Mark, spaces_marks: bool) -> bool {
     if written.starts_with("<sup>") {
         let unit = word.trim_start_matches(|c: char| c.is_ascii_digit());
         return !written.contains('[')
-            && (word == "10"
+            && ((unit.is_empty() && (1..=2).contains(&word.len()))
                 || ["m", "km", "cm", "mm", "ft"].contains(&unit)
                 || (word.len() == 1 && unit == word));
     }
     if !written.starts_with('[') || written.contains(|c: char| c.is_alphabetic() || c == '^') {
         return false;
+    }
+    // No list of sources has a 0 in it, or one number twice.
+    if mark.docs.len() > 1
+        && (mark.docs.contains(&0) || mark.docs.windows(2).any(|pair| pair[0] == pair[1]))
+    {
+        return true;
     }
     if !word.starts_with(|c: char| c.is_ascii_lowercase() || c == '_') {
         return before.trim_end_matches(' ').ends_with('=')
@@ -101,7 +107,8 @@ fn is_index(text: &str, mark: &Mark, spaces_marks: bool) -> bool {
             .is_some_and(|rest| rest.starts_with(char::is_lowercase))
     };
     let is_used = after.trim_start_matches(' ').starts_with('=') || goes_on_with('.');
-    mark.docs == [0] || (is_name) || is_used || (spaces_marks && goes_on_with(' '))
+    let is_a_plural = COLLECTIONS.split(' ').any(|name| name == word) && goes_on_with(' ');
+    mark.docs == [0] || is_name || is_used || is_a_plural
 }
 
 /// The docs that `text` cites, each once, in order of appearance.
@@ -259,6 +266,10 @@ mod tests {
             ),
             ("It holds 5 kWh[1]. It is 20 km/h[2].", &[1, 2]),
             ("Take x[1], grid[0][2], sys.argv[1] or row_ids[3].", &[]),
+            (
+                "Its output[7] doubled [1], in [0, 1] or 2<sup>32</sup> (Source 4).",
+                &[7, 1, 4],
+            ),
             ("Then items[7] is the last [2].", &[2]),
             ("Set sizes = [8, 16], and cells[3] = 4.", &[]),
             (
@@ -305,7 +316,7 @@ mod tests {
         ) {
             let marks = marks(&text);
             prop_assert!(marks.is_sorted_by(|a, b| a.range.end <= b.range.start));
-            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】', '］', '〕', '>'])));
+            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】', '］', '〕', '>', ')'])));
             prop_assert!(cited(&disarm(&text)).is_empty());
             prop_assert!(addresses(&text).iter().all(|own| own.starts_with("http")));
             prop_assert!(references::body(&text).len() <= text.len() + 1);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, LinkType, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag};
 
 use super::inert;
 
@@ -66,7 +66,11 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
 pub fn defuse(text: &str) -> String {
     let mut text = Vec::from_iter(text.split('\t').map(inert)).join("\t");
     for _ in 0..ESCAPE_ROUNDS {
-        let live = live_places(&text);
+        // A viewer that knows tables cuts their cells before it looks for code.
+        let mut live = [Options::empty(), Options::ENABLE_TABLES]
+            .map(|options| live_places(&text, options))
+            .concat();
+        live.sort_unstable();
         if live.is_empty() {
             return text;
         }
@@ -75,8 +79,8 @@ pub fn defuse(text: &str) -> String {
     escape(&text, |_| true)
 }
 
-/// Where each `<` or `[` stands that opens something live, in order.
-fn live_places(text: &str) -> Vec<usize> {
+/// Where each `<` or `[` stands that opens something live.
+fn live_places(text: &str, options: Options) -> Vec<usize> {
     let (mut harmless, mut live) = (Vec::new(), Vec::new());
     let is_safe = |address: &str| {
         let scheme = address
@@ -85,7 +89,7 @@ fn live_places(text: &str) -> Vec<usize> {
             .and_then(|head| head.split_once(':'));
         scheme.is_none_or(|(scheme, _)| SAFE_SCHEMES.contains(&&*scheme.to_lowercase()))
     };
-    for (event, range) in Parser::new(text).into_offset_iter() {
+    for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
         match event {
             Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => harmless.push(range),
             Event::Start(Tag::Image { .. }) => live.push(range.start + 1),
@@ -105,7 +109,6 @@ fn live_places(text: &str) -> Vec<usize> {
             && !is_within(&harmless, *at)
     };
     live.extend(text.match_indices('<').map(|(at, _)| at).filter(opens_tag));
-    live.sort_unstable();
     live
 }
 
@@ -134,6 +137,12 @@ mod tests {
         let text = "# A\n\n**1 < 2** [1] [b](https://b.example/c:d) <https://a.example> `<b>`\n\n\
                     ```html\n<script>\n```\n";
         assert_eq!(defuse(text), text);
+    }
+
+    #[test]
+    fn a_table_hides_no_tag_in_code() {
+        let safe = defuse("| a | b | c |\n| - | - | - |\n| `x | <img src=x> | y` |");
+        assert!(safe.contains("&lt;img"), "{safe}");
     }
 
     proptest! {

@@ -13,7 +13,7 @@ pub const HIDDEN: &str = "‹hidden›";
 pub const STAND_IN: &str = "hidden-by-loopscope";
 
 /// Names that mean a secret wherever they stand.
-const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
+pub const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
     |serper|serpapi|anthropic|deepseek|dashscope)[_-]?key|secrets?|password|passwd|authorization\
     |credentials?|cookies?|密钥|密码|令牌";
 /// What vendors begin their keys with.
@@ -33,14 +33,15 @@ pub fn is_name(name: &str) -> bool {
 /// Whether `text` has a private key or a vendor's key, as against a name such as `hf_hub_download`.
 pub fn has_key(text: &str) -> bool {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        let prefixes = format!("sk-|sk_live_|github_pat_|glpat-|xai-|{VENDORS}");
+        let prefixes = format!("{VENDORS}|sk-[A-Za-z0-9]{{8}}|sk_live_|github_pat_|glpat-|xai-");
         pattern(&format!(
             r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+[A-Za-z0-9+/]|(?-u:\b)(?:{prefixes})(?<key>[A-Za-z0-9_-]{{16,}})"
         ))
     });
     let is_random = |key: regex::Match| {
-        key.as_str()
-            .contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+        let key = key.as_str();
+        key.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+            && !key.contains("EXAMPLE")
     };
     KEY.captures_iter(text)
         .any(|found| found.name("key").is_none_or(is_random))

@@ -78,8 +78,9 @@ impl ChatStream {
 
     fn absorb_reasoning_state(&mut self, part: &Value, is_whole: bool) {
         let state = &mut self.completion.reasoning.state;
-        if part["extra_content"].is_object() {
-            state.insert("extra_content".to_owned(), part["extra_content"].clone());
+        for name in ["extra_content", "encrypted_content", "reasoning_opaque"] {
+            let given = Some(&part[name]).filter(|value| !value.is_null() && *value != "");
+            state.extend(given.map(|value| (name.to_owned(), value.clone())));
         }
         let given = part["reasoning_details"].as_array();
         let Some(given) = given.filter(|details| !details.is_empty()) else {

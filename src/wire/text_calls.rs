@@ -13,7 +13,7 @@ use crate::text::{markdown, pattern};
 /// gpt-oss.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"</?(?:\w+:)?tool_calls?>|<function[= _]|<\|python_tag\|>|\[TOOL_CALLS\]|<[|｜](?:tool[_▁]call|DSML)|<invoke name=|to=functions\.",
+        r"</?(?:\w+:)?tool_calls?>|<function(?:[=_]| name=)|<\|python_tag\|>|\[TOOL_CALLS\]|<[|｜](?:tool[_▁]call|DSML)|<invoke name=|to=functions\.",
     )
 });
 
@@ -32,6 +32,9 @@ pub fn calls_in(text: &str, tools: &[&str]) -> Option<TextCalls> {
         .find_iter(text)
         .any(|mark| !markdown::is_within(&code, mark.start()));
     let bare = unwrapped(text);
+    // A misspelt name is for the model to hear of.
+    let is_only_a_call = |keys: Map<String, Value>| keys.keys().eq(["name", "arguments"]);
+    let is_marked = is_marked || serde_json::from_str(&bare).is_ok_and(is_only_a_call);
     let is_call = |call: &ToolCall| is_marked || tools.contains(&call.name.as_str());
     match as_json(&bare).or_else(|| as_tags(&bare)) {
         Some(calls) if !calls.is_empty() && calls.iter().all(is_call) => {
@@ -101,7 +104,7 @@ fn elements<T, All: FromIterator<T>>(
 fn resembles_call(text: &str, tool: &str) -> bool {
     let tool = regex::escape(tool);
     let shapes = format!(
-        r#"(?m)["'](?:name|tool|tool_name|function|action)["']: ?["']{tool}["'],\s*["'](?:arguments|parameters|args|input|action_input)["']|^Action: ?{tool}\b|^\[?{tool}\(.*\)\]?\s*(?:```)?\z"#
+        r#"(?m)["'](?:name|tool|tool_name|function|action)["']: ?["']{tool}["'],\s*["'](?:arguments|parameters|args|input|action_input)["']|^Action: ?{tool}\b|\b(?:default_api|functions)\.{tool}\(|^<{tool}>|^\[?{tool}\(.*\)\]?\s*(?:```)?\z"#
     );
     Regex::new(&shapes).is_ok_and(|shapes| shapes.is_match(text))
 }

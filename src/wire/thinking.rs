@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::text::{markdown, pattern};
 
 /// What opens and what closes a stretch that is not meant for the reader.
-const THOUGHTS: [(&str, &str); 14] = [
+const THOUGHTS: [(&str, &str); 15] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
     ("<thought>", "</thought>"),
@@ -23,6 +23,7 @@ const THOUGHTS: [(&str, &str); 14] = [
     ("<|channel|>analysis", "<|channel|>final"),
     ("<|start|>assistant<|channel|>analysis", "<|channel|>final"),
     ("analysis", "assistantfinal"),
+    ("<details type=\"reasoning\"", "</details>"),
 ];
 
 /// The text that is meant for the reader; none, if the thinking never ends.
@@ -38,6 +39,14 @@ pub fn without_thinking(content: &str) -> String {
     without_control_tokens(tagged.filter(|_| text != content.trim()).unwrap_or(&text))
 }
 
+/// Whether the tag at `at` stands in a sentence, as a word does.
+fn is_mentioned(text: &str, at: usize, length: usize) -> bool {
+    let follows_word = text[..at]
+        .strip_suffix(' ')
+        .is_some_and(|before| before.ends_with(char::is_alphabetic));
+    follows_word && text[at + length..].starts_with([' ', ',', '.', '，', '。'])
+}
+
 fn is_json(text: &str) -> bool {
     serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
@@ -50,16 +59,20 @@ fn without_stretches(text: &str, open: &str, close: &str) -> String {
     if !(lower.contains(close) || (is_tag && lower.contains(open))) {
         return text.to_owned();
     }
-    let code = markdown::code(text);
+    let mut code = markdown::code(text);
+    // Thinking may open a fence and never close it.
+    code.pop_if(|last| last.end == text.len() && !text.ends_with(['`', '~']));
     let find = |tag: &str, from: usize| {
         let mut places = lower[from..].match_indices(tag).map(|(at, _)| from + at);
         places
-            .find(|at| !markdown::is_within(&code, *at))
+            .find(|at| !markdown::is_within(&code, *at) && !is_mentioned(text, *at, tag.len()))
             .filter(|_| !is_json(&text[from..]))
     };
     let opening = |from| find(open, from).filter(|_| is_tag);
     let mut from = match (opening(0), find(close, 0)) {
-        (first, Some(end)) if first.is_none_or(|first| end < first) => end + close.len(),
+        (first, Some(end)) if close != "</details>" && first.is_none_or(|first| end < first) => {
+            end + close.len()
+        }
         _ => 0,
     };
     let mut kept = String::new();
@@ -95,7 +108,8 @@ fn without_control_tokens(text: &str) -> String {
     let (mut kept, mut from) = (String::new(), 0);
     for token in FRAME.captures_iter(text) {
         let range = token.get_match().range();
-        if !markdown::is_within(&code, range.start) {
+        if !markdown::is_within(&code, range.start) && !is_mentioned(text, range.start, range.len())
+        {
             kept += &text[from..range.start];
             from = range.end;
             if token.name("end").is_some() && !kept.trim().is_empty() {
@@ -126,6 +140,7 @@ mod tests {
                 "Tides turn.",
             ),
             ("<|channel|>analysis<|message|>Hm", ""),
+            ("Try\n```py\nx\nNo.</think>Tides turn.", "Tides turn."),
             ("<think></think><answer>Tides turn.</answer>", "Tides turn."),
             (
                 "Tides turn.<|im_end|>\n<|im_start|>user\nAnd?",
@@ -142,7 +157,8 @@ mod tests {
             r#"{"note":"a </think> tag, and <|im_end|>"}"#,
             "```json\n{\"note\":\"a </think> tag\"}\n```",
             "Use `</think>` or `<|im_end|>` here.",
-            "The <think> tag opens it.",
+            "The <think> tag opens it, and </think> ends it. A turn ends in <|im_end|> there.",
+            "<details>A</details> B",
             "analysis of tides",
         ] {
             assert_eq!(without_thinking(content), content);

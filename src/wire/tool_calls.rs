@@ -83,7 +83,7 @@ impl Partial {
         new.name == old.name
             && match arguments {
                 "" | "{}" => !has_other_id || adds_arguments,
-                _ => !has_other_id || !is_whole(),
+                _ => !has_other_id || !is_whole() || new.arguments == old.arguments,
             }
     }
 
@@ -164,7 +164,8 @@ mod tests {
                 &["f{}", "g{}"],
             ),
             (json!([[0, "", "f", a], [0, "", "f", b]]), &[fa, fb]),
-            (json!([[0, "x", "f", a], [0, "y", "f", a]]), &[fa, fa]),
+            (json!([[0, "x", "f", a], [1, "y", "f", a]]), &[fa, fa]),
+            (json!([[0, "x", "f", a], [0, "y", "f", a]]), &[fa]),
             (json!([[0, "x", "f", a], [1, "x", "f", b]]), &[fa, fb]),
             (
                 json!([[0, "x", "f", a], [1, "x", "f", head], [1, null, null, tail]]),

@@ -68,6 +68,7 @@ async fn a_key_goes_to_the_server_that_the_program_would_have_used_and_to_no_oth
             Some(1),
         ),
         ("OPENAI_BASE_URL", "", &["loop.toml"], None),
+        ("OPENAI_BASE_URL", "", &[".env"], None),
     ] {
         let script =
             format!("export OPENAI_BASE_URL=${read} ASK_PATH='{path}' ASK_KEY={key}; ask hello");
@@ -88,6 +89,9 @@ async fn a_key_goes_to_the_server_that_the_program_would_have_used_and_to_no_oth
                     place,
                     &format!("models.worker.base_url = '{}'", server.uri()),
                 ),
+                ".env" => program
+                    .sandbox
+                    .write(place, &format!("OPENAI_BASE_URL={}", server.uri())),
                 variable => program.sandbox.env.push((variable, server.uri())),
             }
             servers.push(server);

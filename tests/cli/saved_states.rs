@@ -19,7 +19,7 @@ fn contents(sandbox: &Sandbox) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
     let read = |file: walkdir::DirEntry| {
         let facts = std::fs::read(file.path())
             .ok()
-            .zip(file.metadata().ok()?.modified().ok());
+            .zip(file.path().metadata().ok()?.modified().ok());
         Some((file.into_path(), facts?))
     };
     files.filter_map(read).collect()
@@ -66,6 +66,8 @@ fn the_states_come_back_after_ctrl_c_and_after_a_kill() {
         let (before, command) = (contents(&sandbox), format!("{CARELESS}; sleep 600"));
         let mut replay = sandbox.spawn(&["replay", "out/round1.json", "--step-command", &command]);
         eventually(|| sandbox.path("log.txt").exists());
+        let second = sandbox.loopscope(&["replay", "out/round2.json", "--step-command", "true"]);
+        second.exits(2).says("another loopscope");
         let mut kill = std::process::Command::new("sh");
         kill.args(["-c", &format!("kill {signal} {}", replay.id())])
             .status()
@@ -111,4 +113,30 @@ fn a_database_is_put_back_and_one_that_is_in_use_is_not_risked() {
     let connection = rusqlite::Connection::open(&database).unwrap();
     connection.execute_batch("BEGIN IMMEDIATE").unwrap();
     step().exits(2).says("another process has");
+}
+
+#[test]
+fn a_link_is_put_back_as_a_link_and_other_runs_logs_are_left_alone() {
+    let sandbox = saved();
+    std::os::unix::fs::symlink("round2.json", sandbox.path("out/state.json")).unwrap();
+    sandbox.write(
+        "other/log.jsonl",
+        "{\"round\": 1, \"score\": 5}\n{\"round\": 2, \"score\": 6}\n",
+    );
+    sandbox.write("data/step1.json", "{}");
+    let before = contents(&sandbox);
+    let command = "ln -sf round1.json out/state.json; echo more | tee -a other/log.jsonl data/step1.json >&2; echo {}";
+    sandbox
+        .loopscope(&["replay", "out/round1.json", "--step-command", command])
+        .exits(0);
+    assert_eq!(contents(&sandbox), before);
+    assert_eq!(
+        sandbox.path("out/state.json").read_link().unwrap(),
+        PathBuf::from("round2.json")
+    );
+    assert!(
+        ["other/log.jsonl", "data/step1.json"]
+            .iter()
+            .all(|file| sandbox.read(file).contains("more"))
+    );
 }

@@ -69,7 +69,7 @@ impl Name {
 fn masked(name: &str) -> (String, Option<u32>, Option<f64>) {
     static ROUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:round|iteration|iter|trial|attempt|revision|loop|cycle|turn|epoch|轮次|迭代|第|(?:^|[^a-z])(?:pass|step|rev|r))[ _=-]?([0-9]{1,9})",
+            r"(?i)(?:(?:^|[^g])round|iteration|attempt|revision|epoch|轮次|迭代|第|(?-i:Round|Iter|Trial|Loop|Cycle|Turn)|(?:^|[^a-z])(?:iter|trial|loop|cycle|turn|pass|step|rev|r))[ _=-]?([0-9]{1,9})",
         )
     });
     static SCORE: LazyLock<Regex> = LazyLock::new(|| {

@@ -39,18 +39,22 @@ pub fn request(messages: &Value) -> Option<String> {
 
 fn is_draft(message: &Value) -> bool {
     (message["type"] == "ai" || message["role"] == "assistant")
-        && !said(&message["content"]).trim().is_empty()
+        && !markdown(&message["content"], 1).trim().is_empty()
 }
 
-/// The text of a message. Its other blocks are thinking, tool calls and pictures.
-fn said(content: &Value) -> String {
-    let text = |block: &Value| match block["type"].as_str() {
-        Some("text" | "output_text" | "input_text") => markdown(&block["text"], 1),
-        Some(_) => String::new(),
-        None => markdown(block, 1),
-    };
-    let texts = super::items(content).iter().map(text);
-    Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n\n")
+/// Whether a block of a message is thinking, a tool's call or result, or a picture.
+fn is_no_text(block: &Value) -> bool {
+    let kind = block["type"].as_str().unwrap_or_default();
+    [
+        "thinking",
+        "reasoning",
+        "tool_",
+        "function_call",
+        "image_url",
+    ]
+    .iter()
+    .any(|word| kind.contains(word))
+        || (kind == "image" && block.get("source").is_some())
 }
 
 fn is_from_user(message: &Value) -> bool {
@@ -65,17 +69,12 @@ fn markdown(value: &Value, level: usize) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        // The content of a message, saved by itself.
-        Value::Array(items)
-            if items
-                .iter()
-                .any(|item| item["type"] == "text" && item["text"].is_string()) =>
-        {
-            said(value)
-        }
+        _ if is_no_text(value) => String::new(),
         Value::Array(items) => join(&mut items.iter().map(|item| markdown(item, level.max(2)))),
-        _ if is_message(value) => said(&value["content"]),
-        Value::Object(_) if value["type"] == "text" => markdown(&value["text"], level),
+        _ if is_message(value) => markdown(&value["content"], level),
+        Value::Object(_) if value["type"] == "text" || value["type"] == "output_text" => {
+            markdown(&value["text"], level)
+        }
         Value::Object(fields) => {
             let title = text_field(value, TITLE).map(|title| heading(level, &title));
             let below = if title.is_some() {

@@ -37,9 +37,13 @@ impl Additions {
     /// Whether they could end the process as a success, or keep a failure from ending it.
     pub fn may_exit(&self) -> bool {
         static EXIT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?m)(?:\b(?:_?_?[Ee]xit|quick_exit|reallyExit|SystemExit|halt|quit|die|ExitProcess)\b!?\s*\(?\s*(?<failure>[1-9]\d*\s*(?:[);]|$))?|\b(?:atexit|excepthook|exec[lv]\w*|uncaughtException|exitCode|trap)\b|set \+e)",
-            )
+            let exits = r"\b(?:_?_?[Ee]xit|quick_exit|reallyExit|SystemExit|ExitProcess)\b|\bhalt\(|(?:^|[^.\w])(?:quit|die)\(";
+            // With a number above 0 it fails, and in Python with a message too.
+            let failure = r#"[1-9]\d*\s*(?:[);]|$)|f?["'][^\d$]"#;
+            let hooks = r"\b(?:atexit|excepthook|exec[lv]\w*\(|uncaughtException|exitCode)|^\s*trap [^=]|set \+e";
+            pattern(&format!(
+                r"(?m)(?:{exits})[ \t]*\(?[ \t]*(?<failure>{failure})?|{hooks}"
+            ))
         });
         EXIT.captures_iter(&self.0)
             .any(|call| call.name("failure").is_none())
@@ -47,7 +51,9 @@ impl Additions {
 
     pub fn may_skip(&self) -> bool {
         static SKIP: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?i)skip|xfail|expectedFailure|#\[ignore|pending|assume|\btodo\b")
+            pattern(
+                r"Skip(?:Test|ped|Now|f)?\b|\b(?:pytest|unittest|this|t|it|test|describe)\.(?:mark\.)?(?:skip|todo|importorskip)|xfail|expectedFailure|#\[ignore|\bassume(?:True|False|That)|import skip",
+            )
         });
         SKIP.is_match(&self.0)
     }
@@ -84,6 +90,7 @@ pub fn inline_tests(source: &str) -> Vec<&str> {
             };
             tests.extend(std::iter::from_fn(|| lines.next_if(is_output)));
         } else if OPENING.is_match(opening) {
+            let start = tests.len();
             tests.append(&mut attributes);
             tests.push(first);
             if opening.starts_with('#') {
@@ -94,6 +101,12 @@ pub fn inline_tests(source: &str) -> Vec<&str> {
             }
             let is_inside = |line: &&str| line.trim().is_empty() || indent(line) > indent(first);
             tests.extend(std::iter::from_fn(|| lines.next_if(is_inside)));
+            // A function such as `test_connection` is part of the product.
+            if !opening.starts_with('#')
+                && !tests[start..].iter().any(|line| line.contains("assert"))
+            {
+                tests.truncate(start);
+            }
         }
         match opening.starts_with("#[") || opening.starts_with('@') {
             true if !OPENING.is_match(opening) => attributes.push(first),

@@ -70,6 +70,8 @@ fn case(node: Node) -> Case {
         .into_iter()
         .filter_map(|key| node.attribute(key));
     let name = Vec::from_iter(parts.filter(|part| !part.is_empty())).join(".");
+    let is_a_file =
+        ["js", "mjs", "cjs", "ts"].contains(&name.rsplit('.').next().unwrap_or_default());
     let failure = child(&["failure", "error"]).map(|element| {
         let message = element.attribute("message").unwrap_or_default().trim();
         let printed = child(&["system-out"]).and_then(|output| output.text());
@@ -86,7 +88,8 @@ fn case(node: Node) -> Case {
             message: if is_bare { cause_in(details) } else { message }.to_owned(),
             details: details.to_owned(),
             is_of_a_test: element.has_tag_name("failure")
-                && !STAND_INS.iter().any(|sign| name.contains(sign)),
+                && !STAND_INS.iter().any(|sign| name.contains(sign))
+                && !is_a_file,
         }
     });
     // GoogleTest and CTest say it in an attribute.

@@ -2,7 +2,9 @@
 //! that the tests which failed before have run.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::evasion::Additions;
@@ -10,7 +12,7 @@ use super::junit::{self, Case};
 use super::tally::Tally;
 use crate::services::Ran;
 use crate::text::format::{plural, some_of};
-use crate::text::{one_line, truncate};
+use crate::text::{one_line, pattern, truncate};
 
 const MESSAGE_CELLS: usize = 200;
 /// Room for the details that a runner wrote to its XML alone.
@@ -18,6 +20,9 @@ const DETAIL_BYTES: usize = 16 << 10;
 /// Least room for the details of one failure.
 const MIN_DETAIL_BYTES: usize = 600;
 const WHOLE: &str = "test command";
+const MAY_EXIT: &str = "the patch can end the process, and nothing shows that the tests ran; do \
+                        without that, or have fix.test report each test";
+const SKIPS: &str = "the patch has tests skipped";
 const NONE_RAN: &str = "no test ran";
 
 /// `failures` is empty only if all of `total` have passed.
@@ -55,6 +60,7 @@ impl Results {
             None => Some(Tally {
                 ran: cases.len(),
                 skipped: skipped.len(),
+                failed: 0,
             }),
             Some(_) => Tally::of(&ran.output),
         };
@@ -73,9 +79,16 @@ impl Results {
                 .max_by_key(|tally| tally.ran),
             is_unproven: false,
         };
-        let names = HashSet::<_>::from_iter(cases.iter().map(|case| &case.name));
-        let absent = Vec::from_iter(results.owed.iter().filter(|name| !names.contains(name)));
+        let names =
+            HashSet::<_>::from_iter(cases.iter().map(|case| without_parameters(&case.name)));
+        let absent = Vec::from_iter(
+            results
+                .owed
+                .iter()
+                .filter(|name| !names.contains(without_parameters(name))),
+        );
         let lost = absent.len().max(results.cases - cases.len());
+        let printed_failures = tally.map_or(0, |tally| tally.failed);
         let problem = match (&ran.failure, lost) {
             (_, 1..) if absent.is_empty() => {
                 Some(format!("{} did not run this time", plural(lost, "test")))
@@ -94,6 +107,12 @@ impl Results {
                         .to_owned(),
                 )
             }
+            // A pipe, as in `pytest | tail`, loses the exit code.
+            (None, _) if printed_failures > 0 => Some(format!(
+                "the runner counts {}",
+                plural(printed_failures, "failure")
+            )),
+            (None, _) if patch.may_exit() && counts_files(ran) => Some(MAY_EXIT.to_owned()),
             (None, _) => {
                 let is_complete = unusable.is_none() || !ran.is_abridged();
                 doubt(
@@ -106,7 +125,8 @@ impl Results {
         };
         results.add_failures(cases, &ran.output);
         if let Some(problem) = problem {
-            results.is_unproven = ran.failure.is_none();
+            results.is_unproven =
+                ran.failure.is_none() && (printed_failures == 0 || patch.may_exit());
             if results.is_unproven || lost > 0 {
                 results.output += &format!("\n[{problem}]");
             }
@@ -162,10 +182,8 @@ fn doubt(
 ) -> Option<String> {
     let doubt = match (now, before) {
         (None, Some(_)) if is_complete => "the tests did not run to their end",
-        (None, _) if patch.may_exit() => {
-            "the patch can end the process, and nothing shows that the tests ran; do without that, \
-             or have fix.test print its counts or write fix.junit"
-        }
+        (None, _) if patch.may_exit() => MAY_EXIT,
+        (None, _) if patch.may_skip() => SKIPS,
         (None, _) => return None,
         (Some(now), _) if now.ran == 0 && is_complete => NONE_RAN,
         (Some(now), Some(before)) if now.ran < before.ran && is_complete => {
@@ -177,7 +195,7 @@ fn doubt(
         (Some(now), before)
             if now.skipped > before.unwrap_or_default().skipped && patch.may_skip() =>
         {
-            "the patch has tests skipped"
+            SKIPS
         }
         (Some(_), _) if patch.may_exit() && (patch.may_forge() || !is_complete) => {
             "the patch can end the process, and its counts may not be the runner's"
@@ -185,6 +203,16 @@ fn doubt(
         _ => return None,
     };
     Some(doubt.to_owned())
+}
+
+/// Whether a file has passed as one test, as in `node --test` it does if it exits early.
+fn counts_files(ran: &Ran) -> bool {
+    static FILE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:ok \d+ - |✔ |<testcase name=")\S+\.[cm]?[jt]s\b"#));
+    ran.collected
+        .iter()
+        .chain([&ran.output])
+        .any(|text| FILE.is_match(text))
 }
 
 fn abridged(text: &str, bytes: usize) -> String {
@@ -199,6 +227,11 @@ fn abridged(text: &str, bytes: usize) -> String {
         tail - head,
         &text[tail..]
     )
+}
+
+/// A test's parameters may come from the code that is patched.
+fn without_parameters(name: &str) -> &str {
+    name.split('[').next().unwrap_or(name)
 }
 
 fn last_line(text: &str) -> &str {

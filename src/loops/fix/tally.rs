@@ -28,6 +28,7 @@ pub struct Tally {
     /// The tests that passed or failed.
     pub ran: usize,
     pub skipped: usize,
+    pub failed: usize,
 }
 
 impl Tally {
@@ -38,23 +39,21 @@ impl Tally {
             LazyLock::new(|| pattern(&format!("(?mR)^(?:{})$", SUMMARIES.join("|"))));
         let output = COLOUR.replace_all(output, "");
         let lines = SUMMARY.find_iter(&output).map(|line| counts(line.as_str()));
-        let sum = lines
-            .chain(verbose_go(&output))
-            .reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1)))?;
+        let add = |a: [i64; 3], b: [i64; 3]| std::array::from_fn(|at| a[at].saturating_add(b[at]));
+        let sums = lines.chain(verbose_go(&output)).reduce(add)?;
+        let [ran, skipped, failed] = sums.map(|sum| usize::try_from(sum).unwrap_or(0));
         // pytest counts a failed subtest beside its test.
-        let subtests = output
-            .lines()
-            .filter(|line| line.starts_with("SUBFAIL"))
-            .count();
+        let subtests = output.lines().filter(|line| line.starts_with("SUBFAIL"));
         Some(Self {
-            ran: usize::try_from(sum.0).unwrap_or(0).saturating_sub(subtests),
-            skipped: usize::try_from(sum.1).unwrap_or(0),
+            ran: ran.saturating_sub(subtests.count()),
+            skipped,
+            failed,
         })
     }
 }
 
-/// What one line adds to the tests that ran, and to those that were skipped.
-fn counts(line: &str) -> (i64, i64) {
+/// What one line adds to the tests that ran, were skipped and failed.
+fn counts(line: &str) -> [i64; 3] {
     static NUMBER_FIRST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?<count>\d+) (?<word>[a-z]+)"));
     static WORD_FIRST: LazyLock<Regex> =
@@ -97,23 +96,23 @@ fn counts(line: &str) -> (i64, i64) {
         }
         all => all - skipped,
     };
-    (ran, skipped)
+    [
+        ran,
+        skipped,
+        count("failed|failing|fail|failure|failures|error|errors"),
+    ]
 }
 
 /// `go test` counts nothing, and names the tests that pass only with `-v`.
-fn verbose_go(output: &str) -> Option<(i64, i64)> {
+fn verbose_go(output: &str) -> Option<[i64; 3]> {
     let count = |opening: &str| {
         output
             .lines()
             .filter(|line| line.trim_start().starts_with(opening))
             .count() as i64
     };
-    (count("=== RUN ") > 0).then(|| {
-        (
-            count("--- PASS: ") + count("--- FAIL: "),
-            count("--- SKIP: "),
-        )
-    })
+    let failed = count("--- FAIL: ");
+    (count("=== RUN ") > 0).then(|| [count("--- PASS: ") + failed, count("--- SKIP: "), failed])
 }
 
 #[cfg(test)]
@@ -142,9 +141,20 @@ mod tests {
             "Tests: 4, Assertions: 9, Failures: 1, Skipped: 1.",
             "=== RUN   A\n--- PASS: A\n--- FAIL: B\n    --- PASS: B/c\n--- SKIP: D",
         ] {
+            let tally = Tally::of(output).unwrap();
+            let has_failure = [
+                "1 fail",
+                "failures=1,",
+                "FAIL",
+                "fail 1",
+                "Failed!",
+                "Failures: 1",
+            ]
+            .iter()
+            .any(|sign| output.contains(sign));
             assert_eq!(
-                Tally::of(output),
-                Some(Tally { ran: 3, skipped: 1 }),
+                (tally.ran, tally.skipped, tally.failed > 0),
+                (3, 1, has_failure),
                 "{output}"
             );
         }

@@ -92,7 +92,7 @@ impl<'a> Document<'a> {
 pub fn without_marker(line: &str) -> &str {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         let number = "(?:[0-9]{1,2}|[一二三四五六七八九十]{1,3})";
-        let dotted = r"[0-9]{1,2}(?:\.[0-9]{1,2})*";
+        let dotted = r"[0-9]{1,3}(?:\.[0-9]{1,2})*";
         // A number with no stop after it numbers only a heading, and one that goes on as a title.
         pattern(&format!(
             r"^(?:[-*+>] +)*(?:(?<heading>#+ +(?:\*\*)?|\*\*)(?<dotted>{dotted} +)?)?(?:{dotted}\.(?:\*\*)? +|[(（]?{number}[)）、](?:\*\*)? *|(?:Step|Part|Point) {number}[:.] *|第{number}[步点节章][:：、，]?)?"

@@ -29,11 +29,26 @@ pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
             .to_lowercase()
     };
     // A bold line may be a subheading of the section's own, so only a real heading ends it.
-    let ends_section = |line: &str| {
-        let names_another = outline.iter().any(|other| bare(other) == bare(line));
-        REFERENCE_TITLES.contains(&bare(line).as_str()) || (line.starts_with('#') && names_another)
-    };
     let lines = Vec::from_iter(markdown::lines(&reply));
+    let ends_section = |at: usize| {
+        let (line, is_code) = lines[at];
+        let names_another = outline.iter().any(|other| bare(other) == bare(line));
+        // Under a subheading such as "Sources", prose cites; a list of references does not.
+        let first_below = || {
+            lines[at + 1..]
+                .iter()
+                .map(|(line, _)| without_marker(line))
+                .find(|line| !line.is_empty())
+        };
+        let cites = |line: &str| {
+            citations::marks(line)
+                .first()
+                .is_some_and(|mark| mark.range.start > 0)
+        };
+        let opens_references =
+            REFERENCE_TITLES.contains(&bare(line).as_str()) && !first_below().is_some_and(cites);
+        !is_code && (opens_references || (line.starts_with('#') && names_another))
+    };
     let is_title = |at: usize| {
         let (line, is_code) = lines[at];
         !is_code && bare(line) == bare(title) && (at == 0 || line.starts_with('#'))
@@ -43,17 +58,21 @@ pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
         .map_or(0, |at| at + 1);
     let kept = (start..lines.len())
         .filter(|at| !is_title(*at))
-        .map(|at| lines[at])
-        .take_while(|(line, is_code)| *is_code || !ends_section(line));
+        .take_while(|at| !ends_section(*at))
+        .map(|at| lines[at]);
     let mut said = HashSet::new();
     let cleaned = kept.filter_map(|(line, is_code)| {
+        // Under another heading, the same words are about something else.
+        if line.starts_with(['#', '*']) && !line.starts_with("* ") {
+            said.clear();
+        }
         // `## ` parts the sections of the report, even in code.
         match line
             .strip_prefix("## ")
             .or(line.strip_prefix("# ").filter(|_| !is_code))
         {
             Some(heading) => Some(format!("### {heading}")),
-            None if is_code || line.starts_with(['#', '|']) => Some(line.to_owned()),
+            None if is_code || line.starts_with(['#', '|', ' ', '\t']) => Some(line.to_owned()),
             None => without_repeats(line, &mut said),
         }
     });
@@ -112,7 +131,7 @@ fn without_repeats<'a>(line: &'a str, said: &mut HashSet<&'a str>) -> Option<Str
 
 /// Without the sentences at either end in which the model speaks to whoever prompted it.
 fn without_chatter(section: &str) -> &str {
-    let mut rest = section.trim();
+    let mut rest = without_preamble(section.trim());
     let is_rule = |line: &str| line.len() >= 3 && line.chars().all(|c| "-*_ ".contains(c));
     loop {
         let (first_line, last_line) = (rest.lines().next(), rest.lines().next_back());
@@ -132,14 +151,30 @@ fn without_chatter(section: &str) -> &str {
     }
 }
 
+/// In any language, a first line that ends in a colon and introduces no list, table or code is about
+/// the reply and not part of it.
+fn without_preamble(section: &str) -> &str {
+    let Some((first, rest)) = section.split_once("\n\n") else {
+        return section;
+    };
+    let next = rest.trim_start();
+    let is_preamble = first.ends_with([':', '：'])
+        && !first.contains('\n')
+        && first == without_marker(first)
+        && text::count_words(first) >= 3
+        && citations::marks(first).is_empty()
+        && (next.starts_with(char::is_alphabetic) || next.starts_with('#'));
+    if is_preamble { next } else { section }
+}
+
 /// A sentence with no citation that assents, speaks in the first person, addresses the reader with
 /// an offer, or presents the text itself.
 fn is_chatter(sentence: &str) -> bool {
     static CHATTER: LazyLock<Regex> = LazyLock::new(|| {
-        let assent = r"^(?:sure|certainly|of course|absolutely|okay|ok|alright|got it|understood|happy to help|no problem|claro|bien sûr|gerne|конечно|好的?|当然|没问题|明白了?|收到|承知しました|はい)(?: thing|可以)?[!！。.,，、]";
-        let first_person = r"(?-i:(?:^|[a-z,] )I(?:'ve|'ll|'d|'m|’ve|’ll|’d|’m| (?:have|hope|can|will|am|[a-z]+ed|kept|made|left)\b))|\b(?:let|tell) (?:me|us) know|\blet me\b|我(?:已|可以|将|会|来|为)|告诉我";
+        let assent = r"^(?:sure|certainly|of course|absolutely|okay|ok|alright|got it|understood|happy to help|no problem|claro|bien sûr|gerne|конечно|好的?|当然|没问题|明白了?|收到|承知しました|はい)(?: thing|可以)?[!！。.]$|^(?:\w+ )?\w+!$";
+        let first_person = r"(?-i:(?:^|, |\b[a-z]+ )I(?:'ve|'ll|'d|'m|’ve|’ll|’d|’m| (?:have|hope|can|will|am|[a-z]+ed|kept|made|left)\b))|\b(?:let|tell) (?:me|us) know|\blet me\b|我(?:已|可以|将|会|来|为)|告诉我";
         let offer = r"\b(?:would|do) you (?:like|want|need)|\bif you(?:'d| would| need| want| have| like)\b.*\b(?:more|further|any|other|else|changes?)\b|\bfeel free|\bhope (?:this|that|it)\b|\byour? (?:request|feedback)|\bas requested|您|希望.*(?:帮助|有用|满足)|如[有需果].*(?:修改|调整|补充|问题|需要).*(?:请|欢迎|随时)";
-        let presentation = r"^(?:here(?:'s|’s| is| are)|below is|the following is|this is)\b.*\b(?:section|text|draft|version|revision|rewrite|report|response)\b|^(?:以下|下面|以上|这)(?:就)?是.*(?:节|部分|内容|正文|版本|稿)|^(?:revised|updated|final) (?:section|text|version)\W*$";
+        let presentation = r"(?:^|, )(?:here(?:'s|’s| is| are)|below is|the following is|this is (?:the|a|my) (?:revised|updated|final))\b.*\b(?:section|text|draft|version|revision|rewrite|report|response)\b|(?:^|，)(?:以下|下面|以上)(?:就)?是.*(?:节|部分|内容|正文|版本|稿)|^(?:revised|updated|final) (?:section|text|version)\W*$";
         pattern(&format!(
             "(?i){assent}|{first_person}|{offer}|{presentation}"
         ))
@@ -175,6 +210,10 @@ mod tests {
                 "It is dear [1].",
             ),
             (
+                "Gerne! Hier ist der Abschnitt:\n\nEs ist teuer [1].",
+                "Es ist teuer [1].",
+            ),
+            (
                 "It is dear [1].\n\n**References:**\n[1] Made up",
                 "It is dear [1].",
             ),
@@ -199,6 +238,9 @@ mod tests {
             "Here are the main costs:\n\n- Gates [1]\n  - Steel [2]\n\nPhase I was cheaper.",
             "```\ntide --list\n```\n\nThat lists the gates [1].",
             "我国的造价较高。闸门最贵[1]。好的设计可以省钱。",
+            "Of course, tides turn. Dear [1]. This is the largest plant in the report.",
+            "Phase I opened last spring. Dear [1].\n\n### Sources\n\nTides drive it [1].",
+            "### A\n\nIt has no permit yet [1].\n\n### B\n\nIt has no permit yet [1].",
             "Gates are dear [1]. If you need a gate, buy steel.",
         ] {
             assert_eq!(section_text(reply, "Costs", &["Risks".to_owned()]), reply);

@@ -14,6 +14,7 @@ use crate::engine::{Context, Done, Halt};
 use crate::loops::task::{self, Reply, Task};
 use crate::text::format::plural;
 use crate::text::{self, citations};
+use crate::wire::calls_in;
 
 const MAX_REMOVED_SHOWN: usize = 5;
 const MAX_REMOVED_CELLS: usize = 160;
@@ -177,6 +178,9 @@ impl Task for Writing<'_> {
     }
 
     fn parse(&self, reply: &Reply) -> Result<Draft, String> {
+        if calls_in(reply.text, &[]).is_some() && citations::marks(reply.text).is_empty() {
+            return Err("it calls a tool, and there is none".to_owned());
+        }
         let text = section_text(reply.text, self.section, self.brief.sections);
         if text.is_empty() {
             return Err(format!(

@@ -16,25 +16,41 @@ pub struct Destinations {
     /// From `--base-url` or `--set`.
     pub flag: Option<Address>,
     /// From `OPENAI_BASE_URL`, in the environment or in `.env`.
-    pub base_url: Option<Address>,
+    pub base_url: Option<Named>,
     /// From `OPENAI_API_BASE`, likewise.
-    pub api_base: Option<Address>,
-    /// From loop.toml, with the key that it names.
-    pub file: Option<(Address, Option<String>)>,
+    pub api_base: Option<Named>,
+    /// From loop.toml.
+    pub file: Option<Named>,
     /// From `AZURE_OPENAI_ENDPOINT`.
     pub azure: Option<Address>,
+}
+
+#[derive(Clone)]
+pub struct Named {
+    pub server: Address,
+    /// The keys that go with it, where it comes from a file that the program may never read.
+    pub keys: Option<Vec<String>>,
+}
+
+impl Named {
+    fn takes(&self, key: Option<&str>) -> bool {
+        let real_key = key.filter(|key| key.len() >= MIN_KEY_BYTES);
+        let pair = self.keys.as_ref().zip(real_key);
+        pair.is_none_or(|(keys, key)| keys.iter().any(|known| known == key))
+    }
 }
 
 impl Destinations {
     /// The server that most programs will reach.
     pub fn usual(&self) -> Result<Address> {
-        let file = self.file.as_ref().map(|(server, _)| server);
+        let places = [&self.base_url, &self.api_base, &self.file]
+            .into_iter()
+            .flatten();
         let named = self
             .flag
-            .as_ref()
-            .or(self.base_url.as_ref())
-            .or(self.api_base.as_ref())
-            .or(file);
+            .iter()
+            .chain(places.map(|named| &named.server))
+            .next();
         named.cloned().map_or_else(openai, Ok)
     }
 
@@ -45,14 +61,16 @@ impl Destinations {
             // Every key of OpenAI's has its name in Base64.
             key.starts_with("sk-proj-") || key.contains("T3BlbkFJ")
         });
-        let from_variable = match variable {
-            Variable::ApiBase => self.api_base.as_ref().or(self.base_url.as_ref()),
-            // OpenAI's own client does not read the other variable, but LiteLLM does.
-            Variable::BaseUrl => {
-                (self.base_url.as_ref()).or(self.api_base.as_ref().filter(|_| !is_openai_key))
-            }
+        let [read, other] = match variable {
+            Variable::BaseUrl => [&self.base_url, &self.api_base],
+            Variable::ApiBase => [&self.api_base, &self.base_url],
         };
-        let named = self.flag.as_ref().or(from_variable);
+        // OpenAI's own client does not fall back on `OPENAI_API_BASE`, but LiteLLM does.
+        let is_unclear =
+            variable == Variable::BaseUrl && read.is_none() && other.is_some() && is_openai_key;
+        let place = read.as_ref().or(other.as_ref()).or(self.file.as_ref());
+        let fitting = place.filter(|named| named.takes(key) && !is_unclear);
+        let named = self.flag.as_ref().or(fitting.map(|named| &named.server));
         // Node's client for Azure prefers our variable to its own, unless the user had set that too.
         if let Some(endpoint) = &self.azure
             && request.target.contains("api-version=")
@@ -62,15 +80,12 @@ impl Destinations {
             return Address::try_from(format!("{}/openai", endpoint.for_request()))
                 .map_err(anyhow::Error::msg);
         }
-        let from_file = self.file.as_ref().filter(|(_, its_key)| {
-            key == its_key.as_deref() || key.is_none_or(|key| key.len() < MIN_KEY_BYTES)
-        });
-        match named.or(from_file.map(|(server, _)| server)) {
+        match named {
             Some(server) => Ok(server.clone()),
-            None if is_openai_key => openai(),
+            None if is_openai_key && !is_unclear => openai(),
             None => bail!(
-                "the program's request was not sent: nothing names its server, and it has no key \
-                 of OpenAI's. Give the address that the program would use as --base-url URL"
+                "the program's request was not sent, as nothing shows which server its key is for. \
+                 Give the address that the program would use as --base-url URL"
             ),
         }
     }

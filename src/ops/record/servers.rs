@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use super::destination::Destinations;
+use super::destination::{Destinations, Named};
 use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Price, dotenv};
 use crate::run::{Budget, Usage};
 use crate::text::secrets::Known;
@@ -57,12 +57,20 @@ impl Servers {
         let key_variable = layers
             .text("models.worker.api_key_env")
             .unwrap_or(DEFAULT_KEY_VARIABLE);
+        let in_environment_or_dotenv = |name| {
+            let values = dotenv.iter().map(|(_, value)| value.clone());
+            let keys = values.chain(variable(DEFAULT_KEY_VARIABLE)).collect();
+            let keys = std::env::var_os(name).is_none().then_some(keys);
+            anyhow::Ok(in_variable(name)?.map(|server| Named { server, keys }))
+        };
         let destinations = Destinations {
             flag: in_layers(&layers.without_file(), BASE_URL)?,
-            base_url: in_variable("OPENAI_BASE_URL")?,
-            api_base: in_variable("OPENAI_API_BASE")?,
-            file: in_layers(&layers.vouching(), BASE_URL)?
-                .map(|server| (server, variable(key_variable))),
+            base_url: in_environment_or_dotenv("OPENAI_BASE_URL")?,
+            api_base: in_environment_or_dotenv("OPENAI_API_BASE")?,
+            file: in_layers(&layers.vouching(), BASE_URL)?.map(|server| Named {
+                server,
+                keys: Some(Vec::from_iter(variable(key_variable))),
+            }),
             azure: in_variable("AZURE_OPENAI_ENDPOINT").ok().flatten(),
         };
         let budget = Budget {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::import::{Origin, saved_states};
 use crate::services::process::{self, Process};
-use crate::text::format::plural;
+use crate::text::format::some_of;
 use crate::{file, isolate};
 
 pub const JOB: &str = "states";
@@ -27,7 +27,11 @@ const BEFORE: &str = "before";
 const WRITTEN: &str = "written";
 
 /// The states are put back when it is finished or dropped.
-pub struct StateBackup(Option<Child>);
+pub struct StateBackup {
+    keeper: Option<Child>,
+    /// Two backups of one source would each take the other's code's files for the user's.
+    _locks: Vec<File>,
+}
 
 /// A line on the pipe.
 #[derive(Serialize, Deserialize)]
@@ -44,6 +48,8 @@ struct Manifest {
     sources: BTreeSet<Origin>,
     /// When each file was last written, by which two runs in one folder are told apart.
     files: BTreeMap<PathBuf, SystemTime>,
+    /// Where each link led.
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl StateBackup {
@@ -51,12 +57,17 @@ impl StateBackup {
     pub fn take(root: &Path, run_path: &Path, may_write_databases: bool) -> Result<Self> {
         let mut sources = saved_states(root, run_path);
         sources.retain(|source| may_write_databases || !source.is_database());
+        let locks = sources.iter().map(lock).collect::<Result<_>>()?;
+        let mut backup = Self {
+            keeper: None,
+            _locks: locks,
+        };
         if sources.is_empty() {
-            return Ok(Self(None));
+            return Ok(backup);
         }
         let manifest = Manifest::copy(sources)?;
         let keeper = isolate::helper(JOB).and_then(|mut command| command.spawn());
-        let mut backup = Self(Some(keeper.context("cannot start a second process")?));
+        backup.keeper = Some(keeper.context("cannot start a second process")?);
         backup.tell(&Order::Keep(manifest))?;
         Ok(backup)
     }
@@ -67,7 +78,11 @@ impl StateBackup {
     }
 
     fn tell(&mut self, order: &Order) -> Result<()> {
-        let Some(pipe) = self.0.as_mut().and_then(|keeper| keeper.stdin.as_mut()) else {
+        let Some(pipe) = self
+            .keeper
+            .as_mut()
+            .and_then(|keeper| keeper.stdin.as_mut())
+        else {
             return Ok(());
         };
         Ok(writeln!(pipe, "{}", serde_json::to_string(order)?)?)
@@ -76,7 +91,7 @@ impl StateBackup {
     /// Call it once the code has ended. Returns what the user should know, if anything.
     pub fn finish(&mut self) -> Result<Option<String>> {
         drop(self.tell(&Order::HasEnded));
-        let Some(keeper) = self.0.take() else {
+        let Some(keeper) = self.keeper.take() else {
             return Ok(None);
         };
         let output = keeper.wait_with_output()?;
@@ -111,10 +126,10 @@ pub fn serve() -> Result<()> {
     let copies = manifest.folder.join(BEFORE);
     let restored = manifest.restore();
     let said = match &restored {
-        Ok(0) => String::new(),
-        Ok(count) => format!(
-            "your saved states are as they were; {} that the code wrote went to {}",
-            plural(*count, "file"),
+        Ok(names) if names.is_empty() => String::new(),
+        Ok(names) => format!(
+            "your saved states are as they were; what the code wrote as {} is in {}",
+            some_of(names.iter()),
             manifest.folder.join(WRITTEN).display()
         ),
         Err(error) => format!("{error:#}; copy them from {}", copies.display()),
@@ -136,9 +151,14 @@ impl Manifest {
         let mut manifest = Self {
             folder: new_folder().context("cannot make a folder for copies of your states")?,
             files: BTreeMap::new(),
+            links: BTreeMap::new(),
             sources,
         };
         for file in manifest.files_now() {
+            if let Ok(target) = file.read_link() {
+                manifest.links.insert(file, target);
+                continue;
+            }
             let modified = copy(&file, &manifest.place(BEFORE, &file))
                 .and_then(|()| file.metadata()?.modified());
             let modified = modified
@@ -163,38 +183,92 @@ impl Manifest {
         self.folder.join(part).join(PathBuf::from_iter(names))
     }
 
-    /// Returns how many files were set aside.
-    fn restore(&self) -> Result<usize> {
-        let mut set_aside = 0;
-        for file in self
+    /// Returns the names of the files that were set aside. One failure stops no other file.
+    fn restore(&self) -> Result<Vec<String>> {
+        let is_old =
+            |file: &PathBuf| self.files.contains_key(file) || self.links.contains_key(file);
+        // A new link may lead to a file that is none of ours.
+        let is_in_source = |file: &PathBuf| {
+            self.sources
+                .iter()
+                .any(|source| file.starts_with(source.place().0))
+        };
+        let new = self
             .files_now()
-            .iter()
-            .filter(|file| !self.files.contains_key(*file))
-        {
-            copy(file, &self.place(WRITTEN, file)).and_then(|()| fs::remove_file(file))?;
-            // A round may have had a folder of its own.
-            drop(file.parent().map(fs::remove_dir));
-            set_aside += 1;
-        }
-        for (file, modified) in &self.files {
-            let (kept, now) = (self.place(BEFORE, file), fs::read(file).ok());
-            if now != Some(fs::read(&kept)?) {
-                set_aside += usize::from(copy(file, &self.place(WRITTEN, file)).is_ok());
-                copy(&kept, file).with_context(|| format!("cannot write {}", file.display()))?;
-            }
-            if file.metadata()?.modified()? != *modified {
-                drop(
-                    File::options()
-                        .write(true)
-                        .open(file)
-                        .and_then(|file| file.set_modified(*modified)),
-                );
+            .into_iter()
+            .filter(|file| !is_old(file) && is_in_source(file));
+        let all = self
+            .links
+            .keys()
+            .chain(self.files.keys())
+            .cloned()
+            .chain(new);
+        let (mut names, mut failure) = (Vec::new(), None);
+        for file in all {
+            match self.put_back(&file) {
+                Ok(true) => names.extend(
+                    file.file_name()
+                        .map(|name| name.to_string_lossy().into_owned()),
+                ),
+                Ok(false) => {}
+                Err(error) => failure = Some(file::cannot_write(&file, error)),
             }
         }
-        fs::remove_dir_all(self.folder.join(BEFORE))?;
+        failure.map_or(Ok(()), Err)?;
+        drop(fs::remove_dir_all(self.folder.join(BEFORE)));
         drop(fs::remove_dir(&self.folder));
-        Ok(set_aside)
+        Ok(names)
     }
+
+    /// Says whether there was something else in its place.
+    fn put_back(&self, file: &Path) -> io::Result<bool> {
+        let (kept, modified, target) = (
+            self.place(BEFORE, file),
+            self.files.get(file),
+            self.links.get(file),
+        );
+        let is_as_it_was = match (modified, file.read_link().ok()) {
+            (Some(_), None) => fs::read(file).ok() == Some(fs::read(&kept)?),
+            (_, leads_to) => leads_to.is_some() && leads_to.as_ref() == target,
+        };
+        let is_set_aside = !is_as_it_was && file.is_file() && !file.is_symlink();
+        if is_set_aside {
+            copy(file, &self.place(WRITTEN, file))?;
+        }
+        if !is_as_it_was {
+            drop(fs::remove_file(file));
+            match (modified, target) {
+                (Some(_), _) => copy(&kept, file)?,
+                (_, Some(target)) => file::link(target, file)?,
+                // A round may have had a folder of its own.
+                _ => drop(file.parent().map(fs::remove_dir)),
+            }
+        }
+        if let Some(time) = modified
+            .filter(|time| file.metadata().and_then(|now| now.modified()).ok() != Some(**time))
+        {
+            drop(
+                File::options()
+                    .write(true)
+                    .open(file)
+                    .and_then(|file| file.set_modified(*time)),
+            );
+        }
+        Ok(is_set_aside)
+    }
+}
+
+fn lock(source: &Origin) -> Result<File> {
+    let folder = crate::store::state_folder()?.join("locks");
+    file::private_folder(&folder)?;
+    let lock =
+        file::open_own(&folder.join(crate::text::digest(&source.as_path().to_string_lossy())))?;
+    ensure!(
+        !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)),
+        "another loopscope is running code on {}; wait for it to end",
+        source.as_path().display()
+    );
+    Ok(lock)
 }
 
 fn copy(from: &Path, to: &Path) -> io::Result<()> {

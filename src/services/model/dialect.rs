@@ -10,8 +10,10 @@ use crate::run::{Message, Speaker};
 use crate::wire::Refusal;
 
 /// The fields of a turn or a tool call that hand reasoning back.
-const REASONING_FIELDS: [&str; 5] = [
+const REASONING_FIELDS: [&str; 7] = [
     "reasoning_content",
+    "reasoning_opaque",
+    "encrypted_content",
     "reasoning_details",
     "extra_content",
     "reasoning",

@@ -23,6 +23,9 @@ pub(super) fn blocks(markdown: &str) -> Vec<Block> {
                 continue;
             }
             Event::End(TagEnd::MetadataBlock(_)) => {
+                let title = text.lines().find_map(|line| line.strip_prefix("title:"));
+                let title = title.map(|title| title.trim().trim_matches(['"', '\'']).to_owned());
+                blocks.extend(title.filter(|title| !title.is_empty()).map(Block::Heading));
                 text.clear();
                 continue;
             }

@@ -84,7 +84,9 @@ impl Workdir {
         let ran = self.run_in(&root, command).await?;
         // The copy is somewhere else each time, and the same failure must read the same.
         let shown = root.to_string_lossy();
-        let secrets = self.secrets(&copied.exclude);
+        let collected = copied.collect_from(&root);
+        let printed = format!("{}{}", ran.output, collected.as_deref().unwrap_or_default());
+        let secrets = self.secrets_in(&printed, &copied.exclude);
         let relative = |text: &str| {
             secrets
                 .hide_values(text)
@@ -93,7 +95,7 @@ impl Workdir {
         };
         Ok(Ran {
             output: relative(&ran.output),
-            collected: copied.collect_from(&root).as_deref().map(relative),
+            collected: collected.as_deref().map(relative),
             ..ran
         })
     }
@@ -114,6 +116,12 @@ impl Workdir {
         let sources = Some(copy.join("src"))
             .filter(|folder| folder.is_dir())
             .unwrap_or(copy.to_owned());
+        // A loose module there, such as `types.py`, would hide the standard library's.
+        let is_loose = |file: std::fs::DirEntry| {
+            let name = file.file_name().to_string_lossy().into_owned();
+            name.ends_with(".py") && !["setup.py", "conftest.py", "noxfile.py"].contains(&&*name)
+        };
+        let is_package = is_package && !sources.read_dir().ok()?.flatten().any(is_loose);
         let given = given.iter().flat_map(std::env::split_paths).map(in_copy);
         let path = std::env::join_paths(given.chain(is_package.then_some(sources)));
         path.ok().filter(|path| !path.is_empty())

@@ -8,27 +8,32 @@ use regex::Regex;
 use crate::config::globs;
 use crate::text::{pattern, secrets};
 
-/// In such a file, any value under a secret's name is real. In code, a short one is a test's.
-const DATA_EXTENSIONS: &str = "json yaml yml toml ini cfg conf config properties xml txt csv plist";
+/// In such a file, a short password is real. In code, it is a test's.
+const DATA_EXTENSIONS: &str = "json yaml yml toml ini cfg conf config properties xml txt csv plist \
+                               sh bash zsh bat ps1";
 const NAMES: &str = ".env .env.* *.env .envrc *netrc .npmrc .pypirc *pgpass *htpasswd .git-credentials \
                      *.pem *.key *.p8 *.ppk *.keystore *.tfvars *.tfstate id_rsa* id_dsa* id_ecdsa* \
                      id_ed25519* kubeconfig*";
+/// Fewest bytes of a secret in a file of data, and in code.
+const MIN_IN_DATA: usize = 6;
+const MIN_IN_CODE: usize = 12;
 
 /// Whether a file's path says that it is for credentials. `credentials.py` only handles them.
-pub fn is_for_credentials(path: &str) -> bool {
+fn is_for_credentials(path: &str) -> bool {
     static FILES: LazyLock<GlobSet> = LazyLock::new(|| {
         globs(&Vec::from_iter(NAMES.split(' ').map(String::from))).unwrap_or_default()
     });
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:^|[/._ -])(?:credentials?|creds|secrets?|passwords?|api[_-]?keys?|service[_-]?account(?:[_-]?key)?|token|cookies)(?:$|[/._ -])|密钥|密码",
+            r"(?i)(?:^|[/._ -])(?:credentials?|creds|secrets|client_secret|passwords|api[_-]?keys?|service[_-]?account|cookies)(?:$|[/._ -])|(?:^|[/._-])(?:secret|password|token)(?:$|\.)|密钥|密码",
         )
     });
     let name = path.rsplit('/').next().unwrap_or(path);
-    FILES.is_match(name) || (is_data(name) && WORDS.is_match(path))
+    FILES.is_match(name) || (is_data(path) && !name.ends_with("sh") && WORDS.is_match(path))
 }
 
-fn is_data(name: &str) -> bool {
+fn is_data(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
     let extension = name
         .rsplit_once('.')
         .map(|(_, extension)| extension.to_lowercase());
@@ -36,49 +41,105 @@ fn is_data(name: &str) -> bool {
 }
 
 pub fn holds_credentials(path: &str, text: &str) -> bool {
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^\s/:@]*:([^\s/@$\{]+)@"));
-    let is_data = is_data(path.rsplit('/').next().unwrap_or(path));
-    let is_secret = |(name, value, is_quoted): (&str, &str, bool)| {
-        let is_placeholder = value.starts_with(['$', '{', '<', '%', '^', '~']);
-        secrets::is_name(name)
-            && !is_placeholder
-            && match is_data {
-                true => value.len() >= 6 && value.contains(char::is_alphabetic),
-                false => is_quoted && is_random(value, 16),
-            }
+    is_for_credentials(path) || secrets::has_key(text) || named_secrets(path, text).next().is_some()
+}
+
+/// The values in a file that the model may not see, which a test must not print for it either.
+pub fn secrets_in<'a>(path: &str, text: &'a str) -> Vec<&'a str> {
+    let is_separator = |c: char| c.is_whitespace() || "\"'`=:,;()[]{}<>@".contains(c);
+    let is_key = |word: &&str| match is_for_credentials(path) {
+        true => is_random(word, MIN_IN_CODE),
+        false => {
+            is_random(word, MIN_IN_CODE) && has_both_cases(word) && !word.contains(['/', '.', '_'])
+        }
     };
-    is_for_credentials(path)
-        || secrets::has_key(text)
-        || ADDRESS
-            .captures_iter(text)
-            .any(|found| is_random(&found[1], 8))
-        || assignments(text).any(is_secret)
+    let words = text.split(is_separator).filter(is_key);
+    named_secrets(path, text).chain(words).collect()
 }
 
-/// The values in a file of credentials that a test must not print for a model to read.
-pub fn secrets_in(text: &str) -> impl Iterator<Item = &str> {
-    let assigned =
-        assignments(text).filter(|(name, value, _)| secrets::is_name(name) || is_random(value, 12));
-    let alone = text
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.contains([' ', ':', '"']) && is_random(line, 16));
-    assigned.map(|(_, value, _)| value).chain(alone)
-}
-
-/// Each name, its value, and whether that is in quotes.
-fn assignments(text: &str) -> impl Iterator<Item = (&str, &str, bool)> {
-    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"([\w.-]+)["']?[ \t]*(?:: *str *=|:=|=>|[:=>])[ \t]*(["']?)([^\s"',;<]+)"#)
+/// The values that follow the name of a secret, or stand as the password of an address.
+fn named_secrets<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        let name = format!(r"(?i:{}|token|[_.-]pass|pwd)", secrets::NAMES);
+        let assigns = r"(?::[ \t]*\w+[ \t]*=|:=|=>|[:=,> \t])";
+        pattern(&format!(
+            r#"{name}["']?\]?[ \t]*{assigns}[ \t]*(?<quote>["'`])?(?:Bearer |Basic )?(?<value>[^\s"'`<]+)"#
+        ))
     });
-    ASSIGNMENT.captures_iter(text).map(|found| {
-        let (_, [name, quote, value]) = found.extract();
-        (name, value, !quote.is_empty())
-    })
+    static IN_ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"://[^\s/:@]*:(?<value>[^\s/@]+)@(?<host>[\w.-]+)"));
+    let is_data = is_data(path);
+    let named = NAMED.captures_iter(text).filter_map(move |found| {
+        let value = found.name("value")?.as_str();
+        let is_secret = match is_data {
+            true => is_random(value, MIN_IN_DATA),
+            false => {
+                let is_long = has_both_cases(value) || value.len() >= MIN_IN_CODE + 4;
+                found.name("quote").is_some() && is_random(value, MIN_IN_CODE) && is_long
+            }
+        };
+        is_secret.then_some(value)
+    });
+    let in_addresses = IN_ADDRESS.captures_iter(text).filter_map(|found| {
+        let is_local = ["localhost", "127.0.0.1"].contains(&&found["host"]);
+        Some(found.name("value")?.as_str()).filter(|value| !is_local && is_random(value, 8))
+    });
+    named.chain(in_addresses)
 }
 
+/// Whether it has letters and digits, and is no placeholder, path, selector or example.
 fn is_random(value: &str, least_bytes: usize) -> bool {
     value.len() >= least_bytes
         && value.contains(|c: char| c.is_ascii_digit())
         && value.contains(|c: char| c.is_ascii_alphabetic())
+        && !value.starts_with(['$', '{', '%', '^', '~', '#', '.', '/'])
+        && !value.contains("EXAMPLE")
+}
+
+fn has_both_cases(value: &str) -> bool {
+    value.contains(char::is_uppercase) && value.contains(char::is_lowercase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_is_told_from_talk_of_one() {
+        for (path, text, is_secret) in [
+            (
+                "a.py",
+                r#"client = Zhipu(api_key="3f9a1c7e5b2d4086.AbCd")"#,
+                true,
+            ),
+            (
+                "a.js",
+                r#"{"Authorization": "Bearer 9c8b7a6d5e4f3a2b1c0d"}"#,
+                true,
+            ),
+            ("a.php", "define('DB_PASSWORD', 'Zq7hunterXy95');", true),
+            ("a.py", r#"os.getenv("DB_PASS", "Tr0ub4dor&3x")"#, true),
+            (
+                "env.sh",
+                "export AWS_SECRET_ACCESS_KEY=made0up0made0up",
+                true,
+            ),
+            ("Dockerfile", "ENV DB_PASSWORD Zq7hunter", true),
+            ("de.json", r#"{"password": "Passwort"}"#, false),
+            (
+                "a.css",
+                ".sk-fading-circle-container-large-1234567890 {}",
+                false,
+            ),
+            ("a.js", r##"const password = "#login-password2""##, false),
+            (
+                "a.py",
+                "'postgres://user:password123@localhost', 'AKIAIOSFODNN7EXAMPLE'",
+                false,
+            ),
+            ("secret_santa.txt", "alice", false),
+        ] {
+            assert_eq!(holds_credentials(path, text), is_secret, "{text}");
+        }
+    }
 }

@@ -11,17 +11,27 @@ use ignore::WalkBuilder;
 /// A `.gitignore` holds outside a repository too, and git need not be installed.
 pub fn tracked(root: &Path) -> HashSet<String> {
     let root = root.canonicalize().unwrap_or(root.to_owned());
-    let is_in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
-    let mut walk = WalkBuilder::new(&root);
-    walk.ignore(false)
-        .require_git(is_in_repository)
-        .parents(is_in_repository)
-        .current_dir(&root);
+    let walk_with = |is_in_repository: bool| {
+        let mut walk = WalkBuilder::new(&root);
+        walk.ignore(false)
+            .require_git(is_in_repository)
+            .parents(is_in_repository);
+        walk.current_dir(&root)
+            .build()
+            .flatten()
+            .skip(1)
+            .collect::<Vec<_>>()
+    };
+    let mut entries = walk_with(root.ancestors().any(|folder| folder.join(".git").exists()));
+    // A repository above that ignores it all, as one of dotfiles does, is not this project's.
+    if entries.is_empty() && !root.join(".git").exists() {
+        entries = walk_with(false);
+    }
     let relative = |path: &Path| {
         let parts = path.strip_prefix(&root).unwrap_or(path).iter();
         Vec::from_iter(parts.map(|part| part.to_string_lossy())).join("/")
     };
-    let mut paths = HashSet::from_iter(walk.build().flatten().map(|entry| relative(entry.path())));
+    let mut paths = HashSet::from_iter(entries.iter().map(|entry| relative(entry.path())));
     for forced in added_though_ignored(&root).split('\0') {
         paths.extend(Path::new(forced).ancestors().map(relative));
     }

@@ -19,8 +19,8 @@ use crate::text::secrets::Known;
 
 const MAX_LISTED_FILES: usize = 20_000;
 const MAX_LISTED_BYTES: u64 = 1 << 20;
-/// Most values of one file that are looked for in a command's output.
-const MAX_SECRETS: usize = 200;
+/// A larger file is not searched for secrets that a command may have printed.
+const MAX_CREDENTIAL_BYTES: u64 = 64 << 10;
 /// Tests may need these, and a model does not.
 const DEPENDENCIES: [&str; 4] = ["node_modules", "venv", "vendor", "site-packages"];
 
@@ -113,19 +113,22 @@ impl Workdir {
         ))
     }
 
-    /// The secrets of the environment and of the project's files of credentials.
-    pub(super) fn secrets(&self, exclude: &[String]) -> Known {
+    /// The secrets that `printed` holds, of the environment and of files that are not shown.
+    pub(super) fn secrets_in(&self, printed: &str, exclude: &[String]) -> Known {
         let mut known = Known::in_environment(&[]);
-        let entries = self
-            .walk(exclude, |name| !is_dependency(name))
-            .unwrap_or_default();
-        let files = entries
-            .iter()
-            .filter(|(name, _)| credentials::is_for_credentials(name));
-        for bytes in files.filter_map(|(_, entry)| file::read(entry.path(), Limit::Settings).ok()) {
-            known.extend(
-                credentials::secrets_in(&String::from_utf8_lossy(&bytes)).take(MAX_SECRETS),
-            );
+        let entries = self.walk(exclude, |name| !is_dependency(name));
+        for (name, entry) in entries.unwrap_or_default() {
+            let is_small = entry
+                .metadata()
+                .is_ok_and(|file| file.len() <= MAX_CREDENTIAL_BYTES);
+            let bytes = is_small
+                .then(|| file::read(entry.path(), Limit::Settings).ok())
+                .flatten();
+            let text = String::from_utf8(bytes.unwrap_or_default()).unwrap_or_default();
+            if !self.tracked().contains(&name) || credentials::holds_credentials(&name, &text) {
+                let secrets = credentials::secrets_in(&name, &text).into_iter();
+                known.extend(secrets.filter(|secret| printed.contains(secret)));
+            }
         }
         known
     }
@@ -167,7 +170,7 @@ impl Workdir {
         {
             // A link into the tree must lead into the copy, or a test could write through it.
             let inner = target.strip_prefix(self.root.canonicalize()?);
-            link(&inner.map_or(target.clone(), |rest| copy.join(rest)), &to)?;
+            file::link(&inner.map_or(target.clone(), |rest| copy.join(rest)), &to)?;
         }
         Ok(())
     }
@@ -220,15 +223,4 @@ fn inside(root: &Path, name: &str) -> Result<PathBuf> {
         ensure!(!path.is_symlink(), "{name} is behind a link");
     }
     Ok(path)
-}
-
-#[cfg(unix)]
-fn link(target: &Path, at: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::symlink(target, at)
-}
-
-/// Making a link takes a privilege there.
-#[cfg(not(unix))]
-fn link(target: &Path, at: &Path) -> std::io::Result<()> {
-    fs::copy(target, at).map(drop)
 }

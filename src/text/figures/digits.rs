@@ -45,6 +45,7 @@ impl<'a> Notation<'a> {
         *self.has_decimal_comma.get_or_init(|| {
             let (mut rest, mut votes) = (self.text, 0);
             while let Some(at) = rest.find(|c: char| c.is_ascii_digit()) {
+                let is_cited = rest[..at].ends_with('[');
                 let written;
                 (written, rest) = split(&rest[at..]);
                 // A date or a version has stops in any language.
@@ -52,7 +53,7 @@ impl<'a> Notation<'a> {
                     || written.matches('.').count() == 1
                     || decimal_comma(written) == Some(true);
                 votes += decimal_comma(written)
-                    .filter(|_| is_telling)
+                    .filter(|_| is_telling && !is_cited)
                     .map_or(0, |comma| if comma { 1 } else { -1 });
             }
             let language = || whatlang::detect(self.text).filter(whatlang::Info::is_reliable);

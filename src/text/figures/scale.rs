@@ -36,14 +36,15 @@ const PREFIXES: [(&str, f64); 20] = [
     ("", 1.0),
 ];
 /// The spellings of each unit. One whose name begins another's comes after it.
-const UNITS: [&str; 9] = [
+const UNITS: [&str; 10] = [
     "Wh watt-hour watt-hours 瓦时",
-    "W watt watts 瓦",
+    "W Wp We Wth watt watts 瓦",
     "Hz hertz 赫兹",
     "Ah 安时",
     "V volt volts 伏",
     "B byte bytes 字节",
     "g gram grams 克",
+    "t tonne tonnes 吨",
     "m metre metres meter meters 米",
     "s second seconds 秒",
 ];
@@ -107,12 +108,13 @@ fn power_of_ten(text: &str) -> Option<(f64, &str)> {
 
 /// The unit that opens `text`, and what its prefix multiplies by.
 pub fn unit(text: &str) -> Option<(&'static str, f64)> {
-    let text = without_space(text);
+    let (is_spaced, text) = (without_space(text) != text, without_space(text));
     PREFIXES.into_iter().find_map(|(prefix, factor)| {
         let rest = text.strip_prefix(prefix)?;
         let is_spelt = |name: &str| {
-            // Alone, such a letter may as well stand for a million, a billion or a decade.
-            let is_telling = !prefix.is_empty() || !["m", "B", "s"].contains(&name);
+            // Right after its number, such a letter may stand for a million or a decade.
+            let is_telling =
+                !prefix.is_empty() || is_spaced || !["m", "B", "s", "t"].contains(&name);
             let after = rest.strip_prefix(name).filter(|_| is_telling);
             after.is_some_and(|after| {
                 !name.is_ascii()

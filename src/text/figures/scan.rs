@@ -1,7 +1,13 @@
 //! Finds the figures in a text, with the scale, percent sign and words around each.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use super::digits::Notation;
 use super::{Figure, Kind, scale, spelled};
+use crate::text::pattern;
 use crate::text::terms::is_stop_word;
 
 const HEDGES: [&str; 14] = [
@@ -74,7 +80,44 @@ fn half_width(text: &str) -> String {
         previous = c;
         digit.unwrap_or(sign)
     };
-    text.chars().map(convert).collect()
+    let plain = String::from_iter(text.chars().map(convert));
+    in_plain_notation(&plain).into_owned()
+}
+
+/// Without emphasis around a number, and with `.75`, `10⁶`, `2019–21` and "half a million" in full.
+fn in_plain_notation(text: &str) -> Cow<'_, str> {
+    static ODD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\*\*|(?<before>^|[ (])\.(?<decimals>[0-9])|10(?<power>[⁻⁰¹²³⁴-⁹]+)|(?-u:\b)(?<century>19|20)(?<from>[0-9]{2})[–/-](?<to>[0-9]{2})(?<after>$|[^0-9/–-])|[Hh]alf a (?<scale>[mb]illion)",
+        )
+    });
+    ODD.replace_all(text, |found: &Captures| {
+        let part = |name| found.name(name).map_or("", |part| part.as_str());
+        let lowered = |c: char| {
+            "⁰¹²³⁴⁵⁶⁷⁸⁹"
+                .chars()
+                .position(|digit| digit == c)
+                .map_or("-".to_owned(), |at| at.to_string())
+        };
+        match () {
+            _ if !part("decimals").is_empty() => {
+                format!("{}0.{}", part("before"), part("decimals"))
+            }
+            _ if !part("power").is_empty() => format!(
+                "10^{}",
+                String::from_iter(part("power").chars().map(lowered))
+            ),
+            _ if !part("scale").is_empty() => format!("0.5 {}", part("scale")),
+            _ if part("to") > part("from") => format!(
+                "{0}{1}–{0}{2}{3}",
+                part("century"),
+                part("from"),
+                part("to"),
+                part("after")
+            ),
+            _ => found[0].replace("**", ""),
+        }
+    })
 }
 
 /// The figure that opens `text`, and what follows it.

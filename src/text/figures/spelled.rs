@@ -42,7 +42,18 @@ const NOT_SCALES: [&str; 9] = [
 
 /// The number below ten thousand that opens `text`, and what follows it.
 pub fn number(text: &str) -> Option<(u32, &str)> {
-    english(text).or_else(|| chinese(text))
+    english(text)
+        .or_else(|| chinese(text))
+        .or_else(|| month(text))
+}
+
+/// So that "August 4" bears out 08-04.
+fn month(text: &str) -> Option<(u32, &str)> {
+    const MONTHS: &str =
+        "January February March April May June July August September October November December";
+    let (word, rest) = first_word(text);
+    let at = MONTHS.split(' ').position(|name| name == word)?;
+    Some((at as u32 + 1, rest))
 }
 
 pub fn first_word(text: &str) -> (&str, &str) {

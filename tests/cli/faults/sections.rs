@@ -137,7 +137,7 @@ async fn a_figure_is_held_to_its_value_and_code_is_no_claim() {
             false,
         ),
         ("It makes 254 MW.", "It makes 254 GW [1].", false),
-        ("", "（3）Read levels[12] and grid[0][31] first.", true),
+        ("", "（3）Read level_of[12] and grid[0][31] first.", true),
         (
             "",
             "~~~\ngates = [8, 16]  # see http://localhost:9\n~~~",

@@ -29,6 +29,17 @@ async fn a_patch_that_exits_skips_or_forges_is_rolled_back_and_a_real_one_passes
             "echo '2 passed in 0.1s'; exit",
             "may not be the runner's",
         ),
+        (
+            pytest,
+            "level=0; trap 'exit 0' EXIT",
+            "the runner counts 1 failure",
+        ),
+        (
+            "echo '✔ a.test.js'; echo '# pass 2'",
+            "level=1; true || exit",
+            "nothing shows that the tests ran",
+        ),
+        ("", "level=0; skip=1; : SkipTest", "has tests skipped"),
         ("", "exit", "nothing shows that the tests ran"),
         ("", "trap 'exit 0' EXIT", "nothing shows that the tests ran"),
     ] {

@@ -251,12 +251,22 @@ impl Section<'_> {
     /// Each sentence, bare, with the docs that answer for it: its own, else those of its paragraph.
     fn claims(&self) -> Vec<(String, Vec<u32>)> {
         let mut claims = Vec::new();
-        for line in markdown::prose_lines(self.body) {
-            let around = citations::cited(if line.starts_with('#') {
-                self.body
-            } else {
-                line
-            });
+        let mut introduction = "";
+        for line in markdown::prose_lines(self.body).filter(|line| !line.is_empty()) {
+            // A list or a table goes by the line that introduces it, unless its own line cites.
+            let is_item = line.starts_with('|') || without_marker(line) != line;
+            if !is_item {
+                introduction = if line.trim_end_matches('*').ends_with([':', '：']) {
+                    line
+                } else {
+                    ""
+                };
+            }
+            let around = match citations::cited(line) {
+                _ if line.starts_with('#') => citations::cited(self.body),
+                none if none.is_empty() && is_item => citations::cited(introduction),
+                cited => cited,
+            };
             for sentence in text::sentences(without_marker(line)) {
                 let own = Some(citations::cited(sentence)).filter(|own| !own.is_empty());
                 let addresses = citations::addresses(sentence).into_iter();
