@@ -79,7 +79,7 @@ fn a_divergence_across_revisions_is_outdated_and_the_run_can_still_be_forked() {
     let journal =
         sandbox
             .read("demo/journal.jsonl")
-            .replacen(r#""revision":2"#, r#""revision":1"#, 1);
+            .replacen(r#""revision":3"#, r#""revision":2"#, 1);
     sandbox.write(
         "demo/journal.jsonl",
         &journal.replacen("1 violation", "one violation", 1),

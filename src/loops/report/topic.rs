@@ -192,11 +192,12 @@ impl Section {
     /// Whether a sentence and its heading each have half of the title, as "Setting up a standby"
     /// has of "Standby setup".
     pub fn is_reworded_in(&self, heading: &Terms, sentence: &Terms) -> bool {
-        self.stands_alone()
-            && self.cues.is_empty()
-            && [heading, sentence]
-                .iter()
-                .all(|text| self.share_in(text) >= 0.5)
+        // Any subject has its settings, so the usual half of a title does not count.
+        let has_half = |text: &&Terms| {
+            self.share_in(text) >= 0.5
+                && (self.cues.is_empty() || self.remainder_terms.shared(text) > 0)
+        };
+        self.stands_alone() && [heading, sentence].iter().all(has_half)
     }
 
     /// Whether `text` has the first word of the title, which in a compound is the telling one.
