@@ -1,20 +1,26 @@
 //! A terminal workbench for debugging LLM loops. ARCHITECTURE.md is the map of the code.
 
-mod analysis;
 mod cli;
+mod compare;
 mod config;
+mod doctor;
 mod engine;
+mod export;
 mod file;
-mod import;
+mod infer;
 mod isolate;
+mod launch;
 mod loops;
-mod ops;
+mod record;
+mod replay;
 mod run;
 mod services;
+mod sources;
 mod store;
 #[cfg(test)]
 mod testing;
 mod text;
+mod trial;
 mod tui;
 mod wire;
 

@@ -8,10 +8,9 @@ use serde_json::Value;
 
 use crate::config::{Layer, Layers, Settings};
 use crate::engine::Controls;
-use crate::import::{Origin, Reading, Source};
-use crate::ops::{self, Followed};
-use crate::run::ChosenBy;
-use crate::run::Run;
+use crate::launch;
+use crate::run::{ChosenBy, Run};
+use crate::sources::{Followed, Location, Reading, Source};
 use crate::text::Language;
 
 pub fn seeded() -> Config {
@@ -60,20 +59,20 @@ pub fn layers(assignments: &[&str]) -> Layers {
 
 /// The defaults over the English sample library, with `assignments` as for `--set`.
 pub fn settings(assignments: &[&str]) -> Settings {
-    ops::resolve(&layers(assignments)).unwrap()
+    launch::resolve(&layers(assignments)).unwrap()
 }
 
 /// Runs the real loop to its end in a temporary folder.
 pub async fn run(settings: Settings) -> Run {
     let out = tempfile::tempdir().unwrap();
-    let launch = ops::start(settings, out.path()).await.unwrap();
+    let launch = launch::start(settings, out.path()).await.unwrap();
     let folder = launch.folder().clone();
     launch.run(Controls::default()).await.unwrap();
     Followed::folder(&folder).unwrap().run().clone()
 }
 
 pub async fn demo(language: Language) -> Run {
-    run(ops::resolve(&ops::demo(language).unwrap()).unwrap()).await
+    run(launch::resolve(&launch::demo(language).unwrap()).unwrap()).await
 }
 
 /// The runs that a log of `values` holds, under those `--map`.
@@ -88,7 +87,7 @@ pub fn import(values: &[Value], map: &[&str]) -> Vec<Run> {
     let mut reading = Reading::default();
     map.iter()
         .for_each(|assignment| reading.flags.assign(assignment, ChosenBy::Flag).unwrap());
-    Source::read(Origin::at(&file), &reading).runs().to_vec()
+    Source::read(Location::at(&file), &reading).runs().to_vec()
 }
 
 /// Fails unless the page `name` of the docs has this title and this body.

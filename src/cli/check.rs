@@ -6,7 +6,7 @@ use serde_json::json;
 use super::flags::SettingFlags;
 use super::{Exit, output};
 use crate::config::Layer;
-use crate::ops::{self, Check, Verdict};
+use crate::launch::{self, Check, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         // Servers can be checked before there is a goal to search for.
         layers.flags.push(Layer::new("check", "goal", "test"));
     }
-    let checks = ops::check(&ops::resolve(&layers)?).await?;
+    let checks = launch::check(&launch::resolve(&layers)?).await?;
     if args.json {
         let as_json = |check: &Check| {
             json!({

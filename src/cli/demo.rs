@@ -9,7 +9,7 @@ use super::drive::Display;
 use super::flags::Assignments;
 use crate::config::Layers;
 use crate::text::Language;
-use crate::{ops, tui};
+use crate::{launch, store, tui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     set: Assignments,
     /// Where to make the run's folder
-    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     #[command(flatten)]
     display: Display,
@@ -31,14 +31,14 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     } else {
         Language::English
     };
-    let settings = ops::resolve(&Layers {
+    let settings = launch::resolve(&Layers {
         flags: args.set.layers()?,
-        ..ops::demo(language)?
+        ..launch::demo(language)?
     })?;
     args.display
         .drive(
             settings.kind,
-            ops::start(settings, &args.out),
+            launch::start(settings, &args.out),
             Layers::discover(None),
             Some(tui::DEMO_PACE),
             theme,

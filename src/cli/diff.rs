@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
-use crate::analysis::structure::Change;
-use crate::analysis::{Diff, Side};
-use crate::ops;
+use crate::compare::diff::Change;
+use crate::compare::{Diff, Side};
 use crate::run::{Gap, Run};
+use crate::sources;
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
@@ -37,8 +37,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let reading = args.map.reading()?;
-    let (from, from_round) = ops::open_run(&args.from, &reading)?;
-    let (to, to_round) = ops::open_run(&args.to, &reading)?;
+    let (from, from_round) = sources::open_run(&args.from, &reading)?;
+    let (to, to_round) = sources::open_run(&args.to, &reading)?;
     let (from, to) = (from.run(), to.run());
     mapping::check_found(&[from, to])?;
     let pairs: Vec<(u32, u32)> = match from_round.or(to_round) {

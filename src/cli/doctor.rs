@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
 use super::{Exit, json, output, paths};
-use crate::analysis::doctor::{Diagnosis, diagnose};
-use crate::ops;
+use crate::doctor::{Diagnosis, diagnose};
 use crate::run::Run;
+use crate::store;
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 stops at round 3
-    #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
+    #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
     /// The score at which your own loop accepts a report
     #[arg(long, value_name = "SCORE")]

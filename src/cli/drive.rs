@@ -9,11 +9,12 @@ use super::flags::Breakpoints;
 use super::{Exit, json, output, show};
 use crate::config::{Kind, Layers};
 use crate::engine::{Breakpoint, Controls, Live};
-use crate::loops;
-use crate::ops::{self, Followed, Launch};
+use crate::launch::Launch;
+use crate::sources::Followed;
 use crate::text::format::{count, shell_word};
 use crate::text::one_line;
 use crate::tui::{self, Theme};
+use crate::{loops, services};
 use tokio::sync::watch;
 
 const SPIN: Duration = Duration::from_millis(120);
@@ -94,7 +95,7 @@ pub(super) fn spinner(message: &'static str) -> ProgressBar {
 }
 
 async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
-    for (label, text) in ops::setup(launch.settings()) {
+    for (label, text) in services::setup(launch.settings()) {
         output::note(&format!("{label:<7} {text}"));
     }
     for warning in &launch.warnings {

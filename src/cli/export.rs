@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
 use super::{Exit, output, paths};
-use crate::analysis::{otlp, post_mortem::post_mortem};
 use crate::config::Address;
-use crate::services::collector;
+use crate::export::post_mortem::post_mortem;
+use crate::export::{collector, otlp};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use crate::config::{Layer, Layers};
 use crate::engine::Breakpoint;
-use crate::ops::record::Servers;
-use crate::ops::replay::{StepCommand, Stepper};
+use crate::record::Servers;
+use crate::replay::{StepCommand, Stepper};
 
 #[derive(Clone, clap::Args)]
 pub struct SettingFlags {

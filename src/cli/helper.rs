@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::isolate::HELPER_FLAG;
 use crate::loops::template;
-use crate::ops::record::state_backup;
+use crate::record::state_backup;
 use crate::services::pdf;
 
 /// Does the job that the arguments name. `None` if this process is no helper.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{Exit, output};
 use crate::config::Kind;
-use crate::ops;
+use crate::launch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     match File::create_new("loop.toml")
-        .and_then(|mut file| file.write_all(ops::starter(args.kind).as_bytes()))
+        .and_then(|mut file| file.write_all(launch::starter(args.kind).as_bytes()))
     {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bail!("loop.toml already exists, and was left as it is; move it away to get a new one")

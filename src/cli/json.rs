@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::ops::replay::Divergence;
+use crate::replay::Divergence;
 use crate::run::{Doc, FieldRole, Gap, Round, Run, Scale};
 
 pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 
-use crate::import::{Reading, field_paths};
+use crate::infer::field_paths;
 use crate::run::{ChosenBy, Run};
+use crate::sources::Reading;
 use crate::text::format::some_of;
 use crate::text::one_line;
 

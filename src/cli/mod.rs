@@ -29,10 +29,10 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use crate::import::exit_without_copies;
-use crate::ops::replay::Divergence;
+use crate::replay::Divergence;
 use crate::run::Status;
 use crate::services::is_containing_panics;
+use crate::sources::exit_without_copies;
 use crate::text::inert;
 use crate::text::secrets::{Known, by_shape};
 
@@ -126,7 +126,7 @@ impl From<&Status> for Exit {
     fn from(status: &Status) -> Self {
         match status {
             Status::Finished { accepted: true, .. } => Self::Yes,
-            Status::Finished { .. } | Status::Unknown | Status::Elsewhere(_) => Self::No,
+            Status::Finished { .. } | Status::Unknown | Status::External(_) => Self::No,
             Status::Suspended(_) => Self::Suspended,
             Status::Running | Status::Interrupted => Self::Interrupted,
         }

@@ -7,16 +7,15 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::{mapping, output};
-use crate::import::{Origin, Reading, Source};
-use crate::ops::{self, Followed, Library, Opened};
 use crate::run::Run;
+use crate::sources::{self, Catalogue, Followed, Location, Opened, Reading, Source};
 use crate::store::RunFolder;
 
 /// A run, and the round of it that its path names.
 type Named = (Run, Option<u32>);
 
 /// With the sources that they are from.
-pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named>, Vec<Origin>)> {
+pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named>, Vec<Location>)> {
     let (mut runs, mut sources) = (Vec::new(), Vec::new());
     for path in paths {
         let (own, from, round) = collect(path, reading)?;
@@ -37,10 +36,10 @@ pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named
 }
 
 /// The runs at `path`, the sources that they are from, and the round that it names.
-fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Origin>, Option<u32>)> {
+fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Location>, Option<u32>)> {
     let origin = |source: &Source| source.origin().clone();
     // The command is about to end, and freeing a large source would only delay that.
-    let opened = ManuallyDrop::new(ops::open(path, reading)?);
+    let opened = ManuallyDrop::new(sources::open(path, reading)?);
     Ok(match &*opened {
         Opened::Run(followed, round) => {
             mapping::check_recognised(followed.run())?;
@@ -71,7 +70,7 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
         .into_iter()
         .filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());
     let own = Vec::from_iter(readable);
-    let (damaged, sources): (Vec<_>, Vec<_>) = Library::sources_in(folder, reading)
+    let (damaged, sources): (Vec<_>, Vec<_>) = Catalogue::sources_in(folder, reading)
         .into_iter()
         .partition(|source| source.runs().is_empty());
     damaged.iter().flat_map(Source::flaws).for_each(warn);

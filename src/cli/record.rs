@@ -12,9 +12,10 @@ use super::replay::as_lines;
 use super::{Exit, json, output, show};
 use crate::config::Layers;
 use crate::engine::{Controls, Live};
-use crate::ops::record::{Outcome, Program, Recording};
-use crate::ops::{self, Library};
+use crate::record::{self, Outcome, Program, Recording};
 use crate::run::{Run, Standing, Status};
+use crate::sources::Catalogue;
+use crate::store;
 use crate::tui::{self, Printer, Theme};
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub struct Args {
     #[command(flatten)]
     map: MapFlags,
     /// Where to make the run's folder
-    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     /// Leave the terminal to the program; implied by --json, or with no terminal
     #[arg(long)]
@@ -54,7 +55,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let (theme, reading, servers) = (
         Theme::load(theme)?,
         args.map.reading()?,
-        args.proxy.servers(ops::record::script(&args.command))?,
+        args.proxy.servers(record::script(&args.command))?,
     );
     let is_headless = args.headless || args.json || !tui::has_terminal();
     let is_live = args.live || args.replay.is_none();
@@ -101,7 +102,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
             .unwrap_or_else(|_| Ok(Outcome::default()))?
     };
 
-    let sources = Library::sources_in(folder.path(), &reading);
+    let sources = Catalogue::sources_in(folder.path(), &reading);
     let mut runs = Vec::from_iter(sources.iter().flat_map(|source| source.runs()).cloned());
     if let Some(replayed) = args.replay.filter(|_| !is_live) {
         runs.iter_mut()
@@ -157,13 +158,13 @@ fn report(runs: &[Run], outcome: &Outcome, as_json: bool) -> Result<Exit> {
              on in a fork, with:\n{}",
             as_lines(&divergence.offer)
         ));
-    } else if let Status::Elsewhere(Standing::Failed(why)) = &last.status {
+    } else if let Status::External(Standing::Failed(why)) = &last.status {
         output::note(why);
     } else if let Some(advice) = last.go_on.as_ref().and(show::advice(last)) {
         output::note(&advice);
     }
     Ok(match last.status {
-        Status::Elsewhere(Standing::Ended) => Exit::Yes,
+        Status::External(Standing::Ended) => Exit::Yes,
         ref status => Exit::from(status),
     })
 }

@@ -11,11 +11,12 @@ use super::mapping::MapFlags;
 use super::{Exit, drive, json, output};
 use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
-use crate::ops::record::Servers;
-use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stepped, Stop, Until};
-use crate::ops::{self, Followed};
+use crate::launch;
+use crate::record::Servers;
+use crate::replay::{Consent, Debugger, Edit, ReplayView, Stepped, Stop, Until};
 use crate::run::Run;
-use crate::store::Position;
+use crate::sources::{self, Followed};
+use crate::store::{self, Position};
 use crate::text::one_line;
 use crate::tui::{self, Printer};
 
@@ -52,7 +53,7 @@ pub struct Args {
     #[arg(long)]
     fork: bool,
     /// Where to make the fork's folder
-    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     #[command(flatten)]
     breakpoints: Breakpoints,
@@ -67,7 +68,7 @@ pub struct Args {
 
 /// With the cursor placed, the edits made and, if asked, the fork saved.
 fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
-    let (followed, round) = ops::open_run(&args.path, &args.map.reading()?)?;
+    let (followed, round) = sources::open_run(&args.path, &args.map.reading()?)?;
     let run = followed.run().clone();
     let stepper = args.code.stepper(|| {
         Servers::new(
@@ -203,7 +204,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 /// Says why the replay has stopped, and what would go on from there. No `stop` means a signal.
 fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit {
     let resume = fork.map_or(String::new(), |fork| {
-        format!("\ngo on with: {}", ops::resume_command(fork))
+        format!("\ngo on with: {}", launch::resume_command(fork))
     });
     let (exit, note) = match stop {
         None => (Exit::Interrupted, format!("interrupted{resume}")),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Exit;
 use super::drive::Display;
 use super::flags::SettingFlags;
-use crate::ops;
+use crate::launch;
 use crate::run::Response;
 
 #[derive(clap::Args)]
@@ -38,14 +38,14 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let response = (args.approve.then_some(Response::Approved))
         .or(args.reject.map(Response::Rejected))
         .or(args.signal.map(Response::Signal));
-    let answering = response.map(|response| ops::Answering {
+    let answering = response.map(|response| launch::Answering {
         response,
         shown: None,
     });
     args.display
         .drive(
-            ops::kind_at(&args.run).unwrap_or_default(),
-            ops::resume(&args.run, &layers, answering),
+            launch::kind_at(&args.run).unwrap_or_default(),
+            launch::resume(&args.run, &layers, answering),
             Ok(layers.clone()),
             None,
             theme,

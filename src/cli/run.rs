@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Exit;
 use super::drive::Display;
 use super::flags::SettingFlags;
-use crate::ops;
+use crate::{launch, store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,7 @@ pub struct Args {
     #[command(flatten)]
     settings: SettingFlags,
     /// Where to make the run's folder
-    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     #[command(flatten)]
     display: Display,
@@ -24,11 +24,11 @@ pub struct Args {
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let layers = args.settings.layers(args.goal)?;
-    let settings = ops::resolve(&layers)?;
+    let settings = launch::resolve(&layers)?;
     args.display
         .drive(
             settings.kind,
-            ops::start(settings, &args.out),
+            launch::start(settings, &args.out),
             Ok(layers),
             None,
             theme,

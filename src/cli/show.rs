@@ -7,11 +7,9 @@ use anyhow::Result;
 use super::mapping::{self, MapFlags};
 use super::paths::runs_at;
 use super::{Exit, json, output};
-
-use crate::ops;
-use crate::run::SuspendReason;
-use crate::run::{FieldRole, Round, Run, Status, StopReason};
-use crate::store::RunFolder;
+use crate::launch;
+use crate::run::{FieldRole, Round, Run, Status, StopReason, SuspendReason};
+use crate::store::{self, RunFolder};
 use crate::text::format::{cost, plural};
 use crate::text::one_line;
 
@@ -20,7 +18,7 @@ const OPENING_CELLS: usize = 300;
 #[derive(clap::Args)]
 pub struct Args {
     /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 names round 3
-    #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
+    #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     map: MapFlags,
@@ -103,7 +101,7 @@ fn outcome(round: &Round) -> String {
 
 /// A line for each round.
 pub(super) fn outline(run: &Run) -> String {
-    let titles = [run.genre.queries, run.genre.docs].map(str::to_lowercase);
+    let titles = [run.labels.queries, run.labels.docs].map(str::to_lowercase);
     let changes = run
         .rounds
         .iter()
@@ -170,7 +168,7 @@ pub(super) fn outline(run: &Run) -> String {
         lines.push(format!("\n{} tokens{spent}", usage.label()));
     }
     let report = RunFolder::at(&run.path)
-        .map(|folder| folder.path().join(run.genre.result_file))
+        .map(|folder| folder.path().join(run.labels.result_file))
         .filter(|report| report.exists());
     if let Some((best, report)) = run.best_round.zip(report) {
         let is_empty = report.metadata().is_ok_and(|own| own.len() == 0);
@@ -206,7 +204,7 @@ fn detail(run: &Run, round: &Round) -> String {
     });
     let report = round.report.iter().map(|report| {
         let words = plural(crate::text::count_words(report), "word");
-        match run.genre.is_research() {
+        match run.labels.is_research {
             true => format!("{words}; {}", round.citation_counts().join("; ")),
             false => crate::text::truncate(&one_line(report), OPENING_CELLS).into_owned(),
         }
@@ -224,14 +222,14 @@ fn detail(run: &Run, round: &Round) -> String {
     });
     let parts: [(&str, Vec<String>); 6] = [
         (
-            run.genre.queries,
+            run.labels.queries,
             round
                 .sent_queries()
                 .map(|query| query.text.clone())
                 .collect(),
         ),
         (
-            run.genre.docs,
+            run.labels.docs,
             round
                 .docs
                 .iter()
@@ -258,7 +256,7 @@ fn detail(run: &Run, round: &Round) -> String {
                 .collect(),
         ),
         ("Gaps", gaps.collect()),
-        (run.genre.report, report.collect()),
+        (run.labels.report, report.collect()),
     ];
     let tokens = round
         .usage
@@ -302,6 +300,6 @@ pub(super) fn advice(run: &Run) -> Option<String> {
     };
     Some(format!(
         "{why}\ngo on with: {}{or_else}",
-        ops::resume_command(run)
+        launch::resume_command(run)
     ))
 }

@@ -6,17 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use super::{Exit, json, output};
-use crate::import::Reading;
-use crate::ops::replay::{Verification, verify};
-use crate::ops::{self, Followed, Opened};
-use crate::store::RunFolder;
+use crate::replay::{Verification, verify};
+use crate::sources::{self, Followed, Opened, Reading};
+use crate::store::{self, RunFolder};
 use crate::text::format::plural;
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A snapshot, a run or a folder of runs
-    #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
+    #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
     /// Print the results as JSON
     #[arg(long)]
@@ -77,9 +76,9 @@ async fn check(followed: Result<Followed>) -> Result<(Followed, Verification)> {
 
 /// A snapshot is checked by itself, as it would be after being mailed.
 fn recordings(path: &Path) -> Result<Vec<Result<Followed>>> {
-    Ok(match ops::open(path, &Reading::default())? {
+    Ok(match sources::open(path, &Reading::default())? {
         Opened::Run(followed, Some(_)) if path.is_file() && followed.source().is_none() => {
-            vec![ops::open_alone(path)]
+            vec![sources::open_alone(path)]
         }
         Opened::Run(followed, _) => vec![Ok(*followed)],
         Opened::Several(..) => bail!(

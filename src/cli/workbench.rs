@@ -7,9 +7,9 @@ use clap::CommandFactory;
 
 use super::{Cli, Exit, output, show};
 use crate::config::{Layers, nearest};
-use crate::import::Reading;
-use crate::ops::replay::Stepper;
-use crate::ops::{self, Followed, Opened};
+use crate::replay::Stepper;
+use crate::sources::{self, Followed, Opened, Reading};
+use crate::store;
 use crate::tui::{self, Start, Theme};
 
 pub async fn run(
@@ -22,7 +22,7 @@ pub async fn run(
     let (mut start, mut roots) = (Start::List, Vec::new());
     for path in paths {
         reject_misspelt_command(path)?;
-        match ops::open(path, &reading)? {
+        match sources::open(path, &reading)? {
             Opened::Folder(folder) => roots.push(folder),
             Opened::Several(source, _) => roots.push(source.origin().as_path().to_owned()),
             Opened::Run(followed, round) => {
@@ -49,7 +49,7 @@ pub async fn run(
     );
     let out = match (&start, &roots[..]) {
         (Start::List, [only]) if only.is_dir() => only.clone(),
-        _ => PathBuf::from(ops::RUNS_FOLDER),
+        _ => PathBuf::from(store::RUNS_FOLDER),
     };
     if roots.is_empty() {
         roots.push(out.clone());

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::Kind;
-use super::{Settings, models, spelling, validate};
+use super::{Kind, Settings, models, spelling, validate};
 use crate::file::{self, Limit};
 use crate::text::{self, Language};
 

@@ -5,10 +5,8 @@ use std::str::FromStr;
 
 use anyhow::Result;
 
-use super::step_index;
-use super::{DECIDE, Loop, next_step};
-use crate::run::Gap;
-use crate::run::Step;
+use super::{DECIDE, Loop, next_step, step_index};
+use crate::run::{Gap, Step};
 use crate::store::History;
 use crate::text::format::decimal;
 

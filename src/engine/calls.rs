@@ -1,289 +1,363 @@
-//! The one handle through which a step reaches the outside. It records, or reuses what is recorded.
+//! The calls that a step can make. Those of one lane follow one another; lanes overlap.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-use super::budget::Ledger;
-use super::flight::{Flight, OnText};
-use super::tape::{self, Miss};
-use super::{Engine, Halt, Lane, Live};
-use crate::config::{Price, Settings};
-use crate::run::Failure;
-use crate::run::Step;
-use crate::run::{Call, CallKind, Fault, Place, SuspendReason, Suspension, Usage};
-use crate::services::{Service, Services, Setback};
-use crate::store::Event;
+use super::context::Request;
+use super::retry::OnText;
+use super::sub_loop::{self, Delegated};
+use super::{Context, Halt};
+use crate::config::{Model, Role, Settings};
+use crate::run::{
+    Call, CallKind, Failure, FailureKind, Message, Place, Response, SuspendReason, Suspension,
+    Usage,
+};
+use crate::services::{
+    AttemptError, Chat, Command, Excerpt, Fields, Next, Ran, Results, Service, Services, Tree,
+    Wanted, Workdir,
+};
+use crate::text::estimate_tokens;
+use crate::text::secrets::each_string;
+use crate::wire::Completion;
 
-/// All that a step may know beside its state.
-pub struct Context<'a> {
-    pub round: u32,
-    /// Its name in this round, such as `act#3`.
-    pub step: &'a str,
-    pub settings: &'a Settings,
-    pub(super) engine: &'a Engine<'a>,
-    pub(super) ledger: Rc<Ledger>,
-    /// From an earlier try at this step, and from the tape.
-    own: Vec<Arc<Call>>,
-    taped: Vec<Arc<Call>>,
-    misses: RefCell<Vec<Miss>>,
-    lanes: Cell<u32>,
-    made: RefCell<Vec<Arc<Call>>>,
-    /// By lane, so that their order does not depend on which call finished first.
-    warnings: RefCell<Vec<(u32, String)>>,
-    /// Once one lane has suspended the run, the others send nothing more.
-    suspension: RefCell<Option<Suspension>>,
+/// The inner error is the step's to handle; the outer one ends the step.
+pub type Answer<T> = Result<Result<T, Failure>, Halt>;
+
+pub struct Lane<'a> {
+    pub cx: &'a Context<'a>,
+    index: u32,
+    calls: u32,
 }
 
-/// A call that is about to be made.
-pub(super) struct Request<'a> {
-    pub kind: CallKind,
-    pub label: &'a str,
-    pub body: Value,
-    /// Absent where nothing is reached, as by the extractive back end.
-    pub service: Option<Service>,
-    /// The most that one attempt can cost.
-    pub most: Usage,
-    pub price: Option<Price>,
-    /// A reply that counts only when it is given anew.
-    pub perishable: Option<Value>,
-}
-
-impl<'a> Request<'a> {
-    /// One that costs no tokens.
-    pub fn free(kind: CallKind, service: Option<Service>, label: &'a str, body: Value) -> Self {
+impl<'a> Lane<'a> {
+    pub(super) fn new(cx: &'a Context<'a>, index: u32) -> Self {
         Self {
-            kind,
+            cx,
+            index,
+            calls: 0,
+        }
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.cx.warn_in(self.index, warning.into());
+    }
+
+    pub async fn chat(
+        &mut self,
+        role: Role,
+        model: &Model,
+        label: &str,
+        chat: &Chat,
+    ) -> Answer<Completion> {
+        let mut body =
+            json!({ "model": model.model, "temperature": model.temperature, "extra": model.extra });
+        json_patch::merge(&mut body, &json!(chat));
+        let most = model.priced(Usage::estimate(
+            chat.estimated_input(),
+            chat.max_output_tokens,
+        ));
+        let request = Request {
+            kind: CallKind::Model,
             label,
             body,
-            service,
-            most: Usage::default(),
-            price: None,
+            service: Some(Service::Model(role)),
+            most,
+            price: model.price,
             perishable: None,
+        };
+        self.call(request, async |services, on_text| {
+            services.model(role)?.chat(chat, on_text).await
+        })
+        .await
+    }
+
+    pub async fn embed(&mut self, model: &Model, label: &str, text: &str) -> Answer<Vec<f32>> {
+        let request = Request {
+            kind: CallKind::Embedding,
+            label,
+            body: json!({ "model": model.model, "input": text, "extra": model.extra }),
+            service: Some(Service::Model(Role::Embed)),
+            most: model.priced(Usage::estimate(estimate_tokens(text), 0)),
+            price: model.price,
+            perishable: None,
+        };
+        self.call(request, async |services, _| {
+            services.model(Role::Embed)?.embed(text).await
+        })
+        .await
+    }
+
+    /// Has `work` stand in for a model that would have been sent `messages`.
+    ///
+    /// `input` is a digest of all that `work` reads. The tokens are those a model would have used.
+    pub async fn extract(
+        &mut self,
+        label: &str,
+        messages: &[Message],
+        input: &str,
+        work: impl Fn() -> String,
+    ) -> Answer<Completion> {
+        let prompt = messages
+            .iter()
+            .map(|message| estimate_tokens(&message.content))
+            .sum();
+        let body = json!({ "messages": messages, "input": input });
+        let request = Request {
+            most: Usage::estimate(prompt, 0),
+            ..Request::free(CallKind::Extractive, None, label, body)
+        };
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
+            let content = work();
+            let most = Usage::estimate(prompt, estimate_tokens(&content));
+            let reply = json!(Completion {
+                content,
+                ..Completion::default()
+            });
+            let answer = async |_: &Services, _: OnText<'_>| Ok((reply.clone(), most));
+            cx.call_live(place, Request { most, ..request }, services, answer)
+                .await
+        })
+        .await
+    }
+
+    pub async fn search(&mut self, query: &str) -> Answer<Results> {
+        let request = free(
+            CallKind::Search,
+            Service::Web,
+            query,
+            json!({ "query": query }),
+        );
+        self.call(request, async |services, _| {
+            Ok((services.searxng()?.search(query).await?, Usage::default()))
+        })
+        .await
+    }
+
+    pub async fn page(&mut self, url: &str, wanted: &[Wanted]) -> Answer<Excerpt> {
+        let request = free(
+            CallKind::Page,
+            Service::Web,
+            url,
+            json!({ "url": url, "wanted": wanted }),
+        );
+        self.call(request, async |services, _| {
+            Ok((services.pages()?.read(url, wanted).await?, Usage::default()))
+        })
+        .await
+    }
+
+    pub async fn folder(&mut self, wanted: &Wanted, limit: usize) -> Answer<Vec<Excerpt>> {
+        let request = free(
+            CallKind::Folder,
+            Service::Folder,
+            &wanted.query,
+            json!({ "folder": self.cx.settings.search.folder, "wanted": wanted, "limit": limit }),
+        );
+        self.call(request, async |services, _| {
+            Ok((services.folder()?.search(wanted, limit)?, Usage::default()))
+        })
+        .await
+    }
+
+    /// One that the step cannot do without, so that `resume` tries again if it cannot be started.
+    pub async fn command(&mut self, label: &str, command: &Command) -> Answer<Ran> {
+        self.run(label, command, out_of_reach).await
+    }
+
+    /// One whose failure to start is a result like any other.
+    pub async fn tool(&mut self, label: &str, command: &Command) -> Answer<Ran> {
+        self.run(label, command, AttemptError::from).await
+    }
+
+    async fn run(
+        &mut self,
+        label: &str,
+        command: &Command,
+        setback: fn(anyhow::Error) -> AttemptError,
+    ) -> Answer<Ran> {
+        let request = self.in_workdir(CallKind::Command, label, json!(command));
+        self.call(request, async |services, _| {
+            let ran = services.workdir()?.run(command).await;
+            Ok((ran.map_err(setback)?, Usage::default()))
+        })
+        .await
+    }
+
+    fn in_workdir<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
+        body["workdir"] = json!(self.cx.settings.workdir);
+        free(kind, Service::Workdir, label, body)
+    }
+
+    pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
+        self.look("the tree", json!({ "exclude": exclude }), |workdir| {
+            workdir.tree(exclude)
+        })
+        .await
+    }
+
+    /// `tree` is the digest of the tree that it is in. `None` where there is no such file.
+    pub async fn file(&mut self, name: &str, tree: &str) -> Answer<Option<String>> {
+        self.look(name, json!({ "file": name, "tree": tree }), |workdir| {
+            workdir.read(name)
+        })
+        .await
+    }
+
+    pub async fn items(&mut self, name: &str) -> Answer<Vec<Fields>> {
+        self.look(name, json!({ "items": name }), |workdir| {
+            Ok(workdir.items(name)?.all)
+        })
+        .await
+    }
+
+    pub async fn has_quotation(&mut self, name: &str, quotation: &str) -> Answer<bool> {
+        let body = json!({ "file": name, "quotation": quotation });
+        self.look(name, body, |workdir| workdir.has_quotation(name, quotation))
+            .await
+    }
+
+    async fn look<T: Serialize + DeserializeOwned>(
+        &mut self,
+        label: &str,
+        body: Value,
+        look: impl Fn(&Workdir) -> anyhow::Result<T>,
+    ) -> Answer<T> {
+        let request = self.in_workdir(CallKind::File, label, body);
+        self.call(request, async |services, _| {
+            Ok((
+                look(services.workdir()?).map_err(out_of_reach)?,
+                Usage::default(),
+            ))
+        })
+        .await
+    }
+
+    /// For the `command` that this lane runs next. A recorded approval releases only a recorded
+    /// command, so nothing runs twice, or on the word of a journal.
+    pub async fn approval(&mut self, question: &str, command: &Command) -> Answer<Response> {
+        let next = Place {
+            number: self.calls + 1,
+            ..self.place()
+        };
+        let hash = self
+            .in_workdir(CallKind::Command, "", json!(command))
+            .hash();
+        let will_run =
+            !command.command.is_empty() && self.cx.recorded(&next, &hash) == [None, None];
+        self.person(
+            SuspendReason::Approval,
+            question,
+            will_run.then_some(Response::Approved),
+        )
+        .await
+    }
+
+    pub async fn signal(&mut self, question: &str) -> Answer<Response> {
+        self.person(SuspendReason::Signal, question, None).await
+    }
+
+    /// Suspends the run for `reason`, unless a person has just responded to this very `question`.
+    async fn person(
+        &mut self,
+        reason: SuspendReason,
+        question: &str,
+        perishable: Option<Response>,
+    ) -> Answer<Response> {
+        let (cx, body) = (self.cx, json!({ "for": reason, "question": question }));
+        let ask = async |place, request: Request<'_>, services: &Services| {
+            let hash = request.hash();
+            let given = services
+                .response
+                .borrow_mut()
+                .take_if(|(own, _)| *own == hash);
+            let Some((_, response)) = given else {
+                return Err(Halt::Suspend(Suspension {
+                    awaits: Some(hash),
+                    ..Suspension::new(reason, question)
+                }));
+            };
+            let mut reply = json!(response);
+            each_string(&mut reply, &mut |text| {
+                *text = services.secrets.sure().hide_values(text)
+            });
+            Ok(cx.record(request.answered(place, Ok(reply), Usage::default(), Instant::now()))?)
+        };
+        let request = Request {
+            perishable: perishable.map(|own| json!(own)),
+            ..Request::free(CallKind::Person, None, question, body)
+        };
+        self.take(request, ask).await
+    }
+
+    /// Runs this kind of loop under `settings`, out of this run's budget.
+    pub async fn sub_loop(&mut self, settings: Settings) -> Answer<Delegated> {
+        let cx = self.cx;
+        let request = Request::free(
+            CallKind::SubLoop,
+            Some(Service::Model(Role::Worker)),
+            &settings.goal,
+            sub_loop::request(&settings),
+        );
+        self.take(request, async |place, request, services| {
+            sub_loop::call(cx, place, request, services, &settings).await
+        })
+        .await
+    }
+
+    /// Of its next call.
+    fn place(&self) -> Place {
+        Place {
+            round: self.cx.round,
+            step: self.cx.step.to_owned(),
+            lane: self.index,
+            number: self.calls,
         }
     }
 
-    pub fn hash(&self) -> String {
-        tape::request_hash(self.kind, &self.body)
+    /// A call that is retried, and paid for out of the budget.
+    async fn call<T: Serialize + DeserializeOwned>(
+        &mut self,
+        request: Request<'_>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
+    ) -> Answer<T> {
+        let as_json = async |services: &Services, on_text: OnText<'_>| {
+            attempt(services, on_text)
+                .await
+                .map(|(reply, usage)| (json!(reply), usage))
+        };
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
+            cx.call_live(place, request, services, as_json).await
+        })
+        .await
     }
 
-    /// The call that it has become.
-    pub fn answered(
-        &self,
-        place: Place,
-        result: Result<Value, Failure>,
-        usage: Usage,
-        started: Instant,
-    ) -> Call {
-        let mut call = Call {
-            place,
-            kind: self.kind,
-            label: self.label.to_owned(),
-            hash: self.hash(),
-            request: self.body.clone(),
-            failure: result.as_ref().err().cloned(),
-            reply: result.unwrap_or_default(),
-            reply_hash: String::new(),
-            inherited: false,
-            attempts: Vec::new(),
-            usage,
-            ms: started.elapsed().as_millis() as u64,
-        };
-        call.reply_hash = tape::reply_hash(&call);
-        call
+    /// A live reply goes through its recorded form too, so that a replay cannot differ from it.
+    async fn take<T: DeserializeOwned>(
+        &mut self,
+        request: Request<'_>,
+        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
+    ) -> Answer<T> {
+        let place = self.place();
+        self.calls += 1;
+        let call = self.cx.call(place, request, live).await?;
+        match &call.failure {
+            Some(failure) => Ok(Err(failure.clone())),
+            None => Ok(Ok(T::deserialize(&call.reply)?)),
+        }
     }
 }
 
-impl<'a> Context<'a> {
-    pub(super) fn new(engine: &'a Engine<'a>, round: u32, step: &'a str) -> Self {
-        Self {
-            round,
-            step,
-            settings: &engine.history.settings,
-            engine,
-            ledger: (engine.ledger.clone())
-                .unwrap_or_else(|| Rc::new(Ledger::new(&engine.history))),
-            own: tape::paid_for(&engine.history, step),
-            taped: engine.tape.of_step(round, step),
-            misses: RefCell::default(),
-            lanes: Cell::new(0),
-            made: RefCell::default(),
-            warnings: RefCell::default(),
-            suspension: RefCell::default(),
-        }
-    }
+fn free(kind: CallKind, service: Service, label: &str, body: Value) -> Request<'_> {
+    Request::free(kind, Some(service), label, body)
+}
 
-    /// Which of the loop's steps this is.
-    pub fn stem(&self) -> &'a str {
-        Step::stem(self.step)
-    }
-
-    /// A new lane. Take lanes in input order, before awaiting any of them.
-    pub fn lane(&self) -> Lane<'_> {
-        Lane::new(self, self.lanes.replace(self.lanes.get() + 1))
-    }
-
-    /// The tokens of this step's calls so far, whether recorded or live.
-    pub fn tokens(&self) -> u64 {
-        self.made
-            .borrow()
-            .iter()
-            .map(|call| call.usage.tokens())
-            .sum()
-    }
-
-    /// Notes something that went wrong without stopping the step.
-    pub fn warn(&self, warning: impl Into<String>) {
-        self.warn_in(u32::MAX, warning.into());
-    }
-
-    pub(super) fn warn_in(&self, lane: u32, warning: String) {
-        self.warnings.borrow_mut().push((lane, warning));
-    }
-
-    /// The step's calls and warnings, in lane order.
-    pub(super) fn finish(&self) -> (Vec<Arc<Call>>, Vec<String>) {
-        let (mut calls, mut warnings) = (self.made.take(), self.warnings.take());
-        calls.sort_by_key(|call| (call.place.lane, call.place.number));
-        warnings.sort_by_key(|(lane, _)| *lane);
-        let distinct: indexmap::IndexSet<_> = warnings.into_iter().map(|(_, text)| text).collect();
-        (calls, distinct.into_iter().collect())
-    }
-
-    /// The requests that a replay could not answer, in lane order.
-    pub(super) fn misses(&self) -> Vec<Miss> {
-        let mut misses = self.misses.take();
-        misses.sort_by_key(|miss| miss.place.lane);
-        misses
-    }
-
-    pub(super) fn tell(&self, news: Live) {
-        self.engine.controls.tell(news);
-    }
-
-    /// The call with that hash from an earlier try at this step, and the one from the tape.
-    pub(super) fn recorded(&self, place: &Place, hash: &str) -> [Option<&Arc<Call>>; 2] {
-        let is_exact = |call: &&Arc<Call>| call.place == *place && call.hash == hash;
-        let elsewhere = || self.taped.iter().rfind(|call| call.hash == hash);
-        [
-            self.own.iter().rfind(is_exact),
-            self.taped.iter().rfind(is_exact).or_else(elsewhere),
-        ]
-    }
-
-    /// The recorded call for this request if there is one, else the new one that `live` makes.
-    pub(super) async fn call(
-        &self,
-        place: Place,
-        request: Request<'_>,
-        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
-    ) -> Result<Arc<Call>, Halt> {
-        let is_good = |call: &&Arc<Call>| {
-            self.engine.services.is_none() || request.perishable.as_ref() != Some(&call.reply)
-        };
-        let [own, taped] = self
-            .recorded(&place, &request.hash())
-            .map(|call| call.filter(is_good));
-        let call = match (own, taped, self.engine.services) {
-            (Some(own), ..) => own.clone(),
-            (None, Some(taped), _) => self.record(Call {
-                place,
-                inherited: true,
-                ..Call::clone(taped)
-            })?,
-            (None, None, Some(services)) => live(place, request, services).await?,
-            (None, None, None) => {
-                let recorded = self.taped.iter().rfind(|call| call.place == place).cloned();
-                let Request {
-                    label,
-                    body,
-                    service,
-                    most,
-                    ..
-                } = request;
-                self.misses.borrow_mut().push(Miss {
-                    place,
-                    label: label.to_owned(),
-                    request: body,
-                    service,
-                    most,
-                    recorded,
-                });
-                return Err(Halt::Unrecorded(Vec::new()));
-            }
-        };
-        self.made.borrow_mut().push(call.clone());
-        Ok(call)
-    }
-
-    pub(super) fn record(&self, call: Call) -> anyhow::Result<Arc<Call>> {
-        let call = Arc::new(call);
-        self.engine
-            .recorder
-            .borrow_mut()
-            .record(Event::Call(call.clone()))?;
-        Ok(call)
-    }
-
-    pub(super) async fn call_live(
-        &self,
-        place: Place,
-        request: Request<'_>,
-        services: &Services,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), Setback>,
-    ) -> Result<Arc<Call>, Halt> {
-        let (service, lane) = (request.service, place.lane);
-        service
-            .map(|service| services.require(service))
-            .transpose()?;
-        if service == Some(Service::Workdir) {
-            services.workdir()?.admit(self.settings)?;
-        }
-        let _slot = match service {
-            Some(Service::Model(role)) => services.model(role)?.slot().await,
-            _ => None,
-        };
-        let flight = Flight::new(self, services, place, request);
-        let call = flight.fly(attempt).await?.ok_or_else(|| self.halt())?;
-        self.tell(Live::Answered {
-            lane,
-            spent: self.ledger.spent(),
-        });
-
-        let Some(outage) = call
-            .failure
-            .as_ref()
-            .filter(|failure| failure.fault == Fault::Outage)
-        else {
-            return Ok(call);
-        };
-        // A round can do without one search, but not without its model.
-        if matches!(service, Some(Service::Model(_))) {
-            self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
-        }
-        if self.is_suspended() {
-            Err(self.halt())
-        } else {
-            Ok(call)
-        }
-    }
-
-    pub(super) fn is_suspended(&self) -> bool {
-        self.suspension.borrow().is_some()
-    }
-
-    pub(super) fn suspend(&self, suspension: Suspension) {
-        self.suspension.borrow_mut().get_or_insert(suspension);
-    }
-
-    fn halt(&self) -> Halt {
-        let suspension = self.suspension.borrow().clone();
-        suspension.map_or_else(
-            || anyhow::anyhow!("a call was held back for no reason").into(),
-            Halt::Suspend,
-        )
-    }
+/// The user can put this right, and `resume` then tries again.
+fn out_of_reach(error: anyhow::Error) -> AttemptError {
+    AttemptError::new(Next::GiveUp(FailureKind::Outage), format!("{error:#}"))
 }

@@ -2,18 +2,17 @@
 //!
 //! The engine lives on one thread. Calls overlap by being awaited together, so nothing is locked.
 
-mod attempts;
 mod breakpoint;
 mod budget;
 mod calls;
+mod context;
 mod controls;
-mod flight;
-mod lane;
 mod order;
+mod recorded_calls;
 mod recorder;
-mod strikes;
+mod repeated_failures;
+mod retry;
 mod sub_loop;
-mod tape;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -26,15 +25,14 @@ use serde_json::Value;
 
 pub use breakpoint::Breakpoint;
 pub use budget::Ledger;
-pub use calls::Context;
+pub use calls::Lane;
+pub use context::Context;
 pub use controls::{Controls, Live};
-pub use lane::Lane;
 pub use order::{next_step, step_index, step_names, steps_in_sight};
+pub use recorded_calls::{Miss, Tape, is_intact};
 pub use recorder::Recorder;
-pub use tape::{Miss, Tape, is_intact};
 
-use crate::run::Genre;
-use crate::run::{Call, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
+use crate::run::{Call, Labels, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
 use crate::services::Services;
 use crate::store::{Event, History, RoundRecord, StepRecord};
 use crate::text;
@@ -51,7 +49,7 @@ pub trait Loop: Sync {
     fn revision(&self) -> u32;
     /// The steps of a round, before [`DECIDE`]. They follow in this order unless one names another.
     fn steps(&self) -> &'static [&'static str];
-    fn genre(&self) -> Genre;
+    fn labels(&self) -> Labels;
 
     fn first_state(&self) -> Result<Value>;
     /// Runs `cx.step`. It may reach the outside through `cx` alone.
@@ -267,7 +265,9 @@ impl<'a> Engine<'a> {
         }
 
         // A recording shows that the run went on, and so a replay does.
-        if let Some(message) = strikes::within_round(history).filter(|_| self.services.is_some()) {
+        if let Some(message) =
+            repeated_failures::within_round(history).filter(|_| self.services.is_some())
+        {
             return Err(Halt::suspend(SuspendReason::Failures, message));
         }
         let started = Instant::now();
@@ -279,7 +279,7 @@ impl<'a> Engine<'a> {
         record.ms = started.elapsed().as_millis() as u64;
         if status == StepStatus::Failed
             && next.is_none()
-            && strikes::failed_rounds(history, step) + 1 >= STRIKES
+            && repeated_failures::failed_rounds(history, step) + 1 >= STRIKES
         {
             let message = format!("`{step}` has failed in {STRIKES} rounds in a row: {note}");
             return Err(Halt::suspend(SuspendReason::Failures, message));

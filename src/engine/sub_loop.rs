@@ -8,10 +8,10 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::calls::Request;
+use super::context::Request;
 use super::{Context, Controls, Engine, Halt, Live, Recorder, Tape, hash};
 use crate::config::{Role, Settings};
-use crate::run::{Call, Failure, Fault, Parent, Place, Status, Usage};
+use crate::run::{Call, Failure, FailureKind, Parent, Place, Status, Usage};
 use crate::services::Services;
 use crate::store::{Event, Header, History, Journal, Naming, RunFolder, Tail};
 
@@ -93,7 +93,7 @@ pub(super) async fn call(
         }
     };
     let result = match &suspension {
-        Some(why) => Err(Failure::new(Fault::Outage, &why.message)),
+        Some(why) => Err(Failure::new(FailureKind::Outage, &why.message)),
         None => Ok(json!(ending(cx, recorder.borrow().history())?)),
     };
     let call = cx.record(request.answered(place, result, unbooked(), started))?;

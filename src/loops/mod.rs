@@ -3,12 +3,12 @@
 mod agent;
 mod answer;
 mod batch;
+mod checks;
 mod fix;
 mod gaps;
 mod preset;
 mod report;
 mod retrieve;
-mod standard;
 mod task;
 pub mod template;
 

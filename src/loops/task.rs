@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{answer, template};
 use crate::config::{Model, Role};
 use crate::engine::{self, Context, Halt, Lane};
-use crate::run::{Fault, Message, Speaker};
+use crate::run::{FailureKind, Message, Speaker};
 use crate::services::Chat;
 use crate::text::{estimate_tokens, is_looping};
 use crate::wire::{Completion, without_thinking};
@@ -128,8 +128,8 @@ async fn ask_model<T: Task>(
         };
         let completion = match send(lane, T::ROLE, model, label, &chat).await? {
             Ok(completion) => completion,
-            Err((Fault::TooLong, _)) if shorten_echo(&mut correction) => continue,
-            Err((Fault::TooLong, cause)) => match task.shrink() {
+            Err((FailureKind::TooLong, _)) if shorten_echo(&mut correction) => continue,
+            Err((FailureKind::TooLong, cause)) => match task.shrink() {
                 Some(dropped) => {
                     lane.warn(format!("{label}: left out {dropped}, as {cause}"));
                     continue;
@@ -191,7 +191,7 @@ pub async fn send(
     model: &Model,
     label: &str,
     chat: &Chat,
-) -> Result<Result<Completion, (Fault, String)>, Halt> {
+) -> Result<Result<Completion, (FailureKind, String)>, Halt> {
     let estimate = chat.estimated_input();
     if let Some(context) = model
         .context_tokens
@@ -201,7 +201,7 @@ pub async fn send(
             "the prompt does not fit models.{}.context_tokens ({context})",
             role.name()
         );
-        return Ok(Err((Fault::TooLong, cause)));
+        return Ok(Err((FailureKind::TooLong, cause)));
     }
     let completion = match lane.chat(role, model, label, chat).await? {
         Ok(completion) => completion,
@@ -209,7 +209,7 @@ pub async fn send(
     };
     Ok(match completion.counted_input() {
         Some(read) if estimate >= MIN_TRUNCATED_PROMPT && read < chat.least_input() => Err((
-            Fault::TooLong,
+            FailureKind::TooLong,
             format!(
                 "the server read only {read} of about {estimate} prompt tokens; enlarge its \
                  context (for Ollama, OLLAMA_CONTEXT_LENGTH)"

@@ -97,12 +97,12 @@ pub struct Attempt {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    pub fault: Fault,
+    pub fault: FailureKind,
     pub message: String,
 }
 
 impl Failure {
-    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+    pub fn new(fault: FailureKind, message: impl Into<String>) -> Self {
         Self {
             fault,
             message: message.into(),
@@ -113,7 +113,7 @@ impl Failure {
 /// What a failure means for the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fault {
+pub enum FailureKind {
     /// The server serves no request for now.
     Outage,
     /// A shorter request may succeed.

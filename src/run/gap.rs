@@ -33,16 +33,6 @@ pub struct Wording<'a> {
 }
 
 impl Gap {
-    /// Whether the report loop gives the two one number. Its recordings depend on this.
-    pub fn resembles(&self, other: &Self) -> bool {
-        const SHARED_TERMS: f64 = 0.5;
-        let is_alike =
-            || Terms::of(&self.problem).similarity(&Terms::of(&other.problem)) >= SHARED_TERMS;
-        self.section == other.section
-            && self.rule == other.rule
-            && (self.rule.is_some() || is_alike())
-    }
-
     pub fn wording(&self, goal: &str) -> Wording<'_> {
         let whole = format!(
             "{}\n{}",
@@ -85,7 +75,9 @@ impl Wording<'_> {
             return None;
         } else if a.rule.is_some() || a.problem == b.problem {
             return Some(2.0);
-        } else if self.problem.is_variant_of(&other.problem) && a.resembles(b) {
+        } else if self.problem.is_variant_of(&other.problem)
+            && Terms::of(&a.problem).similarity(&Terms::of(&b.problem)) >= 0.5
+        {
             return None;
         }
         let likeness = self

@@ -6,7 +6,7 @@ mod call;
 mod evaluation;
 mod field;
 mod gap;
-mod genre;
+mod labels;
 mod policy;
 mod round;
 mod scale;
@@ -20,11 +20,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use call::{Attempt, Call, CallKind, Failure, Fault, Message, Place, Speaker};
+pub use call::{Attempt, Call, CallKind, Failure, FailureKind, Message, Place, Speaker};
 pub use evaluation::{Dimension, Evaluation, Violation};
 pub use field::{ChosenBy, Field, FieldRole};
 pub use gap::{Gap, Wording};
-pub use genre::Genre;
+pub use labels::Labels;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round, Step, StepStatus};
 pub use scale::Scale;
@@ -39,7 +39,7 @@ pub struct Run {
     pub name: String,
     pub path: PathBuf,
     pub goal: String,
-    pub genre: Genre,
+    pub labels: Labels,
     pub started: Option<jiff::Timestamp>,
     pub status: Status,
     pub parent: Option<Parent>,
@@ -231,7 +231,7 @@ impl Run {
 
     /// What it waits for or is suspended by. A failure is among the warnings already.
     pub fn hold_up(&self) -> Option<&str> {
-        let has_failed = matches!(self.status, Status::Elsewhere(Standing::Failed(_)));
+        let has_failed = matches!(self.status, Status::External(Standing::Failed(_)));
         self.status.message().filter(|_| !has_failed)
     }
 

@@ -21,7 +21,7 @@ pub enum Status {
     Unknown,
     /// Another program runs it, or ran it, by rules that we do not know.
     #[serde(skip)]
-    Elsewhere(Standing),
+    External(Standing),
 }
 
 /// What the files of another program say about its run.
@@ -42,10 +42,10 @@ impl Status {
     pub fn name(&self) -> Option<&'static str> {
         match self {
             Self::Running => Some("running"),
-            Self::Interrupted | Self::Elsewhere(Standing::Failed(_)) => Some("interrupted"),
-            Self::Suspended(_) | Self::Elsewhere(Standing::Waiting(_)) => Some("suspended"),
-            Self::Finished { .. } | Self::Elsewhere(Standing::Ended) => Some("finished"),
-            Self::Unknown | Self::Elsewhere(_) => None,
+            Self::Interrupted | Self::External(Standing::Failed(_)) => Some("interrupted"),
+            Self::Suspended(_) | Self::External(Standing::Waiting(_)) => Some("suspended"),
+            Self::Finished { .. } | Self::External(Standing::Ended) => Some("finished"),
+            Self::Unknown | Self::External(_) => None,
         }
     }
 
@@ -53,8 +53,8 @@ impl Status {
         match self {
             Self::Suspended(suspension) => Some(suspension.reason.name()),
             Self::Finished { reason, .. } => Some(reason.name()),
-            Self::Elsewhere(Standing::Waiting(_)) => Some("interrupt"),
-            Self::Elsewhere(Standing::Failed(_)) => Some("error"),
+            Self::External(Standing::Waiting(_)) => Some("interrupt"),
+            Self::External(Standing::Failed(_)) => Some("error"),
             _ => None,
         }
     }
@@ -63,14 +63,14 @@ impl Status {
     pub fn message(&self) -> Option<&str> {
         match self {
             Self::Suspended(suspension) => Some(&suspension.message),
-            Self::Elsewhere(Standing::Waiting(why) | Standing::Failed(why)) => Some(why),
+            Self::External(Standing::Waiting(why) | Standing::Failed(why)) => Some(why),
             _ => None,
         }
     }
 
     pub fn is_accepted(&self) -> Option<bool> {
         match self {
-            Self::Unknown | Self::Elsewhere(_) => None,
+            Self::Unknown | Self::External(_) => None,
             _ => Some(matches!(self, Self::Finished { accepted: true, .. })),
         }
     }
@@ -83,9 +83,9 @@ impl Status {
             Self::Finished { accepted: true, .. } => "accepted",
             Self::Finished { .. } => "not accepted",
             Self::Unknown => "lone snapshot",
-            Self::Elsewhere(Standing::Before(_)) => "unfinished",
-            Self::Elsewhere(Standing::Waiting(_)) => "paused",
-            Self::Elsewhere(Standing::Failed(_)) => "failed",
+            Self::External(Standing::Before(_)) => "unfinished",
+            Self::External(Standing::Waiting(_)) => "paused",
+            Self::External(Standing::Failed(_)) => "failed",
             _ => self.name().unwrap_or("imported"),
         }
     }

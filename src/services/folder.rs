@@ -9,12 +9,13 @@ use rayon::prelude::*;
 use rusqlite::Connection;
 use walkdir::{DirEntry, WalkDir};
 
+use super::documents::Source;
 use super::index::{self, Entry, Index};
-use super::source::Source;
-use super::{Excerpt, Setback, Wanted};
+use super::{AttemptError, Excerpt, Wanted};
 use crate::file::{self, Limit};
 use crate::store::RunFolder;
-use crate::text::{self, format::plural};
+use crate::text;
+use crate::text::format::plural;
 
 static SAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/sources");
 
@@ -169,10 +170,10 @@ impl Folder {
         })
     }
 
-    pub fn search(&self, wanted: &Wanted, limit: usize) -> Result<Vec<Excerpt>, Setback> {
+    pub fn search(&self, wanted: &Wanted, limit: usize) -> Result<Vec<Excerpt>, AttemptError> {
         let found = self.index.search(wanted, limit);
         found.map_err(|error| {
-            Setback::refused(format!("cannot search the folder's index: {error:#}"))
+            AttemptError::refused(format!("cannot search the folder's index: {error:#}"))
         })
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::source::{Passage, Source};
+use super::documents::{Passage, Source};
 use crate::text::{self, Terms, count_words};
 
 /// Raise it whenever the same file would be indexed differently.

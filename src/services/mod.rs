@@ -2,16 +2,15 @@
 //!
 //! Each method makes one attempt. Retrying, budgeting and recording are the engine's.
 
-pub mod collector;
+mod documents;
 mod folder;
 pub mod http;
 mod index;
 mod model;
 mod page;
 pub mod process;
-pub mod proxy;
 mod searxng;
-mod source;
+mod setup;
 mod workdir;
 
 use std::cell::{OnceCell, RefCell};
@@ -21,17 +20,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+pub use documents::{BULLET, Passage, is_containing_panics, pdf};
 pub use folder::Folder;
 pub use index::{Excerpt, Wanted};
 pub use model::{Chat, ModelClient};
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
-pub use source::{BULLET, Passage, is_containing_panics, pdf};
+pub use setup::{described_services, setup};
 pub use workdir::{Changed, Command, Copied, Fields, Items, Ran, Tree, Workdir};
 
 use crate::config::{Role, Settings};
-use crate::run::Response;
-use crate::run::{Fault, Usage};
+use crate::run::{FailureKind, Response, Usage};
 use crate::text::secrets::Known;
 
 /// One of the things that a run talks to.
@@ -171,7 +170,7 @@ impl Services {
 /// An attempt that came to nothing.
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
-pub struct Setback {
+pub struct AttemptError {
     /// Names the server, the cause and, where there is one, the remedy.
     pub error: String,
     pub next: Next,
@@ -185,10 +184,10 @@ pub enum Next {
     Wait(Option<Duration>),
     /// The client has changed how it asks, as described, and can try again at once.
     Adjusted(String),
-    GiveUp(Fault),
+    GiveUp(FailureKind),
 }
 
-impl Setback {
+impl AttemptError {
     pub fn new(next: Next, error: impl Into<String>) -> Self {
         Self {
             error: error.into(),
@@ -198,11 +197,11 @@ impl Setback {
     }
 
     pub fn refused(error: impl Into<String>) -> Self {
-        Self::new(Next::GiveUp(Fault::Refused), error)
+        Self::new(Next::GiveUp(FailureKind::Refused), error)
     }
 }
 
-impl From<anyhow::Error> for Setback {
+impl From<anyhow::Error> for AttemptError {
     fn from(error: anyhow::Error) -> Self {
         Self::refused(format!("{error:#}"))
     }

@@ -12,9 +12,9 @@ use tokio::net::lookup_host;
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 
+use super::documents::Source;
 use super::index::Index;
-use super::source::Source;
-use super::{Excerpt, Setback, Wanted, http};
+use super::{AttemptError, Excerpt, Wanted, http};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
@@ -48,7 +48,7 @@ impl Pages {
     }
 
     /// A page that fails is not tried again: its search snippet stands in for it.
-    pub async fn read(&self, url: &str, wanted: &[Wanted]) -> Result<Excerpt, Setback> {
+    pub async fn read(&self, url: &str, wanted: &[Wanted]) -> Result<Excerpt, AttemptError> {
         let _slot = self.slots.acquire().await;
         let (url, wanted) = (url.to_owned(), wanted.to_vec());
         let excerpt = async {

@@ -8,9 +8,9 @@ use reqwest::header::LOCATION;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Next, Setback, http};
+use super::{AttemptError, Next, http};
 use crate::config::Address;
-use crate::run::Fault;
+use crate::run::FailureKind;
 use crate::text::format::plural;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,10 +42,11 @@ impl Searxng {
         })
     }
 
-    pub async fn search(&self, query: &str) -> Result<Results, Setback> {
-        let fail =
-            |next, what: &str| Setback::new(next, format!("SearXNG at {} {what}", self.address));
-        let outage = |what: &str| fail(Next::GiveUp(Fault::Outage), what);
+    pub async fn search(&self, query: &str) -> Result<Results, AttemptError> {
+        let fail = |next, what: &str| {
+            AttemptError::new(next, format!("SearXNG at {} {what}", self.address))
+        };
+        let outage = |what: &str| fail(Next::GiveUp(FailureKind::Outage), what);
         let unreachable = |cause: String| {
             fail(
                 Next::Wait(None),
@@ -82,7 +83,7 @@ impl Searxng {
                 "is limiting requests; on your own instance, set server.limiter to false or put \
                  this machine on the limiter's pass list",
             )),
-            StatusCode::BAD_REQUEST => Err(fail(Next::GiveUp(Fault::Refused), &answer())),
+            StatusCode::BAD_REQUEST => Err(fail(Next::GiveUp(FailureKind::Refused), &answer())),
             _ if status.is_server_error() => Err(fail(Next::Wait(retry_after), &answer())),
             _ if status.is_success() => parse(&body).map_err(|what| outage(&what)),
             _ => Err(outage(&format!(

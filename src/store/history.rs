@@ -8,8 +8,7 @@ use serde_json::Value;
 
 use super::{Amendment, Event, Header, RoundSummary, StepRecord, Summary};
 use crate::config::Settings;
-use crate::run::Parent;
-use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
+use crate::run::{Call, Decision, Parent, Status, SuspendReason, Suspension, Usage, best_round};
 
 /// The writer and every reader of a run build this the same way: by [`History::apply`].
 #[derive(Clone, Debug)]

@@ -10,7 +10,6 @@ pub mod notes;
 mod program;
 mod rewind;
 mod snapshot;
-pub mod trust;
 
 use anyhow::{Result, bail, ensure};
 use json_patch::{Patch, PatchOperation};
@@ -28,6 +27,9 @@ pub use snapshot::Snapshot;
 
 /// The version of the files in a run folder. Raise it only together with a migration.
 pub const FORMAT: u32 = 1;
+
+/// Where runs go, and are looked for, unless the user says otherwise.
+pub const RUNS_FOLDER: &str = "snapshots";
 
 /// How deep a line of a journal may nest, so that a snapshot can wrap it and still be read.
 const MAX_DEPTH: usize = 120;

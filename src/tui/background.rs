@@ -18,11 +18,10 @@ use super::tuner::{Task, Tuner};
 use super::watcher::{Request, Watcher};
 use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
-use crate::import::Reading;
-use crate::ops::record::{Outcome, Recording};
-
-use crate::ops::{self, Followed, Launch};
+use crate::launch::{self, Launch};
+use crate::record::{Outcome, Recording};
 use crate::run::FieldRole;
+use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
 
 /// A job that takes longer to stop is still indexing a folder, and has no run to lose.
@@ -136,7 +135,7 @@ impl Background {
 
     pub fn start(&mut self, settings: Settings, pace: Option<Duration>) {
         let out = self.tuner.out.clone();
-        self.launch(async move || ops::start(settings, &out).await, pace);
+        self.launch(async move || launch::start(settings, &out).await, pace);
     }
 
     pub fn launch(

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::screens::Screen;
 use super::widgets::Motion;
-use crate::ops::replay::Until;
+use crate::replay::Until;
 use crate::text::Language;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -44,10 +44,10 @@ use self::background::Background;
 use self::frames::Frames;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
-use crate::import::Reading;
-use crate::ops::record::{Outcome, Recording};
-use crate::ops::replay::Stepper;
-use crate::ops::{Followed, Launch};
+use crate::launch::Launch;
+use crate::record::{Outcome, Recording};
+use crate::replay::Stepper;
+use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
 
 /// How long the demo dwells on a step.
@@ -191,7 +191,7 @@ pub async fn run(
             Some(Effect::Start(settings, pace)) => background.start(*settings, pace),
             Some(Effect::Resume(path, layers, answering)) => {
                 background.launch(
-                    async move || crate::ops::resume(&path, &layers, Some(answering)).await,
+                    async move || crate::launch::resume(&path, &layers, Some(answering)).await,
                     None,
                 );
             }

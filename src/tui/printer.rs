@@ -10,13 +10,14 @@ use super::screens::{diff, doctor};
 use super::theme::{Role, Theme};
 use super::widgets::changes::{self, Look};
 use super::widgets::{Piece, Sheet, piece};
-use crate::analysis::doctor::Diagnosis;
-use crate::analysis::what_if::{SweepPoint, WhatIf};
-use crate::analysis::{Diff, Tuning, prose, structure};
-use crate::ops::replay::{Divergence, Stepped};
-use crate::ops::tune::Rejudged;
+use crate::compare::diff::{json_changes, text_rows};
+use crate::compare::what_if::{SweepPoint, WhatIf};
+use crate::compare::{Diff, Tuning};
+use crate::doctor::Diagnosis;
+use crate::replay::{Divergence, Stepped};
 use crate::run::Run;
 use crate::store::notes::Notes;
+use crate::trial::Rejudged;
 
 /// For a pipe, where lines are better left whole.
 const UNWRAPPED: usize = 5000;
@@ -103,7 +104,7 @@ impl Printer {
             }
             changes::structure(
                 sheet,
-                &structure::diff(before, after),
+                &json_changes(before, after),
                 CHANGES_PER_FIELD,
                 Look::default(),
             );
@@ -138,7 +139,7 @@ impl Printer {
 
     pub fn change(&self, old: &str, new: &str) -> Printout {
         self.print(false, |sheet| {
-            changes::prose(sheet, &prose::diff(old, new), Look::default())
+            changes::prose(sheet, &text_rows(old, new), Look::default())
         })
     }
 

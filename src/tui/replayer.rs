@@ -9,9 +9,8 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use crate::engine::{Breakpoint, Controls, Live};
-use crate::import::Reading;
-use crate::ops;
-use crate::ops::replay::{Consent, Debugger, Edit, ReplayView, Stepper, Stop, Until};
+use crate::replay::{Consent, Debugger, Edit, ReplayView, Stepper, Stop, Until};
+use crate::sources::{self, Reading};
 use crate::store::Position;
 
 #[derive(Debug, PartialEq)]
@@ -105,7 +104,7 @@ pub async fn obey(
 ) -> Result<Option<Stop>> {
     if let Command::Begin(path, _) = &command {
         *replay = None;
-        let (followed, _) = ops::open_run(path, reading)?;
+        let (followed, _) = sources::open_run(path, reading)?;
         let stepper = stepper.clone().filter(|_| followed.source().is_some());
         *replay = Some(Debugger::new(followed, stepper, out.to_owned())?);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::tuner::Proposal;
-use crate::ops::replay::Divergence;
+use crate::replay::Divergence;
 use crate::run::{Call, FieldRole};
 use crate::store::Position;
 use crate::store::notes::Label;

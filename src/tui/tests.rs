@@ -13,13 +13,12 @@ use super::app::{App, Effect, Message, Purpose};
 use super::keymap::BINDINGS;
 use super::replayer::{Progress, obey};
 use super::{Theme, chrome};
-use crate::analysis::doctor::diagnose;
 use crate::config::Layers;
+use crate::doctor::diagnose;
 use crate::engine::{Controls, Live};
-use crate::import::Reading;
-use crate::ops::replay::Debugger;
-use crate::ops::{self, Library};
+use crate::replay::Debugger;
 use crate::run::{Run, Status, SuspendReason, Suspension, Usage};
+use crate::sources::{self, Catalogue, Reading};
 use crate::testing;
 use crate::text::{self, Language};
 use tokio::sync::watch;
@@ -146,7 +145,7 @@ async fn screens_look_as_they_did() {
 #[test]
 fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples/stalled");
-    let (followed, _) = ops::open_run(path.as_ref(), &Reading::default()).unwrap();
+    let (followed, _) = sources::open_run(path.as_ref(), &Reading::default()).unwrap();
     let mut app = open(followed.run(), 1, 120, 36);
     press(&mut app, "6↓");
     assert_snapshot!("doctor", screen(&app));
@@ -159,7 +158,7 @@ fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
 
 #[test]
 fn the_list_of_runs_shows_status_scores_and_cost() {
-    let mut library = Library::new(vec![
+    let mut library = Catalogue::new(vec![
         concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples").into(),
     ]);
     library.refresh(&Reading::default());
@@ -178,7 +177,7 @@ fn the_list_of_runs_shows_status_scores_and_cost() {
 #[tokio::test]
 async fn list_that_arrives_late_selects_the_open_run() {
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples");
-    let mut library = Library::new(vec![examples.into()]);
+    let mut library = Catalogue::new(vec![examples.into()]);
     library.refresh(&Reading::default());
     let mut run = demo(Language::English).await;
     run.path = library.listings()[2].path.clone();
@@ -382,7 +381,7 @@ impl Debugging {
             "{}/snapshots/examples/{example}",
             env!("CARGO_MANIFEST_DIR")
         );
-        let (followed, _) = ops::open_run(path.as_ref(), &Reading::default()).unwrap();
+        let (followed, _) = sources::open_run(path.as_ref(), &Reading::default()).unwrap();
         Self {
             app: open(followed.run(), 3, width, height),
             replay: None,

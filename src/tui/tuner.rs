@@ -8,15 +8,14 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::app::Message;
-use crate::analysis::Tuning;
+use crate::compare::Tuning;
 use crate::config::{LOOP_TOML, Layers};
-use crate::import::Reading;
-use crate::ops::record::Servers;
-use crate::ops::replay::Stepper;
-use crate::ops::tune::{self, Means, Rejudged, Rejudging, Saving};
-use crate::ops::{self, Library};
+use crate::record::Servers;
+use crate::replay::Stepper;
 use crate::run::Run;
+use crate::sources::{self, Catalogue, Reading};
 use crate::store::notes::{Label, Note, Notes};
+use crate::trial::{self, JudgeOptions, Rejudged, Rejudging, Saving};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {
@@ -74,9 +73,9 @@ impl Tuner {
     }
 
     async fn perform(&self, task: Task, path: &Path, reading: &Reading) -> Result<News> {
-        let open = || ops::open_run(path, reading).map(|(followed, _)| followed);
+        let open = || sources::open_run(path, reading).map(|(followed, _)| followed);
         let means = || {
-            anyhow::Ok(Means {
+            anyhow::Ok(JudgeOptions {
                 layers: Layers::discover(self.config.as_deref())?,
                 stepper: self.stepper.clone(),
                 servers: self.servers.clone(),
@@ -85,14 +84,14 @@ impl Tuner {
             })
         };
         Ok(match task {
-            Task::Load => News::Loaded(Library::all_runs(self.roots.clone(), reading)),
+            Task::Load => News::Loaded(Catalogue::all_runs(self.roots.clone(), reading)),
             Task::Quote(asked) => News::Proposed(Proposal {
-                lines: tune::quote(&open()?, &asked, &means()?).await?,
+                lines: trial::quote(&open()?, &asked, &means()?).await?,
                 task: Task::Rejudge(asked),
             }),
             Task::Preview(tuning) => {
                 let followed = open()?;
-                tune::check(&followed, &tuning)?;
+                trial::check(&followed, &tuning)?;
                 let file = self.config.as_deref().unwrap_or(LOOP_TOML.as_ref());
                 let saving = Saving::new(file, &tuning, followed.run())?;
                 News::Proposed(Proposal {
@@ -101,12 +100,12 @@ impl Tuner {
                 })
             }
             Task::Rejudge(asked) => {
-                News::Rejudged(tune::rejudge(&open()?, &asked, &means()?).await?)
+                News::Rejudged(trial::rejudge(&open()?, &asked, &means()?).await?)
             }
             Task::Save(saving) => saving
                 .write()
                 .map(|()| News::Done(format!("Saved {}.", saving.path.display())))?,
-            Task::Apply(tuning) => tune::apply(&open()?, &tuning).map(|()| {
+            Task::Apply(tuning) => trial::apply(&open()?, &tuning).map(|()| {
                 News::Done("The run takes these values from its next round on.".to_owned())
             })?,
             Task::Label(label) => {

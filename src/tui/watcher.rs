@@ -9,10 +9,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
 use super::app::{Message, Purpose};
-use crate::analysis::doctor::diagnose;
-use crate::import::{Reading, Source};
-use crate::ops::{self, Followed, Library};
+use crate::doctor::diagnose;
 use crate::run::{ChosenBy, FieldRole, Run};
+use crate::sources::{self, Catalogue, Followed, Reading, Source};
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
@@ -38,7 +37,7 @@ pub enum Request {
 
 pub struct Watcher {
     messages: UnboundedSender<Message>,
-    library: Library,
+    library: Catalogue,
     reading: watch::Sender<Reading>,
     followed: Option<Box<Followed>>,
     /// Absent while the list is not on screen.
@@ -55,7 +54,7 @@ impl Watcher {
     ) -> Self {
         Self {
             messages,
-            library: Library::new(roots),
+            library: Catalogue::new(roots),
             reading,
             followed: None,
             list_due: None,
@@ -137,7 +136,7 @@ impl Watcher {
             Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
-                let (followed, round) = ops::open_run(&path, &self.reading.borrow())?;
+                let (followed, round) = sources::open_run(&path, &self.reading.borrow())?;
                 let run = Box::new(followed.run().clone());
                 self.send(match purpose {
                     Purpose::Show => Message::Opened(run, round),
@@ -193,7 +192,7 @@ impl Watcher {
         let parent = listings
             .iter()
             .find(|listing| listing.outline.as_ref().is_ok_and(|own| own.id == *id))?;
-        let (parent, _) = ops::open_run(&parent.path, &self.reading.borrow()).ok()?;
+        let (parent, _) = sources::open_run(&parent.path, &self.reading.borrow()).ok()?;
         Some(parent.run().clone())
     }
 }

@@ -5,19 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::analysis::Tuning;
-use crate::analysis::calibration::{self, label_for};
 use crate::cli::flags::CodeFlags;
 use crate::cli::replay::as_lines;
 use crate::cli::{Exit, drive, output};
+use crate::compare::Tuning;
+use crate::compare::calibration::{self, label_for};
 use crate::config::{Layer, Layers};
-use crate::import::Reading;
-use crate::ops;
-use crate::ops::record::Servers;
-use crate::ops::tune::{self, Means, Rejudging};
+use crate::record::Servers;
 use crate::run::Run;
+use crate::sources::{self, Reading};
 use crate::store::notes::{Label, Note, Notes};
 use crate::text::format::shell_word;
+use crate::trial::{self, JudgeOptions, Rejudging};
 use crate::tui::{self, Printer};
 
 #[derive(clap::Args)]
@@ -74,7 +73,7 @@ pub async fn rejudge(
     reading: &Reading,
 ) -> Result<Exit> {
     let args = &all.judge;
-    let (followed, named) = ops::open_run(all.only_path("judging again")?, reading)?;
+    let (followed, named) = sources::open_run(all.only_path("judging again")?, reading)?;
     let run = followed.run();
     let rounds = args
         .rejudge
@@ -94,7 +93,7 @@ pub async fn rejudge(
     // The judge may have a server of its own, or share the worker's.
     let is_judge_named = args.judge_model.is_some()
         || layers.text("models.judge.model").is_some()
-        || tune::has_judge_model(&followed);
+        || trial::has_judge_model(&followed);
     let judge_url = args.base_url.clone().filter(|_| is_judge_named);
     let named = [
         ("--judge-model", "models.judge.model", &args.judge_model),
@@ -110,7 +109,7 @@ pub async fn rejudge(
     let stepper = args
         .code
         .stepper(|| Servers::new(&layers, Vec::new(), None))?;
-    let means = Means {
+    let means = JudgeOptions {
         servers: None,
         layers,
         stepper,
@@ -118,7 +117,7 @@ pub async fn rejudge(
         is_confirmed: false,
     };
 
-    let offer = tune::quote(&followed, &asked, &means).await?;
+    let offer = trial::quote(&followed, &asked, &means).await?;
     output::note(&as_lines(&offer));
     if !args.live {
         output::note("nothing was sent; add --live to go ahead");
@@ -131,7 +130,7 @@ pub async fn rejudge(
     }
     let waiting = drive::spinner("judging");
     let done = tokio::select! {
-        done = tune::rejudge(&followed, &asked, &means) => done?,
+        done = trial::rejudge(&followed, &asked, &means) => done?,
         () = tui::termination() => return Ok(Exit::Interrupted),
     };
     drop(waiting);

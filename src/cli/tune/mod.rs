@@ -11,14 +11,13 @@ use serde_json::{Value, json};
 use self::sweep::Sweep;
 use super::mapping::MapFlags;
 use super::{Exit, json, output, paths};
-use crate::analysis::Tuning;
-use crate::analysis::what_if::WhatIf;
-use crate::config::LOOP_TOML;
-use crate::config::Layer;
-use crate::ops::{self, tune};
+use crate::compare::Tuning;
+use crate::compare::what_if::WhatIf;
+use crate::config::{LOOP_TOML, Layer};
 use crate::run::Run;
 use crate::store::notes::Notes;
 use crate::tui::Printer;
+use crate::{sources, store, trial};
 
 const OF_THE_JUDGE: [&str; 3] = ["task", "spot_check", "label"];
 
@@ -29,7 +28,7 @@ const OF_THE_JUDGE: [&str; 3] = ["task", "spot_check", "label"];
 )]
 pub struct Args {
     /// A snapshot, a run, a folder, a JSONL log or a LangGraph database
-    #[arg(value_name = "PATH", default_value = ops::RUNS_FOLDER)]
+    #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
     /// A key of [stop], [rubric] or [rules], or budget.tokens; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
@@ -49,7 +48,7 @@ pub struct Args {
     #[command(flatten)]
     map: MapFlags,
     /// Where forks and labels go
-    #[arg(long, value_name = "DIR", default_value = ops::RUNS_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     /// Print the results as JSON
     #[arg(long)]
@@ -120,7 +119,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         .find(|run| run.policy.is_some())
         .filter(|_| runs.len() == 1 || args.save)
     {
-        tune::check(&ops::open_run(&ours.path, &reading)?.0, &tuning)?;
+        trial::check(&sources::open_run(&ours.path, &reading)?.0, &tuning)?;
     }
     if args.judge.checks_spots() {
         return judge::spot_check(&args, &runs, &tuning);
@@ -143,8 +142,8 @@ pub async fn run(args: Args) -> Result<Exit> {
         output::print_styled(&printer.what_if(&runs, &tuning, &notes))?;
     }
     if args.apply {
-        tune::apply(
-            &ops::open_run(args.only_path("--apply")?, &reading)?.0,
+        trial::apply(
+            &sources::open_run(args.only_path("--apply")?, &reading)?.0,
             &tuning,
         )?;
         output::note("the run takes these values from its next round on");
@@ -154,7 +153,7 @@ pub async fn run(args: Args) -> Result<Exit> {
             .iter()
             .find(|run| run.policy.is_some())
             .context("loop.toml does not steer your own loop; paste the values into its code")?;
-        let saving = tune::Saving::new(
+        let saving = trial::Saving::new(
             args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref()),
             &tuning,
             run,

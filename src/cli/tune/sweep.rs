@@ -5,8 +5,8 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::analysis::Tuning;
-use crate::analysis::what_if::{SweepPoint, sweep};
+use crate::compare::Tuning;
+use crate::compare::what_if::{SweepPoint, sweep};
 use crate::run::Run;
 use crate::text::format::rounded;
 

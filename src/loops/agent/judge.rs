@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::state::State;
 use crate::engine::{Context, Done, Halt};
-use crate::loops::standard::{self, Output};
+use crate::loops::checks::{self, Output};
 use crate::run::{Dimension, Evaluation};
 use crate::text::format::plural;
 
@@ -34,10 +34,10 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         output: &json!(answer),
     };
     let mut lane = cx.lane();
-    let violations = standard::violations(&mut lane, ANSWER, &output).await?;
+    let violations = checks::violations(&mut lane, ANSWER, &output).await?;
     let verdict = match cx.settings.rubric.is_empty() {
         true => unjudged(),
-        false => standard::verdict(&mut lane, "verdict", &output).await?,
+        false => checks::verdict(&mut lane, "verdict", &output).await?,
     };
     let broken = violations
         .iter()

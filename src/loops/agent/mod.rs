@@ -15,10 +15,10 @@ use futures::future::LocalBoxFuture;
 use include_dir::include_dir;
 use serde_json::Value;
 
-use super::standard::JUDGE_PROMPT;
+use super::checks::JUDGE_PROMPT;
 use super::{Preset, outcome, typed};
 use crate::engine::{Context, Done, Halt, Loop};
-use crate::run::{Genre, Outcome, Round};
+use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use state::State;
 
@@ -53,14 +53,15 @@ impl Loop for AgentLoop {
         &["reflect", "plan", "trim", "reason", "act", "judge"]
     }
 
-    fn genre(&self) -> Genre {
-        Genre {
+    fn labels(&self) -> Labels {
+        Labels {
             queries: "Actions",
             docs: "Results",
             report: "Answer",
             result_file: "answer.md",
             is_diff: false,
-            levers: Some(
+            is_research: false,
+            advice: Some(
                 "Say in the goal what the rules ask for, sharpen the tools' descriptions, or turn \
                  on agent.reflexion. agent.context_tokens sets how long a prompt may grow.",
             ),
@@ -101,7 +102,7 @@ impl Loop for AgentLoop {
 
     fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
         let answer = state["attempt"]["answer"].as_str();
-        Vec::from_iter(answer.map(|answer| (self.genre().result_file, format!("{answer}\n"))))
+        Vec::from_iter(answer.map(|answer| (self.labels().result_file, format!("{answer}\n"))))
     }
 
     fn view(&self, round: &RoundRecord) -> Result<Round> {

@@ -8,7 +8,7 @@ use super::{plan, tools};
 use crate::config::{Role, Settings};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::{task, template};
-use crate::run::{Fault, Message, Speaker};
+use crate::run::{FailureKind, Message, Speaker};
 use crate::services::Chat;
 use crate::text::{is_looping, quote};
 use crate::wire::{Completion, TextCalls, ToolCall, calls_in, without_thinking};
@@ -31,7 +31,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let attempt = &mut state.attempt;
     let mut completion = match sent {
         Ok(completion) => completion,
-        Err((Fault::TooLong, cause)) if attempt.kept().len() > 1 => {
+        Err((FailureKind::TooLong, cause)) if attempt.kept().len() > 1 => {
             attempt.is_overfull = true;
             return Ok(Done::skipped(cause).then("trim"));
         }

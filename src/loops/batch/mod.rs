@@ -10,10 +10,10 @@ use futures::future::LocalBoxFuture;
 use include_dir::include_dir;
 use serde_json::Value;
 
-use super::standard::JUDGE_PROMPT;
+use super::checks::JUDGE_PROMPT;
 use super::{Preset, needed, outcome, typed};
 use crate::engine::{Context, Done, Halt, Loop};
-use crate::run::{Genre, Outcome, Round};
+use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use crate::text::format::plural;
 use state::{Item, State};
@@ -50,14 +50,15 @@ impl Loop for BatchLoop {
         &["load", "revise", "work", "gaps"]
     }
 
-    fn genre(&self) -> Genre {
-        Genre {
+    fn labels(&self) -> Labels {
+        Labels {
             queries: "Instructions",
             docs: "Items",
             report: "Result",
             result_file: "report.md",
             is_diff: false,
-            levers: Some(
+            is_research: false,
+            advice: Some(
                 "Open the items that fail. If their outputs are right, loosen the rule; if not, \
                  put an example in batch.instructions, or name a stronger model.",
             ),
@@ -97,7 +98,7 @@ impl Loop for BatchLoop {
             .filter(|state: &State| !state.items.is_empty());
         let files = loaded.map(|state| {
             [
-                (self.genre().result_file, view::report(&state)),
+                (self.labels().result_file, view::report(&state)),
                 ("results.jsonl", view::lines(&state)),
             ]
         });

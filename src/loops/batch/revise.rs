@@ -8,8 +8,7 @@ use super::work::MISHAPS;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
 use crate::loops::task::{self, Reply, Task, object_schema};
-use crate::text::format::as_text;
-use crate::text::format::plural;
+use crate::text::format::{as_text, plural};
 use crate::text::{one_line, truncate};
 
 const EXAMPLES: usize = 3;

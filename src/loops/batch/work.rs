@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::state::{Item, Shortfall, State};
 use crate::engine::{Context, Done, Halt, Lane};
+use crate::loops::checks::{self, Output};
 use crate::loops::retrieve::{self, Extract};
-use crate::loops::standard::{self, Output};
 use crate::loops::task::{self, Reply, Task, object_schema};
 use crate::loops::template;
 use crate::services::Fields;
@@ -115,7 +115,7 @@ async fn failures(
         context,
         output: &item.output,
     };
-    let (blocking, minor): (Vec<_>, Vec<_>) = standard::violations(lane, label, &output)
+    let (blocking, minor): (Vec<_>, Vec<_>) = checks::violations(lane, label, &output)
         .await?
         .into_iter()
         .partition(|own| own.blocking);
@@ -131,7 +131,7 @@ async fn failures(
             })
             .collect());
     }
-    let verdict = standard::verdict(lane, label, &output).await?;
+    let verdict = checks::verdict(lane, label, &output).await?;
     let weighed = verdict
         .dimensions
         .iter()

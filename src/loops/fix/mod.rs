@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::{Preset, outcome, typed};
 use crate::engine::{Context, Done, Halt, Loop};
-use crate::run::{Genre, Outcome, Round};
+use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use state::State;
 
@@ -52,14 +52,15 @@ impl Loop for FixLoop {
         &["test", "read", "analyse", "patch", "retest"]
     }
 
-    fn genre(&self) -> Genre {
-        Genre {
+    fn labels(&self) -> Labels {
+        Labels {
             queries: "Edits",
             docs: "Files",
             report: "Patch",
             result_file: "fix.patch",
             is_diff: true,
-            levers: Some(
+            is_research: false,
+            advice: Some(
                 "See that the prompt has the file at fault: raise fix.source_tokens, or name the \
                  file in the goal. Else raise fix.max_changed_lines, or name a stronger model.",
             ),
@@ -100,7 +101,7 @@ impl Loop for FixLoop {
             .ok()
             .filter(|state: &State| state.results.is_some());
         Vec::from_iter(
-            tested.map(|state| (self.genre().result_file, patch::unified(&state.changes))),
+            tested.map(|state| (self.labels().result_file, patch::unified(&state.changes))),
         )
     }
 

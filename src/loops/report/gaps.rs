@@ -5,6 +5,7 @@ use super::state::{Criticism, State};
 use crate::config::{Feedback, Settings};
 use crate::engine::Done;
 use crate::run::Gap;
+use crate::text::Terms;
 use crate::text::format::plural;
 
 pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
@@ -31,11 +32,14 @@ pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
         if state
             .gaps
             .iter()
-            .any(|listed| listed.resembles(&gap) && listed.problem == gap.problem)
+            .any(|listed| keeps_number(listed, &gap) && listed.problem == gap.problem)
         {
             continue;
         }
-        if let Some(at) = before.iter().position(|earlier| earlier.resembles(&gap)) {
+        if let Some(at) = before
+            .iter()
+            .position(|earlier| keeps_number(earlier, &gap))
+        {
             let earlier = before.remove(at);
             (gap.id, gap.since) = (earlier.id, earlier.since);
         }
@@ -53,6 +57,15 @@ pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
         plural(state.gaps.len(), "gap"),
         before.len()
     ))
+}
+
+/// Whether `new` takes over the number of `old`. Numbers are part of the state that a replay
+/// compares, so this rule stays fixed while the run's gap matcher improves.
+fn keeps_number(old: &Gap, new: &Gap) -> bool {
+    const SHARED_TERMS: f64 = 0.5;
+    let similarity = || Terms::of(&old.problem).similarity(&Terms::of(&new.problem));
+    (&old.section, &old.rule) == (&new.section, &new.rule)
+        && (old.rule.is_some() || similarity() >= SHARED_TERMS)
 }
 
 fn complete(criticism: Criticism, state: &State, settings: &Settings) -> Criticism {

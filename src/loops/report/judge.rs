@@ -13,7 +13,7 @@ use super::state::{Criticism, State};
 use crate::config::{Criterion, Feedback, Role};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::answer;
-use crate::loops::standard::{marks, marks_schema};
+use crate::loops::checks::{marks, marks_schema};
 use crate::loops::task::{self, Reply, Task, object_schema};
 use crate::run::{Dimension, Evaluation};
 use crate::text::format::decimal;

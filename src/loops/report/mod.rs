@@ -2,8 +2,8 @@
 
 mod document;
 mod duplicates;
+mod external;
 mod extractive;
-mod foreign;
 mod gaps;
 mod judge;
 mod plan;
@@ -22,13 +22,13 @@ use anyhow::{Result, anyhow};
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-pub use foreign::{WHOLE_REPORT, state_to_judge};
+pub use external::{WHOLE_REPORT, state_to_judge};
 pub use prompts::PRESET;
 
 use self::state::State;
+use super::{outcome, typed};
 use crate::engine::{Context, Done, Halt, Loop};
-use crate::loops::{outcome, typed};
-use crate::run::{Genre, Outcome, Round};
+use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 
 pub struct ReportLoop;
@@ -42,8 +42,8 @@ impl Loop for ReportLoop {
         &["plan", "search", "read", "write", "rules", "judge", "gaps"]
     }
 
-    fn genre(&self) -> Genre {
-        Genre::RESEARCH
+    fn labels(&self) -> Labels {
+        Labels::default()
     }
 
     fn first_state(&self) -> Result<Value> {
@@ -84,7 +84,7 @@ impl Loop for ReportLoop {
         Vec::from_iter(
             state["report"]
                 .as_str()
-                .map(|report| (self.genre().result_file, report.to_owned())),
+                .map(|report| (self.labels().result_file, report.to_owned())),
         )
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Chat;
 use crate::config::Model;
 use crate::run::{Message, Speaker};
-use crate::wire::Refusal;
+use crate::wire::ErrorReply;
 
 /// The fields of a turn or a tool call that hand reasoning back.
 const REASONING_FIELDS: [&str; 7] = [
@@ -123,7 +123,7 @@ impl Dialect {
         &mut self,
         sent: &Value,
         extra: &Map<String, Value>,
-        refusal: &Refusal,
+        refusal: &ErrorReply,
     ) -> Option<String> {
         let of_request = FIELDS
             .into_iter()
@@ -140,7 +140,7 @@ impl Dialect {
 }
 
 /// A refusal that names `reasoning_content` may object to it, or to a turn that lacks it.
-fn reasoning_refused(sent: &Value, refusal: &Refusal) -> Option<(Feature, String)> {
+fn reasoning_refused(sent: &Value, refusal: &ErrorReply) -> Option<(Feature, String)> {
     let messages = sent["messages"].as_array()?;
     let mut turns = messages
         .iter()

@@ -16,13 +16,13 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use self::dialect::Dialect;
-use self::transport::Mishap;
-use super::{Next, Setback, http};
+use self::transport::TransportError;
+use super::{AttemptError, Next, http};
 use crate::config::{Model, Role, nearest};
-use crate::run::{Fault, Message, Usage};
+use crate::run::{FailureKind, Message, Usage};
 use crate::text::secrets::Known;
 use crate::text::{estimate_tokens, format, least_tokens};
-use crate::wire::{ChatStream, Completion, ErrorKind, Finish, Refusal};
+use crate::wire::{ChatStream, Completion, ErrorKind, ErrorReply, Finish};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 /// Characters per allowed token, beyond which a server is taken to ignore the output limit.
@@ -118,7 +118,7 @@ impl ModelClient {
     }
 
     /// Checks for free that the server answers and takes the key. It may return a warning.
-    pub async fn probe(&self) -> Result<Option<String>, Setback> {
+    pub async fn probe(&self) -> Result<Option<String>, AttemptError> {
         let Model {
             model, base_url, ..
         } = &self.model;
@@ -129,13 +129,15 @@ impl ModelClient {
         .await
         {
             Ok(list) => list,
-            Err(Mishap::Refused(refusal)) if matches!(refusal.status, 400 | 404 | 405 | 501) => {
+            Err(TransportError::Refused(refusal))
+                if matches!(refusal.status, 400 | 404 | 405 | 501) =>
+            {
                 return Ok(Some(format!(
                     "{base_url} lists no models, so it could not be checked; most addresses end \
                      in /v1"
                 )));
             }
-            Err(mishap) => return Err(self.setback(mishap, None)),
+            Err(mishap) => return Err(self.attempt_error(mishap, None)),
         };
         let names = list["data"].as_array().into_iter().flatten();
         let names: Vec<&str> = names.filter_map(|entry| entry["id"].as_str()).collect();
@@ -156,7 +158,7 @@ impl ModelClient {
         &self,
         chat: &Chat,
         on_text: &dyn Fn(&str),
-    ) -> Result<(Completion, Usage), Setback> {
+    ) -> Result<(Completion, Usage), AttemptError> {
         let body = self.dialect().body(&self.model, chat);
         let mut stream = ChatStream::default();
         let receive = self.receive(&body, chat.max_output_tokens, &mut stream, on_text);
@@ -166,26 +168,30 @@ impl ModelClient {
 
         let reason = completion.finish_reason.as_deref().unwrap_or_default();
         let mishap = match (completion.finish(received.is_ok()), received) {
-            _ if !completion.refusal.is_empty() => {
-                Mishap::Declined(format!("declined: {}", format::quote(&completion.refusal)))
-            }
+            _ if !completion.refusal.is_empty() => TransportError::Declined(format!(
+                "declined: {}",
+                format::quote(&completion.refusal)
+            )),
             (Finish::Whole | Finish::CutOff, _) => return Ok((completion, usage)),
             (Finish::Filtered, _) => {
-                Mishap::Declined("stopped the reply with its content filter".to_owned())
+                TransportError::Declined("stopped the reply with its content filter".to_owned())
             }
             (Finish::Broken, Err(mishap)) => mishap,
             (Finish::Broken, Ok(())) if reason.is_empty() => {
-                Mishap::BrokenOff(UNFINISHED.to_owned())
+                TransportError::BrokenOff(UNFINISHED.to_owned())
             }
             (Finish::Broken, Ok(())) => {
-                Mishap::BrokenOff(format!("{UNFINISHED} ({})", format::quote(reason)))
+                TransportError::BrokenOff(format!("{UNFINISHED} ({})", format::quote(reason)))
             }
         };
-        let was_served =
-            has_begun || !matches!(mishap, Mishap::Unreachable(_) | Mishap::Refused(_));
-        Err(Setback {
+        let was_served = has_begun
+            || !matches!(
+                mishap,
+                TransportError::Unreachable(_) | TransportError::Refused(_)
+            );
+        Err(AttemptError {
             usage: if was_served { usage } else { Usage::default() },
-            ..self.setback(mishap, Some(&body))
+            ..self.attempt_error(mishap, Some(&body))
         })
     }
 
@@ -195,7 +201,7 @@ impl ModelClient {
         max_output_tokens: u64,
         stream: &mut ChatStream,
         on_text: &dyn Fn(&str),
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), TransportError> {
         let (chat, body) = (self.client.chat(), self.with_extra(body.clone()));
         let mut chunks = chat.create_stream_byot::<_, Value>(body).await?;
         let (stall, mut deadline) = (self.timeout().mul_f64(STALL_SHARE), None);
@@ -205,7 +211,9 @@ impl ModelClient {
                 None => chunks.next().await,
                 Some(deadline) => timeout_at(deadline, chunks.next()).await.map_err(|_| {
                     let silence = format::duration(stall.as_millis() as u64);
-                    Mishap::BrokenOff(format!("stalled for {silence} in the middle of a reply"))
+                    TransportError::BrokenOff(format!(
+                        "stalled for {silence} in the middle of a reply"
+                    ))
                 })?,
             };
             let Some(next) = next else { return Ok(()) };
@@ -237,16 +245,18 @@ impl ModelClient {
         body
     }
 
-    pub async fn embed(&self, text: &str) -> Result<(Vec<f32>, Usage), Setback> {
+    pub async fn embed(&self, text: &str) -> Result<(Vec<f32>, Usage), AttemptError> {
         let body = self.with_extra(json!({ "model": self.model.model, "input": text }));
         let receive = async {
             let reply = self.client.embeddings().create_byot::<_, Value>(body).await;
             Ok(transport::chunk(reply)?.unwrap_or_default())
         };
         let reply = within(self.timeout(), receive).await;
-        let reply = reply.map_err(|mishap| self.setback(mishap, None))?;
-        let vector = serde_json::from_value(reply["data"][0]["embedding"].clone())
-            .map_err(|_| Setback::refused(format!("{} sent no embedding", self.model.base_url)))?;
+        let reply = reply.map_err(|mishap| self.attempt_error(mishap, None))?;
+        let vector =
+            serde_json::from_value(reply["data"][0]["embedding"].clone()).map_err(|_| {
+                AttemptError::refused(format!("{} sent no embedding", self.model.base_url))
+            })?;
         let usage = match reply["usage"]["prompt_tokens"]
             .as_u64()
             .filter(|tokens| *tokens > 0)
@@ -261,19 +271,19 @@ impl ModelClient {
     }
 
     /// `sent` is the request that failed, if it was one that can be adjusted.
-    fn setback(&self, mishap: Mishap, sent: Option<&Value>) -> Setback {
+    fn attempt_error(&self, mishap: TransportError, sent: Option<&Value>) -> AttemptError {
         let key = |name: &str| format!("models.{}.{name}", self.role.name());
         let (next, what) = match mishap {
-            Mishap::Unreachable(cause) => (
+            TransportError::Unreachable(cause) => (
                 Next::Wait(None),
                 format!(
                     "does not answer: {cause}; start the server, or correct {}",
                     key("base_url")
                 ),
             ),
-            Mishap::BrokenOff(how) => (Next::Wait(None), how),
-            Mishap::Declined(why) => (Next::GiveUp(Fault::Refused), why),
-            Mishap::TimedOut(limit) => (
+            TransportError::BrokenOff(how) => (Next::Wait(None), how),
+            TransportError::Declined(why) => (Next::GiveUp(FailureKind::Refused), why),
+            TransportError::TimedOut(limit) => (
                 Next::Wait(None),
                 format!(
                     "took more than {} s; raise {} or lower its concurrency",
@@ -281,7 +291,7 @@ impl ModelClient {
                     key("timeout")
                 ),
             ),
-            Mishap::Refused(mut refusal) => {
+            TransportError::Refused(mut refusal) => {
                 // Before the body is cut short, which could leave half a key in it.
                 let mut secrets = Known::default();
                 secrets.add(self.credentials());
@@ -297,12 +307,12 @@ impl ModelClient {
             }
         };
         let error = format!("{} at {} {what}", self.model.model, self.model.base_url);
-        Setback::new(next, error)
+        AttemptError::new(next, error)
     }
 
-    fn response_to(&self, refusal: &Refusal, sent: Option<&Value>) -> (Next, Option<String>) {
+    fn response_to(&self, refusal: &ErrorReply, sent: Option<&Value>) -> (Next, Option<String>) {
         let (role, variable) = (self.role.name(), &self.model.api_key_env);
-        let outage = |remedy: String| (Next::GiveUp(Fault::Outage), Some(remedy));
+        let outage = |remedy: String| (Next::GiveUp(FailureKind::Outage), Some(remedy));
         match refusal.kind() {
             ErrorKind::Busy => (Next::Wait(refusal.wait()), None),
             ErrorKind::Key if self.key.is_empty() => {
@@ -317,14 +327,14 @@ impl ModelClient {
             ErrorKind::Region => outage(format!(
                 "set models.{role}.base_url to a server that serves this region"
             )),
-            ErrorKind::Moderation => (Next::GiveUp(Fault::Refused), None),
+            ErrorKind::Moderation => (Next::GiveUp(FailureKind::Refused), None),
             ErrorKind::Route if refusal.status < 400 => outage(format!(
                 "a redirect is not followed, so set models.{role}.base_url to where it leads"
             )),
             ErrorKind::Route => outage(format!(
                 "check models.{role}.model and models.{role}.base_url"
             )),
-            ErrorKind::TooLong => (Next::GiveUp(Fault::TooLong), None),
+            ErrorKind::TooLong => (Next::GiveUp(FailureKind::TooLong), None),
             ErrorKind::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
             ErrorKind::Request => {
                 let extra = &self.model.extra;
@@ -332,7 +342,7 @@ impl ModelClient {
                 match (learnt, extra.keys().find(|own| refusal.names(own))) {
                     (Some(change), _) => (Next::Adjusted(change), None),
                     (None, Some(own)) => outage(format!("correct models.{role}.extra.{own}")),
-                    (None, None) => (Next::GiveUp(Fault::Refused), None),
+                    (None, None) => (Next::GiveUp(FailureKind::Refused), None),
                 }
             }
         }
@@ -341,9 +351,9 @@ impl ModelClient {
 
 async fn within<T>(
     limit: Duration,
-    work: impl Future<Output = Result<T, Mishap>>,
-) -> Result<T, Mishap> {
+    work: impl Future<Output = Result<T, TransportError>>,
+) -> Result<T, TransportError> {
     tokio::time::timeout(limit, work)
         .await
-        .unwrap_or(Err(Mishap::TimedOut(limit)))
+        .unwrap_or(Err(TransportError::TimedOut(limit)))
 }

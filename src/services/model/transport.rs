@@ -12,13 +12,13 @@ use serde_json::Value;
 
 use crate::config::Address;
 use crate::services::http;
-use crate::wire::Refusal;
+use crate::wire::ErrorReply;
 
 /// Opens an event of our own that says why a stream broke, as the crate would lose the cause.
 const CUT_OFF: &str = "cut off: ";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Mishap {
+pub(super) enum TransportError {
     #[error("{0}")]
     Unreachable(String),
     /// It began to answer, and then did as this says.
@@ -30,10 +30,10 @@ pub(super) enum Mishap {
     #[error("timed out")]
     TimedOut(Duration),
     #[error("{0}")]
-    Refused(Refusal),
+    Refused(ErrorReply),
 }
 
-impl From<OpenAIError> for Mishap {
+impl From<OpenAIError> for TransportError {
     fn from(error: OpenAIError) -> Self {
         match error {
             OpenAIError::Boxed(error) => match error.downcast() {
@@ -50,16 +50,16 @@ impl From<OpenAIError> for Mishap {
     }
 }
 
-fn cut_off(cause: &str) -> Mishap {
+fn cut_off(cause: &str) -> TransportError {
     match cause == http::too_large(http::MAX_BODY_BYTES) {
-        true => Mishap::Declined(format!("sent too much: {cause}")),
-        false => Mishap::BrokenOff(format!("was cut off: {cause}")),
+        true => TransportError::Declined(format!("sent too much: {cause}")),
+        false => TransportError::BrokenOff(format!("was cut off: {cause}")),
     }
 }
 
-fn not_json(body: &str) -> Mishap {
+fn not_json(body: &str) -> TransportError {
     let body = format!("not an API reply: {body}");
-    Mishap::Refused(Refusal {
+    TransportError::Refused(ErrorReply {
         status: 404,
         retry_after: None,
         body,
@@ -100,7 +100,7 @@ async fn send(
     http: &reqwest::Client,
     request: HttpRequestFactory,
     password: Option<HeaderValue>,
-) -> Result<Response, Mishap> {
+) -> Result<Response, TransportError> {
     let mut request = request.build().await?;
     if request
         .headers()
@@ -127,7 +127,7 @@ async fn send(
     let body = body.map_err(|cause| cut_off(&cause))?;
     let body = String::from_utf8_lossy(&body).into_owned();
     if !status.is_success() {
-        return Err(Mishap::Refused(Refusal {
+        return Err(TransportError::Refused(ErrorReply {
             status: status.as_u16(),
             retry_after,
             body,
@@ -177,11 +177,10 @@ fn whole_events(response: Response) -> impl Stream<Item = Result<Vec<u8>, String
 }
 
 /// `None` for an empty event, which some servers send to keep the connection open.
-pub(super) fn chunk(event: Result<Value, OpenAIError>) -> Result<Option<Value>, Mishap> {
+pub(super) fn chunk(event: Result<Value, OpenAIError>) -> Result<Option<Value>, TransportError> {
     match event {
-        Ok(chunk) => {
-            Refusal::inside(&chunk).map_or(Ok(Some(chunk)), |error| Err(Mishap::Refused(error)))
-        }
+        Ok(chunk) => ErrorReply::inside(&chunk)
+            .map_or(Ok(Some(chunk)), |error| Err(TransportError::Refused(error))),
         Err(OpenAIError::JSONDeserialize(_, data)) if data.trim().is_empty() => Ok(None),
         Err(error) => Err(error.into()),
     }

@@ -17,7 +17,7 @@ pub use command::{Command, Ran};
 pub use items::{Fields, Items};
 pub use tree::{Changed, Copied, Tree};
 
-use super::source::Source;
+use super::documents::Source;
 use crate::config::{Role, Settings, Use};
 use crate::file::{self, Limit};
 use crate::text;

@@ -3,8 +3,8 @@
 use super::replay::as_text;
 use super::{App, Effect, Purpose};
 use crate::config::Settings;
-use crate::ops;
-use crate::ops::replay::Until;
+use crate::launch;
+use crate::replay::Until;
 use crate::run::ChosenBy;
 use crate::text::Language;
 use crate::text::format::plural;
@@ -412,7 +412,7 @@ impl App {
     }
 
     fn start_demo(&mut self, language: Language) -> Option<Effect> {
-        match ops::demo(language).and_then(|layers| ops::resolve(&layers)) {
+        match launch::demo(language).and_then(|layers| launch::resolve(&layers)) {
             Ok(settings) => self.start(settings, Some(DEMO_PACE)),
             Err(error) => self.open(Target::Error(format!("{error:#}"))),
         }

@@ -1,7 +1,7 @@
 //! Which two rounds the Diff screen compares.
 
 use super::{App, Effect, Purpose};
-use crate::analysis::Side;
+use crate::compare::Side;
 use crate::run::Run;
 use crate::tui::target::Target;
 use crate::tui::theme::Role;

@@ -1,7 +1,7 @@
 //! From a finding, or a gap of the ledger, to its evidence.
 
 use super::App;
-use crate::analysis::doctor::Spot;
+use crate::doctor::Spot;
 use crate::tui::screens::Screen;
 use crate::tui::target::{Item, Target};
 

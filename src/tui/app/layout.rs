@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::App;
-use crate::analysis::Diff;
+use crate::compare::Diff;
 use crate::tui::pages;
 use crate::tui::screens::{Pane, Screen, diff, doctor, replay, report, rounds, runs, tune};
 use crate::tui::target::Target;

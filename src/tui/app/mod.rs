@@ -31,14 +31,14 @@ use super::target::Target;
 use super::theme::{Role, Theme};
 use super::tuner::{News, Task};
 use super::widgets::{Cursor, Panel};
-use crate::analysis::doctor::Diagnosis;
 use crate::config::{Layers, Settings};
+use crate::doctor::Diagnosis;
 use crate::engine::{Breakpoint, Live};
-use crate::ops::Answering;
-use crate::ops::Listing;
-use crate::ops::record::Outcome;
-use crate::ops::replay::Divergence;
+use crate::launch::Answering;
+use crate::record::Outcome;
+use crate::replay::Divergence;
 use crate::run::{FieldRole, Round, Run, Status};
+use crate::sources::Listing;
 use crate::store::notes::Notes;
 
 pub enum Message {
@@ -349,7 +349,7 @@ impl App {
     /// screen until it has, so that an ending and the keys that answer it appear together.
     pub fn own_job(&self) -> Option<&Job> {
         let run = self.run.as_ref();
-        let run = run.filter(|run| !matches!(run.status, Status::Elsewhere(_)));
+        let run = run.filter(|run| !matches!(run.status, Status::External(_)));
         let started = self.job.as_ref().filter(|job| {
             run.is_some_and(|run| job.path.as_ref().is_some_and(|own| run.is_in(own)))
         });

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{App, Effect};
 use crate::config::Layer;
-use crate::ops::replay::{Edit, ReplayView, Stop, Until};
+use crate::replay::{Edit, ReplayView, Stop, Until};
 use crate::store::Position;
 use crate::tui::dialogs::Dialog;
 use crate::tui::live::Job;

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{App, Effect};
-use crate::analysis::calibration::{label_for, spot_check};
-use crate::ops::tune::{Rejudging, as_code, judge_call, replacements};
+use crate::compare::calibration::{label_for, spot_check};
 use crate::store::notes::{Label, Notes};
+use crate::trial::{Rejudging, as_code, judge_call, replacements};
 use crate::tui::dialogs::{Dialog, Question};
 use crate::tui::keymap::Action;
 use crate::tui::screens::tune::knobs;
@@ -321,7 +321,7 @@ impl App {
     }
 }
 
-fn set_wording(tuning: &mut crate::analysis::Tuning, name: &str, text: &str) -> Result<()> {
+fn set_wording(tuning: &mut crate::compare::Tuning, name: &str, text: &str) -> Result<()> {
     let mut parts = text
         .split(SEPARATOR.trim())
         .map(str::trim)

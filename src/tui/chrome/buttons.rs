@@ -8,8 +8,7 @@ use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::Pause;
 use crate::tui::screens::Screen;
 use crate::tui::theme::Role;
-use crate::tui::widgets::Motion;
-use crate::tui::widgets::{Piece, piece, width_of};
+use crate::tui::widgets::{Motion, Piece, piece, width_of};
 
 /// Text that performs an action when it is clicked.
 type Buttons = Vec<(Option<Action>, Vec<Piece>)>;
@@ -25,7 +24,7 @@ pub(super) fn tabs(app: &App) -> Buttons {
             _ if screen == Screen::Report => app
                 .run
                 .as_ref()
-                .map_or(name, |run| run.genre.report)
+                .map_or(name, |run| run.labels.report)
                 .to_owned(),
             _ => name.to_owned(),
         };

@@ -1,8 +1,8 @@
 //! The right of the two top lines: how far the run is, and who does the work.
 
 use crate::run::Run;
+use crate::text;
 use crate::text::format::{cost, count, plural};
-use crate::text::{self};
 use crate::tui::app::App;
 use crate::tui::live::Pause;
 use crate::tui::screens::status_role;

@@ -14,14 +14,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::widgets::{Clear, Widget};
 
-use crate::text::{self};
-use crate::tui::app::App;
-use crate::tui::dialogs::{self, Dialog, Popup};
-use crate::tui::screens::rounds::{self, chart};
-use crate::tui::screens::{Screen, tune};
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
-use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece};
+use super::app::App;
+use super::dialogs::{self, Dialog, Popup};
+use super::screens::rounds::{self, chart};
+use super::screens::{Screen, tune};
+use super::target::Target;
+use super::theme::Role;
+use super::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece};
+use crate::text;
 
 const SMALLEST: (u16, u16) = (60, 16);
 

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::line;
-use crate::ops::replay::Stop;
+use crate::replay::Stop;
 use crate::run::{Run, Standing, Status};
 use crate::text::format::plural;
 use crate::text::{self, one_line};
@@ -37,17 +37,17 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
         ),
         Status::Suspended(why) if why.awaits.is_some() => ("■ ", why.message.clone()),
         Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
-        Status::Elsewhere(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
-        Status::Elsewhere(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
-        Status::Elsewhere(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
-        Status::Elsewhere(Standing::Before(next)) => (
+        Status::External(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
+        Status::External(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
+        Status::External(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
+        Status::External(Standing::Before(next)) => (
             "▶ ",
             format!("Next is {next}. What the program saves will show here."),
         ),
-        Status::Elsewhere(Standing::Ended) if run.go_on.is_some() => {
+        Status::External(Standing::Ended) if run.go_on.is_some() => {
             ("· ", "The program has ended.".to_owned())
         }
-        Status::Elsewhere(_) => ("· ", fields(run)),
+        Status::External(_) => ("· ", fields(run)),
         Status::Unknown => (
             "· ",
             format!("One snapshot, without its run. Its decision was to {decision}."),
@@ -55,11 +55,11 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
         Status::Finished { accepted, .. } => {
             let result =
                 run.best_round
-                    .map_or(String::new(), |best| match run.genre.is_research() {
+                    .map_or(String::new(), |best| match run.labels.is_research {
                         true => format!(" The result is the report of round {best}."),
                         false => format!(
                             " The result is {}, from round {best}.",
-                            run.genre.result_file
+                            run.labels.result_file
                         ),
                     });
             let (mark, verdict) = if *accepted {
@@ -114,7 +114,7 @@ pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
     let (role, text) = match &app.debugger.stop {
         _ if view.is_finished
             && view.code.is_none()
-            && matches!(&run.status, Status::Elsewhere(own) if *own != Standing::Ended) =>
+            && matches!(&run.status, Status::External(own) if *own != Standing::Ended) =>
         {
             (
                 Role::Accent,

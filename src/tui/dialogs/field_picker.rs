@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
-use crate::import::field_paths;
+use crate::infer::field_paths;
 use crate::run::{FieldRole, State};
 use crate::text::{self, pad};
 use crate::tui::screens::replay::tree::summary;

@@ -15,9 +15,9 @@ pub use question::Question;
 use ratatui::layout::{Constraint, Rect};
 pub use respond::Responding;
 
-use crate::tui::screens::title;
-use crate::tui::theme::Role;
-use crate::tui::widgets::{Input, Panel, Sheet, piece};
+use super::screens::title;
+use super::theme::Role;
+use super::widgets::{Input, Panel, Sheet, piece};
 
 const WIDTH: u16 = 72;
 

@@ -3,14 +3,13 @@
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
-use crate::config::Kind;
-use crate::config::{Layer, Layers, Settings};
-use crate::ops;
+use crate::config::{Kind, Layer, Layers, Settings};
 use crate::text::pad;
 use crate::tui::screens::title;
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, piece};
+use crate::{launch, services};
 
 const LABEL_CELLS: usize = 10;
 
@@ -97,7 +96,7 @@ impl Form {
             {
                 Err("Give a folder, a SearXNG server, or both.".to_owned())
             }
-            _ => ops::resolve(&self.layers()).map_err(|error| format!("{error:#}")),
+            _ => launch::resolve(&self.layers()).map_err(|error| format!("{error:#}")),
         }
     }
 
@@ -123,7 +122,7 @@ impl Form {
                 Err(problem) => sheet.paragraph(Role::Warn, problem),
                 Ok(settings) => {
                     sheet.paragraph(Role::Heading, "Enter starts a run with:");
-                    for (label, text) in ops::setup(&settings) {
+                    for (label, text) in services::setup(&settings) {
                         sheet.wrapped(
                             [piece(Role::Muted, pad(&label, LABEL_CELLS))],
                             [piece(Role::Text, text)],

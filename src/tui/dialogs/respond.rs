@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
-use crate::ops::Answering;
+use crate::launch::Answering;
 use crate::run::{Response, Suspension};
 use crate::tui::screens::title;
 use crate::tui::theme::Role;

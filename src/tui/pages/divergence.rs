@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{field, plain};
-use crate::analysis::prose;
-use crate::ops::replay::Divergence;
+use crate::compare::diff::text_rows;
+use crate::replay::Divergence;
 use crate::text::format::as_text;
 use crate::tui::screens::replay::tree::children;
 use crate::tui::theme::Role;
@@ -67,7 +67,7 @@ pub fn sides(
     }
     changes::prose(
         sheet,
-        &prose::diff(&readable(recorded), &readable(actual)),
+        &text_rows(&readable(recorded), &readable(actual)),
         look,
     );
 }

@@ -2,8 +2,7 @@
 
 use super::{field, heading, plain};
 use crate::run::{Doc, Fate, Round, Run};
-use crate::text::citations;
-use crate::text::{one_line, truncate};
+use crate::text::{citations, one_line, truncate};
 use crate::tui::screens::report::{origin, quotation};
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;
@@ -11,7 +10,7 @@ use crate::tui::widgets::{Sheet, piece};
 
 /// With the sentence that `claim` rests on marked, and made the sheet's anchor.
 pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> String {
-    if !run.genre.is_research() {
+    if !run.labels.is_research {
         return verbatim(sheet, run, doc);
     }
     field(sheet, "title", piece(Role::Heading, &doc.title));
@@ -84,7 +83,7 @@ fn verbatim(sheet: &mut Sheet, run: &Run, doc: &Doc) -> String {
     }
     heading(sheet, &truncate(&one_line(&doc.url), sheet.width));
     sheet.paragraph(Role::Text, &doc.text);
-    format!("{} [{}]", run.genre.docs, doc.id)
+    format!("{} [{}]", run.labels.docs, doc.id)
 }
 
 pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String {

@@ -14,7 +14,7 @@ use super::target::{Item, Target};
 use super::theme::Role;
 use super::widgets::changes::{self, Look};
 use super::widgets::{Piece, Sheet, piece};
-use crate::analysis::prose;
+use crate::compare::diff::text_rows;
 use crate::run::{Round, Run, Status};
 use crate::text::format::cost;
 use crate::text::pad;
@@ -33,7 +33,7 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
             match before {
                 Some(before) => changes::prose(
                     sheet,
-                    &prose::diff(before, text),
+                    &text_rows(before, text),
                     Look {
                         unfolded: true,
                         ..Look::default()
@@ -173,7 +173,7 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
         field(
             sheet,
             "to go on",
-            piece(Role::Code, crate::ops::resume_command(run)),
+            piece(Role::Code, crate::launch::resume_command(run)),
         );
     }
     field(

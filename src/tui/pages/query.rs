@@ -9,9 +9,9 @@ use crate::tui::widgets::{Sheet, piece};
 
 pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
     let query = round.queries.get(at)?;
-    let [name, what, place_label, results] = match run.genre.is_research() {
+    let [name, what, place_label, results] = match run.labels.is_research {
         true => ["Query", "query", "section", "Found"],
-        false => [run.genre.queries, "text", "about", run.genre.docs],
+        false => [run.labels.queries, "text", "about", run.labels.docs],
     };
     field(sheet, what, piece(Role::Heading, &query.text));
     field(
@@ -105,10 +105,10 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
         if count == 0 {
             heading(
                 sheet,
-                if run.genre.is_research() {
+                if run.labels.is_research {
                     "Searched for"
                 } else {
-                    run.genre.queries
+                    run.labels.queries
                 },
             );
         }

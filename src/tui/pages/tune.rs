@@ -1,7 +1,7 @@
 //! What Tune asks the user to confirm, and the report that it asks them to score.
 
 use super::{field, plain};
-use crate::analysis::prose;
+use crate::compare::diff::text_rows;
 use crate::tui::target::{Blind, Target};
 use crate::tui::theme::Role;
 use crate::tui::tuner::{Proposal, Task};
@@ -25,11 +25,7 @@ pub fn proposal(sheet: &mut Sheet, Proposal { lines, task }: &Proposal) -> Strin
         .iter()
         .for_each(|(label, text)| field(sheet, label, plain(text)));
     if let Task::Save(saving) = task {
-        changes::prose(
-            sheet,
-            &prose::diff(&saving.old, &saving.new),
-            Look::default(),
-        );
+        changes::prose(sheet, &text_rows(&saving.old, &saving.new), Look::default());
     }
     name
 }

@@ -3,7 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::{Pane, Panels, gain, title};
-use crate::analysis::{Diff, Section, SectionChange, Side, prose};
+use crate::compare::diff::text_rows;
+use crate::compare::{Diff, Section, SectionChange, Side};
 use crate::run::{Doc, FieldRole, Gap};
 use crate::text::format::plural;
 use crate::text::{self, pad, pad_left};
@@ -87,7 +88,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     let queries = &diff.queries;
     list(
         sheet,
-        diff.to.run.genre.queries,
+        diff.to.run.labels.queries,
         &format!(
             "{} removed, {} added, {} kept",
             queries.removed.len(),
@@ -146,7 +147,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
             &format!(
                 "§ {}",
                 if titles.is_empty() {
-                    diff.to.run.genre.report
+                    diff.to.run.labels.report
                 } else {
                     &titles
                 }
@@ -257,19 +258,19 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
     );
     let mut has_heading = list(
         sheet,
-        diff.to.run.genre.docs,
+        diff.to.run.labels.docs,
         &counts,
         [(REMOVED, &docs.removed), (ADDED, &docs.added)],
         name,
     );
     for (old, new) in docs.kept.iter().filter(|(old, new)| old != new) {
         if !std::mem::replace(&mut has_heading, true) {
-            heading(sheet, diff.to.run.genre.docs, &counts);
+            heading(sheet, diff.to.run.labels.docs, &counts);
         }
         let words = [old, new].map(|doc| text::count_words(&doc.text));
         let remark = match words[1]
             .checked_sub(words[0])
-            .filter(|more| *more > 0 && diff.to.run.genre.is_research())
+            .filter(|more| *more > 0 && diff.to.run.labels.is_research)
         {
             Some(more) => format!("  {} read", plural(more, "more word")),
             None if old.id != new.id => format!("  was [{}]", old.id),
@@ -285,7 +286,7 @@ fn docs(sheet: &mut Sheet, diff: &Diff, look: Look) {
             let [old, new] = [old, new].map(|doc| format!("{}\n{}", doc.summary, doc.text));
             changes::prose(
                 sheet,
-                &prose::diff(&old, &new),
+                &text_rows(&old, &new),
                 Look {
                     unfolded: false,
                     ..look

@@ -4,8 +4,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, WIDE, title};
-use crate::analysis::doctor::{Diagnosis, Exhibit, Finding};
-use crate::analysis::ledger::{Entry, Verdict};
+use crate::doctor::ledger::{Entry, Verdict};
+use crate::doctor::{Diagnosis, Exhibit, Finding};
 use crate::run::{Run, Status};
 use crate::text::format::{plural, rounds};
 use crate::text::{self, pad};
@@ -314,7 +314,7 @@ fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
         {
             row(
                 round.number,
-                if run.genre.is_research() {
+                if run.labels.is_research {
                     "query"
                 } else {
                     "tried"

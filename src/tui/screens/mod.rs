@@ -98,10 +98,10 @@ pub fn status_role(status: &Status) -> Role {
         Status::Finished { accepted: true, .. } => Role::Good,
         Status::Finished { .. } => Role::Bad,
         Status::Interrupted | Status::Suspended(_) => Role::Warn,
-        Status::Elsewhere(Standing::Before(_)) => Role::Accent,
-        Status::Elsewhere(Standing::Waiting(_)) => Role::Warn,
-        Status::Elsewhere(Standing::Failed(_)) => Role::Bad,
-        Status::Unknown | Status::Elsewhere(_) => Role::Muted,
+        Status::External(Standing::Before(_)) => Role::Accent,
+        Status::External(Standing::Waiting(_)) => Role::Warn,
+        Status::External(Standing::Failed(_)) => Role::Bad,
+        Status::Unknown | Status::External(_) => Role::Muted,
     }
 }
 

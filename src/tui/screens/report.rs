@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, WIDE, score_role, title};
-use crate::analysis::blame::blame;
+use crate::doctor::blame::blame;
 use crate::run::{FieldRole, Round, Run};
 use crate::text::figures::{self, Figures};
 use crate::text::format::plural;
@@ -20,7 +20,7 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
         .round_before(round)
         .filter(|_| round.report.is_none() && !round.is_finished);
     let round = earlier.unwrap_or(round);
-    if !run.genre.is_research() {
+    if !run.labels.is_research {
         return vec![(
             Pane::Report,
             Panel::new(area, |sheet| fill_report(sheet, run, round)),
@@ -68,8 +68,8 @@ pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
 
 fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
     match round.report.as_ref().zip(round.numbered_report()) {
-        Some((report, _)) if run.genre.is_diff => fill_diff(sheet, report),
-        Some((report, _)) if !run.genre.is_research() => {
+        Some((report, _)) if run.labels.is_diff => fill_diff(sheet, report),
+        Some((report, _)) if !run.labels.is_research => {
             markdown::render(sheet, report, |claim| {
                 Target::Item(round.number, Item::Claim(claim.to_owned()))
             });
@@ -96,7 +96,7 @@ fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
     });
     let best = (run.best_round == Some(round.number)).then(|| piece(Role::Good, "best"));
     title(
-        &format!("{} of round {}", run.genre.report, round.number),
+        &format!("{} of round {}", run.labels.report, round.number),
         score.into_iter().chain(best),
     )
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::{Pane, Panels, status_role, title};
-use crate::ops::{Listing, Outline};
+use crate::sources::{Listing, Outline};
 use crate::text::format::cost;
 use crate::text::{Language, pad, pad_left};
 use crate::tui::target::Target;

@@ -3,11 +3,9 @@
 use serde_json::Value;
 
 use super::{Piece, Sheet, piece};
-use crate::analysis::prose::{self, Row, Stretch};
-use crate::analysis::structure::Change;
+use crate::compare::diff::{Change, Row, Stretch, text_rows};
 use crate::text::format::plural;
-use crate::text::preview;
-use crate::text::truncate;
+use crate::text::{preview, truncate};
 use crate::tui::target::Target;
 use crate::tui::theme::Role;
 
@@ -161,7 +159,7 @@ fn change(sheet: &mut Sheet, change: &Change, look: Look) {
         && old.len().max(new.len()) > VALUE_CELLS / 2
     {
         sheet.wrapped([sign(change)], [key]);
-        return prose(sheet, &prose::diff(old, new), look);
+        return prose(sheet, &text_rows(old, new), look);
     }
     let cells = if look.unfolded {
         usize::MAX

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::merit::{is_specific, says_the_same};
+use super::rank::{is_specific, says_the_same};
 use crate::config::Criterion;
 use crate::loops::report::document::Document;
 use crate::loops::report::judge::Judging;

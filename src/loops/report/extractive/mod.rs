@@ -3,8 +3,8 @@
 //! It answers in the form that a model would, so the steps cannot tell the two apart.
 
 mod judge;
-mod merit;
 mod quotes;
+mod rank;
 mod read;
 mod write;
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::merit::{is_specific, merit};
 use super::quotes::{Quote, quotes};
+use super::rank::{is_specific, merit};
 use crate::loops::report::read::Reading;
 use crate::loops::report::topic::{Goal, Section};
 use crate::text::{Terms, count_words};

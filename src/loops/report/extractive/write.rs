@@ -1,6 +1,6 @@
 //! A section as a list of quoted sentences, each with its citation.
 
-use super::merit::{merit, says_the_same};
+use super::rank::{merit, says_the_same};
 use crate::loops::report::document::without_marker;
 use crate::loops::report::topic::{Goal, Section};
 use crate::loops::report::write::Writing;

@@ -1,7 +1,7 @@
 //! `read`: turns the sources that are worth paying for into docs with notes.
 
+mod deduplicate;
 mod notes;
-mod sift;
 
 use std::collections::VecDeque;
 
@@ -9,8 +9,8 @@ use futures::future::join_all;
 
 pub use notes::Reading;
 
+use self::deduplicate::Unread;
 use self::notes::{Notes, within_words};
-use self::sift::Unread;
 use super::document::Document;
 use super::duplicates::canonical;
 use super::prompts::Brief;
@@ -28,7 +28,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     if state.found.is_empty() {
         return Ok(Done::skipped("nothing to read"));
     }
-    let mut queue: VecDeque<Unread> = sift::sift(state, cx).await?.into();
+    let mut queue: VecDeque<Unread> = deduplicate::sift(state, cx).await?.into();
     let (mut asked, mut errors, mut failed) = (0, Vec::new(), Vec::new());
     loop {
         let wave: Vec<Unread> = queue.drain(..affordable(&queue, cx, asked == 0)?).collect();

@@ -9,7 +9,7 @@ use self::tree::Folds;
 use super::rounds::steps;
 use super::{Pane, Panels, WIDE, title};
 use crate::engine::Breakpoint;
-use crate::ops::replay::{ReplayView, Source};
+use crate::replay::{ReplayView, Source};
 use crate::run::Run;
 use crate::store::Position;
 use crate::text::pad;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::ops::replay::ReplayView;
+use crate::replay::ReplayView;
 use crate::text::format::plural;
 use crate::text::preview;
 use crate::tui::screens::title;

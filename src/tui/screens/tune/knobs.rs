@@ -1,11 +1,11 @@
 //! The values that can be tuned for a run, and what can be done with them.
 
 use super::Bench;
-use crate::analysis::calibration::spot_checks_due;
-use crate::ops::tune::judge_call;
+use crate::compare::calibration::spot_checks_due;
 use crate::run::{Run, Status};
 use crate::text::format::{count, rounded};
 use crate::text::pad_left;
+use crate::trial::judge_call;
 use crate::tui::screens::title;
 use crate::tui::target::{Chore, Target};
 use crate::tui::theme::Role;

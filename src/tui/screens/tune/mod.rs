@@ -12,11 +12,11 @@ use ratatui::layout::{Layout, Rect};
 use self::survey::{Peers, Survey, Trial, free_in_background};
 use super::rounds::chart::Overlay;
 use super::{Pane, Panels, WIDE, title};
-use crate::analysis::Tuning;
-use crate::analysis::what_if::WhatIf;
-use crate::ops::tune::Rejudged;
+use crate::compare::Tuning;
+use crate::compare::what_if::WhatIf;
 use crate::run::Run;
 use crate::store::notes::Notes;
+use crate::trial::Rejudged;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, piece};
 
@@ -47,7 +47,7 @@ impl Bench {
     /// Takes those of `runs` that are of the kind of `open`, and on its scale.
     pub fn load(&mut self, open: &Run, runs: Vec<Run>) {
         let is_peer =
-            |run: &Run| run.id != open.id && (run.scale, run.genre) == (open.scale, open.genre);
+            |run: &Run| run.id != open.id && (run.scale, run.labels) == (open.scale, open.labels);
         let (mut runs, others): (Vec<Run>, _) = runs.into_iter().partition(is_peer);
         free_in_background(others);
         runs.insert(0, open.clone());

@@ -1,13 +1,13 @@
 //! What comes of a tuning, in words and bars. The `tune` command prints the same.
 
-use crate::analysis::Tuning;
-use crate::analysis::calibration::{Agreement, label_for};
-use crate::analysis::what_if::{Ending, SweepPoint, Totals, WhatIf};
-use crate::ops::tune::{Rejudged, as_code};
+use crate::compare::Tuning;
+use crate::compare::calibration::{Agreement, label_for};
+use crate::compare::what_if::{Ending, SweepPoint, Totals, WhatIf};
 use crate::run::{Evaluation, Run, Scale};
 use crate::store::notes::Notes;
 use crate::text::format::{cost, plural, rounded, rounds};
 use crate::text::{pad, pad_left, tail, width};
+use crate::trial::{Rejudged, as_code};
 use crate::tui::screens::gain;
 use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, bar, piece};

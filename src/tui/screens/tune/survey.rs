@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::analysis::Tuning;
-use crate::analysis::what_if::{SweepPoint, WhatIf, sweep};
+use crate::compare::Tuning;
+use crate::compare::what_if::{SweepPoint, WhatIf, sweep};
 use crate::run::Run;
 
 /// The open run, and then those that can be set beside it.

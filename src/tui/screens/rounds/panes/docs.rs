@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Room, View, two_lines};
-use crate::run::FieldRole;
-use crate::run::{Fate, Find};
+use crate::run::{Fate, FieldRole, Find};
 use crate::tui::screens::title;
 use crate::tui::target::Item;
 use crate::tui::theme::Role;
@@ -12,7 +11,7 @@ use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     if view.lacks(sheet, FieldRole::Docs) {
-        return title(view.run.genre.docs, []);
+        return title(view.run.labels.docs, []);
     }
     let round = view.round;
     let mut finds: Vec<_> = round.finds.iter().enumerate().collect();
@@ -31,7 +30,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         .iter()
         .filter(|(_, find)| !matches!(find.fate, Fate::Dropped { .. }));
     let listed = HashSet::<u32>::from_iter(held.filter_map(|(_, find)| find.fate.doc()));
-    let is_research = view.run.genre.is_research();
+    let is_research = view.run.labels.is_research;
     let mut rest = Vec::from_iter(
         round
             .docs
@@ -63,7 +62,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         String::new()
     };
     title(
-        view.run.genre.docs,
+        view.run.labels.docs,
         [
             piece(Role::Text, round.docs.len().to_string()),
             piece(

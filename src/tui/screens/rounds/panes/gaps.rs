@@ -2,10 +2,9 @@
 
 use super::queries::query_text;
 use super::{Room, View};
-use crate::run::FieldRole;
-use crate::run::Gap;
+use crate::run::{FieldRole, Gap};
+use crate::text;
 use crate::text::format::plural;
-use crate::text::{self};
 use crate::tui::screens::title;
 use crate::tui::target::{Item, Target};
 use crate::tui::theme::Role;

@@ -14,7 +14,7 @@ use self::gaps::gaps;
 use self::queries::queries;
 use self::score::score;
 use crate::run::{FieldRole, Round, Run};
-use crate::text::{self};
+use crate::text;
 use crate::tui::pages::fields;
 use crate::tui::screens::{Pane, title};
 use crate::tui::target::{Item, Target};

@@ -1,10 +1,9 @@
 //! The queries of a round, and what each brought.
 
 use super::{Room, View};
-use crate::run::FieldRole;
-use crate::run::{Query, QueryResult, Round};
+use crate::run::{FieldRole, Query, QueryResult, Round};
+use crate::text;
 use crate::text::format::plural;
-use crate::text::{self};
 use crate::tui::screens::title;
 use crate::tui::target::Item;
 use crate::tui::theme::Role;
@@ -15,7 +14,7 @@ const MOST_ROWS: usize = 6;
 
 pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     if view.lacks(sheet, FieldRole::Queries) {
-        return title(view.run.genre.queries, []);
+        return title(view.run.labels.queries, []);
     }
     for (at, query) in view.round.queries.iter().enumerate() {
         sheet.link(view.target(Item::Query(at)), |sheet| {
@@ -47,7 +46,7 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         });
     }
     if view.round.queries.is_empty() {
-        let is_research = view.run.genre.is_research();
+        let is_research = view.run.labels.is_research;
         view.nothing(
             sheet,
             if is_research {
@@ -58,7 +57,7 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         );
     }
     title(
-        view.run.genre.queries,
+        view.run.labels.queries,
         [piece(
             Role::Text,
             view.round.sent_queries().count().to_string(),

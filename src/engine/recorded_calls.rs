@@ -1,0 +1,122 @@
+//! Recorded calls that a step may reuse, and the requests for which there is none.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{hash, next_step};
+use crate::run::{Call, CallKind, FailureKind, Place, Usage};
+use crate::services::Service;
+use crate::store::History;
+
+/// The calls of other runs, for a replay or a fork to draw on.
+#[derive(Clone, Default)]
+pub struct Tape(Vec<Arc<Call>>);
+
+impl Tape {
+    /// All that a replay of `history` could use.
+    pub fn of(kind: &dyn super::Loop, history: &History) -> Self {
+        let mut tape = Self::spare(history);
+        for round in &history.rounds {
+            let is_done =
+                |call: &&Arc<Call>| round.steps.iter().any(|step| step.step == call.place.step);
+            tape.extend(round.calls.iter().filter(is_done));
+        }
+        tape.extend(&paid_for(history, &next_step(kind, history).1));
+        tape
+    }
+
+    /// What a fork has from its parent and has not used yet.
+    pub(super) fn spare(history: &History) -> Self {
+        let mut tape = Self::default();
+        tape.extend(&history.spare_calls);
+        tape
+    }
+
+    /// A call that has been altered is never served.
+    pub fn extend<'a>(&mut self, calls: impl IntoIterator<Item = &'a Arc<Call>>) {
+        self.0
+            .extend(calls.into_iter().filter(|call| is_intact(call)).cloned());
+    }
+
+    /// For going live, where a model that refused a request deserves another try.
+    pub fn without_refusals(&self) -> Self {
+        let is_refusal = |call: &Call| call.failure.is_some() && call.kind == CallKind::Model;
+        Self(
+            self.0
+                .iter()
+                .filter(|call| !is_refusal(call))
+                .cloned()
+                .collect(),
+        )
+    }
+
+    pub fn calls(&self) -> &[Arc<Call>] {
+        &self.0
+    }
+
+    pub(super) fn of_step(&self, round: u32, step: &str) -> Vec<Arc<Call>> {
+        self.0
+            .iter()
+            .filter(|call| call.place.round == round && call.place.step == step)
+            .cloned()
+            .collect()
+    }
+}
+
+/// The calls that an earlier try at the unfinished `step` made, without those that suspended it.
+pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
+    let Some(round) = history.unfinished() else {
+        return Vec::new();
+    };
+    let is_outage = |call: &Call| {
+        call.failure
+            .as_ref()
+            .is_some_and(|failure| failure.fault == FailureKind::Outage)
+    };
+    // What has had an effect outside is not done again for the sake of a better reply.
+    let stands = |(at, call): &(usize, &Arc<Call>)| {
+        *at >= round.abandoned_calls
+            || matches!(
+                call.kind,
+                CallKind::Command | CallKind::Person | CallKind::SubLoop
+            )
+    };
+    let calls = round
+        .calls
+        .iter()
+        .enumerate()
+        .filter(stands)
+        .map(|(_, call)| call);
+    calls
+        .filter(|call| call.place.step == step && !is_outage(call))
+        .cloned()
+        .collect()
+}
+
+/// A request that no recording answers.
+#[derive(Clone, Debug)]
+pub struct Miss {
+    pub place: Place,
+    pub label: String,
+    pub request: Value,
+    /// Absent for the extractive back end, which reaches nothing.
+    pub service: Option<Service>,
+    /// The most that it would cost.
+    pub most: Usage,
+    /// What the recording asked in this place.
+    pub recorded: Option<Arc<Call>>,
+}
+
+pub(super) fn request_hash(kind: CallKind, request: &Value) -> String {
+    hash(&json!([kind, request]))
+}
+
+pub(super) fn reply_hash(call: &Call) -> String {
+    hash(&json!([call.reply, call.failure, call.usage]))
+}
+
+/// Whether a call still says what it said when it was recorded.
+pub fn is_intact(call: &Call) -> bool {
+    call.hash == request_hash(call.kind, &call.request) && call.reply_hash == reply_hash(call)
+}

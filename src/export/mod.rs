@@ -1,0 +1,5 @@
+//! Runs in the formats of other tools.
+
+pub mod collector;
+pub mod otlp;
+pub mod post_mortem;

@@ -1,0 +1,227 @@
+//! The user's channels, from one checkpoint after another.
+//!
+//! Each checkpoint holds the whole state, though a step changes little of it. No msgpack value is
+//! the start of another, so where the bytes go on as they did before, the value is the same one
+//! and need not be decoded, cleaned or held again.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rmp::decode::{read_array_len, read_map_len};
+use serde_json::{Map, Value};
+
+use super::checkpoint::{clean_field, is_users};
+use super::msgpack::take;
+use crate::infer::decode::as_key;
+use crate::run::{SharedField, State};
+use crate::text::secrets::by_shape;
+
+/// How deep the value of a channel lies in a checkpoint.
+const DEPTH: usize = 2;
+
+pub struct Channels {
+    keeps_secrets: bool,
+    latest: HashMap<String, Decoded>,
+}
+
+struct Decoded {
+    packed: Vec<u8>,
+    field: Arc<SharedField>,
+    /// Where each item of a list is in `packed`.
+    places: Vec<Range<usize>>,
+}
+
+impl Channels {
+    pub fn new(keeps_secrets: bool) -> Self {
+        Self {
+            keeps_secrets,
+            latest: HashMap::new(),
+        }
+    }
+
+    /// A checkpoint without the user's channels, and those. Absent where it must be read whole.
+    pub fn split(&mut self, mut blob: &[u8]) -> Option<(Value, State)> {
+        let (blob, mut rest, mut state) = (&mut blob, Map::new(), IndexMap::new());
+        for _ in 0..read_map_len(blob).ok()? {
+            let key = as_key(&take(blob, 1)?);
+            let value = match &*key {
+                "channel_values" => self.channels(blob, &mut state)?,
+                _ => take(blob, 1)?,
+            };
+            rest.insert(key, value);
+        }
+        Some((rest.into(), State::Shared(Arc::new(state))))
+    }
+
+    /// Returns LangGraph's own.
+    fn channels(
+        &mut self,
+        blob: &mut &[u8],
+        state: &mut IndexMap<String, Arc<SharedField>>,
+    ) -> Option<Value> {
+        let mut others = Map::new();
+        for _ in 0..read_map_len(blob).ok()? {
+            let name = as_key(&take(blob, DEPTH)?);
+            if !is_users(&name) {
+                others.insert(name, take(blob, DEPTH)?);
+                continue;
+            }
+            // Older versions keep a channel for each node, which holds that node's name.
+            let mut own_name = Vec::new();
+            rmp::encode::write_str(&mut own_name, &name).ok()?;
+            if !skip(blob, &own_name) {
+                let value = self.channel(&name, blob)?;
+                let shown = if self.keeps_secrets {
+                    name
+                } else {
+                    by_shape(&name).into_owned()
+                };
+                state.insert(shown, value);
+            }
+        }
+        // One field may say that the other is a secret, and so neither can be cleaned alone.
+        let is_pair = state.contains_key("name") && state.contains_key("value");
+        (!is_pair && !others.contains_key("__root__")).then(|| others.into())
+    }
+
+    fn channel(&mut self, name: &str, blob: &mut &[u8]) -> Option<Arc<SharedField>> {
+        let before = self.latest.get(name);
+        if let Some(same) = before.filter(|own| skip(blob, &own.packed)) {
+            return Some(same.field.clone());
+        }
+        let clean = |value| clean_field(name, value, self.keeps_secrets);
+        let new = Decoded::take(blob, before, clean)?;
+        let field = new.field.clone();
+        self.latest.insert(name.to_owned(), new);
+        Some(field)
+    }
+}
+
+/// Says whether `blob` began with `packed`.
+fn skip(blob: &mut &[u8], packed: &[u8]) -> bool {
+    blob.strip_prefix(packed).map(|rest| *blob = rest).is_some()
+}
+
+impl Decoded {
+    fn items(&self) -> impl Iterator<Item = (&[u8], &Arc<Value>)> {
+        let packed = self.places.iter().map(|own| &self.packed[own.clone()]);
+        packed.zip(self.field.items().unwrap_or_default())
+    }
+
+    /// The first value of `blob`. A list keeps the items of `before` for as long as they come in
+    /// their order.
+    fn take(
+        blob: &mut &[u8],
+        before: Option<&Self>,
+        clean: impl Fn(Value) -> Value,
+    ) -> Option<Self> {
+        let (whole, mut places) = (*blob, Vec::new());
+        let mut old = before.into_iter().flat_map(Self::items);
+        // A pair may be one thing, such as a header and its secret.
+        let field = match read_array_len(blob).ok().filter(|count| *count > 2) {
+            Some(count) => {
+                let item = |_| {
+                    let start = whole.len() - blob.len();
+                    let item = match old.find(|(packed, _)| skip(blob, packed)) {
+                        Some((_, item)) => item.clone(),
+                        None => {
+                            let mut alone = clean(vec![take(blob, DEPTH + 1)?].into());
+                            Arc::new(alone.get_mut(0)?.take())
+                        }
+                    };
+                    places.push(start..whole.len() - blob.len());
+                    Some(item)
+                };
+                SharedField::list((0..count).map(item).collect::<Option<_>>()?)
+            }
+            None => {
+                *blob = whole;
+                SharedField::Plain(clean(take(blob, DEPTH)?))
+            }
+        };
+        Some(Self {
+            packed: whole[..whole.len() - blob.len()].to_vec(),
+            field: Arc::new(field),
+            places,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rmpv::Value as Packed;
+
+    use super::*;
+    use crate::sources::langgraph::{Checkpoint, msgpack};
+
+    fn blob(channels: &[(&str, Packed)]) -> Vec<u8> {
+        let channels = channels
+            .iter()
+            .map(|(name, value)| ((*name).into(), value.clone()));
+        let checkpoint = vec![("channel_values".into(), Packed::Map(channels.collect()))];
+        let mut blob = Vec::new();
+        rmpv::encode::write_value(&mut blob, &Packed::Map(checkpoint)).unwrap();
+        blob
+    }
+
+    fn any_channels() -> impl Strategy<Value = Vec<(&'static str, Packed)>> {
+        let texts = vec![
+            "潮",
+            "潮汐",
+            "docs",
+            "api_key",
+            "sk-0123456789abcdefghij",
+            "A(b='c')",
+        ];
+        let text = prop::sample::select(texts).prop_map(Packed::from);
+        let value = text.prop_recursive(2, 12, 6, |inner| {
+            prop::collection::vec(inner, 0..6).prop_map(Packed::Array)
+        });
+        let name = prop::sample::select(vec![
+            "docs",
+            "gaps",
+            "api_key",
+            "name",
+            "value",
+            "branch:to:judge",
+        ]);
+        prop::collection::btree_map(name, value, 0..4).prop_map(Vec::from_iter)
+    }
+
+    #[test]
+    fn unchanged_channels_and_items_are_held_once() {
+        let mut channels = Channels::new(false);
+        let [first, second] = [[1, 2, 3], [2, 3, 4]].map(|docs| {
+            let docs = Packed::Array(docs.map(Packed::from).into());
+            let blob = blob(&[("docs", docs), ("report", "潮汐".into())]);
+            channels.split(&blob).unwrap().1
+        });
+        assert_eq!(second["docs"], serde_json::json!([2, 3, 4]));
+        assert!(std::ptr::eq(&first["report"], &second["report"]));
+        let [old, new] = [&first, &second].map(|state| state.shared_items("docs").unwrap());
+        assert!(Arc::ptr_eq(&old[2], &new[1]));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn fuzz_shared_states_are_those_decoded_alone(
+            series in prop::collection::vec((any_channels(), any::<prop::sample::Index>()), 1..8),
+        ) {
+            let mut channels = Channels::new(false);
+            for (own, cut) in series {
+                let blob = blob(&own);
+                prop_assert!(channels.split(&blob[..cut.index(blob.len())]).is_none());
+                let whole = msgpack::value("msgpack", &blob);
+                let alone = Checkpoint::default().with_blob(whole, false);
+                let is_pair = alone.state.get("name").and(alone.state.get("value")).is_some();
+                let shared = channels.split(&blob).map(|(_, state)| state);
+                prop_assert_eq!(shared, (!is_pair).then_some(alone.state));
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Reads a SqliteSaver database without touching it.
+//!
+//! Even a read-only connection leaves `-wal` and `-shm` files behind, and its locks can hold up the
+//! writer's last checkpoint. So SQLite gets the user's file only as immutable, which is right while
+//! there is no write-ahead log; while there is one, it gets a private copy of both.
+
+use super::checkpoint::Checkpoint;
+use super::msgpack::Sealed;
+use super::rows::{self, Key};
+use super::scratch::Scratch;
+use crate::file::{self, head};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rayon::prelude::*;
+use rusqlite::{Connection, OpenFlags};
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+/// It holds the salts, which change when the log starts over.
+const LOG_HEADER: u64 = 32;
+const COPY: &str = "copy.sqlite";
+const ATTEMPTS: usize = 5;
+/// Fewer checkpoints are not worth a connection of their own.
+const LEAST_SHARE: usize = 64;
+
+/// The length and the time of a file.
+type Stamp = Option<(u64, SystemTime)>;
+
+pub struct Database {
+    path: PathBuf,
+    keeps_secrets: bool,
+    /// Of the main file and the log, when they were last read.
+    read_at: Option<[Stamp; 2]>,
+    checkpoints: BTreeMap<Key, Checkpoint>,
+}
+
+impl Database {
+    pub fn is_at(path: &Path) -> bool {
+        head(path, MAGIC.len() as u64) == MAGIC
+    }
+
+    pub fn new(path: &Path, keeps_secrets: bool) -> Self {
+        // The log is beside the file itself, not beside a link to it.
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Self {
+            path,
+            keeps_secrets,
+            read_at: None,
+
+            checkpoints: BTreeMap::new(),
+        }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.read_at != Some(self.stamps())
+    }
+
+    /// An error is the rest of a sentence that starts with the name of the file.
+    pub fn read(&mut self) -> Result<impl Iterator<Item = &Checkpoint>> {
+        let mut outcome = Ok(());
+        for _ in 0..ATTEMPTS {
+            let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
+            self.read_at = Some(stamps);
+            outcome = self
+                .readable(!header.is_empty())
+                .and_then(|(address, _copy)| self.load(&address));
+            // A log that has only grown does no harm: SQLite ignores a torn end.
+            if stamp(&self.path) == stamps[0] && head(&log_of(&self.path), LOG_HEADER) == header {
+                break;
+            }
+            self.read_at = None;
+            self.checkpoints.clear();
+            outcome = Err(anyhow!("kept changing while it was read; try again"));
+        }
+        outcome.inspect_err(|_| self.checkpoints.clear())?;
+        let all = || self.checkpoints.values();
+        ensure!(
+            self.checkpoints.is_empty()
+                || all().any(|checkpoint| checkpoint.sealed != Some(Sealed::Encrypted)),
+            "is encrypted, so no state in it can be read; run the graph without \
+             EncryptedSerializer, or save each round's state as JSON"
+        );
+        Ok(all())
+    }
+
+    fn stamps(&self) -> [Stamp; 2] {
+        [stamp(&self.path), stamp(&log_of(&self.path))]
+    }
+
+    /// What SQLite is to open, and the folder that it is in if it is a copy.
+    fn readable(&self, has_log: bool) -> Result<(PathBuf, Option<Scratch>)> {
+        let copy = has_log.then(|| self.copy()).transpose();
+        let copy = copy.context("cannot be copied to the temporary folder to be read")?;
+        let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
+        let path = copy
+            .as_ref()
+            .map_or(format!("{address}?immutable=1").into(), |own| {
+                own.path().join(COPY)
+            });
+        Ok((path, copy))
+    }
+
+    fn copy(&self) -> std::io::Result<Scratch> {
+        let folder = Scratch::new()?;
+        let copy = folder.path().join(COPY);
+        for (from, to) in [
+            (self.path.clone(), copy.clone()),
+            (log_of(&self.path), log_of(&copy)),
+        ] {
+            std::io::copy(&mut file::open(&from)?, &mut File::create(to)?)?;
+        }
+        Ok(folder)
+    }
+
+    fn load(&mut self, address: &Path) -> Result<()> {
+        const DAMAGED: &str = "cannot be read as a LangGraph database";
+        let connection = connect(address).context("cannot be opened")?;
+        if !connection
+            .table_exists(None, "checkpoints")
+            .context(DAMAGED)?
+        {
+            bail!(
+                "has no `checkpoints` table. If it is a copy, bring its -wal file along, which \
+                 holds what LangGraph wrote last; otherwise give the file that SqliteSaver writes"
+            );
+        }
+        self.load_rows(&connection, address).context(DAMAGED)
+    }
+
+    /// A checkpoint never changes, and nor do its writes once it has a child.
+    fn load_rows(&mut self, connection: &Connection, address: &Path) -> rusqlite::Result<()> {
+        let mut keys = rows::keys(connection)?;
+        let present: HashSet<&Key> = keys.iter().collect();
+        let settled: HashSet<Key> = self.checkpoints.iter().filter_map(parent).collect();
+        self.checkpoints
+            .retain(|key, _| present.contains(key) && settled.contains(key));
+        keys.retain(|key| !self.checkpoints.contains_key(key));
+
+        let share = keys.len().div_ceil(rayon::current_num_threads());
+        let read = |keys| rows::checkpoints(&connect(address)?, keys, self.keeps_secrets);
+        let shares = keys.par_chunks(share.max(LEAST_SHARE)).map(read);
+        let shares: Vec<_> = shares.collect::<Result<_, _>>()?;
+        let new = Vec::from_iter(keys.into_iter().zip(shares.into_iter().flatten()));
+
+        let partial = new.iter().filter(|(_, own)| own.is_partial());
+        let needed = Vec::from_iter(partial.filter_map(|(key, own)| parent((key, own))));
+        self.checkpoints.extend(new);
+        for key in needed {
+            if let Some(parent) = self.checkpoints.get_mut(&key) {
+                parent.writes = rows::writes(connection, &key, true, self.keeps_secrets)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parent(((thread, namespace, _), own): (&Key, &Checkpoint)) -> Option<Key> {
+    Some((thread.clone(), namespace.clone(), own.parent.clone()?))
+}
+
+fn connect(address: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Connection::open_with_flags(address, flags)
+}
+
+fn log_of(database: &Path) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push("-wal");
+    name.into()
+}
+
+fn stamp(path: &Path) -> Stamp {
+    let facts = path.metadata().ok()?;
+    Some((facts.len(), facts.modified().ok()?))
+}

@@ -1,0 +1,111 @@
+//! Finds the files in which a program has saved its states, as against whatever else it writes.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf, absolute};
+
+use super::files::Name;
+use super::langgraph::Database;
+use super::{Location, Reading, Source};
+use crate::run::{FieldRole, Run};
+use crate::store::{ProgramLog, RunFolder};
+
+/// What SQLite keeps beside a database, and needs to open it as it was.
+const DATABASE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
+
+/// The sources of the run that opens by `run_path`, and those in and below `root` that are plainly
+/// a loop's. In a folder that is kept for the run's states, it takes less to count.
+pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<Location> {
+    let in_full = |path: &Path| absolute(Path::new(".").join(path)).unwrap_or_default();
+    let mut named = sources_of(run_path);
+    named.extend((!root.is_dir()).then(|| Location::at(root)));
+    named.retain(|origin| !origin.files().is_empty());
+    let named = BTreeSet::from_iter(
+        named
+            .iter()
+            .map(|origin| Location::at(&in_full(origin.as_path()))),
+    );
+
+    let mut state_folders =
+        BTreeSet::from_iter(named.iter().map(|origin| origin.place().0.to_owned()));
+    state_folders.remove(&in_full(Path::new(".")));
+    let roots = state_folders.iter().cloned().chain([in_full(root)]);
+    let is_state = |(origin, files): &(Location, Vec<PathBuf>)| {
+        let name = Name::of(&files[0]);
+        let is_of_rounds = name.round.is_some() || name.pattern.iter().count() > 1;
+        let is_pickle = files[0]
+            .extension()
+            .is_some_and(|ending| ending == "pkl" || ending == "pickle");
+        match state_folders.contains(origin.place().0) {
+            true => is_of_rounds || (is_pickle && name.number.is_some()) || is_judged(origin),
+            false => (is_of_rounds || origin.is_database()) && is_judged(origin),
+        }
+    };
+    let found = roots
+        .flat_map(|root| Location::all_at(&root))
+        .filter(is_state);
+    Vec::from_iter(found.map(|(origin, _)| origin))
+        .into_iter()
+        .chain(named)
+        .collect()
+}
+
+fn sources_of(run_path: &Path) -> Vec<Location> {
+    let without_key = run_path
+        .to_string_lossy()
+        .split('#')
+        .next()
+        .map(PathBuf::from);
+    let of_path = |path: PathBuf| match RunFolder::at(&path).map(|folder| ProgramLog::open(&folder))
+    {
+        Some(Ok((_, log))) => {
+            let sources = BTreeSet::from_iter(log.states.iter().map(|(facts, _)| &facts.source));
+            let origins = sources
+                .into_iter()
+                .map(|source| Location::at(Path::new(source)));
+            // A recording lists any numbered files that the program wrote.
+            origins.filter(is_judged).collect()
+        }
+        Some(Err(_)) => Vec::new(),
+        None => vec![Location::around(&path)],
+    };
+    [run_path.to_owned()]
+        .into_iter()
+        .chain(without_key)
+        .flat_map(of_path)
+        .collect()
+}
+
+/// Whether it has checkpoints, or rounds with a score or gaps.
+fn is_judged(origin: &Location) -> bool {
+    let source = Source::read(origin.clone(), &Reading::default());
+    let has_verdict = |run: &Run| !(run.lacks(FieldRole::Score) && run.lacks(FieldRole::Gaps));
+    source
+        .runs()
+        .iter()
+        .any(|run| source.is_database() || has_verdict(run))
+}
+
+impl Location {
+    pub fn is_database(&self) -> bool {
+        Database::is_at(self.as_path())
+    }
+
+    /// Its files, with those that a link leads to and those that belong to a database.
+    pub fn files_on_disk(&self) -> Vec<PathBuf> {
+        let files = self.files();
+        let targets = files
+            .iter()
+            .filter(|file| file.is_symlink())
+            .filter_map(|link| link.canonicalize().ok());
+        let real = self.as_path().canonicalize().unwrap_or_default();
+        let beside = DATABASE_SIDE_FILES.map(|ending| {
+            let mut name = real.clone().into_os_string();
+            name.push(ending);
+            PathBuf::from(name)
+        });
+        let beside = beside
+            .into_iter()
+            .filter(|file| real.is_file() && file.is_file());
+        files.iter().cloned().chain(targets).chain(beside).collect()
+    }
+}
