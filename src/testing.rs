@@ -10,7 +10,7 @@ use crate::config::{Layer, Layers, Settings};
 use crate::engine::Controls;
 use crate::launch;
 use crate::run::{ChosenBy, Run};
-use crate::sources::{Followed, Location, Reading, Source};
+use crate::sources::{Followed, Loaded, Reading};
 use crate::text::Language;
 
 pub fn seeded() -> Config {
@@ -87,7 +87,7 @@ pub fn import(values: &[Value], map: &[&str]) -> Vec<Run> {
     let mut reading = Reading::default();
     map.iter()
         .for_each(|assignment| reading.flags.assign(assignment, ChosenBy::Flag).unwrap());
-    Source::read(Location::at(&file), &reading).runs().to_vec()
+    Loaded::read(&file, &reading).runs().to_vec()
 }
 
 /// Fails unless the page `name` of the docs has this title and this body.

@@ -146,7 +146,7 @@ impl ProxyFlags {
                 set: self.set.clone(),
             },
         };
-        Servers::new(&flags.layers(None)?, self.ignored.ignore.clone(), script)
+        Servers::for_code(&flags.layers(None)?, self.ignored.ignore.clone(), script)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::replay::Divergence;
-use crate::run::{Doc, FieldRole, Gap, Round, Run, Scale};
+use crate::run::{Divergence, Doc, FieldRole, Gap, Round, Run, Scale, Step};
 
 pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {
     json!({ "runs": Value::from_iter(runs) })
@@ -67,7 +66,7 @@ pub fn gap(gap: &Gap) -> Value {
 pub fn divergence(divergence: &Divergence) -> Value {
     json!({
         "round": divergence.round,
-        "step": divergence.step,
+        "step": divergence.step.as_deref().unwrap_or(Step::UNNAMED),
         "recorded": divergence.recorded,
         "actual": divergence.actual,
         "text": divergence.headline(),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use crate::infer::field_paths;
-use crate::run::{ChosenBy, Run};
+use crate::run::{ChosenBy, Provenance, Run};
 use crate::sources::Reading;
 use crate::text::format::some_of;
 use crate::text::one_line;
@@ -42,7 +42,7 @@ impl MapFlags {
 
 /// Fails if `--map` names a field that none of `runs` has.
 pub fn check_found(runs: &[&Run]) -> Result<()> {
-    let imported = || runs.iter().filter(|run| !run.fields.is_empty());
+    let imported = || runs.iter().filter(|run| run.provenance.is_external());
     let Some(first) = imported().next() else {
         return Ok(());
     };
@@ -66,8 +66,8 @@ pub fn check_found(runs: &[&Run]) -> Result<()> {
 
 /// Fails if nothing at all in `run` has a role.
 pub fn check_recognised(run: &Run) -> Result<()> {
-    let is_plain_file =
-        run.go_on.is_none() && run.rounds.iter().any(|round| round.is_in_one_piece());
+    let is_plain_file = run.provenance == Provenance::Read
+        && run.rounds.iter().any(|round| round.is_in_one_piece());
     if is_plain_file
         && run
             .fields
@@ -115,7 +115,9 @@ pub fn lines(run: &Run) -> Vec<String> {
     });
     let missing = run.missing_roles();
     let missing = (!missing.is_empty()).then(|| format!("  missing: {}", missing.join(", ")));
-    let heading =
-        (!run.fields.is_empty()).then(|| "\nFields (--map ROLE=FIELD changes one)".to_owned());
+    let heading = run
+        .provenance
+        .is_external()
+        .then(|| "\nFields (--map ROLE=FIELD changes one)".to_owned());
     heading.into_iter().chain(taken).chain(missing).collect()
 }

@@ -29,8 +29,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::{FromArgMatches, Parser, Subcommand};
 
-use crate::replay::Divergence;
-use crate::run::Status;
+use crate::run::{Divergence, Status};
 use crate::services::is_containing_panics;
 use crate::sources::exit_without_copies;
 use crate::text::inert;
@@ -199,6 +198,11 @@ fn dispatch(
     {
         anyhow::bail!("put the flags after the command, not before it");
     }
+    anyhow::ensure!(
+        command.is_some() || code.is_given() || !proxy.is_given(),
+        "servers, budgets and --ignore are for stepping your code here; name it with --graph, \
+         --function or --step-command"
+    );
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()

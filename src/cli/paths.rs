@@ -4,12 +4,11 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
+use itertools::Itertools;
 
 use super::{mapping, output};
-use crate::run::Run;
-use crate::sources::{self, Catalogue, Followed, Location, Opened, Reading, Source};
-use crate::store::RunFolder;
+use crate::run::{Provenance, Run};
+use crate::sources::{self, Catalogue, Loaded, Location, Opened, Reading};
 
 /// A run, and the round of it that its path names.
 type Named = (Run, Option<u32>);
@@ -35,52 +34,56 @@ pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named
     Ok((runs, sources))
 }
 
-/// The runs at `path`, the sources that they are from, and the round that it names.
+/// The runs at `path`, the external sources that they are from, and the round that it names.
 fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Location>, Option<u32>)> {
-    let origin = |source: &Source| source.origin().clone();
     // The command is about to end, and freeing a large source would only delay that.
     let opened = ManuallyDrop::new(sources::open(path, reading)?);
-    Ok(match &*opened {
+    let (found, round) = match &*opened {
         Opened::Run(followed, round) => {
             mapping::check_recognised(followed.run())?;
             (
-                vec![followed.run().clone()],
-                Vec::from_iter(followed.source().map(origin)),
+                vec![(vec![followed.run().clone()], followed.location().clone())],
                 *round,
             )
         }
-        Opened::Several(source, round) => (source.runs().to_vec(), vec![origin(source)], *round),
-        Opened::Folder(folder) => {
-            let (mut runs, sources) = all_in(folder, reading)?;
-            runs.extend(sources.iter().flat_map(Source::runs).cloned());
-            (runs, sources.iter().map(origin).collect(), None)
-        }
-    })
+        Opened::Several(source, round) => (
+            vec![(source.runs().to_vec(), source.location().clone())],
+            *round,
+        ),
+        Opened::Folder(folder) => (all_in(folder, reading)?, None),
+    };
+    let external = found
+        .iter()
+        .filter(|(runs, _)| runs.iter().any(|run| run.provenance.is_external()));
+    let locations = external.map(|(_, location)| location.clone()).collect();
+    Ok((
+        found.into_iter().flat_map(|(runs, _)| runs).collect(),
+        locations,
+        round,
+    ))
 }
 
-/// Our own runs, and other programs'. One that is damaged does not hide the others.
-fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
-    let warn = |text: &String| output::note(&format!("warning: {text}"));
-    let opened: Vec<Result<Run>> = RunFolder::all_in(folder)
-        .into_par_iter()
-        .filter(|run| !run.is_of_program())
-        .map(|run| Ok(Followed::folder(&run)?.run().clone()))
-        .collect();
-    let readable = opened
-        .into_iter()
-        .filter_map(|run| run.inspect_err(|error| warn(&format!("{error:#}"))).ok());
-    let own = Vec::from_iter(readable);
-    let (damaged, sources): (Vec<_>, Vec<_>) = Catalogue::sources_in(folder, reading)
-        .into_iter()
-        .partition(|source| source.runs().is_empty());
-    damaged.iter().flat_map(Source::flaws).for_each(warn);
+/// The runs of each source. One that is damaged does not hide the others.
+fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<(Vec<Run>, Location)>> {
+    let keep = |source: Loaded| match source.runs() {
+        [] => Err(source.errors().to_vec()),
+        runs => Ok((runs.to_vec(), source.location().clone())),
+    };
+    let (found, errors): (Vec<_>, Vec<_>) =
+        Catalogue::read_all(&[folder.to_owned()], reading, keep)
+            .into_iter()
+            .partition_result();
+    errors
+        .iter()
+        .flatten()
+        .for_each(|error| output::note(&format!("warning: {error}")));
     ensure!(
-        !(own.is_empty() && sources.is_empty()),
+        !found.is_empty(),
         "{} holds no run that can be read; give a snapshot file, or make a run with `loopscope \
          demo`",
         folder.display()
     );
-    Ok((own, sources))
+    Ok(found)
 }
 
 /// Each up to the round that its path names. Forks that hold only new scores would count a run
@@ -88,6 +91,7 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Source>)> {
 pub fn runs_to_analyse(paths: &[PathBuf], reading: &Reading) -> Result<Vec<Run>> {
     let runs = runs_at(paths, reading)?.0.into_iter();
     let runs = runs.map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX)));
-    let (rejudged, whole): (Vec<_>, Vec<_>) = runs.partition(Run::is_rejudging);
+    let (rejudged, whole): (Vec<_>, Vec<_>) =
+        runs.partition(|run| run.provenance == Provenance::JudgedAgain);
     Ok(if whole.is_empty() { rejudged } else { whole })
 }

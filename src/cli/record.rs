@@ -12,9 +12,9 @@ use super::replay::as_lines;
 use super::{Exit, json, output, show};
 use crate::config::Layers;
 use crate::engine::{Controls, Live};
-use crate::record::{self, Outcome, Program, Recording};
+use crate::record::{self, Outcome, ProgramOptions, ProgramRun};
 use crate::run::{Run, Standing, Status};
-use crate::sources::Catalogue;
+use crate::sources::Loaded;
 use crate::store;
 use crate::tui::{self, Printer, Theme};
 
@@ -62,7 +62,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
     let lines = servers.lines();
-    let recording = Recording::new(Program {
+    let recording = ProgramRun::new(ProgramOptions {
         command: args.command,
         servers,
         reading: reading.clone(),
@@ -74,7 +74,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         is_live,
         has_input: is_headless,
     })?;
-    let folder = recording.folder().clone();
+    let folder = recording.folder.clone();
     let outcome = if is_headless {
         if is_live {
             output::note(&format!(
@@ -102,16 +102,15 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
             .unwrap_or_else(|_| Ok(Outcome::default()))?
     };
 
-    let sources = Catalogue::sources_in(folder.path(), &reading);
-    let mut runs = Vec::from_iter(sources.iter().flat_map(|source| source.runs()).cloned());
+    let mut runs = Loaded::read(folder.path(), &reading).runs().to_vec();
     if let Some(replayed) = args.replay.filter(|_| !is_live) {
         runs.iter_mut()
-            .for_each(|run| (run.path, run.go_on) = (replayed.clone(), None));
+            .for_each(|run| run.path.clone_from(&replayed));
     }
-    report(&runs, &outcome, args.json)
+    report(&runs, &outcome, is_live, args.json)
 }
 
-async fn headless(recording: Recording, keeps_stdout: bool) -> Result<Outcome> {
+async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Outcome> {
     let listener = move |news| match news {
         Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
         Live::Retrying { text, .. } => output::note(&text),
@@ -128,7 +127,7 @@ async fn headless(recording: Recording, keeps_stdout: bool) -> Result<Outcome> {
     }
 }
 
-fn report(runs: &[Run], outcome: &Outcome, as_json: bool) -> Result<Exit> {
+fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Result<Exit> {
     if as_json {
         let mut object = json::runs(runs.iter().map(|run| json::run(run, None)));
         object["diverged"] = outcome
@@ -154,13 +153,14 @@ fn report(runs: &[Run], outcome: &Outcome, as_json: bool) -> Result<Exit> {
     };
     if let Some(divergence) = &outcome.divergence {
         output::note(&format!(
-            "nothing was sent. --ignore REGEX masks text that is meant to change; --live would go \
+            "nothing was sent. --ignore REGEX masks text, or a field of the state, that is meant to change; --live would go \
              on in a fork, with:\n{}",
             as_lines(&divergence.offer)
         ));
+        return Ok(Exit::No);
     } else if let Status::External(Standing::Failed(why)) = &last.status {
         output::note(why);
-    } else if let Some(advice) = last.go_on.as_ref().and(show::advice(last)) {
+    } else if let Some(advice) = show::advice(last).filter(|_| is_saved) {
         output::note(&advice);
     }
     Ok(match last.status {

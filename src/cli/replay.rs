@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -13,7 +13,7 @@ use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
 use crate::launch;
 use crate::record::Servers;
-use crate::replay::{Consent, Debugger, Edit, ReplayView, Stepped, Stop, Until};
+use crate::replay::{Consent, Cursor, Edit, Stepped, Stop, Until};
 use crate::run::Run;
 use crate::sources::{self, Followed};
 use crate::store::{self, Position};
@@ -67,11 +67,11 @@ pub struct Args {
 }
 
 /// With the cursor placed, the edits made and, if asked, the fork saved.
-fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
+fn prepare(args: &Args, layers: &Layers) -> Result<Cursor> {
     let (followed, round) = sources::open_run(&args.path, &args.map.reading()?)?;
     let run = followed.run().clone();
     let stepper = args.code.stepper(|| {
-        Servers::new(
+        Servers::for_code(
             &args.settings.clone().layers(None)?,
             args.ignored.ignore.clone(),
             None,
@@ -84,7 +84,7 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
         .last()
         .map(|last| last.number)
         .filter(|_| is_startless));
-    let mut replay = Debugger::new(followed, stepper, args.out.clone())?;
+    let mut replay = Cursor::new(followed, stepper, args.out.clone())?;
     // The user's graph may have nodes that no saved state names.
     if !args.code.is_given() {
         args.breakpoints.checked(&run.all_steps())?;
@@ -103,7 +103,10 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
             step: step.unwrap_or(0),
         },
     })?;
-    replay.edit(Edit::Flags(layers.flags.clone()))?;
+    refuse_idle_flags(args, layers, &replay)?;
+    if run.provenance.is_built_in() {
+        replay.edit(Edit::Flags(layers.flags.clone()))?;
+    }
     for assignment in &args.edit {
         replay
             .edit(Edit::of_state(assignment)?)
@@ -113,6 +116,21 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Debugger> {
         replay.fork()?;
     }
     Ok(replay)
+}
+
+/// A flag that cannot apply to this run is refused, never ignored.
+fn refuse_idle_flags(args: &Args, layers: &Layers, replay: &Cursor) -> Result<()> {
+    let has_ignore = !args.ignored.ignore.is_empty();
+    if replay.recording().run().provenance.is_built_in() {
+        ensure!(
+            !has_ignore && args.map.reading()?.flags.is_empty(),
+            "--ignore and --map are for your own program's runs, and this is one of loopscope's; \
+             leave them out"
+        );
+    } else if has_ignore || args.live || !layers.flags.is_empty() {
+        replay.require_code()?;
+    }
+    Ok(())
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
@@ -144,7 +162,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         ..Controls::default()
     };
     let mut steps = Vec::new();
-    let on_step = |_: &dyn Fn() -> Result<ReplayView>, stepped: Stepped| {
+    let on_step = |_: &Cursor, stepped: Stepped| {
         if !args.json {
             // A failure to print must not lose a step that has been paid for.
             drop(bar.suspend(|| output::print_styled(&printer.step(&stepped))));
@@ -253,15 +271,22 @@ pub(super) fn as_lines(offer: &[(String, String)]) -> String {
     .join("\n")
 }
 
-fn step_json(stepped: &Stepped) -> Value {
-    let record = &stepped.record;
+fn step_json(
+    Stepped {
+        round,
+        step,
+        replies,
+        tokens_spent,
+        states,
+    }: &Stepped,
+) -> Value {
     json!({
-        "round": record.round,
-        "step": record.step,
-        "source": stepped.source.name().replace(' ', "_"),
-        "note": record.note,
-        "warnings": record.warnings,
-        "tokens_spent": stepped.tokens_spent,
-        "changes": record.changes,
+        "round": round,
+        "step": step.name,
+        "source": replies.to_string().replace(' ', "_"),
+        "note": step.note,
+        "warnings": step.warnings,
+        "tokens_spent": tokens_spent,
+        "changes": json_patch::diff(&states[0], &states[1]),
     })
 }

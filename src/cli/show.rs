@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         {
             lines.extend(mapping::lines(run));
         }
-        if round.is_none() || !run.fields.is_empty() {
+        if round.is_none() || run.provenance.is_external() {
             lines.extend(
                 run.all_warnings()
                     .map(|text| format!("warning: {}", one_line(&text))),

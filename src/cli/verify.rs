@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::json;
+use anyhow::{Context, Result, ensure};
+use itertools::{Either, Itertools};
+use serde_json::{Value, json};
 
 use super::{Exit, json, output};
 use crate::replay::{Verification, verify};
+use crate::run::{Code, Provenance, Run};
 use crate::sources::{self, Followed, Opened, Reading};
-use crate::store::{self, RunFolder};
-use crate::text::format::plural;
+use crate::store::{self, RunFolder, Snapshot};
+use crate::text::format::{plural, shell_word};
 use crate::tui::Printer;
 
 #[derive(clap::Args)]
@@ -24,79 +26,130 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Result<Exit> {
     let printer = Printer::new()?;
-    let (mut exit, mut results) = (Exit::Yes, Vec::new());
+    let (mut exit, mut results, mut unchecked) = (Exit::Yes, Vec::new(), Vec::new());
     for path in &args.paths {
-        for followed in recordings(path)? {
+        let (to_check, others) = recordings(path)?;
+        for run in others {
+            let (path, why) = (run.path.to_string_lossy(), why_unchecked(&run));
+            if !args.json {
+                output::print(&format!("- {path}: not checked, as {why}"))?;
+            }
+            unchecked.push(json!({ "path": path, "why": why }));
+        }
+        for path in to_check {
             // One run that cannot be read does not keep the others from being checked.
-            let (followed, found) = match check(followed).await {
-                Ok(checked) => checked,
+            match check(&path).await {
+                Ok(found) => {
+                    exit = exit.max(found.divergence.as_ref().map_or(Exit::Yes, Exit::from));
+                    results.push(as_json(&path, &found));
+                    if !args.json {
+                        print(&printer, &path, &found)?;
+                    }
+                }
                 Err(error) => {
                     output::note(&format!("error: {error:#}"));
                     exit = Exit::BadInput;
-                    continue;
-                }
-            };
-            let path = followed.run().path.to_string_lossy();
-            exit = exit.max(found.divergence.as_ref().map_or(Exit::Yes, Exit::from));
-            let diverged = found.divergence.as_ref().map(json::divergence);
-            results.push(json!({
-                "path": path,
-                "verified": diverged.is_none(),
-                "steps": found.steps,
-                "snapshots": found.snapshots,
-                "diverged": diverged,
-            }));
-            match &found.divergence {
-                _ if args.json => {}
-                None => output::print(&format!(
-                    "✓ {path}: {}, {}",
-                    plural(found.steps, "step"),
-                    plural(found.snapshots, "snapshot")
-                ))?,
-                Some(divergence) => {
-                    output::print(&format!("✗ {path}"))?;
-                    output::print_styled(&printer.divergence(divergence))?;
                 }
             }
         }
     }
     if args.json {
-        output::print_json(&json::runs(results))?;
+        output::print_json(&json!({ "runs": results, "unchecked": unchecked }))?;
     }
     Ok(exit)
 }
 
-async fn check(followed: Result<Followed>) -> Result<(Followed, Verification)> {
-    let followed = followed?;
-    let found = verify(&followed)
-        .await
-        .with_context(|| format!("cannot verify {}", followed.run().path.display()))?;
-    Ok((followed, found))
+/// A snapshot is checked by itself, as it would be after being mailed.
+async fn check(path: &Path) -> Result<Verification> {
+    let found = verify(sources::open_alone(path)?).await;
+    found.with_context(|| format!("cannot verify {}", path.display()))
 }
 
-/// A snapshot is checked by itself, as it would be after being mailed.
-fn recordings(path: &Path) -> Result<Vec<Result<Followed>>> {
-    Ok(match sources::open(path, &Reading::default())? {
-        Opened::Run(followed, Some(_)) if path.is_file() && followed.source().is_none() => {
-            vec![sources::open_alone(path)]
+fn print(printer: &Printer, path: &Path, found: &Verification) -> Result<()> {
+    let (path, steps) = (path.display(), plural(found.steps, "step"));
+    match &found.divergence {
+        None => output::print(&format!(
+            "✓ {path}: {steps}, {}",
+            plural(found.snapshots, "snapshot")
+        )),
+        Some(divergence) => {
+            output::print(&format!("✗ {path}"))?;
+            output::print_styled(&printer.divergence(divergence))
         }
-        Opened::Run(followed, _) => vec![Ok(*followed)],
-        Opened::Several(..) => bail!(
-            "{} was saved by another program, so there is no recording to verify",
-            path.display()
-        ),
-        Opened::Folder(folder) => {
-            let runs: Vec<_> = RunFolder::all_in(&folder)
-                .iter()
-                .filter(|run| !run.is_of_program())
-                .map(Followed::folder)
-                .collect();
-            ensure!(
-                !runs.is_empty(),
-                "{} holds no run to verify; give a run's folder or a snapshot",
-                folder.display()
-            );
-            runs
-        }
+    }
+}
+
+fn as_json(path: &Path, found: &Verification) -> Value {
+    json!({
+        "path": path.to_string_lossy(),
+        "verified": found.divergence.is_none(),
+        "steps": found.steps,
+        "snapshots": found.snapshots,
+        "diverged": found.divergence.as_ref().map(json::divergence),
     })
+}
+
+/// The built-in runs at `path`, with those that cannot be read; and the other journals there.
+fn recordings(path: &Path) -> Result<(Vec<PathBuf>, Vec<Run>)> {
+    let shown = path.display();
+    let run = match sources::open(path, &Reading::default())? {
+        Opened::Run(followed, _) => followed.run().clone(),
+        Opened::Several(source, _) => source.runs().first().cloned().unwrap_or_default(),
+        Opened::Folder(folder) => {
+            let split = |folder: RunFolder| match (!folder.has_summary())
+                .then(|| Followed::folder(&folder))
+            {
+                Some(Ok(other)) if other.history().is_none() => Either::Right(other.run().clone()),
+                _ => Either::Left(folder.path().to_owned()),
+            };
+            let (built_in, others): (Vec<_>, Vec<_>) =
+                RunFolder::all_in(&folder).into_iter().partition_map(split);
+            let unchecked = others.iter().map(|run| {
+                format!(
+                    "\n{} is not checked, as {}",
+                    run.path.display(),
+                    why_unchecked(run)
+                )
+            });
+            ensure!(
+                !built_in.is_empty(),
+                "{shown} holds no run to verify; give a run's folder or a snapshot{}",
+                String::from_iter(unchecked)
+            );
+            return Ok((built_in, others));
+        }
+    };
+    ensure!(
+        run.provenance.is_built_in(),
+        "cannot verify {shown}, as {}",
+        why_unchecked(&run)
+    );
+    let is_snapshot = path.is_file() && Snapshot::is_at(path);
+    Ok((
+        vec![if is_snapshot {
+            path.to_owned()
+        } else {
+            run.path
+        }],
+        Vec::new(),
+    ))
+}
+
+fn why_unchecked(run: &Run) -> String {
+    match &run.provenance {
+        Provenance::Recorded(Code {
+            command,
+            journal_folder,
+        }) => {
+            let folder = shell_word(&journal_folder.to_string_lossy());
+            format!(
+                "only its program can replay it: loopscope record --replay {folder} -- {command}"
+            )
+        }
+        Provenance::Stepped(_) => {
+            "only your code can replay it; name that to `loopscope replay`".to_owned()
+        }
+        Provenance::JudgedAgain => "it holds only new verdicts".to_owned(),
+        _ => "another program saved it, and there is no recording".to_owned(),
+    }
 }

@@ -24,16 +24,16 @@ pub async fn run(
         reject_misspelt_command(path)?;
         match sources::open(path, &reading)? {
             Opened::Folder(folder) => roots.push(folder),
-            Opened::Several(source, _) => roots.push(source.origin().as_path().to_owned()),
+            Opened::Several(source, _) => roots.push(source.location().path()),
             Opened::Run(followed, round) => {
                 let own = &followed.run().path;
                 let beside = own
                     .parent()
                     .filter(|parent| paths.len() == 1 && *parent != Path::new(""));
-                roots.push(match followed.source() {
-                    Some(_) if path.is_dir() => path.clone(),
-                    Some(source) => source.origin().as_path().to_owned(),
-                    None => beside.unwrap_or(own).to_owned(),
+                roots.push(match followed.run().provenance.is_built_in() {
+                    true => beside.unwrap_or(own).to_owned(),
+                    false if path.is_dir() => path.clone(),
+                    false => followed.location().path(),
                 });
                 if matches!(start, Start::List) {
                     start = Start::Open(followed, round);

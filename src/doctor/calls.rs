@@ -23,11 +23,6 @@ fn calls(round: &Round) -> impl Iterator<Item = (Spot, &Call)> {
     })
 }
 
-fn prompt(call: &Call) -> String {
-    let messages = call.request["messages"].as_array().into_iter().flatten();
-    Vec::from_iter(messages.filter_map(|message| message["content"].as_str())).join("\n")
-}
-
 /// Our own loop marks each failure as one, so this is about other programs'.
 pub(super) fn swallowed_error(case: &Case) -> Result<Vec<Finding>, &'static str> {
     let of_round = |round: &&Round| {
@@ -44,7 +39,7 @@ pub(super) fn swallowed_error(case: &Case) -> Result<Vec<Finding>, &'static str>
     let found = Vec::from_iter(
         case.rounds
             .iter()
-            .filter(|_| case.run.policy.is_none())
+            .filter(|_| !case.run.provenance.is_built_in())
             .filter_map(of_round),
     );
     let Some((_, spot, _)) = found.last() else {
@@ -68,14 +63,8 @@ pub(super) fn swallowed_error(case: &Case) -> Result<Vec<Finding>, &'static str>
 fn unanswered(round: &Round) -> Option<(Spot, String)> {
     let all = Vec::from_iter(calls(round).filter(|(_, call)| call.kind != CallKind::Page));
     let fault = |call: &Call| {
-        let (content, asked) = (
-            call.reply["content"].as_str().unwrap_or_default(),
-            prompt(call),
-        );
-        let wants_json = call.request["response_format"]["type"]
-            .as_str()
-            .is_some_and(|own| own.starts_with("json"))
-            || asked.contains("JSON");
+        let (content, asked) = (call.exchange().answer(), call.exchange().prompt_text());
+        let wants_json = call.exchange().wants_json || asked.contains("JSON");
         let json = content
             .find(['{', '['])
             .zip(content.rfind(['}', ']']))
@@ -169,7 +158,7 @@ pub(super) fn context_bloat(case: &Case) -> Result<Vec<Finding>, &'static str> {
             .filter(|(_, call)| matches!(call.kind, CallKind::Model | CallKind::Extractive));
         let own = to_models
             .max_by_key(|(_, call)| call.usage.input)
-            .map(|(spot, call)| (spot, call.usage.input, prompt(call)));
+            .map(|(spot, call)| (spot, call.usage.input, call.exchange().prompt_text()));
         own.or(round
             .usage
             .filter(|_| !round.has_calls())

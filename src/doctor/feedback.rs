@@ -90,7 +90,10 @@ pub(super) fn vague_feedback(case: &Case) -> Result<Vec<Finding>, &'static str> 
         );
         let says_nothing = |text: &str| Subject::of(text, &known).is_empty();
         // Our own loop makes a query up where the judge gives none, so that proves nothing.
-        let query = gap.query.as_deref().filter(|_| case.run.policy.is_none());
+        let query = gap
+            .query
+            .as_deref()
+            .filter(|_| !case.run.provenance.is_built_in());
         gap.rule.is_none() && says_nothing(&gap.problem) && query.is_none_or(says_nothing)
     };
     let gaps = case.rounds.iter().flat_map(|round| {

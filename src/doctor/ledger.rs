@@ -1,12 +1,11 @@
 //! Each gap across the rounds, and the link that broke: raised → query → docs → edit → closed.
 
+use indexmap::IndexMap;
+
 use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, Round, Run, Wording};
 use crate::text::format::{plural, some_of};
 use crate::text::lexicon::{Subject, is_error};
 use crate::text::{Terms, sentences};
-
-/// How many closed gaps, the latest, a new one is compared with.
-const REMEMBERED: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -97,7 +96,7 @@ pub fn assessed(run: &Run) -> Vec<&Round> {
             && round
                 .evaluation
                 .as_ref()
-                .is_none_or(|own| own.score().is_some() || run.policy.is_none())
+                .is_none_or(|own| own.score().is_some() || !run.provenance.is_built_in())
     };
     run.rounds
         .iter()
@@ -106,63 +105,20 @@ pub fn assessed(run: &Run) -> Vec<&Round> {
         .collect()
 }
 
-/// One gap while it is being followed.
-struct Thread<'a> {
-    latest: Wording<'a>,
-    sightings: Vec<Sighting>,
-}
-
-impl<'a> Thread<'a> {
-    fn see(&mut self, round: u32, index: usize, wording: Wording<'a>) {
-        let gap = wording.gap.clone();
-        self.sightings.push(Sighting { round, index, gap });
-        self.latest = wording;
-    }
-
-    fn was_seen_in(&self, round: u32) -> bool {
-        self.sightings
-            .last()
-            .is_some_and(|seen| seen.round == round)
-    }
-}
-
-/// Adds each gap of `round` to its thread, or starts one.
-fn follow<'a>(threads: &mut Vec<Thread<'a>>, round: &'a Round, goal: &str) {
-    let gaps = round.gaps.iter().flatten();
-    let mut new = Vec::from_iter(gaps.map(|gap| gap.wording(goal)).enumerate());
-    let window = threads.len().saturating_sub(REMEMBERED);
-    // A loop's own numbers are the best evidence; wording decides among the rest.
-    for thread in &mut threads[window..] {
-        let id = thread.latest.gap.id;
-        if let Some(found) = new.iter().position(|(_, own)| own.gap.id == id) {
-            let (index, own) = new.remove(found);
-            thread.see(round.number, index, own);
-        }
-    }
-    let is_free = |at: &usize| !threads[*at].was_seen_in(round.number);
-    let free = Vec::from_iter((window..threads.len()).filter(is_free));
-    let old = Vec::from_iter(free.iter().map(|at| threads[*at].latest.clone()));
-    let (indexes, wordings): (Vec<_>, Vec<_>) = new.into_iter().unzip();
-    let partners = Wording::pair_up(&old, &wordings);
-    for ((partner, index), own) in partners.into_iter().zip(indexes).zip(wordings) {
-        let at = partner.map_or(threads.len(), |partner| free[partner]);
-        if at == threads.len() {
-            threads.push(Thread {
-                latest: own.clone(),
-                sightings: Vec::new(),
-            });
-        }
-        threads[at].see(round.number, index, own);
-    }
-}
-
 pub fn ledger(run: &Run) -> Vec<Entry> {
     let rounds = assessed(run);
-    let mut threads = Vec::new();
+    let mut threads: IndexMap<usize, Vec<Sighting>> = IndexMap::new();
     for round in &rounds {
-        follow(&mut threads, round, &run.goal);
+        let gaps = round.gaps.iter().flatten().cloned().enumerate();
+        for ((index, gap), thread) in gaps.zip(run.gap_threads().of(round)) {
+            let round = round.number;
+            threads
+                .entry(*thread)
+                .or_default()
+                .push(Sighting { round, index, gap });
+        }
     }
-    let entry = |Thread { sightings, .. }| {
+    let entry = |sightings: Vec<Sighting>| {
         let attempts = sightings
             .iter()
             .filter_map(|seen| attempt(run, seen.round, &seen.gap))
@@ -176,7 +132,7 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
         (entry.verdict, entry.why) = verdict(run, &entry, &rounds);
         entry
     };
-    threads.into_iter().map(entry).collect()
+    threads.into_values().map(entry).collect()
 }
 
 /// Whether `query` looks for what `gap` lacks.

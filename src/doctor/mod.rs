@@ -206,7 +206,7 @@ impl<'a> Case<'a> {
 
     /// Advice names a setting for a loop of ours, and a part of the code for anyone else's.
     fn advice(&self, ours: &'static str, theirs: &'static str) -> &'static str {
-        if self.run.policy.is_some() {
+        if self.run.provenance.is_built_in() {
             ours
         } else {
             theirs

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::blame::blame;
 use super::diagnose;
-use crate::run::{CallKind, Failure, FailureKind, Place, Run, Usage};
-use crate::store::SeenCall;
+use crate::run::{Call, CallKind, Failure, FailureKind, Run, Usage};
 use crate::testing;
 use crate::text::Language;
 
@@ -71,12 +70,11 @@ fn with_calls(
 ) -> Run {
     for round in run.rounds.iter_mut().map(Arc::make_mut) {
         let call = |(model, prompt, input, reply): (_, String, _, Result<&str, &str>)| {
-            let seen = SeenCall {
-                started: Default::default(),
+            Arc::new(Call {
                 kind: CallKind::Model,
-                request: json!({ "model": model, "messages": [{ "content": prompt }] }),
+                request: json!({ "model": model, "messages": [{ "content": prompt }] }).into(),
                 label: prompt,
-                reply: json!({ "content": reply.ok() }),
+                reply: json!({ "content": reply.unwrap_or_default() }).into(),
                 failure: reply
                     .err()
                     .map(|why| Failure::new(FailureKind::Outage, why)),
@@ -84,10 +82,8 @@ fn with_calls(
                     input,
                     ..Usage::default()
                 },
-                ms: 0,
-                inherited: false,
-            };
-            seen.at(Place::default())
+                ..Call::default()
+            })
         };
         round.steps[0].calls = of_round(round.number.into())
             .into_iter()
@@ -95,7 +91,7 @@ fn with_calls(
             .collect();
     }
     let models = std::collections::BTreeSet::from_iter(
-        run.calls().map(|call| call.request["model"].to_string()),
+        run.calls().filter_map(|call| call.exchange().model.clone()),
     );
     Run {
         models: Some(models.into_iter().collect()),

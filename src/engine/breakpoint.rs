@@ -1,13 +1,16 @@
-//! Where a run halts for a person to look, live and in replay alike.
+//! Where a run halts for a person to look: live and in replay, built-in and external alike.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::{DECIDE, Loop, next_step, step_index};
-use crate::run::{Gap, Step};
-use crate::store::History;
+use crate::run::{Evaluation, GapThreads, Round, Step};
+use crate::store::{History, Position, RoundSummary};
 use crate::text::format::decimal;
 
 /// Each is checked before a step begins.
@@ -16,35 +19,40 @@ pub enum Breakpoint {
     Step(String),
     Round(u32),
     Tokens(u64),
-    /// These three halt before `decide`, while the round can still be kept from ending the run.
     ScoreDrop,
     NoNewDocs,
     GapReopened,
 }
 
-impl FromStr for Breakpoint {
-    type Err = String;
+/// How far a run has come.
+pub struct Progress<'a> {
+    pub goal: &'a str,
+    pub position: Position,
+    /// The step that comes next, if that is known. Parallel steps are joined by ` + `.
+    pub step: Option<&'a str>,
+    /// The run's tokens before and after the last step, recorded ones included.
+    pub tokens: Range<u64>,
+    /// The rounds from the latest back, if the last step has completed one; else none.
+    pub rounds: &'a dyn Fn() -> Box<dyn Iterator<Item = Arc<Round>> + 'a>,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Breakpoint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = match text
             .split_once('=')
             .map(|(key, value)| (key.trim(), value.trim()))
         {
             Some(("step", name)) => Some(Self::Step(name.to_owned())),
-            Some(("round", number)) => number
-                .parse()
-                .ok()
-                .filter(|number| *number > 0)
-                .map(Self::Round),
+            Some(("round", number)) => number.parse().ok().filter(|n| *n > 0).map(Self::Round),
             Some(("tokens", count)) => count.replace('_', "").parse().ok().map(Self::Tokens),
             _ => [Self::ScoreDrop, Self::NoNewDocs, Self::GapReopened]
                 .into_iter()
                 .find(|known| known.to_string() == text),
         };
-        parsed.ok_or_else(|| {
-            "use step=judge, round=3, tokens=50000, score-drop, no-new-docs or gap-reopened"
-                .to_owned()
-        })
+        parsed
+            .ok_or("use step=judge, round=3, tokens=50000, score-drop, no-new-docs or gap-reopened")
     }
 }
 
@@ -62,73 +70,101 @@ impl fmt::Display for Breakpoint {
 }
 
 impl Breakpoint {
-    /// Refuses one that could never be reached.
+    /// Refuses a breakpoint that could never be reached.
     pub fn check(&self, steps: &[&str]) -> Result<()> {
-        if let Self::Step(name) = self {
-            step_index(steps, Step::stem(name)).map(drop)
-        } else {
-            Ok(())
+        match self {
+            Self::Step(name) => step_index(steps, Step::stem(name)).map(drop),
+            _ => Ok(()),
         }
     }
 
-    /// Says why the next step of `history` should not begin yet, if any of `all` holds it back.
-    pub fn first_hit(all: &[Self], kind: &dyn Loop, history: &History) -> Option<String> {
-        let (round, step) = next_step(kind, history);
-        all.iter().find_map(|breakpoint| {
-            let detail = breakpoint.hit(kind, history, round, &step)?;
-            Some(format!(
-                "{breakpoint}, before `{step}` of round {round}{detail}"
-            ))
-        })
+    /// Says why the next step should not begin yet, if any of `all` holds it back.
+    pub fn first_hit(all: &[Self], progress: &Progress) -> Option<String> {
+        let (breakpoint, detail) = all.iter().find_map(|one| Some((one, one.hit(progress)?)))?;
+        let step = String::from_iter(progress.step.map(|step| format!("`{step}` of ")));
+        let round = progress.position.round;
+        Some(format!("{breakpoint}, before {step}round {round}{detail}"))
     }
 
-    fn hit(&self, kind: &dyn Loop, history: &History, round: u32, step: &str) -> Option<String> {
-        let deciding = history.unfinished().filter(|_| step == DECIDE);
+    /// [`Self::first_hit`] for a built-in run. Its round is complete before `decide`, while it can
+    /// still be kept from ending the run.
+    pub fn first_hit_in(all: &[Self], kind: &dyn Loop, history: &History) -> Option<String> {
+        let (_, step) = next_step(kind, history);
+        let steps = history.rounds.iter().flat_map(|round| &round.steps);
+        let steps = steps.map(|step| step.tokens);
+        let earlier = history.earlier.iter().map(|round| round.usage.tokens());
+        let tokens = earlier.chain(steps.clone()).fold(0, u64::saturating_add);
+        let rounds = || -> Box<dyn Iterator<Item = _>> {
+            let views = history
+                .rounds
+                .iter()
+                .rev()
+                .filter_map(|round| kind.view(round).ok());
+            let all = views
+                .chain(history.earlier.iter().rev().map(outline))
+                .map(Arc::new);
+            Box::new(all.take(if step == DECIDE { usize::MAX } else { 0 }))
+        };
+        let progress = Progress {
+            goal: &history.settings.goal,
+            position: history.position(),
+            step: Some(&step),
+            tokens: tokens - steps.clone().next_back().unwrap_or(0)..tokens,
+            rounds: &rounds,
+        };
+        Self::first_hit(all, &progress)
+    }
+
+    /// What to say after the place, if the breakpoint is hit.
+    fn hit(
+        &self,
+        Progress {
+            goal,
+            position,
+            step,
+            tokens,
+            rounds,
+        }: &Progress,
+    ) -> Option<String> {
         match self {
-            Self::Step(name) => (name == step || name == Step::stem(step)).then(String::new),
-            Self::Round(number) => {
-                (*number == round && history.position().step == 0).then(String::new)
+            Self::Step(name) => {
+                let mut parallel = (*step)?.split(" + ").chain(*step);
+                (parallel.any(|step| name == step || name == Step::stem(step))).then(String::new)
             }
+            Self::Round(number) => (*position == Position::start_of(*number)).then(String::new),
             Self::Tokens(limit) => {
-                // By steps, which count a reused call as they count a new one.
-                let steps = || {
-                    history
-                        .rounds
-                        .iter()
-                        .flat_map(|round| &round.steps)
-                        .map(|step| step.tokens)
-                };
-                let total = history
-                    .earlier
-                    .iter()
-                    .map(|round| round.usage.tokens())
-                    .chain(steps())
-                    .sum::<u64>();
-                (total - steps().next_back()? <= *limit && *limit < total)
-                    .then(|| format!(": {total} tokens"))
+                (tokens.contains(limit)).then(|| format!(": {} tokens", tokens.end))
             }
             Self::ScoreDrop => {
-                let now = kind.outcome(&deciding?.state).ok()?.score?;
-                let before = history
-                    .summaries()
-                    .iter()
-                    .rev()
-                    .find_map(|round| round.decision.outcome.score)?;
+                let mut scores = rounds().map(|round| round.score());
+                let (now, before) = (scores.next()??, scores.flatten().next()?);
                 (now < before).then(|| format!(": from {} to {}", decimal(before), decimal(now)))
             }
-            Self::GapReopened => {
-                let rounds = history.rounds.iter().filter(|_| deciding.is_some());
-                let gaps = Vec::from_iter(rounds.filter_map(|round| kind.view(round).ok()?.gaps));
-                let gaps = Vec::from_iter(gaps.iter().map(Vec::as_slice));
-                Gap::reopened(&gaps, &history.settings.goal).map(|gap| format!(": {gap}"))
+            Self::NoNewDocs => {
+                // Without the round before it, nothing says which of a round's docs are new.
+                let (round, mut earlier) = (rounds().next()?, rounds().skip(1));
+                let is_known =
+                    !round.finds.is_empty() || (!round.docs.is_empty() && earlier.next().is_some());
+                (is_known && !round.finds.iter().any(|find| find.fate.is_new())).then(String::new)
             }
-            Self::NoNewDocs => kind
-                .view(deciding?)
-                .ok()?
-                .finds
-                .iter()
-                .all(|find| !find.fate.is_new())
-                .then(String::new),
+            Self::GapReopened => {
+                let rounds = rounds().sorted_by_key(|round| round.number).collect_vec();
+                let gap = GapThreads::follow(&rounds, goal).reopened(rounds.last()?)?;
+                Some(format!(": {gap}"))
+            }
         }
+    }
+}
+
+/// A round before a lone snapshot, of which only the score is known.
+fn outline(summary: &RoundSummary) -> Round {
+    let evaluation = Evaluation {
+        total: summary.decision.outcome.score,
+        ..Evaluation::default()
+    };
+    Round {
+        number: summary.round,
+        evaluation: Some(evaluation),
+        ..Round::default()
     }
 }

@@ -348,7 +348,7 @@ impl<'a> Lane<'a> {
         let call = self.cx.call(place, request, live).await?;
         match &call.failure {
             Some(failure) => Ok(Err(failure.clone())),
-            None => Ok(Ok(T::deserialize(&call.reply)?)),
+            None => Ok(Ok(T::deserialize(&*call.reply)?)),
         }
     }
 }

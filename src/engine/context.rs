@@ -12,9 +12,7 @@ use super::recorded_calls::{self, Miss};
 use super::retry::{LiveCall, OnText};
 use super::{Engine, Halt, Lane, Live};
 use crate::config::{Price, Settings};
-use crate::run::{
-    Call, CallKind, Failure, FailureKind, Place, Step, SuspendReason, Suspension, Usage,
-};
+use crate::run::{Call, CallKind, Failure, Place, Step, SuspendReason, Suspension, Usage};
 use crate::services::{AttemptError, Service, Services};
 use crate::store::Event;
 
@@ -83,14 +81,12 @@ impl<'a> Request<'a> {
             kind: self.kind,
             label: self.label.to_owned(),
             hash: self.hash(),
-            request: self.body.clone(),
+            request: Arc::new(self.body.clone()),
             failure: result.as_ref().err().cloned(),
-            reply: result.unwrap_or_default(),
-            reply_hash: String::new(),
-            inherited: false,
-            attempts: Vec::new(),
+            reply: Arc::new(result.unwrap_or_default()),
             usage,
             ms: started.elapsed().as_millis() as u64,
+            ..Call::default()
         };
         call.reply_hash = recorded_calls::reply_hash(&call);
         call
@@ -182,7 +178,7 @@ impl<'a> Context<'a> {
         live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Result<Arc<Call>, Halt> {
         let is_good = |call: &&Arc<Call>| {
-            self.engine.services.is_none() || request.perishable.as_ref() != Some(&call.reply)
+            self.engine.services.is_none() || request.perishable.as_ref() != Some(&*call.reply)
         };
         let [own, taped] = self
             .recorded(&place, &request.hash())
@@ -196,21 +192,20 @@ impl<'a> Context<'a> {
             })?,
             (None, None, Some(services)) => live(place, request, services).await?,
             (None, None, None) => {
-                let recorded = self.taped.iter().rfind(|call| call.place == place).cloned();
-                let Request {
-                    label,
-                    body,
-                    service,
-                    most,
-                    ..
-                } = request;
+                let recorded = self.taped.iter().rfind(|call| call.place == place);
+                let is_paid = matches!(request.service, Some(Service::Model(_)));
                 self.misses.borrow_mut().push(Miss {
+                    label: request.label.to_owned(),
+                    request: request.body,
+                    service: request.service,
+                    most: if is_paid {
+                        request.most
+                    } else {
+                        Usage::default()
+                    },
+                    recorded: recorded.map(|call| call.asked()),
+                    page: None,
                     place,
-                    label: label.to_owned(),
-                    request: body,
-                    service,
-                    most,
-                    recorded,
                 });
                 return Err(Halt::Unrecorded(Vec::new()));
             }
@@ -253,11 +248,7 @@ impl<'a> Context<'a> {
             spent: self.ledger.spent(),
         });
 
-        let Some(outage) = call
-            .failure
-            .as_ref()
-            .filter(|failure| failure.fault == FailureKind::Outage)
-        else {
+        let Some(outage) = call.failure.as_ref().filter(|_| call.is_outage()) else {
             return Ok(call);
         };
         // A round can do without one search, but not without its model.

@@ -117,11 +117,7 @@ impl Controls {
                 lane,
                 label: call.label.clone(),
             });
-            let reply: Vec<char> = call.reply["content"]
-                .as_str()
-                .unwrap_or_default()
-                .chars()
-                .collect();
+            let reply: Vec<char> = call.exchange().answer().chars().collect();
             let mut parts = reply.chunks(reply.len().div_ceil(FRAMES_PER_CALL).max(1));
             for _ in 0..FRAMES_PER_CALL {
                 if let Some(part) = parts.next() {

@@ -23,7 +23,7 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-pub use breakpoint::Breakpoint;
+pub use breakpoint::{Breakpoint, Progress};
 pub use budget::Ledger;
 pub use calls::Lane;
 pub use context::Context;
@@ -117,6 +117,15 @@ impl Halt {
     pub fn suspend(reason: SuspendReason, message: impl Into<String>) -> Self {
         Self::Suspend(Suspension::new(reason, message))
     }
+
+    /// For a caller that can neither suspend nor go live.
+    pub fn into_error(self) -> anyhow::Error {
+        match self {
+            Self::Suspend(why) => anyhow::anyhow!(why.message),
+            Self::Unrecorded(_) => anyhow::anyhow!("a call is not on record"),
+            Self::Error(error) => error,
+        }
+    }
 }
 
 impl<E: Into<anyhow::Error>> From<E> for Halt {
@@ -157,7 +166,7 @@ pub async fn run(
         if status != Status::Running {
             return Ok(status);
         }
-        let hit = Breakpoint::first_hit(
+        let hit = Breakpoint::first_hit_in(
             &controls.breakpoints.borrow(),
             kind,
             recorder.borrow().history(),
@@ -214,7 +223,13 @@ impl<'a> Engine<'a> {
 
     /// Takes the next step, and records it or its suspension.
     pub async fn step(self) -> Result<Taken, Halt> {
-        let (round, step) = next_step(self.kind, &self.history);
+        let (_, step) = next_step(self.kind, &self.history);
+        self.step_named(step).await
+    }
+
+    /// Takes `step`, whether or not it comes next.
+    pub async fn step_named(self, step: String) -> Result<Taken, Halt> {
+        let round = self.history.next_round();
         self.controls.tell(Live::Step {
             round,
             step: step.clone(),

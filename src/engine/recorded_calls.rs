@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{hash, next_step};
-use crate::run::{Call, CallKind, FailureKind, Place, Usage};
+use crate::run::{Call, CallKind, Divergence, Mismatch, Place, Usage};
 use crate::services::Service;
 use crate::store::History;
+use crate::text::format::plural;
 
 /// The calls of other runs, for a replay or a fork to draw on.
 #[derive(Clone, Default)]
@@ -69,11 +70,6 @@ pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
     let Some(round) = history.unfinished() else {
         return Vec::new();
     };
-    let is_outage = |call: &Call| {
-        call.failure
-            .as_ref()
-            .is_some_and(|failure| failure.fault == FailureKind::Outage)
-    };
     // What has had an effect outside is not done again for the sake of a better reply.
     let stands = |(at, call): &(usize, &Arc<Call>)| {
         *at >= round.abandoned_calls
@@ -89,23 +85,63 @@ pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
         .filter(stands)
         .map(|(_, call)| call);
     calls
-        .filter(|call| call.place.step == step && !is_outage(call))
+        .filter(|call| call.place.step == step && !call.is_outage())
         .cloned()
         .collect()
 }
 
 /// A request that no recording answers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Miss {
     pub place: Place,
     pub label: String,
     pub request: Value,
     /// Absent for the extractive back end, which reaches nothing.
     pub service: Option<Service>,
-    /// The most that it would cost.
+    /// The most that a model would charge for it.
     pub most: Usage,
-    /// What the recording asked in this place.
-    pub recorded: Option<Arc<Call>>,
+    /// What the recording asked in its place.
+    pub recorded: Option<Value>,
+    /// The server of a page that an external program asks for.
+    pub page: Option<String>,
+}
+
+impl Miss {
+    /// How a step diverges that needs `misses`. `setup` says what going live would reach.
+    pub fn divergence(
+        misses: &[Self],
+        round: u32,
+        step: Option<&str>,
+        setup: Vec<(String, String)>,
+    ) -> Divergence {
+        let first = misses
+            .iter()
+            .find(|miss| miss.recorded.is_some())
+            .or(misses.first());
+        let Self {
+            label,
+            recorded,
+            request,
+            page,
+            ..
+        } = first.cloned().unwrap_or_default();
+        let mismatch = match recorded {
+            Some(_) => Mismatch::Request(label),
+            None => Mismatch::Unrecorded(label),
+        };
+        let most: Usage = misses.iter().map(|miss| miss.most).sum();
+        let calls = plural(misses.len(), "call");
+        let price = match most.tokens() {
+            0 => format!("{calls} at first, none to a model"),
+            _ => format!("{calls} at first: {}", most.as_quote()),
+        };
+        let page = page.map(|server| ("page".to_owned(), server));
+        let lines = [("this step".to_owned(), price)].into_iter().chain(page);
+        Divergence {
+            offer: lines.chain(setup).collect(),
+            ..Divergence::new(round, step, mismatch).between(recorded.unwrap_or_default(), request)
+        }
+    }
 }
 
 pub(super) fn request_hash(kind: CallKind, request: &Value) -> String {

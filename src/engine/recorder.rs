@@ -1,5 +1,6 @@
 //! Writes a run: each event goes to the journal first, and the derived files follow.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::{Loop, next_step};
 use crate::config::{Layers, Settings};
-use crate::store::{Amendment, Event, History, Journal, RunFolder, Snapshot, Summary};
+use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
 use crate::text::markdown;
 
 pub struct Recorder {
@@ -21,10 +22,7 @@ pub struct Recorder {
 impl Recorder {
     /// Takes over an open journal, and writes any derived file that is missing.
     pub fn on_disk(kind: &'static dyn Loop, journal: Journal, history: History) -> Result<Self> {
-        for snapshot in (0..history.rounds.len()).filter_map(|index| Snapshot::of(&history, index))
-        {
-            snapshot.save(journal.folder())?;
-        }
+        Snapshot::save(&history, 0, journal.folder())?;
         let recorder = Self {
             kind,
             journal: Some(journal),
@@ -32,6 +30,32 @@ impl Recorder {
         };
         recorder.derive()?;
         Ok(recorder)
+    }
+
+    /// Makes the folder of a new run in `out`.
+    pub fn start(
+        kind: &'static dyn Loop,
+        header: Header,
+        settings: Settings,
+        out: &Path,
+    ) -> Result<Self> {
+        let settings = Arc::new(settings);
+        let first = Event::start(header, settings.clone(), kind.first_state()?);
+        let journal = Journal::create(out, &settings.goal, std::slice::from_ref(&first))?;
+        Self::on_disk(kind, journal, History::new(first)?)
+    }
+
+    /// Gives the journal back, with its lock.
+    pub fn into_journal(mut self) -> Option<Journal> {
+        self.note_stop();
+        self.journal.take()
+    }
+
+    /// Keeps `run.json` from saying "running". Readers go by the lock, so a failure does no harm.
+    fn note_stop(&self) {
+        if let Some(folder) = self.folder() {
+            drop(folder.write_summary(&Summary::of(&self.history, false)));
+        }
     }
 
     pub fn in_memory(kind: &'static dyn Loop, history: History) -> Self {
@@ -46,7 +70,7 @@ impl Recorder {
         self.kind
     }
 
-    pub(super) fn folder(&self) -> Option<&RunFolder> {
+    pub fn folder(&self) -> Option<&RunFolder> {
         self.journal.as_ref().map(Journal::folder)
     }
 
@@ -123,9 +147,7 @@ impl Recorder {
             return Ok(());
         };
         let last = self.history.rounds.len().saturating_sub(1);
-        if let Some(snapshot) = Snapshot::of(&self.history, last) {
-            snapshot.save(folder)?;
-        }
+        Snapshot::save(&self.history, last, folder)?;
         for (name, contents) in self.best_results() {
             match name.ends_with(".md") {
                 true => folder.write(name, &markdown::defuse(&contents))?,
@@ -151,10 +173,7 @@ impl Recorder {
 }
 
 impl Drop for Recorder {
-    /// Keeps `run.json` from saying "running". Readers go by the lock, so a failure does no harm.
     fn drop(&mut self) {
-        if let Some(folder) = self.folder() {
-            drop(folder.write_summary(&Summary::of(&self.history, false)));
-        }
+        self.note_stop();
     }
 }

@@ -13,7 +13,7 @@ use super::{Context, Controls, Engine, Halt, Live, Recorder, Tape, hash};
 use crate::config::{Role, Settings};
 use crate::run::{Call, Failure, FailureKind, Parent, Place, Status, Usage};
 use crate::services::Services;
-use crate::store::{Event, Header, History, Journal, Naming, RunFolder, Tail};
+use crate::store::{Header, History, Journal, RunFolder, Tail};
 
 /// How a sub-loop ended.
 #[derive(Debug, Serialize, Deserialize)]
@@ -115,9 +115,12 @@ fn open(cx: &Context, place: &Place, request: &str, settings: &Settings) -> Resu
         .map(RunFolder::sub_loops)
         .context("a sub-loop needs a run on disk")?;
     let id = hash(&json!([parent.id, place, request]))[..16].to_owned();
-    let is_it = |folder: &RunFolder| Tail::open(folder).is_ok_and(|(_, own)| own.header.id == id);
+    let is_it = |folder: &RunFolder| {
+        Tail::open(folder)
+            .is_ok_and(|(_, log)| log.history().is_some_and(|history| history.header.id == id))
+    };
     if let Some(folder) = RunFolder::all_in(&home).into_iter().find(is_it) {
-        let (journal, history) = Journal::reopen(&folder, |_| kind.first_state())?;
+        let (journal, history) = Journal::recover(&folder, |_| kind.first_state())?;
         let mut recorder = Recorder::on_disk(kind, journal, history)?;
         if !matches!(recorder.history().status(false), Status::Finished { .. }) {
             recorder.amend(settings.clone())?;
@@ -125,34 +128,16 @@ fn open(cx: &Context, place: &Place, request: &str, settings: &Settings) -> Resu
         }
         return Ok(recorder);
     }
+    let parent = Parent {
+        task: Some(settings.goal.clone()),
+        ..Parent::of_fork(&parent.id, place.round, &place.step, Vec::new())
+    };
     let header = Header {
         id,
-        revision: kind.revision(),
-        started: jiff::Timestamp::now(),
-        parent: Some(Parent {
-            id: parent.id.clone(),
-            round: place.round,
-            step: place.step.clone(),
-            changes: Vec::new(),
-            task: Some(settings.goal.clone()),
-        }),
-        warnings: Vec::new(),
-        ..*parent
+        parent: Some(parent),
+        ..Header::new(kind.revision())
     };
-    let first = Event::Run {
-        header,
-        settings: Arc::new(settings.clone()),
-        state: Arc::new(kind.first_state()?),
-        earlier: Vec::new(),
-    };
-    let (journal, history) = Journal::create(
-        Naming {
-            parent: &home,
-            subject: &settings.goal,
-        },
-        vec![first],
-    )?;
-    Recorder::on_disk(kind, journal, history)
+    Recorder::start(kind, header, settings.clone(), &home)
 }
 
 fn ending(cx: &Context, history: &History) -> Result<Delegated> {

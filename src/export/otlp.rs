@@ -9,7 +9,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::run::{Call, CallKind, Policy, Round, Run, Step, StepStatus};
+use crate::run::{Call, CallKind, Policy, Round, Run, Step, StepStatus, ToolCall, Turn};
 use crate::text::digest;
 
 const INTERNAL: u8 = 1;
@@ -195,9 +195,17 @@ impl Trace {
 
     fn step(&mut self, path: &str, step: &Step, start: u64) -> u64 {
         let mut lanes = HashMap::new();
+        let first = step.calls.iter().filter_map(|call| call.started).min();
         for (index, call) in step.calls.iter().enumerate() {
-            let at = lanes.entry(call.place.lane).or_insert(start);
-            *at = self.call(&format!("{path}/{index}"), call, *at);
+            let end = lanes.entry(call.place.lane).or_insert(start);
+            // A program's calls have their times. The engine's follow one another in their lanes.
+            let delay = first
+                .zip(call.started)
+                .map(|(first, started)| started.as_millisecond().abs_diff(first.as_millisecond()));
+            let begins = delay.map_or(*end, |delay| start.saturating_add(delay));
+            *end = self
+                .call(&format!("{path}/{index}"), call, begins)
+                .max(*end);
         }
         let end = lanes
             .into_values()
@@ -212,8 +220,8 @@ impl Trace {
     }
 
     fn call(&mut self, path: &str, call: &Call, start: u64) -> u64 {
-        let (request, reply) = (&call.request, &call.reply);
-        let model = request["model"].as_str().unwrap_or(call.kind.name());
+        let (request, reply) = (&*call.request, &*call.reply);
+        let model = call.exchange().model.as_deref().unwrap_or(call.kind.name());
         let (operation, subject, mut attributes) = match call.kind {
             CallKind::Model | CallKind::Extractive => ("chat", model, self.inference(call)),
             CallKind::Embedding => ("embeddings", model, self.inference(call)),
@@ -238,7 +246,7 @@ impl Trace {
             CallKind::SubLoop => (
                 "invoke_agent",
                 call.kind.name(),
-                json!({ "gen_ai.agent.id": reply["id"] }),
+                json!({ "gen_ai.agent.id": call.sub_loop_id() }),
             ),
         };
         attributes["gen_ai.operation.name"] = operation.into();
@@ -263,28 +271,20 @@ impl Trace {
 
     /// Only what this run paid a server for counts as usage, since a dashboard prices it.
     fn inference(&self, call: &Call) -> Value {
-        let (request, reply, is_real) = (
-            &call.request,
-            &call.reply,
-            call.kind != CallKind::Extractive,
-        );
+        let (exchange, is_real) = (call.exchange(), call.kind != CallKind::Extractive);
         let usage = Some(call.usage).filter(|_| is_real && !call.inherited);
-        let prompt = request["messages"]
-            .as_array()
-            .map(|all| Value::from_iter(all.iter().map(message)));
-        let answer = reply.get("content").map(|_| {
-            let mut own = message(reply);
-            (own["role"], own["finish_reason"]) = (
-                "assistant".into(),
-                reply["finish_reason"].as_str().unwrap_or("stop").into(),
-            );
-            json!([own])
+        let prompt = (!exchange.prompt.is_empty())
+            .then(|| Value::from_iter(exchange.prompt.iter().map(message)));
+        let answer = exchange.reply.as_ref().map(|reply| {
+            let mut answer = message(reply);
+            answer["finish_reason"] = exchange.finish_reason.as_deref().unwrap_or("stop").into();
+            json!([answer])
         });
         json!({
             "gen_ai.provider.name": if is_real { "openai" } else { "loopscope" },
-            "gen_ai.request.model": request["model"],
-            "gen_ai.request.temperature": request["temperature"].as_f64(),
-            "gen_ai.request.max_tokens": request["max_output_tokens"].as_u64().or(request["max_tokens"].as_u64()),
+            "gen_ai.request.model": exchange.model,
+            "gen_ai.request.temperature": exchange.temperature,
+            "gen_ai.request.max_tokens": exchange.max_output_tokens,
             "gen_ai.usage.input_tokens": usage.map(|own| own.input),
             "gen_ai.usage.output_tokens": usage.map(|own| own.output),
             "gen_ai.input.messages": self.content(prompt),
@@ -295,20 +295,22 @@ impl Trace {
     }
 }
 
-fn message(own: &Value) -> Value {
-    let content = &own["content"];
-    let text = match own.get("tool_call_id") {
-        Some(id) => Some(json!({ "type": "tool_call_response", "id": id, "response": content })),
-        None if content.is_null() || content == "" => None,
-        None => Some(
-            json!({ "type": "text", "content": content.as_str().map_or(content.to_string(), String::from) }),
-        ),
+fn message(turn: &Turn) -> Value {
+    let text = match &turn.tool_call_id {
+        Some(id) => Some(json!({ "type": "tool_call_response", "id": id, "response": turn.text })),
+        None => (!turn.text.is_empty()).then(|| json!({ "type": "text", "content": turn.text })),
     };
-    let calls = own["tool_calls"].as_array().into_iter().flatten().map(|call| {
-        let function = call.get("function").unwrap_or(call);
-        json!({ "type": "tool_call", "id": call["id"], "name": function["name"], "arguments": function["arguments"] })
-    });
-    json!({ "role": own["role"], "parts": Value::from_iter(text.into_iter().chain(calls)) })
+    let calls = turn.tool_calls.iter().map(
+        |ToolCall {
+             id,
+             name,
+             arguments,
+             ..
+         }| {
+            json!({ "type": "tool_call", "id": id, "name": name, "arguments": arguments })
+        },
+    );
+    json!({ "role": turn.role, "parts": Value::from_iter(text.into_iter().chain(calls)) })
 }
 
 /// Null is left out, and a structure becomes its JSON, which every back end takes.

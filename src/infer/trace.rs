@@ -103,6 +103,6 @@ impl Frame {
 
     /// Whether its state is the outcome of some work.
     pub fn is_result(&self) -> bool {
-        matches!(self.cause, Cause::Step | Cause::Edit)
+        matches!(self.cause, Cause::Step | Cause::Edit | Cause::Unsaved)
     }
 }

@@ -8,17 +8,17 @@ pub use check::{Check, Verdict, check};
 pub use settings::{demo, resolve, starter};
 
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use self::trust::Places;
 use crate::config::{Kind, Layers, Settings};
 use crate::engine::{self, Controls, Loop, Recorder};
 use crate::loops;
-use crate::run::{Response, Run, Status, SuspendReason};
+use crate::run::{Provenance, Response, Run, Status, SuspendReason};
 use crate::services::Services;
-use crate::store::{Event, FORMAT, Header, History, Journal, Naming, RunFolder, Tail};
+use crate::sources::Followed;
+use crate::store::{Header, History, Journal, RunFolder, Tail};
 use crate::text::format::shell_word;
 
 /// A run whose servers have answered and whose lock is held.
@@ -51,41 +51,19 @@ impl Launch {
     }
 }
 
-pub fn header(kind: &dyn Loop, now: &jiff::ZonedDateTime, warnings: Vec<String>) -> Header {
-    let id = format!("{:016x}", fastrand::u64(..));
-    Header {
-        format: FORMAT,
-        id,
-        revision: kind.revision(),
-        started: now.timestamp(),
-        parent: None,
-        warnings,
-    }
-}
-
 /// Makes a folder in `out`, but only once everything that the run needs is in order.
 pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
     let places = Places::as_typed(&settings);
     let (services, mut warnings) = check::connect(&settings, &places).await?;
-    let (kind, now) = (loops::of(settings.kind), jiff::ZonedDateTime::now());
-    let header = header(kind, &now, warnings.clone());
+    let kind = loops::of(settings.kind);
+    let header = Header {
+        warnings: warnings.clone(),
+        ..Header::new(kind.revision())
+    };
     warnings.extend(trust::remember(&header.id, &settings, &places));
-    let settings = Arc::new(settings);
-    let first = Event::Run {
-        header,
-        settings: settings.clone(),
-        state: Arc::new(kind.first_state()?),
-        earlier: Vec::new(),
-    };
-    let naming = Naming {
-        parent: out,
-        subject: &settings.goal,
-    };
-    let (journal, history) = Journal::create(naming, vec![first])?;
-    let folder = journal.folder().clone();
-    let recorder = Recorder::on_disk(kind, journal, history)?;
+    let recorder = Recorder::start(kind, header, settings, out)?;
     Ok(Launch {
-        folder,
+        folder: recorder.folder().context("the run has no folder")?.clone(),
         recorder,
         services,
         is_past_breakpoint: false,
@@ -118,7 +96,14 @@ impl Answering {
 
 /// The kind of the run at `path`, if there is one.
 pub fn kind_at(path: &Path) -> Option<Kind> {
-    Some(Tail::open(&RunFolder::at(path)?).ok()?.1.settings.kind)
+    Some(
+        Tail::open(&RunFolder::at(path)?)
+            .ok()?
+            .1
+            .history()?
+            .settings
+            .kind,
+    )
 }
 
 /// Only the flags of `layers` change the run's settings; the rest may vouch for its servers.
@@ -130,7 +115,16 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
              lists the runs"
         )
     })?;
-    let (journal, history) = Journal::reopen(&folder, |kind| loops::of(kind).first_state())?;
+    if !folder.has_summary()
+        && let Ok(followed) = Followed::folder(&folder)
+        && !followed.run().provenance.is_built_in()
+    {
+        bail!(
+            "{shown} is no run of loopscope's own loop; go on with `{}`",
+            resume_command(followed.run())
+        );
+    }
+    let (journal, history) = Journal::recover(&folder, |kind| loops::of(kind).first_state())?;
     let (kind, header) = (loops::of(history.settings.kind), history.header.clone());
     ensure!(
         header.parent.as_ref().is_none_or(|parent| parent.is_fork()),
@@ -146,7 +140,7 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
         })
     });
     let response = response.transpose()?;
-    let is_finished = matches!(history.status(false), Status::Finished { .. });
+    let is_finished = history.is_finished();
     let flags = layers.without_file();
     let settings = flags.amend(&history.settings)?;
     let is_past_breakpoint = history
@@ -191,24 +185,45 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
 
 /// The command line that goes on with `run`.
 pub fn resume_command(run: &Run) -> String {
-    if let Some(command) = &run.go_on {
-        return command.clone();
+    let quoted = |path: &Path| shell_word(&path.to_string_lossy());
+    let budget = run.budget;
+    let limits = [
+        ("tokens", budget.tokens.is_some()),
+        ("cost", budget.cost.is_some()),
+        ("seconds", budget.seconds.is_some()),
+    ];
+    let limits = limits.iter().filter(|(_, is_set)| *is_set);
+    let limits: String = limits
+        .map(|(name, _)| format!(" --set budget.{name}=N"))
+        .collect();
+    match &run.provenance {
+        Provenance::Recorded(code) => {
+            let (path, command) = (quoted(&code.journal_folder), &code.command);
+            format!("loopscope record --replay {path} --live{limits} -- {command}")
+        }
+        Provenance::Stepped(code) => {
+            let last = run.rounds.iter().rfind(|round| round.is_finished);
+            let round = last.map_or(String::new(), |last| format!("@{}", last.number));
+            let (path, flags) = (quoted(&code.journal_folder), &code.command);
+            format!("loopscope replay {path}{round} --live{limits} {flags}")
+        }
+        Provenance::JudgedAgain | Provenance::Read => {
+            format!("loopscope tune {}", quoted(&run.path))
+        }
+        Provenance::BuiltIn => {
+            let outermost = run.path.ancestors().nth(2).filter(|_| run.is_sub_loop());
+            let flags = match &run.status {
+                Status::Suspended(why) => match (why.reason, &why.setting) {
+                    (SuspendReason::Approval, _) => " --approve".to_owned(),
+                    (SuspendReason::Signal, _) => " --signal TEXT".to_owned(),
+                    (_, key) => key.iter().map(|key| format!(" --set {key}=N")).collect(),
+                },
+                _ => String::new(),
+            };
+            format!(
+                "loopscope resume {}{flags}",
+                quoted(outermost.unwrap_or(&run.path))
+            )
+        }
     }
-
-    let path = run
-        .path
-        .ancestors()
-        .nth(if run.is_sub_loop() { 2 } else { 0 });
-    let quoted = shell_word(&path.unwrap_or(&run.path).to_string_lossy());
-    let flags = match &run.status {
-        Status::Suspended(why) => match (why.reason, &why.setting) {
-            (SuspendReason::Approval, _) => " --approve".to_owned(),
-            (SuspendReason::Signal, _) => " --signal TEXT".to_owned(),
-            (_, key) => key
-                .as_ref()
-                .map_or(String::new(), |key| format!(" --set {key}=N")),
-        },
-        _ => String::new(),
-    };
-    format!("loopscope resume {quoted}{flags}")
 }

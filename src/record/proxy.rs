@@ -12,6 +12,9 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
+use crate::run::CallKind;
+use crate::wire::http::Reply;
+
 /// Of a request, and of its reply.
 pub const MAX_RELAYED_BYTES: usize = 100 << 20;
 /// For [`Route::Page`]: the address that the request is really for.
@@ -34,6 +37,15 @@ pub enum Variable {
 }
 
 impl Route {
+    /// What a request on this route is for, unless it shows otherwise.
+    pub fn kind(self) -> CallKind {
+        match self {
+            Self::Model(_) => CallKind::Model,
+            Self::Search => CallKind::Search,
+            Self::Page => CallKind::Page,
+        }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Model(Variable::BaseUrl) => "v1",
@@ -159,13 +171,17 @@ impl Responder {
         self.0.is_closed()
     }
 
-    pub fn begin(self, status: StatusCode, headers: HeaderMap) -> ReplyBody {
+    /// Sends all that there is of `reply`. More of its body may follow.
+    pub fn begin(self, reply: &Reply) -> ReplyBody {
         let (sender, mut chunks) = mpsc::unbounded_channel();
         let body = Body::from_stream(futures::stream::poll_fn(move |context| {
             chunks.poll_recv(context)
         }));
         let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers.clone());
+        if !reply.body.is_empty() {
+            drop(sender.send(Ok(reply.body.clone().into())));
+        }
         ReplyBody {
             chunks: sender,
             is_unheard: self.0.send(response).is_err(),
@@ -188,13 +204,15 @@ impl ReplyBody {
         self.chunks.closed().await;
     }
 
-    /// Drops the connection, as a server that fails in the middle does.
-    pub async fn break_off(self) {
-        // An error that is ready at once would discard what has not been flushed.
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        drop(
-            self.chunks
-                .send(Err(io::ErrorKind::ConnectionAborted.into())),
-        );
+    /// For a `reply` that broke off, drops the connection as its server did.
+    pub async fn end(self, reply: &Reply) {
+        if reply.broken.is_some() {
+            // An error that is ready at once would discard what has not been flushed.
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            drop(
+                self.chunks
+                    .send(Err(io::ErrorKind::ConnectionAborted.into())),
+            );
+        }
     }
 }

@@ -6,95 +6,110 @@ use std::sync::Arc;
 use regex::Regex;
 use serde_json::Value;
 
-use super::exchange::Asked;
 use crate::engine::hash;
-use crate::run::{Call, CallKind, FailureKind};
+use crate::run::{Call, CallKind};
 use crate::text::Shingles;
+use crate::text::secrets::each_string;
 
-/// Requests that share less than this are not two versions of one.
+/// Least similarity at which two requests are versions of one.
 const RELATED: f64 = 0.05;
 const MASK: &str = "‹ignored›";
 
 #[derive(Default)]
-pub struct Answers {
-    /// The earlier of two equal requests is answered first.
+pub struct RecordedCalls {
+    /// Whether a request that none of them answers may go out.
+    pub is_live: bool,
+    /// Each call, and whether it has been used. The earlier of two equal requests answers first.
     calls: Vec<(Arc<Call>, bool)>,
     by_hash: HashMap<String, Vec<usize>>,
     ignore: Vec<Regex>,
-    /// Each text that `ignore` made no matter, as it was recorded and as it is now.
-    pub ignored: BTreeSet<(String, String)>,
+    /// Each text that `ignore` let pass, as it was recorded and as it is now.
+    ignored: BTreeSet<(String, String)>,
 }
 
-impl Answers {
+impl RecordedCalls {
     /// Going live gives a server that failed another chance.
-    pub fn new(calls: impl Iterator<Item = Arc<Call>>, ignore: &[Regex], is_live: bool) -> Self {
-        let is_outage = |call: &Arc<Call>| {
-            call.failure
-                .as_ref()
-                .is_some_and(|own| own.fault == FailureKind::Outage)
-        };
-        let calls = calls.filter(|call| !(is_live && is_outage(call)));
-        let mut answers = Self {
+    pub fn new(calls: Vec<Arc<Call>>, ignore: &[Regex], is_live: bool) -> Self {
+        let mut recorded = Self {
+            is_live,
             ignore: ignore.to_vec(),
             ..Self::default()
         };
-        for (at, call) in calls.enumerate() {
-            let key = hash(&answers.masked(&call.request).0);
-            answers.by_hash.entry(key).or_default().push(at);
-            answers.calls.push((call, false));
+        for call in calls
+            .into_iter()
+            .filter(|call| !(is_live && call.is_outage()))
+        {
+            let key = hash(&recorded.masked(&call).0);
+            recorded
+                .by_hash
+                .entry(key)
+                .or_default()
+                .push(recorded.calls.len());
+            recorded.calls.push((call, false));
         }
-        answers
+        recorded
     }
 
-    /// A model that is asked once more than it was may well say something else, so it
+    /// A model that is asked once more than it was may well say something else, so that request
     /// has no answer.
-    pub fn take(&mut self, asked: &Asked) -> Option<Arc<Call>> {
-        let (request, now) = self.masked(&asked.request);
+    pub fn take(&mut self, asked: &Call) -> Option<Arc<Call>> {
+        let (request, now) = self.masked(asked);
         let equal = self.by_hash.get(&hash(&request))?;
         let unused = equal.iter().find(|at| !self.calls[**at].1);
-        let (call, is_used) =
-            &mut self.calls[*unused.or(equal.last().filter(|_| asked.kind != CallKind::Model))?];
-        *is_used = true;
-        let call = call.clone();
-        let pairs = self.masked(&call.request).1.into_iter().zip(now);
+        let at = *unused.or(equal.last().filter(|_| asked.kind != CallKind::Model))?;
+        self.calls[at].1 = true;
+        let call = self.calls[at].0.clone();
+        let texts = self.masked(&call).1.into_iter().zip(now);
         self.ignored
-            .extend(pairs.filter(|(recorded, now)| recorded != now));
+            .extend(texts.filter(|(recorded, now)| recorded != now));
         Some(call)
     }
 
     /// The recorded call that `asked` is most likely a change of.
-    pub fn nearest(&self, asked: &Asked) -> Option<&Arc<Call>> {
-        let shingles = |request: &Value| {
-            let (mut request, mut texts) = (request.clone(), Vec::new());
-
-            crate::text::secrets::each_string(&mut request, &mut |text| texts.push(text.clone()));
+    pub fn nearest(&self, asked: &Call) -> Option<&Arc<Call>> {
+        let shingles = |call: &Call| {
+            let mut texts = Vec::new();
+            each_string(&mut call.asked(), &mut |text| texts.push(text.clone()));
             Shingles::of(&texts.join(" "))
         };
-        let own = shingles(&asked.request);
-        let alike = self.unused().filter(|call| call.kind == asked.kind);
-        let likeness = alike.map(|call| (shingles(&call.request).similarity(&own), call));
-        likeness
-            .filter(|(likeness, _)| *likeness >= RELATED)
+        let wanted = shingles(asked);
+        (self.unused().filter(|call| call.kind == asked.kind))
+            .map(|call| (shingles(call).similarity(&wanted), call))
+            .filter(|(similarity, _)| *similarity >= RELATED)
             .reduce(|best, next| if next.0 > best.0 { next } else { best })
             .map(|(_, call)| call)
     }
 
     pub fn unused(&self) -> impl Iterator<Item = &Arc<Call>> {
-        self.calls
-            .iter()
-            .filter(|(_, is_used)| !is_used)
-            .map(|(call, _)| call)
+        (self.calls.iter()).filter_map(|(call, is_used)| (!is_used).then_some(call))
     }
 
-    /// With a mark for each ignored text, and those texts.
-    pub fn masked(&self, request: &Value) -> (Value, Vec<String>) {
-        let (mut request, mut found) = (request.clone(), Vec::new());
-        crate::text::secrets::each_string(&mut request, &mut |text| {
-            for pattern in &self.ignore {
-                found.extend(pattern.find_iter(text).map(|own| own.as_str().to_owned()));
-                *text = pattern.replace_all(text, MASK).into_owned();
-            }
-        });
+    /// The request with a mark for each ignored text, and those texts.
+    pub fn masked(&self, call: &Call) -> (Value, Vec<String>) {
+        let mut request = call.asked();
+        let found = mask(&mut request, &self.ignore);
         (request, found)
     }
+
+    /// Says what `--ignore` let pass.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        (self.ignored.iter())
+            .map(|(recorded, now)| format!("--ignore took “{now}” for the recorded “{recorded}”"))
+    }
+}
+
+/// Puts a mark for each match of `patterns`, and returns the matches.
+pub(super) fn mask(value: &mut Value, patterns: &[Regex]) -> Vec<String> {
+    let mut found = Vec::new();
+    each_string(value, &mut |text| {
+        for pattern in patterns {
+            found.extend(
+                pattern
+                    .find_iter(text)
+                    .map(|found| found.as_str().to_owned()),
+            );
+            *text = pattern.replace_all(text, MASK).into_owned();
+        }
+    });
+    found
 }

@@ -1,48 +1,32 @@
 //! Answers a program's requests: from a recording where it can, and else from the real servers.
 
 use std::cell::{Cell, RefCell};
-use std::future::Future;
 use std::time::{Duration, Instant};
 
-use ::http::HeaderMap;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use jiff::Timestamp;
-use reqwest::Client;
-use serde_json::Value;
-use tokio::process::Command;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use tokio::sync::watch;
+use tokio::time::timeout;
 
-use super::Servers;
-use super::exchange::{Asked, Wire, completion};
-use super::proxy::{Incoming, MAX_RELAYED_BYTES, Proxy, ReplyBody, Responder, Route, Variable};
-use super::recorded_calls::Answers;
-use crate::config::Address;
-use crate::engine::{Controls, Ledger, Live};
-use crate::replay::{Cause, Divergence};
-use crate::run::{CallKind, Place, Step, Suspension, Usage};
-use crate::services::http;
-use crate::store::SeenCall;
+use super::proxy::{Incoming, Proxy, Responder, Route, Variable};
+use super::upstream::Upstream;
+use super::{RecordedCalls, Servers};
+use crate::engine::{Controls, Halt, Ledger, Live, Miss};
+use crate::run::{Call, CallKind, Usage};
 use crate::text::secrets::{self, Known};
+use crate::wire::ReplyReader;
+use crate::wire::http::{Reply, Request};
 
-/// Those that describe one connection, or how a body was packed for it.
-const HOP_HEADERS: [&str; 8] = [
-    "host",
-    "connection",
-    "keep-alive",
-    "transfer-encoding",
-    "content-length",
-    "accept-encoding",
-    "proxy-connection",
-    "expect",
-];
-/// Of a reply past the limit, enough to see what it was.
-const KEPT_OF_OVERSIZED: usize = 64 << 10;
-/// For the replies that are still coming in when the program has ended.
+/// How long to wait for the replies that are still coming in when the program has ended.
 const DRAIN: Duration = Duration::from_secs(120);
 
-/// Whoever keeps the journal.
+/// The environment variables that point a program at the proxy.
+pub type Environment = IndexMap<&'static str, String>;
+
+/// Takes the calls that go through a relay.
 pub trait CallSink {
     /// A request has come. All that the program has saved by now came before it.
     fn catch_up(&self) -> Result<()> {
@@ -50,108 +34,61 @@ pub trait CallSink {
     }
 
     /// The first request that no recording answers is about to go out.
-    fn before_going_live(&self, _: &Divergence) -> Result<()> {
+    fn before_going_live(&self, _: Miss) -> Result<()> {
         Ok(())
     }
 
-    fn call(&self, call: SeenCall) -> Result<()>;
-}
-
-/// Why the program may not go on.
-pub enum Halt {
-    Diverged(Box<Divergence>),
-    Suspended(Suspension),
-    Error(anyhow::Error),
-}
-
-impl From<anyhow::Error> for Halt {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Error(error)
-    }
+    fn call(&self, call: Call) -> Result<()>;
 }
 
 pub struct Relay<'a> {
-    pub answers: RefCell<Answers>,
+    pub recorded: RefCell<RecordedCalls>,
     pub secrets: RefCell<Known>,
     servers: &'a Servers,
-    is_live: bool,
-    has_gone_live: Cell<bool>,
-    /// The program has ended or is being ended, so nothing more may be sent.
+    upstream: Upstream,
+    /// How many calls have gone out. Each has a lane of its own.
+    sent: Cell<u32>,
+    /// Whether the program has ended or is being ended, so that nothing more may be sent.
     is_over: watch::Sender<bool>,
     ledger: Ledger,
-    lanes: Cell<u32>,
     controls: &'a Controls,
-    near: Client,
-    /// It heeds the system's proxy, which cannot reach loopback.
-    far: Client,
 }
 
 impl<'a> Relay<'a> {
+    /// The `earlier` calls count against the budget.
     pub fn new(
         servers: &'a Servers,
-        answers: Answers,
-        is_live: bool,
-        (spent, taken): (Usage, Duration),
+        recorded: RecordedCalls,
+        earlier: &[&Call],
         controls: &'a Controls,
     ) -> Result<Self> {
+        let spent = earlier.iter().map(|call| call.usage).sum();
+        let taken = earlier
+            .iter()
+            .map(|call| call.ms)
+            .fold(0, u64::saturating_add);
         Ok(Self {
-            answers: RefCell::new(answers),
+            recorded: RefCell::new(recorded),
             secrets: RefCell::new(servers.secrets()),
             servers,
-            is_live,
-            has_gone_live: Cell::new(false),
+            upstream: Upstream::new()?,
+            sent: Cell::new(0),
             is_over: watch::Sender::new(false),
-            ledger: Ledger::after(servers.budget, spent, taken),
-            lanes: Cell::new(0),
+            ledger: Ledger::after(servers.budget, spent, Duration::from_millis(taken)),
             controls,
-            near: http::builder().no_proxy().build()?,
-            far: http::builder().build()?,
         })
     }
 
-    /// Points `command` at `proxy`.
-    pub fn redirect(&self, command: &mut Command, proxy: &Proxy) {
-        command.env(
-            "OPENAI_BASE_URL",
-            proxy.address(Route::Model(Variable::BaseUrl)),
-        );
-        command.env(
-            "OPENAI_API_BASE",
-            proxy.address(Route::Model(Variable::ApiBase)),
-        );
-        command
-            .env("LOOPSCOPE_PAGE_URL", proxy.address(Route::Page))
-            .env("PYTHONUNBUFFERED", "1");
-        if self.servers.search.is_some()
-            || self
-                .answers
-                .borrow()
-                .unused()
-                .any(|call| call.kind == CallKind::Search)
-        {
-            command.env("SEARXNG_URL", proxy.address(Route::Search));
-        }
-        // A client will not start without a key, though no request will need one.
-        if !self.is_live && std::env::var_os("OPENAI_API_KEY").is_none() {
-            command.env("OPENAI_API_KEY", "replay");
-        }
-        let exempt = ["NO_PROXY", "no_proxy"]
-            .into_iter()
-            .filter_map(|name| std::env::var(name).ok());
-        let exempt = Vec::from_iter(exempt.chain(["127.0.0.1".to_owned()])).join(",");
-        command.envs([("NO_PROXY", &exempt), ("no_proxy", &exempt)]);
-    }
-
-    /// Serves until `program` is done. On a halt, `program` is dropped and no more is sent.
+    /// Runs `program` behind a proxy. On a halt it is dropped, and no more is sent.
     pub async fn serve<T>(
         &self,
-        proxy: &mut Proxy,
-        scribe: &impl CallSink,
-        program: impl Future<Output = Result<T>>,
+        sink: &dyn CallSink,
+        program: impl AsyncFnOnce(Environment) -> Result<T>,
     ) -> Result<T, Halt> {
+        let mut proxy = Proxy::listen().await?;
         let mut open = FuturesUnordered::new();
         let outcome = {
-            let mut program = std::pin::pin!(program);
+            let mut program = std::pin::pin!(program(self.environment(&proxy)));
             loop {
                 tokio::select! {
                     biased;
@@ -159,18 +96,15 @@ impl<'a> Relay<'a> {
                         break Err(halt);
                     },
                     Some((incoming, responder)) = proxy.requests.recv() => {
-                        open.push(self.answer(incoming, responder, scribe));
+                        open.push(self.answer(incoming, responder, sink));
                     }
                     ended = &mut program => break ended.map_err(Halt::from),
                 }
             }
         };
         self.is_over.send_replace(true);
-        let mut drained = std::pin::pin!(tokio::time::timeout(DRAIN, open.count()));
-        if tokio::time::timeout(Duration::from_secs(1), &mut drained)
-            .await
-            .is_err()
-        {
+        let mut drained = std::pin::pin!(timeout(DRAIN, open.count()));
+        if timeout(Duration::from_secs(1), &mut drained).await.is_err() {
             let text = "waiting for the replies to calls that have been sent".to_owned();
             self.controls.tell(Live::Retrying {
                 lane: u32::MAX,
@@ -181,12 +115,42 @@ impl<'a> Relay<'a> {
         outcome
     }
 
+    fn environment(&self, proxy: &Proxy) -> Environment {
+        let exempt = ["NO_PROXY", "no_proxy"].into_iter().flat_map(std::env::var);
+        let exempt = exempt.chain(["127.0.0.1".to_owned()]).join(",");
+        let mut variables = Environment::from([
+            (
+                "OPENAI_BASE_URL",
+                proxy.address(Route::Model(Variable::BaseUrl)),
+            ),
+            (
+                "OPENAI_API_BASE",
+                proxy.address(Route::Model(Variable::ApiBase)),
+            ),
+            ("LOOPSCOPE_PAGE_URL", proxy.address(Route::Page)),
+            ("PYTHONUNBUFFERED", "1".to_owned()),
+            ("NO_PROXY", exempt.clone()),
+            ("no_proxy", exempt),
+        ]);
+        let recorded = self.recorded.borrow();
+        if self.servers.search.is_some()
+            || recorded.unused().any(|call| call.kind == CallKind::Search)
+        {
+            variables.insert("SEARXNG_URL", proxy.address(Route::Search));
+        }
+        // A client will not start without a key, though no request will need one.
+        if !recorded.is_live && std::env::var_os("OPENAI_API_KEY").is_none() {
+            variables.insert("OPENAI_API_KEY", "replay".to_owned());
+        }
+        variables
+    }
+
     /// What `wait` gives, unless the program is over first.
     async fn unless_over<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
         let mut is_over = self.is_over.subscribe();
         tokio::select! {
             biased;
-            _ = is_over.wait_for(|is| *is) => None,
+            _ = is_over.wait_for(|is_over| *is_over) => None,
             value = wait => Some(value),
         }
     }
@@ -195,41 +159,44 @@ impl<'a> Relay<'a> {
         &self,
         incoming: Incoming,
         responder: Responder,
-        scribe: &impl CallSink,
+        sink: &dyn CallSink,
     ) -> Result<(), Halt> {
-        scribe.catch_up()?;
-        let credentials = incoming
-            .headers
+        sink.catch_up()?;
+        let Incoming {
+            method,
+            target,
+            headers,
+            body,
+            route,
+        } = &incoming;
+        let credentials = headers
             .iter()
             .filter(|(name, _)| secrets::is_name(name.as_str()));
-        self.secrets
-            .borrow_mut()
+        (self.secrets.borrow_mut())
             .extend(credentials.filter_map(|(_, value)| value.to_str().ok()));
-        let asked = Asked::of(&incoming, &self.secrets.borrow());
-        let call = asked.to_call(Timestamp::now());
+        let request = Request::new(
+            method.as_str(),
+            target,
+            headers,
+            body,
+            &self.secrets.borrow(),
+        );
+        let mut call = request.to_call(route.kind());
         // A client that has timed out during a pause will ask again.
-        if self
-            .unless_over(self.controls.wait_while_paused())
-            .await
-            .is_none()
-            || responder.is_abandoned()
-        {
+        let is_unpaused = self.unless_over(self.controls.wait_while_paused()).await;
+        if is_unpaused.is_none() || responder.is_abandoned() {
             return Ok(());
         }
-        let recorded = self.answers.borrow_mut().take(&asked);
-        let Some(recorded) = recorded else {
+        let Some(recorded) = self.recorded.borrow_mut().take(&call) else {
             return self
-                .pass_on(incoming, responder, &asked, call, scribe)
+                .pass_on(incoming, responder, &request, call, sink)
                 .await;
         };
-        scribe.call(SeenCall {
-            started: call.started,
-            request: call.request,
-            ..SeenCall::inherited(&recorded)
-        })?;
-        let wire = Wire::from_reply(&recorded.reply);
-        wire.note_issued(&asked, &mut self.secrets.borrow_mut());
-        send_whole(responder, &wire).await;
+        let reply = Reply::of(&recorded);
+        reply.complete(&mut call, &request, &mut self.secrets.borrow_mut());
+        (call.inherited, call.usage, call.ms) = (true, recorded.usage, recorded.ms);
+        sink.call(call)?;
+        responder.begin(&reply).end(&reply).await;
         Ok(())
     }
 
@@ -237,16 +204,14 @@ impl<'a> Relay<'a> {
         &self,
         incoming: Incoming,
         responder: Responder,
-        asked: &Asked,
-        call: SeenCall,
-        scribe: &impl CallSink,
+        request: &Request,
+        mut call: Call,
+        sink: &dyn CallSink,
     ) -> Result<(), Halt> {
-        let model = asked.request["model"].as_str();
-        let most = self.servers.priced(model, asked.most());
-        if !self.is_live {
-            return Err(Halt::Diverged(Box::new(
-                self.divergence(asked, &incoming, most),
-            )));
+        let priced = |usage: Usage| self.servers.priced(request.model(), usage);
+        let most = priced(call.usage);
+        if !self.recorded.borrow().is_live {
+            return Err(Halt::Unrecorded(vec![self.miss(&call, most)]));
         }
         let server = match incoming.route {
             Route::Model(variable) => Some(self.servers.destinations.of(&incoming, variable)?),
@@ -256,198 +221,72 @@ impl<'a> Relay<'a> {
         let Some(reserved) = self.unless_over(self.ledger.reserve(most)).await else {
             return Ok(());
         };
-        reserved.map_err(Halt::Suspended)?;
-        if !self.has_gone_live.replace(true) {
-            scribe.before_going_live(&self.divergence(asked, &incoming, most))?;
+        reserved.map_err(Halt::Suspend)?;
+        let lane = self.sent.replace(self.sent.get() + 1);
+        if lane == 0 {
+            sink.before_going_live(self.miss(&call, most))?;
         }
-        let lane = self.lanes.replace(self.lanes.get() + 1);
-        self.controls.tell(Live::Dispatched {
-            lane,
-            label: asked.label.clone(),
-        });
-        let mut in_flight = InFlight {
-            scribe,
-            call: Some(call.clone()),
+        let label = call.label.clone();
+        self.controls.tell(Live::Dispatched { lane, label });
+        let mut in_flight = InFlight(sink, Some(call.clone()));
+        let (sent, mut reader) = (Instant::now(), ReplyReader::new(request));
+        let hear = |piece: &[u8]| {
+            self.controls.tell(Live::Text {
+                lane,
+                text: reader.push(piece),
+            })
         };
-        let sent = Instant::now();
-        let (mut wire, body) = self.exchange(server, incoming, responder, lane).await;
+        let (reply, body) = tokio::select! {
+            exchanged = self.upstream.exchange(server, incoming, responder, hear) => exchanged,
+            spent = self.ledger.deadline() => return Err(Halt::Suspend(spent)),
+        };
+        if let Some(why) = reply
+            .broken
+            .as_ref()
+            .filter(|why| Upstream::is_too_large(why))
+        {
+            let text = format!("{why}, and was broken off");
+            self.controls.tell(Live::Retrying { lane, text });
+        }
 
-        wire.note_issued(asked, &mut self.secrets.borrow_mut());
-        let (mut reply, usage) = wire.to_reply(asked, &self.secrets.borrow());
+        reply.complete(&mut call, request, &mut self.secrets.borrow_mut());
+        let usage = priced(call.usage);
         if body.is_unheard() && !*self.is_over.borrow() {
             // The program went on without this reply, and so must a replay.
-            wire = Wire::lost("timeout", "the program had stopped waiting for the reply");
-            reply = wire.to_reply(asked, &self.secrets.borrow()).0;
+            let lost = Reply::lost("timeout", "the program had stopped waiting for the reply");
+            lost.complete(&mut call, request, &mut self.secrets.borrow_mut());
         }
-        let usage = self.servers.priced(model, usage);
         self.ledger.settle(most, usage);
-        in_flight.call = None;
-        let failure = wire.failure(&self.secrets.borrow());
-        scribe.call(SeenCall {
-            reply,
-            failure,
-            usage,
-            ms: sent.elapsed().as_millis() as u64,
-            ..call
-        })?;
-        self.controls.tell(Live::Answered {
-            lane,
-            spent: self.ledger.spent(),
-        });
+        (call.usage, call.ms, in_flight.1) = (usage, sent.elapsed().as_millis() as u64, None);
+        sink.call(call)?;
+        let spent = self.ledger.spent();
+        self.controls.tell(Live::Answered { lane, spent });
         // Only now does the reply end, so that the call is on disk before the program acts on it.
-        if wire.broken.is_some() {
-            body.break_off().await;
-        }
+        body.end(&reply).await;
         Ok(())
     }
 
-    /// Each part of the reply is passed back as it comes.
-    async fn exchange(
-        &self,
-        server: Option<Address>,
-        incoming: Incoming,
-        responder: Responder,
-        lane: u32,
-    ) -> (Wire, ReplyBody) {
-        let mut response = match self.send(server.as_ref(), incoming).await {
-            Ok(response) => response,
-            Err(why) => {
-                let wire = Wire::lost("connect", &why);
-                let body = responder.begin(wire.status, wire.headers.clone());
-                body.send(wire.bytes());
-                return (wire, body);
-            }
-        };
-        let (status, headers) = (response.status(), end_to_end(response.headers().clone()));
-        // A stream stops costing when it is dropped; any other reply has been paid for in full.
-        let is_stream = headers
-            .get("content-type")
-            .is_some_and(|own| own.as_bytes().starts_with(b"text/event-stream"));
-        let body = responder.begin(status, headers.clone());
-        let mut wire = Wire {
-            status,
-            headers,
-            body: Vec::new(),
-            broken: None,
-        };
-        loop {
-            let chunk = tokio::select! {
-                biased;
-                chunk = response.chunk() => chunk.map_err(|error| http::cause(&error)),
-                () = body.abandoned(), if is_stream => Err("the program stopped reading".to_owned()),
-            };
-            match chunk {
-                Ok(Some(chunk)) if wire.body.len() + chunk.len() > MAX_RELAYED_BYTES => {
-                    wire.body.truncate(KEPT_OF_OVERSIZED);
-                    let why = wire.broken.insert(http::too_large(MAX_RELAYED_BYTES));
-                    let text = format!("{why}, and was broken off");
-                    self.controls.tell(Live::Retrying { lane, text });
-                    return (wire, body);
-                }
-                Ok(Some(chunk)) => {
-                    let text = completion(&String::from_utf8_lossy(&chunk)).content;
-                    self.controls.tell(Live::Text { lane, text });
-                    wire.body.extend_from_slice(&chunk);
-                    body.send(chunk);
-                }
-                Ok(None) => return (wire, body),
-                Err(why) => {
-                    wire.broken = (!wire.body.trim_ascii_end().ends_with(b"[DONE]")).then_some(why);
-                    return (wire, body);
-                }
-            }
-        }
-    }
-
-    async fn send(
-        &self,
-        server: Option<&Address>,
-        incoming: Incoming,
-    ) -> Result<reqwest::Response, String> {
-        if incoming.route == Route::Search && server.is_none() {
-            return Err("no search server is named; set SEARXNG_URL".to_owned());
-        }
-        let address = format!(
-            "{}{}",
-            server.map_or("", Address::for_request),
-            incoming.target
-        );
-        let origin = url::Url::parse(&address)
-            .map(|url| url.origin().ascii_serialization())
-            .unwrap_or_default();
-        let is_near = Address::try_from(origin.clone())?.is_loopback();
-        let request =
-            if is_near { &self.near } else { &self.far }.request(incoming.method, address);
-        let sent = request
-            .headers(end_to_end(incoming.headers))
-            .body(incoming.body)
-            .send()
-            .await;
-        sent.map_err(|error| format!("cannot reach {origin}: {}", http::cause(&error)))
-    }
-
-    fn divergence(&self, asked: &Asked, incoming: &Incoming, most: Usage) -> Divergence {
-        let answers = self.answers.borrow();
-        let nearest = answers.nearest(asked);
-        let first = match most.input {
-            0 => format!("a {} call at first, with no tokens", asked.kind.name()),
-            _ => format!("a call at first: {}", most.as_quote()),
-        };
-        let label = asked.label.clone();
-        let (cause, place, recorded) = match nearest {
-            Some(call) => (
-                Cause::Request(label),
-                call.place.clone(),
-                answers.masked(&call.request).0,
-            ),
-            None => (Cause::Unrecorded(label), Place::default(), Value::Null),
-        };
-        let host = url::Url::parse(&incoming.target)
-            .ok()
-            .map(|url| ("page".to_owned(), url.origin().ascii_serialization()));
-        Divergence {
-            round: place.round,
-            step: if place.step == Step::UNFILED {
-                Step::WHOLE_ROUND.to_owned()
-            } else {
-                place.step
-            },
-            cause,
-            recorded,
-            actual: answers.masked(&asked.request).0,
-            is_outdated: false,
-            offer: [("this step".to_owned(), first)]
-                .into_iter()
-                .chain(host)
-                .chain(self.servers.lines())
-                .collect(),
+    /// Its place is that of the nearest recorded call, if there is one.
+    fn miss(&self, call: &Call, most: Usage) -> Miss {
+        let recorded = self.recorded.borrow();
+        let nearest = recorded.nearest(call);
+        Miss {
+            place: nearest.map(|call| call.place.clone()).unwrap_or_default(),
+            label: call.label.clone(),
+            request: recorded.masked(call).0,
+            recorded: nearest.map(|call| recorded.masked(call).0),
+            page: Request::of(call).and_then(|request| request.origin()),
+            service: None,
+            most,
         }
     }
 }
 
 /// A call that has been sent is journalled, even if loopscope is stopped before its reply.
-struct InFlight<'a, S: CallSink> {
-    scribe: &'a S,
-    call: Option<SeenCall>,
-}
+struct InFlight<'a>(&'a dyn CallSink, Option<Call>);
 
-impl<S: CallSink> Drop for InFlight<'_, S> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        drop(self.call.take().map(|call| self.scribe.call(call)));
+        drop(self.1.take().map(|call| self.0.call(call)));
     }
-}
-
-async fn send_whole(responder: Responder, wire: &Wire) {
-    let body = responder.begin(wire.status, wire.headers.clone());
-    body.send(wire.bytes());
-    if wire.broken.is_some() {
-        body.break_off().await;
-    }
-}
-
-fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
-    HOP_HEADERS
-        .into_iter()
-        .for_each(|name| drop(headers.remove(name)));
-    headers
 }

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
 use super::destination::{Destinations, Named};
-use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Price, dotenv};
+use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layer, Layers, Price, dotenv};
 use crate::run::{Budget, Usage};
+use crate::store::Program;
 use crate::text::secrets::Known;
 
 const BASE_URL: &str = "models.worker.base_url";
@@ -97,17 +99,40 @@ impl Servers {
             "budget.cost needs a price per million tokens: --set \
              'models.worker.price={{input=2.5, output=10}}'"
         );
-        let tables = layers
-            .flags
-            .iter()
-            .filter_map(|flag| flag.get("budget")?.as_object());
-        for name in tables.flat_map(|table| table.keys()) {
-            ensure!(
-                ["tokens", "cost", "seconds"].contains(&name.as_str()),
-                "budget.{name} is not a limit; use tokens, cost or seconds"
-            );
+        Ok(servers)
+    }
+
+    /// The servers for a user's code. Refuses a flag that would change anything else about it.
+    pub fn for_code(layers: &Layers, ignore: Vec<Regex>, script: Option<&Path>) -> Result<Self> {
+        let servers = Self::new(layers, ignore, script)?;
+        for (key, _) in layers.flags.iter().flat_map(Layer::leaves) {
+            match key.iter().map(String::as_str).collect_vec()[..] {
+                ["budget", "tokens" | "cost" | "seconds"] | ["search", "searxng"] => {}
+                ["models", "worker", "base_url" | "api_key_env"] => {}
+                ["models", "worker" | "judge", "price", _] => {}
+                // The judge's price is for the calls that name its model.
+                ["models", "judge", "model"] if servers.judge_price.is_some() => {}
+                ["budget", name] => {
+                    bail!("budget.{name} is not a limit; use tokens, cost or seconds")
+                }
+                _ => bail!(
+                    "`{}` cannot apply to your code, which chooses its own models, sources and \
+                     rubric; change it there. Only servers, prices and budgets can be set",
+                    key.join(".")
+                ),
+            }
         }
         Ok(servers)
+    }
+
+    /// How `command` is run with these servers, without any key that was typed in it.
+    pub fn program(&self, command: &str) -> Program {
+        Program {
+            command: self.secrets().hide(command),
+            setup: self.lines(),
+            budget: self.budget,
+            ..Program::default()
+        }
     }
 
     pub fn key(&self) -> Option<String> {

@@ -14,8 +14,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::state_files::saved_states;
 use crate::services::process::{self, Process};
-use crate::sources::{Location, saved_states};
+use crate::sources::FileSet;
 use crate::text::format::some_of;
 use crate::{file, isolate};
 
@@ -45,7 +46,7 @@ enum Order {
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     folder: PathBuf,
-    sources: BTreeSet<Location>,
+    sources: BTreeSet<FileSet>,
     /// When each file was last written, by which two runs in one folder are told apart.
     files: BTreeMap<PathBuf, SystemTime>,
     /// Where each link led.
@@ -139,13 +140,13 @@ pub fn serve() -> Result<()> {
 }
 
 impl Manifest {
-    fn copy(sources: BTreeSet<Location>) -> Result<Self> {
+    fn copy(sources: BTreeSet<FileSet>) -> Result<Self> {
         for database in sources.iter().filter(|source| source.is_database()) {
             ensure!(
                 !database.files_on_disk().iter().any(|file| is_locked(file)),
                 "another process has {} open, so it could not be put back if your code wrote to \
                  it; end that process, or work in a copy of the folder",
-                database.as_path().display()
+                database.path().display()
             );
         }
         let mut manifest = Self {
@@ -172,7 +173,7 @@ impl Manifest {
     fn files_now(&self) -> BTreeSet<PathBuf> {
         self.sources
             .iter()
-            .flat_map(Location::files_on_disk)
+            .flat_map(FileSet::files_on_disk)
             .collect()
     }
 
@@ -258,15 +259,14 @@ impl Manifest {
     }
 }
 
-fn lock(source: &Location) -> Result<File> {
+fn lock(source: &FileSet) -> Result<File> {
     let folder = crate::store::state_folder()?.join("locks");
     file::private_folder(&folder)?;
-    let lock =
-        file::open_own(&folder.join(crate::text::digest(&source.as_path().to_string_lossy())))?;
+    let lock = file::open_own(&folder.join(crate::text::digest(&source.path().to_string_lossy())))?;
     ensure!(
         !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)),
         "another loopscope is running code on {}; wait for it to end",
-        source.as_path().display()
+        source.path().display()
     );
     Ok(lock)
 }

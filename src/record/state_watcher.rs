@@ -8,16 +8,16 @@ use jiff::Timestamp;
 
 use crate::infer::trace::{Cause, Frame, Trace};
 use crate::run::State;
-use crate::sources::{Location, Reading, Source};
+use crate::sources::{FileSet, Loaded, Location, Reading};
 use crate::store::StateFacts;
 
 /// The source, the key of the trace, and the file.
-type Group = (Location, String, Option<PathBuf>);
+type Group = (FileSet, String, Option<PathBuf>);
 
 pub struct StateWatcher {
     root: PathBuf,
     reading: Reading,
-    sources: BTreeMap<Location, Source>,
+    sources: BTreeMap<FileSet, Loaded>,
     /// The frames that each group had when it was last looked at, and whether the
     /// program wrote them.
     known: HashMap<Group, (Vec<Frame>, bool)>,
@@ -47,11 +47,11 @@ impl StateWatcher {
     /// What has been saved since the last call.
     pub fn news(&mut self) -> Vec<(StateFacts, State)> {
         let mut news = Vec::new();
-        for (origin, files) in Location::all_at(&self.root) {
+        for (origin, files) in FileSet::all_at(&self.root) {
             let source = self
                 .sources
                 .entry(origin.clone())
-                .or_insert_with(|| Source::new(origin.clone()));
+                .or_insert_with(|| Loaded::new(Location::Files(origin.clone())));
             let has_changed = source.refresh(&files, &self.reading);
             if !has_changed
                 || !(source.may_be_a_loop() || origin.is_series() || !self.root.is_dir())
@@ -115,7 +115,7 @@ fn first_new(old: &[Frame], new: &[Frame], is_own: bool) -> (usize, bool) {
     }
 }
 
-fn facts(source: &Source, trace: &Trace, frame: &Frame) -> StateFacts {
+fn facts(source: &Loaded, trace: &Trace, frame: &Frame) -> StateFacts {
     StateFacts {
         // LangGraph saves a checkpoint while the next node runs, so only its own time is right.
         at: frame
@@ -123,8 +123,8 @@ fn facts(source: &Source, trace: &Trace, frame: &Frame) -> StateFacts {
             .filter(|_| source.is_database())
             .unwrap_or_else(Timestamp::now),
         source: source
-            .origin()
-            .as_path()
+            .location()
+            .path()
             .to_string_lossy()
             .trim_start_matches("./")
             .to_owned(),

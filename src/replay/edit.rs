@@ -1,16 +1,10 @@
 //! Changes to the state or the settings at the cursor.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Branch, Replay};
 use crate::compare::diff::{Change, json_changes};
-use crate::config::{Layer, Layers, Settings, nearest};
-use crate::engine::next_step;
-use crate::loops;
-use crate::store::{Amendment, Event};
+use crate::config::{Layer, nearest};
 use crate::text::{preview, truncate};
 
 const DESCRIBED_CELLS: usize = 80;
@@ -41,75 +35,17 @@ impl Edit {
     }
 }
 
-impl Replay {
-    /// Takes effect from the next step. A bad edit changes nothing.
-    pub fn edit(&mut self, edit: Edit) -> Result<()> {
-        let (state, settings) = (self.past.state(), &self.past.settings);
-        let (mut new_state, mut new_settings) = (Value::clone(state), Settings::clone(settings));
-        match edit {
-            Edit::State(path, value) => put(&mut new_state, &path, value)?,
-            Edit::Flags(flags) => {
-                new_settings = Layers {
-                    flags,
-                    ..Layers::default()
-                }
-                .amend(settings)?
-            }
-            Edit::Setting(path, value) => {
-                let mut whole = serde_json::to_value(settings)?;
-                put(&mut whole, &path, value)?;
-                new_settings = Layers::reread(whole, settings)?;
-            }
-        }
-        if let Err(error) = self.kind.outcome(&new_state) {
-            let cause = error
-                .chain()
-                .nth(1)
-                .map_or(error.to_string(), ToString::to_string);
-            bail!("the loop needs the state in another shape: {cause}");
-        }
-        loops::check_prompts(&new_settings)?;
-
-        let in_settings = json_changes(
-            &serde_json::to_value(settings)?,
-            &serde_json::to_value(&new_settings)?,
-        );
-        let changes = [json_changes(state, &new_state), in_settings].concat();
-        if changes.is_empty() {
-            return Ok(());
-        }
-        ensure!(
-            !self.is_finished(),
-            "the run has ended here, so no step is left to see the change; go back to `decide` or \
-             before"
-        );
-        let (round, step) = next_step(self.kind, &self.past);
-        let amendment = Amendment {
-            round,
-            step,
-            changes: json_patch::diff(state, &new_state),
-            settings: (new_settings != **settings).then(|| Arc::new(new_settings)),
-        };
-        let from = self.past.position();
-        self.past.apply(Event::Changed(Arc::new(amendment)))?;
-        self.sources.split_off(&from);
-        let branch = self.branch.get_or_insert(Branch::at(from));
-        branch
-            .edits
-            .extend(changes.iter().map(|change| (from, describe(change))));
-        Ok(())
-    }
-}
-
-pub(super) fn describe(change: &Change) -> String {
-    match &change.to {
+/// Each change from `old` to `new`, in words.
+pub(super) fn describe(old: &Value, new: &Value) -> Vec<String> {
+    let in_words = |change: Change| match &change.to {
         Some(value) => format!(
             "{} = {}",
             change.key(),
             truncate(&preview(value), DESCRIBED_CELLS)
         ),
         None => format!("{} removed", change.key()),
-    }
+    };
+    json_changes(old, new).into_iter().map(in_words).collect()
 }
 
 /// Only what exists can be changed, so that a misspelt path is never taken for a new field.

@@ -2,97 +2,74 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Cause, Consent, Divergence, Replay, Stop, Until};
+use super::{Consent, Cursor, Stop, Until};
 use crate::compare::diff::{Change, json_changes};
 use crate::engine::{Controls, DECIDE};
+use crate::run::{Divergence, Mismatch};
 use crate::sources::Followed;
 use crate::store::{History, RunFolder, Snapshot};
 
+#[derive(Default)]
 pub struct Verification {
     pub steps: usize,
     pub snapshots: usize,
     pub divergence: Option<Divergence>,
 }
 
-pub async fn verify(followed: &Followed) -> Result<Verification> {
-    let (recording, path) = (followed.history()?, &followed.run().path);
-    let mut replay = Replay::new(followed, PathBuf::new())?;
-    let mut verification = Verification {
-        steps: 0,
-        snapshots: 0,
-        divergence: None,
-    };
-    let recorded: usize = recording.rounds.iter().map(|round| round.steps.len()).sum();
-    if recorded > 0 {
-        let (controls, count) = (Controls::default(), |_: &Replay, _| verification.steps += 1);
-        if let Stop::Diverged(divergence) = replay
-            .run(
-                Until::Steps(recorded),
-                Consent::Nobody,
-                false,
-                &controls,
-                count,
-            )
-            .await?
-        {
-            return Ok(Verification {
-                divergence: Some(*divergence),
-                ..verification
-            });
-        }
+pub async fn verify(followed: Followed) -> Result<Verification> {
+    let history = followed.history().context("it is not a built-in run")?;
+    // A lone snapshot's own history takes its state on trust. This one is built from the steps.
+    let replayed = History::from_events(history.events());
+    let steps = Until::Steps(history.rounds.iter().map(|round| round.steps.len()).sum());
+    let path = followed.run().path.clone();
+    let (mut found, controls) = (Verification::default(), Controls::default());
+    let mut cursor = Cursor::new(followed, None, PathBuf::new())?;
+    let count = |_: &Cursor, _| found.steps += 1;
+    if let Stop::Diverged(divergence) = cursor
+        .run(steps, Consent::Nobody, false, &controls, count)
+        .await?
+    {
+        found.divergence = Some(*divergence);
+        return Ok(found);
     }
-    // Built from the steps alone, where a lone snapshot's own history takes its state on trust.
-    let replayed = History::from_events(recording.events_under(recording.header.clone()))?;
-    for file in RunFolder::at(path).map_or(vec![path.clone()], |folder| folder.snapshots()) {
-        verification.divergence = check_snapshot(&file, &replayed)?;
-        if verification.divergence.is_some() {
+    let replayed = replayed?;
+    for file in RunFolder::at(&path).map_or(vec![path], |folder| folder.snapshots()) {
+        found.divergence = check_snapshot(&file, &replayed)?;
+        if found.divergence.is_some() {
             break;
         }
-        verification.snapshots += 1;
+        found.snapshots += 1;
     }
-    Ok(verification)
+    Ok(found)
 }
 
 fn check_snapshot(file: &Path, history: &History) -> Result<Option<Divergence>> {
     let found = Snapshot::read(file)?;
+    let (round, name) = (found.round, file.file_name().unwrap_or_default().display());
+    let altered = |step, part| Divergence::new(round, Some(step), Mismatch::Altered(part));
     let index = history
         .rounds
         .iter()
-        .position(|round| round.number == found.round);
-    let expected = index.and_then(|index| Snapshot::of(history, index));
-    let (round, name) = (
-        found.round,
-        file.file_name().unwrap_or_default().to_string_lossy(),
-    );
-    let altered = |step: &str, part: String| Divergence {
-        round,
-        step: step.to_owned(),
-        cause: Cause::Altered(part),
-        recorded: Value::Null,
-        actual: Value::Null,
-        is_outdated: false,
-        offer: Vec::new(),
-    };
-    let Some(expected) = expected else {
-        return Ok(Some(altered(
-            DECIDE,
-            format!("the journal, which lacks the round of {name},"),
-        )));
+        .position(|record| record.number == round);
+    let Some(expected) = index.and_then(|index| Snapshot::of(history, index)) else {
+        let part = format!("the journal, which lacks the round of {name},");
+        return Ok(Some(altered(DECIDE, part)));
     };
     let (recorded, actual) = (contents(found)?, contents(expected)?);
-    let Some(change) = json_changes(&recorded, &actual).into_iter().next() else {
-        return Ok(None);
-    };
-    let step = responsible_step(&change, &actual).unwrap_or(DECIDE);
-    let divergence = altered(step, format!("`{}` in {name}", change.key()));
-    Ok(Some(Divergence {
-        recorded: change.from.unwrap_or_default(),
-        actual: change.to.unwrap_or_default(),
-        ..divergence
-    }))
+    Ok(json_changes(&recorded, &actual)
+        .into_iter()
+        .next()
+        .map(|change| {
+            let step = responsible_step(&change, &actual).unwrap_or(DECIDE);
+            let divergence = altered(step, format!("`{}` in {name}", change.key()));
+            divergence.between(
+                change.from.unwrap_or_default(),
+                change.to.unwrap_or_default(),
+            )
+        }))
 }
 
 /// With `rewind` replaced by the state that it leads to, since many patches do the same.

@@ -1,12 +1,16 @@
 //! One request to the outside and its reply, as the journal keeps it.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Usage;
+use super::{ExchangeCache, Usage};
 
 /// Where in a run a call was made. Lanes follow input order, never arrival order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Place {
     pub round: u32,
     pub step: String,
@@ -14,71 +18,82 @@ pub struct Place {
     pub number: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    #[serde(flatten)]
-    pub place: Place,
-    pub kind: CallKind,
-    /// What the call was for, such as a query or the title of a section.
-    pub label: String,
-    /// Of the kind and the request, with sorted keys.
-    pub hash: String,
-    pub request: Value,
-    /// Null where the call failed.
-    pub reply: Value,
-    pub failure: Option<Failure>,
-    /// Of the reply, the failure and the usage, so that any change to them shows.
-    pub reply_hash: String,
-    /// It was made by an earlier run, and cost this one nothing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub inherited: bool,
-    pub attempts: Vec<Attempt>,
-    pub usage: Usage,
-    pub ms: u64,
-}
-
-impl Call {
-    pub fn spent(&self) -> Usage {
-        if self.inherited {
-            Usage::default()
-        } else {
-            self.usage
-        }
+impl Place {
+    fn is_unknown(&self) -> bool {
+        self.step.is_empty()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Only `wire` looks inside the request and the reply; the rest reads [`Call::exchange`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// An external program's call gets its place when the run is read.
+    #[serde(flatten, skip_serializing_if = "Place::is_unknown")]
+    pub place: Place,
+    /// When the proxy got the request. The engine places its calls without a clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
+    pub kind: CallKind,
+    /// What the call was for, such as a query or the title of a section.
+    pub label: String,
+    /// The engine's hash of the kind and the request.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub hash: String,
+    pub request: Arc<Value>,
+    /// Null where no reply came.
+    pub reply: Arc<Value>,
+    pub failure: Option<Failure>,
+    /// The engine's hash of the reply, the failure and the usage.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reply_hash: String,
+    /// Whether an earlier run made the call, so that it cost this one nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+    pub usage: Usage,
+    pub ms: u64,
+    #[serde(skip)]
+    pub cache: ExchangeCache,
+}
+
+impl Call {
+    /// What the call cost this run.
+    pub fn spent(&self) -> Usage {
+        match self.inherited {
+            true => Usage::default(),
+            false => self.usage,
+        }
+    }
+
+    pub fn is_outage(&self) -> bool {
+        (self.failure.as_ref()).is_some_and(|failure| failure.fault == FailureKind::Outage)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum CallKind {
+    #[default]
     Model,
     Embedding,
     Extractive,
     Search,
     Page,
     Folder,
-    /// Reads in the working folder.
+    /// A read in the working folder.
     File,
     Command,
     /// An approval or a signal.
     Person,
-    /// A whole run of its own.
     SubLoop,
 }
 
 impl CallKind {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Model => "model",
-            Self::Embedding => "embedding",
-            Self::Extractive => "extractive",
-            Self::Search => "search",
-            Self::Page => "page",
-            Self::Folder => "folder",
-            Self::File => "file",
-            Self::Command => "command",
-            Self::Person => "person",
-            Self::SubLoop => "sub-loop",
-        }
+        self.into()
     }
 }
 
@@ -89,11 +104,12 @@ pub struct Attempt {
     pub error: Option<String>,
     /// What was done about the error: a wait, or a change to the request.
     pub remedy: Option<String>,
-    /// What had come of the reply when it failed. It was paid for, and is never used.
+    /// The part of the reply that came before the error. It was paid for, and is never used.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub partial: String,
 }
 
+/// Why a call has no usable reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -103,10 +119,8 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(fault: FailureKind, message: impl Into<String>) -> Self {
-        Self {
-            fault,
-            message: message.into(),
-        }
+        let message = message.into();
+        Self { fault, message }
     }
 }
 
@@ -122,7 +136,7 @@ pub enum FailureKind {
     Refused,
 }
 
-/// One turn of a prompt.
+/// One turn of a prompt that a built-in loop sends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Speaker,
@@ -132,7 +146,7 @@ pub struct Message {
     pub reasoning: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<Value>,
-    /// The call that it is the result of.
+    /// The tool call that this message answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
 }

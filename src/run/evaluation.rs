@@ -10,8 +10,8 @@ pub struct Evaluation {
     pub violations: Vec<Violation>,
     /// Why the judge gave no verdict.
     pub not_judged: Option<String>,
-    /// The score as another program worked it out.
-    #[serde(skip)]
+    /// The score as an external program worked it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub total: Option<f64>,
     /// Whether the round was saved with a score below 0, which it keeps.
     #[serde(skip)]

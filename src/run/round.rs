@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Decision, Evaluation, Gap, Outcome, State, Usage};
+use super::{Decision, Evaluation, Gap, Outcome, State, Step, StepKind, Usage};
 use crate::text::format::plural;
 use crate::text::{citations, references};
 
@@ -43,10 +43,11 @@ impl Round {
         self.evaluation.as_ref()?.score()
     }
 
-    /// As the policy would see it. Another program's round has only its score.
+    /// The round as a policy sees it.
     pub fn outcome(&self) -> Outcome {
         let scored = Outcome {
             score: self.score(),
+            blocked: self.evaluation.as_ref().is_some_and(Evaluation::is_blocked),
             ..Outcome::default()
         };
         self.decision.as_ref().map_or(scored, |own| own.outcome)
@@ -60,7 +61,11 @@ impl Round {
     }
 
     pub fn is_in_one_piece(&self) -> bool {
-        !self.steps.is_empty() && self.steps.iter().all(|step| step.name == Step::WHOLE_ROUND)
+        !self.steps.is_empty()
+            && self
+                .steps
+                .iter()
+                .all(|step| step.kind == StepKind::WholeRound)
     }
 
     /// After its last step, where the steps have theirs.
@@ -330,57 +335,4 @@ pub struct Coverage {
     /// Cited data points in the report, and how many the rule asks for.
     pub facts: usize,
     pub facts_needed: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Step {
-    pub name: String,
-    /// Absent while the step is unfinished.
-    pub status: Option<StepStatus>,
-    pub ms: Option<u64>,
-    pub note: String,
-    pub warnings: Vec<String>,
-    pub calls: Vec<Arc<Call>>,
-    /// The state after it, where no engine of ours could work that out again.
-    pub state: Option<State>,
-}
-
-impl Step {
-    /// The name of the one step of a round that was saved in one piece.
-    pub const WHOLE_ROUND: &str = "snapshot";
-    /// The name of the step that holds calls which no saved state has followed.
-    pub const UNFILED: &str = "calls";
-
-    /// `act`, for the repeat `act#3`.
-    pub fn stem(name: &str) -> &str {
-        let repeat = name
-            .rsplit_once('#')
-            .filter(|(_, number)| number.parse::<u32>().is_ok());
-        repeat.map_or(name, |(stem, _)| stem)
-    }
-
-    /// What this run spent on it.
-    pub fn usage(&self) -> Usage {
-        self.calls.iter().map(|call| call.spent()).sum()
-    }
-
-    /// What the calls cost that a fork has from its parent.
-    pub fn inherited(&self) -> Usage {
-        self.calls
-            .iter()
-            .filter(|call| call.inherited)
-            .map(|call| call.usage)
-            .sum()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StepStatus {
-    #[default]
-    Done,
-    /// It had nothing to work on.
-    Skipped,
-    /// None of its calls gave a usable reply.
-    Failed,
 }

@@ -20,10 +20,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+pub use crate::wire::Chat;
 pub use documents::{BULLET, Passage, is_containing_panics, pdf};
 pub use folder::Folder;
 pub use index::{Excerpt, Wanted};
-pub use model::{Chat, ModelClient};
+pub use model::ModelClient;
 pub use page::Pages;
 pub use searxng::{Results, Searxng};
 pub use setup::{described_services, setup};

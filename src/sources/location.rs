@@ -2,176 +2,86 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{Name, series_in};
-use super::langgraph::Database;
-use crate::infer::trace::Trace;
-use crate::infer::{self, Mapping};
+use url::Url;
+
+use super::FileSet;
 use crate::run::Run;
-use crate::store::notes::Notes;
-use crate::store::{RunFolder, Snapshot};
 use crate::text::digest;
+use crate::text::secrets::by_shape;
 
-/// As deep as loopscope's own runs are looked for.
-const SEARCH_DEPTH: usize = 3;
-
-/// The path of a series has `*` for what differs between its files.
-#[derive(
-    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
-)]
-pub struct Location(PathBuf);
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Location {
+    Files(FileSet),
+    /// A server. Its password is for the source alone: [`Location::path`] leaves it out.
+    Address(Url),
+}
 
 impl Location {
-    /// The series that `file` may be part of; a log or a database stands alone.
-    pub fn around(file: &Path) -> Self {
-        if Database::is_at(file) {
-            return Self::at(file);
-        }
-        let name = Name::of(file);
-        let is_state = name.is_markdown
-            || file
-                .extension()
-                .is_some_and(|own| own.eq_ignore_ascii_case("json"));
-        Self(if name.round.is_some() || is_state {
-            Name::series_of(file)
-        } else {
-            file.to_owned()
-        })
-    }
-
-    /// Just that file, or the series that it spells.
+    /// What a user means by `path`.
     pub fn at(path: &Path) -> Self {
-        Self(path.to_owned())
-    }
-
-    /// What `root` is, or those in it and below it; each with its files.
-    pub fn all_at(root: &Path) -> Vec<(Self, Vec<PathBuf>)> {
-        let files = Self::at(root).files();
-        if !root.is_dir() {
-            Vec::from_iter((!files.is_empty()).then(|| (Self::at(root), files)))
-        } else if RunFolder::at(root).is_some() {
-            Vec::new()
-        } else {
-            Self::all_in(root)
+        let address = path
+            .to_str()
+            .filter(|text| text.contains("://") && !path.exists());
+        match address.and_then(|text| Url::parse(text).ok()) {
+            Some(address) => Self::Address(address),
+            None => Self::Files(FileSet::at(path)),
         }
     }
 
-    fn all_in(folder: &Path) -> Vec<(Self, Vec<PathBuf>)> {
-        let mut found: indexmap::IndexMap<Self, Vec<PathBuf>> = indexmap::IndexMap::new();
-        for files in series_in(folder, SEARCH_DEPTH).into_values() {
-            let name = Name::of(&files[0]);
-            let is_alone = files.len() == 1 && name.round.is_none();
-            let is_wanted = |file: &PathBuf| {
-                (name.round.is_some() || !name.is_plain_text)
-                    && !Snapshot::is_at(file)
-                    && !Notes::is_at(file)
-            };
-            for file in files.into_iter().filter(is_wanted) {
-                let origin = if is_alone || !Name::series_of(&file).starts_with(folder) {
-                    Self::at(&file)
-                } else {
-                    Self::around(&file)
-                };
-                found.entry(origin).or_default().push(file);
+    pub fn file_set(&self) -> Option<&FileSet> {
+        match self {
+            Self::Files(files) => Some(files),
+            Self::Address(_) => None,
+        }
+    }
+
+    /// The location as it is shown, saved and exported.
+    pub fn path(&self) -> PathBuf {
+        match self {
+            Self::Files(files) => files.path().to_owned(),
+            Self::Address(address) => {
+                let mut shown = address.clone();
+                _ = shown.set_password(None);
+                by_shape(shown.as_str()).into_owned().into()
             }
         }
-        found.sort_keys();
-        found.into_iter().collect()
-    }
-
-    pub fn as_path(&self) -> &Path {
-        &self.0
-    }
-
-    pub fn is_series(&self) -> bool {
-        self.0.to_string_lossy().contains('*') && !self.0.exists()
-    }
-
-    pub fn is_markdown(&self) -> bool {
-        self.0
-            .extension()
-            .is_some_and(|own| own.eq_ignore_ascii_case("md"))
-    }
-
-    /// The folder that it is in, and what it is called there.
-    pub fn place(&self) -> (&Path, String) {
-        let is_plain = |path: &&Path| !self.is_series() || !path.to_string_lossy().contains('*');
-        let folder = self
-            .0
-            .ancestors()
-            .skip(1)
-            .find(is_plain)
-            .unwrap_or(Path::new(""));
-        (
-            folder,
-            self.0
-                .strip_prefix(folder)
-                .unwrap_or(&self.0)
-                .to_string_lossy()
-                .into_owned(),
-        )
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        if !self.is_series() {
-            return Vec::from_iter(self.0.is_file().then(|| self.0.clone()));
+        self.file_set().map(FileSet::files).unwrap_or_default()
+    }
+
+    /// The folder that the source is in, and its name there. An address is in the current folder.
+    pub fn place(&self) -> (&Path, String) {
+        match self {
+            Self::Files(files) => files.place(),
+            Self::Address(_) => (Path::new(""), self.path().display().to_string()),
         }
+    }
+
+    /// Gives a run that was inferred from one of this source's traces its name, path and id.
+    pub(super) fn name_run(&self, run: &mut Run) {
         let (folder, name) = self.place();
-        let depth = Path::new(&name).iter().count() - 1;
-        series_in(folder, depth).remove(&self.0).unwrap_or_default()
-    }
+        let folder = Path::new(".").join(folder);
+        let folder = folder.canonicalize().unwrap_or(folder);
+        let id =
+            |key: &str| digest(&format!("{}\n{name}\n{key}", folder.display()))[..16].to_owned();
 
-    /// The runs in `traces`, each with its name, path and id.
-    pub(super) fn runs(&self, traces: Vec<Trace>, mapping: &Mapping) -> Vec<Run> {
-        let mut runs = infer::runs(traces, mapping);
-        for run in &mut runs {
-            (run.name, run.path) = (self.name(&run.id), self.path(&run.id));
-            run.id = self.id(&run.id);
-            if let Some(parent) = &mut run.parent {
-                parent.id = self.id(&parent.id);
-            }
-            if run.goal.is_empty() {
-                run.goal = run.name.clone();
-            }
+        let key = std::mem::take(&mut run.id);
+        (run.id, run.path) = (id(&key), self.path());
+        if let Some(parent) = &mut run.parent {
+            parent.id = id(&parent.id);
         }
-        runs
-    }
-
-    /// What opens the run with that `key`.
-    fn path(&self, key: &str) -> PathBuf {
-        let mut path = self.0.clone().into_os_string();
-        if !key.is_empty() {
-            path.push(format!("#{key}"));
-        }
-        path.into()
-    }
-
-    fn id(&self, key: &str) -> String {
-        digest(&format!(
-            "{}\n{}\n{key}",
-            self.absolute_folder().display(),
-            self.place().1
-        ))[..16]
-            .to_owned()
-    }
-
-    fn name(&self, key: &str) -> String {
-        let own = if self.is_series() {
-            self.absolute_folder()
+        if key.is_empty() {
+            let is_series = self.file_set().is_some_and(FileSet::is_series);
+            let named = if is_series { &folder } else { &run.path };
+            run.name = named.file_name().unwrap_or_default().display().to_string();
         } else {
-            self.0.clone()
-        };
-        match key {
-            "" => own
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
-            key => key.to_owned(),
+            run.path.as_mut_os_string().push(format!("#{key}"));
+            run.name = key;
         }
-    }
-
-    fn absolute_folder(&self) -> PathBuf {
-        let folder = Path::new(".").join(self.place().0);
-        folder.canonicalize().unwrap_or(folder)
+        if run.goal.is_empty() {
+            run.goal = run.name.clone();
+        }
     }
 }

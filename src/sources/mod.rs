@@ -1,21 +1,66 @@
 //! Where runs are kept. Nothing here writes to a user's files or runs their code.
+//!
+//! ```text
+//! Location ─▶ Source ─▶ traces ─▶ secrets hidden ─▶ infer ─▶ runs
+//!                └─ a built-in run's journal ─────────────────▲
+//! ```
 
 mod catalogue;
-mod files;
+pub mod files;
 mod follow;
-mod journal;
+pub mod journal;
 mod langgraph;
+mod listing;
+mod loaded;
 mod location;
 mod open;
-mod source;
-mod state_files;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
-pub use catalogue::{Catalogue, Listing, Outline};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use catalogue::Catalogue;
+pub use files::FileSet;
 pub use follow::Followed;
 pub use langgraph::exit_without_copies;
+pub use listing::{Listing, Outline};
+pub use loaded::{Loaded, Reading};
 pub use location::Location;
 pub use open::{Opened, open, open_alone, open_run};
-pub use source::{Reading, Source};
-pub use state_files::saved_states;
+
+use self::loaded::Reader;
+use crate::run::Run;
+use crate::store::History;
+
+/// Gives a source if the location holds its kind.
+type Kind = fn(&Location) -> Option<Box<dyn Source>>;
+
+/// The first kind that takes a location reads it.
+const KINDS: [Kind; 4] = [
+    journal::JournalSource::at,
+    journal::SnapshotSource::at,
+    langgraph::Database::at,
+    files::Files::at,
+];
+
+trait Source: Send {
+    /// Reads what is new, and says whether there was any. `files` are the location's right now.
+    /// With `is_live`, what is half written is waited for, and is no error.
+    fn refresh(&mut self, files: &[PathBuf], is_live: bool) -> Result<bool>;
+
+    /// The runs in what has been read. An external source hands its traces to `reader` for this.
+    fn runs(&self, reader: &mut Reader) -> Vec<Run>;
+
+    /// The history of its run, if that is built in.
+    fn history(&self) -> Option<&History> {
+        None
+    }
+
+    /// Whether it may hold anything at all, so that only its contents show that it is a loop's.
+    fn is_plain_data(&self) -> bool {
+        false
+    }
+}

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use itertools::Itertools;
 
-use super::{Catalogue, Followed, Location, Reading, Source};
+use super::{Catalogue, FileSet, Followed, Loaded, Location, Reading};
 use crate::run::Run;
 use crate::store::{History, RunFolder, Snapshot};
 use crate::text::format::some_of;
@@ -12,15 +13,15 @@ use crate::text::format::some_of;
 pub enum Opened {
     /// One run, and the round that the path names.
     Run(Box<Followed>, Option<u32>),
-    /// A file, a series or a database with several runs, or with none so far.
-    Several(Box<Source>, Option<u32>),
+    /// A source with several runs, or with none so far.
+    Several(Box<Loaded>, Option<u32>),
     /// A folder to look for runs in.
     Folder(PathBuf),
 }
 
-/// Takes a snapshot, a run's folder or a file in it, a folder of runs, or another program's state.
+/// Takes a snapshot, a run's folder or a file in it, a folder of runs, or an external source.
 ///
-/// `#name` names one of the runs in a file, and `@3` round 3.
+/// `#name` names one of the runs in a source, and `@3` round 3.
 pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
     // The name of a run may itself end in `@2`.
     let whole_name = split_name(path).filter(|(_, name)| name.contains('@'));
@@ -28,83 +29,70 @@ pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
         return Ok(opened);
     }
     let (path, named) = split_round(path);
-    let shown = path.display();
-    let opened = match RunFolder::at(path) {
-        Some(folder) => open_folder(&folder, reading)?,
-        None => match split_name(path) {
-            Some((around, name)) => by_name(around, name, reading)?,
-            None => open_whole(path, reading)?,
-        },
+    let opened = match split_name(path) {
+        Some((around, name)) => by_name(around, name, reading)?,
+        None => open_whole(path, reading)?,
     };
-    match opened {
-        Opened::Run(followed, own) => {
-            let round = named.or(own);
-            round
-                .map(|number| require_round(followed.run(), number, path))
-                .transpose()?;
-            Ok(Opened::Run(followed, round))
+    Ok(match opened {
+        Opened::Run(followed, round) => {
+            require_round(followed.run(), named.or(round), path)?;
+            Opened::Run(followed, named.or(round))
         }
-        Opened::Several(source, own) => Ok(Opened::Several(source, named.or(own))),
-        Opened::Folder(_) if named.is_some() => {
-            bail!("{shown} is not one run, so it has no rounds; put @N after a run's folder")
-        }
-        folder => Ok(folder),
-    }
+        Opened::Several(source, round) => Opened::Several(source, named.or(round)),
+        Opened::Folder(_) if named.is_some() => bail!(
+            "{} is not one run, so it has no rounds; put @N after a run's folder",
+            path.display()
+        ),
+        folder => folder,
+    })
 }
 
-/// For a command that takes one run, and perhaps a round of it. Forks give way to their parent.
+/// Opens one run, and perhaps a round of it. Forks give way to their parent.
 pub fn open_run(path: &Path, reading: &Reading) -> Result<(Followed, Option<u32>)> {
+    let shown = path.display();
     let (source, round) = match open(path, reading)? {
         Opened::Run(followed, round) => return Ok((*followed, round)),
         Opened::Several(source, round) => (source, round),
         Opened::Folder(_) => {
-            bail!(
-                "{} is not a run; give a snapshot, a run's folder, or RUN@3",
-                path.display()
-            )
+            bail!("{shown} is not a run; give a snapshot, a run's folder, or RUN@3")
         }
     };
-    match Vec::from_iter(source.runs().iter().filter(|run| run.parent.is_none()))[..] {
+    match source
+        .runs()
+        .iter()
+        .filter(|run| run.parent.is_none())
+        .collect_vec()[..]
+    {
         [only] => {
-            round
-                .map(|number| require_round(only, number, path))
-                .transpose()?;
-            Ok((Followed::import(only.clone(), *source, reading), round))
+            require_round(only, round, path)?;
+            Ok((Followed::new(only.clone(), *source, reading), round))
         }
-        [] => Err(emptiness(&source)),
+        [] => Err(why_empty(&source)),
         [first, ..] => bail!(
-            "{} holds several runs: {}; name one, as in '{}'",
-            path.display(),
+            "{shown} holds several runs: {}; name one, as in '{}'",
             some_of(source.runs().iter().map(|run| &run.name)),
             first.path.display()
         ),
     }
 }
 
-/// A snapshot by itself, whatever folder is around it.
+/// Opens a snapshot by itself, whatever folder is around it.
 pub fn open_alone(file: &Path) -> Result<Followed> {
-    Followed::snapshot(Snapshot::read(file)?, file)
+    Followed::last_of(Loaded::read(file, &Reading::default()))
 }
 
-fn require_round(run: &Run, number: u32, path: &Path) -> Result<()> {
-    let shown = path.display();
-    match &run.rounds[..] {
-        _ if run.round(number).is_some() => Ok(()),
+fn require_round(run: &Run, number: Option<u32>, path: &Path) -> Result<()> {
+    let Some(number) = number.filter(|number| run.round(*number).is_none()) else {
+        return Ok(());
+    };
+    let (shown, numbers) = (path.display(), run.rounds.iter().map(|round| round.number));
+    match numbers.clone().collect_vec()[..] {
         [] => bail!("{shown} has no rounds yet"),
-        [only] => bail!("{shown} has no round {number}, only round {}", only.number),
-        [first, .., last] if (first.number..last.number).contains(&number) => {
-            bail!(
-                "{shown} has no round {number}; it has {}",
-                some_of(run.rounds.iter().map(|own| own.number))
-            )
+        [only] => bail!("{shown} has no round {number}, only round {only}"),
+        [first, .., last] if (first..last).contains(&number) => {
+            bail!("{shown} has no round {number}; it has {}", some_of(numbers))
         }
-        [first, .., last] => {
-            bail!(
-                "{shown} has no round {number}; choose from {} to {}",
-                first.number,
-                last.number
-            )
-        }
+        [first, .., last] => bail!("{shown} has no round {number}; choose from {first} to {last}"),
     }
 }
 
@@ -112,8 +100,8 @@ fn require_round(run: &Run, number: u32, path: &Path) -> Result<()> {
 fn split_round(path: &Path) -> (&Path, Option<u32>) {
     let parts = path
         .to_str()
-        .and_then(|text| text.rsplit_once('@'))
-        .filter(|_| !path.exists());
+        .filter(|_| !path.exists())
+        .and_then(|text| text.rsplit_once('@'));
     let parts = parts.and_then(|(path, round)| Some((Path::new(path), Some(round.parse().ok()?))));
     parts.unwrap_or((path, None))
 }
@@ -121,137 +109,122 @@ fn split_round(path: &Path) -> (&Path, Option<u32>) {
 /// Both the path and the name may have a `#` of their own.
 fn split_name(path: &Path) -> Option<(&Path, &str)> {
     let text = path.to_str().filter(|_| !path.exists())?;
-    let mut splits = text
-        .match_indices('#')
-        .map(|(at, _)| (Path::new(&text[..at]), &text[at + 1..]));
-    splits.find(|(around, _)| around.exists() || !Location::at(around).files().is_empty())
-}
-
-fn open_folder(folder: &RunFolder, reading: &Reading) -> Result<Opened> {
-    match folder.is_of_program() {
-        true => open_source(Location::at(folder.path()), reading),
-        false => Ok(Opened::Run(Box::new(Followed::folder(folder)?), None)),
-    }
+    (text.match_indices('#'))
+        .map(|(at, _)| (Path::new(&text[..at]), &text[at + 1..]))
+        .find(|(around, _)| around.exists() || !FileSet::at(around).files().is_empty())
 }
 
 fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
+    let shown = path.display();
     if path.is_file() {
         return open_file(path, reading);
-    } else if !path.is_dir() {
+    } else if path.is_dir() && RunFolder::at(path).is_none() {
+        return Ok(open_folder(path, reading));
+    } else if let Location::Files(set) = Location::at(path)
+        && !path.is_dir()
+    {
         ensure!(
             !path.exists(),
-            "{} is not a regular file; save it to one first",
-            path.display()
+            "{shown} is not a regular file; save it to one first"
         );
-        let series = Location::at(path);
         ensure!(
-            !series.files().is_empty(),
-            "{} does not exist; give a snapshot, a run's folder or a folder of runs",
-            path.display()
+            !set.files().is_empty(),
+            "{shown} does not exist; give a snapshot, a run's folder or a folder of runs"
         );
-        return open_source(series, reading);
     }
+    Ok(of_source(read(path, reading)?, None, reading))
+}
+
+/// A folder that holds one external source stands for it.
+fn open_folder(path: &Path, reading: &Reading) -> Opened {
     if RunFolder::all_in(path).is_empty()
-        && let Ok([only]) = <[Source; 1]>::try_from(Catalogue::sources_in(path, reading))
+        && let Ok([only]) = <[Loaded; 1]>::try_from(sources_in(path, reading))
         && !only.runs().is_empty()
     {
-        return Ok(of_source(only, None, reading));
+        return of_source(only, None, reading);
     }
-    Ok(Opened::Folder(path.to_owned()))
+    Opened::Folder(path.to_owned())
 }
 
-fn open_source(origin: Location, reading: &Reading) -> Result<Opened> {
-    Ok(of_source(
-        checked(Source::read(origin, reading), reading)?,
-        None,
-        reading,
-    ))
+fn sources_in(root: &Path, reading: &Reading) -> Vec<Loaded> {
+    Catalogue::read_all(&[root.to_owned()], reading, |source| source)
 }
 
-fn of_source(source: Source, round: Option<u32>, reading: &Reading) -> Opened {
+fn of_source(source: Loaded, round: Option<u32>, reading: &Reading) -> Opened {
     match source.runs() {
-        [only] => Opened::Run(
-            Box::new(Followed::import(only.clone(), source, reading)),
-            round,
-        ),
+        [only] => of_run(only.clone(), source, round, reading),
         _ => Opened::Several(Box::new(source), round),
     }
 }
 
+fn of_run(run: Run, source: Loaded, round: Option<u32>, reading: &Reading) -> Opened {
+    Opened::Run(Box::new(Followed::new(run, source, reading)), round)
+}
+
 fn by_name(around: &Path, name: &str, reading: &Reading) -> Result<Opened> {
     let mut names = Vec::new();
-    for source in Catalogue::sources_in(around, reading) {
-        names.extend(source.runs().iter().map(|run| run.name.clone()));
+    for source in sources_in(around, reading) {
         if let Some(run) = source.runs().iter().find(|run| run.name == name) {
-            return Ok(Opened::Run(
-                Box::new(Followed::import(run.clone(), source, reading)),
-                None,
-            ));
+            return Ok(of_run(run.clone(), source, None, reading));
         }
+        names.extend(source.runs().iter().map(|run| run.name.clone()));
     }
     // If it cannot be read at all, that is the better thing to say.
     open_whole(around, reading)?;
+    let around = around.display();
     bail!(
-        "{} has no run `{name}`; it has {}",
-        around.display(),
+        "{around} has no run `{name}`; it has {}",
         some_of(names.iter())
     )
 }
 
 fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
-    let parent = path
-        .parent()
-        .filter(|parent| *parent != Path::new(""))
-        .unwrap_or(Path::new("."));
-    let around = RunFolder::at(parent);
+    let parent = path.parent().filter(|parent| *parent != Path::new(""));
+    let around = RunFolder::at(parent.unwrap_or(Path::new(".")));
     if let Some(folder) = around.as_ref().filter(|folder| folder.owns(path)) {
-        return open_folder(folder, reading);
+        return open_whole(folder.path(), reading);
     } else if !Snapshot::is_at(path) {
-        return import_file(path, reading);
+        return open_state_file(path, reading);
     }
     let snapshot = Snapshot::read(path)?;
-    let round = snapshot.round;
-    // A snapshot stands alone, so a damaged or foreign journal beside it is no obstacle.
-    let whole = around.and_then(|folder| Followed::folder(&folder).ok());
-    // Nor may the journal speak for a snapshot that has been edited since.
+    // A snapshot stands alone, so a damaged or unrelated journal beside it is no obstacle. Nor may
+    // the journal speak for a snapshot that has been edited since.
     let has_it = |history: &History| {
-        history
+        let mut rounds = history
             .rounds
             .iter()
-            .any(|own| own.number == round && own.state == snapshot.state)
+            .filter(|round| round.number == snapshot.round);
+        history.header.id == snapshot.header.id && rounds.any(|round| round.state == snapshot.state)
     };
-    let whole = whole
-        .filter(|whole| whole.run().id == snapshot.header.id && whole.history().is_ok_and(has_it));
-    let followed = whole.map_or_else(|| Followed::snapshot(snapshot, path), Ok)?;
-    Ok(Opened::Run(Box::new(followed), Some(round)))
+    let whole = around.and_then(|folder| Followed::folder(&folder).ok());
+    let whole = whole.filter(|whole| whole.history().is_some_and(has_it));
+    let followed = whole.map_or_else(|| open_alone(path), Ok)?;
+    Ok(Opened::Run(Box::new(followed), Some(snapshot.round)))
 }
 
 /// One round's file opens with the rest of its series, which tells what is the round's own.
-fn import_file(path: &Path, reading: &Reading) -> Result<Opened> {
-    let series = Location::around(path);
+fn open_state_file(path: &Path, reading: &Reading) -> Result<Opened> {
+    let series = FileSet::around(path);
     if series.files().len() > 1 || (reading.is_live && series.is_series()) {
-        let source = Source::read(series, reading);
-        let own = source
-            .runs()
-            .iter()
-            .flat_map(|run| run.rounds.iter().map(move |round| (run, round)));
-        let own = Vec::from_iter(own.filter(|(_, round)| round.file.as_deref() == Some(path)));
-        match own[..] {
-            [(run, round)] => {
-                let (run, number) = (run.clone(), round.number);
-                return Ok(Opened::Run(
-                    Box::new(Followed::import(run, source, reading)),
-                    Some(number),
-                ));
-            }
-            [(_, first), ..] if own.iter().all(|(_, round)| round.number == first.number) => {
-                let number = first.number;
-                return Ok(Opened::Several(Box::new(source), Some(number)));
+        let source = Loaded::read(series.path(), reading);
+        let in_file = |run: &Run| {
+            let rounds = run
+                .rounds
+                .iter()
+                .filter(|round| round.file.as_deref() == Some(path));
+            rounds
+                .map(|round| (run.clone(), round.number))
+                .collect_vec()
+        };
+        match &source.runs().iter().flat_map(in_file).collect_vec()[..] {
+            [(run, round)] => return Ok(of_run(run.clone(), source, Some(*round), reading)),
+            all @ [(_, first), ..] if all.iter().all(|(_, round)| round == first) => {
+                return Ok(Opened::Several(Box::new(source), Some(*first)));
             }
             _ => {}
         }
     }
-    let source = checked(Source::read(Location::at(path), reading), reading)?;
+    let source = read(path, reading)?;
     let only_round = match source.runs() {
         [run] if run.rounds.len() == 1 && !source.is_database() => Some(run.rounds[0].number),
         _ => None,
@@ -260,22 +233,22 @@ fn import_file(path: &Path, reading: &Reading) -> Result<Opened> {
 }
 
 /// A source that may yet be written is no error to one who is watching.
-fn checked(source: Source, reading: &Reading) -> Result<Source> {
-    let may_grow = reading.is_live && (source.flaws().is_empty() || source.is_database());
-    if source.runs().is_empty() && !may_grow {
-        Err(emptiness(&source))
-    } else {
-        Ok(source)
+fn read(path: &Path, reading: &Reading) -> Result<Loaded> {
+    let source = Loaded::read(path, reading);
+    let may_grow = reading.is_live && (source.errors().is_empty() || source.is_database());
+    match source.runs().is_empty() && !may_grow {
+        true => Err(why_empty(&source)),
+        false => Ok(source),
     }
 }
 
-fn emptiness(source: &Source) -> anyhow::Error {
-    match source.flaws().first() {
-        Some(flaw) => anyhow!("{flaw}"),
+fn why_empty(source: &Loaded) -> anyhow::Error {
+    match source.errors().first() {
+        Some(error) => anyhow!("{error}"),
         None => anyhow!(
             "{} holds no state; save a JSON object for each round, such as {{\"round\": 1, \
              \"score\": 55, \"report\": \"…\"}}",
-            source.origin().as_path().display()
+            source.location().path().display()
         ),
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use super::{Location, Reading, Source};
+use super::{Loaded, Reading};
 use crate::run::{FieldRole, Round, Run, Scale};
 use crate::testing::import as read;
 
@@ -406,8 +406,8 @@ fn a_second_run_in_the_same_folder_is_a_run_of_its_own() {
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second))
             .unwrap();
     }
-    let source = Source::read(
-        Location::at(&folder.path().join("报告 round*_score*.json")),
+    let source = Loaded::read(
+        &folder.path().join("报告 round*_score*.json"),
         &Reading::default(),
     );
     let found = Vec::from_iter(source.runs().iter().map(|run| scores(run).join(" ")));

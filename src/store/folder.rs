@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Header, History, parse_versioned, refuse_newer};
+use super::{Event, Header, History, parse_versioned, refuse_newer};
 use crate::config::Settings;
 use crate::file::{self, Limit};
-use crate::run::{Decision, Status, Usage};
+use crate::run::{Decision, Parent, Status, Usage};
 use crate::text;
 
 const JOURNAL: &str = "journal.jsonl";
@@ -30,13 +30,6 @@ const SEARCH_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder(PathBuf);
-
-/// Where a new run goes, and what it is named after.
-#[derive(Clone, Copy)]
-pub struct Naming<'a> {
-    pub parent: &'a Path,
-    pub subject: &'a str,
-}
 
 /// `run.json`: enough to list a run without reading its journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +69,7 @@ impl Summary {
 
 impl RunFolder {
     /// Makes a new folder, named after the time and the subject. It never exists without `journal`.
-    pub(super) fn create(Naming { parent, subject }: Naming, journal: &str) -> Result<Self> {
+    pub(super) fn create(parent: &Path, subject: &str, journal: &str) -> Result<Self> {
         let now = jiff::ZonedDateTime::now();
         let name = format!("{}-{}", now.strftime("%Y-%m-%d-%H%M"), text::slug(subject));
         let name = name.trim_end_matches('-');
@@ -136,12 +129,6 @@ impl RunFolder {
 
     pub fn path(&self) -> &Path {
         &self.0
-    }
-
-    /// Whether it is the recording of another program, and not of a loop of ours.
-    pub fn is_of_program(&self) -> bool {
-        const START: &[u8] = br#"{"event":"program""#;
-        file::head(&self.journal_path(), START.len() as u64) == START
     }
 
     pub fn journal_path(&self) -> PathBuf {
@@ -226,8 +213,13 @@ impl RunFolder {
         )
     }
 
+    /// Only a built-in run has `run.json`.
+    pub fn has_summary(&self) -> bool {
+        self.0.join(SUMMARY).exists()
+    }
+
     /// `run.json`, which may lag behind the journal.
-    pub(super) fn summary(&self) -> Option<Summary> {
+    fn summary(&self) -> Option<Summary> {
         parse_versioned(&file::read(&self.0.join(SUMMARY), Limit::Settings).ok()?).ok()
     }
 
@@ -235,6 +227,16 @@ impl RunFolder {
     pub fn final_summary(&self) -> Option<Summary> {
         self.summary()
             .filter(|summary| matches!(summary.status, Status::Finished { .. }))
+    }
+
+    /// The first line of a journal that has lost even that, but for its state. A fork's first state
+    /// cannot be made again.
+    pub(super) fn lost_first_event(&self) -> Option<Event> {
+        let Summary {
+            header, settings, ..
+        } = self.summary()?;
+        let is_fork = header.parent.as_ref().is_some_and(Parent::is_fork);
+        (!is_fork).then(|| Event::start(header, settings, serde_json::Value::Null))
     }
 
     /// A later version may have gone on with a journal that this one began.

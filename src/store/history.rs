@@ -1,4 +1,4 @@
-//! A journal, folded into the rounds that it describes.
+//! A built-in run's events, folded into its rounds.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Amendment, Event, Header, RoundSummary, StepRecord, Summary};
+use super::{Amendment, Event, Header, RoundSummary, StepRecord};
 use crate::config::Settings;
-use crate::run::{Call, Decision, Parent, Status, SuspendReason, Suspension, Usage, best_round};
+use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
 
 /// The writer and every reader of a run build this the same way: by [`History::apply`].
 #[derive(Clone, Debug)]
@@ -61,7 +61,6 @@ impl RoundRecord {
 }
 
 impl History {
-    /// From the first event of a journal.
     pub fn new(first: Event) -> Result<Self> {
         let Event::Run {
             header,
@@ -87,18 +86,6 @@ impl History {
         })
     }
 
-    /// For a journal that has lost even its first line. A fork's first state is not known then.
-    pub(super) fn unbegun(summary: Summary) -> Option<Self> {
-        let is_fork = summary.header.parent.as_ref().is_some_and(Parent::is_fork);
-        let first = Event::Run {
-            header: summary.header,
-            settings: summary.settings,
-            state: Arc::default(),
-            earlier: Vec::new(),
-        };
-        Self::new(first).ok().filter(|_| !is_fork)
-    }
-
     pub fn from_events(events: impl IntoIterator<Item = Event>) -> Result<Self> {
         let mut events = events.into_iter();
         let mut history = Self::new(events.next().context("it has no events")?)?;
@@ -109,7 +96,6 @@ impl History {
     pub fn apply(&mut self, event: Event) -> Result<()> {
         self.keep_time(&event);
         match event {
-            Event::Run { .. } => bail!("it has a second `run` event"),
             Event::Call(call) => self.open_round(call.place.round)?.calls.push(call),
             Event::Step(step) => {
                 let round = self.open_round(step.round)?;
@@ -148,6 +134,7 @@ impl History {
                 round.amendments.push(amendment);
                 self.settings = settings;
             }
+            _ => bail!("a built-in run has no such event"),
         }
         Ok(())
     }
@@ -234,6 +221,11 @@ impl History {
         earlier
             .chain(self.rounds.iter().map(RoundRecord::usage))
             .sum()
+    }
+
+    /// Whether the policy has stopped the run.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status(false), Status::Finished { .. })
     }
 
     /// `is_locked` says whether a process holds the run's lock.

@@ -4,35 +4,44 @@
 
 mod event;
 mod folder;
+mod fork;
 mod history;
 mod journal;
+mod log;
+mod migration;
 pub mod notes;
-mod program;
+mod recording;
 mod rewind;
 mod snapshot;
+mod tail;
 
 use anyhow::{Result, bail, ensure};
 use json_patch::{Patch, PatchOperation};
 use serde_json::Value;
 
-pub use event::{Amendment, Event, Header, StepRecord};
-pub use folder::{Naming, RoundSummary, RunFolder, Summary};
-pub use history::{History, RoundRecord};
-pub use journal::{Journal, Tail};
-pub use program::{
-    Cause, Ending, ProgramEvent, ProgramHeader, ProgramJournal, ProgramLog, SeenCall, StateFacts,
+pub use event::{
+    Amendment, Cause, Ending, Event, Header, Program, StateFacts, StepRecord, Verdict,
 };
+pub use folder::{RoundSummary, RunFolder, Summary};
+pub use fork::fork;
+pub use history::{History, RoundRecord};
+pub use journal::Journal;
+pub use log::{Judging, Log, Logged};
+pub use recording::{Recording, SavedState};
 pub use rewind::Position;
 pub use snapshot::Snapshot;
+pub use tail::Tail;
 
 /// The version of the files in a run folder. Raise it only together with a migration.
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Where runs go, and are looked for, unless the user says otherwise.
 pub const RUNS_FOLDER: &str = "snapshots";
 
 /// How deep a line of a journal may nest, so that a snapshot can wrap it and still be read.
 const MAX_DEPTH: usize = 120;
+/// The longest line of a journal. The journal itself may be of any length.
+const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// Parses one of our JSON documents, refusing a newer format before trying to make sense of it.
 fn parse_versioned<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {

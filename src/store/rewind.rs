@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Event, Header, History, RoundRecord};
+use super::{Event, History, RoundRecord};
 
 /// Just before a step, which is counted from 0 within its round.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,9 +69,9 @@ impl History {
         Ok(past)
     }
 
-    /// A journal that folds into this history, but for its header, spare calls and suspensions.
-    pub fn events_under(&self, header: Header) -> Vec<Event> {
-        let first = self.first_event(header);
+    /// A journal that folds into this history, but for its spare calls and suspensions.
+    pub fn events(&self) -> Vec<Event> {
+        let first = self.first_event();
         let rest = self
             .rounds
             .iter()
@@ -79,9 +79,9 @@ impl History {
         [first].into_iter().chain(rest).collect()
     }
 
-    pub(super) fn first_event(&self, header: Header) -> Event {
+    pub(super) fn first_event(&self) -> Event {
         Event::Run {
-            header,
+            header: self.header.clone(),
             settings: self.start_settings.clone(),
             state: self.start.clone(),
             earlier: self.earlier.clone(),

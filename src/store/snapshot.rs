@@ -93,20 +93,22 @@ impl Snapshot {
             })
     }
 
-    /// Writes the file unless it is there: a snapshot never changes.
-    pub fn save(&self, folder: &RunFolder) -> Result<()> {
-        let name = match self.score {
-            Some(score) => format!(
-                "report_round{}_score{}.json",
-                self.round,
-                score.round() as i64
-            ),
-            None => format!("report_round{}_unscored.json", self.round),
-        };
-        if folder.path().join(&name).exists() {
-            return Ok(());
+    /// Writes the snapshot of each finished round from `first` on, unless it is there: a snapshot
+    /// never changes.
+    pub fn save(history: &History, first: usize, folder: &RunFolder) -> Result<()> {
+        for (index, round) in history.rounds.iter().enumerate().skip(first) {
+            let score = match round.decision().and_then(|decision| decision.outcome.score) {
+                Some(score) => format!("score{}", score.round() as i64),
+                None => "unscored".to_owned(),
+            };
+            let name = format!("report_round{}_{score}.json", round.number);
+            if !folder.path().join(&name).exists()
+                && let Some(snapshot) = Self::of(history, index)
+            {
+                folder.write_json(&name, &snapshot)?;
+            }
         }
-        folder.write_json(&name, self)
+        Ok(())
     }
 
     /// A history of this one round. It takes `state` on trust; `verify` does not.

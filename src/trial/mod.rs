@@ -1,13 +1,11 @@
 //! What tuning does beyond arithmetic: judging again, and taking the values into use.
 
 mod judges;
-mod node;
 mod rejudge;
-mod request;
 mod save;
 
+pub use judges::{judge_call, replacements};
 pub use rejudge::{JudgeOptions, Rejudged, Rejudging, quote, rejudge};
-pub use request::{judge_call, replacements};
 pub use save::{Saving, as_code};
 
 use anyhow::{Context, Result, ensure};
@@ -28,12 +26,12 @@ fn tuned(settings: &Settings, tuning: &Tuning) -> Result<Settings> {
 pub fn has_judge_model(followed: &Followed) -> bool {
     followed
         .history()
-        .is_ok_and(|own| own.settings.models.get(Role::Judge).is_some())
+        .is_some_and(|own| own.settings.models.get(Role::Judge).is_some())
 }
 
 /// Fails where the run's own loop would refuse `tuning`.
 pub fn check(followed: &Followed, tuning: &Tuning) -> Result<()> {
-    let history = followed.history().ok();
+    let history = followed.history();
     history.map_or(Ok(()), |own| tuned(&own.settings, tuning).map(drop))
 }
 
@@ -42,7 +40,6 @@ pub fn apply(followed: &Followed, tuning: &Tuning) -> Result<()> {
     let (run, path) = (followed.run(), followed.run().path.display());
     let history = followed
         .history()
-        .ok()
         .context("only loopscope's own loop takes new values as it runs; put them in your code")?;
     ensure!(
         !tuning.is_empty(),

@@ -1,45 +1,45 @@
-//! Judges recorded reports again, and keeps the calls and the scores as a fork.
+//! Judges recorded reports again, and keeps the calls and the verdicts in a fork.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use itertools::Itertools;
 
-use super::judges::Judge;
-use crate::compare::Tuning;
+use super::judges::{self, About};
+use crate::compare::{Tuning, what_if};
 use crate::config::Layers;
-use crate::record::Servers;
-use crate::replay::Stepper;
-use crate::run::{Evaluation, Parent, Round, Run, Usage};
+use crate::record::{CallSink, Servers};
+use crate::replay::{self, Stepper};
+use crate::run::{Call, Evaluation, Parent, Round, Run, Scale, Usage};
 use crate::sources::Followed;
 use crate::store::notes::{Noise, Note, Notes};
-use crate::store::{
-    Ending, Naming, ProgramEvent, ProgramHeader, ProgramJournal, SeenCall, StateFacts,
-};
+use crate::store::{self, Ending, Event, Journal, Verdict};
 use crate::text::format::{self, plural};
+use crate::text::truncate;
 
 /// What is to be judged, and how differently.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rejudging {
     pub rounds: Vec<u32>,
-    /// With a number, the one round is judged that often, to measure the noise.
+    /// How often the one round is judged, to measure the noise.
     pub samples: Option<usize>,
     pub tuning: Tuning,
-    /// In the prompt of a recorded request: each text, and what is to stand for it.
+    /// Each text in a recorded request, and what is to stand for it.
     pub replacements: Vec<(String, String)>,
 }
 
-/// What the user has named for it to be done with.
+/// What the user has named to judge with.
 #[derive(Clone)]
 pub struct JudgeOptions {
     pub layers: Layers,
     pub stepper: Option<Stepper>,
-    /// Those of the program that is being recorded, where `layers` are not to decide.
+    /// The servers of the program that is being recorded, where `layers` are not to decide.
     pub servers: Option<Servers>,
     pub out: PathBuf,
-    /// The user has seen the servers on screen, which allows even those that only the run names.
+    /// Whether the user has seen the servers on screen, which allows those that only the run names.
     pub is_confirmed: bool,
 }
 
@@ -57,51 +57,50 @@ pub struct Rejudged {
 }
 
 impl Rejudging {
-    /// `2`, `1,3`, `2-4` or `all`, of the rounds that have a report.
+    /// Reads `2`, `1,3`, `2-4` or `all`, as some of the rounds that have a report.
     pub fn rounds_in(text: &str, run: &Run) -> Result<Vec<u32>> {
-        let known = Vec::from_iter(
-            run.rounds
-                .iter()
-                .filter(|round| round.is_finished && round.report.is_some())
-                .map(|round| round.number),
-        );
+        let with_report = run
+            .rounds
+            .iter()
+            .filter(|round| round.is_finished && round.report.is_some());
+        let known = with_report.map(|round| round.number).collect_vec();
         ensure!(
             !known.is_empty(),
             "{} has no report to judge",
             run.path.display()
         );
-        let mut rounds = std::collections::BTreeSet::new();
+        let mut rounds = BTreeSet::new();
         for part in text.split([',', '，']).map(str::trim) {
             let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
-            let range = if part == "all" {
-                Some((0, u32::MAX))
-            } else {
-                first.trim().parse().ok().zip(last.trim().parse().ok())
+            let range = first.trim().parse().ok().zip(last.trim().parse().ok());
+            let is_named = |number: &u32| {
+                part == "all" || range.is_some_and(|(a, b)| (a..=b).contains(number))
             };
-            let own = Vec::from_iter(known.iter().filter(|number| {
-                range.is_some_and(|(first, last)| (first..=last).contains(*number))
-            }));
             ensure!(
-                !own.is_empty(),
+                known.iter().any(is_named),
                 "`{part}` names no round with a report; write 2, 1,3, 2-4 or all, from {}",
                 format::rounds(&known)
             );
-            rounds.extend(own);
+            rounds.extend(known.iter().copied().filter(is_named));
         }
         Ok(rounds.into_iter().collect())
     }
 
-    fn each<'a>(&self, run: &'a Run) -> Result<Vec<&'a Round>> {
-        let numbers = self
-            .rounds
-            .iter()
-            .flat_map(|number| std::iter::repeat_n(number, self.samples.unwrap_or(1)));
-        numbers
-            .map(|number| {
-                run.round(*number)
-                    .with_context(|| format!("there is no round {number}"))
-            })
-            .collect()
+    fn rounds_of<'a>(&self, run: &'a Run) -> Result<Vec<&'a Round>> {
+        let round = |number: &u32| {
+            run.round(*number)
+                .with_context(|| format!("there is no round {number}"))
+        };
+        self.rounds.iter().map(round).collect()
+    }
+
+    fn changes(&self) -> Vec<String> {
+        let mut lines = self.tuning.lines();
+        lines.retain(|line| line.starts_with("rubric.") || line.starts_with("rules."));
+        for (old, new) in &self.replacements {
+            lines.push(format!("“{}” → “{}”", truncate(old, 40), truncate(new, 40)));
+        }
+        lines
     }
 }
 
@@ -109,168 +108,151 @@ impl Rejudging {
 pub async fn quote(
     followed: &Followed,
     asked: &Rejudging,
-    means: &JudgeOptions,
+    options: &JudgeOptions,
 ) -> Result<Vec<(String, String)>> {
-    let judge = Judge::choose(followed, asked, means)?;
-    let mut most = Usage::default();
-    for round in asked
-        .each(followed.run())?
-        .chunk_by(|a, b| a.number == b.number)
-    {
-        let each = judge.most(round[0]).await?;
-        most = most + round.iter().map(|_| each).sum();
+    let judge = judges::choose(followed, asked, options)?;
+    let (about, mut most) = (judge.about(), Usage::default());
+    for round in asked.rounds_of(followed.run())? {
+        let each = judge.price(round).await?;
+        most = most + std::iter::repeat_n(each, asked.samples.unwrap_or(1)).sum();
     }
     let price = match most.input {
         0 => "nothing, as no model is asked".to_owned(),
-        _ => most.as_quote() + judge.unpriced(),
+        _ => most.as_quote() + about.unpriced,
     };
-    let what = format::rounds(&asked.rounds)
-        + &asked.samples.map_or(String::new(), |times| {
-            format!(", {}", plural(times, "time"))
-        });
+    let times = asked
+        .samples
+        .map(|times| format!(", {}", plural(times, "time")));
     let lines = [
-        ("judge", judge.name()),
-        ("server", judge.server()),
-        ("judges", what),
+        ("judge", about.name),
+        ("server", about.server),
+        (
+            "judges",
+            format::rounds(&asked.rounds) + &times.unwrap_or_default(),
+        ),
         ("price", price),
-        ("changes", changes(asked).join("; ")),
+        ("changes", asked.changes().join("; ")),
     ];
+    let lines = lines.into_iter().filter(|(_, text)| !text.is_empty());
     Ok(lines
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
         .map(|(label, text)| (label.to_owned(), text))
         .collect())
 }
 
-fn changes(asked: &Rejudging) -> Vec<String> {
-    let replaced = asked.replacements.iter().map(|(old, new)| {
-        format!(
-            "“{}” → “{}”",
-            crate::text::truncate(old, 40),
-            crate::text::truncate(new, 40)
-        )
-    });
-    asked
-        .tuning
-        .lines()
-        .into_iter()
-        .filter(|line| line.starts_with("rubric.") || line.starts_with("rules."))
-        .chain(replaced)
-        .collect()
+/// The fork that a judge's calls go to.
+struct Fork {
+    journal: RefCell<Journal>,
+    usage: Cell<Usage>,
+}
+
+impl Fork {
+    fn new(
+        followed: &Followed,
+        asked: &Rejudging,
+        about: &About,
+        options: &JudgeOptions,
+    ) -> Result<Self> {
+        let (run, judge) = (followed.run(), about.name.clone());
+        let what = match asked.samples {
+            Some(_) => format!("one report judged again and again by {judge}"),
+            None => format!("re-judged by {judge}"),
+        };
+        let round = asked.rounds.first().copied().unwrap_or(1);
+        let parent = Parent::of_fork(
+            &run.id,
+            round,
+            "judge",
+            [vec![what], asked.changes()].concat(),
+        );
+        let mut past = followed
+            .history()
+            .map_or_else(|| replay::events_of(run), |history| history.events());
+        past.push(Event::Judging { judge });
+        let (journal, _) = store::fork(&options.out, &format!("judge {}", run.goal), parent, past)?;
+        Ok(Self {
+            journal: journal.into(),
+            usage: Cell::default(),
+        })
+    }
+
+    fn append(&self, event: Event) -> Result<()> {
+        self.journal.borrow_mut().append(&event)
+    }
+}
+
+impl CallSink for Fork {
+    fn call(&self, call: Call) -> Result<()> {
+        self.usage.update(|usage| usage + call.spent());
+        self.append(Event::Call(Arc::new(call)))
+    }
 }
 
 /// Each verdict is on disk before the next is asked for.
 pub async fn rejudge(
     followed: &Followed,
     asked: &Rejudging,
-    means: &JudgeOptions,
+    options: &JudgeOptions,
 ) -> Result<Rejudged> {
-    let (run, judge) = (followed.run(), Judge::choose(followed, asked, means)?);
-    let (rounds, services) = (asked.each(run)?, judge.connect()?);
-    let naming = Naming {
-        parent: &means.out,
-        subject: &format!("fork judge {}", run.goal),
-    };
-    let header = ProgramHeader {
-        is_stepped: true,
-        setup: vec![(Run::REJUDGED_BY.to_owned(), judge.name())],
-        ..ProgramHeader::new("tune".to_owned())
-    };
-    let mut journal = ProgramJournal::create(naming, header)?;
-    let folder = journal.folder().clone();
-    let what = if asked.samples.is_some() {
-        "one report judged again and again by"
+    let (run, mut judge) = (followed.run(), judges::choose(followed, asked, options)?);
+    let (rounds, about) = (asked.rounds_of(run)?, judge.about());
+    judge.connect()?;
+    let fork = Fork::new(followed, asked, &about, options)?;
+    let folder = fork.journal.borrow().folder().path().to_owned();
+    let scale = if about.is_stand_in {
+        Scale::default()
     } else {
-        "re-judged by"
-    };
-    let changes = [vec![format!("{what} {}", judge.name())], changes(asked)].concat();
-    let round = asked.rounds.first().copied().unwrap_or(1);
-    journal.append(&ProgramEvent::Forked(Parent {
-        task: None,
-        id: run.id.clone(),
-        round,
-        step: "judge".to_owned(),
-        changes,
-    }))?;
+        run.scale()
+    }
+    .most();
 
-    let mut done = Rejudged {
-        judge: judge.name(),
-        rows: Vec::new(),
-        is_noise: asked.samples.is_some(),
-        is_comparable: judge.is_the_run_s(),
-        fork: folder.path().to_owned(),
-        usage: Usage::default(),
-    };
+    let mut rows = Vec::new();
     let work = async {
-        for (sample, round) in (1..).zip(rounds) {
-            let mut calls = Vec::new();
-            let new = judge.judge(round, &services, &mut calls).await;
-            for call in calls {
-                done.usage = done.usage + call.usage;
-                journal.append(&ProgramEvent::Call(Arc::new(SeenCall {
-                    started: Timestamp::now(),
-                    ..call
-                })))?;
-            }
-            let (new, number) = (new?, if done.is_noise { sample } else { round.number });
-            let facts = StateFacts {
-                at: Timestamp::now(),
-                node: Some("judge".to_owned()),
-                round: Some(number),
-                closes_round: Some(true),
-                ..StateFacts::default()
-            };
-            journal.append_state(facts, Arc::new(state(run, round, &new, judge.scale())))?;
-            done.rows.push((round.number, judge.recorded(round), new));
+        for (round, sample) in rounds
+            .iter()
+            .cartesian_product(1..=asked.samples.unwrap_or(1) as u32)
+        {
+            let evaluation =
+                what_if::evaluation(&judge.judge(round, &fork).await?, round, &asked.tuning);
+            rows.push((round.number, judge.recorded(round), evaluation.clone()));
+            let (round, sample) = (round.number, asked.samples.map(|_| sample));
+            fork.append(Event::Verdict(Verdict {
+                round,
+                sample,
+                scale,
+                evaluation,
+            }))?;
         }
         anyhow::Ok(())
     };
     let outcome = work.await;
-    journal.append(&ProgramEvent::Ended(Ending::Exit {
-        code: Some(outcome.is_err().into()),
-    }))?;
-    outcome.with_context(|| format!("what was judged so far is in {}", folder.path().display()))?;
-    let scores = Vec::from_iter(done.rows.iter().filter_map(|(.., new)| new.score()));
-    let why = done
-        .rows
+    let code = Some(outcome.is_err().into());
+    fork.append(Event::Ended(Ending::Exit { code }))?;
+    outcome.with_context(|| format!("what was judged so far is in {}", folder.display()))?;
+
+    let scores = rows
         .iter()
-        .find_map(|(.., new)| new.not_judged.as_deref());
+        .filter_map(|(.., new)| new.score())
+        .collect_vec();
+    let why = rows.iter().find_map(|(.., new)| new.not_judged.as_deref());
     ensure!(
         !scores.is_empty(),
         "no round was judged: {}. The replies are in {}",
         why.unwrap_or("no score was found; name its field with --map score=reply.FIELD"),
-        folder.path().display()
+        folder.display()
     );
     // Another judge's noise says nothing about this run's curve.
-    if done.is_noise && judge.is_unchanged() && scores.len() > 1 {
-        Notes::add(
-            &means.out,
-            &Note::Noise(Noise {
-                run: run.id.clone(),
-                round,
-                scores,
-            }),
-        )?;
+    let is_same_judge =
+        asked.changes().is_empty() && !about.is_stand_in && !about.has_another_model;
+    if asked.samples.is_some() && is_same_judge && scores.len() > 1 {
+        let (run, round) = (run.id.clone(), rows[0].0);
+        Notes::add(&options.out, &Note::Noise(Noise { run, round, scores }))?;
     }
-    Ok(done)
-}
-
-fn state(run: &Run, round: &Round, new: &Evaluation, scale: f64) -> Value {
-    let dimensions = new.dimensions.iter().map(|own| {
-        json!({
-            "name": own.name,
-            "score": own.score,
-            "max": own.weight.map(|_| scale),
-            "weight": own.weight,
-            "reason": own.reason,
-        })
-    });
-    json!({
-        "topic": run.goal,
-        "report": round.report,
-        "score": new.score().map_or(json!(new.not_judged), Value::from),
-        "scale": scale,
-        "dimensions": Value::from_iter(dimensions),
-        "score_before": round.score(),
+    Ok(Rejudged {
+        judge: about.name,
+        rows,
+        is_noise: asked.samples.is_some(),
+        is_comparable: !about.is_stand_in,
+        fork: folder,
+        usage: fork.usage.get(),
     })
 }

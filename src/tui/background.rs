@@ -19,7 +19,7 @@ use super::watcher::{Request, Watcher};
 use crate::config::Settings;
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::launch::{self, Launch};
-use crate::record::{Outcome, Recording};
+use crate::record::{Outcome, ProgramRun};
 use crate::run::FieldRole;
 use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
@@ -151,10 +151,10 @@ impl Background {
         self.spawn(work, pace);
     }
 
-    pub fn record(&mut self, recording: Recording, report: mpsc::Sender<Result<Outcome>>) {
+    pub fn record(&mut self, recording: ProgramRun, report: mpsc::Sender<Result<Outcome>>) {
         let messages = self.messages.clone();
         let work = async move |controls, began: &mut dyn FnMut(&RunFolder)| {
-            began(recording.folder());
+            began(&recording.folder);
             let outcome = recording.run(controls).await;
             let error = outcome
                 .as_ref()

@@ -45,7 +45,7 @@ use self::frames::Frames;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::launch::Launch;
-use crate::record::{Outcome, Recording};
+use crate::record::{Outcome, ProgramRun};
 use crate::replay::Stepper;
 use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
@@ -75,7 +75,7 @@ pub enum Start {
     /// With a pace, for a loop that is too fast to watch.
     Launch(Box<Launch>, Option<Duration>),
     /// With where to send its outcome, for the caller to report once the screen is gone.
-    Record(Box<Recording>, std::sync::mpsc::Sender<Result<Outcome>>),
+    Record(Box<ProgramRun>, std::sync::mpsc::Sender<Result<Outcome>>),
 }
 
 /// Returns the run that quitting interrupted, if there is one.
@@ -99,7 +99,7 @@ pub async fn run(
         config,
         stepper,
         servers: match &start {
-            Start::Record(recording, _) => Some(recording.servers().clone()),
+            Start::Record(recording, _) => Some(recording.options.servers.clone()),
             _ => None,
         },
     };
@@ -117,7 +117,7 @@ pub async fn run(
         }
         Start::Record(recording, report) => {
             app.update(Message::Opened(
-                Box::new(Followed::folder(recording.folder())?.run().clone()),
+                Box::new(Followed::folder(&recording.folder)?.run().clone()),
                 None,
             ));
             background.record(*recording, report);

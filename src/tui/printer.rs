@@ -14,8 +14,8 @@ use crate::compare::diff::{json_changes, text_rows};
 use crate::compare::what_if::{SweepPoint, WhatIf};
 use crate::compare::{Diff, Tuning};
 use crate::doctor::Diagnosis;
-use crate::replay::{Divergence, Stepped};
-use crate::run::Run;
+use crate::replay::Stepped;
+use crate::run::{Divergence, Run};
 use crate::store::notes::Notes;
 use crate::trial::Rejudged;
 
@@ -82,24 +82,25 @@ impl Printer {
     pub fn step(
         &self,
         Stepped {
-            record,
-            source,
+            round,
+            step,
+            replies,
             tokens_spent,
             states: [before, after],
         }: &Stepped,
     ) -> Printout {
         self.print(false, |sheet| {
-            let facts = format!(" · {} · {tokens_spent} tokens spent · ", source.name());
-            let name = format!("round {} {}", record.round, record.step);
+            let facts = format!(" · {replies} · {tokens_spent} tokens spent · ");
+            let name = format!("round {round} {}", step.name);
             sheet.wrapped(
                 [],
                 [
                     piece(Role::Accent, name),
                     piece(Role::Muted, facts),
-                    piece(Role::Text, &record.note),
+                    piece(Role::Text, &step.note),
                 ],
             );
-            for warning in &record.warnings {
+            for warning in &step.warnings {
                 sheet.wrapped([piece(Role::Warn, "! ")], [piece(Role::Warn, warning)]);
             }
             changes::structure(

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 
 use crate::engine::{Breakpoint, Controls, Live};
-use crate::replay::{Consent, Debugger, Edit, ReplayView, Stepper, Stop, Until};
+use crate::replay::{Consent, Cursor, Edit, ReplayView, Stepper, Stop, Until};
 use crate::sources::{self, Reading};
 use crate::store::Position;
 
@@ -76,7 +76,7 @@ impl Replayer {
                     &report,
                 )
                 .await;
-                let view = replay.as_ref().map(Debugger::view).transpose();
+                let view = replay.as_ref().map(Cursor::view).transpose();
                 let (view, result) =
                     view.map_or_else(|error| (None, Err(error)), |view| (view, result));
                 report(Progress::Done(
@@ -96,7 +96,7 @@ impl Replayer {
 
 pub async fn obey(
     command: Command,
-    replay: &mut Option<Debugger>,
+    replay: &mut Option<Cursor>,
     out: &std::path::Path,
     (reading, stepper): (&Reading, &Option<Stepper>),
     controls: &Controls,
@@ -105,8 +105,10 @@ pub async fn obey(
     if let Command::Begin(path, _) = &command {
         *replay = None;
         let (followed, _) = sources::open_run(path, reading)?;
-        let stepper = stepper.clone().filter(|_| followed.source().is_some());
-        *replay = Some(Debugger::new(followed, stepper, out.to_owned())?);
+        let stepper = stepper
+            .clone()
+            .filter(|_| followed.run().provenance.is_external());
+        *replay = Some(Cursor::new(followed, stepper, out.to_owned())?);
     }
     let replay = replay.as_mut().context("no replay has begun")?;
     match command {
@@ -120,8 +122,9 @@ pub async fn obey(
             } else {
                 Consent::Nobody
             };
-            let show = |view: &dyn Fn() -> Result<ReplayView>, _| {
-                view()
+            let show = |cursor: &Cursor, _| {
+                cursor
+                    .view()
                     .into_iter()
                     .for_each(|view| report(Progress::Stepped(Box::new(view))))
             };

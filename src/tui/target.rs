@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::tuner::Proposal;
-use crate::replay::Divergence;
-use crate::run::{Call, FieldRole};
+use crate::run::{Call, Divergence, FieldRole};
 use crate::store::Position;
 use crate::store::notes::Label;
 use crate::text::Language;

@@ -16,7 +16,7 @@ use super::{Theme, chrome};
 use crate::config::Layers;
 use crate::doctor::diagnose;
 use crate::engine::{Controls, Live};
-use crate::replay::Debugger;
+use crate::replay::Cursor;
 use crate::run::{Run, Status, SuspendReason, Suspension, Usage};
 use crate::sources::{self, Catalogue, Reading};
 use crate::testing;
@@ -371,7 +371,7 @@ fn fuzz_no_keys_clicks_or_resizes_break_a_frame() {
 /// The workbench with a real replay behind it, whose commands are answered at once.
 struct Debugging {
     app: App,
-    replay: Option<Debugger>,
+    replay: Option<Cursor>,
     out: tempfile::TempDir,
 }
 
@@ -416,7 +416,7 @@ impl Debugging {
         let mut view = self.replay.as_ref().unwrap().view().unwrap();
         view.last_step
             .iter_mut()
-            .flat_map(|(.., calls)| calls)
+            .flat_map(|(_, step, _)| &mut step.calls)
             .for_each(|call| Arc::make_mut(call).ms = 300);
         let result = result.map_err(|error| format!("{error:#}"));
         self.app.update(Message::Replay(Progress::Done(

@@ -84,7 +84,7 @@ impl Tuner {
             })
         };
         Ok(match task {
-            Task::Load => News::Loaded(Catalogue::all_runs(self.roots.clone(), reading)),
+            Task::Load => News::Loaded(Catalogue::all_runs(&self.roots, reading)),
             Task::Quote(asked) => News::Proposed(Proposal {
                 lines: trial::quote(&open()?, &asked, &means()?).await?,
                 task: Task::Rejudge(asked),

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::app::{Message, Purpose};
 use crate::doctor::diagnose;
 use crate::run::{ChosenBy, FieldRole, Run};
-use crate::sources::{self, Catalogue, Followed, Reading, Source};
+use crate::sources::{self, Catalogue, Followed, Location, Reading};
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
@@ -102,12 +102,12 @@ impl Watcher {
         self.is_list_sent &= !self.library.refresh(&reading);
     }
 
-    /// Says whether it has changed. A run that can no longer be read is no longer followed.
+    /// Says whether it has changed.
     fn refresh_run(&mut self) -> Result<bool> {
         let Some(mut followed) = self.followed.take() else {
             return Ok(false);
         };
-        let has_changed = followed.refresh()?;
+        let has_changed = followed.refresh();
         if has_changed {
             self.send(Message::Changed(Box::new(followed.run().clone())));
             self.diagnose(followed.run());
@@ -148,9 +148,7 @@ impl Watcher {
             }
             Request::Pick(role, field) => {
                 let mut reading = self.reading.borrow().clone();
-                let picks = reading
-                    .picks
-                    .entry(self.source()?.origin().as_path().to_owned());
+                let picks = reading.picks.entry(self.source()?.path());
                 picks.or_default().set(role, &field, ChosenBy::Screen)?;
                 self.followed
                     .iter_mut()
@@ -158,18 +156,19 @@ impl Watcher {
                 self.reading.send_replace(reading);
             }
             Request::SaveFields => {
-                let file = self.reading.borrow().save_for(self.source()?.origin())?;
+                let file = self.reading.borrow().save_for(self.source()?)?;
                 self.send(Message::Done(format!("Saved in {}.", file.display())));
             }
         }
         Ok(())
     }
 
-    fn source(&self) -> Result<&Source> {
+    fn source(&self) -> Result<&Location> {
         let source = self
             .followed
             .as_ref()
-            .and_then(|followed| followed.source());
+            .filter(|followed| followed.run().provenance.is_external())
+            .map(|followed| followed.location());
         source.context("only the state of another program has fields to pick")
     }
 

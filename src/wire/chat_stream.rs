@@ -71,7 +71,8 @@ impl ChatStream {
         }
         let places = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]];
         if let Some(usage) = places.into_iter().find(|usage| usage.is_object()) {
-            self.completion.usage = shallow(usage, USAGE_DEPTH);
+            // Anthropic counts the input at the start of a stream, and the output at its end.
+            json_patch::merge(&mut self.completion.usage, &shallow(usage, USAGE_DEPTH));
         }
         brought
     }
@@ -172,7 +173,7 @@ impl Deltas {
 }
 
 /// Content may be a list of parts, of which some are thinking.
-fn content_and_thoughts(content: &Value) -> (String, String) {
+pub(super) fn content_and_thoughts(content: &Value) -> (String, String) {
     let (mut text, mut thoughts) = (
         content.as_str().unwrap_or_default().to_owned(),
         String::new(),
@@ -180,7 +181,9 @@ fn content_and_thoughts(content: &Value) -> (String, String) {
     for part in content.as_array().into_iter().flatten() {
         let said = part["text"].as_str().unwrap_or_default();
         match part["type"].as_str() {
-            None | Some("text" | "output_text") if part["thought"] != true => text += said,
+            None | Some("text" | "input_text" | "output_text") if part["thought"] != true => {
+                text += said
+            }
             _ => thoughts += &(content_and_thoughts(&part["thinking"]).0 + said),
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::Finish;
 use super::usage::Counts;
-use crate::run::Usage;
+use crate::run::{ToolCall, Usage};
 use crate::text::estimate_tokens;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,28 +47,6 @@ impl Reasoning {
         let name = self.field.as_deref().unwrap_or("reasoning_content");
         let text = (!self.text.is_empty()).then(|| (name.to_owned(), self.text.as_str().into()));
         text.into_iter().chain(self.state.clone()).collect()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ToolCall {
-    pub id: String,
-    pub name: String,
-    /// As the model wrote them, which may be no JSON.
-    pub arguments: String,
-    /// Gemini's signature of the thoughts behind the call.
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub extra_content: Value,
-}
-
-impl ToolCall {
-    pub fn new(name: &str, arguments: String) -> Self {
-        Self {
-            name: name.to_owned(),
-            arguments,
-            ..Self::default()
-        }
     }
 }
 

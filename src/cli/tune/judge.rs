@@ -94,7 +94,10 @@ pub async fn rejudge(
     let is_judge_named = args.judge_model.is_some()
         || layers.text("models.judge.model").is_some()
         || trial::has_judge_model(&followed);
-    let judge_url = args.base_url.clone().filter(|_| is_judge_named);
+    let judge_url = args
+        .base_url
+        .clone()
+        .filter(|_| is_judge_named && !args.code.is_given());
     let named = [
         ("--judge-model", "models.judge.model", &args.judge_model),
         ("--base-url", "models.worker.base_url", &args.base_url),
@@ -108,7 +111,13 @@ pub async fn rejudge(
     );
     let stepper = args
         .code
-        .stepper(|| Servers::new(&layers, Vec::new(), None))?;
+        .stepper(|| Servers::for_code(&layers, Vec::new(), None))?;
+    ensure!(
+        stepper
+            .as_ref()
+            .is_none_or(|stepper| stepper.recording.is_none()),
+        "--recording cannot apply, as judging again makes new calls; leave it out"
+    );
     let means = JudgeOptions {
         servers: None,
         layers,

@@ -116,7 +116,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     if let Some(ours) = runs
         .iter()
-        .find(|run| run.policy.is_some())
+        .find(|run| run.provenance.is_built_in())
         .filter(|_| runs.len() == 1 || args.save)
     {
         trial::check(&sources::open_run(&ours.path, &reading)?.0, &tuning)?;
@@ -151,7 +151,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     if args.save {
         let run = runs
             .iter()
-            .find(|run| run.policy.is_some())
+            .find(|run| run.provenance.is_built_in())
             .context("loop.toml does not steer your own loop; paste the values into its code")?;
         let saving = trial::Saving::new(
             args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref()),

@@ -3,11 +3,13 @@
 mod json;
 mod text;
 
+use std::ptr;
+
 use indexmap::IndexMap;
 
 pub use self::json::{Change, json_changes};
 pub use self::text::{Row, Stretch, text_rows};
-use crate::run::{Doc, Gap, Round, Run};
+use crate::run::{Doc, Gap, Round, Run, match_gaps};
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -121,14 +123,9 @@ impl SectionChange {
 impl<'a> Diff<'a> {
     pub fn between(from: Side<'a>, to: Side<'a>) -> Self {
         let (old, new) = (from.round, to.round);
-        // Numbers mean the same only within a run: a fork goes on to give out its own.
-        let is_one_run = from.run.id == to.run.id;
-        let same_number = |a: &Gap, b: &Gap| is_one_run && a.id == b.id;
-        let same_words = |a: &Gap, b: &Gap| (&a.section, &a.problem) == (&b.section, &b.problem);
-        let reworded = |a: &Gap, b: &Gap| {
-            a.wording(&to.run.goal)
-                .likeness(&b.wording(&to.run.goal))
-                .is_some()
+        let partners = gap_partners(from, to);
+        let is_same_gap = |a: &Gap, b: &Gap| {
+            (partners.iter()).any(|pair| ptr::eq(pair.0, a) && ptr::eq(pair.1, b))
         };
         let same_text = |a: &Doc, b: &Doc| a.url == b.url && a.text == b.text;
         let same_address = |a: &Doc, b: &Doc| a.url == b.url && !a.url.is_empty();
@@ -165,11 +162,7 @@ impl<'a> Diff<'a> {
                 new.docs.iter(),
                 &[&same_text, &same_address],
             ),
-            gaps: Sets::new(
-                gaps(old),
-                gaps(new),
-                &[&same_number, &same_words, &reworded],
-            ),
+            gaps: Sets::new(gaps(old), gaps(new), &[&is_same_gap]),
             settings: json_changes(&old.settings, &new.settings),
             sections: sections(report(old), report(new)),
             state: json_changes(&old.other_state, &new.other_state),
@@ -186,6 +179,23 @@ impl<'a> Diff<'a> {
             && self.settings.is_empty()
             && self.state.is_empty()
     }
+}
+
+/// The gaps that are in both rounds. Threads mean the same only within one run.
+fn gap_partners<'a>(from: Side<'a>, to: Side<'a>) -> Vec<(&'a Gap, &'a Gap)> {
+    let [old, new] = [from, to].map(|side| side.round.gaps.as_deref().unwrap_or_default());
+    let partners = if from.run.id == to.run.id {
+        let [before, now] = [from, to].map(|side| side.run.gap_threads().of(side.round));
+        (now.iter()
+            .map(|thread| before.iter().position(|earlier| earlier == thread)))
+        .collect()
+    } else {
+        match_gaps(old, new, &to.run.goal)
+    };
+    let pairs = partners.into_iter().zip(new);
+    pairs
+        .filter_map(|(partner, gap)| Some((old.get(partner?)?, gap)))
+        .collect()
 }
 
 fn parts(old: &Round, new: &Round) -> Vec<Part> {

@@ -84,12 +84,9 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     decoded
 }
 
-/// Gives objects their plain shape, and hides secrets.
-pub fn clean(mut value: Value, keeps_secrets: bool) -> Value {
+/// Gives objects their plain shape.
+pub fn clean(mut value: Value) -> Value {
     objects::normalise(&mut value);
-    if !keeps_secrets {
-        text::secrets::hide_secrets(&mut value);
-    }
     value
 }
 

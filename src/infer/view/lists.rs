@@ -12,7 +12,7 @@ use crate::infer::fields::{is_log, spelling};
 use crate::infer::roles::{self, items};
 use crate::infer::rounds::Span;
 use crate::run::FieldRole::{self, Docs, Gaps, Queries, Report};
-use crate::run::{Doc, Fate, Find, Gap, Query, QueryResult, Round, Wording};
+use crate::run::{Doc, Fate, Find, Gap, GapThreads, Query, QueryResult, Round};
 
 /// Whether the list only ever grows. Gaps can do that by chance, so they need to do it twice.
 pub fn accumulates(role: FieldRole, cuts: &[Cut]) -> bool {
@@ -196,29 +196,30 @@ impl<'a> Held<'a> {
     }
 }
 
-/// Numbers the gaps, ties queries to the gaps that they are for, and says which docs came and went.
-pub fn link(round: &mut Round, previous: Option<&Round>, goal: &str, gaps_raised: &mut u32) {
-    let open = previous
-        .and_then(|previous| previous.gaps.as_deref())
-        .unwrap_or_default();
-    for query in &mut round.queries {
-        let is_for = |gap: &&Gap| {
-            gap.query.as_ref() == Some(&query.text) || query.text.contains(&gap.problem)
-        };
-        query.gap = open.iter().find(is_for).map(|gap| gap.id);
+/// Numbers each gap by its thread, and ties each query to the gap that it is for.
+pub fn number_gaps(rounds: &mut [Arc<Round>], threads: &GapThreads) {
+    let mut open: Vec<Gap> = Vec::new();
+    for round in rounds.iter_mut().map(Arc::make_mut) {
+        for query in &mut round.queries {
+            let is_for = |gap: &&Gap| {
+                gap.query.as_ref() == Some(&query.text) || query.text.contains(&gap.problem)
+            };
+            query.gap = open.iter().find(is_for).map(|gap| gap.id);
+        }
+        let threads = threads.of(round);
+        for (gap, thread) in round.gaps.iter_mut().flatten().zip(threads) {
+            gap.id = *thread as u32 + 1;
+            gap.since = open
+                .iter()
+                .find(|open| open.id == gap.id)
+                .map_or(round.number, |open| open.since);
+        }
+        open = round.gaps.clone().unwrap_or_default();
     }
+}
 
-    let [old, new] = [open, round.gaps.as_deref().unwrap_or_default()]
-        .map(|gaps| Vec::from_iter(gaps.iter().map(|gap| gap.wording(goal))));
-    let earlier = Wording::pair_up(&old, &new);
-    for (gap, at) in round.gaps.iter_mut().flatten().zip(earlier) {
-        (gap.id, gap.since) = at.map_or((0, 0), |at| (open[at].id, open[at].since));
-    }
-    for gap in round.gaps.iter_mut().flatten().filter(|gap| gap.id == 0) {
-        *gaps_raised += 1;
-        (gap.id, gap.since) = (*gaps_raised, round.number);
-    }
-
+/// Says which docs came and went.
+pub fn find_changes(round: &mut Round, previous: Option<&Round>) {
     if previous.is_none() && round.number > 1 {
         return;
     }

@@ -18,7 +18,8 @@ use super::roles;
 use super::rounds::{self, Span};
 use super::trace::{Frame, Trace};
 use crate::run::{
-    ChosenBy, Evaluation, Field, FieldRole, Parent, Round, Run, State, Status, best_judged,
+    ChosenBy, Evaluation, Field, FieldRole, GapThreads, Parent, Round, Run, State, Status,
+    best_judged,
 };
 use crate::text::{self, preview, references};
 
@@ -126,14 +127,8 @@ impl Reader {
             .with_min_len(ROUNDS_PER_THREAD)
             .map_init(Held::default, |held, at| self.round(cut, at, held))
             .collect();
-        let mut gaps_raised = 0;
         for mut round in unlinked {
-            lists::link(
-                &mut round,
-                rounds.last().map(|own| &**own),
-                goal.as_deref().unwrap_or_default(),
-                &mut gaps_raised,
-            );
+            lists::find_changes(&mut round, rounds.last().map(|last| &**last));
             rounds.push(Arc::new(round));
         }
         let title = || {
@@ -157,12 +152,13 @@ impl Reader {
             .spans
             .first()
             .map_or(trace.frames.last(), |span| cut.before(span));
+        let goal = (goal.or_else(asked).or(title().map(String::from))).unwrap_or_default();
+        let threads = GapThreads::follow(&rounds, &goal);
+        lists::number_gaps(&mut rounds, &threads);
         Run {
             id: trace.key.clone(),
-            goal: goal
-                .or_else(asked)
-                .or(title().map(String::from))
-                .unwrap_or_default(),
+            threads: Arc::new(threads.into()),
+            goal,
             status: Status::External(trace.standing.clone()),
             parent: parent(cut),
             best_round: best_judged(&rounds, None),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Cut;
 use crate::infer::rounds::Span;
 use crate::infer::trace::{Cause, Frame};
-use crate::run::{Step, StepStatus};
+use crate::run::{Step, StepKind, StepStatus};
 
 pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
     let mut before = cut.before(span);
@@ -33,12 +33,13 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
             _ if changed.is_empty() => (Some(StepStatus::Done), "changed nothing".to_owned()),
             _ => (Some(StepStatus::Done), format!("changed {changed}")),
         };
-        let name = match &frame.node {
-            Some(node) => node.clone(),
-            None if frames.len() > group.len() && before.is_some() && !changed.is_empty() => {
-                changed
-            }
-            None => Step::WHOLE_ROUND.to_owned(),
+        let is_part = frames.len() > group.len() && before.is_some() && !changed.is_empty();
+        let (kind, name) = match (&frame.cause, &frame.node) {
+            (Cause::Unsaved, _) => (StepKind::Unsaved, Step::UNSAVED),
+            (Cause::Edit, Some(node)) => (StepKind::Edit, &**node),
+            (_, Some(node)) => (StepKind::Named, &**node),
+            _ if is_part => (StepKind::Named, &*changed),
+            _ => (StepKind::WholeRound, Step::UNNAMED),
         };
         let state = match is_events {
             true => {
@@ -56,7 +57,8 @@ pub fn of(cut: &Cut, span: &Span) -> Vec<Step> {
             .zip(frame.at)
             .map(|(started, ended)| ended.as_millisecond() - started.as_millisecond());
         steps.push(Step {
-            name,
+            name: name.to_owned(),
+            kind,
             status,
             ms: took
                 .and_then(|ms| ms.try_into().ok())

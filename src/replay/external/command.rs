@@ -3,18 +3,21 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::process::Command;
 
-use crate::record::Servers;
+use crate::engine::Halt;
 use crate::record::state_backup::StateBackup;
+use crate::record::{CallSink, Environment, Relay, Servers};
+use crate::run::Run;
 use crate::services::process::{Process, shell};
 
-pub const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 1;
 const ADAPTER: &str = include_str!("langgraph_adapter.py");
 /// With this code, a command says that it was given something wrong, not that a step failed.
 const BAD_USAGE: i32 = 2;
@@ -40,14 +43,28 @@ pub enum StepCommand {
     Shell(String),
 }
 
+/// What a step command reads. docs/recording.md has the meaning of each field.
 #[derive(Serialize)]
-pub struct Question<'a> {
+pub struct Question {
     pub protocol: u32,
     pub round: u32,
-    pub node: Option<&'a str>,
-    pub after: Option<&'a str>,
-    pub next: &'a [String],
-    pub state: &'a Value,
+    pub node: Option<String>,
+    pub after: Option<String>,
+    pub next: Vec<String>,
+    pub state: Arc<Value>,
+}
+
+impl Question {
+    pub fn new(round: u32, state: Arc<Value>) -> Self {
+        Self {
+            protocol: PROTOCOL,
+            round,
+            node: None,
+            after: None,
+            next: Vec::new(),
+            state,
+        }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -85,10 +102,45 @@ impl Stepper {
     pub fn name(&self) -> String {
         self.servers.secrets().hide(&self.command.to_string())
     }
+
+    /// Fails for a run whose states are not the user's.
+    pub fn check_fits(&self, run: &Run) -> Result<()> {
+        ensure!(
+            run.provenance.is_external(),
+            "{} was made by loopscope itself, and needs no code of yours; leave out --graph, \
+             --function and --step-command",
+            run.path.display()
+        );
+        Ok(())
+    }
+
+    /// Runs one step behind `relay`. `run_path` opens the run that the state is from.
+    pub async fn ask(
+        &self,
+        question: &Question,
+        relay: &Relay<'_>,
+        sink: &dyn CallSink,
+        run_path: &Path,
+    ) -> Result<Answer, Halt> {
+        let step = async |environment| self.command.ask(environment, question, run_path).await;
+        let hide = |text: &str| relay.secrets.borrow().hide(text);
+        let mut answer = relay.serve(sink, step).await.map_err(|halt| match halt {
+            Halt::Error(error) => anyhow::anyhow!(hide(&format!("{error:#}"))).into(),
+            halt => halt,
+        })?;
+        for text in [&mut answer.output]
+            .into_iter()
+            .chain(&mut answer.note)
+            .chain(&mut answer.error)
+        {
+            *text = hide(text);
+        }
+        Ok(answer)
+    }
 }
 
 impl StepCommand {
-    pub fn process(&self) -> Command {
+    fn process(&self) -> Command {
         let mut command = match self {
             Self::Python { python, flags } => {
                 let mut command = Command::new(python.clone().unwrap_or_else(default_python));
@@ -106,13 +158,14 @@ impl StepCommand {
         matches!(self, Self::Python { flags, .. } if flags.iter().any(|flag| flag == "--graph"))
     }
 
-    /// `run_path` opens the run that the state is from.
-    pub async fn ask(
+    async fn ask(
         &self,
-        mut process: Command,
-        question: &Question<'_>,
+        environment: Environment,
+        question: &Question,
         run_path: &Path,
     ) -> Result<Answer> {
+        let mut process = self.process();
+        process.envs(environment);
         let mut backup = StateBackup::take(Path::new("."), run_path, !self.is_graph())?;
         let program = process.as_std().get_program().display().to_string();
         let child = Process::spawn(&mut process, false)
@@ -125,25 +178,14 @@ impl StepCommand {
         let status = child.run(&serde_json::to_vec(question)?, hear).await?;
         let [stdout, stderr] = printed.into_inner();
         let set_aside = backup.finish()?;
-        let answer = self.answer(&Output {
-            status,
-            stdout,
-            stderr,
-        })?;
+        let answer = self.read_answer(status, &stdout, &stderr)?;
         Ok(Answer {
             set_aside,
             ..answer
         })
     }
 
-    fn answer(
-        &self,
-        Output {
-            status,
-            stdout,
-            stderr,
-        }: &Output,
-    ) -> Result<Answer> {
+    fn read_answer(&self, status: ExitStatus, stdout: &[u8], stderr: &[u8]) -> Result<Answer> {
         let output = String::from_utf8_lossy(stderr).trim_end().to_owned();
         match status.code() {
             Some(0) => {}

@@ -1,407 +1,430 @@
 //! One step of the user's code, behind the proxy.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde_json::Value;
 
-use super::command::{Answer, PROTOCOL, Question};
-use super::fork::{EDIT, Fork, Notes};
-use super::{Moment, Playback, Stepper};
-use crate::engine::Controls;
-use crate::record::proxy::Proxy;
-use crate::record::{Answers, Halt, Relay, differing_fields};
-use crate::replay::{Divergence, Source, Stop};
-use crate::run::{Call, CallKind, FieldRole, Place, Run, Step};
-use crate::sources::{Location, Reading, Source as Saved};
-use crate::store::{RunFolder, SeenCall};
+use super::command::{Answer, Question};
+use super::{CodeRunner, Stepper, events};
+use crate::engine::{Halt, Miss};
+use crate::record::{CallSink, RecordedCalls, Relay, compare_states, differing_fields};
+use crate::replay::timeline::{Moment, Timeline};
+use crate::replay::{Going, Runner, Stop};
+use crate::run::{Call, CallKind, Divergence, FieldRole, Run, Step, StepKind, StepStatus};
+use crate::sources::{Reading, journal};
+use crate::store::{Event, RunFolder};
 use crate::text::format::some_of;
 use crate::text::secrets::HIDDEN;
 
+/// How many of the last lines that a step printed are shown with it.
 const OUTPUT_LINES: usize = 20;
 
-impl Playback {
-    /// Unless it continues, the cursor and the state are as they were.
-    pub(super) async fn step(
-        &mut self,
+/// Keeps the calls of one step. They reach the disk only once the step is in a fork.
+struct StepCalls<'a> {
+    runner: &'a CodeRunner,
+    stepper: &'a Stepper,
+    going: &'a Going<'a>,
+    timeline: RefCell<&'a mut Timeline>,
+    /// The node that is expected to run.
+    node: Option<String>,
+    calls: RefCell<Vec<Arc<Call>>>,
+}
+
+impl StepCalls<'_> {
+    fn divergence(&self, misses: &[Miss]) -> Divergence {
+        let timeline = self.timeline.borrow();
+        let recorded = misses
+            .iter()
+            .find_map(|miss| timeline.recording.run().node_at(&miss.place));
+        let node = self.node.as_deref().or(recorded);
+        Miss::divergence(
+            misses,
+            timeline.position().round,
+            node,
+            self.stepper.servers.lines(),
+        )
+    }
+
+    /// Opens a fork, and writes the calls so far to it.
+    fn open_fork(&self, node: Option<&str>, cause: Option<String>) -> Result<()> {
+        let node = node.unwrap_or(Step::UNNAMED);
+        (self.timeline.borrow_mut())
+            .open_fork(|timeline| timeline.new_fork(self.runner.events(timeline), node, cause))?;
+        (self.calls.borrow().iter()).try_for_each(|call| self.write(events::call(call)))
+    }
+
+    fn write(&self, event: Event) -> Result<()> {
+        let mut timeline = self.timeline.borrow_mut();
+        timeline
+            .journal
+            .iter_mut()
+            .try_for_each(|journal| journal.append(&event))
+    }
+}
+
+impl CallSink for StepCalls<'_> {
+    fn before_going_live(&self, miss: Miss) -> Result<()> {
+        let divergence = self.divergence(&[miss]);
+        self.going.announce(&divergence);
+        let cause = (!divergence.recorded.is_null()).then(|| divergence.mismatch.to_string());
+        self.open_fork(self.node.as_deref(), cause)
+    }
+
+    fn call(&self, call: Call) -> Result<()> {
+        self.write(events::call(&call))?;
+        self.calls.borrow_mut().push(Arc::new(call));
+        Ok(())
+    }
+}
+
+impl CodeRunner {
+    pub(super) async fn run_code(
+        &self,
         stepper: &Stepper,
-        is_live: bool,
-        keep: bool,
-        controls: &Controls,
+        timeline: &mut Timeline,
+        going: &Going<'_>,
     ) -> Result<ControlFlow<Stop>> {
-        let (state, position) = (self.state(0), self.position());
+        let (state, round) = (self.state_after(timeline.last()), timeline.position().round);
         ensure!(
             state.as_object().is_some_and(|fields| !fields.is_empty()),
-            "no state was saved before round {}; start from a later snapshot",
-            position.round
+            "no state was saved before round {round}; start from a later snapshot"
         );
-        let (node, after, next) = (
-            self.named_node(stepper),
-            self.last_node(),
-            self.likely_nodes(),
-        );
+        // `--node` holds until a step has run from a saved state.
+        let last_step = timeline.past().rfind(|moment| !moment.is_edit());
+        let is_first = last_step.is_none_or(|last| last.replies.is_none());
         let question = Question {
-            protocol: PROTOCOL,
-            round: position.round,
-            node,
-            after: after.as_deref(),
-            next: &next,
-            state: &state,
+            node: stepper.node.clone().filter(|_| is_first),
+            after: last_node(timeline),
+            next: last_step
+                .and_then(|last| last.next.clone())
+                .unwrap_or_else(|| recorded_nodes(timeline)),
+            ..Question::new(round, state)
         };
+        let may_repeat = is_first && (stepper.node.is_some() || !stepper.command.is_graph());
+        let calls = self.recorded_calls(stepper, timeline, may_repeat)?;
+        let recorded = RecordedCalls::new(calls, &stepper.servers.ignore, going.is_live());
+        let paid = timeline
+            .recording
+            .run()
+            .calls()
+            .filter(|call| timeline.fork.is_some() && !call.inherited);
+        let relay = Relay::new(
+            &stepper.servers,
+            recorded,
+            &paid.map(|call| &**call).collect_vec(),
+            going.controls,
+        )?;
 
-        let answers = Answers::new(
-            self.recorded_calls(stepper)?.into_iter(),
-            &stepper.servers.ignore,
-            is_live,
-        );
-        let own = || {
-            self.followed
-                .run()
-                .calls()
-                .filter(|call| self.fork.is_some() && !call.inherited)
-        };
-        let spent = (
-            own().map(|call| call.usage).sum(),
-            Duration::from_millis(own().map(|call| call.ms).sum()),
-        );
-        let relay = Relay::new(&stepper.servers, answers, is_live, spent, controls)?;
-        let (mut proxy, mut process) = (Proxy::listen().await?, stepper.command.process());
-        relay.redirect(&mut process, &proxy);
-        let step = node
-            .map(String::from)
-            .or(self.next_name())
-            .unwrap_or(Step::WHOLE_ROUND.to_owned());
-        let notes = Notes {
-            playback: self,
-            step: &step,
-            controls,
+        // The sink writes each call as soon as there is a journal, and the step needs none yet.
+        timeline.journal = None;
+        let sink = StepCalls {
+            runner: self,
+            stepper,
+            going,
+            node: question
+                .node
+                .clone()
+                .or(self.upcoming(timeline).name().map(String::from)),
+            timeline: RefCell::new(timeline),
             calls: RefCell::default(),
-            fork: RefCell::default(),
         };
-        let answer = relay
-            .serve(
-                &mut proxy,
-                &notes,
-                stepper.command.ask(process, &question, &self.opened),
-            )
-            .await;
-        let (calls, fork) = (notes.calls.into_inner(), notes.fork.into_inner());
-
-        let hide = |text: &str| relay.secrets.borrow().hide(text);
-        let stop = match answer {
+        let stop = match stepper.ask(&question, &relay, &sink, &self.opened).await {
             Ok(Answer {
                 error: Some(error),
                 output,
                 ..
-            }) => Ok(Stop::Raised(hide(format!("{output}\n{error}").trim()))),
-            Ok(answer) if answer.state.is_none() && answer.update.is_none() => Ok(Stop::Finished),
+            }) => Stop::Raised(format!("{output}\n{error}").trim().to_owned()),
+            Ok(Answer {
+                state: None,
+                update: None,
+                ..
+            }) => Stop::Finished,
             Ok(answer) => {
-                let place = Place {
-                    round: position.round,
-                    step: answer.node.clone().unwrap_or(step),
-                    ..Place::default()
-                };
-                let mut moment = self.moment(
+                let mut moment = moment(
+                    &sink.timeline.borrow(),
+                    &question,
                     answer,
-                    calls.iter().map(|call| call.at(place.clone())).collect(),
-                    node.is_some(),
+                    sink.calls.borrow().clone(),
                 );
-                moment.note = hide(&moment.note);
-                moment.warnings.extend(relay.answers.borrow().notes());
-                return self.advance(moment, calls, fork, keep).map(Continue);
+                moment.step.warnings.extend(relay.recorded.borrow().notes());
+                return self.conclude(&sink, &question, moment);
             }
-            Err(Halt::Diverged(found)) => {
-                let step = if step == Step::WHOLE_ROUND && !found.step.is_empty() {
-                    found.step.clone()
-                } else {
-                    step
-                };
-                Ok(Stop::Diverged(Box::new(Divergence {
-                    round: position.round,
-                    step,
-                    ..*found
-                })))
-            }
-            Err(Halt::Suspended(why)) => Ok(Stop::Suspended(why)),
-            Err(Halt::Error(error)) => Err(anyhow::anyhow!(hide(&format!("{error:#}")))),
+            Err(Halt::Unrecorded(misses)) => Stop::Diverged(sink.divergence(&misses).into()),
+            Err(Halt::Suspend(why)) => Stop::Suspended(why),
+            Err(Halt::Error(error)) => return Err(error),
         };
         // What was paid for is in the fork, and the next try finds it there.
-        if let Some(fork) = fork {
-            self.move_to(fork)?;
+        if timeline.journal.is_some() {
+            timeline.recording.refresh();
         }
-        stop.map(Break)
+        Ok(Break(stop))
     }
 
-    /// `fork` is open if a call of the step went out, and has its calls then.
-    fn advance(
-        &mut self,
-        moment: Moment,
-        calls: Vec<SeenCall>,
-        mut fork: Option<Fork>,
-        keep: bool,
-    ) -> Result<()> {
-        let is_edited = self.own.iter().any(|moment| !moment.edits.is_empty());
-        if fork.is_none() && ((keep && is_edited) || self.is_at_end_of_fork()) {
-            let opened = fork.insert(self.open_fork(&moment.name, None)?);
-            calls.into_iter().try_for_each(|call| opened.call(call))?;
-        }
-        if let Some(fork) = &mut fork {
-            fork.state(&moment)?;
-        }
-        self.own.push(moment);
-        fork.map_or(Ok(()), |fork| self.move_to(fork))
-    }
-
-    /// `--node` holds until a step has run from a saved state.
-    fn named_node<'a>(&self, stepper: &'a Stepper) -> Option<&'a str> {
-        let last = self.past().rfind(|moment| moment.edits.is_empty());
-        stepper
-            .node
-            .as_deref()
-            .filter(|_| last.is_none_or(|last| last.source.is_none()))
-    }
-
-    /// The node that the state comes from.
-    fn last_node(&self) -> Option<String> {
-        let is_node = |moment: &&Moment| {
-            ![EDIT, "update_state", Step::UNFILED].contains(&moment.name.as_str())
-        };
-        match self.past().rfind(is_node) {
-            Some(last) => Some(last.name.clone()).filter(|name| name != Step::WHOLE_ROUND),
-            None => Some("__start__".to_owned()),
-        }
-    }
-
-    /// What the last step, or else the recording, says comes next.
-    fn likely_nodes(&self) -> Vec<String> {
-        let told = self
-            .past()
-            .rfind(|moment| moment.edits.is_empty())
-            .and_then(|last| last.next.clone());
-        let recorded = self.recorded.get(self.taken).filter(|next| {
-            next.name != Step::WHOLE_ROUND && self.own.iter().all(|own| own.source.is_none())
+    /// Compares the step with the recording, saves it if it must be, and moves the cursor.
+    fn conclude(
+        &self,
+        sink: &StepCalls,
+        question: &Question,
+        mut moment: Moment,
+    ) -> Result<ControlFlow<Stop>> {
+        let (timeline, servers) = (sink.timeline.borrow(), &sink.stepper.servers);
+        let (state, name) = (
+            self.shown(self.state_after(Some(&moment))),
+            moment.step.name.clone(),
+        );
+        // A node that was named may be this round's again, and then there is nothing to compare.
+        let recorded = counterpart(&timeline, &moment)
+            .filter(|recorded| question.node.is_none() || recorded.step.name == name);
+        let is_same_step = recorded.is_some_and(|recorded| recorded.step.kind == StepKind::Named)
+            && timeline.unsaved.is_empty();
+        let differs = recorded.and_then(|recorded| {
+            let states = [&*self.shown(self.state_after(Some(recorded))), &*state];
+            compare_states(question.round, Some(&name), states, &servers.ignore)
         });
-        told.or(recorded.map(|next| next.name.split(" + ").map(String::from).collect()))
-            .unwrap_or_default()
+        let step = &mut moment.step;
+        match differs
+            .as_ref()
+            .and_then(|differs| differs.actual.as_object())
+        {
+            Some(fields) => (step.warnings).push(format!(
+                "the state differs from the recorded one in {}",
+                some_of(fields.keys())
+            )),
+            None if recorded.is_some() => {
+                let end = step.note.find("\n│").unwrap_or(step.note.len());
+                step.note.insert_str(end, "; the state is as recorded");
+            }
+            None => {}
+        }
+        // A round that was saved whole says nothing certain about one node.
+        let differs = differs.filter(|_| is_same_step).map(|differs| Divergence {
+            offer: servers.lines(),
+            ..differs
+        });
+        let cause = differs.as_ref().map(|differs| differs.mismatch.to_string());
+        let must_save = match timeline.must_save(sink.going, differs) {
+            Ok(must_save) => must_save && timeline.journal.is_none(),
+            Err(divergence) => return Ok(Break(Stop::Diverged(divergence))),
+        };
+        drop(timeline);
+        if must_save {
+            sink.open_fork(Some(&name), cause)?;
+        }
+        events::result(&moment, &Value::Null, &state).try_for_each(|event| sink.write(event))?;
+        sink.timeline.borrow_mut().push(moment, is_same_step);
+        Ok(Continue(()))
     }
 
-    /// The recorded calls that the next step may use. A model's reply is good for one asking, so
-    /// those behind the cursor are left out, unless the user has named a node to run again.
-    fn recorded_calls(&self, stepper: &Stepper) -> Result<Vec<Arc<Call>>> {
-        let (round, repeats) = (self.position().round, self.named_node(stepper).is_some());
-        let this_round = self.past().filter(|moment| moment.position.round == round);
-        let used = Vec::from_iter(this_round.flat_map(|moment| &moment.calls));
+    /// The recorded calls that the next step may use, the likeliest first. A model's reply is good
+    /// for one asking, so those behind the cursor count only if the step `may_repeat` an earlier one.
+    fn recorded_calls(
+        &self,
+        stepper: &Stepper,
+        timeline: &Timeline,
+        may_repeat: bool,
+    ) -> Result<Vec<Arc<Call>>> {
+        let round = timeline.position().round;
+        let this_round = timeline
+            .past()
+            .filter(|moment| moment.position.round == round);
+        let used = this_round
+            .flat_map(|moment| &moment.step.calls)
+            .collect_vec();
         let mut calls = Vec::new();
-        for run in self.recordings(stepper)? {
+        for run in self.recordings(stepper, timeline)? {
             let mut used = used.clone();
-            let is_left = |call: &&Arc<Call>| {
+            for call in run.calls() {
                 let is_it =
-                    |own: &&Arc<Call>| own.request == call.request && own.reply == call.reply;
-                let is_ahead = call.place.round >= round
-                    && used
+                    |used: &&Arc<Call>| used.reply == call.reply && used.asked() == call.asked();
+                let is_behind = call.place.round < round
+                    || used
                         .iter()
                         .position(is_it)
                         .map(|at| used.remove(at))
-                        .is_none();
-                is_ahead || repeats || call.kind != CallKind::Model
-            };
-            calls.extend(run.calls().filter(is_left).cloned());
+                        .is_some();
+                if !is_behind || may_repeat || call.kind != CallKind::Model {
+                    calls.push((is_behind, call.clone()));
+                }
+            }
         }
-        calls.sort_by_key(|call| call.place.round.abs_diff(round));
-        Ok(calls)
+        calls.sort_by_key(|(is_behind, call)| (*is_behind, call.place.round.abs_diff(round)));
+        Ok(calls.into_iter().map(|(_, call)| call).collect())
     }
 
     /// This run, and each recording that has the state at the cursor or the one it was edited from.
-    fn recordings(&self, stepper: &Stepper) -> Result<Vec<Run>> {
-        let run = self.followed.run();
-        let beside = self
-            .followed
-            .source()
-            .map(|source| source.origin().place().0.to_owned());
-        let named = stepper.recording.as_ref().map(|path| {
-            let folder = RunFolder::at(path).filter(RunFolder::is_of_program);
-            folder.ok_or_else(|| {
-                anyhow::anyhow!(
-                    "--recording {}: give the folder that `loopscope record` made",
-                    path.display()
-                )
-            })
-        });
-        let named = named.transpose()?;
-        let found = [&self.out]
-            .into_iter()
-            .chain(&beside)
-            .flat_map(|root| RunFolder::all_in(root));
-        let mut folders = Vec::from_iter(found.filter(RunFolder::is_of_program));
-        folders.sort_by_cached_key(|folder| {
-            std::cmp::Reverse(
-                folder
-                    .journal_path()
-                    .metadata()
-                    .and_then(|own| own.modified())
-                    .ok(),
-            )
-        });
-
-        let read = |folder: &RunFolder| {
-            Saved::read(Location::at(folder.path()), &Reading::default())
-                .runs()
-                .to_vec()
-        };
-        let past = &self.recorded[..self.taken];
-        let unedited = &past[..past
-            .iter()
-            .position(|own| own.name == EDIT)
-            .unwrap_or(past.len())];
-        let marks = [past, unedited].map(|own| {
-            own.last()
-                .map_or_else(|| self.start(), |last| last.state.clone())
-        });
-        let is_kin = |other: &Run| {
-            let saved = other
-                .rounds
+    fn recordings(&self, stepper: &Stepper, timeline: &Timeline) -> Result<Vec<Run>> {
+        let mut runs = vec![timeline.recording.run().clone()];
+        if let Some(path) = &stepper.recording {
+            runs.extend(journal::recording_at(path, &Reading::default()).context("--recording")?);
+        }
+        let past = &timeline.recorded[..timeline.taken];
+        let unedited = past.split(Moment::is_edit).next().unwrap_or_default();
+        let marks = [past, unedited].map(|moments| self.state_after(moments.last()));
+        let is_kin = |run: &Run| {
+            let states = run
+                .start
                 .iter()
-                .flat_map(|round| &round.steps)
-                .filter_map(|step| step.state.as_ref());
-            other.start.iter().chain(saved).any(|state| {
-                let state = state.value();
-                marks
-                    .iter()
-                    .any(|mark| differing_fields(&state, mark).is_empty())
+                .chain(run.steps().flat_map(|step| &step.state));
+            let mut pairs = states.map(|state| state.value()).cartesian_product(&marks);
+            pairs.any(|(state, mark)| {
+                differing_fields(&state, mark, &stepper.servers.ignore).is_empty()
             })
         };
-        let others = named
-            .iter()
-            .flat_map(read)
-            .chain(folders.iter().flat_map(read).filter(is_kin));
-        let runs = indexmap::IndexMap::<_, _>::from_iter(
-            [run.clone()]
-                .into_iter()
-                .chain(others)
-                .map(|run| (run.id.clone(), run)),
+        let roots = [&timeline.out, timeline.recording.location().place().0];
+        let changed_at = |folder: &RunFolder| {
+            folder
+                .journal_path()
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+        };
+        let folders = (roots.into_iter().flat_map(RunFolder::all_in))
+            .sorted_by_cached_key(|folder| Reverse(changed_at(folder)));
+        runs.extend(
+            folders
+                .flat_map(|folder| journal::recording_in(&folder))
+                .filter(is_kin),
         );
-        Ok(runs.into_values().collect())
+        Ok(runs.into_iter().unique_by(|run| run.id.clone()).collect())
     }
+}
 
-    fn moment(&self, answer: Answer, calls: Vec<Arc<Call>>, is_named: bool) -> Moment {
-        let before = self.state(0);
-        let written = Vec::from_iter(
-            answer
-                .update
+/// The node that the state at the cursor comes from.
+fn last_node(timeline: &Timeline) -> Option<String> {
+    let mut steps = timeline.past().map(|moment| &moment.step);
+    match steps.rfind(|step| matches!(step.kind, StepKind::Named | StepKind::WholeRound)) {
+        Some(last) => last.node().map(String::from),
+        None => Some("__start__".to_owned()),
+    }
+}
+
+/// The nodes that the recording has next, unless other steps have run since the cursor left it.
+fn recorded_nodes(timeline: &Timeline) -> Vec<String> {
+    let next = timeline.recorded.get(timeline.taken);
+    let next = next.filter(|_| timeline.unsaved.iter().all(Moment::is_edit));
+    let nodes = next
+        .and_then(|next| next.step.node())
+        .into_iter()
+        .flat_map(|name| name.split(" + "));
+    nodes.map(String::from).collect()
+}
+
+fn moment(
+    timeline: &Timeline,
+    question: &Question,
+    answer: Answer,
+    calls: Vec<Arc<Call>>,
+) -> Moment {
+    let (before, state) = (&question.state, answer.applied_to(&question.state));
+    let changed = differing_fields(before, &state, &[]);
+    let name = answer.node.unwrap_or("step".to_owned());
+    let all = before.as_object().map_or(0, |fields| fields.len());
+    let written = match answer
+        .update
+        .filter(|update| (1..all).contains(&update.len()))
+    {
+        Some(update) => update.keys().cloned().collect(),
+        None => changed.clone(),
+    };
+    let closes_round = closes_round(timeline, &name, &state, &written, answer.next.as_deref());
+
+    let changed = if changed.is_empty() {
+        "nothing".to_owned()
+    } else {
+        changed.join(", ")
+    };
+    let remarks = [
+        Some(format!("changed {changed}")),
+        answer.note,
+        answer.set_aside,
+    ];
+    let mut note = remarks.into_iter().flatten().join("; ");
+    note.extend(
+        answer
+            .output
+            .lines()
+            .tail(OUTPUT_LINES)
+            .map(|line| format!("\n│ {line}")),
+    );
+    let hidden = before.to_string().contains(HIDDEN).then(|| {
+        format!("the state has {HIDDEN} values; step from your own file, or put them back with --restore")
+    });
+    let place = |mut call: Arc<Call>| {
+        Arc::make_mut(&mut call).place.step.clone_from(&name);
+        call
+    };
+    let step = Step {
+        calls: calls.into_iter().map(place).collect(),
+        name,
+        status: Some(StepStatus::Done),
+        note,
+        warnings: Vec::from_iter(hidden),
+        state: Some(state.into()),
+        ..Step::default()
+    };
+    Moment {
+        next: answer.next,
+        ..Moment::run(timeline.position(), step, closes_round)
+    }
+}
+
+/// A round closes where the recording's did, else at a verdict, else where the graph comes round.
+fn closes_round(
+    timeline: &Timeline,
+    name: &str,
+    state: &Value,
+    written: &[String],
+    next: Option<&[String]>,
+) -> bool {
+    let position = timeline.position();
+    let mut recorded = timeline.recorded.iter();
+    if let Some(same) =
+        recorded.find(|moment| moment.position == position && moment.step.name == name)
+    {
+        return same.closes_round();
+    }
+    let fields = &timeline.recording.run().fields;
+    let verdict = [FieldRole::Score, FieldRole::Dimensions, FieldRole::Gaps]
+        .into_iter()
+        .find_map(|role| {
+            let path = fields
                 .iter()
-                .flat_map(|update| update.keys())
-                .cloned(),
-        );
-        let state = answer.applied_to(&before);
-        let changed = differing_fields(&before, &state);
-        let source = Source::of(&calls);
-        let mut moment = Moment {
-            position: self.position(),
-            name: answer.node.unwrap_or("step".to_owned()),
-            state: Arc::new(state),
-            next: answer.next,
-            source: Some(source),
-            calls,
-            ..Moment::default()
-        };
-        let wrote_all = before
-            .as_object()
-            .is_some_and(|all| all.len() <= written.len());
-        moment.closes_round = self.closes_round(
-            &moment,
-            if wrote_all || written.is_empty() {
-                &changed
-            } else {
-                &written
-            },
-        );
-
-        let mut remarks = vec![format!(
-            "changed {}",
-            if changed.is_empty() {
-                "nothing".to_owned()
-            } else {
-                changed.join(", ")
-            }
-        )];
-        remarks.extend(answer.note.into_iter().chain(answer.set_aside));
-        // A node that was named may be this round's again, and then there is nothing
-        // to compare with.
-        match self
-            .counterpart(&moment)
-            .filter(|own| !is_named || own.name == moment.name)
-            .map(|recorded| differing_fields(&recorded.state, &moment.state))
-        {
-            Some(fields) if fields.is_empty() => {
-                remarks.push("the state is as recorded".to_owned())
-            }
-            Some(fields) => moment.warnings.push(format!(
-                "the state differs from the recorded one in {}",
-                some_of(fields.iter())
-            )),
-            None => {}
-        }
-        if before.to_string().contains(HIDDEN) {
-            moment.warnings.push(format!(
-                "the state has {HIDDEN} values; step from your own file, or put them back with \
-                 --restore"
-            ));
-        }
-        let printed = Vec::from_iter(answer.output.lines());
-        let printed = printed[printed.len().saturating_sub(OUTPUT_LINES)..]
-            .iter()
-            .map(|line| format!("\n│ {line}"));
-        Moment {
-            note: remarks.join("; ") + &printed.collect::<String>(),
-            ..moment
-        }
+                .find(|field| field.role == role)?
+                .path
+                .as_ref()?;
+            path.split(['.', ','])
+                .next()
+                .filter(|key| state.get(key).is_some())
+        });
+    let this_round = timeline
+        .past()
+        .filter(|moment| moment.position.round == position.round);
+    let mut taken = this_round
+        .map(|moment| moment.step.name.as_str())
+        .chain([name]);
+    match verdict {
+        Some(key) => written.iter().any(|field| field == key),
+        None => next.is_some_and(|next| {
+            next.is_empty() || taken.any(|name| next.iter().any(|node| node == name))
+        }),
     }
+}
 
-    /// A round closes where the recording's did, else at a verdict, else where the
-    /// graph comes round.
-    fn closes_round(&self, moment: &Moment, written: &[String]) -> bool {
-        let run = self.followed.run();
-        let verdict = [FieldRole::Score, FieldRole::Dimensions, FieldRole::Gaps]
-            .into_iter()
-            .find_map(|role| {
-                let field = run.fields.iter().find(|field| field.role == role)?;
-                field
-                    .path
-                    .as_ref()?
-                    .split(['.', ','])
-                    .next()
-                    .filter(|key| moment.state.get(key).is_some())
-            });
-        let this_round = || {
-            self.past()
-                .filter(|own| own.position.round == moment.position.round)
-                .chain([moment])
-        };
-        let comes_round = |next: &Vec<String>| {
-            next.is_empty() || this_round().any(|own| next.contains(&own.name))
-        };
-        let is_known_to = self
-            .recorded
-            .iter()
-            .find(|own| own.name == moment.name && own.position == moment.position)
-            .map(|own| own.closes_round);
-        is_known_to.unwrap_or_else(|| match verdict {
-            Some(key) => written.iter().any(|own| own == key),
-            None => moment.next.as_ref().is_some_and(comes_round),
-        })
-    }
-
-    /// The recorded step that `moment` should agree with, if nothing has been edited.
-    fn counterpart(&self, moment: &Moment) -> Option<&Moment> {
-        let is_same_place = |own: &&Moment| match own.name == Step::WHOLE_ROUND {
-            true => own.position.round == moment.position.round && moment.closes_round,
-            false => own.position == moment.position && own.name == moment.name,
-        };
-        self.recorded[self.taken..]
-            .iter()
-            .find(is_same_place)
-            .filter(|_| self.own.iter().all(|own| own.edits.is_empty()))
-    }
+/// The recorded step that `moment` should agree with, if nothing has been edited.
+fn counterpart<'a>(timeline: &'a Timeline, moment: &Moment) -> Option<&'a Moment> {
+    let is_same_place = |recorded: &&Moment| match recorded.step.kind {
+        StepKind::WholeRound => {
+            recorded.position.round == moment.position.round && moment.closes_round()
+        }
+        _ => recorded.position == moment.position && recorded.step.name == moment.step.name,
+    };
+    let ahead = timeline.recorded[timeline.taken..]
+        .iter()
+        .find(is_same_place);
+    ahead.filter(|_| timeline.edits().is_empty())
 }

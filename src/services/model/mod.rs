@@ -1,6 +1,5 @@
 //! A client for one model on any OpenAI-compatible server.
 
-mod dialect;
 mod transport;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,19 +9,17 @@ use anyhow::{Result, ensure};
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use futures::StreamExt;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use self::dialect::Dialect;
 use self::transport::TransportError;
 use super::{AttemptError, Next, http};
 use crate::config::{Model, Role, nearest};
-use crate::run::{FailureKind, Message, Usage};
+use crate::run::{FailureKind, Usage};
 use crate::text::secrets::Known;
-use crate::text::{estimate_tokens, format, least_tokens};
-use crate::wire::{ChatStream, Completion, ErrorKind, ErrorReply, Finish};
+use crate::text::{estimate_tokens, format};
+use crate::wire::{self, Chat, ChatStream, Completion, Dialect, ErrorKind, ErrorReply, Finish};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 /// Characters per allowed token, beyond which a server is taken to ignore the output limit.
@@ -31,38 +28,6 @@ const RUNAWAY_BYTES_PER_TOKEN: u64 = 20;
 const STALL_SHARE: f64 = 1.0 / 3.0;
 
 const UNFINISHED: &str = "sent a reply that ended before it was finished";
-
-/// A request as the loop means it, before any server's dialect is applied.
-#[derive(Clone, Debug, Serialize)]
-pub struct Chat {
-    pub messages: Vec<Message>,
-    /// A JSON schema for the reply.
-    pub schema: Option<Value>,
-    pub max_output_tokens: u64,
-    /// The functions that the model may call.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tools: Vec<Value>,
-}
-
-impl Chat {
-    pub fn estimated_input(&self) -> u64 {
-        let texts = self.messages.iter().flat_map(|message| {
-            let reasoning = message.reasoning.values().filter_map(Value::as_str);
-            reasoning.chain([message.content.as_str()])
-        });
-        let calls = self.messages.iter().flat_map(|own| &own.tool_calls);
-        let structured = calls
-            .chain(&self.tools)
-            .map(|own| estimate_tokens(&own.to_string()));
-        texts.map(estimate_tokens).chain(structured).sum()
-    }
-
-    /// Fewer tokens than any tokenizer makes of the prompt.
-    pub fn least_input(&self) -> u64 {
-        let least = |message: &Message| least_tokens(&message.content);
-        self.messages.iter().map(least).sum()
-    }
-}
 
 pub struct ModelClient {
     role: Role,
@@ -137,10 +102,9 @@ impl ModelClient {
                      in /v1"
                 )));
             }
-            Err(mishap) => return Err(self.attempt_error(mishap, None)),
+            Err(error) => return Err(self.attempt_error(error, None)),
         };
-        let names = list["data"].as_array().into_iter().flatten();
-        let names: Vec<&str> = names.filter_map(|entry| entry["id"].as_str()).collect();
+        let names = wire::model_names(&list);
         let is_listed = names
             .iter()
             .any(|name| name.trim_end_matches(":latest") == model || name == model);
@@ -159,7 +123,9 @@ impl ModelClient {
         chat: &Chat,
         on_text: &dyn Fn(&str),
     ) -> Result<(Completion, Usage), AttemptError> {
-        let body = self.dialect().body(&self.model, chat);
+        let body = self
+            .dialect()
+            .body(&self.model.model, self.model.temperature, chat);
         let mut stream = ChatStream::default();
         let receive = self.receive(&body, chat.max_output_tokens, &mut stream, on_text);
         let received = within(self.timeout(), receive).await;
@@ -167,7 +133,7 @@ impl ModelClient {
         let usage = self.model.priced(completion.usage(chat.estimated_input()));
 
         let reason = completion.finish_reason.as_deref().unwrap_or_default();
-        let mishap = match (completion.finish(received.is_ok()), received) {
+        let error = match (completion.finish(received.is_ok()), received) {
             _ if !completion.refusal.is_empty() => TransportError::Declined(format!(
                 "declined: {}",
                 format::quote(&completion.refusal)
@@ -176,7 +142,7 @@ impl ModelClient {
             (Finish::Filtered, _) => {
                 TransportError::Declined("stopped the reply with its content filter".to_owned())
             }
-            (Finish::Broken, Err(mishap)) => mishap,
+            (Finish::Broken, Err(error)) => error,
             (Finish::Broken, Ok(())) if reason.is_empty() => {
                 TransportError::BrokenOff(UNFINISHED.to_owned())
             }
@@ -186,12 +152,12 @@ impl ModelClient {
         };
         let was_served = has_begun
             || !matches!(
-                mishap,
+                error,
                 TransportError::Unreachable(_) | TransportError::Refused(_)
             );
         Err(AttemptError {
             usage: if was_served { usage } else { Usage::default() },
-            ..self.attempt_error(mishap, Some(&body))
+            ..self.attempt_error(error, Some(&body))
         })
     }
 
@@ -246,21 +212,18 @@ impl ModelClient {
     }
 
     pub async fn embed(&self, text: &str) -> Result<(Vec<f32>, Usage), AttemptError> {
-        let body = self.with_extra(json!({ "model": self.model.model, "input": text }));
+        let body = self.with_extra(wire::embedding_request(&self.model.model, text));
         let receive = async {
             let reply = self.client.embeddings().create_byot::<_, Value>(body).await;
             Ok(transport::chunk(reply)?.unwrap_or_default())
         };
         let reply = within(self.timeout(), receive).await;
-        let reply = reply.map_err(|mishap| self.attempt_error(mishap, None))?;
-        let vector =
-            serde_json::from_value(reply["data"][0]["embedding"].clone()).map_err(|_| {
-                AttemptError::refused(format!("{} sent no embedding", self.model.base_url))
-            })?;
-        let usage = match reply["usage"]["prompt_tokens"]
-            .as_u64()
-            .filter(|tokens| *tokens > 0)
-        {
+        let reply = reply.map_err(|error| self.attempt_error(error, None))?;
+        let Some((vector, input)) = wire::embedding(&reply) else {
+            let server = &self.model.base_url;
+            return Err(AttemptError::refused(format!("{server} sent no embedding")));
+        };
+        let usage = match input {
             Some(input) => Usage {
                 input,
                 ..Usage::default()
@@ -271,9 +234,9 @@ impl ModelClient {
     }
 
     /// `sent` is the request that failed, if it was one that can be adjusted.
-    fn attempt_error(&self, mishap: TransportError, sent: Option<&Value>) -> AttemptError {
+    fn attempt_error(&self, error: TransportError, sent: Option<&Value>) -> AttemptError {
         let key = |name: &str| format!("models.{}.{name}", self.role.name());
-        let (next, what) = match mishap {
+        let (next, what) = match error {
             TransportError::Unreachable(cause) => (
                 Next::Wait(None),
                 format!(

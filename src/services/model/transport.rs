@@ -5,14 +5,14 @@ use std::time::Duration;
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
 
 use crate::config::Address;
 use crate::services::http;
-use crate::wire::ErrorReply;
+use crate::wire::{ErrorReply, sse};
 
 /// Opens an event of our own that says why a stream broke, as the crate would lose the cause.
 const CUT_OFF: &str = "cut off: ";
@@ -37,7 +37,7 @@ impl From<OpenAIError> for TransportError {
     fn from(error: OpenAIError) -> Self {
         match error {
             OpenAIError::Boxed(error) => match error.downcast() {
-                Ok(mishap) => *mishap,
+                Ok(failure) => *failure,
                 Err(other) => Self::Unreachable(other.to_string()),
             },
             OpenAIError::Reqwest(error) => Self::Unreachable(http::cause(&error)),
@@ -90,7 +90,7 @@ pub(super) fn client(
             async move {
                 send(&http, request, password)
                     .await
-                    .map_err(|mishap| OpenAIError::Boxed(mishap.into()))
+                    .map_err(|failure| OpenAIError::Boxed(failure.into()))
             }
         })),
     )
@@ -118,8 +118,7 @@ async fn send(
     let is_stream =
         http::header(&response, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"));
     if status.is_success() && is_stream && wants_stream {
-        let last_word =
-            async |cause| Ok::<_, String>(format!("data: {CUT_OFF}{cause}\n\n").into_bytes());
+        let last_word = async |cause| Ok::<_, String>(event(&format!("{CUT_OFF}{cause}")));
         let events = reqwest::Body::wrap_stream(whole_events(response).or_else(last_word));
         return Ok(::http::Response::new(events).into());
     }
@@ -137,43 +136,36 @@ async fn send(
         return Ok(::http::Response::new(body).into());
     }
     // The crate would read a whole reply to a stream request as an empty stream.
-    let events = match serde_json::from_str::<Value>(&body) {
-        Ok(whole) => format!("data: {whole}\n\n"),
-        // A half of a surrogate pair is for the reader of chunks to mend.
-        Err(_) if body.starts_with('{') => format!("data: {}\n\n", body.replace(['\r', '\n'], " ")),
-        Err(_) if body.contains("data:") => body + "\n\n",
-        Err(_) => return Err(not_json(&body)),
+    let events = match body.trim_start() {
+        whole if whole.starts_with(['{', '[']) => event(whole),
+        events if events.contains("data:") => format!("{events}\n\n"),
+        _ => return Err(not_json(&body)),
     };
     Ok(::http::Response::new(events).into())
 }
 
-/// The crate would hold an event of any length, scan it again for each piece of it, and drop a
-/// last one that no empty line follows.
-fn whole_events(response: Response) -> impl Stream<Item = Result<Vec<u8>, String>> {
-    futures::stream::try_unfold(Some((response, Vec::new())), async |open| {
-        let Some((mut response, mut held)) = open else {
-            return Ok(None);
+/// Hands the crate one whole event at a time. It would hold an event of any length, scan it again
+/// for each piece of it, and drop a last one that no empty line follows.
+fn whole_events(response: Response) -> impl Stream<Item = Result<String, String>> {
+    let mut decoder = sse::Decoder::default();
+    let pieces = response
+        .bytes_stream()
+        .map_ok(Some)
+        .chain(stream::iter([Ok(None)]));
+    pieces.map(move |piece| {
+        let events = match piece.map_err(|error| http::cause(&error))? {
+            Some(piece) => decoder.push(&piece),
+            None => Vec::from_iter(decoder.finish()),
         };
-        while let Some(piece) = response
-            .chunk()
-            .await
-            .map_err(|error| http::cause(&error))?
-        {
-            let from = held.len().saturating_sub(1);
-            held.extend(piece.iter().filter(|byte| **byte != b'\r'));
-            if let Some(at) = held[from..].windows(2).rposition(|pair| pair == b"\n\n") {
-                let rest = held.split_off(from + at + 2);
-                return Ok(Some((held, Some((response, rest)))));
-            }
-            if held.len() > http::MAX_BODY_BYTES {
-                return Err(http::too_large(http::MAX_BODY_BYTES));
-            }
+        match decoder.held_bytes() {
+            ..=http::MAX_BODY_BYTES => Ok(events.iter().map(|data| event(data)).collect()),
+            _ => Err(http::too_large(http::MAX_BODY_BYTES)),
         }
-        // Half an event is no event: the reply then lacks its end, and is known as broken by that.
-        let data = held.strip_prefix(b"data:").unwrap_or_default();
-        let is_whole = serde_json::from_slice::<Value>(data).is_ok();
-        Ok(is_whole.then(|| ([&held[..], b"\n\n"].concat(), None)))
     })
+}
+
+fn event(data: &str) -> String {
+    format!("data: {}\n\n", data.replace(['\r', '\n'], " "))
 }
 
 /// `None` for an empty event, which some servers send to keep the connection open.

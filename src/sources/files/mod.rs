@@ -1,8 +1,10 @@
 //! State files, one or a numbered series of them, kept up to date with the disk.
 
+mod file_set;
 mod names;
 mod records;
 
+pub use file_set::FileSet;
 pub use names::{Name, series_in};
 
 use std::collections::BTreeMap;
@@ -10,20 +12,22 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use anyhow::Result;
 use serde_json::json;
 
-use super::Reading;
+use super::{Location, Reader, Source};
 use crate::file::{self, Limit};
 use crate::infer::Mapping;
 use crate::infer::decode::{DecodeError, clean, decode};
 use crate::infer::trace::{FileFacts, Trace};
+use crate::run::Run;
 use crate::text;
 
 /// How long after its last change an incomplete file counts as still being written.
 const WRITING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Files(BTreeMap<PathBuf, File>);
+pub(super) struct Files(BTreeMap<PathBuf, File>);
 
 struct File {
     facts: Arc<FileFacts>,
@@ -35,9 +39,8 @@ struct File {
     is_being_written: bool,
 }
 
-impl Files {
-    /// Reads those of `paths` that are new or have changed, and says whether any has.
-    pub fn refresh(&mut self, paths: &[PathBuf], reading: &Reading) -> bool {
+impl Source for Files {
+    fn refresh(&mut self, paths: &[PathBuf], is_live: bool) -> Result<bool> {
         let mut before = std::mem::take(&mut self.0);
         let mut has_changed = false;
         for (path, on_disk) in paths
@@ -48,7 +51,7 @@ impl Files {
                 on_disk.len(),
                 on_disk.modified().unwrap_or(SystemTime::UNIX_EPOCH),
             );
-            let is_fresh = reading.is_live && modified.elapsed().unwrap_or_default() < WRITING_TIME;
+            let is_fresh = is_live && modified.elapsed().unwrap_or_default() < WRITING_TIME;
             let file = match before.remove(path) {
                 Some(old)
                     if (old.facts.length, old.facts.modified) == (length, modified)
@@ -58,7 +61,7 @@ impl Files {
                 }
                 old => {
                     has_changed = true;
-                    let new = File::read(path, length, modified, is_fresh, reading.keeps_secrets);
+                    let new = File::read(path, length, modified, is_fresh);
                     // One that is being written over keeps its last contents in the meantime.
                     let old = old
                         .filter(|old| new.is_being_written && old.values.len() > new.values.len());
@@ -70,18 +73,28 @@ impl Files {
             };
             self.0.insert(path.clone(), file);
         }
-        has_changed || !before.is_empty()
+        Ok(has_changed || !before.is_empty())
     }
 
-    /// Those of files that are not being written any more.
-    pub fn flaws(&self) -> Vec<String> {
-        let settled = self.0.iter().filter(|(_, file)| !file.is_being_written);
-        settled
-            .filter_map(|(path, file)| Some(format!("{} {}", path.display(), file.flaw.as_ref()?)))
-            .collect()
+    fn runs(&self, reader: &mut Reader) -> Vec<Run> {
+        for (path, file) in self.0.iter().filter(|(_, file)| !file.is_being_written) {
+            let error = file.flaw.as_ref();
+            (reader.errors).extend(error.map(|error| format!("{} {error}", path.display())));
+        }
+        reader.runs(self.traces(reader.mapping))
     }
 
-    pub fn traces(&self, mapping: &Mapping) -> Vec<Vec<Trace>> {
+    fn is_plain_data(&self) -> bool {
+        true
+    }
+}
+
+impl Files {
+    pub fn at(location: &Location) -> Option<Box<dyn Source>> {
+        location.file_set().map(|_| Box::new(Self::default()) as _)
+    }
+
+    fn traces(&self, mapping: &Mapping) -> Vec<Vec<Trace>> {
         let mut files = Vec::from_iter(self.0.values());
         files.sort_by_key(|file| (file.facts.round.or(file.number), file.facts.modified));
         if files.len() == 1 || files.iter().any(|file| file.facts.round.is_some()) {
@@ -123,13 +136,7 @@ impl Files {
 }
 
 impl File {
-    fn read(
-        path: &Path,
-        length: u64,
-        modified: SystemTime,
-        is_fresh: bool,
-        keeps_secrets: bool,
-    ) -> Self {
+    fn read(path: &Path, length: u64, modified: SystemTime, is_fresh: bool) -> Self {
         let name = Name::of(path);
         let facts = Arc::new(FileFacts {
             path: path.to_owned(),
@@ -164,7 +171,7 @@ impl File {
             }
         };
         for value in &mut file.values {
-            *value = clean(value.take(), keeps_secrets);
+            *value = clean(value.take());
         }
         file.is_being_written = is_fresh && flaw.as_ref().is_some_and(DecodeError::is_incomplete);
         Self {

@@ -12,17 +12,16 @@ use indexmap::IndexMap;
 use rmp::decode::{read_array_len, read_map_len};
 use serde_json::{Map, Value};
 
-use super::checkpoint::{clean_field, is_users};
+use super::checkpoint::is_users;
 use super::msgpack::take;
-use crate::infer::decode::as_key;
+use crate::infer::decode::{as_key, clean};
 use crate::run::{SharedField, State};
-use crate::text::secrets::by_shape;
 
 /// How deep the value of a channel lies in a checkpoint.
 const DEPTH: usize = 2;
 
+#[derive(Default)]
 pub struct Channels {
-    keeps_secrets: bool,
     latest: HashMap<String, Decoded>,
 }
 
@@ -34,13 +33,6 @@ struct Decoded {
 }
 
 impl Channels {
-    pub fn new(keeps_secrets: bool) -> Self {
-        Self {
-            keeps_secrets,
-            latest: HashMap::new(),
-        }
-    }
-
     /// A checkpoint without the user's channels, and those. Absent where it must be read whole.
     pub fn split(&mut self, mut blob: &[u8]) -> Option<(Value, State)> {
         let (blob, mut rest, mut state) = (&mut blob, Map::new(), IndexMap::new());
@@ -73,12 +65,7 @@ impl Channels {
             rmp::encode::write_str(&mut own_name, &name).ok()?;
             if !skip(blob, &own_name) {
                 let value = self.channel(&name, blob)?;
-                let shown = if self.keeps_secrets {
-                    name
-                } else {
-                    by_shape(&name).into_owned()
-                };
-                state.insert(shown, value);
+                state.insert(name, value);
             }
         }
         // One field may say that the other is a secret, and so neither can be cleaned alone.
@@ -91,7 +78,6 @@ impl Channels {
         if let Some(same) = before.filter(|own| skip(blob, &own.packed)) {
             return Some(same.field.clone());
         }
-        let clean = |value| clean_field(name, value, self.keeps_secrets);
         let new = Decoded::take(blob, before, clean)?;
         let field = new.field.clone();
         self.latest.insert(name.to_owned(), new);
@@ -193,7 +179,7 @@ mod tests {
 
     #[test]
     fn unchanged_channels_and_items_are_held_once() {
-        let mut channels = Channels::new(false);
+        let mut channels = Channels::default();
         let [first, second] = [[1, 2, 3], [2, 3, 4]].map(|docs| {
             let docs = Packed::Array(docs.map(Packed::from).into());
             let blob = blob(&[("docs", docs), ("report", "潮汐".into())]);
@@ -212,12 +198,12 @@ mod tests {
         fn fuzz_shared_states_are_those_decoded_alone(
             series in prop::collection::vec((any_channels(), any::<prop::sample::Index>()), 1..8),
         ) {
-            let mut channels = Channels::new(false);
+            let mut channels = Channels::default();
             for (own, cut) in series {
                 let blob = blob(&own);
                 prop_assert!(channels.split(&blob[..cut.index(blob.len())]).is_none());
                 let whole = msgpack::value("msgpack", &blob);
-                let alone = Checkpoint::default().with_blob(whole, false);
+                let alone = Checkpoint::default().with_blob(whole);
                 let is_pair = alone.state.get("name").and(alone.state.get("value")).is_some();
                 let shared = channels.split(&blob).map(|(_, state)| state);
                 prop_assert_eq!(shared, (!is_pair).then_some(alone.state));

@@ -47,7 +47,7 @@ pub struct Write {
 
 impl Checkpoint {
     /// Fills in what the database keeps in the `checkpoint` column.
-    pub fn with_blob(self, blob: Result<Value, Sealed>, keeps_secrets: bool) -> Self {
+    pub fn with_blob(self, blob: Result<Value, Sealed>) -> Self {
         let mut blob = match blob {
             Ok(blob) if blob.is_object() => blob,
             other => {
@@ -77,10 +77,7 @@ impl Checkpoint {
         let root = channels.remove("__root__");
         channels.retain(|channel, value| is_users(channel) && value != channel.as_str());
         Self {
-            state: State::from(clean(
-                root.unwrap_or(Value::Object(channels)),
-                keeps_secrets,
-            )),
+            state: State::from(clean(root.unwrap_or(Value::Object(channels)))),
             at: blob["ts"].as_str().and_then(|time| time.parse().ok()),
             next: (!next.is_empty() || (names_every_edge && !is_pending)).then_some(next),
             versions_seen,
@@ -188,13 +185,6 @@ impl Write {
     pub fn node(&self) -> Option<&str> {
         self.task_path.strip_prefix("~__pregel_pull, ")
     }
-}
-
-/// Cleans one field, whose name may be what marks it as a secret.
-pub fn clean_field(name: &str, value: Value, keeps_secrets: bool) -> Value {
-    let alone = Value::from_iter([(name, value)]);
-    let cleaned = fields(clean(alone, keeps_secrets));
-    cleaned.into_values().next().unwrap_or_default()
 }
 
 pub fn is_users(channel: &str) -> bool {

@@ -9,6 +9,8 @@ use super::msgpack::Sealed;
 use super::rows::{self, Key};
 use super::scratch::Scratch;
 use crate::file::{self, head};
+use crate::run::Run;
+use crate::sources::{Location, Reader, Source};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 
@@ -32,10 +34,31 @@ type Stamp = Option<(u64, SystemTime)>;
 
 pub struct Database {
     path: PathBuf,
-    keeps_secrets: bool,
+    /// The path as the user gave it.
+    name: PathBuf,
     /// Of the main file and the log, when they were last read.
     read_at: Option<[Stamp; 2]>,
     checkpoints: BTreeMap<Key, Checkpoint>,
+}
+
+impl Source for Database {
+    fn refresh(&mut self, _: &[PathBuf], is_live: bool) -> Result<bool> {
+        if self.read_at == Some(self.stamps()) {
+            return Ok(false);
+        }
+        let read = self.read().inspect_err(|_| self.checkpoints.clear());
+        let name = self.name.display();
+        read.map_err(|error| anyhow!("{name} {error:#}"))?;
+        ensure!(
+            is_live || !self.checkpoints.is_empty(),
+            "{name} has no checkpoints yet; run the graph first"
+        );
+        Ok(true)
+    }
+
+    fn runs(&self, reader: &mut Reader) -> Vec<Run> {
+        reader.runs(super::traces(self.checkpoints.values()))
+    }
 }
 
 impl Database {
@@ -43,24 +66,19 @@ impl Database {
         head(path, MAGIC.len() as u64) == MAGIC
     }
 
-    pub fn new(path: &Path, keeps_secrets: bool) -> Self {
-        // The log is beside the file itself, not beside a link to it.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        Self {
-            path,
-            keeps_secrets,
+    pub(in crate::sources) fn at(location: &Location) -> Option<Box<dyn Source>> {
+        let name = Some(location.file_set()?.path()).filter(|path| Self::is_at(path))?;
+        Some(Box::new(Self {
+            name: name.to_owned(),
+            // The log is beside the file itself, not beside a link to it.
+            path: name.canonicalize().unwrap_or_else(|_| name.to_owned()),
             read_at: None,
-
             checkpoints: BTreeMap::new(),
-        }
-    }
-
-    pub fn has_changed(&self) -> bool {
-        self.read_at != Some(self.stamps())
+        }))
     }
 
     /// An error is the rest of a sentence that starts with the name of the file.
-    pub fn read(&mut self) -> Result<impl Iterator<Item = &Checkpoint>> {
+    fn read(&mut self) -> Result<()> {
         let mut outcome = Ok(());
         for _ in 0..ATTEMPTS {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
@@ -76,7 +94,7 @@ impl Database {
             self.checkpoints.clear();
             outcome = Err(anyhow!("kept changing while it was read; try again"));
         }
-        outcome.inspect_err(|_| self.checkpoints.clear())?;
+        outcome?;
         let all = || self.checkpoints.values();
         ensure!(
             self.checkpoints.is_empty()
@@ -84,7 +102,7 @@ impl Database {
             "is encrypted, so no state in it can be read; run the graph without \
              EncryptedSerializer, or save each round's state as JSON"
         );
-        Ok(all())
+        Ok(())
     }
 
     fn stamps(&self) -> [Stamp; 2] {
@@ -141,7 +159,7 @@ impl Database {
         keys.retain(|key| !self.checkpoints.contains_key(key));
 
         let share = keys.len().div_ceil(rayon::current_num_threads());
-        let read = |keys| rows::checkpoints(&connect(address)?, keys, self.keeps_secrets);
+        let read = |keys| rows::checkpoints(&connect(address)?, keys);
         let shares = keys.par_chunks(share.max(LEAST_SHARE)).map(read);
         let shares: Vec<_> = shares.collect::<Result<_, _>>()?;
         let new = Vec::from_iter(keys.into_iter().zip(shares.into_iter().flatten()));
@@ -151,7 +169,7 @@ impl Database {
         self.checkpoints.extend(new);
         for key in needed {
             if let Some(parent) = self.checkpoints.get_mut(&key) {
-                parent.writes = rows::writes(connection, &key, true, self.keeps_secrets)?;
+                parent.writes = rows::writes(connection, &key, true)?;
             }
         }
         Ok(())

@@ -3,10 +3,9 @@
 use rusqlite::{Connection, Result, Row};
 
 use super::channels::Channels;
-use super::checkpoint::{Checkpoint, Write, clean_field};
+use super::checkpoint::{Checkpoint, Write};
 use super::msgpack;
 use crate::infer::decode::clean;
-use crate::text::secrets::by_shape;
 
 const HAS_KEY: &str = "thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3";
 
@@ -21,29 +20,20 @@ pub fn keys(connection: &Connection) -> Result<Vec<Key>> {
 }
 
 /// Their writes to the user's channels come without values, which the next checkpoint has too.
-pub fn checkpoints(
-    connection: &Connection,
-    keys: &[Key],
-    keeps_secrets: bool,
-) -> Result<Vec<Checkpoint>> {
+pub fn checkpoints(connection: &Connection, keys: &[Key]) -> Result<Vec<Checkpoint>> {
     let mut rows = connection.prepare(&format!("SELECT * FROM checkpoints WHERE {HAS_KEY}"))?;
-    let mut channels = Channels::new(keeps_secrets);
+    let mut channels = Channels::default();
     let read = |key: &Key| {
-        let read = |row: &Row| checkpoint(row, &mut channels, keeps_secrets);
+        let read = |row: &Row| checkpoint(row, &mut channels);
         Ok(Checkpoint {
-            writes: writes(connection, key, false, keeps_secrets)?,
+            writes: writes(connection, key, false)?,
             ..rows.query_row((&key.0, &key.1, &key.2), read)?
         })
     };
     keys.iter().map(read).collect()
 }
 
-pub fn writes(
-    connection: &Connection,
-    key: &Key,
-    has_all_values: bool,
-    keeps_secrets: bool,
-) -> Result<Vec<Write>> {
+pub fn writes(connection: &Connection, key: &Key, has_all_values: bool) -> Result<Vec<Write>> {
     let has_paths = connection.column_exists(None, "writes", "task_path")?;
     let path = if has_paths { "task_path" } else { "''" };
     let is_read = "?4 OR channel IN ('__root__', '__error__', '__interrupt__')";
@@ -51,20 +41,18 @@ pub fn writes(
         "SELECT {path} AS path, channel, iif({is_read}, type, 'null') AS type, iif({is_read}, \
          value, NULL) AS value FROM writes WHERE {HAS_KEY} ORDER BY path, task_id, idx"
     ))?;
-    rows.query_map((&key.0, &key.1, &key.2, has_all_values), |row| {
-        write(row, keeps_secrets)
-    })?
-    .collect()
+    rows.query_map((&key.0, &key.1, &key.2, has_all_values), write)?
+        .collect()
 }
 
-fn checkpoint(row: &Row, channels: &mut Channels, keeps_secrets: bool) -> Result<Checkpoint> {
+fn checkpoint(row: &Row, channels: &mut Channels) -> Result<Checkpoint> {
     let metadata = msgpack::value("json", blob(row, "metadata")?).unwrap_or_default();
     let bare = Checkpoint {
-        thread: by_shape(&row.get::<_, String>("thread_id")?).into_owned(),
+        thread: row.get("thread_id")?,
         namespace: row.get("checkpoint_ns")?,
         id: row.get("checkpoint_id")?,
         parent: row.get("parent_checkpoint_id")?,
-        metadata: clean(metadata, false),
+        metadata: clean(metadata),
         ..Checkpoint::default()
     };
     let (kind, blob) = (kind(row)?, blob(row, "checkpoint")?);
@@ -72,18 +60,18 @@ fn checkpoint(row: &Row, channels: &mut Channels, keeps_secrets: bool) -> Result
     Ok(match parts.flatten() {
         Some((rest, state)) => Checkpoint {
             state,
-            ..bare.with_blob(Ok(rest), keeps_secrets)
+            ..bare.with_blob(Ok(rest))
         },
-        None => bare.with_blob(msgpack::value(&kind, blob), keeps_secrets),
+        None => bare.with_blob(msgpack::value(&kind, blob)),
     })
 }
 
-fn write(row: &Row, keeps_secrets: bool) -> Result<Write> {
+fn write(row: &Row) -> Result<Write> {
     let channel: String = row.get("channel")?;
     let value = msgpack::value(&kind(row)?, blob(row, "value")?);
     Ok(Write {
         task_path: row.get("path").unwrap_or_default(),
-        value: value.map(|own| clean_field(&channel, own, keeps_secrets)),
+        value: value.map(clean),
         channel,
     })
 }

@@ -28,7 +28,11 @@ impl App {
         let on_rounds =
             on_run && matches!(self.screen, Screen::Rounds | Screen::Report | Screen::Diff);
         let in_tune = on_run && self.screen == Screen::Tune;
-        let has_fields = on_run && self.run.as_ref().is_some_and(|run| !run.fields.is_empty());
+        let has_fields = on_run
+            && self
+                .run
+                .as_ref()
+                .is_some_and(|run| run.provenance.is_external());
         let is_idle = self.debugger.live.is_none();
         let in_replay = self.screen == Screen::Replay && !on_page && is_idle;
         let is_editable = in_replay

@@ -36,8 +36,7 @@ use crate::doctor::Diagnosis;
 use crate::engine::{Breakpoint, Live};
 use crate::launch::Answering;
 use crate::record::Outcome;
-use crate::replay::Divergence;
-use crate::run::{FieldRole, Round, Run, Status};
+use crate::run::{Divergence, FieldRole, Round, Run, Status};
 use crate::sources::Listing;
 use crate::store::notes::Notes;
 

@@ -225,8 +225,7 @@ impl App {
             .iter()
             .rev()
             .find_map(|round| judge_call(round))?;
-        let messages = call.request["messages"].as_array()?.iter();
-        Some(Vec::from_iter(messages.filter_map(|message| message["content"].as_str())).join("\n"))
+        Some(call.exchange().prompt_text())
     }
 
     /// What came back from the user's editor.

@@ -44,7 +44,7 @@ pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
             "▶ ",
             format!("Next is {next}. What the program saves will show here."),
         ),
-        Status::External(Standing::Ended) if run.go_on.is_some() => {
+        Status::External(Standing::Ended) if run.provenance.code().is_some() => {
             ("· ", "The program has ended.".to_owned())
         }
         Status::External(_) => ("· ", fields(run)),

@@ -1,9 +1,7 @@
 //! The pages of a step and of a call, with its exact request and raw reply.
 
-use serde_json::Value;
-
 use super::{field, heading, plain};
-use crate::run::{Call, Round, StepStatus, Usage};
+use crate::run::{Call, Round, StepStatus, Turn, Usage};
 use crate::text::format::{cost, duration};
 use crate::text::pad;
 use crate::tui::target::{Item, Target};
@@ -94,58 +92,42 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
             field(sheet, "it had sent", piece(Role::Muted, &attempt.partial));
         }
     }
-    for message in call.request["messages"].as_array().into_iter().flatten() {
-        heading(
-            sheet,
-            &format!("Prompt ({})", message["role"].as_str().unwrap_or_default()),
-        );
-        sheet.paragraph(Role::Text, said(message));
+    let exchange = call.exchange();
+    for turn in &exchange.prompt {
+        heading(sheet, &format!("Prompt ({})", turn.role));
+        said(sheet, turn);
     }
-    for (key, name) in [("reasoning", "Reasoning"), ("content", "Reply")] {
-        if let Some(text) = call.reply[key].as_str() {
-            heading(sheet, name);
-            sheet.paragraph(Role::Text, text);
+    if !exchange.reasoning.is_empty() {
+        heading(sheet, "Reasoning");
+        sheet.paragraph(Role::Text, &exchange.reasoning);
+    }
+    if let Some(reply) = &exchange.reply {
+        heading(sheet, "Reply");
+        said(sheet, reply);
+    }
+    let part = if exchange.prompt.is_empty() {
+        "The"
+    } else {
+        "The rest of the"
+    };
+    for (name, rest) in ["request", "reply"].into_iter().zip(call.beside_exchange()) {
+        if !rest.is_null() && rest.as_object().is_none_or(|fields| !fields.is_empty()) {
+            heading(sheet, &format!("{part} {name}"));
+            for line in format!("{rest:#}").lines() {
+                let (indent, text) = line.split_at(line.len() - line.trim_start().len());
+                sheet.wrapped([plain(indent)], [piece(Role::Code, text)]);
+            }
         }
     }
-    the_rest(sheet, "request", &call.request, &["messages"]);
-    the_rest(sheet, "reply", &call.reply, &["reasoning", "content"]);
     format!("Call of {}", call.place.step)
 }
 
-/// The text of a message; and the whole of it if there is more, such as an image or a tool call.
-pub fn said(message: &Value) -> String {
-    let is_plain = message.as_object().is_some_and(|fields| fields.len() <= 2);
-    message["content"]
-        .as_str()
-        .filter(|_| is_plain)
-        .map_or_else(|| format!("{message:#}"), String::from)
-}
-
-/// The fields of `value` but for those that are `shown` already.
-fn the_rest(sheet: &mut Sheet, name: &str, value: &Value, shown: &[&str]) {
-    let mut rest = value.clone();
-    if let Value::Object(fields) = &mut rest {
-        fields.retain(|key, _| !shown.contains(&key.as_str()));
+fn said(sheet: &mut Sheet, turn: &Turn) {
+    if !turn.text.is_empty() {
+        sheet.paragraph(Role::Text, &turn.text);
     }
-    if !rest.is_null() && rest.as_object().is_none_or(|fields| !fields.is_empty()) {
-        heading(
-            sheet,
-            &format!(
-                "{} {name}",
-                if rest == *value {
-                    "The"
-                } else {
-                    "The rest of the"
-                }
-            ),
-        );
-        for line in format!("{rest:#}").lines() {
-            let text = line.trim_start();
-            sheet.wrapped(
-                [plain(&line[..line.len() - text.len()])],
-                [piece(Role::Code, text)],
-            );
-        }
+    for call in &turn.tool_calls {
+        sheet.paragraph(Role::Code, format!("{}({})", call.name, call.arguments));
     }
 }
 

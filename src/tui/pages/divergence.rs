@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::{field, plain};
 use crate::compare::diff::text_rows;
-use crate::replay::Divergence;
+use crate::run::Divergence;
 use crate::text::format::as_text;
 use crate::tui::screens::replay::tree::children;
 use crate::tui::theme::Role;
 use crate::tui::widgets::changes::{self, Look};
 use crate::tui::widgets::{Sheet, piece};
+use crate::wire;
 
 const OUTLINED_LEVELS: usize = 2;
 const SHORT_BYTES: usize = 60;
@@ -74,22 +75,13 @@ pub fn sides(
 
 /// A request with its prompts as they would be read, not as JSON strings.
 fn readable(value: &Value) -> String {
-    let mut rest = value.clone();
-    let messages = rest
-        .as_object_mut()
-        .and_then(|fields| fields.shift_remove("messages"))
-        .unwrap_or_default();
-    let prompts = messages
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(super::call::said);
+    let (prompt, rest) = wire::split_prompt(value.clone());
     let rest = match &rest {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => outline(other, 0),
     };
-    prompts.chain([rest]).collect::<Vec<_>>().join("\n")
+    prompt + &rest
 }
 
 /// A line for each field of the outer levels, so that a difference has a line of its own.

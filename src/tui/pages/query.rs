@@ -60,7 +60,7 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
         plain(gap.query.as_deref().unwrap_or_default()),
     );
     let by = gap.rule.as_ref().map_or(
-        if run.policy.is_some() {
+        if run.provenance.is_built_in() {
             " by the judge"
         } else {
             ""

@@ -160,7 +160,7 @@ pub fn fill(sheet: &mut Sheet, diff: &Diff, look: Look) {
     }
     if !diff.state.is_empty() {
         heading(sheet, "Other state", "");
-        let shown = if diff.to.run.fields.is_empty() {
+        let shown = if !diff.to.run.provenance.is_external() {
             STATE_CHANGES
         } else {
             UNMAPPED_CHANGES

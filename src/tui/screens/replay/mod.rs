@@ -9,7 +9,7 @@ use self::tree::Folds;
 use super::rounds::steps;
 use super::{Pane, Panels, WIDE, title};
 use crate::engine::Breakpoint;
-use crate::replay::{ReplayView, Source};
+use crate::replay::{ReplayView, Replies};
 use crate::run::Run;
 use crate::store::Position;
 use crate::text::pad;
@@ -119,7 +119,7 @@ fn timeline(
                 sheet.anchor = Some(sheet.rows.len());
             }
             let source = view
-                .sources
+                .replies
                 .get(&here)
                 .filter(|_| here < view.cursor)
                 .map(|source| source_piece(*source));
@@ -147,19 +147,19 @@ fn mark_of_taken(run: &Run, view: &ReplayView, at: Position) -> Piece {
     })
 }
 
-fn source_piece(source: Source) -> Piece {
+fn source_piece(source: Replies) -> Piece {
     piece(
-        if source == Source::Live {
+        if source == Replies::Live {
             Role::Warn
         } else {
             Role::Muted
         },
-        source.name(),
+        source.to_string(),
     )
 }
 
 fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
-    let Some((position, record, calls)) = &view.last_step else {
+    let Some((position, record, source)) = &view.last_step else {
         sheet.paragraph(
             Role::Muted,
             "This is the start of the recording. → runs the first step.",
@@ -170,17 +170,12 @@ fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
     for warning in &record.warnings {
         sheet.wrapped([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
     }
-    for call in calls {
+    for call in &record.calls {
         sheet.link(Target::Call(call.clone()), |sheet| call_line(sheet, call));
     }
-    let unrun = if calls.is_empty() && !record.input_hash.is_empty() {
-        Source::NoCall
-    } else {
-        Source::Recorded
-    };
-    let source = source_piece(view.sources.get(position).copied().unwrap_or(unrun));
+    let source = source_piece(*source);
     let mut title = title(
-        &format!("Last step: {} of round {}", record.step, record.round),
+        &format!("Last step: {} of round {}", record.name, position.round),
         [],
     );
     title.extend([piece(Role::Muted, " · "), source]);

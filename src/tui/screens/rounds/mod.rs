@@ -10,7 +10,7 @@ use ratatui::layout::{Layout, Rect};
 
 use self::panes::{Room, View};
 use super::{Pane, Panels, WIDE};
-use crate::run::{Round, Run, Step};
+use crate::run::{Round, Run, StepKind};
 use crate::tui::pages::fields;
 use crate::tui::widgets::Panel;
 
@@ -62,9 +62,9 @@ pub fn panels(run: &Run, round: &Round, area: Rect) -> Panels {
         let has_steps = round
             .steps
             .iter()
-            .any(|step| ![Step::WHOLE_ROUND, Step::UNFILED].contains(&&*step.name));
+            .any(|step| matches!(step.kind, StepKind::Named | StepKind::Edit));
         match (
-            has_steps || run.fields.is_empty(),
+            has_steps || !run.provenance.is_external(),
             round.is_in_one_piece() && !round.has_calls(),
         ) {
             (true, _) => steps::fill(sheet, run, round, height),

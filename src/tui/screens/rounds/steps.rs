@@ -20,7 +20,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
     };
     let per_column = names.len().div_ceil(count).max(1);
     // Two columns that scroll could not be read in order.
-    let (count, per_column) = match per_column > height && run.policy.is_some() {
+    let (count, per_column) = match per_column > height && run.provenance.is_built_in() {
         true => (1, names.len()),
         false => (count, per_column),
     };

@@ -39,7 +39,8 @@ impl Knob {
 
 /// Whether its score is a judge's, given in a step that can be taken again.
 fn is_judged(run: &Run) -> bool {
-    run.has_judge() && (run.policy.is_none() || run.step_names.iter().any(|name| name == "judge"))
+    run.has_judge()
+        && (!run.provenance.is_built_in() || run.step_names.iter().any(|name| name == "judge"))
 }
 
 pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
@@ -163,7 +164,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
     }
     let peers = &bench.peers.0;
     let due = spot_checks_due(peers, &bench.tuning, &bench.notes.labels);
-    let is_ours = run.policy.is_some();
+    let is_ours = run.provenance.is_built_in();
     let has_request = !is_ours && run.rounds.iter().any(|round| judge_call(round).is_some());
     let chores = [
         (

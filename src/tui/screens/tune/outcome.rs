@@ -30,7 +30,7 @@ pub fn fill(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], tuning: &Tuning, no
     for (nth, code) in as_code(tuning, first)
         .into_iter()
         .enumerate()
-        .filter(|_| first.policy.is_none())
+        .filter(|_| !first.provenance.is_built_in())
     {
         line(
             sheet,

@@ -15,7 +15,8 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         return title("Gaps", []);
     }
     let Some(open) = view.round.gaps.as_ref().filter(|_| {
-        view.round.evaluation.is_some() || (view.round.is_finished && view.run.policy.is_none())
+        view.round.evaluation.is_some()
+            || (view.round.is_finished && !view.run.provenance.is_built_in())
     }) else {
         return view.stand_in(sheet, "Gaps", gaps);
     };
@@ -26,7 +27,7 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 rounds => piece(Role::Warn, plural(rounds as usize + 1, "round")),
             };
             let number = piece(Role::Muted, format!("{} ", gap.id));
-            if gap.section.is_none() && gap.query.is_none() && view.run.policy.is_none() {
+            if gap.section.is_none() && gap.query.is_none() && !view.run.provenance.is_built_in() {
                 let problem = piece(
                     Role::Text,
                     format!(

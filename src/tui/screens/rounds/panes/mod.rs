@@ -78,7 +78,7 @@ impl<'a> View<'a> {
             None => {
                 self.nothing(
                     sheet,
-                    if self.run.policy.is_some() {
+                    if self.run.provenance.is_built_in() {
                         "no report to judge"
                     } else {
                         "not saved in this round"

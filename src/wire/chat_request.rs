@@ -1,13 +1,46 @@
-//! Which request fields a server takes, as learnt from its refusals and never from a model's name.
+//! The chat requests of built-in loops, and which of their fields a server takes. That is learnt
+//! from its error replies, never from a model's name.
 
 use std::collections::HashSet;
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::Chat;
-use crate::config::Model;
+use super::ErrorReply;
 use crate::run::{Message, Speaker};
-use crate::wire::ErrorReply;
+use crate::text::{estimate_tokens, least_tokens};
+
+/// A request as the loop means it, before any server's dialect is applied.
+#[derive(Clone, Debug, Serialize)]
+pub struct Chat {
+    pub messages: Vec<Message>,
+    /// A JSON schema for the reply.
+    pub schema: Option<Value>,
+    pub max_output_tokens: u64,
+    /// The functions that the model may call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Value>,
+}
+
+impl Chat {
+    pub fn estimated_input(&self) -> u64 {
+        let texts = self.messages.iter().flat_map(|message| {
+            let reasoning = message.reasoning.values().filter_map(Value::as_str);
+            reasoning.chain([message.content.as_str()])
+        });
+        let calls = self.messages.iter().flat_map(|own| &own.tool_calls);
+        let structured = calls
+            .chain(&self.tools)
+            .map(|own| estimate_tokens(&own.to_string()));
+        texts.map(estimate_tokens).chain(structured).sum()
+    }
+
+    /// Fewer tokens than any tokenizer makes of the prompt.
+    pub fn least_input(&self) -> u64 {
+        let least = |message: &Message| least_tokens(&message.content);
+        self.messages.iter().map(least).sum()
+    }
+}
 
 /// The fields of a turn or a tool call that hand reasoning back.
 const REASONING_FIELDS: [&str; 7] = [
@@ -24,7 +57,7 @@ const THINKING: &str = "thinking";
 
 /// It starts as what most servers take, and holds the features that this one has refused.
 #[derive(Debug, Default)]
-pub(super) struct Dialect(HashSet<Feature>);
+pub struct Dialect(HashSet<Feature>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Feature {
@@ -56,10 +89,10 @@ const FIELDS: [(Feature, &str, &[&str], &str); 6] = [
 
 impl Dialect {
     /// Without the user's `extra`, which is theirs to change.
-    pub fn body(&self, model: &Model, chat: &Chat) -> Value {
+    pub fn body(&self, model: &str, temperature: Option<f64>, chat: &Chat) -> Value {
         let lacks = |feature| self.0.contains(&feature);
         let messages = Vec::from_iter(chat.messages.iter().map(|message| self.message(message)));
-        let mut body = json!({ "model": model.model, "messages": messages });
+        let mut body = json!({ "model": model, "messages": messages });
         let limit = match lacks(Feature::MaxTokens) {
             true => "max_completion_tokens",
             false => "max_tokens",
@@ -68,7 +101,7 @@ impl Dialect {
         if !chat.tools.is_empty() {
             body["tools"] = chat.tools.clone().into();
         }
-        if let Some(temperature) = model.temperature.filter(|_| !lacks(Feature::Temperature)) {
+        if let Some(temperature) = temperature.filter(|_| !lacks(Feature::Temperature)) {
             body["temperature"] = temperature.into();
         }
         if !lacks(Feature::Stream) {

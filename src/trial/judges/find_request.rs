@@ -15,17 +15,19 @@ pub fn judge_call(round: &Round) -> Option<&Arc<Call>> {
         .lines()
         .max_by_key(|line| line.len())?
         .trim();
-    let quoted = Value::from(&longest[..longest.floor_char_boundary(60)]).to_string();
+    let opening = &longest[..longest.floor_char_boundary(60)];
+    // A program may put the report in its prompt as JSON.
+    let quoted = Value::from(opening).to_string();
     let has_report = |call: &&Arc<Call>| {
-        call.kind == CallKind::Model
-            && call.failure.is_none()
-            && call.request.to_string().contains(quoted.trim_matches('"'))
+        let prompt = call.exchange().prompt_text();
+        let is_in_prompt = prompt.contains(opening) || prompt.contains(quoted.trim_matches('"'));
+        call.kind == CallKind::Model && call.failure.is_none() && is_in_prompt
     };
     let dimensions = round.evaluation.iter().flat_map(|own| &own.dimensions);
     let signs = dimensions.map(|own| own.name.clone());
     let signs = Vec::from_iter(signs.chain(round.score().map(|score| score.to_string())));
     let has_verdict = |call: &&Arc<Call>| {
-        let reply = call.reply["content"].as_str().unwrap_or_default();
+        let reply = call.exchange().answer();
         signs.iter().any(|sign| reply.contains(sign))
     };
     let calls = round.steps.iter().flat_map(|step| &step.calls);

@@ -3,33 +3,34 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf, absolute};
 
-use super::files::Name;
-use super::langgraph::Database;
-use super::{Location, Reading, Source};
+use itertools::Itertools;
+
 use crate::run::{FieldRole, Run};
-use crate::store::{ProgramLog, RunFolder};
+use crate::sources::files::Name;
+use crate::sources::{FileSet, Loaded, Reading};
+use crate::store::{Log, Logged, RunFolder, Tail};
 
 /// What SQLite keeps beside a database, and needs to open it as it was.
 const DATABASE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 /// The sources of the run that opens by `run_path`, and those in and below `root` that are plainly
 /// a loop's. In a folder that is kept for the run's states, it takes less to count.
-pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<Location> {
+pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<FileSet> {
     let in_full = |path: &Path| absolute(Path::new(".").join(path)).unwrap_or_default();
     let mut named = sources_of(run_path);
-    named.extend((!root.is_dir()).then(|| Location::at(root)));
+    named.extend((!root.is_dir()).then(|| FileSet::at(root)));
     named.retain(|origin| !origin.files().is_empty());
     let named = BTreeSet::from_iter(
         named
             .iter()
-            .map(|origin| Location::at(&in_full(origin.as_path()))),
+            .map(|origin| FileSet::at(&in_full(origin.path()))),
     );
 
     let mut state_folders =
         BTreeSet::from_iter(named.iter().map(|origin| origin.place().0.to_owned()));
     state_folders.remove(&in_full(Path::new(".")));
     let roots = state_folders.iter().cloned().chain([in_full(root)]);
-    let is_state = |(origin, files): &(Location, Vec<PathBuf>)| {
+    let is_state = |(origin, files): &(FileSet, Vec<PathBuf>)| {
         let name = Name::of(&files[0]);
         let is_of_rounds = name.round.is_some() || name.pattern.iter().count() > 1;
         let is_pickle = files[0]
@@ -41,7 +42,7 @@ pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<Location> {
         }
     };
     let found = roots
-        .flat_map(|root| Location::all_at(&root))
+        .flat_map(|root| FileSet::all_at(&root))
         .filter(is_state);
     Vec::from_iter(found.map(|(origin, _)| origin))
         .into_iter()
@@ -49,24 +50,33 @@ pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<Location> {
         .collect()
 }
 
-fn sources_of(run_path: &Path) -> Vec<Location> {
+fn sources_of(run_path: &Path) -> Vec<FileSet> {
     let without_key = run_path
         .to_string_lossy()
         .split('#')
         .next()
         .map(PathBuf::from);
-    let of_path = |path: PathBuf| match RunFolder::at(&path).map(|folder| ProgramLog::open(&folder))
-    {
-        Some(Ok((_, log))) => {
-            let sources = BTreeSet::from_iter(log.states.iter().map(|(facts, _)| &facts.source));
-            let origins = sources
-                .into_iter()
-                .map(|source| Location::at(Path::new(source)));
+    let of_path = |path: PathBuf| match RunFolder::at(&path).map(|folder| Tail::open(&folder)) {
+        Some(Ok((
+            _,
+            Log {
+                run: Logged::External(recording),
+                ..
+            },
+        ))) => {
+            let sources = recording
+                .states
+                .iter()
+                .map(|saved| &saved.facts.source)
+                .unique();
             // A recording lists any numbered files that the program wrote.
-            origins.filter(is_judged).collect()
+            sources
+                .map(|source| FileSet::at(source.as_ref()))
+                .filter(is_judged)
+                .collect()
         }
-        Some(Err(_)) => Vec::new(),
-        None => vec![Location::around(&path)],
+        Some(_) => Vec::new(),
+        None => vec![FileSet::around(&path)],
     };
     [run_path.to_owned()]
         .into_iter()
@@ -76,8 +86,8 @@ fn sources_of(run_path: &Path) -> Vec<Location> {
 }
 
 /// Whether it has checkpoints, or rounds with a score or gaps.
-fn is_judged(origin: &Location) -> bool {
-    let source = Source::read(origin.clone(), &Reading::default());
+fn is_judged(origin: &FileSet) -> bool {
+    let source = Loaded::read(origin.path(), &Reading::default());
     let has_verdict = |run: &Run| !(run.lacks(FieldRole::Score) && run.lacks(FieldRole::Gaps));
     source
         .runs()
@@ -85,11 +95,7 @@ fn is_judged(origin: &Location) -> bool {
         .any(|run| source.is_database() || has_verdict(run))
 }
 
-impl Location {
-    pub fn is_database(&self) -> bool {
-        Database::is_at(self.as_path())
-    }
-
+impl FileSet {
     /// Its files, with those that a link leads to and those that belong to a database.
     pub fn files_on_disk(&self) -> Vec<PathBuf> {
         let files = self.files();
@@ -97,7 +103,7 @@ impl Location {
             .iter()
             .filter(|file| file.is_symlink())
             .filter_map(|link| link.canonicalize().ok());
-        let real = self.as_path().canonicalize().unwrap_or_default();
+        let real = self.path().canonicalize().unwrap_or_default();
         let beside = DATABASE_SIDE_FILES.map(|ending| {
             let mut name = real.clone().into_os_string();
             name.push(ending);

@@ -1,0 +1,130 @@
+//! Decides whether two gaps are one, however they are worded, and follows each through a run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::{Itertools, iproduct};
+
+use super::{Gap, Round};
+use crate::text::Terms;
+use crate::text::lexicon::Subject;
+
+/// Least similarity of their subjects at which two gaps count as one.
+const LEAST_SIMILARITY: f64 = 0.4;
+/// Similarity of their terms from which two gaps read as one sentence about different things.
+const SAME_SENTENCE: f64 = 0.5;
+/// How many of the latest threads a new gap is compared with.
+const REMEMBERED: usize = 200;
+
+/// For each round, the thread of each of its gaps. A thread is one gap over the whole run, and
+/// threads count from 0 in the order in which they begin.
+#[derive(Debug, Default)]
+pub struct GapThreads(BTreeMap<u32, Vec<usize>>);
+
+impl GapThreads {
+    /// A loop's own numbers are the best evidence, and wording decides among the rest. A gap with
+    /// the number 0 has none.
+    pub fn follow(rounds: &[Arc<Round>], goal: &str) -> Self {
+        let mut latest: Vec<Wording> = Vec::new();
+        let mut threads = BTreeMap::new();
+        for round in rounds {
+            let Some(gaps) = &round.gaps else { continue };
+            let new = gaps.iter().map(|gap| gap.wording(goal)).collect_vec();
+            let first = latest.len().saturating_sub(REMEMBERED);
+            let partners = pair_up(&latest[first..], &new, true);
+            let mut place = |(wording, partner): (_, Option<usize>)| match partner {
+                Some(partner) => {
+                    latest[first + partner] = wording;
+                    first + partner
+                }
+                None => {
+                    latest.push(wording);
+                    latest.len() - 1
+                }
+            };
+            let places = new.into_iter().zip(partners).map(&mut place);
+            threads.insert(round.number, places.collect());
+        }
+        Self(threads)
+    }
+
+    /// The thread of each gap of `round`, in their order.
+    pub fn of(&self, round: &Round) -> &[usize] {
+        self.0.get(&round.number).map_or(&[], Vec::as_slice)
+    }
+
+    /// A gap of `round` that an earlier round had, and the round before it did not.
+    pub fn reopened<'a>(&self, round: &'a Round) -> Option<&'a Gap> {
+        let mut earlier = self.0.range(..round.number).map(|(_, threads)| threads);
+        let previous = earlier.next_back()?;
+        let is_back =
+            |thread| !previous.contains(thread) && earlier.clone().flatten().contains(thread);
+        round
+            .gaps
+            .as_ref()?
+            .get(self.of(round).iter().position(is_back)?)
+    }
+}
+
+/// For each of `new`, the index of the same gap in `old`, where the two are of different runs.
+pub fn match_gaps(old: &[Gap], new: &[Gap], goal: &str) -> Vec<Option<usize>> {
+    let [old, new] = [old, new].map(|gaps| gaps.iter().map(|gap| gap.wording(goal)).collect_vec());
+    pair_up(&old, &new, false)
+}
+
+/// The likeliest pairs are made first.
+fn pair_up(old: &[Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Option<usize>> {
+    let numbered = |wording: &Wording| {
+        let id = Some(wording.gap.id).filter(|id| trusts_numbers && *id > 0)?;
+        old.iter().rposition(|old| old.gap.id == id)
+    };
+    let mut partners = new.iter().map(numbered).collect_vec();
+    let unpaired = partners.iter().positions(Option::is_none);
+    let pairs = iproduct!(unpaired, (0..old.len()).rev())
+        .filter_map(|(n, o)| Some((old[o].similarity(&new[n])?, n, o)))
+        .sorted_by(|a, b| b.0.total_cmp(&a.0));
+    for (_, n, o) in pairs {
+        if partners[n].is_none() && !partners.contains(&Some(o)) {
+            partners[n] = Some(o);
+        }
+    }
+    partners
+}
+
+/// A gap with its subject worked out, to be compared with many others.
+pub struct Wording<'a> {
+    pub gap: &'a Gap,
+    pub problem: Subject,
+    /// The subject of the problem and the query together.
+    pub whole: Subject,
+}
+
+impl Gap {
+    pub fn wording(&self, goal: &str) -> Wording<'_> {
+        let query = self.query.as_deref().unwrap_or_default();
+        Wording {
+            gap: self,
+            problem: Subject::of(&self.problem, goal),
+            whole: Subject::of(&format!("{}\n{query}", self.problem), goal),
+        }
+    }
+}
+
+impl Wording<'_> {
+    /// Absent unless the two are one gap; above 1 where they are worded the same.
+    fn similarity(&self, other: &Self) -> Option<f64> {
+        let (a, b) = (self.gap, other.gap);
+        let sections_differ = a.section.is_some() && b.section.is_some() && a.section != b.section;
+        let shared_terms = || Terms::of(&a.problem).similarity(&Terms::of(&b.problem));
+        if sections_differ || a.rule != b.rule {
+            return None;
+        } else if a.rule.is_some() || a.problem == b.problem {
+            return Some(2.0);
+        } else if self.problem.is_variant_of(&other.problem) && shared_terms() >= SAME_SENTENCE {
+            return None;
+        }
+        let of_problems = self.problem.likeness(&other.problem);
+        let similarity = of_problems.max(self.whole.likeness(&other.whole));
+        (similarity >= LEAST_SIMILARITY).then_some(similarity)
+    }
+}

@@ -1,0 +1,110 @@
+//! A run in outline, for lists.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::{Loaded, journal};
+use crate::run::{Parent, Run, Scale, Status, Usage};
+use crate::store::{RunFolder, Summary};
+
+const NO_MODEL: &str = "no model";
+
+#[derive(Debug)]
+pub struct Listing {
+    pub path: PathBuf,
+    pub name: String,
+    /// The outline, or why the run cannot be read.
+    pub outline: Result<Outline, String>,
+}
+
+#[derive(Debug)]
+pub struct Outline {
+    pub id: String,
+    pub parent: Option<Parent>,
+    /// When a built-in run began, or when an external run's files last changed.
+    pub time: Option<Timestamp>,
+    pub goal: String,
+    pub status: Status,
+    pub scale: Scale,
+    pub scores: Vec<Option<f64>>,
+    pub best: Option<f64>,
+    pub usage: Option<Usage>,
+    /// The run's model, or where it was read from.
+    pub about: String,
+}
+
+impl Listing {
+    pub(super) fn of_summary(folder: &RunFolder, summary: Summary) -> Self {
+        let scores = summary
+            .rounds
+            .iter()
+            .map(|round| (round.round, round.decision.outcome.score));
+        let best = scores
+            .clone()
+            .find(|(round, _)| Some(*round) == summary.best_round);
+        let model = summary.settings.models.iter().next();
+        let outline = Outline {
+            id: summary.header.id,
+            parent: summary.header.parent,
+            time: Some(summary.header.started),
+            goal: summary.goal,
+            status: summary.status,
+            scale: Scale::default(),
+            scores: scores.map(|(_, score)| score).collect(),
+            best: best.and_then(|(_, score)| score),
+            usage: Some(summary.usage),
+            about: model.map_or(NO_MODEL, |(_, model)| &model.model).to_owned(),
+        };
+        Self {
+            path: folder.path().to_owned(),
+            name: journal::name(folder.path()),
+            outline: Ok(outline),
+        }
+    }
+
+    /// A listing for each run of `source`, or one that says why it has none.
+    pub(super) fn of_source(source: &Loaded) -> Vec<Self> {
+        let listing = |run: &Run| Self {
+            path: run.path.clone(),
+            name: run.name.clone(),
+            outline: Ok(outline(run, source)),
+        };
+        match (source.runs(), source.errors()) {
+            ([], [error, ..]) => vec![Self {
+                path: source.location().path(),
+                name: source.location().place().1,
+                outline: Err(error.clone()),
+            }],
+            (runs, _) => runs.iter().map(listing).collect(),
+        }
+    }
+}
+
+fn outline(run: &Run, source: &Loaded) -> Outline {
+    let finished = run.rounds.iter().filter(|round| round.is_finished);
+    let outcomes = run
+        .earlier
+        .iter()
+        .copied()
+        .chain(finished.map(|round| round.outcome()));
+    let changed_at = source.changed_at().and_then(|time| time.try_into().ok());
+    Outline {
+        id: run.id.clone(),
+        parent: run.parent.clone(),
+        time: changed_at
+            .filter(|_| run.provenance.is_external())
+            .or(run.started),
+        goal: run.goal.clone(),
+        status: run.status.clone(),
+        scale: run.scale(),
+        scores: outcomes.map(|outcome| outcome.score).collect(),
+        best: run.best_round.and_then(|best| run.round(best)?.score()),
+        usage: run.usage(),
+        about: match run.models.as_deref() {
+            None => source.location().place().1,
+            Some([]) => NO_MODEL.to_owned(),
+            Some(models) => models.join(" + "),
+        },
+    }
+}

@@ -1,0 +1,245 @@
+//! A source, and the runs that it holds right now.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
+
+use super::files::Name;
+use super::{FileSet, KINDS, Location, Source, secrets};
+use crate::infer::trace::Trace;
+use crate::infer::{self, Mapping};
+use crate::run::{ChosenBy, FieldRole, Run};
+use crate::store::History;
+
+/// How the user wants sources read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    /// What `--map` says, for every source.
+    pub flags: Mapping,
+    /// What was picked on screen, for the source at that path.
+    pub picks: HashMap<PathBuf, Mapping>,
+    /// Whether a half-written file is waited for, rather than reported.
+    pub is_live: bool,
+}
+
+impl Reading {
+    /// Keeps what the flags and the picks say beside the files. Returns where.
+    pub fn save_for(&self, location: &Location) -> Result<PathBuf> {
+        let mapping = self.mapping_for(location);
+        ensure!(
+            !mapping.is_empty(),
+            "there is no mapping to save; pick a field, or give one with --map"
+        );
+        let (folder, name) = location.place();
+        mapping.save(folder, &name)
+    }
+
+    fn mapping_for(&self, location: &Location) -> Mapping {
+        let picks = self.picks.get(&location.path()).cloned();
+        self.flags.clone().overridden(&picks.unwrap_or_default())
+    }
+}
+
+/// Turns the traces of any external source into runs.
+pub(super) struct Reader<'a> {
+    pub location: &'a Location,
+    pub mapping: &'a Mapping,
+    /// What kept a part of the source from being read, in whole sentences.
+    pub errors: Vec<String>,
+    keeps_secrets: bool,
+    traces: Vec<Trace>,
+}
+
+impl Reader<'_> {
+    /// The traces of each group have the same fields.
+    pub fn runs(&mut self, groups: Vec<Vec<Trace>>) -> Vec<Run> {
+        let mut runs = Vec::new();
+        for mut traces in groups {
+            secrets::hide(&mut traces, self.keeps_secrets);
+            self.traces.extend_from_slice(&traces);
+            runs.extend(infer::runs(traces, self.mapping));
+        }
+        runs.iter_mut().for_each(|run| self.location.name_run(run));
+        runs
+    }
+}
+
+pub struct Loaded {
+    location: Location,
+    /// The index of its kind, and the source. Absent where no kind takes the location.
+    source: Option<(usize, Box<dyn Source>)>,
+    source_error: Option<String>,
+    /// The time of the saved mapping, and all that the user had said, when the runs were made.
+    made_with: Option<(Option<SystemTime>, Mapping)>,
+    mapping: Mapping,
+    traces: Vec<Trace>,
+    runs: Vec<Run>,
+    errors: Vec<String>,
+    changed_at: Option<SystemTime>,
+}
+
+impl Loaded {
+    /// It holds nothing until it is refreshed.
+    pub fn new(location: Location) -> Self {
+        Self {
+            location,
+            source: None,
+            source_error: None,
+            made_with: None,
+            mapping: Mapping::default(),
+            traces: Vec::new(),
+            runs: Vec::new(),
+            errors: Vec::new(),
+            changed_at: None,
+        }
+    }
+
+    pub fn read(path: &Path, reading: &Reading) -> Self {
+        let mut loaded = Self::new(Location::at(path));
+        loaded.refresh(&loaded.location.files(), reading);
+        loaded
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Each run has the source's errors among its warnings.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    pub fn errors(&self) -> &[String] {
+        &self.errors
+    }
+
+    pub fn traces(&self) -> &[Trace] {
+        &self.traces
+    }
+
+    pub fn history(&self) -> Option<&History> {
+        self.source.as_ref()?.1.history()
+    }
+
+    /// When one of the files was last written.
+    pub fn changed_at(&self) -> Option<SystemTime> {
+        self.changed_at
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.location.file_set().is_some_and(FileSet::is_database)
+    }
+
+    pub fn is_markdown(&self) -> bool {
+        self.location.file_set().is_some_and(FileSet::is_markdown)
+    }
+
+    /// `files` are those that the location has now. Says whether anything has changed.
+    pub fn refresh(&mut self, files: &[PathBuf], reading: &Reading) -> bool {
+        let has_changed = self.refresh_source(files, reading.is_live);
+        let (folder, name) = self.location.place();
+        let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let said = reading.mapping_for(&self.location);
+        let made_with = Some((modified(&Mapping::file_in(folder)), said.clone()));
+        if !has_changed && self.made_with == made_with {
+            return false;
+        }
+        let saved = Mapping::load(folder, &name);
+        self.mapping = saved
+            .as_ref()
+            .cloned()
+            .unwrap_or_default()
+            .overridden(&said);
+        self.made_with = made_with;
+        self.changed_at = files.iter().filter_map(|path| modified(path)).max();
+
+        // Two copies of a large source are not to be held at once.
+        (self.runs, self.traces) = Default::default();
+        let (runs, Reader { traces, errors, .. }) = self.make_runs(false);
+        (self.runs, self.traces, self.errors) = (runs, traces, errors);
+        let unreadable_mapping = saved.err().filter(|_| self.history().is_none());
+        self.errors
+            .extend(unreadable_mapping.map(|error| format!("{error:#}")));
+        for run in &mut self.runs {
+            run.warnings.extend_from_slice(&self.errors);
+        }
+        true
+    }
+
+    fn refresh_source(&mut self, files: &[PathBuf], is_live: bool) -> bool {
+        // The kind may change while there is nothing: a database is an empty file at first.
+        if self.runs.is_empty()
+            && let Some(new) = (0..)
+                .zip(KINDS)
+                .find_map(|(kind, at)| Some((kind, at(&self.location)?)))
+            && self.source.as_ref().is_none_or(|(kind, _)| *kind != new.0)
+        {
+            self.source = Some(new);
+        }
+        let error = match self
+            .source
+            .as_mut()
+            .map(|(_, source)| source.refresh(files, is_live))
+        {
+            Some(Ok(false)) => return false,
+            Some(Ok(true)) => None,
+            Some(Err(error)) => Some(format!("{error:#}")),
+            None => Some(format!(
+                "loopscope reads no runs from an address such as {}; give a file or a folder",
+                self.location.path().display()
+            )),
+        };
+        let is_same_error = error.is_some() && error == self.source_error;
+        self.source_error = error;
+        !is_same_error
+    }
+
+    fn make_runs(&self, keeps_secrets: bool) -> (Vec<Run>, Reader<'_>) {
+        let mut reader = Reader {
+            location: &self.location,
+            mapping: &self.mapping,
+            errors: Vec::from_iter(self.source_error.clone()),
+            keeps_secrets,
+            traces: Vec::new(),
+        };
+        let runs = self
+            .source
+            .as_ref()
+            .map(|(_, source)| source.runs(&mut reader));
+        (runs.unwrap_or_default(), reader)
+    }
+
+    /// The runs with their secrets, which must reach nothing but the user's own code.
+    pub(super) fn runs_with_secrets(&self) -> Vec<Run> {
+        self.make_runs(true).0
+    }
+
+    /// Whether a source that was come across in a folder is worth showing.
+    pub fn may_be_a_loop(&self) -> bool {
+        let is_plain_data = self
+            .source
+            .as_ref()
+            .is_some_and(|(_, source)| source.is_plain_data());
+        let is_damaged = self.runs.is_empty() && !self.errors.is_empty();
+        !is_plain_data || is_damaged || self.runs.iter().any(|run| self.looks_like_a_loop(run))
+    }
+
+    fn looks_like_a_loop(&self, run: &Run) -> bool {
+        let member = self.location.path().to_string_lossy().replace('*', "1");
+        let is_numbered_series = Name::of(member.as_ref()).round.is_some()
+            && self.location.file_set().is_some_and(FileSet::is_series);
+        let mut docs = run.rounds.iter().flat_map(|round| &round.docs);
+        let is_cited_report = self.is_markdown() && docs.any(|doc| doc.label.is_some());
+        let found = || run.fields.iter().filter(|field| field.source().is_some());
+        let verdict = [FieldRole::Round, FieldRole::Score, FieldRole::Gaps];
+        let is_judged = verdict.into_iter().any(|role| !run.lacks(role))
+            && found().any(|field| field.path.is_some())
+            && found().count() > 1;
+        is_numbered_series
+            || is_cited_report
+            || is_judged
+            || found().any(|field| field.by != ChosenBy::Name)
+    }
+}

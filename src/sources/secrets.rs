@@ -1,0 +1,117 @@
+//! Hides the secrets in a source's traces, before anything is made of them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::infer::trace::{Cause, Trace};
+use crate::run::{SharedField, Standing, State};
+use crate::text::secrets::{by_shape, hide_secrets};
+
+/// Each thread looks at all of its first state, and then only at what changes.
+const LEAST_STATES_PER_THREAD: usize = 64;
+
+/// With `keeps_states`, only the texts around the states are hidden.
+pub fn hide(traces: &mut [Trace], keeps_states: bool) {
+    traces.iter_mut().for_each(hide_texts);
+    if keeps_states {
+        return;
+    }
+    let frames = traces.iter_mut().flat_map(|trace| &mut trace.frames);
+    let mut states: Vec<&mut State> = frames.map(|frame| &mut frame.state).collect();
+    let share = states.len().div_ceil(rayon::current_num_threads());
+    (states.par_chunks_mut(share.max(LEAST_STATES_PER_THREAD))).for_each(|states| {
+        let mut hider = Hider::default();
+        states.iter_mut().for_each(|state| hider.state(state));
+    });
+}
+
+fn hide_texts(trace: &mut Trace) {
+    let mut texts = vec![&mut trace.key];
+    texts.extend(trace.branch.iter_mut().map(|branch| &mut branch.parent));
+    texts.extend(trace.details.iter_mut().map(|(_, text)| text));
+    texts.extend(&mut trace.warnings);
+    if let Standing::Before(text) | Standing::Waiting(text) | Standing::Failed(text) =
+        &mut trace.standing
+    {
+        texts.push(text);
+    }
+    for frame in &mut trace.frames {
+        texts.push(&mut frame.note);
+        texts.extend(
+            frame
+                .node
+                .iter_mut()
+                .chain(frame.writes.iter_mut().flatten()),
+        );
+        if let Cause::Failure(error) = &mut frame.cause {
+            texts.push(error);
+        }
+    }
+    for text in texts {
+        *text = by_shape(text).into_owned();
+    }
+}
+
+/// Keeps shared what the states share. Its maps go by address, and hold each original so that no
+/// address is used twice.
+#[derive(Default)]
+struct Hider {
+    fields: HashMap<*const SharedField, [Arc<SharedField>; 2]>,
+    items: HashMap<*const Value, [Arc<Value>; 2]>,
+}
+
+impl Hider {
+    fn state(&mut self, state: &mut State) {
+        match state {
+            State::Whole(value) => hide_secrets(Arc::make_mut(value)),
+            State::Shared(fields) => {
+                let hide = |(name, field): (&String, _)| {
+                    (by_shape(name).into_owned(), self.field(name, field))
+                };
+                *fields = Arc::new(fields.iter().map(hide).collect());
+            }
+        }
+    }
+
+    fn field(&mut self, name: &str, field: &Arc<SharedField>) -> Arc<SharedField> {
+        if let Some([_, hidden]) = self.fields.get(&Arc::as_ptr(field)) {
+            return hidden.clone();
+        }
+        // A short list may be a header's name and its value, which only show together.
+        let hidden = match field.items().filter(|items| items.len() > 2) {
+            Some(items) => {
+                SharedField::list(items.iter().map(|item| self.item(name, item)).collect())
+            }
+            None => SharedField::Plain(hidden(name, field.value())),
+        };
+        let hidden = if hidden == **field {
+            field.clone()
+        } else {
+            Arc::new(hidden)
+        };
+        (self.fields).insert(Arc::as_ptr(field), [field.clone(), hidden.clone()]);
+        hidden
+    }
+
+    fn item(&mut self, name: &str, item: &Arc<Value>) -> Arc<Value> {
+        let [_, hidden] = self.items.entry(Arc::as_ptr(item)).or_insert_with(|| {
+            let changed = Some(hidden(name, item)).filter(|hidden| hidden != &**item);
+            [item.clone(), changed.map_or_else(|| item.clone(), Arc::new)]
+        });
+        hidden.clone()
+    }
+}
+
+/// The name of its field may be what marks `value` as a secret.
+fn hidden(name: &str, value: &Value) -> Value {
+    let mut field = Value::from_iter([(name, value.clone())]);
+    hide_secrets(&mut field);
+    let mut values = field
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut());
+    values.next().map(Value::take).unwrap_or_default()
+}
