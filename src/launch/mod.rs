@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::trust::Places;
 use crate::config::{Kind, Layers, Settings};
-use crate::engine::{self, Controls, Loop, Recorder};
+use crate::engine::{self, Controls, Recorder};
 use crate::loops;
 use crate::run::{Provenance, Response, Run, Status, SuspendReason};
 use crate::services::Services;

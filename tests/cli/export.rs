@@ -111,6 +111,7 @@ fn content_can_be_left_out() {
 
 /// Protobuf's own JSON parser, which refuses an unknown field or a value of the wrong type.
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
 fn a_real_parser_takes_the_traces() {
     const PARSE: &str = "
 import base64, json, sys
@@ -124,9 +125,7 @@ spans = [span for run in request.resource_spans for span in run.scope_spans[0].s
 assert len({(s.trace_id, s.span_id) for s in spans if (len(s.trace_id), len(s.span_id)) == (16, 8)}) == len(spans)
 print(*sorted({a.value.string_value for s in spans for a in s.attributes if a.key == 'gen_ai.operation.name'}))
 ";
-    let Ok(python) = std::env::var("LOOPSCOPE_TEST_PYTHON") else {
-        return;
-    };
+    let python = std::env::var("LOOPSCOPE_TEST_PYTHON").expect("set it, as .ci/run does");
     let sandbox = Sandbox::new();
     let others = ["format-1-program", "langgraph/basic.sqlite"]
         .map(|own| repository(&format!("tests/fixtures/{own}")));

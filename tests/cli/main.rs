@@ -5,12 +5,16 @@
 mod budgets;
 mod commands;
 mod crashes;
+#[cfg(unix)]
+mod cursor;
 mod diff;
 mod doctor;
 mod examples;
 mod export;
 mod extractive;
 mod faults;
+#[cfg(unix)]
+mod formats;
 mod hostile;
 #[cfg(unix)]
 mod kinds;

@@ -1,5 +1,5 @@
-//! Real LangGraph and `openai` behind the proxy. Skipped unless `LOOPSCOPE_TEST_PYTHON` names a
-//! Python that has them.
+//! Real LangGraph and `openai` behind the proxy. `LOOPSCOPE_TEST_PYTHON` names a Python that has
+//! them.
 
 use std::fs;
 
@@ -12,8 +12,8 @@ use crate::sandbox::{Sandbox, each, repository};
 
 const CODE: [&str; 4] = ["--graph", "my_loop:graph", "--restore", "my_loop:rebuild"];
 
-fn python() -> Option<String> {
-    std::env::var("LOOPSCOPE_TEST_PYTHON").ok()
+pub fn python() -> String {
+    std::env::var("LOOPSCOPE_TEST_PYTHON").expect("set LOOPSCOPE_TEST_PYTHON, as .ci/run does")
 }
 
 /// It quotes its notes, and scores a report by their number.
@@ -64,8 +64,9 @@ fn sandbox(python: &str, server: &MockServer) -> Sandbox {
 }
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
 async fn the_example_replays_whole_and_node_by_node_until_its_prompt_is_edited() {
-    let Some(python) = python() else { return };
+    let python = python();
     let server = server().await;
     let sandbox = sandbox(&python, &server);
     let source = fs::read_to_string(repository("examples/langgraph/my_loop.py")).unwrap();
@@ -167,8 +168,9 @@ graph.invoke({}, {"configurable": {"thread_id": "t1"}})
 "#;
 
 #[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
 async fn a_typed_graph_is_stepped_with_its_classes_its_pages_and_its_database_untouched() {
-    let Some(python) = python() else { return };
+    let python = python();
     let server = server().await;
     let mut sandbox = sandbox(&python, &server);
     sandbox

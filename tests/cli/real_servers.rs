@@ -5,13 +5,10 @@ use std::env::var;
 use crate::sandbox::{Sandbox, each, repository};
 
 #[test]
+#[ignore = "needs LOOPSCOPE_TEST_BASE_URL and LOOPSCOPE_TEST_SEARXNG_URL"]
 fn one_round_completes_against_real_servers() {
-    let (Ok(model_url), Ok(searxng)) = (
-        var("LOOPSCOPE_TEST_BASE_URL"),
-        var("LOOPSCOPE_TEST_SEARXNG_URL"),
-    ) else {
-        return eprintln!("skipped: set LOOPSCOPE_TEST_BASE_URL and LOOPSCOPE_TEST_SEARXNG_URL");
-    };
+    let model_url = var("LOOPSCOPE_TEST_BASE_URL").expect("name a model server");
+    let searxng = var("LOOPSCOPE_TEST_SEARXNG_URL").expect("name a SearXNG server");
     let model = var("LOOPSCOPE_TEST_MODEL").unwrap_or("smollm2".into());
     let goal = var("LOOPSCOPE_TEST_GOAL").unwrap_or("PostgreSQL vacuum".into());
     let config = repository("examples/small-model.toml");

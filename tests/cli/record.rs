@@ -7,12 +7,12 @@ use wiremock::matchers::{header, path};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
 use crate::mock::{refuse, stream};
-use crate::sandbox::{Output, Sandbox, each};
+use crate::sandbox::{Output, Sandbox, each, repository};
 
 const KEY: &str = "a-made-up-key";
 /// `ask PROMPT` prints the status and the body of the reply.
 const ASK: &str =
-    r#"ask() { ASK="$1" "$CLIENT" --exact record::client --nocapture 2>&1 >/dev/null; }"#;
+    r#"ask() { ASK="$1" "$CLIENT" --ignored --exact record::client --nocapture 2>&1 >/dev/null; }"#;
 pub const LOOP: &str = r#"
 for round in 1 2; do
   ask "write $round $TODAY" > reply.txt
@@ -21,12 +21,10 @@ for round in 1 2; do
   echo "saved $round with $OPENAI_API_KEY"
 done"#;
 
-/// Not a test of its own: `ask` runs it.
 #[test]
+#[ignore = "no test, but the client that `ask` runs"]
 fn client() {
-    let Ok(prompt) = std::env::var("ASK") else {
-        return;
-    };
+    let prompt = std::env::var("ASK").unwrap();
     let base = url::Url::parse(&std::env::var("OPENAI_BASE_URL").unwrap()).unwrap();
     assert_eq!(base.host_str(), Some("127.0.0.1"));
     let body = json!({
@@ -105,6 +103,18 @@ impl Program {
         sandbox.write("loop.sh", &format!("{ASK}\nmkdir -p out\n{script}"));
         sandbox.write("judge.txt", "Judge it.\nBe strict.");
         Self { sandbox, server }
+    }
+
+    /// With `loop.sh` and `step.sh` of the fixtures.
+    pub async fn of_fixtures() -> Self {
+        let script = |name| std::fs::read_to_string(repository(&format!("tests/fixtures/programs/{name}"))).unwrap();
+        let program = Self::new(&script("loop.sh")).await;
+        program.sandbox.write("step.sh", &format!("{ASK}\n{}", script("step.sh")));
+        program
+    }
+
+    pub async fn last_request(&self) -> Request {
+        self.server.received_requests().await.unwrap().pop().unwrap()
     }
 
     pub fn record(&self, flags: &[&str]) -> Output {
@@ -421,4 +431,54 @@ async fn a_change_in_what_looks_like_a_secret_is_still_a_change() {
         .record(&["--replay", &program.sandbox.only_run()])
         .exits(1);
     assert!(!stopped.stderr.contains("warning"), "{}", stopped.stderr);
+}
+
+#[tokio::test]
+async fn a_replay_diverges_if_a_state_differs_or_a_recorded_call_is_never_made() {
+    let program = Program::of_fixtures().await;
+    program.record(&[]).exits(0);
+    let (run, script) = (program.sandbox.only_run(), program.sandbox.read("loop.sh"));
+    for (old, new, said) in [
+        ("7$round", "8$round", "round 1: the step's result differs"),
+        ("in 1 2", "in 1", "round 2: the program did not make the recorded call"),
+    ] {
+        program.sandbox.write("loop.sh", &script.replace(old, new));
+        let diverged = program.record(&["--replay", &run]).exits(1).json()["diverged"].take();
+        assert!(diverged["text"].as_str().unwrap().starts_with(said), "{diverged}");
+    }
+    program.sandbox.write("loop.sh", &script.replace("7$round", "8$round"));
+    program.record(&["--replay", &run, "--ignore", "score"]).exits(0);
+    program.record(&["--set", "stop.threshold=80"]).exits(2).says("cannot apply to your code");
+    assert_eq!(program.asked().await, 4);
+}
+
+#[tokio::test]
+async fn verify_names_the_recordings_that_it_cannot_check() {
+    let program = Program::of_fixtures().await;
+    program.record(&[]).exits(0);
+    let run = program.sandbox.only_run();
+    program.sandbox.copy("snapshots/examples/demo", "snapshots/demo");
+    let found = program.sandbox.with(&["verify"], &[]).exits(0).json();
+    assert_eq!(each(&found["runs"], "verified"), [true]);
+    assert!(found["unchecked"][0]["why"].as_str().unwrap().ends_with("-- sh loop.sh"));
+    program.sandbox.loopscope(&["verify", &run]).exits(2).says("record --replay");
+}
+
+#[tokio::test]
+async fn a_function_that_repeats_a_recorded_call_is_answered_for_free() {
+    let program = Program::of_fixtures().await;
+    program.record(&[]).exits(0);
+    let run = program.sandbox.only_run() + "@2";
+    let again = format!("{ASK}; ask 'Write draft 2' >/dev/null; echo '{{\"update\": {{}}}}'");
+    let steps = program.sandbox.with(&["replay", &run, "--step-command", &again], &[]).exits(0).json()["steps"].take();
+    assert_eq!(each(&steps, "source"), ["recorded"]);
+}
+
+#[tokio::test]
+async fn the_time_budget_breaks_off_a_call_that_is_out() {
+    let program = Program::new("ask slow").await;
+    let never = completion("late").set_delay(std::time::Duration::from_secs(3600));
+    Mock::given(path("/v1/chat/completions")).respond_with(never).with_priority(1).mount(&program.server).await;
+    let run = program.record(&["--set", "budget.seconds=1"]).exits(3).run();
+    assert_eq!(run["reason"], "budget");
 }
