@@ -11,7 +11,7 @@ use super::documents::{Passage, Source};
 use crate::text::{self, Terms, count_words};
 
 /// Raise it whenever the same file would be indexed differently.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// A passage's row id is its file's id, followed by this many bits for its number.
 const NUMBER_BITS: u32 = 24;

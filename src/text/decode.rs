@@ -1,45 +1,30 @@
 //! Bytes of unknown encoding, as text.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
+use dom_query::Document;
+use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
 
-const SNIFFED_BYTES: usize = 2048;
+/// The start of a page, in which a `<meta>` tag may declare its charset.
+const HEAD_BYTES: usize = 2048;
+/// Most bytes that the detector is shown after the leading ASCII. It reads under 20 MB a second.
+const SAMPLE_BYTES: usize = 1 << 20;
 
 /// Decodes by byte order mark, then `content_type`, then a `<meta>` charset, then detection.
 ///
 /// Gives `None` for bytes that are not text.
 pub fn decode(bytes: &[u8], content_type: Option<&str>) -> Option<String> {
-    let encoding = content_type
-        .and_then(charset)
-        .or_else(|| meta_charset(bytes))
-        .unwrap_or_else(|| detect(bytes));
-    decode_as(encoding, bytes)
+    let declared = content_type.and_then(charset);
+    decode_as(declared.or_else(|| meta_charset(bytes)), bytes)
 }
 
-/// For JSON, TOML and the like, in which a `<meta>` tag is only something quoted.
+/// Decodes JSON, TOML and the like, in which a `<meta>` tag is only something quoted.
 pub fn decode_data(bytes: &[u8]) -> Option<String> {
-    // They begin with ASCII, which gives away UTF-16 that has no byte order mark.
-    let encoding = match bytes {
-        [1..0x80, 0, _, 0, ..] => UTF_16LE,
-        [0, 1..0x80, 0, ..] => UTF_16BE,
-        _ if str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none()) => UTF_8,
-        _ if is_common_chinese(bytes) => GB18030,
-        _ => detect(bytes),
-    };
-    decode_as(encoding, bytes)
+    decode_as(None, bytes)
 }
 
-/// A detector needs more than the two or three words that a settings file may have.
-fn is_common_chinese(bytes: &[u8]) -> bool {
-    let is_common = |pair: &[u8]| matches!(pair, [0xa1..=0xa3 | 0xb0..=0xd7, 0xa1..=0xfe]);
-    str::from_utf8(bytes).is_err()
-        && bytes
-            .split(u8::is_ascii)
-            .all(|run| run.chunks(2).all(is_common))
-        && bytes.split(u8::is_ascii).any(|run| run.len() >= 4)
-}
-
-fn decode_as(encoding: &'static Encoding, bytes: &[u8]) -> Option<String> {
+fn decode_as(declared: Option<&'static Encoding>, bytes: &[u8]) -> Option<String> {
+    let encoding = declared.unwrap_or_else(|| detect(bytes, sys_locale::get_locales()));
     // `decode` lets a byte order mark overrule the encoding.
     let (text, _, _) = encoding.decode(bytes);
     let is_noise = |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace());
@@ -47,51 +32,87 @@ fn decode_as(encoding: &'static Encoding, bytes: &[u8]) -> Option<String> {
     (noise <= 2 + text.len() / 25).then(|| text.replace("\r\n", "\n"))
 }
 
-fn charset(declaration: &str) -> Option<&'static Encoding> {
-    let declaration = declaration.to_ascii_lowercase();
-    let (_, rest) = declaration.split_once("charset=")?;
-    let mut labels = rest.split(['"', '\'', ' ', ';', '>', '/']);
-    Encoding::for_label(labels.find(|label| !label.is_empty())?.as_bytes())
+fn charset(content_type: &str) -> Option<&'static Encoding> {
+    let content_type: Mime = content_type.parse().ok()?;
+    Encoding::for_label(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
 }
 
 fn meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(SNIFFED_BYTES)]).to_lowercase();
-    let mut tags = head.split("<meta").skip(1);
+    let head = Document::from(&*String::from_utf8_lossy(
+        &bytes[..bytes.len().min(HEAD_BYTES)],
+    ));
+    let declared = match head.select("meta[charset]").attr("charset") {
+        Some(label) => Encoding::for_label(label.as_bytes()),
+        None => charset(&head.select("meta[content*=charset i]").attr("content")?),
+    };
     // A declaration that could be read as ASCII cannot be right about UTF-16.
-    tags.find_map(|tag| charset(tag.split('>').next()?))
-        .map(Encoding::output_encoding)
+    declared.map(Encoding::output_encoding)
 }
 
-fn detect(bytes: &[u8]) -> &'static Encoding {
+/// Guesses the encoding, with the region of the first of `locales` that has one as a hint.
+///
+/// With no region there is no hint. `cn` would suit a few words of GBK, but would turn most short
+/// Windows-1252 files into Chinese.
+fn detect(bytes: &[u8], mut locales: impl Iterator<Item = String>) -> &'static Encoding {
     if str::from_utf8(bytes).is_ok() {
         return UTF_8;
     }
+    let is_region = |tag: &&str| tag.len() == 2 && tag.bytes().all(|c| c.is_ascii_alphabetic());
+    let region = locales.find_map(|locale| {
+        let region = locale.split('-').skip(1).find(is_region)?;
+        Some(region.to_ascii_lowercase().into_bytes())
+    });
+    let sample_end = Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow)
+    // More may follow: a sample, or a file that is being written, can end inside a character.
+    detector.feed(&bytes[..sample_end.min(bytes.len())], false);
+    detector.guess(region.as_deref(), Utf8Detection::Allow)
 }
 
 #[cfg(test)]
 mod tests {
+    use encoding_rs::{GBK, WINDOWS_1252};
+
     use super::*;
 
-    const CHINESE: &str = "固态电池的能量密度正在提高，成本也在下降。";
+    #[test]
+    fn a_charset_is_read_from_a_header_or_a_meta_tag() {
+        for (head, content_type) in [
+            ("", "text/plain; charset=GBK"),
+            ("<meta charset=\"gb2312\">", "text/html"),
+            ("<META content='text/html; Charset=gbk'>", "text/html"),
+        ] {
+            let page = format!("{head}中");
+            let decoded = decode(&GBK.encode(&page).0, Some(content_type));
+            assert_eq!(decoded.unwrap(), page);
+        }
+    }
 
     #[test]
-    fn gbk_is_read_from_a_header_a_meta_tag_or_by_detection() {
-        let page = b"<meta charset=\"gb2312\"><p>\xd6\xd0\xce\xc4";
-        assert!(decode(page, Some("text/html")).unwrap().ends_with("中文"));
-        let declared = decode(b"\xd6\xd0\xce\xc4", Some("text/plain; charset=GBK"));
-        assert_eq!(declared.unwrap(), "中文");
-        let (bytes, _, _) = encoding_rs::GBK.encode(CHINESE);
-        assert_eq!(decode(&bytes, None).unwrap(), CHINESE);
+    fn a_long_text_is_detected_anywhere_and_a_short_one_by_the_locale() {
+        for (text, encoding, locale) in [
+            ("固态电池的能量密度正在提高，成本也在下降。", GBK, "C"),
+            ("固态电池的能量密度正在提高，成本也在下降。", GBK, "en-US"),
+            ("goal = \"潮汐\"", GBK, "zh-Hans-CN"),
+            ("name\nMüller\n", WINDOWS_1252, "de-DE"),
+            ("name\nMüller\n", WINDOWS_1252, "C"),
+        ] {
+            let detected = detect(&encoding.encode(text).0, [locale.into()].into_iter());
+            assert_eq!(detected, encoding, "{text} in {locale}");
+        }
+    }
+
+    #[test]
+    fn utf_8_that_is_cut_inside_a_character_stays_utf_8() {
+        assert_eq!(decode_data(&"潮汐".as_bytes()[..5]).unwrap(), "潮\u{fffd}");
     }
 
     #[test]
     fn a_byte_order_mark_overrules_the_header() {
         let units = "\u{feff}中文\r\n".encode_utf16();
         let bytes: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
-        assert_eq!(decode(&bytes, Some("charset=gbk")).unwrap(), "中文\n");
+        let decoded = decode(&bytes, Some("text/plain; charset=gbk"));
+        assert_eq!(decoded.unwrap(), "中文\n");
     }
 
     #[test]

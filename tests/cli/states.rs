@@ -245,7 +245,7 @@ fn a_report_alone_gives_its_references() {
 }
 
 /// The same text, as editors and shells on various systems would save it.
-fn encodings(text: &str) -> [(&'static str, Vec<u8>); 5] {
+fn encodings(text: &str) -> [(&'static str, Vec<u8>); 4] {
     let crlf = text.replace('\n', "\r\n");
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
@@ -260,7 +260,6 @@ fn encodings(text: &str) -> [(&'static str, Vec<u8>); 5] {
             "utf-16-be",
             utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
         ),
-        ("utf-16-le", utf16(text, u16::to_le_bytes)),
     ]
 }
 

@@ -66,7 +66,8 @@ impl Source {
         let (title, blocks) = if bytes.starts_with(b"%PDF-") {
             (None, pdf::blocks(bytes)?)
         } else {
-            let text = text::decode(bytes, content_type).context("it is not text")?;
+            let text = contained(|| text::decode(bytes, content_type))?;
+            let text = text.context("it is not text")?;
             let name = name.to_lowercase();
             let declared = content_type.is_some_and(|kind| kind.contains("html"));
             let is_markdown = name.ends_with(".md") || name.ends_with(".markdown");
