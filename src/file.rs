@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use tempfile::TempDir;
+use tempfile::{TempDir, TempPath};
 
 /// The most that is read of one file, in megabytes.
 #[derive(Clone, Copy, Debug)]
@@ -97,31 +97,26 @@ pub fn private_scratch() -> io::Result<TempDir> {
 /// The file keeps its mode and owner. A new one is private.
 pub fn replace(path: &Path, contents: &str) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // The name is fixed, so that the next write clears away what a killed process left.
     let draft = path.with_file_name(format!(".{}.draft", name.trim_start_matches('.')));
     drop(fs::remove_file(&draft));
-    let written = private()
-        .create_new(true)
-        .open(&draft)
-        .and_then(|mut file| {
-            if let Some(old) = fs::symlink_metadata(path)
-                .ok()
-                .filter(fs::Metadata::is_file)
-            {
-                #[cfg(unix)]
-                {
-                    use std::os::unix::fs::{MetadataExt, fchown};
-                    // Only root may give a file away, but its owner may keep its group.
-                    drop(fchown(&file, None, Some(old.gid())));
-                    drop(fchown(&file, Some(old.uid()), None));
-                }
-                file.set_permissions(old.permissions())?;
-            }
-            file.write_all(contents.as_bytes())?;
-            file.sync_data()
-        });
-    written
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
+    let mut file = private().create_new(true).open(&draft)?;
+    let draft = TempPath::try_from_path(draft)?;
+    if let Ok(old) = fs::symlink_metadata(path)
+        && old.is_file()
+    {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, but its owner may keep its group.
+            drop(fchown(&file, None, Some(old.gid())));
+            drop(fchown(&file, Some(old.uid()), None));
+        }
+        file.set_permissions(old.permissions())?;
+    }
+    file.write_all(contents.as_bytes())?;
+    file.sync_data()?;
+    Ok(draft.persist(path)?)
 }
 
 /// Adds to a log that several processes share. A line that a crash has torn stays on its own.
