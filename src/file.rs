@@ -4,6 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use itertools::Itertools;
 use tempfile::{TempDir, TempPath};
 
 /// The most that is read of one file, in megabytes.
@@ -25,25 +26,26 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
-/// For a file that was found in a folder.
+/// Reads a regular file, such as one that was found in a folder.
 pub fn read(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_within(open(path)?, limit)
 }
 
-/// Its first bytes; none where it cannot be read.
+/// The first bytes of a file; none where it cannot be read.
 pub fn head(path: &Path, length: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     drop(open(path).and_then(|file| file.take(length).read_to_end(&mut bytes)));
     bytes
 }
 
-/// For a file that the user named, which may be a pipe such as `<(…)`.
+/// Reads a file that the user named, which may be a pipe such as `<(…)`.
 pub fn read_named(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_within(File::open(path)?, limit)
 }
 
 fn read_within(file: File, limit: Limit) -> io::Result<Vec<u8>> {
-    let (most, length) = ((limit as u64) << 20, file.metadata()?.len());
+    let megabytes = limit as u64;
+    let (most, length) = (megabytes << 20, file.metadata()?.len());
     if length <= most {
         let mut bytes = Vec::with_capacity(length as usize);
         if file.take(most + 1).read_to_end(&mut bytes)? as u64 <= most {
@@ -51,18 +53,17 @@ fn read_within(file: File, limit: Limit) -> io::Result<Vec<u8>> {
         }
     }
     let message = format!(
-        "it is larger than {} MB, the most that loopscope reads of such a file; split or trim it",
-        limit as u64
+        "it is larger than {megabytes} MB, the most that loopscope reads of such a file; split or \
+         trim it"
     );
     Err(io::Error::new(ErrorKind::FileTooLarge, message))
 }
 
-/// Opens a file of ours to change it. A link in its place could lead to any file, and is refused.
+/// Opens one of loopscope's files to change it. A link could lead to any file, and is refused.
 pub fn open_own(path: &Path) -> io::Result<File> {
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-        return Err(io::Error::other(
-            "it is a link or not a regular file; remove it, or put the real file there",
-        ));
+        let message = "it is a link or not a regular file; remove it, or put the real file there";
+        return Err(io::Error::other(message));
     }
     private().read(true).create(true).truncate(false).open(path)
 }
@@ -144,24 +145,26 @@ pub fn inner_path(path: &str) -> Option<String> {
         .then(|| parts.join("/"))
 }
 
-#[cfg(unix)]
-pub fn link(target: &Path, at: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, at)
+/// `path` from `root`, with `/` between its parts on every system.
+pub fn relative_name(path: &Path, root: &Path) -> String {
+    let parts = path.strip_prefix(root).unwrap_or(path).iter();
+    parts.map(|part| part.to_string_lossy()).join("/")
 }
 
-/// Making a link takes a privilege there.
-#[cfg(not(unix))]
+/// Links `at` to `target`. On Windows, where a link takes a privilege, it copies the file.
 pub fn link(target: &Path, at: &Path) -> io::Result<()> {
-    fs::copy(target, at).map(drop)
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, at);
+    #[cfg(not(unix))]
+    return fs::copy(target, at).map(drop);
 }
 
 /// Names the file, the cause and, where the cause tells it, the remedy.
 pub fn cannot_write(path: &Path, error: io::Error) -> anyhow::Error {
+    use ErrorKind::*;
     let remedy = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-            "; make room on that disk"
-        }
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+        StorageFull | QuotaExceeded | FileTooLarge => "; make room on that disk",
+        PermissionDenied | ReadOnlyFilesystem => {
             "; make the folder writable, or work on a copy of it"
         }
         _ => "",

@@ -49,19 +49,18 @@ impl Isolated {
         Ok(Self(child.context("cannot start a second process")?, job))
     }
 
-    /// The inner error is the job's own. After the outer one, the process is gone.
+    /// Sends one request. The inner error is the job's; after the outer one, the process is gone.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &[u8]) -> Result<Result<T, String>> {
-        let pipes = self.0.stdin.as_mut().zip(self.0.stdout.as_mut());
+        let Self(child, job) = self;
+        let pipes = child.stdin.as_mut().zip(child.stdout.as_mut());
         let (input, output) = pipes.context("the second process has ended")?;
-        match write_frame(input, request).and_then(|()| read_frame(output)) {
-            Ok(answer) => Ok(serde_json::from_slice(&answer)?),
-            Err(_) => match self.0.wait()?.code() {
-                Some(OUT_OF_MEMORY) => {
-                    bail!("it takes more than {} MB of memory", self.1.megabytes)
-                }
-                Some(OUT_OF_TIME) => bail!("it takes more than {} s", self.1.seconds),
-                _ => bail!("its size, encoding or structure is not supported"),
-            },
+        if let Ok(answer) = write_frame(input, request).and_then(|()| read_frame(output)) {
+            return Ok(serde_json::from_slice(&answer)?);
+        }
+        match child.wait()?.code() {
+            Some(OUT_OF_MEMORY) => bail!("it takes more than {} MB of memory", job.megabytes),
+            Some(OUT_OF_TIME) => bail!("it takes more than {} s", job.seconds),
+            _ => bail!("its size, encoding or structure is not supported"),
         }
     }
 }
@@ -97,9 +96,8 @@ pub fn serve<T: Serialize>(job: Job, work: impl Fn(&[u8]) -> Result<T>) -> Resul
         watchdog.thread().unpark();
         let mut answer = encode(work(&request))?;
         if answer.len() >> 20 > MAX_ANSWER_MB {
-            answer = encode::<T>(Err(anyhow!(
-                "it makes more than {MAX_ANSWER_MB} MB of text"
-            )))?;
+            let error = anyhow!("it makes more than {MAX_ANSWER_MB} MB of text");
+            answer = encode::<T>(Err(error))?;
         }
         CHECKS.store(0, Ordering::SeqCst);
         write_frame(&mut io::stdout(), &answer)?;

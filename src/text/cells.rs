@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use itertools::Itertools;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -24,6 +25,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// Whether `c` could steer a terminal, or reorder the text around it.
 pub fn steers(c: char) -> bool {
     let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     (c.is_control() && c != '\n') || reorders
@@ -31,7 +33,7 @@ pub fn steers(c: char) -> bool {
 
 /// Inert text on one line, with each run of white space reduced to a space.
 pub fn one_line(text: &str) -> String {
-    inert(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+    inert(&text.split_whitespace().join(" ")).into_owned()
 }
 
 /// The cells that `text` takes, counted by grapheme as ratatui draws it.
@@ -42,7 +44,7 @@ pub fn width(text: &str) -> usize {
     text.graphemes(true).map(UnicodeWidthStr::width).sum()
 }
 
-/// At most `cells` wide, ending in an ellipsis where something was cut.
+/// Cuts `text` to at most `cells`, ending in an ellipsis where something was cut.
 pub fn truncate(text: &str, cells: usize) -> Cow<'_, str> {
     if text.len() <= cells || fitting(text, cells) == text.len() {
         return Cow::Borrowed(text);
@@ -66,13 +68,13 @@ pub fn tail(text: &str, cells: usize) -> &str {
     overflow.map_or(text, |(at, grapheme)| &text[at + grapheme.len()..])
 }
 
-/// Exactly `cells` wide, aligned left.
+/// Cuts or pads `text` to exactly `cells`, aligned left.
 pub fn pad(text: &str, cells: usize) -> String {
     let text = truncate(text, cells);
     format!("{text}{}", " ".repeat(cells.saturating_sub(width(&text))))
 }
 
-/// Exactly `cells` wide, aligned right.
+/// Cuts or pads `text` to exactly `cells`, aligned right.
 pub fn pad_left(text: &str, cells: usize) -> String {
     let text = truncate(text, cells);
     format!("{}{text}", " ".repeat(cells.saturating_sub(width(&text))))
@@ -81,12 +83,11 @@ pub fn pad_left(text: &str, cells: usize) -> String {
 /// The byte length of the longest prefix that fits in `cells`.
 fn fitting(text: &str, cells: usize) -> usize {
     let mut used = 0;
-    text.grapheme_indices(true)
-        .find(|(_, grapheme)| {
-            used += grapheme.width();
-            used > cells
-        })
-        .map_or(text.len(), |(at, _)| at)
+    let overflow = text.grapheme_indices(true).find(|(_, grapheme)| {
+        used += grapheme.width();
+        used > cells
+    });
+    overflow.map_or(text.len(), |(at, _)| at)
 }
 
 /// The rows of `text` at a width of `cells`, as byte ranges, so that callers can keep styles.
@@ -104,7 +105,7 @@ pub fn wrap(text: &str, cells: usize) -> Vec<Range<usize>> {
             end_row(start..word_start);
             (start, used) = (word_start, 0);
         }
-        // A word that is wider than a row is cut into rows of its own.
+        // A word that is wider than a row is cut into several rows.
         while used == 0 && word_start < visible_end {
             let rest = &text[word_start..visible_end];
             let first = rest.graphemes(true).next().map_or(0, str::len);
@@ -136,10 +137,8 @@ mod tests {
     use super::*;
 
     fn rows(text: &str, cells: usize) -> Vec<&str> {
-        wrap(text, cells)
-            .into_iter()
-            .map(|row| &text[row])
-            .collect()
+        let ranges = wrap(text, cells).into_iter();
+        ranges.map(|row| &text[row]).collect()
     }
 
     #[test]

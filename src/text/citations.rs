@@ -3,9 +3,11 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::markdown;
 
-/// Longer spans, such as `[2020-2030]`, are prose.
+/// The widest span of docs in a mark. A wider one, such as `[2020-2030]`, is prose.
 const MAX_SPAN: u32 = 9;
 pub(super) const MAX_MARK_BYTES: usize = 120;
 const BRACKETS: [(&str, &str); 8] = [
@@ -26,7 +28,7 @@ const LABELS: &str = "source sources doc docs document id ref refs reference cit
 const LOCATORS: &str = "p pp page pages para sec section ch chap chapter fig figure table § 第";
 /// Words that are a variable's name more often than the end of a claim.
 const VARIABLES: &str = "arr array args argv buf list lst nums params vec";
-/// Words that are one in the middle of a clause.
+/// Words that are a variable's name when the clause goes on after them.
 const COLLECTIONS: &str = "items values rows row cols keys lines parts fields tokens stack grid";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -37,14 +39,14 @@ pub struct Mark {
 
 /// The marks in `text`, outside its code.
 pub fn marks(text: &str) -> Vec<Mark> {
-    let all = brackets(text);
-    let mut index_ends = None;
-    let is_citation = |mark: &Mark| {
-        let is_index = index_ends == Some(mark.range.start) || is_index(text, mark);
-        index_ends = is_index.then_some(mark.range.end);
+    let mut marks = brackets(text);
+    let mut index_end = None;
+    marks.retain(|mark| {
+        let is_index = index_end == Some(mark.range.start) || is_index(text, mark);
+        index_end = is_index.then_some(mark.range.end);
         !is_index
-    };
-    all.into_iter().filter(is_citation).collect()
+    });
+    marks
 }
 
 /// All that has the form of a mark, outside code.
@@ -66,11 +68,8 @@ fn brackets(text: &str) -> Vec<Mark> {
 /// Whether `mark` is an index, a list or an exponent. Some writers set a citation right against
 /// its word too, so the word must look like a variable.
 fn is_index(text: &str, mark: &Mark) -> bool {
-    let (before, written, after) = (
-        &text[..mark.range.start],
-        &text[mark.range.clone()],
-        &text[mark.range.end..],
-    );
+    let (before, after) = (&text[..mark.range.start], &text[mark.range.end..]);
+    let written = &text[mark.range.clone()];
     let stem = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let word = &before[stem.len()..];
     if written.starts_with("<sup>") {
@@ -84,9 +83,8 @@ fn is_index(text: &str, mark: &Mark) -> bool {
         return false;
     }
     // No list of sources has a 0 in it, or one number twice.
-    if mark.docs.len() > 1
-        && (mark.docs.contains(&0) || mark.docs.windows(2).any(|pair| pair[0] == pair[1]))
-    {
+    let repeats = mark.docs.iter().tuple_windows().any(|(a, b)| a == b);
+    if repeats || (mark.docs.len() > 1 && mark.docs.contains(&0)) {
         return true;
     }
     if !word.starts_with(|c: char| c.is_ascii_lowercase() || c == '_') {
@@ -94,29 +92,24 @@ fn is_index(text: &str, mark: &Mark) -> bool {
             || before.ends_with("()")
             || (!word.is_empty() && mark.docs == [0]);
     }
-    let is_member = stem
-        .strip_suffix('.')
-        .is_some_and(|owner| owner.ends_with(char::is_alphabetic));
-    let is_name = is_member
+    let owner = stem.strip_suffix('.').unwrap_or_default();
+    let is_name = owner.ends_with(char::is_alphabetic)
         || (word.len() == 1 && !stem.ends_with(['\'', '’', '/']))
         || word.contains('_')
-        || VARIABLES.split(' ').any(|name| name == word);
+        || VARIABLES.split(' ').contains(&word);
     let goes_on_with = |separator: char| {
-        after
-            .strip_prefix(separator)
-            .is_some_and(|rest| rest.starts_with(char::is_lowercase))
+        let rest = after.strip_prefix(separator);
+        rest.is_some_and(|rest| rest.starts_with(char::is_lowercase))
     };
     let is_used = after.trim_start_matches(' ').starts_with('=') || goes_on_with('.');
-    let is_a_plural = COLLECTIONS.split(' ').any(|name| name == word) && goes_on_with(' ');
+    let is_a_plural = COLLECTIONS.split(' ').contains(&word) && goes_on_with(' ');
     mark.docs == [0] || is_name || is_used || is_a_plural
 }
 
 /// The docs that `text` cites, each once, in order of appearance.
 pub fn cited(text: &str) -> Vec<u32> {
     let docs = marks(text).into_iter().flat_map(|mark| mark.docs);
-    docs.collect::<indexmap::IndexSet<_>>()
-        .into_iter()
-        .collect()
+    docs.unique().collect()
 }
 
 /// `text` without its marks and the spaces before them.
@@ -138,26 +131,21 @@ pub fn strip(text: &str) -> String {
 pub fn in_plain_form(text: &str) -> String {
     let mut plain = text.to_owned();
     for Mark { range, docs } in marks(text).into_iter().rev() {
-        let mut written = text[range.clone()].chars();
-        if !(written.next() == Some('[') && written.next().is_some_and(|c| c.is_ascii_digit())) {
-            plain.replace_range(
-                range,
-                &String::from_iter(docs.iter().map(|id| format!("[{id}]"))),
-            );
+        if !matches!(text[range.clone()].as_bytes(), [b'[', b'0'..=b'9', ..]) {
+            plain.replace_range(range, &format!("[{}]", docs.iter().join("][")));
         }
     }
     plain
 }
 
-/// A source's `text`, with nothing left that could be taken for a citation of ours.
+/// A source's `text`, with nothing left that could be taken for the report's citation.
 ///
 /// A footnote mark goes. What may be an index, as in `prices[1]`, gets other brackets.
 pub fn disarm(text: &str) -> String {
     let in_other_brackets = |mut text: String, is_kept: &dyn Fn(&str) -> bool| {
         for Mark { range, docs } in marks(&text).into_iter().rev() {
             if is_kept(&text[..range.start]) {
-                let numbers = Vec::from_iter(docs.iter().map(u32::to_string)).join(", ");
-                text.replace_range(range, &format!("⟦{numbers}⟧"));
+                text.replace_range(range, &format!("⟦{}⟧", docs.iter().join(", ")));
             }
         }
         text
@@ -191,27 +179,18 @@ fn listed_docs(inside: &str) -> Option<Vec<u32>> {
         Some((doc, _)) => doc.split(':').next()?,
         None => inside,
     };
-    let number = |text: &str| {
-        let half_width = |c| match c {
-            '０'..='９' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
-            _ => c,
-        };
-        String::from_iter(text.trim().chars().map(half_width))
-            .parse::<u32>()
-            .ok()
+    let half_width = |c| match c {
+        '０'..='９' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
+        _ => c,
     };
+    let list = String::from_iter(list.trim_start_matches('^').chars().map(half_width));
+    let number = |text: &str| text.trim().parse::<u32>().ok();
     let mut docs = Vec::new();
-    for item in list
-        .trim_start_matches('^')
-        .split([',', '，', '、', ';', '；'])
-    {
+    for item in list.split([',', '，', '、', ';', '；']) {
         let (word, numbers) = item.split_at(item.find(char::is_numeric)?);
         let word = word.trim_matches([' ', ':', '：', '#', '_', '.']);
-        let is_one_of = |words: &str| {
-            words
-                .split_whitespace()
-                .any(|known| known.eq_ignore_ascii_case(word))
-        };
+        let word = word.to_ascii_lowercase();
+        let is_one_of = |words: &str| words.split(' ').contains(&&*word);
         if !docs.is_empty() && is_one_of(LOCATORS) {
             break;
         } else if !word.is_empty() && !is_one_of(LABELS) || item.trim_start().starts_with('.') {
@@ -229,13 +208,11 @@ fn listed_docs(inside: &str) -> Option<Vec<u32>> {
 
 /// The web addresses written out in `text`.
 pub fn addresses(text: &str) -> Vec<&str> {
+    let ends_address = |c: char| !c.is_ascii_graphic() || ")]>\"`".contains(c);
     text.match_indices("http")
         .map(|(at, _)| &text[at..])
         .filter(|rest| rest.starts_with("http://") || rest.starts_with("https://"))
-        .filter_map(|rest| {
-            rest.split(|c: char| !c.is_ascii_graphic() || ")]>\"`".contains(c))
-                .next()
-        })
+        .filter_map(|rest| rest.split(ends_address).next())
         .map(|address| address.trim_end_matches(['.', ',', ';']))
         .collect()
 }
@@ -251,35 +228,24 @@ mod tests {
 
     #[test]
     fn every_usual_mark_is_read() {
-        assert_eq!(
-            cited("a [2][1], b [3, 2] c【7】 d [^8] e [4-6]"),
-            [2, 1, 3, 7, 8, 4, 5, 6]
-        );
+        let text = "a [2][1], b [3, 2] c【7】 d [^8] e [4-6]";
+        assert_eq!(cited(text), [2, 1, 3, 7, 8, 4, 5, 6]);
     }
 
     #[test]
     fn a_citation_is_told_from_an_index() {
-        for (text, docs) in [
-            (
-                "Sales rose[1][2], and lithium[3] fell. 增长[4]。Tesla[5] leads.",
-                &[1, 2, 3, 4, 5][..],
-            ),
-            ("It holds 5 kWh[1]. It is 20 km/h[2].", &[1, 2]),
-            ("Take x[1], grid[0][2], sys.argv[1] or row_ids[3].", &[]),
-            (
-                "Its output[7] doubled [1], in [0, 1] or 2<sup>32</sup> (Source 4).",
-                &[7, 1, 4],
-            ),
-            ("Then items[7] is the last [2].", &[2]),
-            ("Set sizes = [8, 16], and cells[3] = 4.", &[]),
-            (
-                "It covers 5 km<sup>2</sup> and 10<sup>6</sup> homes<sup>3</sup>.",
-                &[3],
-            ),
-            ("``a ` [1]`` b [2]\n\n~~~\nc [3]\n~~~", &[2]),
-        ] {
-            assert_eq!(cited(text), docs, "{text}");
-        }
+        let check = |text, docs: &[u32]| assert_eq!(cited(text), docs, "{text}");
+        let glued = "Sales rose[1][2], and lithium[3] fell. 增长[4]。Tesla[5] leads.";
+        check(glued, &[1, 2, 3, 4, 5]);
+        check("It holds 5 kWh[1]. It is 20 km/h[2].", &[1, 2]);
+        check("Take x[1], grid[0][2], sys.argv[1] or row_ids[3].", &[]);
+        let mixed = "Its output[7] doubled [1], in [0, 1] or 2<sup>32</sup> (Source 4).";
+        check(mixed, &[7, 1, 4]);
+        check("Then items[7] is the last [2].", &[2]);
+        check("Set sizes = [8, 16], and cells[3] = 4.", &[]);
+        let powers = "It covers 5 km<sup>2</sup> and 10<sup>6</sup> homes<sup>3</sup>.";
+        check(powers, &[3]);
+        check("``a ` [1]`` b [2]\n\n~~~\nc [3]\n~~~", &[2]);
     }
 
     #[test]
@@ -290,10 +256,8 @@ mod tests {
 
     #[test]
     fn stripping_leaves_plain_prose() {
-        assert_eq!(
-            strip("Sales rose [1][2]. 增长【3】。"),
-            "Sales rose. 增长。"
-        );
+        let text = "Sales rose [1][2]. 增长【3】。";
+        assert_eq!(strip(text), "Sales rose. 增长。");
     }
 
     #[test]
@@ -307,18 +271,20 @@ mod tests {
         assert_eq!(addresses(text), ["https://a.example/x", "http://b.example"]);
     }
 
+    const PIECES: &str = "\\|<sup>|</sup>|†|x|= |[|]|【|】|[1]|^|1|4294967295|-|–|,|、|`| |\n|a|潮\
+                          |http://|(|)|: |## References\n";
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn fuzz_marks_are_in_order_and_a_source_keeps_none(
-            text in jumble("\\|<sup>|</sup>|†|x|= |[|]|【|】|[1]|^|1|4294967295|-|–|,|、|`| |\n|a|潮|http://|(|)|: |## References\n"),
-        ) {
+        fn fuzz_marks_are_in_order_and_a_source_keeps_none(text in jumble(PIECES)) {
             let marks = marks(&text);
             prop_assert!(marks.is_sorted_by(|a, b| a.range.end <= b.range.start));
-            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with([']', '】', '］', '〕', '>', ')'])));
+            let closers = [']', '】', '］', '〕', '>', ')'];
+            prop_assert!(marks.iter().all(|mark| text[mark.range.clone()].ends_with(closers)));
             prop_assert!(cited(&disarm(&text)).is_empty());
-            prop_assert!(addresses(&text).iter().all(|own| own.starts_with("http")));
+            prop_assert!(addresses(&text).iter().all(|url| url.starts_with("http")));
             prop_assert!(references::body(&text).len() <= text.len() + 1);
             drop((references::listed(&text), references::with_numbers(&text, |_| Some(1))));
         }

@@ -38,9 +38,8 @@ fn charset(content_type: &str) -> Option<&'static Encoding> {
 }
 
 fn meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
-    let head = Document::from(&*String::from_utf8_lossy(
-        &bytes[..bytes.len().min(HEAD_BYTES)],
-    ));
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(HEAD_BYTES)]);
+    let head = Document::from(&*head);
     let declared = match head.select("meta[charset]").attr("charset") {
         Some(label) => Encoding::for_label(label.as_bytes()),
         None => charset(&head.select("meta[content*=charset i]").attr("content")?),
@@ -71,19 +70,20 @@ fn detect(bytes: &[u8], mut locales: impl Iterator<Item = String>) -> &'static E
 
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{GBK, WINDOWS_1252};
+    use encoding_rs::{GBK, ISO_8859_15, WINDOWS_1252};
 
     use super::*;
 
     #[test]
     fn a_charset_is_read_from_a_header_or_a_meta_tag() {
+        // The detector never guesses this encoding.
         for (head, content_type) in [
-            ("", "text/plain; charset=GBK"),
-            ("<meta charset=\"gb2312\">", "text/html"),
-            ("<META content='text/html; Charset=gbk'>", "text/html"),
+            ("", "text/plain; charset=ISO-8859-15"),
+            ("<meta charset=\"l9\">", "text/html"),
+            ("<META content='text/html; Charset=l9'>", "text/html"),
         ] {
-            let page = format!("{head}中");
-            let decoded = decode(&GBK.encode(&page).0, Some(content_type));
+            let page = format!("{head}5 €");
+            let decoded = decode(&ISO_8859_15.encode(&page).0, Some(content_type));
             assert_eq!(decoded.unwrap(), page);
         }
     }

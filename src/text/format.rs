@@ -2,6 +2,7 @@
 
 use std::path::MAIN_SEPARATOR;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 /// `410`, `6.3k`, `300k`, `1.2M`.
@@ -25,7 +26,7 @@ pub fn rounded(value: f64, places: i32) -> f64 {
     (value * factor).round() / factor + 0.0
 }
 
-/// The first few, and how many more there are.
+/// The first few items, and how many more there are.
 pub fn some_of(items: impl Iterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 20;
     let all = Vec::from_iter(items.map(|item| item.to_string()));
@@ -46,22 +47,18 @@ pub fn duration(ms: u64) -> String {
 }
 
 pub fn cost(dollars: f64) -> String {
-    let places = if dollars > 0.0 && dollars < 0.01 {
-        4
-    } else {
-        2
-    };
+    let is_below_a_cent = dollars > 0.0 && dollars < 0.01;
+    let places = if is_below_a_cent { 4 } else { 2 };
     format!("${dollars:.places$}")
 }
 
 /// Text without its quotes, and anything else as JSON.
 pub fn as_text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), String::from)
+    let text = value.as_str();
+    text.map_or_else(|| value.to_string(), String::from)
 }
 
-/// The same on one line.
+/// [`as_text`], on one line.
 pub fn preview(value: &Value) -> String {
     super::one_line(&as_text(value))
 }
@@ -76,13 +73,10 @@ pub fn quote(words: &str) -> String {
 pub fn rounds(numbers: &[u32]) -> String {
     let spans = numbers.chunk_by(|a, b| a + 1 == *b).map(|span| match span {
         [first, _, .., last] => format!("{first}–{last}"),
-        few => Vec::from_iter(few.iter().map(ToString::to_string)).join(", "),
+        few => few.iter().join(", "),
     });
-    format!(
-        "round{} {}",
-        if numbers.len() == 1 { "" } else { "s" },
-        some_of(spans)
-    )
+    let ending = if numbers.len() == 1 { "" } else { "s" };
+    format!("round{ending} {}", some_of(spans))
 }
 
 /// `1 doc`, `2 docs`, `2 queries`.
@@ -112,10 +106,8 @@ mod tests {
         let counts = [410, 6_300, 300_000, 999_999].map(count);
         assert_eq!(counts, ["410", "6.3k", "300k", "1M"]);
         assert_eq!([82.0, 84.96, -0.01].map(decimal), ["82", "85", "0"]);
-        assert_eq!(
-            [900, 42_000, 125_000].map(duration),
-            ["0.9s", "42s", "2m05"]
-        );
+        let durations = [900, 42_000, 125_000].map(duration);
+        assert_eq!(durations, ["0.9s", "42s", "2m05"]);
         assert_eq!([0.19, 0.0004].map(cost), ["$0.19", "$0.0004"]);
     }
 }

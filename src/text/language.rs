@@ -1,5 +1,7 @@
 //! Which language a text is in, and how long it is in words and tokens.
 
+use encoding_rs::{BIG5, Encoding, GBK, SHIFT_JIS};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// The languages that have default sections and prompts.
@@ -45,52 +47,44 @@ pub enum Script {
 
 impl Script {
     pub fn of(text: &str) -> Self {
-        let is_foreign = |c: &char| {
-            c.is_alphabetic() && *c > '\u{24f}' && !('\u{1e00}'..='\u{1eff}').contains(c)
-        };
-        let foreign = String::from_iter(text.chars().filter(is_foreign));
-        // Letters that only a word of several makes up count for less.
-        let words = |script| match script {
-            whatlang::Script::Hangul => foreign.chars().count() / 2,
-            _ => foreign.chars().count() / 4,
-        };
-        use whatlang::Script::{Hiragana, Katakana, Latin, Mandarin};
-        match whatlang::detect_script(&foreign) {
-            _ if Language::of(text) == Language::Chinese => Self::Chinese,
-            Some(Mandarin | Hiragana | Katakana) if foreign.chars().count() > plain_words(text) => {
-                Self::Japanese
-            }
-            None | Some(Latin | Mandarin | Hiragana | Katakana) => Self::Latin,
-            Some(script) if words(script) > plain_words(text) => Self::Other(script),
-            Some(_) => Self::Latin,
+        use whatlang::Script::{Hangul, Hiragana, Katakana, Latin, Mandarin};
+        if Language::of(text) == Language::Chinese {
+            return Self::Chinese;
         }
+        let is_latin = |c: &char| matches!(c, '\0'..='\u{24f}' | '\u{1e00}'..='\u{1eff}');
+        let is_other = |c: &char| c.is_alphabetic() && !is_latin(c);
+        let others: String = text.chars().filter(is_other).collect();
+        let (script, letters_per_word) = match whatlang::detect_script(&others) {
+            None | Some(Latin) => return Self::Latin,
+            Some(Mandarin | Hiragana | Katakana) => (Self::Japanese, 1),
+            Some(Hangul) => (Self::Other(Hangul), 2),
+            Some(script) => (Self::Other(script), 4),
+        };
+        let prevails = others.chars().count() / letters_per_word > plain_words(text);
+        if prevails { script } else { Self::Latin }
     }
 }
 
-/// The Latin words that are no names.
+/// Counts the Latin words that are no names.
 fn plain_words(text: &str) -> usize {
-    let words = text.split_whitespace();
-    words
-        .filter(|word| word.starts_with(|c: char| c.is_ascii_lowercase()))
-        .count()
+    let is_plain = |word: &&str| word.starts_with(|c: char| c.is_ascii_lowercase());
+    text.split_whitespace().filter(is_plain).count()
 }
 
-/// Whether a short text's characters are all in use in Japan, and not all in either kind of Chinese.
+/// Whether a short text's characters are all used in Japan, and not all in either kind of Chinese.
 fn is_in_japanese_kanji(text: &str) -> bool {
     /// Longer Japanese has kana.
     const MOST_CHARACTERS: usize = 40;
     let han = String::from_iter(text.chars().filter(|c| is_han(*c)));
-    let is_in = |encoding: &'static encoding_rs::Encoding, is_in_use: fn(&[u8]) -> bool| {
+    let is_in = |encoding: &'static Encoding, is_in_use: fn(&[u8]) -> bool| {
         let (bytes, _, is_lossy) = encoding.encode(&han);
         !is_lossy && bytes.chunks(2).all(is_in_use)
     };
     // GBK has simplified Chinese in its upper quarter, and Big5 its common characters first.
     han.chars().count() <= MOST_CHARACTERS
-        && !is_in(encoding_rs::GBK, |code| {
-            matches!(code, [0xa1..=0xff, 0xa1..=0xff])
-        })
-        && !is_in(encoding_rs::BIG5, |code| matches!(code, [0..0xc7, _]))
-        && is_in(encoding_rs::SHIFT_JIS, |_| true)
+        && !is_in(GBK, |code| matches!(code, [0xa1..=0xff, 0xa1..=0xff]))
+        && !is_in(BIG5, |code| matches!(code, [0..0xc7, _]))
+        && is_in(SHIFT_JIS, |_| true)
 }
 
 pub fn is_han(c: char) -> bool {
@@ -127,10 +121,7 @@ pub fn slug(text: &str) -> String {
     const MAX_CHARS: usize = 40;
     let lower = text.to_lowercase();
     let words = lower.split(|c: char| !c.is_alphanumeric());
-    let joined = words
-        .filter(|w| !w.is_empty())
-        .collect::<Vec<_>>()
-        .join("-");
+    let joined = words.filter(|word| !word.is_empty()).join("-");
     let short: String = joined.chars().take(MAX_CHARS).collect();
     short.trim_end_matches('-').to_owned()
 }
@@ -141,19 +132,17 @@ mod tests {
 
     #[test]
     fn a_few_foreign_names_do_not_change_the_language() {
+        use Language::{Chinese, English};
         for (text, language) in [
-            ("Debian APT 配置", Language::Chinese),
-            ("使用 apt-get 和 dpkg 管理软件包", Language::Chinese),
-            (
-                "How fast is the share of 宁德时代 growing",
-                Language::English,
-            ),
-            ("全固体電池の市場について", Language::English),
-            ("潮力発電", Language::English),
-            ("全固体電池市場", Language::English),
-            ("固態電池市場", Language::Chinese),
-            ("市场", Language::Chinese),
-            ("", Language::English),
+            ("Debian APT 配置", Chinese),
+            ("使用 apt-get 和 dpkg 管理软件包", Chinese),
+            ("How fast is the share of 宁德时代 growing", English),
+            ("全固体電池の市場について", English),
+            ("潮力発電", English),
+            ("全固体電池市場", English),
+            ("固態電池市場", Chinese),
+            ("市场", Chinese),
+            ("", English),
         ] {
             assert_eq!(Language::of(text), language, "{text}");
         }

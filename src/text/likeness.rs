@@ -3,7 +3,8 @@
 use super::figures::{self, Figure, Figures};
 use super::{Terms, citations};
 
-/// Figures count beside words, since they survive both paraphrase and translation.
+/// A claim to compare sentences with. Its figures count beside its words, since they survive both
+/// paraphrase and translation.
 pub struct Likeness {
     terms: Terms,
     figures: Vec<Figure>,
@@ -20,29 +21,19 @@ impl Likeness {
 
     fn of(&self, sentence: &str) -> f64 {
         let source = Figures::of(sentence);
-        let supported = self
-            .figures
-            .iter()
-            .filter(|figure| source.support(figure))
-            .count();
-        self.terms.share_in(&Terms::of(sentence))
-            + supported as f64 / self.figures.len().max(1) as f64
+        let supported = self.figures.iter().filter(|figure| source.support(figure));
+        let figure_share = supported.count() as f64 / self.figures.len().max(1) as f64;
+        self.terms.share_in(&Terms::of(sentence)) + figure_share
     }
 
     /// The indexes of up to `limit` sentences, closest first. None is far behind the first.
     pub fn closest(&self, sentences: &[&str], limit: usize) -> Vec<usize> {
-        let mut ranked: Vec<_> = sentences
-            .iter()
-            .map(|sentence| self.of(sentence))
-            .enumerate()
-            .collect();
+        let scores = sentences.iter().map(|sentence| self.of(sentence));
+        let mut ranked: Vec<_> = scores.enumerate().collect();
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let best = ranked.first().map_or(0.0, |(_, likeness)| *likeness);
-        let close = ranked
-            .into_iter()
-            .take(limit)
-            .take_while(|(_, likeness)| *likeness >= best / 2.0);
-        close.map(|(at, _)| at).collect()
+        let best = ranked.first().map_or(0.0, |(_, score)| *score);
+        ranked.retain(|(_, score)| *score >= best / 2.0);
+        ranked.into_iter().take(limit).map(|(at, _)| at).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag};
 
 use super::inert;
@@ -29,10 +30,8 @@ fn code_of_kind(text: &str, with_spans: bool) -> Vec<Range<usize>> {
         _ => false,
     };
     let events = Parser::new(text).into_offset_iter();
-    events
-        .filter(|(event, _)| is_code(event))
-        .map(|(_, range)| range)
-        .collect()
+    let code = events.filter(|(event, _)| is_code(event));
+    code.map(|(_, range)| range).collect()
 }
 
 /// Whether one of `ranges`, which are in order, holds `at`.
@@ -43,9 +42,7 @@ pub fn is_within(ranges: &[Range<usize>], at: usize) -> bool {
 
 /// The lines of `text` that are not part of a fenced block.
 pub fn prose_lines(text: &str) -> impl Iterator<Item = &str> {
-    lines(text)
-        .filter(|(_, is_code)| !is_code)
-        .map(|(line, _)| line)
+    lines(text).filter_map(|(line, is_code)| (!is_code).then_some(line))
 }
 
 /// Each line of `text`, and whether it is part of a fenced block.
@@ -54,22 +51,19 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
     text.split_inclusive('\n').map(move |line| {
         let last = at + line.trim_end().len().saturating_sub(1);
         at += line.len();
-        (
-            line.trim_end_matches(['\r', '\n']),
-            is_within(&blocks, last),
-        )
+        let is_code = is_within(&blocks, last);
+        (line.trim_end_matches(['\r', '\n']), is_code)
     })
 }
 
 /// `text` with its formatting, but with no HTML, no image that a viewer would fetch, no link that
 /// could run a script, and no control character.
 pub fn defuse(text: &str) -> String {
-    let mut text = Vec::from_iter(text.split('\t').map(inert)).join("\t");
+    let mut text = text.split('\t').map(inert).join("\t");
     for _ in 0..ESCAPE_ROUNDS {
         // A viewer that knows tables cuts their cells before it looks for code.
-        let mut live = [Options::empty(), Options::ENABLE_TABLES]
-            .map(|options| live_places(&text, options))
-            .concat();
+        let mut live = live_places(&text, Options::empty());
+        live.extend(live_places(&text, Options::ENABLE_TABLES));
         live.sort_unstable();
         if live.is_empty() {
             return text;
@@ -83,12 +77,11 @@ pub fn defuse(text: &str) -> String {
 fn live_places(text: &str, options: Options) -> Vec<usize> {
     let (mut harmless, mut live) = (Vec::new(), Vec::new());
     let is_safe = |address: &str| {
-        let scheme = address
-            .split(['/', '?', '#'])
-            .next()
-            .and_then(|head| head.split_once(':'));
+        let head = address.split(['/', '?', '#']).next().unwrap_or_default();
+        let scheme = head.split_once(':');
         scheme.is_none_or(|(scheme, _)| SAFE_SCHEMES.contains(&&*scheme.to_lowercase()))
     };
+    let is_bare = |link| matches!(link, LinkType::Autolink | LinkType::Email);
     for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
         match event {
             Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => harmless.push(range),
@@ -96,10 +89,7 @@ fn live_places(text: &str, options: Options) -> Vec<usize> {
             Event::Start(Tag::Link { dest_url, .. }) if !is_safe(&dest_url) => {
                 live.push(range.start)
             }
-            Event::Start(Tag::Link {
-                link_type: LinkType::Autolink | LinkType::Email,
-                ..
-            }) => harmless.push(range),
+            Event::Start(Tag::Link { link_type, .. }) if is_bare(link_type) => harmless.push(range),
             _ => {}
         }
     }
@@ -112,7 +102,7 @@ fn live_places(text: &str, options: Options) -> Vec<usize> {
     live
 }
 
-/// With character references, which every viewer knows.
+/// Escapes each live `<` and `[` as a character reference, which every viewer knows.
 fn escape(text: &str, is_live: impl Fn(usize) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
@@ -145,13 +135,14 @@ mod tests {
         assert!(safe.contains("&lt;img"), "{safe}");
     }
 
+    const PIECES: &str = "<b>|<a x=\"|\">|<div>\n|`|```\n|\n|\n\n|![a](u)|![a]|[a]: u\n\
+                          |[a](javascript:x)|<javascript:x>|[|]|\\|    |潮";
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn fuzz_nothing_live_is_left(
-            text in jumble("<b>|<a x=\"|\">|<div>\n|`|```\n|\n|\n\n|![a](u)|![a]|[a]: u\n|[a](javascript:x)|<javascript:x>|[|]|\\|    |潮"),
-        ) {
+        fn fuzz_nothing_live_is_left(text in jumble(PIECES)) {
             let safe = defuse(&text);
             for event in Parser::new(&safe) {
                 let is_live = match event {

@@ -2,10 +2,8 @@
 
 use regex::Regex;
 
-#[expect(
-    clippy::expect_used,
-    reason = "the source is our own, and a test uses each"
-)]
+/// Compiles `source`, which must be a constant that some test uses.
+#[expect(clippy::expect_used, reason = "a test compiles each")]
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }

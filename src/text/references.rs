@@ -2,12 +2,15 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::{Captures, Regex};
 
 use super::{citations, pattern};
 
-/// It is not in [`ENTRY`], where a count of Unicode letters would take milliseconds to compile.
+/// Most characters in a label. As a count in [`ENTRY`], it would take milliseconds to compile.
 const LONGEST_LABEL: usize = 24;
+/// What may stand between the address and the title of an entry.
+const SEPARATORS: [char; 7] = [' ', '-', '–', '—', ':', '<', '>'];
 
 static LINK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\[([^\[\]\n]+)\]\((https?://(?:[^\s()]|\([^\s()]*\))+)\)"));
@@ -38,17 +41,16 @@ impl Reference {
     }
 }
 
-/// The entries of its reference list, and then whatever else it links to.
+/// The entries of a report's reference list, and then whatever else it links to.
 pub fn listed(report: &str) -> Vec<Reference> {
     let mut found = Vec::from_iter(lines(report).filter_map(|(_, entry)| entry));
     // Markdown numbers a list itself, so each item may be written `1.`.
     if found.iter().all(|entry| entry.number() == Some(1)) {
-        (1..)
-            .zip(&mut found)
-            .for_each(|(number, entry): (u32, _)| entry.label = Some(number.to_string()));
+        for (at, entry) in found.iter_mut().enumerate() {
+            entry.label = Some((at + 1).to_string());
+        }
     }
-    let mut labels = std::collections::HashSet::new();
-    found.retain(|entry| labels.insert(entry.label.clone()));
+    let mut found = Vec::from_iter(found.into_iter().unique_by(|entry| entry.label.clone()));
     for link in LINK.captures_iter(report) {
         if found.iter().all(|known| known.url != link[2]) {
             found.push(Reference {
@@ -69,47 +71,37 @@ pub fn body(report: &str) -> String {
         .collect()
 }
 
-/// With a numbered mark for each citation by label or by link that `number` knows.
+/// The report with a numbered mark for each citation by label or by link that `number` knows.
 ///
-/// Each entry of the reference list gets a line of its own when it is rendered.
+/// Each entry of the reference list gets a separate line when it is rendered.
 pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> String {
     let has_marks = !citations::marks(&LINK.replace_all(&body(report), "")).is_empty();
-    let link = |found: &Captures, line: &str| match number(&found[2]) {
+    let link = |found: &Captures, line: &str| {
         // Where marks do the citing, a link in running text is only a link.
-        _ if has_marks && !line[..found.get_match().start()].ends_with(['(', '（']) => {
-            found[0].to_owned()
+        let is_citation = !has_marks || line[..found.get_match().start()].ends_with(['(', '（']);
+        match number(&found[2]).filter(|_| is_citation) {
+            Some(id) if found[1].parse() == Ok(id) => format!("[{id}]"),
+            Some(id) => format!("{} [{id}]", &found[1]),
+            None => found[0].to_owned(),
         }
-        Some(id) if found[1].parse() == Ok(id) => format!("[{id}]"),
-        Some(id) => format!("{} [{id}]", &found[1]),
-        None => found[0].to_owned(),
     };
-    let label = |found: &Captures| {
-        let labels = found[1].split([',', ';']).map(str::trim);
-        let marks = labels.map(|label| {
-            Some(format!(
-                "[{}]",
-                label.parse().ok().or_else(|| number(label))?
-            ))
-        });
-        marks
-            .collect::<Option<String>>()
-            // Plain numbers are marks already, or else code.
-            .filter(|_| found[1].contains(char::is_alphabetic))
-            .unwrap_or_else(|| found[0].to_owned())
+    let mark = |label: &str| {
+        let id = label.parse().ok().or_else(|| number(label))?;
+        Some(format!("[{id}]"))
+    };
+    let marks = |found: &Captures| match labels(&found[1]).map(mark).collect() {
+        // Plain numbers are marks already, or else code.
+        Some(marks) if found[1].contains(char::is_alphabetic) => marks,
+        _ => found[0].to_owned(),
     };
     let mut numbered = String::new();
     for (line, entry) in lines(report) {
-        match entry {
-            Some(_) if line.starts_with(['[', '【']) => {
-                numbered += &format!("\n{}", LABEL.replace(line, label))
-            }
-            Some(_) => numbered += &LABEL.replace(line, label),
-            None => {
-                numbered += &LABEL.replace_all(
-                    &LINK.replace_all(line, |found: &Captures| link(found, line)),
-                    label,
-                )
-            }
+        if entry.is_none() {
+            let linked = LINK.replace_all(line, |found: &Captures| link(found, line));
+            numbered += &LABEL.replace_all(&linked, marks);
+        } else {
+            numbered.extend(line.starts_with(['[', '【']).then_some('\n'));
+            numbered += &LABEL.replace(line, marks);
         }
         numbered.push('\n');
     }
@@ -119,68 +111,47 @@ pub fn with_numbers(report: &str, number: impl Fn(&str) -> Option<u32>) -> Strin
 /// The labels that `text` cites and that look like the `known` ones, as `src-9` looks
 /// like `src-a1`.
 pub fn labels_like(text: &str, known: &[&str]) -> Vec<String> {
-    let prefixes = Vec::from_iter(
-        known
-            .iter()
-            .filter_map(|label| Some(&label[..=label.find(['-', '_'])?])),
-    );
-    let cited = LABEL.captures_iter(text).flat_map(|found| {
-        Vec::from_iter(found[1].split([',', ';']).map(|own| own.trim().to_owned()))
-    });
-    cited
-        .filter(|label| {
-            !known.contains(&label.as_str())
-                && prefixes.iter().any(|prefix| label.starts_with(prefix))
-        })
-        .collect()
+    let prefix = |label: &str| Some(label[..=label.find(['-', '_'])?].to_owned());
+    let prefixes: Vec<String> = known.iter().copied().filter_map(prefix).collect();
+    let is_like = |label: &&str| {
+        !known.contains(label) && prefixes.iter().any(|prefix| label.starts_with(prefix))
+    };
+    let lists = LABEL.captures_iter(text).filter_map(|found| found.get(1));
+    let cited = lists.flat_map(|list| labels(list.as_str()));
+    cited.filter(is_like).map(String::from).collect()
+}
+
+fn labels(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', ';']).map(str::trim)
 }
 
 /// Each line, and the entry that it is. A report with no heading for its list needs addresses.
 fn lines(report: &str) -> impl Iterator<Item = (&str, Option<Reference>)> {
-    let (mut is_in_list, has_list) = (false, report.lines().any(|line| HEADING.is_match(line)));
+    let has_list = report.lines().any(|line| HEADING.is_match(line));
+    let mut is_in_list = false;
     report.lines().map(move |line| {
         is_in_list = (has_list && HEADING.is_match(line)) || (is_in_list && !line.starts_with('#'));
-        (
-            line,
-            entry(line, is_in_list).filter(|_| is_in_list || !has_list),
-        )
+        let entry = entry(line, is_in_list).filter(|_| is_in_list || !has_list);
+        (line, entry)
     })
 }
 
 fn entry(line: &str, is_in_list: bool) -> Option<Reference> {
     let found = ENTRY.captures(line)?;
-    let label = found
-        .get(1)
-        .filter(|label| label.as_str().chars().count() <= LONGEST_LABEL)
-        .or(found.get(2).filter(|_| is_in_list))?
-        .as_str()
-        .to_owned();
-    let rest = found[3].trim();
-    let (url, title) = match LINK.captures(rest) {
-        Some(link) => (link[2].to_owned(), link[1].to_owned()),
-        None => {
-            let url = citations::addresses(rest)
-                .first()
-                .copied()
-                .or(is_in_list.then_some(""))?;
-            let title = if url.is_empty() {
-                rest.to_owned()
-            } else {
-                rest.replacen(url, "", 1)
-            };
-            (
-                url.to_owned(),
-                title
-                    .trim_matches([' ', '-', '–', '—', ':', '<', '>'])
-                    .to_owned(),
-            )
-        }
+    let label = match found.get(1) {
+        Some(label) if label.as_str().chars().count() <= LONGEST_LABEL => label,
+        _ => found.get(2).filter(|_| is_in_list)?,
     };
-    Some(Reference {
-        label: Some(label),
-        url,
-        title,
-    })
+    let label = Some(label.as_str().to_owned());
+    let rest = found[3].trim();
+    let trimmed = |title: &str| title.trim_matches(SEPARATORS).to_owned();
+    let (url, title) = match (LINK.captures(rest), citations::addresses(rest).first()) {
+        (Some(link), _) => (link[2].to_owned(), link[1].to_owned()),
+        (None, Some(url)) => (url.to_string(), trimmed(&rest.replacen(url, "", 1))),
+        (None, None) if is_in_list => (String::new(), trimmed(rest)),
+        (None, None) => return None,
+    };
+    Some(Reference { label, url, title })
 }
 
 #[cfg(test)]
@@ -200,27 +171,24 @@ Costs fell ([Lee, 2024](https://a.example/x_(y))) and yields rose **[src-b]**。
     #[test]
     fn entries_and_links_are_found_in_every_style() {
         let found = listed(REPORT);
-        let found = Vec::from_iter(
-            found
-                .iter()
-                .map(|own| (own.label.as_deref(), &*own.url, &*own.title)),
-        );
+        let found = found
+            .iter()
+            .map(|entry| (entry.label.as_deref(), &*entry.url, &*entry.title));
         let expected = [
             (Some("1"), "https://c.example/1", "Third"),
             (Some("src-b"), "https://b.example", "Second"),
             (Some("7"), "", "A book"),
             (None, "https://a.example/x_(y)", "Lee, 2024"),
         ];
-        assert_eq!(found, expected);
+        itertools::assert_equal(found, expected);
     }
 
     #[test]
     fn labels_and_links_become_numbers() {
-        let number = |key: &str| {
-            ["src-b", "https://a.example/x_(y)"]
-                .iter()
-                .position(|own| *own == key)
-                .map(|at| at as u32 + 2)
+        let number = |key: &str| match key {
+            "src-b" => Some(2),
+            "https://a.example/x_(y)" => Some(3),
+            _ => None,
         };
         let numbered = with_numbers(&body(REPORT), number);
         assert_eq!(citations::cited(&numbered), [3, 2, 1]);

@@ -1,4 +1,4 @@
-//! Tells a model that has fallen into a loop, and writes the same words again and again.
+//! Detects a model that has fallen into a loop, and writes the same words again and again.
 
 use std::collections::HashSet;
 
@@ -14,12 +14,10 @@ const TIMES: usize = 5;
 /// Whether `text`, or a stretch of it, is a few words over and over. Code and tables may be.
 pub fn is_looping(text: &str) -> bool {
     let prose = markdown::prose_lines(text).filter(|line| !line.trim_start().starts_with('|'));
-    let words = prose
-        .flat_map(str::split_whitespace)
-        .flat_map(|word| word.split_inclusive(is_han));
-    let words = Vec::from_iter(words.filter(|word| {
-        word.contains(char::is_alphabetic) || word.contains(|c: char| c.is_ascii_digit())
-    }));
+    let is_word = |word: &&str| word.contains(|c: char| c.is_alphabetic() || c.is_ascii_digit());
+    let words = prose.flat_map(str::split_whitespace);
+    let words = words.flat_map(|word| word.split_inclusive(is_han));
+    let words: Vec<&str> = words.filter(is_word).collect();
     let phrases = Vec::from_iter(words.windows(PHRASE_WORDS));
     let is_loop = |stretch: &[&[&str]]| {
         stretch.len() >= WINDOW && HashSet::<_>::from_iter(stretch).len() * TIMES <= stretch.len()
@@ -37,9 +35,8 @@ mod tests {
 
     #[test]
     fn a_loop_is_told_from_a_list_of_like_lines() {
-        let list = String::from_iter(
-            (0..200).map(|n| format!("- Gate {n} is shut, and its level is normal.\n")),
-        );
+        let line = |n| format!("- Gate {n} is shut, and its level is normal.\n");
+        let list: String = (0..200).map(line).collect();
         for (text, is_loop) in [
             (list.clone(), false),
             (format!("```\n{}```", "x = 0\n".repeat(200)), false),

@@ -13,17 +13,17 @@ pub const HIDDEN: &str = "‹hidden›";
 pub const STAND_IN: &str = "hidden-by-loopscope";
 
 /// Names that mean a secret wherever they stand.
-pub const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure|tavily\
-    |serper|serpapi|anthropic|deepseek|dashscope)[_-]?key|secrets?|password|passwd|authorization\
-    |credentials?|cookies?|密钥|密码|令牌";
+pub const NAMES: &str = "api[_ -]?keys?|(?:access|secret|private|subscription|auth|openai|azure\
+    |tavily|serper|serpapi|anthropic|deepseek|dashscope)[_-]?key|secrets?|password|passwd\
+    |authorization|credentials?|cookies?|密钥|密码|令牌";
 /// What vendors begin their keys with.
 const VENDORS: &str = "sk-(?:proj|ant|or)-|tvly-|pplx-|gsk_|hf_|lsv2_|gh[pos]_|xox[bp]-|AIza|AKIA";
-/// A shorter value, such as the key `EMPTY` of a local server, would match ordinary words.
+/// Fewest bytes of a secret. Less, such as a local server's `EMPTY`, would match ordinary words.
 const SHORTEST: usize = 8;
-/// A shorter key may be a placeholder, such as the name of the local server that it is for.
+/// Fewest bytes of a key that cannot be a placeholder, such as the name of a local server.
 const SURE: usize = 16;
 
-/// `tokens` are counted, not kept secret.
+/// Whether a field or variable of this name holds a secret. `tokens` is a count, and does not.
 pub fn is_name(name: &str) -> bool {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| pattern(&format!("(?i)(?:{NAMES}|token)$|^api_?key_")));
@@ -34,9 +34,9 @@ pub fn is_name(name: &str) -> bool {
 pub fn has_key(text: &str) -> bool {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         let prefixes = format!("{VENDORS}|sk-[A-Za-z0-9]{{8}}|sk_live_|github_pat_|glpat-|xai-");
-        pattern(&format!(
-            r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+[A-Za-z0-9+/]|(?-u:\b)(?:{prefixes})(?<key>[A-Za-z0-9_-]{{16,}})"
-        ))
+        let private = r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n)+[A-Za-z0-9+/]";
+        let vendor = format!(r"(?-u:\b)(?:{prefixes})(?<key>[A-Za-z0-9_-]{{16,}})");
+        pattern(&format!("{private}|{vendor}"))
     });
     let is_random = |key: regex::Match| {
         let key = key.as_str();
@@ -47,45 +47,36 @@ pub fn has_key(text: &str) -> bool {
         .any(|found| found.name("key").is_none_or(is_random))
 }
 
-/// By the name of their field, and by their shape.
+/// Hides secrets by the name of their field, and by their shape.
 pub fn hide_secrets(value: &mut Value) {
+    let is_header = |name: &str| name.len() < 32 && name.contains(['-', '_']) && is_name(name);
     match value {
-        Value::String(text) => hide_in_place(text),
-        Value::Array(items) => match &mut items[..] {
-            // A header, as a pair.
-            [Value::String(name), own @ Value::String(_)]
-                if name.len() < 32 && name.contains(['-', '_']) && is_name(name) =>
-            {
-                hide_all(own)
+        Value::String(text) => {
+            if let Cow::Owned(clean) = by_shape(text) {
+                *text = clean;
             }
+        }
+        Value::Array(items) => match &mut items[..] {
+            [Value::String(name), header @ Value::String(_)] if is_header(name) => hide_all(header),
             items => items.iter_mut().for_each(hide_secrets),
         },
         Value::Object(fields) => {
-            let names_one = fields
-                .get("name")
-                .and_then(Value::as_str)
-                .is_some_and(is_name);
+            let name = fields.get("name").and_then(Value::as_str);
+            let names_secret = name.is_some_and(is_name);
             for (name, value) in fields.iter_mut() {
                 let is_count = value.is_number() && name.to_lowercase().ends_with("token");
-                match (is_name(name) && !is_count) || (names_one && name == "value") {
+                match (is_name(name) && !is_count) || (names_secret && name == "value") {
                     true => hide_all(value),
                     false => hide_secrets(value),
                 }
             }
             if fields.keys().any(|name| by_shape(name) != *name) {
-                let own = std::mem::take(fields).into_iter();
-                *fields = own
-                    .map(|(name, value)| (by_shape(&name).into_owned(), value))
-                    .collect();
+                for (name, value) in std::mem::take(fields) {
+                    fields.insert(by_shape(&name).into_owned(), value);
+                }
             }
         }
         _ => {}
-    }
-}
-
-fn hide_in_place(text: &mut String) {
-    if let Cow::Owned(clean) = by_shape(text) {
-        *text = clean;
     }
 }
 
@@ -99,12 +90,12 @@ fn hide_all(value: &mut Value) {
     }
 }
 
-/// Those that give themselves away: by a vendor's prefix, or by what stands before them.
+/// Hides the secrets that show by a vendor's prefix, or by what stands before them.
 pub fn by_shape(text: &str) -> Cow<'_, str> {
     shapes().replace_all(text, |found: &Captures| around(found, HIDDEN))
 }
 
-/// As [`by_shape`], but two texts that differ still differ, in case it was no secret at all.
+/// Hides as [`by_shape`] does, but texts that differ still differ, in case it was no secret.
 pub fn by_shape_apart(text: &str) -> Cow<'_, str> {
     shapes().replace_all(text, |found: &Captures| {
         around(found, &fingerprint(&found[0]))
@@ -115,22 +106,22 @@ pub fn fingerprint(text: &str) -> String {
     format!("‹hidden {}›", &super::digest(text)[..6])
 }
 
+/// `mark` in place of the secret, between the parts of the match that are kept.
 fn around(found: &Captures, mark: &str) -> String {
-    let part = |name| found.name(name).map_or("", |own| own.as_str());
+    let part = |name| found.name(name).map_or("", |part| part.as_str());
     [part("a"), part("b"), part("d"), part("e"), mark, part("c")].concat()
 }
 
 fn shapes() -> &'static Regex {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         let (word, value) = ("[A-Za-z0-9_-]", r#"[[:graph:]&&[^'"&,;)\\]]"#);
+        let assigns = r#"(?:=|['"]? ?[:=] ?['"])"#;
         let shapes = [
             format!(r"(?-u:\b)(?:sk-[A-Za-z0-9]{{16,}}|(?:{VENDORS}){word}{{16,}})"),
             r"(?<a>Bearer |Authorization: Basic )[A-Za-z0-9_.~+/=-]{12,}".to_owned(),
             r"(?<b>://[^\s/:@]*:)[^\s/@]+(?<c>@)".to_owned(),
-            format!(r#"(?<d>(?i:{NAMES})(?:=|['"]? ?[:=] ?['"])){value}{{4,}}"#),
-            format!(
-                r#"(?<e>(?i:api[_-]?key): |(?i:token|[?&]key)(?:=|['"]? ?[:=] ?['"])){value}{{12,}}"#
-            ),
+            format!("(?<d>(?i:{NAMES}){assigns}){value}{{4,}}"),
+            format!("(?<e>(?i:api[_-]?key): |(?i:token|[?&]key){assigns}){value}{{12,}}"),
         ];
         pattern(&shapes.join("|"))
     });
@@ -141,19 +132,16 @@ fn shapes() -> &'static Regex {
 pub fn take_issued(reply: &mut Value) -> Vec<String> {
     let is_issued = |name: &str| {
         let name = name.to_lowercase();
-        // The token of a next page is none.
-        is_name(&name)
-            && !["page", "next", "continu", "cursor"]
-                .iter()
-                .any(|word| name.contains(word))
+        // The token of a next page is no credential.
+        let paging = ["page", "next", "continu", "cursor"];
+        is_name(&name) && !paging.iter().any(|word| name.contains(word))
     };
+    let is_token = |text: &str| text.len() >= SHORTEST && !text.contains(' ');
     match reply {
         Value::Array(items) => items.iter_mut().flat_map(take_issued).collect(),
         Value::Object(fields) => {
             let take = |(name, value): (&String, &mut Value)| match value {
-                Value::String(text)
-                    if is_issued(name) && text.len() >= SHORTEST && !text.contains(' ') =>
-                {
+                Value::String(text) if is_issued(name) && is_token(text) => {
                     vec![std::mem::replace(text, STAND_IN.to_owned())]
                 }
                 other => take_issued(other),
@@ -171,7 +159,7 @@ pub struct Known(Vec<Secret>);
 #[derive(Clone, Debug)]
 struct Secret {
     text: String,
-    /// Absent for a text too long to make a pattern of, which is then found only as it is.
+    /// The text with any escapes; absent if it is too long for a pattern, and so found only as is.
     spellings: Option<Regex>,
 }
 
@@ -179,10 +167,8 @@ impl Secret {
     /// JSON and addresses may escape any punctuation, as in `\/`, `\u002B` and `%3D`.
     fn new(text: &str) -> Self {
         let spelt = |c: char| match (regex::escape(&c.to_string()), u32::from(c)) {
-            (own, code) if c.is_ascii_punctuation() => {
-                format!(r"(?:\\*{own}|(?:\\+u00|%)(?i:{code:02x}))")
-            }
-            (own, _) => own,
+            (plain, _) if !c.is_ascii_punctuation() => plain,
+            (plain, code) => format!(r"(?:\\*{plain}|(?:\\+u00|%)(?i:{code:02x}))"),
         };
         Self {
             text: text.to_owned(),
@@ -199,21 +185,19 @@ impl Secret {
 }
 
 impl Known {
-    /// Those of the environment, and of `more` variables.
+    /// The secrets of the environment, and of `more` variables.
     pub fn in_environment(more: &[(String, String)]) -> Self {
-        let own = std::env::vars_os()
+        let inherited = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let variables = Vec::from_iter(
-            own.chain(more.iter().cloned())
-                .filter(|(name, _)| is_name(name)),
-        );
+        let mut variables: Vec<_> = inherited.chain(more.iter().cloned()).collect();
+        variables.retain(|(name, _)| is_name(name));
         let mut known = Self::default();
         known.extend(variables.iter().map(|(_, value)| value.as_str()));
         known
     }
 
-    /// Those of another program, without a scheme such as `Bearer`. A short word is left out, as
-    /// hiding it would garble that program's prompts.
+    /// Adds an external program's credentials, without a scheme such as `Bearer`. A short word is
+    /// left out, as hiding it would garble that program's prompts.
     pub fn extend<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
         let is_word = |text: &str| text.len() < SURE && text.chars().all(char::is_alphabetic);
         let bare = credentials.filter_map(|text| text.split_whitespace().next_back());
@@ -222,23 +206,22 @@ impl Known {
 
     pub fn add<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
         for secret in credentials.filter(|secret| secret.len() >= SHORTEST) {
-            if !self.0.iter().any(|own| own.text == secret) {
+            if !self.0.iter().any(|known| known.text == secret) {
                 self.0.push(Secret::new(secret));
             }
         }
     }
 
-    /// Those that are too long to be a placeholder, which a good reply may hold by chance.
+    /// The secrets that are too long to be a placeholder, which a good reply may hold by chance.
     pub fn sure(&self) -> Self {
         let long = self.0.iter().filter(|secret| secret.text.len() >= SURE);
         Self(long.cloned().collect())
     }
 
-    /// Leaves alone what only looks like a secret, for text that must replay as it was.
+    /// Hides these secrets but not what only looks like one, for text that must replay as it was.
     pub fn hide_values(&self, text: &str) -> String {
-        self.0
-            .iter()
-            .fold(text.to_owned(), |text, secret| secret.hide(&text))
+        let hide = |text: String, secret: &Secret| secret.hide(&text);
+        self.0.iter().fold(text.to_owned(), hide)
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -253,12 +236,8 @@ impl Known {
             (first..text.len())
                 .find(|at| text.get(*at..).is_some_and(|end| secret.starts_with(end)))
         };
-        &text[..self
-            .0
-            .iter()
-            .filter_map(opening)
-            .min()
-            .unwrap_or(text.len())]
+        let end = self.0.iter().filter_map(opening).min();
+        &text[..end.unwrap_or(text.len())]
     }
 
     pub fn hide(&self, text: &str) -> String {
@@ -275,7 +254,7 @@ pub fn each_string(value: &mut Value, change: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => change(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_string(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|own| each_string(own, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| each_string(item, change)),
         _ => {}
     }
 }

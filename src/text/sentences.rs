@@ -2,9 +2,7 @@
 
 use super::{citations, is_han, markdown};
 
-const ABBREVIATIONS: [&str; 14] = [
-    "approx", "co", "corp", "dr", "e.g", "fig", "i.e", "inc", "ltd", "mr", "ms", "no", "u.s", "vs",
-];
+const ABBREVIATIONS: &str = "approx co corp dr e.g fig i.e inc ltd mr ms no u.s vs";
 
 /// The sentences of `text`, trimmed. A line ends a sentence too, and a block of code has none.
 ///
@@ -34,15 +32,12 @@ fn first_end(line: &str) -> usize {
     line.len()
 }
 
-/// As the stop of `[1, p. 4]` is.
+/// Whether the stop at `at` is inside a citation mark, as in `[1, p. 4]`.
 fn is_in_mark(line: &str, at: usize) -> bool {
     let from = line.floor_char_boundary(at.saturating_sub(citations::MAX_MARK_BYTES));
-    let opening = line[from..at]
-        .rfind(['[', '【'])
-        .map(|opens| &line[from + opens..]);
-    opening
-        .and_then(citations::leading)
-        .is_some_and(|(_, rest)| line.len() - rest.len() > at)
+    let opening = line[from..at].rfind(['[', '【']);
+    let mark = opening.and_then(|opening| citations::leading(&line[from + opening..]));
+    mark.is_some_and(|(_, rest)| line.len() - rest.len() > at)
 }
 
 fn after_closers(mut rest: &str) -> &str {
@@ -64,9 +59,8 @@ fn starts_anew(rest: &str) -> bool {
 
 fn is_abbreviation(before: &str) -> bool {
     let word = before.rsplit([' ', '(']).next().unwrap_or_default();
-    ABBREVIATIONS
-        .iter()
-        .any(|short| word.eq_ignore_ascii_case(short))
+    let mut known = ABBREVIATIONS.split(' ');
+    known.any(|short| word.eq_ignore_ascii_case(short))
 }
 
 #[cfg(test)]
@@ -75,26 +69,14 @@ mod tests {
 
     #[test]
     fn sentences_keep_their_citations_and_decimals() {
-        let cases: [(&str, &[&str]); 4] = [
-            (
-                "It rose 1.5%. [1][2] It fell [3].",
-                &["It rose 1.5%. [1][2]", "It fell [3]."],
-            ),
-            (
-                "U.S. Sales grew, e.g. Cells.\nNext",
-                &["U.S. Sales grew, e.g. Cells.", "Next"],
-            ),
-            (
-                "增长了。[1]随后下降！“是的。”好",
-                &["增长了。[1]", "随后下降！", "“是的。”", "好"],
-            ),
-            (
-                "Edit postgresql.conf now. work_mem helps.",
-                &["Edit postgresql.conf now.", "work_mem helps."],
-            ),
-        ];
-        for (text, expected) in cases {
-            assert_eq!(sentences(text), expected);
-        }
+        let check = |text, expected: &[&str]| assert_eq!(sentences(text), expected);
+        let text = "It rose 1.5%. [1][2] It fell [3].";
+        check(text, &["It rose 1.5%. [1][2]", "It fell [3]."]);
+        let text = "U.S. Sales grew, e.g. Cells.\nNext";
+        check(text, &["U.S. Sales grew, e.g. Cells.", "Next"]);
+        let text = "增长了。[1]随后下降！“是的。”好";
+        check(text, &["增长了。[1]", "随后下降！", "“是的。”", "好"]);
+        let text = "Edit postgresql.conf now. work_mem helps.";
+        check(text, &["Edit postgresql.conf now.", "work_mem helps."]);
     }
 }

@@ -36,14 +36,13 @@ pub fn content_words(text: &str) -> Vec<String> {
 /// The stretches of `text` between its punctuation, particles and stop words.
 pub fn phrases(text: &str) -> Vec<String> {
     let clauses = text.split(|c: char| ",;:?()，；：？、（）".contains(c) || PARTICLES.contains(c));
-    let split = |clause: &str| {
+    let mut phrases = Vec::new();
+    for clause in clauses {
         let words: Vec<&str> = clause.split_whitespace().collect();
         let runs = words.split(|word| is_stop_word(&word.to_lowercase()));
-        runs.filter(|run| !run.is_empty())
-            .map(|run| run.join(" "))
-            .collect::<Vec<_>>()
-    };
-    clauses.flat_map(split).collect()
+        phrases.extend(runs.filter(|run| !run.is_empty()).map(|run| run.join(" ")));
+    }
+    phrases
 }
 
 /// Search terms in order: English stems, and overlapping pairs of Chinese characters.
@@ -76,7 +75,7 @@ impl Terms {
         Self(terms(text).into_iter().collect())
     }
 
-    /// With single Chinese characters, so that neither word order nor spacing matters.
+    /// The terms with single Chinese characters, so that neither word order nor spacing matters.
     pub fn unordered(text: &str) -> Self {
         Self(split_terms(text, 1).into_iter().collect())
     }
@@ -91,8 +90,9 @@ impl Terms {
 
     /// `term`, and the doer that the stemmer keeps apart from it: collect, and collector.
     pub fn forms_of(term: &str) -> impl Iterator<Item = String> {
-        let endings = if term.len() > 4 && term.is_ascii() {
-            &["", "or", "er"][..]
+        let may_have_doer = term.len() > 4 && term.is_ascii();
+        let endings: &[&str] = if may_have_doer {
+            &["", "or", "er"]
         } else {
             &[""]
         };
@@ -166,10 +166,8 @@ mod tests {
     #[test]
     fn terms_are_stems_and_chinese_pairs() {
         assert_eq!(terms("The batteries are Charging"), ["batteri", "charg"]);
-        assert_eq!(
-            terms("LFP电池的能量密度"),
-            ["lfp", "电池", "能量", "量密", "密度"]
-        );
+        let pairs = ["lfp", "电池", "能量", "量密", "密度"];
+        assert_eq!(terms("LFP电池的能量密度"), pairs);
         assert_eq!(terms("vacuum_cost_delay"), ["vacuum", "cost", "delay"]);
     }
 

@@ -3,37 +3,29 @@
 
 use super::spelled;
 
-/// A word that ends in `*` may go on with any ending.
-#[rustfmt::skip]
-const WORDS: [(f64, &str); 6] = [
-    (1e12, "trillion* tn billionen billones trilh* трлн триллион*"),
-    (1e9, "billion bn milliard* mrd md miliard* miljard* bilh* млрд миллиард*"),
+/// The words for each scale. One that ends in `*` may go on with any ending.
+const WORDS: [(f64, &str); 9] = [
+    (1e12, "trillion* tn billionen billones trilh*"),
+    (1e12, "трлн триллион*"),
+    (1e9, "billion bn milliard* mrd md miliard* miljard* bilh*"),
+    (1e9, "млрд миллиард*"),
     (1e7, "crore*"),
-    (1e6, "million* mn mio mln millón millones milhão milhões milion* miljoen miljon* млн миллион*"),
+    (1e6, "million* mn mio mln millón millones milhão milhões"),
+    (1e6, "milion* miljoen miljon* млн миллион*"),
     (1e5, "lakh*"),
     (1e3, "thousand tausend tsd mille mila duizend тыс*"),
 ];
-const PREFIXES: [(&str, f64); 20] = [
-    ("T", 1e12),
-    ("G", 1e9),
-    ("M", 1e6),
-    ("k", 1e3),
-    ("K", 1e3),
-    ("c", 1e-2),
-    ("m", 1e-3),
-    ("µ", 1e-6),
-    ("n", 1e-9),
-    ("tera", 1e12),
-    ("giga", 1e9),
-    ("mega", 1e6),
-    ("kilo", 1e3),
-    ("milli", 1e-3),
-    ("太", 1e12),
-    ("吉", 1e9),
-    ("兆", 1e6),
-    ("千", 1e3),
-    ("毫", 1e-3),
-    ("", 1.0),
+/// The spellings of each prefix of a unit. The last is no prefix at all.
+const PREFIXES: [(f64, &str); 9] = [
+    (1e12, "T tera 太"),
+    (1e9, "G giga 吉"),
+    (1e6, "M mega 兆"),
+    (1e3, "k K kilo 千"),
+    (1e-2, "c"),
+    (1e-3, "m milli 毫"),
+    (1e-6, "µ"),
+    (1e-9, "n"),
+    (1.0, ""),
 ];
 /// The spellings of each unit. One whose name begins another's comes after it.
 const UNITS: [&str; 10] = [
@@ -85,23 +77,19 @@ fn scale_word(text: &str) -> Option<(f64, &str)> {
             word.starts_with(stem) && word.chars().count() <= stem.chars().count() + 3
         })
     };
-    let (scale, _) = WORDS
-        .iter()
-        .find(|(_, words)| words.split(' ').any(is_word))?;
-    Some((*scale, rest))
+    let in_list = |(scale, words): (f64, &str)| words.split(' ').any(is_word).then_some(scale);
+    Some((WORDS.into_iter().find_map(in_list)?, rest))
 }
 
-/// As in `3e-3` and `1.2 × 10^6`.
+/// The power of ten that opens `text`, as after the first number of `3e-3` and `1.2 × 10^6`.
 fn power_of_ten(text: &str) -> Option<(f64, &str)> {
     let times = text.trim_start_matches(' ').strip_prefix(['×', 'x', '*']);
     let exponent = match times {
         Some(rest) => rest.trim_start_matches(' ').strip_prefix("10^")?,
         None => text.strip_prefix(['e', 'E'])?,
     };
-    let rest = exponent
-        .strip_prefix(['-', '+'])
-        .unwrap_or(exponent)
-        .trim_start_matches(|c: char| c.is_ascii_digit());
+    let unsigned = exponent.strip_prefix(['-', '+']).unwrap_or(exponent);
+    let rest = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
     let power: i8 = exponent[..exponent.len() - rest.len()].parse().ok()?;
     (!rest.starts_with(|c: char| c.is_ascii_alphabetic())).then(|| (10f64.powi(power.into()), rest))
 }
@@ -109,21 +97,18 @@ fn power_of_ten(text: &str) -> Option<(f64, &str)> {
 /// The unit that opens `text`, and what its prefix multiplies by.
 pub fn unit(text: &str) -> Option<(&'static str, f64)> {
     let (is_spaced, text) = (without_space(text) != text, without_space(text));
-    PREFIXES.into_iter().find_map(|(prefix, factor)| {
+    let goes_on = |c: char| c.is_ascii_alphanumeric() || "²³".contains(c);
+    let after_prefix = |prefix: &str| {
         let rest = text.strip_prefix(prefix)?;
-        let is_spelt = |name: &str| {
+        let is_spelt = |name: &str| match rest.strip_prefix(name) {
             // Right after its number, such a letter may stand for a million or a decade.
-            let is_telling =
-                !prefix.is_empty() || is_spaced || !["m", "B", "s", "t"].contains(&name);
-            let after = rest.strip_prefix(name).filter(|_| is_telling);
-            after.is_some_and(|after| {
-                !name.is_ascii()
-                    || !after.starts_with(|c: char| c.is_ascii_alphanumeric() || "²³".contains(c))
-            })
+            _ if prefix.is_empty() && !is_spaced && ["m", "B", "s", "t"].contains(&name) => false,
+            after => after.is_some_and(|after| !name.is_ascii() || !after.starts_with(goes_on)),
         };
-        let unit = UNITS
-            .into_iter()
-            .find(|names| names.split(' ').any(is_spelt))?;
+        UNITS.into_iter().find(|unit| unit.split(' ').any(is_spelt))
+    };
+    PREFIXES.into_iter().find_map(|(factor, prefixes)| {
+        let unit = prefixes.split(' ').find_map(after_prefix)?;
         Some((unit, factor))
     })
 }

@@ -1,44 +1,13 @@
 //! Numbers written in words: "twenty-five", 一百二十, and the scales of Chinese, Japanese and
 //! Korean.
 
-const SMALL: [&str; 20] = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-];
-const TENS: [&str; 8] = [
-    "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety",
-];
-
-/// After these, 千 is the "kilo" of a unit and 百 part of a word.
-const NOT_SCALES: [&str; 9] = [
-    "千瓦",
-    "千克",
-    "千米",
-    "千卡",
-    "千伏",
-    "千兆",
-    "千赫",
-    "千字节",
-    "百分",
-];
+const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen \
+                     fourteen fifteen sixteen seventeen eighteen nineteen";
+const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+const MONTHS: &str =
+    "January February March April May June July August September October November December";
+/// Words in which 千 is the "kilo" of a unit, and 百 no number.
+const NOT_SCALES: &str = "千瓦 千克 千米 千卡 千伏 千兆 千赫 千字节 百分";
 
 /// The number below ten thousand that opens `text`, and what follows it.
 pub fn number(text: &str) -> Option<(u32, &str)> {
@@ -47,52 +16,47 @@ pub fn number(text: &str) -> Option<(u32, &str)> {
         .or_else(|| month(text))
 }
 
-/// So that "August 4" bears out 08-04.
+/// Reads a month as its number, so that "August 4" bears out 08-04.
 fn month(text: &str) -> Option<(u32, &str)> {
-    const MONTHS: &str =
-        "January February March April May June July August September October November December";
     let (word, rest) = first_word(text);
     let at = MONTHS.split(' ').position(|name| name == word)?;
     Some((at as u32 + 1, rest))
 }
 
 pub fn first_word(text: &str) -> (&str, &str) {
-    text.split_at(
-        text.find(|c: char| !c.is_ascii_alphabetic())
-            .unwrap_or(text.len()),
-    )
+    let end = text.find(|c: char| !c.is_ascii_alphabetic());
+    text.split_at(end.unwrap_or(text.len()))
+}
+
+/// The place among `names` of the word that opens `text`, and what follows it.
+fn lookup<'a>(names: &str, text: &'a str) -> Option<(u32, &'a str)> {
+    let (word, rest) = first_word(text);
+    let mut names = names.split_ascii_whitespace();
+    let at = names.position(|name| word.eq_ignore_ascii_case(name))?;
+    Some((at as u32, rest))
 }
 
 fn english(text: &str) -> Option<(u32, &str)> {
-    fn lookup<'a>(names: &[&str], text: &'a str) -> Option<(u32, &'a str)> {
-        let (word, rest) = first_word(text);
-        let index = names
-            .iter()
-            .position(|name| word.eq_ignore_ascii_case(name))?;
-        Some((index as u32, rest))
+    if !text.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return None;
     }
-    let (value, rest) = lookup(&SMALL, text).or_else(|| {
-        let (index, rest) = lookup(&TENS, text)?;
-        let ones = rest
-            .strip_prefix(['-', ' '])
-            .and_then(|rest| lookup(&SMALL[..10], rest));
+    let (value, rest) = lookup(SMALL, text).or_else(|| {
+        let (tens, rest) = lookup(TENS, text)?;
+        let next = rest.strip_prefix(['-', ' ']).unwrap_or_default();
+        let ones = lookup(SMALL, next).filter(|(ones, _)| *ones < 10);
         let (ones, rest) = ones.unwrap_or((0, rest));
-        Some(((index + 2) * 10 + ones, rest))
+        Some(((tens + 2) * 10 + ones, rest))
     })?;
-    Some(
-        rest.strip_prefix(" hundred")
-            .map_or((value, rest), |rest| (value * 100, rest)),
-    )
+    let hundreds = rest.strip_prefix(" hundred");
+    Some(hundreds.map_or((value, rest), |rest| (value * 100, rest)))
 }
 
 fn chinese(text: &str) -> Option<(u32, &str)> {
     let (mut total, mut digit, mut end) = (0, None, 0);
     let mut last_place = u32::MAX;
     for (at, c) in text.char_indices() {
-        let as_digit = "零一二三四五六七八九"
-            .chars()
-            .position(|d| d == c)
-            .or((c == '两').then_some(2));
+        let as_digit = "零一二三四五六七八九".chars().position(|name| name == c);
+        let as_digit = as_digit.or((c == '两').then_some(2));
         match (as_digit, place(&text[at..])) {
             (Some(value), _) if matches!(digit, None | Some(0)) => digit = Some(value as u32),
             (None, Some(place))
@@ -126,13 +90,13 @@ pub fn cjk_scale(text: &str) -> Option<(f64, &str)> {
 }
 
 fn place(text: &str) -> Option<u32> {
-    match text.chars().next()? {
-        _ if NOT_SCALES.iter().any(|word| text.starts_with(word)) => None,
-        '十' => Some(10),
-        '百' | '백' => Some(100),
-        '千' | '천' => Some(1_000),
-        '万' | '萬' | '만' => Some(10_000),
-        '亿' | '億' | '억' => Some(100_000_000),
-        _ => None,
-    }
+    let place = match text.chars().next()? {
+        '十' => 10,
+        '百' | '백' => 100,
+        '千' | '천' => 1_000,
+        '万' | '萬' | '만' => 10_000,
+        '亿' | '億' | '억' => 100_000_000,
+        _ => return None,
+    };
+    (!NOT_SCALES.split(' ').any(|word| text.starts_with(word))).then_some(place)
 }
