@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
+const AZURE_ADVICE: &str = "use Azure's v1 address, https://RESOURCE.openai.azure.com/openai/v1, \
+                            with the deployment as the model";
+
 /// An HTTP address. A user name and password in it are used, but never shown or saved.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
@@ -12,7 +15,7 @@ use url::{Host, Url};
 pub struct Address(Url);
 
 impl Address {
-    /// With its credentials and no trailing slash, ready for a path to be appended.
+    /// The address with its credentials and no trailing slash, ready for a path to be appended.
     pub fn for_request(&self) -> &str {
         self.0.as_str().trim_end_matches('/')
     }
@@ -39,22 +42,12 @@ impl TryFrom<String> for Address {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let url = Url::parse(text.trim()).ok();
-        match url.filter(|url| matches!(url.scheme(), "http" | "https")) {
-            None => Err("not an address; write it like http://localhost:8888"),
-            Some(url)
-                if url
-                    .query()
-                    .is_some_and(|query| query.contains("api-version")) =>
-            {
-                Err(
-                    "use Azure's v1 address, https://RESOURCE.openai.azure.com/openai/v1, with \
-                     the deployment as the model",
-                )
-            }
-            Some(url) if url.query().is_some() || url.fragment().is_some() => {
-                Err("paths are appended to this address, so leave out its ? or # part")
-            }
-            Some(url) => Ok(Self(url)),
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("not an address; write it like http://localhost:8888")?;
+        match (url.query(), url.fragment()) {
+            (None, None) => Ok(Self(url)),
+            (Some(query), _) if query.contains("api-version") => Err(AZURE_ADVICE),
+            _ => Err("paths are appended to this address, so leave out its ? or # part"),
         }
     }
 }

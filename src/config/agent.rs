@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::validate::Problems;
+use super::validate::{Checked, count, fail, require, seconds};
 use super::{COMMAND_TIMEOUT, Settings};
 
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ksh", "fish"];
@@ -16,7 +16,7 @@ pub struct Agent {
     pub strategy: Strategy,
     /// Whether each failed attempt leaves a lesson for the later ones.
     pub reflexion: bool,
-    /// In one attempt.
+    /// The most turns in one attempt.
     pub max_turns: usize,
     /// What replaces dropped turns: nothing with `window`, the model's `summary`, or the opening
     /// of each of the `results` that was no error.
@@ -64,7 +64,7 @@ pub struct Tool {
     pub command: Vec<String>,
     /// Seconds for the command; without it, 60.
     timeout: Option<f64>,
-    /// Those that are no failure, beside 0.
+    /// The exit codes that are no failure, beside 0.
     exit_codes: Vec<i32>,
     /// Whether it waits for a person before its command.
     pub approve: bool,
@@ -98,71 +98,57 @@ impl Tool {
     }
 }
 
-pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
+pub(super) fn validate(settings: &Settings) -> Checked {
     let agent = &settings.agent;
-    problems.count(agent.max_turns, "agent.max_turns");
-    problems.count(agent.keep_turns, "agent.keep_turns");
-    problems.require(
-        agent.sub_loops <= 100,
-        "agent.sub_loops",
-        "must be at most 100",
-    );
-    let is_name = |name: &str| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-        (1..=64).contains(&name.len()) && name.chars().all(is_plain)
-    };
-    for (name, tool) in &settings.tools {
-        let (table, key) = (format!("tools.{name}"), |own: &str| {
-            format!("tools.{name}.{own}")
-        });
-        problems.require(
-            is_name(name) && tool.parameters.keys().all(|own| is_name(own)),
-            &table,
-            "and its parameters must be named with ASCII letters, digits, _ and -",
-        );
-        let is_taken = (name == Tool::SEARCH && settings.search.has_source())
-            || (name == Tool::DELEGATE && agent.sub_loops > 0);
-        problems.require(
-            !is_taken,
-            &table,
-            "has the name of a built-in tool; rename it",
-        );
-        problems.require(
-            tool.wait || !tool.command.is_empty(),
-            &table,
-            "does nothing; give it a command, or wait = true",
-        );
-        problems.require(
-            tool.command
-                .first()
-                .is_none_or(|program| !tool.has_parameter(program)),
-            &key("command"),
-            "must not let the model choose the program",
-        );
-        problems.require(
-            !tool.feeds_a_shell(),
-            &key("command"),
-            "would have a shell read the model's text; pass it as an argument, as in [\"sh\", \
-             \"-c\", 'cat \"$1\"', \"sh\", \"{path}\"]",
-        );
-        for parameter in tool.parameters.keys().filter(|_| !tool.wait) {
-            let mark = format!("{{{parameter}}}");
-            problems.require(
-                tool.command.iter().any(|word| word.contains(&mark)),
-                &key("command"),
-                &format!("does not use the parameter {mark}; put it in, or remove it"),
-            );
-        }
-        for word in &tool.command {
-            let named = word
-                .strip_prefix('{')
-                .and_then(|rest| rest.strip_suffix('}'));
-            problems.require(
-                named.is_none_or(|own| !is_name(own) || tool.parameters.contains_key(own)),
-                &key("command"),
-                &format!("uses {word}, which is not among its parameters; describe it there"),
-            );
-        }
-        problems.seconds(tool.timeout(), &key("timeout"));
+    count(agent.max_turns, "agent.max_turns")?;
+    count(agent.keep_turns, "agent.keep_turns")?;
+    if agent.sub_loops > 100 {
+        return fail("agent.sub_loops", "must be at most 100");
     }
+    for (name, tool) in &settings.tools {
+        let table = format!("tools.{name}");
+        let are_names = is_name(name) && tool.parameters.keys().all(|name| is_name(name));
+        let fault = "and its parameters must be named with ASCII letters, digits, _ and -";
+        require(are_names, &table, fault)?;
+        if (name == Tool::SEARCH && settings.search.has_source())
+            || (name == Tool::DELEGATE && agent.sub_loops > 0)
+        {
+            return fail(&table, "has the name of a built-in tool; rename it");
+        }
+        if !tool.wait && tool.command.is_empty() {
+            return fail(&table, "does nothing; give it a command, or wait = true");
+        }
+        validate_command(tool, &format!("{table}.command"))?;
+        seconds(tool.timeout(), &format!("{table}.timeout"))?;
+    }
+    Ok(())
+}
+
+fn validate_command(tool: &Tool, key: &str) -> Checked {
+    let words = &tool.command;
+    if words.first().is_some_and(|word| tool.has_parameter(word)) {
+        return fail(key, "must not let the model choose the program");
+    }
+    let fault = "would have a shell read the model's text; pass it as an argument, as in [\"sh\", \
+                 \"-c\", 'cat \"$1\"', \"sh\", \"{path}\"]";
+    require(!tool.feeds_a_shell(), key, fault)?;
+    for mark in tool.parameters.keys().map(|name| format!("{{{name}}}")) {
+        let is_used = tool.wait || words.iter().any(|word| word.contains(&mark));
+        let fault = format!("does not use the parameter {mark}; put it in, or remove it");
+        require(is_used, key, &fault)?;
+    }
+    for word in words {
+        if let Some(name) = word.strip_prefix('{').and_then(|end| end.strip_suffix('}')) {
+            let is_known = !is_name(name) || tool.parameters.contains_key(name);
+            let fault =
+                format!("uses {word}, which is not among its parameters; describe it there");
+            require(is_known, key, &fault)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    (1..=64).contains(&name.len()) && name.chars().all(is_plain)
 }

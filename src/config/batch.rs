@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::validate::Problems;
+use super::validate::{Checked, count, fail, require};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -11,7 +11,7 @@ use super::validate::Problems;
 pub struct Batch {
     /// A CSV or JSONL file in `workdir`.
     pub items: String,
-    /// Those of the first round.
+    /// The instructions of the first round.
     pub instructions: String,
     /// With these, an output is a JSON object of texts by these names, and else plain text.
     pub fields: Vec<String>,
@@ -24,22 +24,14 @@ pub struct Batch {
     pub items_per_step: usize,
 }
 
-pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
-    let batch = &settings.batch;
-    problems.require(
-        !batch.items.is_empty(),
-        "batch.items",
-        "is missing; name a CSV or JSONL file",
-    );
-    problems.require(
-        batch.query.is_none() || settings.search.has_source(),
-        "batch.query",
-        "has nowhere to search; set search.folder or search.searxng",
-    );
-    problems.require(
-        (0.0..=100.0).contains(&batch.pass_mark),
-        "batch.pass_mark",
-        "must be from 0 to 100",
-    );
-    problems.count(batch.items_per_step, "batch.items_per_step");
+pub(super) fn validate(Settings { batch, search, .. }: &Settings) -> Checked {
+    if batch.items.is_empty() {
+        return fail("batch.items", "is missing; name a CSV or JSONL file");
+    }
+    let can_search = batch.query.is_none() || search.has_source();
+    let fault = "has nowhere to search; set search.folder or search.searxng";
+    require(can_search, "batch.query", fault)?;
+    let is_score = (0.0..=100.0).contains(&batch.pass_mark);
+    require(is_score, "batch.pass_mark", "must be from 0 to 100")?;
+    count(batch.items_per_step, "batch.items_per_step")
 }

@@ -16,10 +16,8 @@ const MAX_DEPTH: usize = 8;
 
 /// The variables of the nearest `.env` in or above the script's folder, else the current one.
 pub fn dotenv(script: Option<&Path>) -> Vec<(String, String)> {
-    let starts = [
-        script.and_then(|script| script.canonicalize().ok()),
-        std::env::current_dir().ok(),
-    ];
+    let script = script.and_then(|script| script.canonicalize().ok());
+    let starts = [script, std::env::current_dir().ok()];
     let mut folders = starts.iter().flatten().flat_map(|start| start.ancestors());
     let file = folders.find_map(|folder| {
         text::decode_data(&file::read(&folder.join(".env"), Limit::Settings).ok()?)
@@ -29,7 +27,7 @@ pub fn dotenv(script: Option<&Path>) -> Vec<(String, String)> {
     variables.keys().filter_map(expanded).collect()
 }
 
-/// A line that is no assignment is passed over, and the others hold.
+/// Parses the assignments, passing over any line that is none.
 fn parse(text: &str) -> Option<EnvMap> {
     let mut lines = Vec::from_iter(text.lines());
     for _ in 0..MAX_BAD_LINES {
@@ -44,18 +42,16 @@ fn parse(text: &str) -> Option<EnvMap> {
 }
 
 /// The value of `name`, with `${VAR}` and `${VAR:-default}` filled in. The environment wins over
-/// the file. The library's own substitution would also take the `$word` of a password.
+/// the file. The library's substitution would also take the `$word` of a password.
 fn expand(name: &str, variables: &EnvMap, outer: &[&str]) -> Option<String> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{([^}:]*)(?::-([^}]*))?\}"));
-    let value = variables
-        .get(name)
-        .filter(|_| !outer.contains(&name) && outer.len() < MAX_DEPTH)?;
+    let is_finite = !outer.contains(&name) && outer.len() < MAX_DEPTH;
+    let value = variables.get(name).filter(|_| is_finite)?;
     let fill = |found: &Captures| {
         let default = found.get(2).map_or("", |default| default.as_str());
-        std::env::var(&found[1])
-            .ok()
-            .or_else(|| expand(&found[1], variables, &[outer, &[name]].concat()))
-            .unwrap_or(default.to_owned())
+        let in_file = || expand(&found[1], variables, &[outer, &[name]].concat());
+        let value = std::env::var(&found[1]).ok().or_else(in_file);
+        value.unwrap_or(default.to_owned())
     };
     Some(REFERENCE.replace_all(value, fill).into_owned())
 }

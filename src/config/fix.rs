@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::CommandLine;
-use super::validate::Problems;
+use super::validate::{Checked, count, fail, require, seconds};
 use crate::file;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub struct Fix {
     pub junit: Option<String>,
     /// Seconds for one run of the tests.
     pub timeout: f64,
-    /// Added and removed together, in one round.
+    /// The most lines that one round may change, added and removed together.
     pub max_changed_lines: usize,
     /// What a patch may not touch, as patterns of `.gitignore` in either case.
     pub protected: Vec<String>,
@@ -27,9 +27,8 @@ pub struct Fix {
     pub source_tokens: u64,
 }
 
-/// As in `.gitignore`: a pattern covers all below a folder, and one with no `/` holds at any depth.
-///
-/// Case is ignored, as some file systems ignore it.
+/// Reads patterns as `.gitignore` does: each covers all below a folder, and one with no `/` holds
+/// at any depth. Case is ignored, as some file systems ignore it.
 pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
@@ -38,40 +37,29 @@ pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
         let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
         for below in ["", "/**"] {
             let glob = format!("{depth}{pattern}{below}");
-            set.add(
-                GlobBuilder::new(&glob)
-                    .literal_separator(true)
-                    .case_insensitive(true)
-                    .build()?,
-            );
+            let mut glob = GlobBuilder::new(&glob);
+            glob.literal_separator(true).case_insensitive(true);
+            set.add(glob.build()?);
         }
     }
     set.build()
 }
 
-pub(super) fn validate(fix: &Fix, problems: &mut Problems) {
-    problems.require(
-        !fix.test.is_empty(),
-        "fix.test",
-        "is missing; give the command that runs your tests, such as \"pytest -q\"",
-    );
-    problems.require(
-        fix.junit
-            .as_deref()
-            .is_none_or(|own| file::inner_path(own).is_some()),
-        "fix.junit",
-        "must be a path inside workdir, such as \"junit.xml\"",
-    );
-    problems.seconds(fix.timeout, "fix.timeout");
-    problems.count(fix.max_changed_lines, "fix.max_changed_lines");
-    for (key, patterns) in [
-        ("fix.protected", &fix.protected),
-        ("fix.exclude", &fix.exclude),
-    ] {
-        if let Err(error) = globs(patterns) {
-            problems.add(key, &format!("has a pattern that cannot be read: {error}"));
-        }
+pub(super) fn validate(fix: &Fix) -> Checked {
+    let fault = "is missing; give the command that runs your tests, such as \"pytest -q\"";
+    require(!fix.test.is_empty(), "fix.test", fault)?;
+    if let Some(junit) = &fix.junit {
+        let fault = "must be a path inside workdir, such as \"junit.xml\"";
+        require(file::inner_path(junit).is_some(), "fix.junit", fault)?;
     }
+    seconds(fix.timeout, "fix.timeout")?;
+    count(fix.max_changed_lines, "fix.max_changed_lines")?;
+    let readable = |patterns, key| match globs(patterns) {
+        Ok(_) => Ok(()),
+        Err(error) => fail(key, &format!("has a pattern that cannot be read: {error}")),
+    };
+    readable(&fix.protected, "fix.protected")?;
+    readable(&fix.exclude, "fix.exclude")
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use super::{Kind, Settings, models, spelling, validate};
+use super::validate::{Problem, require, validate};
+use super::{Settings, models, spelling};
 use crate::file::{self, Limit};
 use crate::text::{self, Language};
 
@@ -17,46 +18,43 @@ pub const LOOP_TOML: &str = "loop.toml";
 pub struct Layer {
     /// The file, flag or variable, for errors.
     origin: String,
-    /// Of a file on disk.
+    /// Where the file is, if the settings are from one on disk.
     path: Option<PathBuf>,
     values: Value,
 }
 
 impl Layer {
-    /// Sets one dotted `key`.
-    pub fn new(origin: impl Into<String>, key: &str, value: impl Into<Value>) -> Self {
-        let nest = |inner, name: &str| json!({ name.trim().trim_matches('"'): inner });
+    fn of(origin: String, values: Value) -> Self {
         Self {
-            origin: origin.into(),
+            origin,
             path: None,
-            values: key.rsplit('.').fold(value.into(), nest),
+            values,
         }
     }
 
-    /// From `key=value`, where the value is TOML or else plain text.
+    /// Sets one dotted `key`.
+    pub fn new(origin: impl Into<String>, key: &str, value: impl Into<Value>) -> Self {
+        let nest = |inner, name: &str| json!({ name.trim().trim_matches('"'): inner });
+        Self::of(origin.into(), key.rsplit('.').fold(value.into(), nest))
+    }
+
+    /// Reads `key=value`, where the value is TOML or else plain text.
     pub fn assignment(assignment: &str) -> Result<Self> {
         let Some((key, value)) = assignment.split_once('=') else {
             bail!("--set {assignment}: write it as key=value, such as stop.threshold=80");
         };
-        let parsed = toml::from_str::<Value>(&format!("value = {value}")).ok();
-        let value = parsed
-            .and_then(|table| table.get("value").cloned())
-            .unwrap_or(value.into());
+        let table = toml::from_str::<Value>(&format!("value = {value}")).unwrap_or_default();
+        let value = table.get("value").cloned().unwrap_or(value.into());
         Ok(Self::new("--set", key, value))
     }
 
     pub fn toml(origin: impl Into<String>, source: &str) -> Result<Self> {
         let origin = origin.into();
-        let values =
-            toml::from_str(source).with_context(|| format!("{origin} is not valid TOML"))?;
-        Ok(Self {
-            origin,
-            path: None,
-            values,
-        })
+        let values = toml::from_str(source).context(format!("{origin} is not valid TOML"))?;
+        Ok(Self::of(origin, values))
     }
 
-    /// A `loop.toml`. Its `search.folder` and `workdir` are relative to the file.
+    /// Reads a `loop.toml`. Its `search.folder` and `workdir` are relative to the file.
     pub fn file(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
         let bytes = file::read_named(path, Limit::Settings).with_context(|| {
@@ -66,11 +64,8 @@ impl Layer {
             .with_context(|| format!("{origin} is not text; save it as UTF-8"))?;
         let mut layer = Self::toml(origin, &source)?;
         layer.path = Some(path.to_owned());
-        if layer
-            .get("kind")
-            .is_some_and(|kind| kind != Kind::Report.name())
-            && layer.get("workdir").is_none()
-        {
+        let is_report = layer.get("kind").is_none_or(|kind| kind == "report");
+        if !is_report && layer.get("workdir").is_none() {
             layer.values["workdir"] = ".".into();
         }
         for pointer in ["/search/folder", "/workdir"] {
@@ -87,19 +82,7 @@ impl Layer {
 
     /// Each value that is no table, with the keys that lead to it.
     pub fn leaves(&self) -> Vec<(Vec<String>, Value)> {
-        let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), &self.values)]);
-        while let Some((key, value)) = pending.pop() {
-            match value.as_object() {
-                Some(table) => pending.extend(
-                    table
-                        .iter()
-                        .rev()
-                        .map(|(name, own)| ([&key[..], std::slice::from_ref(name)].concat(), own)),
-                ),
-                None => found.push((key, value.clone())),
-            }
-        }
-        found
+        spelling::leaves(&self.values)
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
@@ -120,11 +103,8 @@ pub struct Layers {
 impl Layers {
     /// The environment, and `file` or else the `loop.toml` of the current folder if there is one.
     pub fn discover(file: Option<&Path>) -> Result<Self> {
-        let env = |name| {
-            std::env::var(name)
-                .ok()
-                .filter(|value| !value.trim().is_empty())
-        };
+        let is_set = |value: &String| !value.trim().is_empty();
+        let env = |name| std::env::var(name).ok().filter(is_set);
         let file = file.or(Some(Path::new(LOOP_TOML)).filter(|path| path.exists()));
         Ok(Self {
             env_base_url: env("OPENAI_BASE_URL"),
@@ -134,7 +114,7 @@ impl Layers {
         })
     }
 
-    /// The same without the flags, so that they vouch for a run and change nothing in it.
+    /// These layers without the flags, so that they vouch for a run and change nothing in it.
     pub fn vouching(&self) -> Self {
         Self {
             flags: Vec::new(),
@@ -165,21 +145,16 @@ impl Layers {
     /// Takes `key` out of the file and the flags.
     pub fn remove(&mut self, key: &str) {
         let removal = Layer::new("", key, Value::Null).values;
-        for layer in self
-            .file
-            .iter_mut()
-            .chain(&mut self.flags)
-            .filter(|layer| layer.get(key).is_some())
-        {
-            json_patch::merge(&mut layer.values, &removal);
+        for layer in self.file.iter_mut().chain(&mut self.flags) {
+            if layer.get(key).is_some() {
+                json_patch::merge(&mut layer.values, &removal);
+            }
         }
     }
 
     fn layer_of(&self, key: &str) -> Option<&Layer> {
-        self.file
-            .iter()
-            .chain(&self.flags)
-            .rfind(|layer| layer.get(key).is_some())
+        let mut layers = self.file.iter().chain(&self.flags);
+        layers.rfind(|layer| layer.get(key).is_some())
     }
 
     /// Lays these over the defaults for the goal's language.
@@ -196,15 +171,14 @@ impl Layers {
         if let Some(address) = &self.env_searxng {
             json_patch::merge(&mut merged, &json!({ "search": { "searxng": address } }));
         }
-        if let Some(Value::Object(own)) = self.file.as_ref().and_then(|file| file.get("rubric")) {
-            // A dimension that keeps a default's name keeps its wording, unless it has its own.
-            let start = |(name, table): (&String, &Value)| {
-                let default = known["rubric"]
-                    .get(name)
-                    .filter(|_| table.get("criterion").is_none());
-                (name.clone(), default.cloned().unwrap_or(json!({})))
+        let rubric = self.file.as_ref().and_then(|file| file.get("rubric"));
+        if let Some(Value::Object(rubric)) = rubric {
+            // A dimension that keeps a default's name keeps its wording, unless it is given one.
+            let start = |(name, table): (&String, &Value)| match known["rubric"].get(name) {
+                Some(usual) if table.get("criterion").is_none() => (name.clone(), usual.clone()),
+                _ => (name.clone(), json!({})),
             };
-            merged["rubric"] = own.iter().map(start).collect();
+            merged["rubric"] = rubric.iter().map(start).collect();
         }
         self.lay_over(merged, &known)
     }
@@ -228,42 +202,33 @@ impl Layers {
         Self::default().lay_over(merged, &serde_json::to_value(original)?)
     }
 
-    fn lay_over(&self, mut merged: Value, known: &Value) -> Result<Settings> {
+    /// Lays these over `base`. An error names the file, flag or variable that it comes from.
+    fn lay_over(&self, base: Value, known: &Value) -> Result<Settings> {
+        let blame = |Problem { key, message }| match self.layer_of(&key) {
+            Some(layer) => anyhow!("{}: {message}", layer.origin),
+            None if key.ends_with(".base_url") => anyhow!("OPENAI_BASE_URL: {message}"),
+            None if key == "search.searxng" => anyhow!("SEARXNG_URL: {message}"),
+            None => anyhow!("{message}"),
+        };
+        self.merge_and_check(base, known).map_err(blame)
+    }
+
+    fn merge_and_check(&self, mut merged: Value, known: &Value) -> Result<Settings, Problem> {
         for layer in self.file.iter().chain(&self.flags) {
             // TOML has no null: one here was `nan` or `inf`, and merging would drop the key.
-            if let Some((key, _)) = spelling::leaves(&layer.values)
-                .iter()
-                .find(|(_, v)| v.is_null())
-            {
-                return Err(self.error(key, &format!("`{key}` must be a finite number")));
+            for (path, value) in layer.leaves() {
+                require(!value.is_null(), &path.join("."), "must be a finite number")?;
             }
             json_patch::merge(&mut merged, &layer.values);
         }
         if let Some(models) = merged.get_mut("models").and_then(Value::as_object_mut) {
             models::complete(models, self.env_base_url.as_deref());
         }
-        if let Some((key, message)) = spelling::misplaced(&merged, known) {
-            return Err(self.error(&key, &message));
-        }
+        spelling::check_all_are_read(&merged, known)?;
         let settings = serde_path_to_error::deserialize(merged).map_err(|error| {
-            let key = error.path().to_string();
-            self.error(
-                &key,
-                &spelling::explain(&key, &error.inner().to_string(), known),
-            )
+            spelling::explain(&error.path().to_string(), &error.inner().to_string(), known)
         })?;
-        match validate::first_problem(&settings) {
-            Some((key, problem)) => Err(self.error(&key, &format!("`{key}` {problem}"))),
-            None => Ok(settings),
-        }
-    }
-
-    fn error(&self, key: &str, message: &str) -> anyhow::Error {
-        match self.layer_of(key) {
-            Some(layer) => anyhow!("{}: {message}", layer.origin),
-            None if key.ends_with(".base_url") => anyhow!("OPENAI_BASE_URL: {message}"),
-            None if key == "search.searxng" => anyhow!("SEARXNG_URL: {message}"),
-            None => anyhow!("{message}"),
-        }
+        validate(&settings)?;
+        Ok(settings)
     }
 }

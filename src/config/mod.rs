@@ -1,5 +1,4 @@
-//! `loop.toml`: its keys, how it combines with flags and the environment, and what is wrong with
-//! it.
+//! `loop.toml`: its keys, how it combines with flags and the environment, and its checks.
 //!
 //! A run stores its resolved [`Settings`], so a key that is added later needs a serde default.
 
@@ -38,7 +37,7 @@ use crate::run::{Budget, Policy};
 /// Seconds for a command that sets no limit of its own.
 const COMMAND_TIMEOUT: f64 = 60.0;
 
-/// Of the tables that are named after a kind, only that of `kind` is filled in.
+/// All settings of a run. Among the tables named after a kind, only that of `kind` is filled in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -96,9 +95,21 @@ pub fn from_home(path: &Path) -> PathBuf {
 }
 
 /// Which loop runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::IntoStaticStr,
+)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     /// Research a topic and write a cited report
     #[default]
@@ -112,15 +123,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Report, Self::Fix, Self::Agent, Self::Batch];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Report => "report",
-            Self::Fix => "fix",
-            Self::Agent => "agent",
-            Self::Batch => "batch",
-        }
+        self.into()
     }
 
     /// The keys of loop.toml that it reads, among those that some kind does not.

@@ -8,17 +8,12 @@ use crate::run::Usage;
 
 const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
 pub const DEFAULT_KEY_VARIABLE: &str = "OPENAI_API_KEY";
-const SERVER_KEYS: [&str; 4] = ["base_url", "api_key_env", "concurrency", "timeout"];
-const MODEL_KEYS: [&str; 5] = [
-    "price",
-    "context_tokens",
-    "max_output_tokens",
-    "temperature",
-    "extra",
-];
+const SERVER_KEYS: &str = "base_url api_key_env concurrency timeout";
+const MODEL_KEYS: &str = "model price context_tokens max_output_tokens temperature extra";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     Worker,
     Judge,
@@ -29,11 +24,7 @@ impl Role {
     pub const ALL: [Self; 3] = [Self::Worker, Self::Judge, Self::Embed];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Worker => "worker",
-            Self::Judge => "judge",
-            Self::Embed => "embed",
-        }
+        self.into()
     }
 }
 
@@ -50,7 +41,7 @@ pub struct Models {
 }
 
 impl Models {
-    /// `None` where no model is named: the extractive back end then does the work.
+    /// The model of `role`. Where none is named, the extractive back end does the work.
     pub fn get(&self, role: Role) -> Option<&Model> {
         let table = match role {
             Role::Worker => &self.worker,
@@ -61,9 +52,8 @@ impl Models {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Role, &Model)> {
-        Role::ALL
-            .into_iter()
-            .filter_map(|role| Some((role, self.get(role)?)))
+        let roles = Role::ALL.into_iter();
+        roles.filter_map(|role| Some((role, self.get(role)?)))
     }
 }
 
@@ -79,7 +69,7 @@ pub struct Model {
     pub base_url: Address,
     /// The variable that holds the key. Local servers need none.
     pub api_key_env: String,
-    /// Without it no cost is shown.
+    /// Dollars per million tokens. Without it no cost is shown.
     pub price: Option<Price>,
     /// Requests at a time.
     pub concurrency: usize,
@@ -87,9 +77,9 @@ pub struct Model {
     pub timeout: f64,
     /// A prompt that would not fit loses evidence first, with a warning.
     pub context_tokens: Option<u64>,
-    /// For one reply. Reasoning counts towards it.
+    /// The most tokens of one reply. Reasoning counts towards it.
     pub max_output_tokens: u64,
-    /// Without it, the server's own.
+    /// The sampling temperature; without it, the server's default.
     pub temperature: Option<f64>,
     /// A further field of every request, such as `reasoning_effort = "none"`.
     #[serde(default)]
@@ -99,10 +89,8 @@ pub struct Model {
 impl Model {
     /// `usage` with its cost, where there is a price.
     pub fn priced(&self, usage: Usage) -> Usage {
-        Usage {
-            cost: self.price.map(|price| price.of(usage)),
-            ..usage
-        }
+        let cost = self.price.map(|price| price.of(usage));
+        Usage { cost, ..usage }
     }
 }
 
@@ -122,17 +110,16 @@ pub struct Price {
 
 impl Price {
     pub fn of(self, usage: Usage) -> f64 {
-        let parts = [
-            (usage.input.saturating_sub(usage.cached), self.input),
-            (usage.cached, self.cached_input.unwrap_or(self.input)),
-            (usage.output, self.output),
-        ];
-        parts
-            .map(|(tokens, price)| tokens as f64 * price)
-            .iter()
-            .sum::<f64>()
-            / 1e6
+        let fresh = usage.input.saturating_sub(usage.cached) as f64 * self.input;
+        let cached = usage.cached as f64 * self.cached_input.unwrap_or(self.input);
+        (fresh + cached + usage.output as f64 * self.output) / 1e6
     }
+}
+
+/// The keys that a table takes from the worker's, by whether it has the same server and model.
+fn inherited(same_server: bool, same_model: bool) -> impl Iterator<Item = &'static str> {
+    let server = SERVER_KEYS.split(' ').filter(move |_| same_server);
+    server.chain(MODEL_KEYS.split(' ').filter(move |_| same_model))
 }
 
 /// Completes each table of `models` from the worker's, the environment and the defaults.
@@ -154,27 +141,10 @@ pub(super) fn complete(models: &mut Map<String, Value>, env_base_url: Option<&st
         let Some(table) = table.as_object_mut() else {
             continue;
         };
-        let same = |key| {
-            table
-                .get(key)
-                .is_none_or(|own| Some(own) == worker.get(key))
-        };
-        let mut inherited = Vec::new();
-        if same("base_url") {
-            inherited.extend(SERVER_KEYS);
-        }
-        if role == "judge" && same("model") {
-            inherited.push("model");
-            inherited.extend(MODEL_KEYS);
-        }
-        for (source, keys) in [
-            (&worker, inherited),
-            (&defaults, [&SERVER_KEYS[..], &MODEL_KEYS].concat()),
-        ] {
-            for (key, value) in keys
-                .into_iter()
-                .filter_map(|key| Some((key, source.get(key)?)))
-            {
+        let same = |key| !table.contains_key(key) || table.get(key) == worker.get(key);
+        let from_worker = inherited(same("base_url"), role == "judge" && same("model"));
+        for (source, keys) in [(&worker, from_worker), (&defaults, inherited(true, true))] {
+            for (key, value) in keys.filter_map(|key| Some((key, source.get(key)?))) {
                 table.entry(key).or_insert_with(|| value.clone());
             }
         }
@@ -194,18 +164,12 @@ pub(super) fn loosen<'a>(
             continue;
         };
         let same = |key: &str| role != "worker" && table.get(key) == worker.get(key);
-        let mut inherited = Vec::new();
-        if same("base_url") {
-            inherited.extend(SERVER_KEYS);
-        }
-        if role == "judge" && same("model") && renamed(role).is_none() {
-            inherited.push("model");
-            inherited.extend(MODEL_KEYS);
-        }
-        inherited.retain(|key| same(key));
+        let same_model = role == "judge" && same("model") && renamed(role).is_none();
+        let mut dropped: Vec<&str> = inherited(same("base_url"), same_model).collect();
+        dropped.retain(|key| same(key));
         if renamed(role).is_some_and(|new| table.get("model") != Some(&new.into())) {
-            inherited.push("price");
+            dropped.push("price");
         }
-        table.retain(|key, _| !inherited.contains(&key.as_str()));
+        table.retain(|key, _| !dropped.contains(&key.as_str()));
     }
 }

@@ -15,11 +15,11 @@ pub struct Report {
     pub sections: Vec<String>,
     /// Cited data points that a section needs.
     pub facts_per_section: usize,
-    /// For each doc. A Chinese character counts as a word.
+    /// The length of each doc's summary. A Chinese character counts as a word.
     pub summary_words: usize,
-    /// Beyond it, the least relevant uncited docs are evicted.
+    /// The most docs that are kept. Beyond it, the least relevant uncited docs are evicted.
     pub max_docs: usize,
-    /// The most that are sent.
+    /// The most queries that one round sends.
     pub queries_per_round: usize,
     /// How much of a source is read for each query that finds it.
     pub passage_words: usize,
@@ -42,7 +42,8 @@ pub enum Feedback {
     Descriptive,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum RuleName {
     Sections,
     Facts,
@@ -63,13 +64,6 @@ impl RuleName {
     ];
 
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Sections => "sections",
-            Self::Facts => "facts",
-            Self::Citations => "citations",
-            Self::Figures => "figures",
-            Self::Language => "language",
-            Self::Cutoff => "cutoff",
-        }
+        self.into()
     }
 }

@@ -1,5 +1,5 @@
-//! The `[rules]` table: checks made by code. The report loop has its own, and the agent and the
-//! batch take the user's.
+//! The `[rules]` table: checks made by code. The report loop's are built in, and the agent and
+//! the batch take the user's.
 
 use std::fmt;
 
@@ -7,20 +7,20 @@ use indexmap::IndexMap;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::validate::Problems;
+use super::validate::{Checked, fail, require, seconds};
 use super::{COMMAND_TIMEOUT, CommandLine, Kind, Settings, is_unset};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rules {
-    /// For each rule that sets none of its own. A broken rule costs a batch no points.
+    /// The points lost for a broken rule that sets no penalty. A batch loses none.
     #[serde(skip_serializing_if = "is_unset")]
     pub penalty: Option<f64>,
     #[serde(flatten)]
     pub named: IndexMap<String, Rule>,
 }
 
-/// It is broken if any of the demands that it sets is not met.
+/// One rule, which is broken if any of the demands that it sets is not met.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -31,7 +31,7 @@ pub struct Rule {
     /// Whether a round or an item that breaks it cannot pass. For the report loop's `facts` and
     /// `language` it is off by default.
     pub blocking: bool,
-    /// In place of `rules.penalty`.
+    /// The points lost for breaking it, in place of `rules.penalty`.
     pub penalty: Option<f64>,
     /// The one of `batch.fields` that it looks at, in place of the whole output.
     #[serde(skip_serializing_if = "is_unset")]
@@ -58,8 +58,8 @@ pub struct Rule {
     /// marks.
     #[serde(skip_serializing_if = "is_unset")]
     pub quotes: Option<String>,
-    /// It gets the text on stdin and an item as JSON in `LOOPSCOPE_ITEM`, and must exit with 0.
-    /// What it prints goes to the model.
+    /// A command that gets the text on stdin and an item as JSON in `LOOPSCOPE_ITEM`, and must exit
+    /// with 0. What it prints goes to the model.
     #[serde(skip_serializing_if = "is_unset")]
     pub command: Option<CommandLine>,
     /// Seconds for the command; without it, 60.
@@ -93,22 +93,11 @@ impl Rule {
     }
 
     fn has_demands(&self) -> bool {
-        let Self {
-            enabled,
-            blocking,
-            penalty,
-            timeout,
-            ..
-        } = *self;
-        *self
-            != Self {
-                enabled,
-                blocking,
-                penalty,
-                timeout,
-                field: self.field.clone(),
-                ..Self::default()
-            }
+        let texts = [&self.contains, &self.matches, &self.forbids, &self.quotes];
+        texts.iter().any(|text| text.is_some())
+            || !self.one_of.is_empty()
+            || self.min_words.or(self.max_words).is_some()
+            || self.command.is_some()
     }
 }
 
@@ -123,7 +112,7 @@ impl Rules {
     }
 }
 
-/// Written out, since an error inside a flattened field would not say which key it is in.
+/// A derived one would not say which key of the flattened field an error is in.
 impl<'de> Deserialize<'de> for Rules {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
@@ -148,60 +137,45 @@ impl<'de> Visitor<'de> for Rules {
     }
 }
 
-pub(super) fn validate(settings: &Settings, problems: &mut Problems) {
-    let rules = &settings.rules;
-    let own =
-        (rules.named.iter()).map(|(name, rule)| (format!("rules.{name}.penalty"), rule.penalty));
-    for (key, penalty) in own.chain([("rules.penalty".to_owned(), rules.penalty)]) {
-        problems.require(
-            penalty.is_none_or(|own| (0.0..=1000.0).contains(&own)),
-            &key,
-            "must be from 0 to 1,000",
-        );
-        problems.require(
-            penalty.is_none() || settings.kind != Kind::Batch,
-            &key,
-            "has no effect on a batch, whose score is its pass rate; remove it",
-        );
-    }
-    for (name, rule) in &rules.named {
-        let (table, key) = (format!("rules.{name}"), |own: &str| {
-            format!("rules.{name}.{own}")
-        });
-        match settings.kind {
-            Kind::Report => problems.require(
-                !rule.has_demands(),
-                &table,
-                "is built in, and takes only enabled, blocking and penalty",
-            ),
-            _ => problems.require(
-                rule.has_demands(),
-                &table,
-                "checks nothing; give it contains, matches, forbids, one_of, min_words, \
-                 max_words, quotes or command",
-            ),
+pub(super) fn validate(settings: &Settings) -> Checked {
+    let check_penalty = |penalty: Option<f64>, key: &str| match penalty {
+        Some(points) if !(0.0..=1000.0).contains(&points) => fail(key, "must be from 0 to 1,000"),
+        Some(_) if settings.kind == Kind::Batch => {
+            let fault = "has no effect on a batch, whose score is its pass rate; remove it";
+            fail(key, fault)
         }
-        let fields = &settings.batch.fields;
-        problems.require(
-            rule.field.as_ref().is_none_or(|own| fields.contains(own)),
-            &key("field"),
-            "must be one of batch.fields",
-        );
-        for (own, pattern) in [("matches", &rule.matches), ("forbids", &rule.forbids)] {
-            if let Some(Err(error)) = pattern.as_deref().map(regex::Regex::new) {
-                problems.add(&key(own), &format!("is not a regular expression: {error}"));
-            }
-        }
-        problems.require(
-            rule.max_words.is_none() || rule.min_words <= rule.max_words,
-            &key("min_words"),
-            "must not exceed max_words",
-        );
-        problems.require(
-            rule.command.as_ref().is_none_or(|own| !own.is_empty()),
-            &key("command"),
-            "is empty",
-        );
-        problems.seconds(rule.timeout(), &key("timeout"));
+        _ => Ok(()),
+    };
+    for (name, rule) in &settings.rules.named {
+        check_penalty(rule.penalty, &format!("rules.{name}.penalty"))?;
     }
+    check_penalty(settings.rules.penalty, "rules.penalty")?;
+    let mut rules = settings.rules.named.iter();
+    rules.try_for_each(|(name, rule)| validate_rule(rule, &format!("rules.{name}"), settings))
+}
+
+fn validate_rule(rule: &Rule, table: &str, settings: &Settings) -> Checked {
+    let key = |name: &str| format!("{table}.{name}");
+    if settings.kind == Kind::Report {
+        let fault = "is built in, and takes only enabled, blocking and penalty";
+        require(!rule.has_demands(), table, fault)?;
+    } else {
+        let fault = "checks nothing; give it contains, matches, forbids, one_of, min_words, \
+                     max_words, quotes or command";
+        require(rule.has_demands(), table, fault)?;
+    }
+    let is_field = |name| settings.batch.fields.contains(name);
+    if !rule.field.as_ref().is_none_or(is_field) {
+        return fail(&key("field"), "must be one of batch.fields");
+    }
+    for (name, pattern) in [("matches", &rule.matches), ("forbids", &rule.forbids)] {
+        if let Some(Err(error)) = pattern.as_deref().map(regex::Regex::new) {
+            return fail(&key(name), &format!("is not a regular expression: {error}"));
+        }
+    }
+    let is_range = rule.max_words.is_none() || rule.min_words <= rule.max_words;
+    require(is_range, &key("min_words"), "must not exceed max_words")?;
+    let is_empty = rule.command.as_ref().is_some_and(CommandLine::is_empty);
+    require(!is_empty, &key("command"), "is empty")?;
+    seconds(rule.timeout(), &key("timeout"))
 }

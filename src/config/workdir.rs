@@ -1,7 +1,8 @@
-//! What settings have run or read in `workdir`, each of which the user must have named.
+//! The commands and files that settings use in `workdir`, each of which the user must have named.
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,10 +12,8 @@ use crate::text::format::shell_word;
 /// A command that holds nothing of a model's, and so may go through a shell.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(
-    untagged,
-    expecting = "expected a text for the shell, or a list of arguments"
-)]
+#[serde(untagged)]
+#[serde(expecting = "expected a text for the shell, or a list of arguments")]
 pub enum CommandLine {
     Shell(String),
     Arguments(Vec<String>),
@@ -41,12 +40,10 @@ impl CommandLine {
 
 impl fmt::Display for CommandLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Shell(line) => f.write_str(line),
-            Self::Arguments(words) => {
-                f.write_str(&Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" "))
-            }
-        }
+        f.write_str(&match self {
+            Self::Shell(line) => line.clone(),
+            Self::Arguments(words) => words.iter().map(|word| shell_word(word)).join(" "),
+        })
     }
 }
 
@@ -64,11 +61,8 @@ impl Settings {
             Kind::Batch => vec![("batch.items".to_owned(), json!(self.batch.items))],
             Kind::Report | Kind::Agent => Vec::new(),
         };
-        for (name, tool) in self
-            .tools
-            .iter()
-            .filter(|(_, tool)| !tool.command.is_empty())
-        {
+        let tools = self.tools.iter();
+        for (name, tool) in tools.filter(|(_, tool)| !tool.command.is_empty()) {
             uses.push((format!("tools.{name}.command"), json!(tool.command)));
             uses.extend((!tool.approve).then(|| (format!("tools.{name}.approve"), json!(false))));
         }
