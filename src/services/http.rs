@@ -13,7 +13,7 @@ use crate::config::Address;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MAX_BODY_BYTES: usize = 20 << 20;
 
-/// Follows no redirect, so that a request goes only where it was sent.
+/// A client that follows no redirect, so that a request goes only where it was sent.
 pub fn builder() -> ClientBuilder {
     Client::builder()
         .user_agent(concat!("loopscope/", env!("CARGO_PKG_VERSION")))
@@ -21,7 +21,7 @@ pub fn builder() -> ClientBuilder {
         .redirect(redirect::Policy::none())
 }
 
-/// For one server. A system proxy cannot reach this machine's loopback, so it is bypassed there.
+/// A client for one server. It bypasses the system proxy for loopback, which a proxy cannot reach.
 pub fn builder_for(address: &Address) -> ClientBuilder {
     if address.is_loopback() {
         builder().no_proxy()
@@ -49,7 +49,7 @@ pub fn header(response: &Response, name: impl AsHeaderName) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
 
-/// In Azure's milliseconds, in seconds, or as a date.
+/// The wait that a server asks for: in Azure's milliseconds, in seconds, or as a date.
 pub fn retry_after(response: &Response) -> Option<Duration> {
     let number = |name: &str| header(response, name)?.trim().parse::<f64>().ok();
     let until_date = || {

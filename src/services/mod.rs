@@ -61,19 +61,19 @@ pub struct Services {
     models: HashMap<Role, ModelClient>,
     web: Option<(Searxng, Pages)>,
     folder_path: Option<PathBuf>,
-    /// Opened on first use, which brings its index up to date.
+    /// The folder is opened on first use, which brings its index up to date.
     folder: OnceCell<Folder>,
     workdir: Option<Workdir>,
     /// What a person has said, and the hash of the request that they said it to.
     pub response: RefCell<Option<(String, Response)>>,
-    /// Those that must not be used, each with the reason.
+    /// The services that must not be used, each with the reason.
     withheld: HashMap<Service, String>,
-    /// The keys and passwords that go to them, and that must not come back into a file.
+    /// The keys and passwords that go to the services, and that must not come back into a file.
     pub secrets: Known,
 }
 
 impl Services {
-    /// Sends and reads nothing. `folder` is where `search.folder` is on this machine.
+    /// Makes the clients, and sends and reads nothing. `folder` is where `search.folder` is here.
     pub fn connect(settings: &Settings, folder: Option<PathBuf>) -> Result<Self> {
         let mut services = Self {
             folder_path: folder,
@@ -81,10 +81,9 @@ impl Services {
         };
         for (role, model) in settings.models.iter() {
             let mut client = ModelClient::new(role, model)?;
-            services
-                .models
-                .values()
-                .for_each(|other| client.learn_with(other));
+            for other in services.models.values() {
+                client.learn_with(other);
+            }
             services.secrets.add(client.credentials());
             services.models.insert(role, client);
         }
@@ -128,16 +127,14 @@ impl Services {
     }
 
     fn allow(&self, service: Service) -> Result<()> {
-        self.withheld
-            .get(&service)
-            .map_or(Ok(()), |reason| bail!("{reason}"))
+        let reason = self.withheld.get(&service);
+        reason.map_or(Ok(()), |reason| bail!("{reason}"))
     }
 
     pub fn model(&self, role: Role) -> Result<&ModelClient> {
         self.allow(Service::Model(role))?;
-        self.models
-            .get(&role)
-            .with_context(|| format!("models.{} names no model", role.name()))
+        let client = self.models.get(&role);
+        client.with_context(|| format!("models.{} names no model", role.name()))
     }
 
     fn web(&self) -> Result<&(Searxng, Pages)> {
@@ -158,11 +155,8 @@ impl Services {
         if let Some(folder) = self.folder.get() {
             return Ok(folder);
         }
-        let opened = Folder::open(
-            self.folder_path
-                .as_ref()
-                .context("search.folder is not set")?,
-        )?;
+        let path = self.folder_path.as_ref();
+        let opened = Folder::open(path.context("search.folder is not set")?)?;
         Ok(self.folder.get_or_init(|| opened))
     }
 }

@@ -10,9 +10,10 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
 use tokio::net::lookup_host;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use url::{Host, Url};
 
-use super::documents::Source;
+use super::documents::SourceText;
 use super::index::Index;
 use super::{AttemptError, Excerpt, Wanted, http};
 
@@ -22,8 +23,8 @@ const CONCURRENCY: usize = 8;
 
 pub struct Pages {
     client: reqwest::Client,
-    vetted: Arc<Vetted>,
-    /// Absent where private addresses are allowed.
+    vetted: Arc<VettedHosts>,
+    /// Tells the addresses that are not fetched; absent where private ones are allowed.
     is_barred: Option<fn(IpAddr) -> bool>,
     slots: Semaphore,
 }
@@ -34,33 +35,28 @@ impl Pages {
     }
 
     fn barring(is_barred: Option<fn(IpAddr) -> bool>) -> Result<Self> {
-        let vetted = Arc::new(Vetted::default());
-        let client = http::builder()
-            .timeout(TIMEOUT)
-            .dns_resolver(vetted.clone())
-            .build()?;
+        let vetted = Arc::new(VettedHosts::default());
+        let client = http::builder().timeout(TIMEOUT);
         Ok(Self {
-            client,
+            client: client.dns_resolver(vetted.clone()).build()?,
             vetted,
             is_barred,
             slots: Semaphore::new(CONCURRENCY),
         })
     }
 
-    /// A page that fails is not tried again: its search snippet stands in for it.
+    /// Fetches and reduces a page. A failure is not tried again: the search snippet stands in.
     pub async fn read(&self, url: &str, wanted: &[Wanted]) -> Result<Excerpt, AttemptError> {
         let _slot = self.slots.acquire().await;
         let (url, wanted) = (url.to_owned(), wanted.to_vec());
-        let excerpt = async {
-            let (bytes, content_type) = self.fetch(&url).await?;
-            let reduce = move || {
-                let source = Source::read(&bytes, &url, content_type.as_deref())?;
-                Index::excerpt_of(&url, source, &wanted)
-            };
-            let reduced = tokio::time::timeout(TIMEOUT, tokio::task::spawn_blocking(reduce)).await;
-            reduced.map_err(|_| anyhow!("it takes more than {} s to read", TIMEOUT.as_secs()))??
-        };
-        Ok(excerpt.await?)
+        let (bytes, content_type) = self.fetch(&url).await?;
+        let reduce = tokio::task::spawn_blocking(move || {
+            let source = SourceText::read(&bytes, &url, content_type.as_deref())?;
+            Index::excerpt_of(&url, source, &wanted)
+        });
+        let too_slow = |_| anyhow!("it takes more than {} s to read", TIMEOUT.as_secs());
+        let reduced = timeout(TIMEOUT, reduce).await.map_err(too_slow)?;
+        Ok(reduced.map_err(anyhow::Error::from)??)
     }
 
     async fn fetch(&self, url: &str) -> Result<(Vec<u8>, Option<String>)> {
@@ -90,15 +86,14 @@ impl Pages {
 ///
 /// Connections use these, so a name cannot turn private between the check and the request.
 #[derive(Default)]
-struct Vetted(Mutex<HashMap<String, Vec<SocketAddr>>>);
+struct VettedHosts(Mutex<HashMap<String, Vec<SocketAddr>>>);
 
-impl Vetted {
+impl VettedHosts {
     async fn admit(&self, url: &Url, is_barred: fn(IpAddr) -> bool) -> Result<()> {
         let addresses: Vec<SocketAddr> = match url.host().context("not a web address")? {
             Host::Ipv4(ip) => vec![(ip, 0).into()],
             Host::Ipv6(ip) => vec![(ip, 0).into()],
-            // Behind a proxy a name need not resolve here; without one, no address means no
-            // request.
+            // Behind a proxy a name need not resolve here. Without one, the request then fails.
             Host::Domain(name) => lookup_host((name, 0)).await.into_iter().flatten().collect(),
         };
         if addresses.iter().any(|address| is_barred(address.ip())) {
@@ -110,7 +105,7 @@ impl Vetted {
     }
 }
 
-impl Resolve for Vetted {
+impl Resolve for VettedHosts {
     fn resolve(&self, name: Name) -> Resolving {
         let hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = hosts.get(name.as_str()).cloned();
@@ -127,16 +122,13 @@ impl Resolve for Vetted {
 /// 198.18.0.0/15 counts as public: proxies such as Clash give every site an address in it.
 fn is_private(ip: IpAddr) -> bool {
     match ip.to_canonical() {
-        IpAddr::V4(ip) => {
-            let is_reserved = matches!(
-                ip.octets(),
-                [0 | 224..=255, ..] | [100, 64..128, ..] | [192, 0, 0, _]
-            );
-            ip.is_loopback() || ip.is_private() || ip.is_link_local() || is_reserved
-        }
+        IpAddr::V4(ip) => match ip.octets() {
+            // Reserved, multicast and carrier-grade NAT.
+            [0 | 224..=255, ..] | [100, 64..128, ..] | [192, 0, 0, _] => true,
+            _ => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
+        },
         IpAddr::V6(ip) => match ip.segments() {
-            // These carry an IPv4 address, as `::` and `::1` seem to: 6to4, NAT64, and the old
-            // form.
+            // 6to4, NAT64 and the old form carry an IPv4 address, as `::` and `::1` seem to.
             [0x2002, high, low, ..]
             | [0x64, 0xff9b, .., high, low]
             | [0, 0, 0, 0, 0, 0, high, low] => {
@@ -155,34 +147,23 @@ mod tests {
 
     use super::*;
 
+    async fn serve(site: &MockServer, at: &str, reply: ResponseTemplate) {
+        Mock::given(path(at)).respond_with(reply).mount(site).await;
+    }
+
     #[tokio::test]
     async fn a_private_page_is_fetched_only_when_allowed() {
         let site = MockServer::start().await;
         let moved = ResponseTemplate::new(302).insert_header("location", "/tides");
-        let page =
-            ResponseTemplate::new(200).set_body_string("The barrage makes 240 MW from tides.");
-        Mock::given(path("/old"))
-            .respond_with(moved)
-            .mount(&site)
-            .await;
-        Mock::given(path("/tides"))
-            .respond_with(page)
-            .mount(&site)
-            .await;
-        let wanted = [Wanted {
-            query: "tides".into(),
-            goal: "tides".into(),
-            words: 50,
-            ..Wanted::default()
-        }];
+        serve(&site, "/old", moved).await;
+        let page = ResponseTemplate::new(200).set_body_string("Tides make 240 MW.");
+        serve(&site, "/tides", page).await;
+        let wanted = [Wanted::example("tides", "tides")];
 
+        let guarded = Pages::new(false).unwrap();
         for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
             let url = format!("http://{host}:{}/old", site.address().port());
-            let refusal = Pages::new(false)
-                .unwrap()
-                .read(&url, &wanted)
-                .await
-                .unwrap_err();
+            let refusal = guarded.read(&url, &wanted).await.unwrap_err();
             assert!(refusal.error.contains("allow_private"), "{refusal}");
         }
         assert!(site.received_requests().await.unwrap().is_empty());
@@ -200,10 +181,7 @@ mod tests {
         let private = MockServer::builder().listener(listener).start().await;
         let public = MockServer::start().await;
         let moved = ResponseTemplate::new(302).insert_header("location", private.uri());
-        Mock::given(path("/"))
-            .respond_with(moved)
-            .mount(&public)
-            .await;
+        serve(&public, "/", moved).await;
 
         let pages = Pages::barring(Some(|ip| ip != Ipv4Addr::LOCALHOST)).unwrap();
         let refusal = pages.read(&public.uri(), &[]).await.unwrap_err();

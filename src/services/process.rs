@@ -1,16 +1,16 @@
 //! A child process that takes its own children with it when it is ended.
 
 use std::io;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-/// A process that it left behind may keep its pipes open for ever.
+/// How long output is read after the exit. A process left behind may keep the pipes open for ever.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
-/// Dropping it before it has exited ends it.
+/// A running command, which is ended if it is dropped before it has exited.
 pub struct Process {
     child: Child,
     has_group: bool,
@@ -24,47 +24,33 @@ pub struct Handle {
 }
 
 impl Process {
-    /// It has one only until it has been waited for, so the id cannot be another's by now.
+    /// The handle; none once the process has been waited for, since its id may then be reused.
     pub fn handle(&self) -> Option<Handle> {
         let (id, has_group) = (self.child.id()?, self.has_group);
         Some(Handle { id, has_group })
     }
 
-    /// One that `reads_terminal` must stay in our process group, so only it can be ended.
+    /// Starts `command` in a new process group. One that `reads_terminal` must stay in this
+    /// group, so its children cannot be ended with it.
     pub fn spawn(command: &mut Command, reads_terminal: bool) -> io::Result<Self> {
         #[cfg(unix)]
         if !reads_terminal {
             command.process_group(0);
         }
-        let piped = std::process::Stdio::piped;
-        let child = command
-            .stdout(piped())
-            .stderr(piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        Ok(Self {
-            child,
-            has_group: !reads_terminal,
-        })
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = command.kill_on_drop(true).spawn()?;
+        let has_group = !reads_terminal;
+        Ok(Self { child, has_group })
     }
 
     /// Gives it `input` if its stdin is a pipe. `hear` gets its output, and whether that is stderr.
     pub async fn run(mut self, input: &[u8], hear: impl Fn(&[u8], bool)) -> io::Result<ExitStatus> {
-        let (stdin, stdout, stderr) = (
-            self.child.stdin.take(),
-            self.child.stdout.take(),
-            self.child.stderr.take(),
-        );
-        // A command that does not read its input fails in a way of its own.
+        let stdin = self.child.stdin.take();
+        // A command that does not read its input reports that failure itself.
         let write = async move { stdin?.write_all(input).await.ok() };
-        let pipes = async {
-            tokio::join!(
-                write,
-                listen(stdout, false, &hear),
-                listen(stderr, true, &hear)
-            )
-        };
-        let mut pipes = std::pin::pin!(pipes);
+        let stdout = listen(self.child.stdout.take(), false, &hear);
+        let stderr = listen(self.child.stderr.take(), true, &hear);
+        let mut pipes = std::pin::pin!(async { tokio::join!(write, stdout, stderr) });
         tokio::select! {
             _ = &mut pipes => self.child.wait().await,
             status = self.child.wait() => {
@@ -83,7 +69,7 @@ pub fn shell(line: &str) -> Command {
     command
 }
 
-/// `cmd` does not understand the quoting of an ordinary argument.
+/// `line` as `cmd` reads it, which does not understand the quoting of an ordinary argument.
 #[cfg(windows)]
 pub fn shell(line: &str) -> Command {
     let mut command = Command::new("cmd");
@@ -109,21 +95,17 @@ impl Handle {
     #[cfg(unix)]
     pub fn end(&self) {
         use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-        let kill = if self.has_group {
-            kill_process_group
-        } else {
-            kill_process
+        _ = match self.id.try_into().ok().and_then(Pid::from_raw) {
+            Some(id) if self.has_group => kill_process_group(id, Signal::KILL),
+            Some(id) => kill_process(id, Signal::KILL),
+            None => return,
         };
-        if let Some(id) = self.id.try_into().ok().and_then(Pid::from_raw) {
-            _ = kill(id, Signal::KILL);
-        }
     }
 
     #[cfg(windows)]
     pub fn end(&self) {
-        let arguments = ["/T", "/F", "/PID", &self.id.to_string()];
-        _ = std::process::Command::new("taskkill")
-            .args(arguments)
-            .output();
+        let mut kill = std::process::Command::new("taskkill");
+        kill.args(["/T", "/F", "/PID", &self.id.to_string()]);
+        _ = kill.output();
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 use reqwest::StatusCode;
 use reqwest::header::LOCATION;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use serde_json::Value;
 use super::{AttemptError, Next, http};
 use crate::config::Address;
 use crate::run::FailureKind;
-use crate::text::format::plural;
+use crate::text::format::{plural, quote};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,7 +21,7 @@ pub struct Searxng {
     client: reqwest::Client,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     pub hits: Vec<Hit>,
     pub warnings: Vec<String>,
@@ -36,10 +37,8 @@ pub struct Hit {
 impl Searxng {
     pub fn new(address: &Address) -> Result<Self> {
         let client = http::builder_for(address).timeout(TIMEOUT).build()?;
-        Ok(Self {
-            address: address.clone(),
-            client,
-        })
+        let address = address.clone();
+        Ok(Self { address, client })
     }
 
     pub async fn search(&self, query: &str) -> Result<Results, AttemptError> {
@@ -48,32 +47,22 @@ impl Searxng {
         };
         let outage = |what: &str| fail(Next::GiveUp(FailureKind::Outage), what);
         let unreachable = |cause: String| {
-            fail(
-                Next::Wait(None),
-                &format!("does not answer: {cause}; start it, or correct search.searxng"),
-            )
+            let what = format!("does not answer: {cause}; start it, or correct search.searxng");
+            fail(Next::Wait(None), &what)
         };
 
-        let request = self
-            .client
-            .get(format!("{}/search", self.address.for_request()));
-        let request = request.query(&[("q", without_commands(query).as_str()), ("format", "json")]);
-        let response = request
-            .send()
-            .await
-            .map_err(|error| unreachable(http::cause(&error)))?;
+        let url = format!("{}/search", self.address.for_request());
+        let parameters = [("q", &*without_commands(query)), ("format", "json")];
+        let response = self.client.get(url).query(&parameters).send().await;
+        let response = response.map_err(|error| unreachable(http::cause(&error)))?;
         let (status, retry_after) = (response.status(), http::retry_after(&response));
         // The limiter sends a client that it suspects to the front page.
         let is_limited = status == StatusCode::TOO_MANY_REQUESTS
             || (status == StatusCode::FOUND
                 && http::header(&response, LOCATION).as_deref() == Some("/"));
         let body = http::body(response).await.map_err(unreachable)?;
-        let answer = || {
-            format!(
-                "answered {status}: {}",
-                crate::text::quote(&String::from_utf8_lossy(&body))
-            )
-        };
+        let quoted = || quote(&String::from_utf8_lossy(&body));
+        let answered = |next| fail(next, &format!("answered {status}: {}", quoted()));
         match status {
             StatusCode::FORBIDDEN => Err(outage(
                 "refuses JSON (403); add `json` to search.formats in its settings.yml and restart \
@@ -83,8 +72,8 @@ impl Searxng {
                 "is limiting requests; on your own instance, set server.limiter to false or put \
                  this machine on the limiter's pass list",
             )),
-            StatusCode::BAD_REQUEST => Err(fail(Next::GiveUp(FailureKind::Refused), &answer())),
-            _ if status.is_server_error() => Err(fail(Next::Wait(retry_after), &answer())),
+            StatusCode::BAD_REQUEST => Err(answered(Next::GiveUp(FailureKind::Refused))),
+            _ if status.is_server_error() => Err(answered(Next::Wait(retry_after))),
             _ if status.is_success() => parse(&body).map_err(|what| outage(&what)),
             _ => Err(outage(&format!(
                 "answered {status}; set search.searxng to its front page"
@@ -93,12 +82,10 @@ impl Searxng {
     }
 }
 
-/// SearXNG takes a word that starts with one of these as a command, which may redirect elsewhere.
+/// Strips the signs that make a word a command to SearXNG, which may redirect to another site.
 fn without_commands(query: &str) -> String {
-    let words = query
-        .split_whitespace()
-        .map(|word| word.trim_start_matches(['!', ':', '<']));
-    words.collect::<Vec<_>>().join(" ")
+    let bare = |word| str::trim_start_matches(word, ['!', ':', '<']);
+    query.split_whitespace().map(bare).join(" ")
 }
 
 fn parse(body: &[u8]) -> Result<Results, String> {
@@ -106,37 +93,27 @@ fn parse(body: &[u8]) -> Result<Results, String> {
     let results = reply["results"].as_array();
     let results = results.ok_or("did not answer with search results; check search.searxng")?;
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let hits: Vec<Hit> = (results.iter())
-        .map(|hit| Hit {
-            url: text(&hit["url"]),
-            title: text(&hit["title"]),
-            snippet: text(&hit["content"]),
-        })
-        .filter(|hit| !hit.url.is_empty())
-        .collect();
+    let hit = |result: &Value| Hit {
+        url: text(&result["url"]),
+        title: text(&result["title"]),
+        snippet: text(&result["content"]),
+    };
+    let mut hits: Vec<Hit> = results.iter().map(hit).collect();
+    hits.retain(|hit| !hit.url.is_empty());
 
-    let silent = reply["unresponsive_engines"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    let silent: Vec<_> = silent
-        .map(|pair| format!("{} ({})", text(&pair[0]), text(&pair[1])))
-        .collect();
     let mut warnings = Vec::new();
-    if !silent.is_empty() {
-        let engines = silent.join(", ");
+    if let Some(silent @ [_, ..]) = reply["unresponsive_engines"].as_array().map(Vec::as_slice) {
+        let describe = |pair: &Value| format!("{} ({})", text(&pair[0]), text(&pair[1]));
+        let engines = silent.iter().map(describe).join(", ");
         if hits.is_empty() {
-            return Err(format!(
-                "got no answer from its engines: {engines}; wait, or enable others"
-            ));
+            let what = format!("got no answer from its engines: {engines}; wait, or enable others");
+            return Err(what);
         }
         warnings.push(format!("some search engines did not answer: {engines}"));
     }
     if hits.len() < results.len() {
-        warnings.push(format!(
-            "skipped {} with no address",
-            plural(results.len() - hits.len(), "result")
-        ));
+        let skipped = plural(results.len() - hits.len(), "result");
+        warnings.push(format!("skipped {skipped} with no address"));
     }
     Ok(Results { hits, warnings })
 }
@@ -153,31 +130,20 @@ mod tests {
         let some = br#"{"results":[{"url":"u"}],"unresponsive_engines":[["alpha","timeout"]]}"#;
         assert!(parse(some).unwrap().warnings[0].contains("alpha"));
 
-        assert_eq!(
-            parse(br#"{"results":[]}"#),
-            Ok(Results {
-                hits: vec![],
-                warnings: vec![]
-            })
-        );
+        assert_eq!(parse(br#"{"results":[]}"#), Ok(Results::default()));
     }
 
     #[test]
     fn a_malformed_result_does_not_spoil_the_others() {
         let body = br#"{"results":[{"url":"a"},{"url":null},"junk",{"url":"b","content":null}]}"#;
         let results = parse(body).unwrap();
-        assert_eq!(
-            results.hits.iter().map(|hit| &hit.url).collect::<Vec<_>>(),
-            ["a", "b"]
-        );
+        itertools::assert_equal(results.hits.iter().map(|hit| &hit.url), ["a", "b"]);
         assert_eq!(results.warnings, ["skipped 2 results with no address"]);
     }
 
     #[test]
     fn a_query_cannot_give_commands() {
-        assert_eq!(
-            without_commands("!!ddg tides :fr <3 a!b"),
-            "ddg tides fr 3 a!b"
-        );
+        let query = without_commands("!!ddg tides :fr <3 a!b");
+        assert_eq!(query, "ddg tides fr 3 a!b");
     }
 }

@@ -1,11 +1,13 @@
 //! The main text of a web page, without its menus and banners.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
 use dom_query::{Document, NodeRef};
 use dom_smoothie::Readability;
+use itertools::Itertools;
 use regex::Regex;
 
 use super::{BULLET, Block, plain};
@@ -14,45 +16,14 @@ use crate::text::pattern;
 const FURNITURE: &str = "head, script, style, noscript, template, svg, nav, aside, footer, \
                          select, button, [hidden], [role=navigation]";
 /// Headings of boxes, after which the section that they are in goes on.
-const ASIDES: [&str; 10] = [
-    "note",
-    "tip",
-    "warning",
-    "caution",
-    "important",
-    "注意",
-    "提示",
-    "警告",
-    "小心",
-    "重要",
-];
-const BLOCKS: [&str; 15] = [
-    "dt",
-    "p",
-    "div",
-    "li",
-    "ul",
-    "ol",
-    "dl",
-    "dd",
-    "tr",
-    "pre",
-    "table",
-    "section",
-    "article",
-    "blockquote",
-    "figcaption",
-];
+const ASIDES: &str = "note tip warning caution important 注意 提示 警告 小心 重要";
+const BLOCKS: &str = "dt p div li ul ol dl dd tr pre table section article blockquote figcaption";
 /// Deeper markup would overflow the stack of the parsers.
 const MAX_DEPTH: usize = 500;
 
+/// Whether `text` begins as a page does.
 pub(super) fn opens(text: &str) -> bool {
-    let start: String = text
-        .trim_start()
-        .chars()
-        .take(14)
-        .collect::<String>()
-        .to_lowercase();
+    let start = String::from_iter(text.trim_start().chars().take(14)).to_lowercase();
     start.starts_with("<!doctype html") || start.starts_with("<html")
 }
 
@@ -88,13 +59,13 @@ fn prose<'a>(blocks: impl Iterator<Item = &'a Block>) -> usize {
     blocks.map(length).sum()
 }
 
-/// A guess before parsing, whose time grows with the square of the depth.
-///
-/// It is generous, as real pages leave tags open that the parser closes for them.
+/// Guesses whether the markup is too deep to parse, which takes time by the square of the depth.
+/// The limit is generous, as real pages leave tags open that the parser closes for them.
 fn piles_up_tags(html: &str) -> bool {
     const MAX_OPEN: usize = 20 * MAX_DEPTH;
     const NEVER_NEST: &str = "a area base br col dd dt embed hr img input li link meta option p \
                               path source td th tr track wbr";
+    const NAME_ENDS: [char; 5] = [' ', '\t', '\n', '/', '>'];
     static NOT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
         pattern("(?s)<script.*?</script|<style.*?</style|<svg.*?</svg|<!--.*?-->")
     });
@@ -104,10 +75,7 @@ fn piles_up_tags(html: &str) -> bool {
     let html = NOT_MARKUP.replace_all(&html, "");
     for tag in html.split('<').skip(1) {
         let rest = tag.strip_prefix('/').unwrap_or(tag);
-        let name = rest
-            .split([' ', '\t', '\n', '/', '>'])
-            .next()
-            .unwrap_or_default();
+        let name = &rest[..rest.find(NAME_ENDS).unwrap_or(rest.len())];
         if tag.starts_with('/') {
             let is_open = counts.get(name).is_some_and(|count| *count > 0);
             while is_open && let Some(last) = open.pop() {
@@ -129,11 +97,12 @@ fn piles_up_tags(html: &str) -> bool {
 }
 
 fn depth(page: &Document) -> usize {
-    let children =
-        |level: &Vec<_>| Some(level.iter().flat_map(NodeRef::element_children).collect());
-    std::iter::successors(Some(vec![page.root()]), children)
-        .take_while(|level| !level.is_empty())
-        .count()
+    let (mut level, mut depth) = (vec![page.root()], 0);
+    while !level.is_empty() {
+        level = level.iter().flat_map(NodeRef::element_children).collect();
+        depth += 1;
+    }
+    depth
 }
 
 #[derive(Default)]
@@ -141,7 +110,7 @@ struct Walker {
     blocks: Vec<Block>,
     text: String,
     /// Whether `text` has any words outside links.
-    has_own_words: bool,
+    has_plain_words: bool,
     /// What goes before the next paragraph: a bullet, or the term that it defines.
     prefix: String,
 }
@@ -156,19 +125,12 @@ impl Walker {
 
     fn visit(&mut self, node: &NodeRef, in_link: bool) {
         if node.is_text() {
-            self.has_own_words |= !in_link && node.text().contains(char::is_alphanumeric);
+            self.has_plain_words |= !in_link && node.text().contains(char::is_alphanumeric);
             return self.text.push_str(&node.text());
         }
         let name = node.node_name().unwrap_or_default();
-        let in_cell = node
-            .parent()
-            .is_some_and(|cell| cell.has_name("td") || cell.has_name("th"));
-        let is_short_cell = in_cell
-            && &*name == "p"
-            && node
-                .parent()
-                .is_some_and(|cell| cell.element_children().len() <= 2);
-        let is_block = BLOCKS.contains(&&*name) && !is_short_cell;
+        let is_in_short_cell = &*name == "p" && node.parent().is_some_and(is_short_cell);
+        let is_block = BLOCKS.split(' ').contains(&&*name) && !is_in_short_cell;
         if is_block {
             self.end_paragraph();
         }
@@ -177,17 +139,17 @@ impl Walker {
                 self.end_paragraph();
                 self.prefix.clear();
                 let heading = title_of(node);
-                let is_aside = ASIDES.contains(&heading.to_lowercase().as_str());
-                return self
-                    .blocks
-                    .extend((!is_aside).then_some(Block::Heading(heading)));
+                if !ASIDES.split(' ').contains(&&*heading.to_lowercase()) {
+                    self.blocks.push(Block::Heading(heading));
+                }
+                return;
             }
             "dt" => return self.prefix = title_of(node) + ": ",
             "pre" => return self.blocks.push(Block::code(&node.text())),
             "li" => self.prefix = BULLET.to_owned(),
             "br" => self.text.push('\n'),
-            "td" | "th" if self.has_own_words => self.text.push_str(" | "),
-            "p" if is_short_cell && node.prev_element_sibling().is_some() => {
+            "td" | "th" if self.has_plain_words => self.text.push_str(" | "),
+            "p" if is_in_short_cell && node.prev_element_sibling().is_some() => {
                 self.text = self.text.trim_end().to_owned() + ": ";
             }
             _ => {}
@@ -203,14 +165,19 @@ impl Walker {
         }
     }
 
-    /// Text that is nothing but links is a menu or a table of contents.
+    /// Ends a paragraph, and drops one of nothing but links, which is a menu or a list of contents.
     fn end_paragraph(&mut self) {
-        let line = plain::unwrap(&std::mem::take(&mut self.text));
-        if std::mem::take(&mut self.has_own_words) {
-            self.blocks
-                .push(Block::Paragraph(std::mem::take(&mut self.prefix) + &line));
+        let line = plain::unwrap(&take(&mut self.text));
+        if take(&mut self.has_plain_words) {
+            let paragraph = take(&mut self.prefix) + &line;
+            self.blocks.push(Block::Paragraph(paragraph));
         }
     }
+}
+
+/// Whether `node` is a cell with so few paragraphs that its row stays on one line.
+fn is_short_cell(node: NodeRef) -> bool {
+    (node.has_name("td") || node.has_name("th")) && node.element_children().len() <= 2
 }
 
 /// The text of a heading or a term, without the sign of its permalink.

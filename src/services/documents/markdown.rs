@@ -1,5 +1,7 @@
 //! Markdown, without its markup.
 
+use std::mem::take;
+
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::{BULLET, Block, plain};
@@ -9,42 +11,35 @@ pub(super) fn blocks(markdown: &str) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut text = String::new();
     for event in Parser::new_ext(markdown, options) {
-        let block = match event {
-            Event::Text(part) | Event::Code(part) => {
-                text += &part;
-                continue;
-            }
-            Event::SoftBreak | Event::HardBreak => {
-                text.push('\n');
-                continue;
-            }
-            Event::Start(Tag::TableCell) if !text.is_empty() => {
-                text += " | ";
-                continue;
-            }
-            Event::End(TagEnd::MetadataBlock(_)) => {
-                let title = text.lines().find_map(|line| line.strip_prefix("title:"));
-                let title = title.map(|title| title.trim().trim_matches(['"', '\'']).to_owned());
-                blocks.extend(title.filter(|title| !title.is_empty()).map(Block::Heading));
-                text.clear();
-                continue;
-            }
-            Event::Start(Tag::Item) => {
-                text += BULLET;
-                continue;
-            }
-            Event::End(TagEnd::CodeBlock) => |text: String| Block::code(&text),
-            Event::End(TagEnd::Heading(_)) => Block::Heading,
-            Event::Start(Tag::List(_))
-            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow) => {
-                Block::Paragraph
-            }
-            _ => continue,
-        };
-        let line = plain::unwrap(&std::mem::take(&mut text));
-        if !line.is_empty() {
-            blocks.push(block(line));
+        match event {
+            Event::Text(part) | Event::Code(part) => text += &part,
+            Event::SoftBreak | Event::HardBreak => text.push('\n'),
+            Event::Start(Tag::TableCell) if !text.is_empty() => text += " | ",
+            Event::Start(Tag::Item) => text += BULLET,
+            Event::Start(Tag::List(_)) => blocks.extend(take_block(&mut text, TagEnd::Paragraph)),
+            Event::End(tag) => blocks.extend(take_block(&mut text, tag)),
+            _ => {}
         }
     }
     blocks
+}
+
+/// Empties `text` into a block, if `tag` ends one and it is not blank.
+fn take_block(text: &mut String, tag: TagEnd) -> Option<Block> {
+    let block = match tag {
+        TagEnd::MetadataBlock(_) => return title(&take(text)),
+        TagEnd::CodeBlock => |line: String| Block::code(&line),
+        TagEnd::Heading(_) => Block::Heading,
+        TagEnd::Paragraph | TagEnd::Item | TagEnd::TableHead | TagEnd::TableRow => Block::Paragraph,
+        _ => return None,
+    };
+    let line = plain::unwrap(&take(text));
+    (!line.is_empty()).then(|| block(line))
+}
+
+fn title(front_matter: &str) -> Option<Block> {
+    let mut lines = front_matter.lines();
+    let title = lines.find_map(|line| line.strip_prefix("title:"))?;
+    let title = title.trim().trim_matches(['"', '\'']);
+    (!title.is_empty()).then(|| Block::Heading(title.to_owned()))
 }

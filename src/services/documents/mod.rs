@@ -8,7 +8,7 @@ mod plain;
 use std::cell::Cell;
 use std::panic::{UnwindSafe, catch_unwind};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::text::{self, count_words};
@@ -20,30 +20,33 @@ const PASSAGE_WORDS: usize = 130;
 /// Text with no sentence ends, such as a data dump, is cut at this width.
 const MAX_SENTENCE_CELLS: usize = 1200;
 const MAX_CHALLENGE_CHARS: usize = 400;
-const CHALLENGES: [&str; 8] = [
-    "checking your browser",
-    "enable scripts",
-    "just a moment",
-    "enable javascript",
-    "are you a robot",
-    "verify you are human",
-    "安全验证",
-    "人机验证",
-];
+/// What a page says when it tests for a browser in place of showing its text.
+const CHALLENGES: &str = "checking your browser|enable scripts|just a moment|enable javascript\
+                          |are you a robot|verify you are human|安全验证|人机验证";
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceText {
     pub title: String,
     pub passages: Vec<Passage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Passage {
-    /// Its place among the passages of its source.
+    /// The passage's place among those of its source.
     pub number: u32,
     pub heading: String,
-    /// A paragraph to a line.
+    /// The text, with a line for each paragraph.
     pub text: String,
+}
+
+impl Passage {
+    pub(super) fn new(number: u32, heading: String, text: String) -> Self {
+        Self {
+            number,
+            heading,
+            text,
+        }
+    }
 }
 
 /// What each format is reduced to.
@@ -54,13 +57,13 @@ enum Block {
 }
 
 impl Block {
-    /// In backticks, so that it is never taken for prose.
+    /// Code goes in backticks, so that it is never taken for prose.
     fn code(text: &str) -> Self {
         Self::Paragraph(format!("`{}`", plain::unwrap(text)))
     }
 }
 
-impl Source {
+impl SourceText {
     /// Tells the format by the bytes first, since names and content types often mislead.
     pub fn read(bytes: &[u8], name: &str, content_type: Option<&str>) -> Result<Self> {
         let (title, blocks) = if bytes.starts_with(b"%PDF-") {
@@ -88,31 +91,23 @@ impl Source {
             title: text::one_line(&title),
             passages: passages(blocks),
         };
-
-        ensure!(
-            !source.is_challenge(),
-            "it asks for a browser instead of showing its text"
-        );
+        if source.is_challenge() {
+            bail!("it asks for a browser instead of showing its text");
+        }
         Ok(source)
     }
 
-    /// In characters.
+    /// The length in characters.
     pub fn length(&self) -> usize {
-        self.passages
-            .iter()
-            .map(|passage| passage.text.chars().count())
-            .sum()
+        let texts = self.passages.iter().map(|passage| &passage.text);
+        texts.map(|text| text.chars().count()).sum()
     }
 
     fn is_challenge(&self) -> bool {
-        let texts = self
-            .passages
-            .iter()
-            .map(|passage| &passage.text)
-            .chain([&self.title]);
-        let mut texts = texts.map(|text| text.to_lowercase());
+        let texts = self.passages.iter().map(|passage| &passage.text);
+        let mut texts = texts.chain([&self.title]).map(|text| text.to_lowercase());
         self.length() < MAX_CHALLENGE_CHARS
-            && texts.any(|text| CHALLENGES.iter().any(|phrase| text.contains(phrase)))
+            && texts.any(|text| CHALLENGES.split('|').any(|phrase| text.contains(phrase)))
     }
 }
 
@@ -131,23 +126,17 @@ fn passages(blocks: Vec<Block>) -> Vec<Passage> {
         };
         for piece in pieces(&paragraph) {
             let words = size(&piece);
+            // A list stays with what introduces it, within reason.
+            let continues_list = |last: &Passage| {
+                let is_item = piece.starts_with(BULLET) && last.heading == heading;
+                is_item && size(&last.text) + words <= 2 * PASSAGE_WORDS
+            };
             match passages.last_mut() {
-                // A list stays with what introduces it, within reason.
-                Some(last)
-                    if words <= room
-                        || (piece.starts_with(BULLET)
-                            && last.heading == heading
-                            && size(&last.text) + words <= 2 * PASSAGE_WORDS) =>
-                {
-                    last.text += &format!("\n{piece}")
+                Some(last) if words <= room || continues_list(last) => {
+                    last.text.extend(["\n", &piece])
                 }
                 _ => {
-                    let number = passages.len() as u32;
-                    passages.push(Passage {
-                        number,
-                        heading: heading.clone(),
-                        text: piece,
-                    });
+                    passages.push(Passage::new(passages.len() as u32, heading.clone(), piece));
                     room = PASSAGE_WORDS;
                 }
             }
@@ -157,7 +146,7 @@ fn passages(blocks: Vec<Block>) -> Vec<Passage> {
     passages
 }
 
-/// In words, where a very long one counts as several.
+/// The size in words, where a very long one counts as several.
 fn size(text: &str) -> usize {
     count_words(text).max(text.len().div_ceil(10))
 }
@@ -172,9 +161,7 @@ fn pieces(paragraph: &str) -> Vec<String> {
         for row in text::wrap(sentence, MAX_SENTENCE_CELLS) {
             let part = &sentence[row];
             match pieces.last_mut() {
-                Some(last) if size(last) + size(part) <= PASSAGE_WORDS => {
-                    plain::join(last, part);
-                }
+                Some(last) if size(last) + size(part) <= PASSAGE_WORDS => plain::join(last, part),
                 _ => pieces.push(part.to_owned()),
             }
         }
@@ -203,26 +190,21 @@ fn contained<T>(parse: impl FnOnce() -> T + UnwindSafe) -> Result<T> {
 mod tests {
     use super::*;
 
-    fn texts(source: &Source) -> Vec<&str> {
-        source
-            .passages
-            .iter()
-            .map(|passage| passage.text.as_str())
-            .collect()
+    fn read(name: &str, content: &str) -> SourceText {
+        SourceText::read(content.as_bytes(), name, None).unwrap()
+    }
+
+    fn texts(source: &SourceText) -> Vec<&str> {
+        Vec::from_iter(source.passages.iter().map(|passage| &*passage.text))
     }
 
     #[test]
     fn each_format_gives_its_title_and_main_text() {
+        let markdown = "---\ndraft: true\n---\n# Tides\n\nThe barrage\n**makes** [240 MW](x).";
+        let plain = "Tides\n\nThe barrage\nmakes 240 MW.\n";
         let html = "<title>Tides</title><nav>Home</nav><p>The barrage\n<b>makes</b> 240 MW.</p>";
-        for (name, content) in [
-            (
-                "a.md",
-                "---\ndraft: true\n---\n# Tides\n\nThe barrage\n**makes** [240 MW](x).",
-            ),
-            ("a.txt", "Tides\n\nThe barrage\nmakes 240 MW.\n"),
-            ("a.html", html),
-        ] {
-            let source = Source::read(content.as_bytes(), name, None).unwrap();
+        for (name, content) in [("a.md", markdown), ("a.txt", plain), ("a.html", html)] {
+            let source = read(name, content);
             assert_eq!(source.title, "Tides", "{name}");
             assert_eq!(texts(&source), ["The barrage makes 240 MW."], "{name}");
         }
@@ -232,28 +214,23 @@ mod tests {
     fn a_page_keeps_its_headings_and_loses_its_menus() {
         let prose =
             "Tides rise twice a day, and turbines, gates and cables must follow them. ".repeat(9);
-        let html = format!(
-            "<form><ul><li><a \
-             href=x>Home</a></ul><div><div><h2>Gates</h2></div><p>{prose}</p></div></form>"
-        );
-        let source = Source::read(html.as_bytes(), "a.html", None).unwrap();
-        assert_eq!(
-            (source.passages[0].heading.as_str(), texts(&source)),
-            ("Gates", vec![prose.trim()])
-        );
+        let menu = "<ul><li><a href=x>Home</a></ul>";
+        let html = format!("<form>{menu}<div><div><h2>Gates</h2></div><p>{prose}</p></div></form>");
+        let source = read("a.html", &html);
+        assert_eq!(source.passages[0].heading, "Gates");
+        assert_eq!(texts(&source), [prose.trim()]);
     }
 
     #[test]
     fn a_definition_keeps_its_term() {
-        let html = b"<dl><dt>naptime</dt><dd><p>Sets the delay.</p><p>More.</p></dd></dl>";
-        let source = Source::read(html, "a.html", None).unwrap();
+        let html = "<dl><dt>naptime</dt><dd><p>Sets the delay.</p><p>More.</p></dd></dl>";
+        let source = read("a.html", html);
         assert_eq!(texts(&source), ["naptime: Sets the delay.\nMore."]);
     }
 
     #[test]
     fn wrapped_chinese_is_joined_without_spaces() {
-        let source =
-            Source::read("潮汐电站的装机\n容量为240兆瓦。".as_bytes(), "a.txt", None).unwrap();
+        let source = read("a.txt", "潮汐电站的装机\n容量为240兆瓦。");
         assert_eq!(texts(&source), ["潮汐电站的装机容量为240兆瓦。"]);
     }
 
@@ -265,25 +242,17 @@ mod tests {
             (&[0, 1, 2, 3, 0, 1, 2, 3], "not text"),
             ("<i>".repeat(600).as_bytes(), "nested more than 500"),
         ] {
-            let error = Source::read(bytes, "a.html", None).unwrap_err().to_string();
-            assert!(error.contains(reason), "{error}");
+            let error = SourceText::read(bytes, "a.html", None).unwrap_err();
+            assert!(error.to_string().contains(reason), "{error}");
         }
     }
 
     #[test]
     fn no_passage_is_much_longer_than_the_limit() {
-        for text in [
-            "Tides rise. ".repeat(500),
-            "潮".repeat(5000),
-            "x".repeat(5000),
-        ] {
-            let source = Source::read(text.as_bytes(), "a.txt", None).unwrap();
-            assert!(
-                texts(&source)
-                    .iter()
-                    .all(|text| text::width(text) <= 3 * MAX_SENTENCE_CELLS)
-            );
-            assert!(source.passages.len() > 1);
+        for (piece, times) in [("Tides rise. ", 500), ("潮", 5000), ("x", 5000)] {
+            let source = read("a.txt", &piece.repeat(times));
+            let widest = texts(&source).into_iter().map(text::width).max();
+            assert!(widest <= Some(3 * MAX_SENTENCE_CELLS) && source.passages.len() > 1);
         }
     }
 }

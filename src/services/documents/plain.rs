@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::Block;
@@ -29,17 +30,9 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
 
 /// An underlined line is a heading. A directive, such as `.. highlight:: c`, has no prose.
 fn block(lines: &[&str]) -> Option<Block> {
-    let is_rule = |line: &&str| {
-        let line = line.trim();
-        line.len() >= 3
-            && "=-~^*#\""
-                .chars()
-                .any(|mark| line.trim_matches(mark).is_empty())
-    };
     match lines {
-        [first, ..] if first.trim_start().starts_with(".. ") || first.starts_with(":tocdepth:") => {
-            None
-        }
+        [first, ..] if first.trim_start().starts_with(".. ") => None,
+        [first, ..] if first.starts_with(":tocdepth:") => None,
         [title, under] if is_rule(under) => Some(Block::Heading(without_roles(title))),
         [over, title, under] if is_rule(over) && is_rule(under) => {
             Some(Block::Heading(without_roles(title)))
@@ -48,7 +41,14 @@ fn block(lines: &[&str]) -> Option<Block> {
     }
 }
 
-/// On one line, with the text of each role such as :term:`garbage collection`.
+fn is_rule(line: &str) -> bool {
+    let line = line.trim();
+    line.len() >= 3
+        && line.starts_with(['=', '-', '~', '^', '*', '#', '"'])
+        && line.chars().all_equal()
+}
+
+/// `text` on one line, with the text of each role such as :term:`garbage collection`.
 fn without_roles(text: &str) -> String {
     static ROLE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?::[a-z]+)+:`[~!]?([^`<]+?)(?: <[^`>]+>)?`|``([^`]+)``|`([^`<]+) <[^`>]+>`__?")
@@ -59,11 +59,8 @@ fn without_roles(text: &str) -> String {
 /// `text` on one line.
 pub(super) fn unwrap(text: &str) -> String {
     let mut joined = String::new();
-    for line in text
-        .lines()
-        .map(text::one_line)
-        .filter(|line| !line.is_empty())
-    {
+    let lines = text.lines().map(text::one_line);
+    for line in lines.filter(|line| !line.is_empty()) {
         join(&mut joined, &line);
     }
     joined

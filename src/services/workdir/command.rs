@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Copied, Workdir};
@@ -15,7 +16,7 @@ use crate::config::CommandLine;
 use crate::services::process::{Process, shell};
 use crate::text;
 
-/// Of a longer output, the middle is left out. Test runners say most at the end.
+/// Bytes kept from the start of a long output, and from its end, where test runners say most.
 const HEAD_BYTES: usize = 8 << 10;
 const TAIL_BYTES: usize = 24 << 10;
 
@@ -24,11 +25,11 @@ pub struct Command {
     pub command: CommandLine,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub stdin: String,
-    /// Given to it as `LOOPSCOPE_ITEM`.
+    /// The item of a batch, given to the command as `LOOPSCOPE_ITEM`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<String>,
     pub timeout: f64,
-    /// Present where it runs in a copy of the folder, and not in the folder itself.
+    /// The copy of the folder that it runs in, if it does not run in the folder itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copy: Option<Copied>,
 }
@@ -64,12 +65,11 @@ impl Ran {
         self.output.contains(" bytes left out]\n")
     }
 
-    /// Its output, and then how it failed.
+    /// The output, and then how the command failed.
     pub fn transcript(&self) -> String {
-        let ending = self.failure.as_ref().map(|how| format!("\n[{how}]"));
-        (self.output.trim_end().to_owned() + &ending.unwrap_or_default())
-            .trim_start_matches('\n')
-            .to_owned()
+        let mut text = self.output.trim_end().to_owned();
+        text.extend(self.failure.iter().map(|how| format!("\n[{how}]")));
+        text.trim_start_matches('\n').to_owned()
     }
 }
 
@@ -81,41 +81,31 @@ impl Workdir {
         };
         let copy = self.copy(copied)?;
         let root = copy.path().canonicalize()?;
-        let ran = self.run_in(&root, command).await?;
-        // The copy is somewhere else each time, and the same failure must read the same.
-        let shown = root.to_string_lossy();
-        let collected = copied.collect_from(&root);
-        let printed = format!("{}{}", ran.output, collected.as_deref().unwrap_or_default());
+        let mut ran = self.run_in(&root, command).await?;
+        ran.collected = copied.collect_from(&root);
+        let printed = ran.output.clone() + ran.collected.as_deref().unwrap_or_default();
         let secrets = self.secrets_in(&printed, &copied.exclude);
-        let relative = |text: &str| {
-            secrets
-                .hide_values(text)
-                .replace(&format!("{shown}{}", std::path::MAIN_SEPARATOR), "")
-                .replace(&*shown, ".")
-        };
-        Ok(Ran {
-            output: relative(&ran.output),
-            collected: collected.as_deref().map(relative),
-            ..ran
-        })
+        // The copy is somewhere else each time, and the same failure must read the same.
+        let root = root.to_string_lossy();
+        let below_root = format!("{root}{}", std::path::MAIN_SEPARATOR);
+        for text in ran.collected.iter_mut().chain([&mut ran.output]) {
+            let hidden = secrets.hide_values(text);
+            *text = hidden.replace(&below_root, "").replace(&*root, ".");
+        }
+        Ok(ran)
     }
 
     /// Puts `copy` before the original, to which an editable install or `PYTHONPATH` would lead.
     fn python_path(&self, copy: &Path) -> Option<OsString> {
-        let (root, given) = (
-            self.root.canonicalize().ok()?,
-            std::env::var_os("PYTHONPATH"),
-        );
-        let in_copy = |path: PathBuf| {
-            path.strip_prefix(&root)
-                .map_or(path.clone(), |rest| copy.join(rest))
+        let root = self.root.canonicalize().ok()?;
+        let given = std::env::var_os("PYTHONPATH");
+        let in_copy = |path: PathBuf| match path.strip_prefix(&root) {
+            Ok(rest) => copy.join(rest),
+            Err(_) => path,
         };
-        let is_package = ["pyproject.toml", "setup.py"]
-            .iter()
-            .any(|name| copy.join(name).is_file());
-        let sources = Some(copy.join("src"))
-            .filter(|folder| folder.is_dir())
-            .unwrap_or(copy.to_owned());
+        let is_package = copy.join("pyproject.toml").is_file() || copy.join("setup.py").is_file();
+        let sources = Some(copy.join("src")).filter(|folder| folder.is_dir());
+        let sources = sources.unwrap_or(copy.to_owned());
         // A loose module there, such as `types.py`, would hide the standard library's.
         let is_loose = |file: std::fs::DirEntry| {
             let name = file.file_name().to_string_lossy().into_owned();
@@ -127,7 +117,8 @@ impl Workdir {
         path.ok().filter(|path| !path.is_empty())
     }
 
-    async fn run_in(&self, folder: &Path, command: &Command) -> Result<Ran> {
+    /// Starts `command` in `folder`, with none of the run's keys in its environment.
+    fn start(&self, folder: &Path, command: &Command) -> Result<Process> {
         let mut child = match &command.command {
             CommandLine::Shell(line) => shell(line),
             CommandLine::Arguments(words) => {
@@ -147,46 +138,35 @@ impl Workdir {
         for variable in &self.key_variables {
             child.env_remove(variable);
         }
-        for (variable, _) in
-            std::env::vars_os().filter(|(_, value)| self.keys.is_in(&value.to_string_lossy()))
-        {
-            child.env_remove(variable);
+        for (variable, value) in std::env::vars_os() {
+            if self.keys.is_in(&value.to_string_lossy()) {
+                child.env_remove(variable);
+            }
         }
-        let process = Process::spawn(&mut child, false)
-            .with_context(|| format!("cannot start `{program}` (is it installed, and on PATH?)"))?;
-        let output = RefCell::new(Output::default());
-        let running = process.run(command.stdin.as_bytes(), |bytes, _| {
-            output.borrow_mut().push(bytes)
-        });
-        let ended =
-            tokio::time::timeout(Duration::try_from_secs_f64(command.timeout)?, running).await;
+        Process::spawn(&mut child, false).with_context(|| cannot_start(&program))
+    }
+
+    async fn run_in(&self, folder: &Path, command: &Command) -> Result<Ran> {
+        let (line, seconds) = (&command.command, command.timeout);
+        let output = RefCell::new(AbridgedOutput::default());
+        let hear = |bytes: &[u8], _| output.borrow_mut().push(bytes);
+        let process = self.start(folder, command)?;
+        let running = process.run(command.stdin.as_bytes(), hear);
+        let ended = tokio::time::timeout(Duration::try_from_secs_f64(seconds)?, running).await;
         let status = ended.ok().transpose()?;
-        let failure = match status.map(|own| own.code()) {
-            Some(Some(0)) => None,
-            Some(Some(code)) => Some(format!("exit code {code}")),
-            Some(None) => Some("ended by a signal".to_owned()),
-            None => Some(format!(
-                "stopped at the time limit of {} s",
-                command.timeout
-            )),
+        let code = status.and_then(|status| status.code());
+        let failure = match code {
+            Some(0) => None,
+            Some(code) => Some(format!("exit code {code}")),
+            None if status.is_some() => Some("ended by a signal".to_owned()),
+            None => Some(format!("stopped at the time limit of {seconds} s")),
         };
-        let (code, output) = (status.and_then(|own| own.code()), output.take().into_text());
-        // So a shell says that it cannot start a program; after a patch, that may be the patch's
-        // fault.
-        let is_unstarted = matches!(
-            (&command.command, code),
-            (CommandLine::Shell(_), Some(126 | 127))
-        );
-        let is_patched = command
-            .copy
-            .as_ref()
-            .is_some_and(|own| !own.changes.is_empty());
-        ensure!(
-            !is_unstarted || is_patched,
-            "cannot start `{}` (is it installed, and on PATH?): {}",
-            command.command,
-            crate::text::quote(&output)
-        );
+        let output = output.take().into_text();
+        // These codes mean that a shell cannot start a program, which may be a patch's fault.
+        let is_unstarted = matches!((line, code), (CommandLine::Shell(_), Some(126 | 127)));
+        if is_unstarted && command.copy.iter().all(|copy| copy.changes.is_empty()) {
+            bail!("{}: {}", cannot_start(line), text::quote(&output));
+        }
         Ok(Ran {
             failure,
             code,
@@ -197,14 +177,18 @@ impl Workdir {
     }
 }
 
+fn cannot_start(program: &impl Display) -> String {
+    format!("cannot start `{program}` (is it installed, and on PATH?)")
+}
+
 #[derive(Default)]
-struct Output {
+struct AbridgedOutput {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     left_out: usize,
 }
 
-impl Output {
+impl AbridgedOutput {
     fn push(&mut self, bytes: &[u8]) {
         let (head, rest) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
         self.head.extend(head);
@@ -232,7 +216,7 @@ mod tests {
 
     #[test]
     fn a_long_output_keeps_its_two_ends_and_says_what_it_lost() {
-        let mut output = Output::default();
+        let mut output = AbridgedOutput::default();
         for piece in ["start ", &"潮".repeat(50_000), " end"] {
             output.push(piece.as_bytes());
         }
@@ -243,7 +227,7 @@ mod tests {
 
     #[test]
     fn output_in_gbk_is_read() {
-        let mut output = Output::default();
+        let mut output = AbridgedOutput::default();
         output.push(&encoding_rs::GBK.encode("测试失败：除数为零").0);
         assert_eq!(output.into_text(), "测试失败：除数为零");
     }

@@ -1,19 +1,20 @@
-//! Tells the files that plainly hold credentials, which no model is shown.
+//! Finds the files that plainly hold credentials, which no model is shown.
 
 use std::sync::LazyLock;
 
 use globset::GlobSet;
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::config::globs;
 use crate::text::{pattern, secrets};
 
-/// In such a file, a short password is real. In code, it is a test's.
+/// Files of data, in which a short password is real. In code, it is a test's.
 const DATA_EXTENSIONS: &str = "json yaml yml toml ini cfg conf config properties xml txt csv plist \
                                sh bash zsh bat ps1";
-const NAMES: &str = ".env .env.* *.env .envrc *netrc .npmrc .pypirc *pgpass *htpasswd .git-credentials \
-                     *.pem *.key *.p8 *.ppk *.keystore *.tfvars *.tfstate id_rsa* id_dsa* id_ecdsa* \
-                     id_ed25519* kubeconfig*";
+const NAMES: &str = ".env .env.* *.env .envrc *netrc .npmrc .pypirc *pgpass *htpasswd \
+    .git-credentials *.pem *.key *.p8 *.ppk *.keystore *.tfvars *.tfstate id_rsa* id_dsa* \
+    id_ecdsa* id_ed25519* kubeconfig*";
 /// Fewest bytes of a secret in a file of data, and in code.
 const MIN_IN_DATA: usize = 6;
 const MIN_IN_CODE: usize = 12;
@@ -34,10 +35,8 @@ fn is_for_credentials(path: &str) -> bool {
 
 fn is_data(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    let extension = name
-        .rsplit_once('.')
-        .map(|(_, extension)| extension.to_lowercase());
-    extension.is_none_or(|found| DATA_EXTENSIONS.split(' ').any(|known| known == found))
+    let extension = name.rsplit_once('.').map(|(_, end)| end.to_lowercase());
+    extension.is_none_or(|extension| DATA_EXTENSIONS.split(' ').contains(&&*extension))
 }
 
 pub fn holds_credentials(path: &str, text: &str) -> bool {
@@ -47,12 +46,10 @@ pub fn holds_credentials(path: &str, text: &str) -> bool {
 /// The values in a file that the model may not see, which a test must not print for it either.
 pub fn secrets_in<'a>(path: &str, text: &'a str) -> Vec<&'a str> {
     let is_separator = |c: char| c.is_whitespace() || "\"'`=:,;()[]{}<>@".contains(c);
-    let is_key = |word: &&str| match is_for_credentials(path) {
-        true => is_random(word, MIN_IN_CODE),
-        false => {
-            is_random(word, MIN_IN_CODE) && has_both_cases(word) && !word.contains(['/', '.', '_'])
-        }
-    };
+    let is_secret_file = is_for_credentials(path);
+    let looks_like_key = |word: &str| has_both_cases(word) && !word.contains(['/', '.', '_']);
+    let is_key =
+        |word: &&str| is_random(word, MIN_IN_CODE) && (is_secret_file || looks_like_key(word));
     let words = text.split(is_separator).filter(is_key);
     named_secrets(path, text).chain(words).collect()
 }
@@ -71,14 +68,11 @@ fn named_secrets<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str>
     let is_data = is_data(path);
     let named = NAMED.captures_iter(text).filter_map(move |found| {
         let value = found.name("value")?.as_str();
-        let is_secret = match is_data {
-            true => is_random(value, MIN_IN_DATA),
-            false => {
-                let is_long = has_both_cases(value) || value.len() >= MIN_IN_CODE + 4;
-                found.name("quote").is_some() && is_random(value, MIN_IN_CODE) && is_long
-            }
-        };
-        is_secret.then_some(value)
+        if is_data {
+            return is_random(value, MIN_IN_DATA).then_some(value);
+        }
+        let is_long = has_both_cases(value) || value.len() >= MIN_IN_CODE + 4;
+        (found.name("quote").is_some() && is_random(value, MIN_IN_CODE) && is_long).then_some(value)
     });
     let in_addresses = IN_ADDRESS.captures_iter(text).filter_map(|found| {
         let is_local = ["localhost", "127.0.0.1"].contains(&&found["host"]);
@@ -106,40 +100,21 @@ mod tests {
 
     #[test]
     fn a_credential_is_told_from_talk_of_one() {
-        for (path, text, is_secret) in [
-            (
-                "a.py",
-                r#"client = Zhipu(api_key="3f9a1c7e5b2d4086.AbCd")"#,
-                true,
-            ),
-            (
-                "a.js",
-                r#"{"Authorization": "Bearer 9c8b7a6d5e4f3a2b1c0d"}"#,
-                true,
-            ),
-            ("a.php", "define('DB_PASSWORD', 'Zq7hunterXy95');", true),
-            ("a.py", r#"os.getenv("DB_PASS", "Tr0ub4dor&3x")"#, true),
-            (
-                "env.sh",
-                "export AWS_SECRET_ACCESS_KEY=made0up0made0up",
-                true,
-            ),
-            ("Dockerfile", "ENV DB_PASSWORD Zq7hunter", true),
-            ("de.json", r#"{"password": "Passwort"}"#, false),
-            (
-                "a.css",
-                ".sk-fading-circle-container-large-1234567890 {}",
-                false,
-            ),
-            ("a.js", r##"const password = "#login-password2""##, false),
-            (
-                "a.py",
-                "'postgres://user:password123@localhost', 'AKIAIOSFODNN7EXAMPLE'",
-                false,
-            ),
-            ("secret_santa.txt", "alice", false),
-        ] {
-            assert_eq!(holds_credentials(path, text), is_secret, "{text}");
-        }
+        let secret = |path, text| assert!(holds_credentials(path, text), "{text}");
+        secret("a.py", r#"client = Zhipu(api_key="3f9a1c7e5b2d4086.AbCd")"#);
+        let header = r#"{"Authorization": "Bearer 9c8b7a6d5e4f3a2b1c0d"}"#;
+        secret("a.js", header);
+        secret("a.php", "define('DB_PASSWORD', 'Zq7hunterXy95');");
+        secret("a.py", r#"os.getenv("DB_PASS", "Tr0ub4dor&3x")"#);
+        secret("env.sh", "export AWS_SECRET_ACCESS_KEY=made0up0made0up");
+        secret("Dockerfile", "ENV DB_PASSWORD Zq7hunter");
+
+        let harmless = |path, text| assert!(!holds_credentials(path, text), "{text}");
+        harmless("de.json", r#"{"password": "Passwort"}"#);
+        harmless("a.css", ".sk-fading-circle-container-large-1234567890 {}");
+        harmless("a.js", r##"const password = "#login-password2""##);
+        let examples = "'postgres://user:password123@localhost', 'AKIAIOSFODNN7EXAMPLE'";
+        harmless("a.py", examples);
+        harmless("secret_santa.txt", "alice");
     }
 }

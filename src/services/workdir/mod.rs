@@ -10,14 +10,14 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use tokio::sync::Semaphore;
 
 pub use command::{Command, Ran};
 pub use items::{Fields, Items};
 pub use tree::{Changed, Copied, Tree};
 
-use super::documents::Source;
+use super::documents::SourceText;
 use crate::config::{Role, Settings, Use};
 use crate::file::{self, Limit};
 use crate::text;
@@ -25,9 +25,9 @@ use crate::text::secrets::Known;
 
 pub struct Workdir {
     root: PathBuf,
-    /// As they were allowed. Settings can change while a run goes on, and these cannot.
+    /// The commands and files that were allowed. Settings can change during a run; these cannot.
     uses: Vec<Use>,
-    /// The variables that hold our keys, which no command gets.
+    /// The variables that hold the run's keys, which no command gets.
     key_variables: Vec<String>,
     /// The keys themselves, which no command gets under another name either.
     keys: Known,
@@ -39,28 +39,25 @@ pub struct Workdir {
 
 impl Workdir {
     pub fn new(root: PathBuf, settings: &Settings, keys: Known) -> Self {
-        let models = &settings.models;
+        let models = settings.models.iter();
+        let worker = settings.models.get(Role::Worker);
         Self {
             root,
             uses: settings.uses(),
-            key_variables: models
-                .iter()
-                .map(|(_, own)| own.api_key_env.clone())
-                .collect(),
+            key_variables: models.map(|(_, model)| model.api_key_env.clone()).collect(),
             keys,
             tracked: OnceCell::new(),
-            slots: Semaphore::new(models.get(Role::Worker).map_or(1, |own| own.concurrency)),
+            slots: Semaphore::new(worker.map_or(1, |worker| worker.concurrency)),
             quoted: RefCell::default(),
         }
     }
 
     /// Fails unless all that `settings` would use here has been allowed.
     pub fn admit(&self, settings: &Settings) -> Result<()> {
-        for own in settings.uses() {
-            ensure!(
-                self.uses.contains(&own),
-                "`{}` has changed since the run was started; resume it with that setting named",
-                own.key
+        let mut uses = settings.uses().into_iter();
+        if let Some(Use { key, .. }) = uses.find(|wanted| !self.uses.contains(wanted)) {
+            bail!(
+                "`{key}` has changed since the run was started; resume it with that setting named"
             );
         }
         Ok(())
@@ -68,17 +65,10 @@ impl Workdir {
 
     /// Fails for what would keep a run from its first call. Returns the items, if there are any.
     pub fn inspect(&self, settings: &Settings) -> Result<Option<Items>> {
-        std::fs::read_dir(&self.root).with_context(|| {
-            format!(
-                "cannot read the folder {} (set by workdir)",
-                self.root.display()
-            )
-        })?;
-        for file in settings
-            .rules
-            .enabled()
-            .filter_map(|(_, rule)| rule.quotes.as_ref())
-        {
+        let shown = self.root.display();
+        std::fs::read_dir(&self.root)
+            .with_context(|| format!("cannot read the folder {shown} (set by workdir)"))?;
+        for file in settings.rules.enabled().flat_map(|(_, rule)| &rule.quotes) {
             self.has_quotation(file, "")?;
         }
         let items = Some(&settings.batch.items).filter(|file| !file.is_empty());
@@ -88,12 +78,8 @@ impl Workdir {
     pub fn items(&self, name: &str) -> Result<Items> {
         let path = self.root.join(name);
         let read = || items::parse(&file::read(&path, Limit::Source)?, name);
-        read().with_context(|| {
-            format!(
-                "cannot use {} (batch.items must name a CSV or JSONL file)",
-                path.display()
-            )
-        })
+        let hint = "batch.items must name a CSV or JSONL file";
+        read().with_context(|| format!("cannot use {} ({hint})", path.display()))
     }
 
     /// Whether the file has `quotation`, as it is written or as search shows it.
@@ -101,19 +87,12 @@ impl Workdir {
         let mut quoted = self.quoted.borrow_mut();
         if !quoted.contains_key(name) {
             let path = self.root.join(name);
-            let read = || {
-                let bytes = file::read(&path, Limit::Source)?;
-                let passages = Source::read(&bytes, name, None)?.passages.into_iter();
-                let shown: String = passages.map(|passage| passage.text).collect();
-                anyhow::Ok(format!(
-                    "{}\n{}",
-                    squeezed(&shown),
-                    squeezed(&text::decode(&bytes, None).unwrap_or_default())
-                ))
-            };
-            let whole = read().with_context(|| {
-                format!("cannot read {} (set by a rule's quotes)", path.display())
-            })?;
+            let cannot = || format!("cannot read {} (set by a rule's quotes)", path.display());
+            let bytes = file::read(&path, Limit::Source).with_context(cannot)?;
+            let source = SourceText::read(&bytes, name, None).with_context(cannot)?;
+            let shown = String::from_iter(source.passages.into_iter().map(|passage| passage.text));
+            let written = text::decode(&bytes, None).unwrap_or_default();
+            let whole = format!("{}\n{}", squeezed(&shown), squeezed(&written));
             quoted.insert(name.to_owned(), whole);
         }
         let wanted = squeezed(quotation);
@@ -122,15 +101,8 @@ impl Workdir {
     }
 }
 
-/// Without what a faithful copy may still change: spacing, and the shape of quotation marks.
+/// Drops what a faithful copy may still change: spacing, and the shape of quotation marks.
 fn squeezed(text: &str) -> String {
-    let plain = |c| match c {
-        '“' | '”' => '"',
-        '‘' | '’' => '\'',
-        other => other,
-    };
-    text.chars()
-        .filter(|c| !c.is_whitespace())
-        .map(plain)
-        .collect()
+    let text: String = text.split_whitespace().collect();
+    text.replace(['“', '”'], "\"").replace(['‘', '’'], "'")
 }

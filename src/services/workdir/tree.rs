@@ -5,7 +5,8 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
@@ -27,11 +28,11 @@ const DEPENDENCIES: [&str; 4] = ["node_modules", "venv", "vendor", "site-package
 /// The text files that a model may be shown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tree {
-    /// Of their names and contents.
+    /// The digest of their names and contents.
     pub digest: String,
     /// The estimated tokens of each, by path.
     pub files: BTreeMap<String, u64>,
-    /// Those that are left out only because they hold credentials.
+    /// The files that are left out only because they hold credentials.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
 }
@@ -46,7 +47,7 @@ pub struct Changed {
 /// The working copy of one command.
 #[derive(Clone, Debug, Serialize)]
 pub struct Copied {
-    /// Of the tree and the changes together.
+    /// The digest of the tree and the changes together.
     pub digest: String,
     pub exclude: Vec<String>,
     #[serde(skip)]
@@ -67,10 +68,7 @@ impl Workdir {
         let (mut tree, mut digests) = (Tree::default(), String::new());
         let is_wanted = |name: &str| is_shown(name) && self.tracked().contains(name);
         for (name, entry) in self.walk(exclude, is_wanted)? {
-            let is_small = entry
-                .metadata()
-                .is_ok_and(|file| file.len() <= MAX_LISTED_BYTES);
-            let has_room = tree.files.len() < MAX_LISTED_FILES && is_small;
+            let has_room = tree.files.len() < MAX_LISTED_FILES && fits(&entry, MAX_LISTED_BYTES);
             match has_room.then(|| self.text_of(&name)) {
                 Some(Ok(Some(text))) if self.is_secret(&name, &text) => tree.withheld.push(name),
                 Some(Ok(Some(text))) => {
@@ -84,7 +82,7 @@ impl Workdir {
         Ok(tree)
     }
 
-    /// `None` where there is no such file. The text is exact, so that a patch of it applies.
+    /// Reads a file exactly, so that a patch of it applies; `None` where there is no such file.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
         let is_fit = |text: &String| self.tracked().contains(name) && !self.is_secret(name, text);
         let text = is_shown(name).then(|| self.text_of(name)).transpose()?;
@@ -105,26 +103,20 @@ impl Workdir {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => bytes.with_context(|| format!("cannot read {name}"))?,
         };
-        let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
-        Ok(Some(
-            text.with_context(|| format!("{name} is not UTF-8 text"))?,
-        ))
+        match String::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => Ok(Some(text)),
+            _ => bail!("{name} is not UTF-8 text"),
+        }
     }
 
     /// The secrets that `printed` holds, of the environment and of files that are not shown.
     pub(super) fn secrets_in(&self, printed: &str, exclude: &[String]) -> Known {
         let mut known = Known::in_environment(&[]);
         let entries = self.walk(exclude, |name| !is_dependency(name));
-        for (name, entry) in entries.unwrap_or_default() {
-            let is_small = entry
-                .metadata()
-                .is_ok_and(|file| file.len() <= MAX_CREDENTIAL_BYTES);
-            let bytes = is_small
-                .then(|| file::read(entry.path(), Limit::Settings).ok())
-                .flatten();
-            let text = String::from_utf8(bytes.unwrap_or_default()).unwrap_or_default();
+        let entries = entries.into_iter().flatten();
+        for (name, entry) in entries.filter(|(_, entry)| fits(entry, MAX_CREDENTIAL_BYTES)) {
+            let bytes = file::read(entry.path(), Limit::Settings).unwrap_or_default();
+            let text = String::from_utf8(bytes).unwrap_or_default();
             if !self.tracked().contains(&name) || credentials::holds_credentials(&name, &text) {
                 let secrets = credentials::secrets_in(&name, &text).into_iter();
                 known.extend(secrets.filter(|secret| printed.contains(secret)));
@@ -133,20 +125,19 @@ impl Workdir {
         known
     }
 
-    /// A new one for each command, so that no stale cache and no trace of an earlier patch counts.
+    /// Makes a new copy for each command, so that no stale cache or earlier patch counts.
     pub(super) fn copy(&self, copied: &Copied) -> Result<TempDir> {
         let entries = self.walk(&copied.exclude, |_| true)?;
         let copy = file::private_scratch().context("cannot make a temporary folder; set TMPDIR")?;
         for (name, entry) in entries {
-            (self.copy_entry(&entry, copy.path())).with_context(|| {
+            self.copy_entry(&entry, copy.path()).with_context(|| {
                 format!("cannot copy {name} (add it to fix.exclude if the tests do not need it)")
             })?;
         }
         for (name, changed) in &copied.changes {
-            ensure!(
-                self.read(name)? == changed.original,
-                "{name} has changed since the run read it; put it back, or start a new run"
-            );
+            if self.read(name)? != changed.original {
+                bail!("{name} has changed since the run read it; put it back, or start a new run");
+            }
             let path = inside(copy.path(), name)?;
             fs::create_dir_all(path.parent().unwrap_or(&path))
                 .and_then(|()| fs::write(&path, &changed.text))
@@ -182,31 +173,25 @@ impl Workdir {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<(String, DirEntry)>> {
         let excluded = globs(exclude)?;
-        let name = |entry: &DirEntry| {
-            let parts = entry.path().strip_prefix(&self.root).into_iter().flatten();
-            Vec::from_iter(parts.map(|part| part.to_string_lossy())).join("/")
-        };
+        let name = |entry: &DirEntry| file::relative_name(entry.path(), &self.root);
         let is_kept = |entry: &DirEntry| {
             let is_run = entry.file_type().is_dir() && RunFolder::at(entry.path()).is_some();
             !is_run && is_wanted(&name(entry)) && !excluded.is_match(name(entry))
         };
-        let entries = WalkDir::new(&self.root)
-            .min_depth(1)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_kept);
-        let named = entries.map(|entry| entry.map(|own| (name(&own), own)));
-        named
-            .collect::<Result<_, _>>()
-            .context("cannot read all of workdir (fix.exclude leaves a part out)")
+        let walk = WalkDir::new(&self.root).min_depth(1).sort_by_file_name();
+        let entries = walk.into_iter().filter_entry(is_kept);
+        let named: Result<_, _> = entries.map_ok(|entry| (name(&entry), entry)).collect();
+        named.context("cannot read all of workdir (fix.exclude leaves a part out)")
     }
 }
 
+fn fits(entry: &DirEntry, bytes: u64) -> bool {
+    entry.metadata().is_ok_and(|file| file.len() <= bytes)
+}
+
 fn is_shown(path: &str) -> bool {
-    !is_dependency(path)
-        && path
-            .split('/')
-            .all(|part| !part.starts_with('.') && part != "loop.toml")
+    let is_hidden = |part: &str| part.starts_with('.') || part == "loop.toml";
+    !is_dependency(path) && !path.split('/').any(is_hidden)
 }
 
 fn is_dependency(path: &str) -> bool {
