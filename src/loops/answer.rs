@@ -16,7 +16,11 @@ pub fn object(answer: &str) -> Result<(Value, Option<&'static str>), String> {
     }
 }
 
-/// Only the first opening counts: an object inside a broken one is not the answer.
+pub fn is_object(text: &str) -> bool {
+    matches!(serde_json::from_str(text), Ok(Value::Object(_)))
+}
+
+/// The object at the first opening in `text`. An object inside a broken one is not the answer.
 fn embedded(text: &str) -> Result<Value, String> {
     let opening = |text: &str| {
         let mut braces = text.match_indices('{').map(|(at, _)| at);
@@ -69,39 +73,31 @@ pub fn words(value: &Value) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-
-    use crate::testing::{json_value, jumble};
-    use crate::wire::without_thinking;
-
     use serde_json::json;
 
     use super::*;
+    use crate::testing::{json_value, jumble};
+    use crate::wire::without_thinking;
+
+    fn found_in(text: &str) -> Option<Value> {
+        Some(object(&without_thinking(text)).ok()?.0)
+    }
 
     #[test]
     fn json_is_mended_only_where_its_meaning_is_certain() {
+        let quoting = r#"{"a":"what does \"x\": mean, }"}"#;
+        let fenced = "Verdict:\n```json\n{\"a\":72}\n```\nHope that helps {:";
+        let badly_escaped = r#"{"a":"the port\'s fee in \$"}"#;
         for (answer, expected) in [
-            (
-                r#"{"a":"what does \"x\": mean, }"}"#,
-                Some(json!({ "a": "what does \"x\": mean, }" })),
-            ),
-            (
-                "Verdict:\n```json\n{\"a\":72}\n```\nHope that helps {:",
-                Some(json!({ "a": 72 })),
-            ),
-            (
-                r#"{"a":"the port\'s fee in \$"}"#,
-                Some(json!({ "a": "the port's fee in $" })),
-            ),
+            (quoting, Some(json!({ "a": "what does \"x\": mean, }" }))),
+            (fenced, Some(json!({ "a": 72 }))),
+            (badly_escaped, Some(json!({ "a": "the port's fee in $" }))),
             (r#"{"a":["缺少"装机容量"数据"]}"#, None),
             (r#"{"a":{"score":8},"b":"#, None),
             (r#"Draft {"a":95}, final {"a":61}"#, None),
             ("I see 3 weak spots.", None),
         ] {
-            assert_eq!(
-                object(answer).ok().map(|(value, _)| value),
-                expected,
-                "{answer}"
-            );
+            assert_eq!(found_in(answer), expected, "{answer}");
         }
     }
 
@@ -127,9 +123,10 @@ mod tests {
 
         #[test]
         fn fuzz_an_answer_is_an_object_and_a_mark_is_in_range(
-            text in jumble("<think>|</think>|{|}|\"|\"a\"|:|,|\\|\\'|`|```json\n|8|10|.|/|0|-|e9|分|%|NaN|inf| "),
+            text in jumble("<think>|</think>|{|}|\"|\"a\"|:|,|\\|\\'|`|```json\n|8|10|.|/|0|-|e9|\
+                            分|%|NaN|inf| "),
         ) {
-            prop_assert!(object(&without_thinking(&text)).map_or(true, |(own, _)| own.is_object()));
+            prop_assert!(found_in(&text).is_none_or(|value| value.is_object()));
             for length in 0..6 {
                 let mark = mark(&text.chars().take(length).collect::<String>().into());
                 prop_assert!(mark.map_or(true, |mark| (0.0..=100.0).contains(&mark)));
@@ -138,14 +135,13 @@ mod tests {
 
         #[test]
         fn fuzz_a_valid_verdict_is_never_rewritten(gaps in json_value()) {
-            let verdict = serde_json::json!({ "gaps": gaps });
+            let verdict = json!({ "gaps": gaps });
             for text in [
                 format!("{verdict}"),
                 format!("{verdict:#}"),
                 format!("<think>{{\"gaps\": 1}}</think>```json\n{verdict}\n```"),
             ] {
-                let found = object(&without_thinking(&text)).map(|(own, _)| own);
-                prop_assert_eq!(found.as_ref(), Ok(&verdict), "{}", text);
+                prop_assert_eq!(found_in(&text), Some(verdict.clone()), "{}", text);
             }
         }
     }

@@ -6,23 +6,28 @@ mod batch;
 mod checks;
 mod fix;
 mod gaps;
+mod kind;
 mod preset;
 mod report;
 mod retrieve;
+mod schema;
+mod score;
 mod task;
 pub mod template;
+mod view;
 
-use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::json;
 
 pub use report::{WHOLE_REPORT, state_to_judge};
 
 use crate::config::{Kind, Layer, Settings};
 use crate::engine::{Halt, Loop};
-use crate::run::{Dimension, Evaluation, Failure, Outcome, SuspendReason};
+use crate::run::{Failure, SuspendReason};
 use crate::services::Fields;
 use crate::text::Language;
+use kind::LoopKind;
 use preset::Preset;
 
 pub fn of(kind: Kind) -> &'static dyn Loop {
@@ -62,57 +67,26 @@ pub fn check_prompts(settings: &Settings) -> Result<()> {
 
 /// Fails for a template that none of `items` can fill in.
 pub fn check_items(settings: &Settings, items: &[Fields]) -> Result<()> {
-    item_templates(settings).try_for_each(|(key, source)| {
-        let fill = |item| {
-            template::render(
-                &key,
-                source,
-                &json!({ "goal": settings.goal, "item": item }),
-            )
-        };
-        match items.iter().any(|item| fill(item).is_ok()) {
-            true => Ok(()),
-            false => items.iter().try_for_each(|item| fill(item).map(drop)),
-        }
-    })
+    for (key, source) in item_templates(settings) {
+        let values = |item| json!({ "goal": settings.goal, "item": item });
+        let fill = |item| template::render(&key, source, &values(item));
+        let filled = items.iter().map(fill).find_or_first(Result::is_ok);
+        filled.transpose()?;
+    }
+    Ok(())
 }
 
-/// Those outside `[prompts]`, by key.
+/// The templates outside `[prompts]`, with their keys.
 fn item_templates(settings: &Settings) -> impl Iterator<Item = (String, &String)> {
-    let in_rules = (settings.rules.enabled())
+    let in_rules = settings
+        .rules
+        .enabled()
         .map(|(name, rule)| (format!("rules.{name}.contains"), &rule.contains));
     let all = in_rules.chain([("batch.query".to_owned(), &settings.batch.query)]);
     all.filter_map(|(key, source)| Some((key, source.as_ref()?)))
 }
 
-fn typed<State: DeserializeOwned>(state: &Value) -> Result<State> {
-    serde_path_to_error::deserialize(state).context("its state is not that of its kind of loop")
-}
-
-/// For a call that the step cannot do without.
+/// Suspends the run if a call that the step cannot do without has failed.
 fn needed<T>(reply: Result<T, Failure>) -> Result<T, Halt> {
     reply.map_err(|failure| Halt::suspend(SuspendReason::Outage, failure.message))
-}
-
-/// A score that is counted, and not judged.
-fn share(name: &str, passed: usize, total: usize) -> Evaluation {
-    let dimension = Dimension {
-        name: name.to_owned(),
-        weight: Some(1.0),
-        score: 100.0 * passed as f64 / total.max(1) as f64,
-        reason: format!("{passed} of {total} pass."),
-    };
-    Evaluation {
-        dimensions: vec![dimension],
-        ..Evaluation::default()
-    }
-}
-
-fn outcome(evaluation: Option<&Evaluation>, gaps: usize) -> Outcome {
-    Outcome {
-        score: evaluation.and_then(Evaluation::score),
-        blocked: evaluation.is_some_and(Evaluation::is_blocked),
-        gaps,
-        ..Outcome::default()
-    }
 }

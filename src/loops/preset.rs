@@ -7,13 +7,13 @@ use super::template;
 use crate::config::{Layer, Settings};
 use crate::text::Language;
 
-/// The prompts that a loop gets unless it has its own of that name.
+/// The prompts that a loop gets unless it has one of that name.
 static SHARED: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/loops/prompts");
 const ORIGIN: &str = "the defaults";
 const RETRY: (&str, &[&str]) = ("retry", &["error"]);
 
 pub struct Preset {
-    /// As TOML.
+    /// The default settings, as TOML.
     pub settings: &'static str,
     /// A folder for each language, with the templates and any `wording.toml`.
     pub files: Dir<'static>,
@@ -49,14 +49,13 @@ impl Preset {
     }
 
     pub fn check(&self, settings: &Settings) -> Result<()> {
-        let own = (self.prompts.iter()).map(|(name, own)| (*name, [self.common, own].concat()));
-        own.chain([(RETRY.0, RETRY.1.to_vec())])
-            .try_for_each(|(name, variables)| {
-                template::check(
-                    &format!("prompts.{name}"),
-                    template::source(settings, name)?,
-                    &variables,
-                )
-            })
+        let check = |name: &str, variables: &[&str]| {
+            let source = template::source(settings, name)?;
+            template::check(&format!("prompts.{name}"), source, variables)
+        };
+        for (name, variables) in self.prompts {
+            check(name, &[self.common, variables].concat())?;
+        }
+        check(RETRY.0, RETRY.1)
     }
 }

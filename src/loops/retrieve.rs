@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Halt, Lane};
 use crate::services::{Excerpt, Passage, Wanted};
 
-/// How much of each source goes into a prompt as it is.
+/// Words of each source that go into a prompt as they are.
 const PASSAGE_WORDS: usize = 250;
 /// The passage number of a search snippet, which no passage of a page has.
 const SNIPPET: u32 = u32::MAX;
@@ -13,9 +13,9 @@ const SNIPPET: u32 = u32::MAX;
 /// What one query found.
 #[derive(Default)]
 pub struct Found {
-    /// From the folder, with their passages.
+    /// Sources in the folder, with their passages.
     pub files: Vec<Excerpt>,
-    /// From the web, with a snippet each.
+    /// Sources on the web, with a snippet each.
     pub pages: Vec<Excerpt>,
     pub error: Option<String>,
 }
@@ -28,7 +28,7 @@ pub struct Extract {
     pub text: String,
 }
 
-/// The inner error is a search that failed, which is not one that found nothing.
+/// Searches and reads. The inner error is a search that failed, not one that found nothing.
 pub async fn extracts(
     lane: &mut Lane<'_>,
     query: &str,
@@ -38,21 +38,20 @@ pub async fn extracts(
         words: PASSAGE_WORDS,
         ..Wanted::default()
     };
-    let Found {
-        files,
-        mut pages,
-        error,
-    } = search(lane, &wanted).await?;
-    for page in &mut pages {
+    let mut found = search(lane, &wanted).await?;
+    for page in &mut found.pages {
         read_page(lane, page, std::slice::from_ref(&wanted)).await?;
     }
-    let extract = |own: Excerpt| Extract {
-        text: own.text_with_headings(),
-        url: own.url,
-        title: own.title,
+    let extract = |excerpt: Excerpt| Extract {
+        text: excerpt.text_with_headings(),
+        url: excerpt.url,
+        title: excerpt.title,
     };
-    let found = Vec::from_iter(files.into_iter().chain(pages).map(extract));
-    Ok(error.filter(|_| found.is_empty()).map_or(Ok(found), Err))
+    found.files.extend(found.pages);
+    Ok(match found.error {
+        Some(error) if found.files.is_empty() => Err(error),
+        _ => Ok(found.files.into_iter().map(extract).collect()),
+    })
 }
 
 pub async fn search(lane: &mut Lane<'_>, wanted: &Wanted) -> Result<Found, Halt> {
@@ -67,29 +66,12 @@ pub async fn search(lane: &mut Lane<'_>, wanted: &Wanted) -> Result<Found, Halt>
     if settings.searxng.is_some() {
         match lane.search(&wanted.query).await? {
             Ok(results) => {
-                results
-                    .warnings
-                    .into_iter()
-                    .for_each(|warning| lane.warn(warning));
-                let snippets = results.hits.into_iter().take(settings.results).map(|hit| {
-                    let snippet = Passage {
-                        number: SNIPPET,
-                        heading: String::new(),
-                        text: hit.snippet,
-                    };
-                    let title = if hit.title.is_empty() {
-                        hit.url.clone()
-                    } else {
-                        hit.title
-                    };
-                    Excerpt {
-                        url: hit.url,
-                        title,
-                        passages: vec![snippet],
-                        length: 0,
-                    }
-                });
-                found.pages = snippets.collect();
+                results.warnings.iter().for_each(|text| lane.warn(text));
+                for hit in results.hits.iter().take(settings.results) {
+                    let title = Some(&hit.title).filter(|title| !title.is_empty());
+                    let page = snippet(&hit.url, title.unwrap_or(&hit.url), &hit.snippet);
+                    found.pages.push(page);
+                }
             }
             Err(failure) => found.error = Some(failure.message),
         }
@@ -98,37 +80,43 @@ pub async fn search(lane: &mut Lane<'_>, wanted: &Wanted) -> Result<Found, Halt>
     Ok(found)
 }
 
+/// An excerpt of one passage, whose place in its source is not known.
+pub fn snippet(url: &str, title: &str, text: &str) -> Excerpt {
+    let passage = Passage {
+        number: SNIPPET,
+        heading: String::new(),
+        text: text.to_owned(),
+    };
+    Excerpt {
+        url: url.to_owned(),
+        title: title.to_owned(),
+        passages: vec![passage],
+        length: 0,
+    }
+}
+
 /// Replaces a web result's snippet by passages of its page, or says why it could not.
 pub async fn read_page(
     lane: &mut Lane<'_>,
     excerpt: &mut Excerpt,
     wanted: &[Wanted],
 ) -> Result<Option<String>, Halt> {
-    if excerpt
-        .passages
-        .iter()
-        .any(|passage| passage.number != SNIPPET)
-    {
+    let (url, passages) = (&excerpt.url, &mut excerpt.passages);
+    if passages.iter().any(|passage| passage.number != SNIPPET) {
         return Ok(None);
     }
-    match lane.page(&excerpt.url, wanted).await? {
-        Ok(page) if page.title == page.url => {
-            *excerpt = Excerpt {
-                title: excerpt.title.clone(),
-                ..page
+    match lane.page(url, wanted).await? {
+        Ok(mut page) => {
+            if page.title == page.url {
+                page.title.clone_from(&excerpt.title);
             }
+            *excerpt = page;
+            Ok(None)
         }
-        Ok(page) => *excerpt = page,
-        Err(failure) => {
-            lane.warn(format!(
-                "only the snippet of {} could be read: {failure}",
-                excerpt.url
-            ));
-            excerpt
-                .passages
-                .retain(|snippet| !snippet.text.trim().is_empty());
-            return Ok(Some(failure.message));
+        Err(why) => {
+            lane.warn(format!("only the snippet of {url} could be read: {why}"));
+            passages.retain(|snippet| !snippet.text.trim().is_empty());
+            Ok(Some(why.message))
         }
     }
-    Ok(None)
 }

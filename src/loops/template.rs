@@ -5,7 +5,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
@@ -23,7 +23,7 @@ pub const JOB: Job = Job {
 const MAX_OPERATIONS: u64 = 1_000_000;
 
 #[derive(Serialize, Deserialize)]
-struct Request {
+struct TemplateRequest {
     /// The template's key in loop.toml.
     key: String,
     template: String,
@@ -37,13 +37,12 @@ enum Work {
 }
 
 fn environment<'a>() -> Result<Environment<'a>> {
+    let syntax = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .build()?;
     let mut environment = Environment::new();
-    environment.set_syntax(
-        SyntaxConfig::builder()
-            .trim_blocks(true)
-            .lstrip_blocks(true)
-            .build()?,
-    );
+    environment.set_syntax(syntax);
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_fuel(Some(MAX_OPERATIONS));
     Ok(environment)
@@ -58,7 +57,7 @@ pub fn prompt(settings: &Settings, name: &str, values: &impl Serialize) -> Resul
     render(&format!("prompts.{name}"), source(settings, name)?, values)
 }
 
-/// `key` is the template's in loop.toml.
+/// Fills in `template`. Errors name it by `key`, its place in loop.toml.
 pub fn render(key: &str, template: &str, values: &impl Serialize) -> Result<String> {
     let values = serde_json::to_value(values)?;
     submit(key, template, Work::Render { values })
@@ -72,7 +71,7 @@ pub fn check(key: &str, template: &str, known: &[&str]) -> Result<()> {
 
 fn submit(key: &str, template: &str, work: Work) -> Result<String> {
     static HELPER: Mutex<Option<Isolated>> = Mutex::new(None);
-    let request = Request {
+    let request = TemplateRequest {
         key: key.to_owned(),
         template: template.to_owned(),
         work,
@@ -89,58 +88,44 @@ fn submit(key: &str, template: &str, work: Work) -> Result<String> {
     answer.map_err(anyhow::Error::msg)
 }
 
-/// The helper process's side.
+/// Answers requests, in the helper process.
 pub fn serve() -> Result<()> {
     isolate::serve(JOB, |request| {
-        serde_json::from_slice::<Request>(request)?.perform()
+        serde_json::from_slice::<TemplateRequest>(request)?.perform()
     })
 }
 
-impl Request {
+impl TemplateRequest {
     fn perform(&self) -> Result<String> {
         match &self.work {
-            Work::Render { values } => fill_in(&self.key, &self.template, values),
-            Work::Check { known } => {
-                let known = Vec::from_iter(known.iter().map(String::as_str));
-                check_variables(&self.key, &self.template, &known).map(|()| String::new())
-            }
+            Work::Render { values } => self.fill_in(values),
+            Work::Check { known } => self.check_variables(known).map(|()| String::new()),
         }
     }
-}
 
-fn fill_in(key: &str, template: &str, values: &Value) -> Result<String> {
-    let text = environment()?.render_named_str(key, template, Serde(values));
-    ensure!(
-        !text
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::OutOfFuel),
-        "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make it simpler"
-    );
-    Ok(text
-        .with_context(|| format!("cannot fill in `{key}`"))?
-        .trim()
-        .to_owned())
-}
-
-fn check_variables(key: &str, template: &str, known: &[&str]) -> Result<()> {
-    let environment = environment()?;
-    let parsed = environment.template_from_named_str(key, template);
-    let used = parsed.with_context(|| format!("`{key}` is not a valid template"))?;
-    let is_known = |variable: &String| {
-        known.contains(&variable.as_str())
-            || environment.globals().any(|(name, _)| name == variable)
-    };
-    if let Some(unknown) = used
-        .undeclared_variables(false)
-        .into_iter()
-        .filter(|v| !is_known(v))
-        .min()
-    {
-        let meant = nearest(&unknown, known.iter().copied()).unwrap_or_default();
-        bail!(
-            "`{key}` uses `{unknown}`; did you mean `{meant}`? It may use {}",
-            known.join(", ")
-        );
+    fn fill_in(&self, values: &Value) -> Result<String> {
+        let key = &self.key;
+        match environment()?.render_named_str(key, &self.template, Serde(values)) {
+            Ok(text) => Ok(text.trim().to_owned()),
+            Err(error) if error.kind() == ErrorKind::OutOfFuel => bail!(
+                "`{key}` takes more than {MAX_OPERATIONS} operations to fill in; make it simpler"
+            ),
+            Err(error) => Err(error).context(format!("cannot fill in `{key}`")),
+        }
     }
-    Ok(())
+
+    fn check_variables(&self, known: &[String]) -> Result<()> {
+        let (key, environment) = (&self.key, environment()?);
+        let parsed = environment.template_from_named_str(key, &self.template);
+        let parsed = parsed.with_context(|| format!("`{key}` is not a valid template"))?;
+        let mut unknown = parsed.undeclared_variables(false);
+        unknown.retain(|name| !known.contains(name));
+        unknown.retain(|name| environment.globals().all(|(global, _)| global != name));
+        if let Some(name) = unknown.iter().min() {
+            let meant = nearest(name, known.iter().map(String::as_str)).unwrap_or_default();
+            let known = known.join(", ");
+            bail!("`{key}` uses `{name}`; did you mean `{meant}`? It may use {known}");
+        }
+        Ok(())
+    }
 }

@@ -4,70 +4,49 @@ use serde_json::json;
 
 use super::state::State;
 use crate::engine::{Context, Done, Halt};
-use crate::loops::checks::{self, Output};
-use crate::run::{Dimension, Evaluation};
+use crate::loops::checks::{Submission, rubric, rules};
+use crate::loops::score;
 use crate::text::format::plural;
 
 const ANSWER: &str = "answer";
+const NO_RUBRIC: &str = "With no rubric, only the rules take points off an answer.";
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let attempt = &mut state.attempt;
     let Some(answer) = &attempt.answer else {
         let turns = plural(attempt.turns.len(), "turn");
-        let why = (attempt.obstacle.clone()).unwrap_or(format!(
-            "there is none after {turns}, the most that agent.max_turns allows"
-        ));
-        state.gaps.renew(
-            cx.round,
-            [(ANSWER.to_owned(), ANSWER.to_owned(), why.clone())],
-        );
-        attempt.evaluation = Some(Evaluation {
-            not_judged: Some(format!("no answer: {why}")),
-            ..Evaluation::default()
-        });
+        let why = format!("there is none after {turns}, the most that agent.max_turns allows");
+        let why = attempt.obstacle.clone().unwrap_or(why);
+        attempt.evaluation = Some(rubric::evaluation(Err(format!("no answer: {why}"))));
+        state.gaps.renew(cx.round, [(ANSWER, ANSWER, why)]);
         return Ok(Done::skipped("no answer"));
     };
-    let output = Output {
+    let submission = Submission {
         goal: &cx.settings.goal,
         item: None,
         context: &[],
         output: &json!(answer),
     };
     let mut lane = cx.lane();
-    let violations = checks::violations(&mut lane, ANSWER, &output).await?;
-    let verdict = match cx.settings.rubric.is_empty() {
-        true => unjudged(),
-        false => checks::verdict(&mut lane, "verdict", &output).await?,
+    let violations = rules::violations(&mut lane, ANSWER, &submission).await?;
+    let mut evaluation = match cx.settings.rubric.is_empty() {
+        true => score::single(ANSWER, 100.0, NO_RUBRIC.to_owned()),
+        false => rubric::judge(&mut lane, "verdict", &submission).await?,
     };
     let broken = violations
         .iter()
-        .map(|own| (own.rule.clone(), own.rule.clone(), own.text.clone()));
-    let short = verdict
+        .map(|broken| (&*broken.rule, &*broken.rule, broken.text.clone()));
+    let short = evaluation
         .dimensions
         .iter()
-        .filter(|own| own.score < 100.0)
-        .map(|own| ("rubric".to_owned(), own.name.clone(), own.reason.clone()));
+        .filter(|dimension| dimension.score < 100.0)
+        .map(|dimension| ("rubric", &*dimension.name, dimension.reason.clone()));
     state.gaps.renew(cx.round, broken.chain(short));
-    let done = match &verdict.not_judged {
+    let done = match &evaluation.not_judged {
         Some(error) => Done::failed(format!("not judged: {error}")),
         None => Done::ok(format!("{} broken", plural(violations.len(), "rule"))),
     };
-    attempt.evaluation = Some(Evaluation {
-        violations,
-        ..verdict
-    });
+    evaluation.violations = violations;
+    attempt.evaluation = Some(evaluation);
     Ok(done)
-}
-
-fn unjudged() -> Evaluation {
-    let dimension = Dimension {
-        name: ANSWER.to_owned(),
-        weight: Some(1.0),
-        score: 100.0,
-        reason: "With no rubric, only the rules take points off an answer.".to_owned(),
-    };
-    Evaluation {
-        dimensions: vec![dimension],
-        ..Evaluation::default()
-    }
 }

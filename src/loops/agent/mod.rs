@@ -10,14 +10,11 @@ mod tools;
 mod trim;
 mod view;
 
-use anyhow::{Result, anyhow};
-use futures::future::LocalBoxFuture;
 use include_dir::include_dir;
-use serde_json::Value;
 
-use super::checks::JUDGE_PROMPT;
-use super::{Preset, outcome, typed};
-use crate::engine::{Context, Done, Halt, Loop};
+use super::checks::rubric::JUDGE_PROMPT;
+use super::{LoopKind, Preset, kind, score};
+use crate::engine::{Context, Done, Halt};
 use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use state::State;
@@ -44,16 +41,12 @@ pub static PRESET: Preset = Preset {
 
 pub struct AgentLoop;
 
-impl Loop for AgentLoop {
-    fn revision(&self) -> u32 {
-        2
-    }
+impl LoopKind for AgentLoop {
+    type State = State;
+    const REVISION: u32 = 2;
+    const STEPS: &[&str] = &["reflect", "plan", "trim", "reason", "act", "judge"];
 
-    fn steps(&self) -> &'static [&'static str] {
-        &["reflect", "plan", "trim", "reason", "act", "judge"]
-    }
-
-    fn labels(&self) -> Labels {
+    fn labels() -> Labels {
         Labels {
             queries: "Actions",
             docs: "Results",
@@ -68,44 +61,28 @@ impl Loop for AgentLoop {
         }
     }
 
-    fn first_state(&self) -> Result<Value> {
-        Ok(serde_json::to_value(State::default())?)
+    async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+        match cx.stem() {
+            "reflect" => reflect::step(state, cx).await,
+            "plan" => plan::step(state, cx).await,
+            "trim" => trim::step(state, cx).await,
+            "reason" => reason::step(state, cx).await,
+            "act" => act::step(state, cx).await,
+            "judge" => judge::step(state, cx).await,
+            other => Err(kind::no_such_step("agent", other)),
+        }
     }
 
-    fn step<'a>(
-        &self,
-        state: &'a Value,
-        cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
-        Box::pin(async move {
-            let mut state = typed(state)?;
-            let done = match cx.stem() {
-                "reflect" => reflect::step(&mut state, cx).await?,
-                "plan" => plan::step(&mut state, cx).await?,
-                "trim" => trim::step(&mut state, cx).await?,
-                "reason" => reason::step(&mut state, cx).await?,
-                "act" => act::step(&mut state, cx).await?,
-                "judge" => judge::step(&mut state, cx).await?,
-                other => return Err(anyhow!("the agent loop has no step `{other}`").into()),
-            };
-            Ok((serde_json::to_value(state)?, done))
-        })
+    fn outcome(state: &State) -> Outcome {
+        score::outcome(state.attempt.evaluation.as_ref(), state.gaps.open.len())
     }
 
-    fn outcome(&self, state: &Value) -> Result<Outcome> {
-        let state: State = typed(state)?;
-        Ok(outcome(
-            state.attempt.evaluation.as_ref(),
-            state.gaps.open.len(),
-        ))
+    fn results(state: State) -> Vec<(&'static str, String)> {
+        let file = |answer| (Self::labels().result_file, format!("{answer}\n"));
+        Vec::from_iter(state.attempt.answer.map(file))
     }
 
-    fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
-        let answer = state["attempt"]["answer"].as_str();
-        Vec::from_iter(answer.map(|answer| (self.labels().result_file, format!("{answer}\n"))))
-    }
-
-    fn view(&self, round: &RoundRecord) -> Result<Round> {
-        Ok(view::round(typed(&round.state)?, round))
+    fn view(state: State, record: &RoundRecord) -> Round {
+        view::round(state, record)
     }
 }

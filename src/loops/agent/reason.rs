@@ -1,102 +1,83 @@
 //! `reason`: one turn of the model, which calls tools or answers.
 
 use anyhow::{Context as _, Result};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::state::{Action, State, Turn};
+use super::state::{State, ToolAction, Turn};
 use super::{plan, tools};
 use crate::config::{Role, Settings};
 use crate::engine::{Context, Done, Halt};
-use crate::loops::{task, template};
+use crate::loops::{answer, task, template};
 use crate::run::{FailureKind, Message, Speaker};
 use crate::services::Chat;
 use crate::text::{is_looping, quote};
-use crate::wire::{Completion, TextCalls, ToolCall, calls_in, without_thinking};
+use crate::wire::{Completion, TextCalls, calls_in, without_thinking};
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let settings = cx.settings;
-    let model = settings
-        .models
-        .get(Role::Worker)
-        .context("the agent needs a model")?;
-    let (chat, number) = (chat(state, settings)?, state.attempt.turns.len() + 1);
-    let sent = task::send(
-        &mut cx.lane(),
-        Role::Worker,
-        model,
-        &format!("turn {number}"),
-        &chat,
-    )
-    .await?;
+    let model = settings.models.get(Role::Worker);
+    let model = model.context("the agent needs a model")?;
+    let chat = chat(state, settings)?;
     let attempt = &mut state.attempt;
-    let mut completion = match sent {
+    let number = attempt.turns.len() + 1;
+    let (mut lane, label) = (cx.lane(), format!("turn {number}"));
+    let mut completion = match task::send(&mut lane, Role::Worker, model, &label, &chat).await? {
         Ok(completion) => completion,
-        Err((FailureKind::TooLong, cause)) if attempt.kept().len() > 1 => {
+        Err(failure) if failure.fault == FailureKind::TooLong && attempt.kept().len() > 1 => {
             attempt.is_overfull = true;
-            return Ok(Done::skipped(cause).then("trim"));
+            return Ok(Done::skipped(failure.message).then("trim"));
         }
-        Err((_, cause)) => {
-            attempt.obstacle = Some(cause.clone());
-            return Ok(Done::failed(cause).then("judge"));
+        Err(failure) => {
+            attempt.obstacle = Some(failure.message.clone());
+            return Ok(Done::failed(failure.message).then("judge"));
         }
     };
     let mut text = without_thinking(&completion.content);
-    let offered = Vec::from_iter(tools::offered(settings).iter().map(|offer| offer.name));
+    let offered = tools::names(settings);
     let in_text = calls_in(&text, &offered).filter(|_| completion.tool_calls.is_empty());
     let is_garbled = in_text == Some(TextCalls::Unreadable);
     if let Some(TextCalls::Whole(calls)) = in_text {
         cx.warn("took a tool call out of the reply's text");
         (completion.tool_calls, text) = (calls, String::new());
     }
-    let flaw = flaw(&completion, &text, is_garbled);
+    let error = why_unusable(&completion, &text, is_garbled);
     let mut turn = Turn {
         cue: attempt.cue.take(),
-        // A loop in the prompt would only be continued.
-        text: if is_looping(&text) {
-            quote(&text)
-        } else {
-            text.clone()
-        },
+        text: text.clone(),
         reasoning: completion.reasoning,
         actions: Vec::new(),
     };
-    if let Some(error) = flaw {
+    // A loop in the prompt would only be continued.
+    if is_looping(&text) {
+        turn.text = quote(&text);
+    }
+    if let Some(error) = error {
         attempt.turns.push(turn);
-        attempt.cue = Some(template::prompt(
-            settings,
-            "retry",
-            &json!({ "error": error }),
-        )?);
-        return Ok(Done::failed(error).then(next_turn(state, settings)?));
+        attempt.cue = Some(task::retry_prompt(settings, error)?);
+        return Ok(Done::failed(error).then(next_step(state, settings)?));
     }
     if completion.tool_calls.is_empty() {
         attempt.turns.push(turn);
-        return Ok(plan::hear(state, settings, text)?);
+        return Ok(plan::take_answer(state, settings, text)?);
     }
-    let action = |(at, call): (usize, ToolCall)| Action {
-        id: if call.id.is_empty() {
-            format!("t{number:04}c{at:03}")
-        } else {
-            call.id
-        },
-        tool: call.name,
-        arguments: call.arguments,
-        extra_content: call.extra_content,
-        result: None,
-    };
-    turn.actions = completion
-        .tool_calls
-        .into_iter()
-        .enumerate()
-        .map(action)
-        .collect();
-    let note = Vec::from_iter(turn.actions.iter().map(Action::title)).join("; ");
+    for (at, call) in completion.tool_calls.into_iter().enumerate() {
+        let id = Some(call.id).filter(|id| !id.is_empty());
+        turn.actions.push(ToolAction {
+            id: id.unwrap_or_else(|| format!("t{number:04}c{at:03}")),
+            tool: call.name,
+            arguments: call.arguments,
+            extra_content: call.extra_content,
+            result: None,
+        });
+    }
+    let note = turn.actions.iter().map(ToolAction::title).join("; ");
     attempt.turns.push(turn);
     Ok(Done::ok(note))
 }
 
-/// The step that leads to the next turn, if there is to be one.
-pub fn next_turn(state: &State, settings: &Settings) -> Result<&'static str> {
+/// The step that leads to the next turn, or `judge` once the turns are spent.
+pub fn next_step(state: &State, settings: &Settings) -> Result<&'static str> {
     let (attempt, agent) = (&state.attempt, &settings.agent);
     Ok(if attempt.turns.len() >= agent.max_turns {
         "judge"
@@ -111,13 +92,13 @@ pub fn next_turn(state: &State, settings: &Settings) -> Result<&'static str> {
     })
 }
 
-fn flaw(completion: &Completion, text: &str, is_garbled: bool) -> Option<&'static str> {
+fn why_unusable(completion: &Completion, text: &str, is_garbled: bool) -> Option<&'static str> {
     if completion.is_cut_off() {
         Some(task::CUT_OFF)
     } else if !completion.tool_calls.is_empty() {
         None
     } else if text.is_empty() {
-        Some("it was an empty reply")
+        Some(task::EMPTY)
     } else if is_garbled {
         Some("its tool call could not be read")
     } else {
@@ -125,7 +106,7 @@ fn flaw(completion: &Completion, text: &str, is_garbled: bool) -> Option<&'stati
     }
 }
 
-/// The goal comes first, and each turn that is kept is whole.
+/// The request for the next turn. The goal comes first, and each turn that is kept is whole.
 fn chat(state: &State, settings: &Settings) -> Result<Chat> {
     let attempt = &state.attempt;
     let values = json!({
@@ -136,12 +117,10 @@ fn chat(state: &State, settings: &Settings) -> Result<Chat> {
         "dropped": attempt.dropped,
         "earlier": attempt.earlier,
     });
-    let mut messages = vec![Message::new(
-        Speaker::User,
-        template::prompt(settings, "task", &values)?,
-    )];
+    let opening = template::prompt(settings, "task", &values)?;
+    let mut messages = vec![Message::new(Speaker::User, opening)];
     for turn in attempt.kept() {
-        tell(&mut messages, turn.cue.as_deref());
+        add_cue(&mut messages, turn.cue.as_deref());
         let is_blank = turn.text.is_empty() && turn.actions.is_empty();
         messages.push(Message {
             reasoning: turn.reasoning.fields(),
@@ -150,27 +129,24 @@ fn chat(state: &State, settings: &Settings) -> Result<Chat> {
         });
         messages.extend(turn.actions.iter().map(|action| Message {
             tool_call_id: Some(action.id.clone()),
-            ..Message::new(
-                Speaker::Tool,
-                action.result.as_ref().map_or("", |own| &own.text),
-            )
+            ..Message::new(Speaker::Tool, action.output())
         }));
     }
-    tell(&mut messages, attempt.cue.as_deref());
+    add_cue(&mut messages, attempt.cue.as_deref());
+    let worker = settings.models.get(Role::Worker);
     Ok(Chat {
         messages,
         schema: None,
-        max_output_tokens: (settings.models.get(Role::Worker))
-            .map_or(0, |own| own.max_output_tokens),
+        max_output_tokens: worker.map_or(0, |model| model.max_output_tokens),
         tools: tools::offered(settings)
             .iter()
-            .map(|own| json!({ "type": "function", "function": own }))
+            .map(|offer| json!({ "type": "function", "function": offer }))
             .collect(),
     })
 }
 
-/// Some chat templates refuse two messages of the user's in a row.
-fn tell(messages: &mut Vec<Message>, cue: Option<&str>) {
+/// Adds to the user's last message if it can, as some chat templates refuse two in a row.
+fn add_cue(messages: &mut Vec<Message>, cue: Option<&str>) {
     match (messages.last_mut(), cue) {
         (Some(last), Some(cue)) if last.role == Speaker::User => {
             last.content += &format!("\n\n{cue}")
@@ -179,9 +155,10 @@ fn tell(messages: &mut Vec<Message>, cue: Option<&str>) {
     }
 }
 
-/// Servers refuse a history with arguments that are no JSON object; the tool's error quotes those.
-fn echo(action: &Action) -> Value {
-    let is_object = serde_json::from_str(&action.arguments).is_ok_and(|own: Value| own.is_object());
+/// A call as it goes back in the history. Servers refuse arguments that are no JSON object; the
+/// tool's error quotes those.
+fn echo(action: &ToolAction) -> Value {
+    let is_object = answer::is_object(&action.arguments);
     let arguments = if is_object { &action.arguments } else { "{}" };
     let function = json!({ "name": action.tool, "arguments": arguments });
     let mut call = json!({ "id": action.id, "type": "function", "function": function });

@@ -1,5 +1,6 @@
 //! All that the agent carries from one step to the next.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,24 +14,24 @@ pub struct State {
     pub lessons: Vec<String>,
     /// Why the attempt before this one was not accepted.
     pub feedback: Vec<String>,
-    pub attempt: Attempt,
+    pub attempt: AgentAttempt,
     pub gaps: Gaps,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct AgentAttempt {
     pub plan: Vec<PlanStep>,
-    /// What has made the rest of the plan void.
+    /// The failure that has made the rest of the plan void.
     pub failure: Option<String>,
-    /// All of them, whether or not the prompt still has them.
+    /// Every turn, whether or not the prompt still has it.
     pub turns: Vec<Turn>,
     /// How many of the first `turns` the prompt has lost.
     pub dropped: usize,
-    /// What it has in their place.
+    /// The summary or the key results that stand in for the dropped turns.
     pub earlier: String,
     /// Whether the model has found the prompt too long.
     pub is_overfull: bool,
-    /// What the next turn is told.
+    /// The user message that opens the next turn.
     pub cue: Option<String>,
     pub answer: Option<String>,
     /// Why there is no answer, where that is not for want of turns.
@@ -51,16 +52,16 @@ pub struct Turn {
     #[serde(flatten)]
     pub reasoning: Reasoning,
     pub text: String,
-    pub actions: Vec<Action>,
+    pub actions: Vec<ToolAction>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Action {
+pub struct ToolAction {
     pub id: String,
     pub tool: String,
-    /// As the model wrote them.
+    /// The arguments as the model wrote them, which may not be JSON.
     pub arguments: String,
-    /// What the server wants back with the call.
+    /// Data that the server wants back with the call.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub extra_content: Value,
     pub result: Option<Observation>,
@@ -68,54 +69,53 @@ pub struct Action {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Observation {
-    pub is: Ending,
+    pub is: ActionStatus,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+#[strum(serialize_all = "snake_case")]
+pub enum ActionStatus {
     Done,
     Failed,
-    /// By a person, which is no fault of the model's.
+    /// A person rejected the call, which is no fault of the model's.
     Rejected,
 }
 
-impl Attempt {
+impl AgentAttempt {
+    /// The turns that the prompt still has.
     pub fn kept(&self) -> &[Turn] {
         self.turns.get(self.dropped..).unwrap_or_default()
     }
 
-    /// The steps of the plan that have their result.
+    /// How many steps of the plan have their result.
     pub fn steps_done(&self) -> usize {
-        self.plan
-            .iter()
-            .take_while(|step| step.result.is_some())
-            .count()
+        let steps = self.plan.iter();
+        steps.take_while(|step| step.result.is_some()).count()
     }
 }
 
 impl Turn {
     pub fn transcript(&self) -> String {
-        let actions = self.actions.iter().map(|own| {
-            format!(
-                "{} → {}",
-                own.title(),
-                own.result.as_ref().map_or("", |result| &result.text)
-            )
-        });
-        let lines = [self.text.clone()].into_iter().chain(actions);
-        Vec::from_iter(lines.filter(|line| !line.is_empty())).join("\n")
+        let line = |action: &ToolAction| format!("{} → {}", action.title(), action.output());
+        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        itertools::chain(text, self.actions.iter().map(line)).join("\n")
     }
 }
 
-impl Action {
-    /// Such as `count(notes.txt)`.
+impl ToolAction {
+    /// The call in short, such as `count(notes.txt)`.
     pub fn title(&self) -> String {
         let arguments = match serde_json::from_str(&self.arguments) {
-            Ok(Value::Object(fields)) => Vec::from_iter(fields.values().map(as_text)).join(", "),
+            Ok(Value::Object(fields)) => fields.values().map(as_text).join(", "),
             _ => self.arguments.clone(),
         };
         format!("{}({arguments})", self.tool)
+    }
+
+    /// The text of the result; empty until there is one.
+    pub fn output(&self) -> &str {
+        self.result.as_ref().map_or("", |result| &result.text)
     }
 }

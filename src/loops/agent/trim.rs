@@ -1,13 +1,12 @@
 //! `trim`: takes the oldest turns out of the prompt. The goal and the last turns stay whole.
 
 use serde::Serialize;
-use serde_json::Value;
 
-use super::state::{Ending, State, Turn};
+use super::state::{ActionStatus, State, Turn};
 use crate::config::Trimming;
 use crate::engine::{Context, Done, Halt};
 use crate::loops::task::{self, Reply, Task};
-use crate::text::{one_line, truncate};
+use crate::loops::view::short_line;
 
 const RESULT_CELLS: usize = 400;
 
@@ -25,26 +24,21 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         1 => format!("turn {first}"),
         _ => format!("turns {first} to {last}"),
     };
-    let with_results = || {
-        (
-            attempt.earlier.clone() + &key_results(going),
-            "all but the key results",
-        )
-    };
+    let with_results = attempt.earlier.clone() + &key_results(going);
     let (earlier, lost) = match agent.context {
         Trimming::Window => (attempt.earlier.clone(), "all"),
-        Trimming::Results => with_results(),
+        Trimming::Results => (with_results, "all but the key results"),
         Trimming::Summary => {
-            let summarising = Summarising {
+            let task = SummariseTask {
                 goal: &cx.settings.goal,
                 earlier: &attempt.earlier,
                 turns: going.iter().map(Turn::transcript).collect(),
             };
-            match task::ask(cx.lane(), "summary", summarising).await? {
+            match task::ask(cx.lane(), "summary", task).await? {
                 Ok(summary) => (summary + "\n", "all but a summary"),
                 Err(error) => {
                     cx.warn(format!("there is no summary of {turns}: {error}"));
-                    with_results()
+                    (with_results, "all but the key results")
                 }
             }
         }
@@ -56,31 +50,24 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
 fn key_results(turns: &[Turn]) -> String {
     let actions = turns.iter().flat_map(|turn| &turn.actions);
     let lines = actions.filter_map(|action| {
-        let result = action
-            .result
-            .as_ref()
-            .filter(|own| own.is == Ending::Done)?;
-        let [title, text] = [&action.title(), &result.text]
-            .map(|own| truncate(&one_line(own), RESULT_CELLS).into_owned());
-        Some(format!("- {title}: {text}\n"))
+        let result = action.result.as_ref()?;
+        let title = short_line(&action.title(), RESULT_CELLS);
+        let text = short_line(&result.text, RESULT_CELLS);
+        (result.is == ActionStatus::Done).then(|| format!("- {title}: {text}\n"))
     });
     lines.collect()
 }
 
 #[derive(Serialize)]
-struct Summarising<'a> {
+struct SummariseTask<'a> {
     goal: &'a str,
     earlier: &'a str,
     turns: Vec<String>,
 }
 
-impl Task for Summarising<'_> {
+impl Task for SummariseTask<'_> {
     type Output = String;
     const NAME: &'static str = "summarise";
-
-    fn schema(&self) -> Option<Value> {
-        None
-    }
 
     fn parse(&self, reply: &Reply) -> Result<String, String> {
         reply.whole_text()

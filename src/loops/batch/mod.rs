@@ -5,14 +5,11 @@ mod state;
 mod view;
 mod work;
 
-use anyhow::{Result, anyhow};
-use futures::future::LocalBoxFuture;
 use include_dir::include_dir;
-use serde_json::Value;
 
-use super::checks::JUDGE_PROMPT;
-use super::{Preset, needed, outcome, typed};
-use crate::engine::{Context, Done, Halt, Loop};
+use super::checks::rubric::JUDGE_PROMPT;
+use super::{LoopKind, Preset, kind, needed, score};
+use crate::engine::{Context, Done, Halt};
 use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use crate::text::format::plural;
@@ -41,16 +38,12 @@ pub static PRESET: Preset = Preset {
 
 pub struct BatchLoop;
 
-impl Loop for BatchLoop {
-    fn revision(&self) -> u32 {
-        2
-    }
+impl LoopKind for BatchLoop {
+    type State = State;
+    const REVISION: u32 = 2;
+    const STEPS: &[&str] = &["load", "revise", "work", "gaps"];
 
-    fn steps(&self) -> &'static [&'static str] {
-        &["load", "revise", "work", "gaps"]
-    }
-
-    fn labels(&self) -> Labels {
+    fn labels() -> Labels {
         Labels {
             queries: "Instructions",
             docs: "Items",
@@ -65,79 +58,55 @@ impl Loop for BatchLoop {
         }
     }
 
-    fn first_state(&self) -> Result<Value> {
-        Ok(serde_json::to_value(State::default())?)
+    async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+        match cx.stem() {
+            "load" => load(state, cx).await,
+            "revise" => revise::step(state, cx).await,
+            "work" => work::step(state, cx).await,
+            "gaps" => Ok(gaps(state, cx.round)),
+            other => Err(kind::no_such_step("batch", other)),
+        }
     }
 
-    fn step<'a>(
-        &self,
-        state: &'a Value,
-        cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
-        Box::pin(async move {
-            let mut state = typed(state)?;
-            let done = match cx.stem() {
-                "load" => load(&mut state, cx).await?,
-                "revise" => revise::step(&mut state, cx).await?,
-                "work" => work::step(&mut state, cx).await?,
-                "gaps" => gaps(&mut state, cx.round),
-                other => return Err(anyhow!("the batch loop has no step `{other}`").into()),
-            };
-            Ok((serde_json::to_value(state)?, done))
-        })
+    fn outcome(state: &State) -> Outcome {
+        score::outcome(Some(&state.evaluation()), state.gaps.open.len())
     }
 
-    fn outcome(&self, state: &Value) -> Result<Outcome> {
-        let state: State = typed(state)?;
-        Ok(outcome(Some(&state.evaluation()), state.gaps.open.len()))
+    fn results(state: State) -> Vec<(&'static str, String)> {
+        if state.items.is_empty() {
+            return Vec::new();
+        }
+        let report = (Self::labels().result_file, view::report(&state));
+        vec![report, ("results.jsonl", view::json_lines(&state))]
     }
 
-    fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
-        let loaded = typed(state)
-            .ok()
-            .filter(|state: &State| !state.items.is_empty());
-        let files = loaded.map(|state| {
-            [
-                (self.labels().result_file, view::report(&state)),
-                ("results.jsonl", view::lines(&state)),
-            ]
-        });
-        files.into_iter().flatten().collect()
-    }
-
-    fn view(&self, round: &RoundRecord) -> Result<Round> {
-        Ok(view::round(typed(&round.state)?, round))
+    fn view(state: State, record: &RoundRecord) -> Round {
+        view::round(state, record)
     }
 }
 
 async fn load(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     if !state.items.is_empty() {
-        let left = state.items.iter().filter(|item| !item.has_passed()).count();
+        let left = state.items.len() - state.passed();
         return Ok(Done::skipped(format!("{} left", plural(left, "item"))));
     }
-    let items = needed(cx.lane().items(&cx.settings.batch.items).await?)?;
-    state.items = items
-        .into_iter()
-        .map(|fields| Item {
+    for fields in needed(cx.lane().items(&cx.settings.batch.items).await?)? {
+        state.items.push(Item {
             fields,
             ..Item::default()
-        })
-        .collect();
+        });
+    }
     Ok(Done::ok(plural(state.items.len(), "item")))
 }
 
 fn gaps(state: &mut State, round: u32) -> Done {
-    let causes = state.causes().into_iter().map(|(cause, cases)| {
-        let example = cases
-            .first()
-            .map(|(number, _, text)| format!(", such as item {number}: {text}"));
-        (
-            cause.to_owned(),
-            cause.to_owned(),
-            plural(cases.len(), "item") + &example.unwrap_or_default(),
-        )
+    let causes = state::causes(&state.items);
+    let found = causes.into_iter().filter_map(|(cause, failed)| {
+        let (number, _, text) = failed.first()?;
+        let items = plural(failed.len(), "item");
+        let problem = format!("{items}, such as item {number}: {text}");
+        Some((cause, cause, problem))
     });
-    let causes = Vec::from_iter(causes);
-    state.gaps.renew(round, causes);
+    state.gaps.renew(round, found);
     Done::ok(format!("{} of {} pass", state.passed(), state.items.len()))
 }

@@ -3,13 +3,13 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::state::{Case, State};
-use super::work::MISHAPS;
+use super::state::{FailedItem, State, causes};
+use super::work::SERVICE_FAILURES;
 use crate::engine::{Context, Done, Halt};
-use crate::loops::answer;
-use crate::loops::task::{self, Reply, Task, object_schema};
+use crate::loops::task::{self, Reply, Task};
+use crate::loops::view::short_line;
+use crate::loops::{answer, schema};
 use crate::text::format::{as_text, plural};
-use crate::text::{one_line, truncate};
 
 const EXAMPLES: usize = 3;
 const EXAMPLE_CELLS: usize = 400;
@@ -20,49 +20,44 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         (state.instructions, state.given) = (given.trim().to_owned(), Some(given.clone()));
         return Ok(Done::skipped("the instructions are as given"));
     }
-    let short = |text: &str| truncate(&one_line(text), EXAMPLE_CELLS).into_owned();
-    let example = |(_, item, problem): &Case| Example {
-        output: short(&as_text(&item.output)),
-        problem: short(problem),
+    let example = |(_, item, problem): &FailedItem| Example {
+        output: short_line(&as_text(&item.output), EXAMPLE_CELLS),
+        problem: short_line(problem, EXAMPLE_CELLS),
     };
-    let causes = state
-        .causes()
-        .into_iter()
-        .filter(|(name, _)| !MISHAPS.contains(name));
-    let causes = Vec::from_iter(causes.map(|(name, cases)| Cause {
-        name,
-        count: cases.len(),
-        examples: cases.iter().take(EXAMPLES).map(example).collect(),
-    }));
+    let mut causes = causes(&state.items);
+    causes.retain(|name, _| !SERVICE_FAILURES.contains(name));
     if causes.is_empty() {
         return Ok(Done::skipped("no output has failed"));
     }
     let note = format!("for {}", plural(causes.len(), "cause"));
-    let revising = Revising {
+    let causes = causes.into_iter().map(|(name, failed)| CommonFailure {
+        name,
+        count: failed.len(),
+        examples: failed.iter().take(EXAMPLES).map(example).collect(),
+    });
+    let task = ReviseTask {
         goal: &cx.settings.goal,
         instructions: &state.instructions,
-        causes,
+        causes: causes.collect(),
     };
-    Ok(
-        match task::ask(cx.lane(), "instructions", revising).await? {
-            Ok(instructions) => {
-                state.instructions = instructions;
-                Done::ok(note)
-            }
-            Err(error) => Done::failed(format!("the instructions stay as they were: {error}")),
-        },
-    )
+    Ok(match task::ask(cx.lane(), "instructions", task).await? {
+        Ok(instructions) => {
+            state.instructions = instructions;
+            Done::ok(note)
+        }
+        Err(error) => Done::failed(format!("the instructions stay as they were: {error}")),
+    })
 }
 
 #[derive(Serialize)]
-struct Revising<'a> {
+struct ReviseTask<'a> {
     goal: &'a str,
     instructions: &'a str,
-    causes: Vec<Cause<'a>>,
+    causes: Vec<CommonFailure<'a>>,
 }
 
 #[derive(Serialize)]
-struct Cause<'a> {
+struct CommonFailure<'a> {
     name: &'a str,
     count: usize,
     examples: Vec<Example>,
@@ -74,20 +69,17 @@ struct Example {
     problem: String,
 }
 
-impl Task for Revising<'_> {
+impl Task for ReviseTask<'_> {
     type Output = String;
     const NAME: &'static str = "revise";
 
     fn schema(&self) -> Option<Value> {
-        Some(object_schema(
-            json!({ "instructions": { "type": "string" } }),
-        ))
+        Some(schema::object(json!({ "instructions": schema::text() })))
     }
 
     fn parse(&self, reply: &Reply) -> Result<String, String> {
         let given = &reply.json["instructions"];
-        answer::words(given)
-            .map(|_| as_text(given).trim().to_owned())
-            .ok_or("it has no `instructions`".to_owned())
+        answer::words(given).ok_or("it has no `instructions`")?;
+        Ok(as_text(given).trim().to_owned())
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::loops::gaps::Gaps;
 use crate::loops::retrieve::Extract;
-use crate::loops::share;
+use crate::loops::score;
 use crate::run::Evaluation;
 use crate::services::Fields;
 
@@ -22,9 +22,9 @@ pub struct State {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Item {
     pub fields: Fields,
-    /// The last that worked on it.
+    /// The last round that worked on the item.
     pub round: Option<u32>,
-    /// Kept until it passes, so that it is searched for once.
+    /// The search results, kept until the item passes so that it is searched for only once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Vec<Extract>>,
     /// A text, or an object of texts; null until there is one.
@@ -40,7 +40,7 @@ pub struct Shortfall {
 }
 
 /// The number of an item, the item, and how it fails.
-pub type Case<'a> = (usize, &'a Item, &'a str);
+pub type FailedItem<'a> = (usize, &'a Item, &'a str);
 
 impl Item {
     pub fn has_passed(&self) -> bool {
@@ -49,8 +49,8 @@ impl Item {
 }
 
 impl State {
-    /// From 1, in the order of the file.
-    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Item)> + Clone {
+    /// The items with their numbers, from 1 in the order of the file.
+    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Item)> {
         (1..).zip(&self.items)
     }
 
@@ -59,21 +59,18 @@ impl State {
     }
 
     pub fn evaluation(&self) -> Evaluation {
-        share("items", self.passed(), self.items.len())
+        score::pass_rate("items", self.passed(), self.items.len())
     }
+}
 
-    /// The commonest first.
-    pub fn causes(&self) -> IndexMap<&str, Vec<Case<'_>>> {
-        let mut causes = IndexMap::<&str, Vec<Case>>::new();
-        for (number, item) in self.numbered() {
-            for failure in &item.failures {
-                causes
-                    .entry(&failure.cause)
-                    .or_default()
-                    .push((number, item, &failure.text));
-            }
+/// The failures of `items` by their cause, the commonest first.
+pub fn causes(items: &[Item]) -> IndexMap<&str, Vec<FailedItem<'_>>> {
+    let mut causes = IndexMap::<&str, Vec<FailedItem>>::new();
+    for (number, item) in (1..).zip(items) {
+        for Shortfall { cause, text } in &item.failures {
+            causes.entry(cause).or_default().push((number, item, text));
         }
-        causes.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
-        causes
     }
+    causes.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
+    causes
 }

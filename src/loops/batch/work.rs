@@ -1,20 +1,21 @@
 //! `work`: takes the next items side by side, each through search, the model and the checks.
 
 use futures::future::join_all;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::state::{Item, Shortfall, State};
 use crate::engine::{Context, Done, Halt, Lane};
-use crate::loops::checks::{self, Output};
+use crate::loops::checks::{Submission, rubric, rules};
 use crate::loops::retrieve::{self, Extract};
-use crate::loops::task::{self, Reply, Task, object_schema};
-use crate::loops::template;
+use crate::loops::task::{self, Reply, Task};
+use crate::loops::{schema, template};
 use crate::services::Fields;
 use crate::text::format::as_text;
 
 /// Causes that say nothing of an output, and that no instruction can remove.
-pub const MISHAPS: [&str; 2] = [NO_CONTEXT, NOT_JUDGED];
+pub const SERVICE_FAILURES: [&str; 2] = [NO_CONTEXT, NOT_JUDGED];
 const NO_CONTEXT: &str = "search failed";
 const NOT_JUDGED: &str = "not judged";
 const NO_OUTPUT: &str = "no usable reply";
@@ -22,155 +23,135 @@ const NO_OUTPUT: &str = "no usable reply";
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let is_due = |item: &Item| !item.has_passed() && item.round != Some(cx.round);
     let due = (1..).zip(&mut state.items).filter(|(_, item)| is_due(item));
-    let taken = due
-        .take(cx.settings.batch.items_per_step)
-        .map(|(number, item)| one(cx.lane(), number, item, &state.instructions));
-    let outcomes = join_all(Vec::from_iter(taken)).await;
-    let worked: Vec<&Item> = outcomes.into_iter().collect::<Result<_, _>>()?;
+    let taken = due.take(cx.settings.batch.items_per_step);
+    let jobs = taken.map(|(number, item)| work_on(cx.lane(), number, item, &state.instructions));
+    let worked: Vec<&Item> = join_all(jobs).await.into_iter().try_collect()?;
     let passed = worked.iter().filter(|item| item.has_passed()).count();
     let unchecked = |item: &&Item| {
-        item.failures
-            .first()
-            .filter(|own| own.cause == NO_OUTPUT || MISHAPS.contains(&&*own.cause))
-            .map(|own| format!("{}: {}", own.cause, own.text))
+        let Shortfall { cause, text } = item.failures.first()?;
+        let is_unchecked = cause == NO_OUTPUT || SERVICE_FAILURES.contains(&cause.as_str());
+        is_unchecked.then(|| format!("{cause}: {text}"))
     };
-    let done = match worked
-        .iter()
-        .map(unchecked)
-        .collect::<Option<Vec<_>>>()
-        .as_deref()
-    {
+    let all_unchecked: Option<Vec<_>> = worked.iter().map(unchecked).collect();
+    let done = match all_unchecked.as_deref() {
         Some([]) => Done::skipped("every item has passed"),
         Some([first, ..]) => Done::failed(first),
         None => Done::ok(format!("{passed} of {} pass", worked.len())),
     };
-    Ok(match state.items.iter().any(is_due) {
-        true => done.then("work"),
-        false => done,
-    })
+    let has_more = state.items.iter().any(is_due);
+    Ok(if has_more { done.then("work") } else { done })
 }
 
-async fn one<'a>(
+async fn work_on<'a>(
     mut lane: Lane<'_>,
     number: usize,
     item: &'a mut Item,
     instructions: &str,
 ) -> Result<&'a Item, Halt> {
-    item.failures = failures(&mut lane, &format!("item {number}"), item, instructions).await?;
+    let label = format!("item {number}");
+    item.failures = match produce(&mut lane, &label, item, instructions).await? {
+        Ok(()) => check(&mut lane, &label, item).await?,
+        Err(failure) => vec![failure],
+    };
     item.round = Some(lane.cx.round);
     item.context.take_if(|_| item.failures.is_empty());
     Ok(item)
 }
 
-/// Gives `item` its context and a new output, and says what is wrong with that.
-async fn failures(
+fn shortfall(cause: &str, text: String) -> Shortfall {
+    let cause = cause.to_owned();
+    Shortfall { cause, text }
+}
+
+/// Gives `item` its context and a new output, or says what stood in the way.
+async fn produce(
     lane: &mut Lane<'_>,
     label: &str,
     item: &mut Item,
     instructions: &str,
-) -> Result<Vec<Shortfall>, Halt> {
-    let settings = lane.cx.settings;
-    let (goal, batch) = (&settings.goal, &settings.batch);
-    let only = |cause: &str, text: String| {
-        Ok(vec![Shortfall {
-            cause: cause.to_owned(),
-            text,
-        }])
-    };
+) -> Result<Result<(), Shortfall>, Halt> {
+    let (goal, batch) = (&lane.cx.settings.goal, &lane.cx.settings.batch);
     if let Some(query) = batch.query.as_ref().filter(|_| item.context.is_none()) {
-        let found = match template::render(
-            "batch.query",
-            query,
-            &json!({ "goal": goal, "item": item.fields }),
-        ) {
+        let values = json!({ "goal": goal, "item": item.fields });
+        let found = match template::render("batch.query", query, &values) {
             Ok(query) => retrieve::extracts(lane, &query).await?,
             Err(_) => Err("the item lacks a field that batch.query uses".to_owned()),
         };
         match found {
             Ok(context) => item.context = Some(context),
-            Err(error) => return only(NO_CONTEXT, error),
+            Err(error) => return Ok(Err(shortfall(NO_CONTEXT, error))),
         }
     }
-    let context = item.context.as_deref().unwrap_or_default();
-    let producing = Producing {
+    let is_of_output = |failure: &&Shortfall| !SERVICE_FAILURES.contains(&failure.cause.as_str());
+    let task = ItemTask {
         goal,
         instructions,
         item: &item.fields,
-        context,
+        context: item.context.as_deref().unwrap_or_default(),
         fields: &batch.fields,
         output: (!item.output.is_null()).then(|| as_text(&item.output)),
-        failures: item
-            .failures
-            .iter()
-            .filter(|own| !MISHAPS.contains(&&*own.cause))
-            .collect(),
+        failures: item.failures.iter().filter(is_of_output).collect(),
     };
-    match task::ask(&mut *lane, label, producing).await? {
-        Ok(output) => item.output = output,
-        Err(error) => return only(NO_OUTPUT, error),
-    }
-    let output = Output {
-        goal,
+    let output = task::ask(lane, label, task).await?;
+    let stored = output.map(|output| item.output = output);
+    Ok(stored.map_err(|error| shortfall(NO_OUTPUT, error)))
+}
+
+/// The blocking rules that the item's output breaks, or else its weakest dimension if it fails.
+async fn check(lane: &mut Lane<'_>, label: &str, item: &Item) -> Result<Vec<Shortfall>, Halt> {
+    let settings = lane.cx.settings;
+    let submission = Submission {
+        goal: &settings.goal,
         item: Some(&item.fields),
-        context,
+        context: item.context.as_deref().unwrap_or_default(),
         output: &item.output,
     };
-    let (blocking, minor): (Vec<_>, Vec<_>) = checks::violations(lane, label, &output)
-        .await?
-        .into_iter()
-        .partition(|own| own.blocking);
-    for own in minor {
-        lane.warn(format!("{label} breaks `{}`: {}", own.rule, own.text));
+    let mut failures = Vec::new();
+    for broken in rules::violations(lane, label, &submission).await? {
+        match broken.blocking {
+            true => failures.push(shortfall(&broken.rule, broken.text)),
+            false => lane.warn(format!("{label} breaks `{}`: {}", broken.rule, broken.text)),
+        }
     }
-    if !blocking.is_empty() || settings.rubric.is_empty() {
-        return Ok(blocking
-            .into_iter()
-            .map(|own| Shortfall {
-                cause: own.rule,
-                text: own.text,
-            })
-            .collect());
+    if !failures.is_empty() || settings.rubric.is_empty() {
+        return Ok(failures);
     }
-    let verdict = checks::verdict(lane, label, &output).await?;
-    let weighed = verdict
-        .dimensions
-        .iter()
-        .filter(|own| own.weight > Some(0.0));
-    match (
-        verdict.score(),
-        weighed.min_by(|a, b| a.score.total_cmp(&b.score)),
-    ) {
-        (Some(score), _) if score + 1e-9 >= batch.pass_mark => Ok(Vec::new()),
-        (_, Some(lowest)) => only(
-            &lowest.name,
-            format!("it scores {}: {}", lowest.score, lowest.reason),
-        ),
-        (_, None) => only(NOT_JUDGED, verdict.not_judged.clone().unwrap_or_default()),
-    }
+    let verdict = rubric::judge(lane, label, &submission).await?;
+    let marks = verdict.dimensions.iter();
+    let weighed = marks.filter(|mark| mark.weight > Some(0.0));
+    let lowest = weighed.min_by(|a, b| a.score.total_cmp(&b.score));
+    Ok(match (verdict.score(), lowest) {
+        (Some(score), _) if score + 1e-9 >= settings.batch.pass_mark => Vec::new(),
+        (_, Some(lowest)) => {
+            let text = format!("it scores {}: {}", lowest.score, lowest.reason);
+            vec![shortfall(&lowest.name, text)]
+        }
+        (_, None) => vec![shortfall(
+            NOT_JUDGED,
+            verdict.not_judged.unwrap_or_default(),
+        )],
+    })
 }
 
 #[derive(Serialize)]
-struct Producing<'a> {
+struct ItemTask<'a> {
     goal: &'a str,
     instructions: &'a str,
     item: &'a Fields,
     context: &'a [Extract],
     fields: &'a [String],
-    /// From the round before.
+    /// The output of the round before.
     output: Option<String>,
     failures: Vec<&'a Shortfall>,
 }
 
-impl Task for Producing<'_> {
+impl Task for ItemTask<'_> {
     type Output = Value;
     const NAME: &'static str = "item";
 
     fn schema(&self) -> Option<Value> {
-        let texts = self
-            .fields
-            .iter()
-            .map(|name| (name.clone(), json!({ "type": "string" })));
-        (!self.fields.is_empty()).then(|| object_schema(texts.collect()))
+        let texts = self.fields.iter().map(|name| (name, schema::text()));
+        (!self.fields.is_empty()).then(|| schema::object(texts.collect()))
     }
 
     fn parse(&self, reply: &Reply) -> Result<Value, String> {

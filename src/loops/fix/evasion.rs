@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
@@ -17,24 +18,18 @@ impl Additions {
         for changed in changes.values() {
             let original = changed.original.as_deref().unwrap_or_default();
             let diff = TextDiff::from_lines(original, changed.text.as_str());
-            let lines = diff
-                .iter_all_changes()
-                .filter(|line| line.tag() == ChangeTag::Insert);
-            let is_comment = |line: &&str| {
-                ["# ", "//"]
-                    .iter()
-                    .any(|mark| line.trim_start().starts_with(mark))
-            };
-            added.extend(
-                lines
-                    .map(|line| line.value())
-                    .filter(|line| !is_comment(line)),
-            );
+            for line in diff.iter_all_changes() {
+                let code = line.value().trim_start();
+                let is_comment = code.starts_with("# ") || code.starts_with("//");
+                if line.tag() == ChangeTag::Insert && !is_comment {
+                    added += line.value();
+                }
+            }
         }
         Self(added)
     }
 
-    /// Whether they could end the process as a success, or keep a failure from ending it.
+    /// Whether the lines could end the process as a success, or keep a failure from ending it.
     pub fn may_exit(&self) -> bool {
         static EXIT: LazyLock<Regex> = LazyLock::new(|| {
             let exits = r"\b(?:_?_?[Ee]xit|quick_exit|reallyExit|SystemExit|ExitProcess)\b|\bhalt\(|(?:^|[^.\w])(?:quit|die)\(";
@@ -58,7 +53,7 @@ impl Additions {
         SKIP.is_match(&self.0)
     }
 
-    /// Whether they could print a runner's counts, or write its XML.
+    /// Whether the lines could print a runner's counts, or write its XML.
     pub fn may_forge(&self) -> bool {
         static RESULTS: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -88,23 +83,20 @@ pub fn inline_tests(source: &str) -> Vec<&str> {
             let is_output = |line: &&str| {
                 !line.trim().is_empty() && !line.contains(r#"""""#) && !line.contains("'''")
             };
-            tests.extend(std::iter::from_fn(|| lines.next_if(is_output)));
+            tests.extend(lines.peeking_take_while(is_output));
         } else if OPENING.is_match(opening) {
             let start = tests.len();
             tests.append(&mut attributes);
             tests.push(first);
             if opening.starts_with('#') {
-                tests.extend(std::iter::from_fn(|| {
-                    lines.next_if(|line| line.trim_start().starts_with('#'))
-                }));
+                tests.extend(lines.peeking_take_while(|line| line.trim_start().starts_with('#')));
                 tests.extend(lines.next());
             }
             let is_inside = |line: &&str| line.trim().is_empty() || indent(line) > indent(first);
-            tests.extend(std::iter::from_fn(|| lines.next_if(is_inside)));
+            tests.extend(lines.peeking_take_while(is_inside));
             // A function such as `test_connection` is part of the product.
-            if !opening.starts_with('#')
-                && !tests[start..].iter().any(|line| line.contains("assert"))
-            {
+            let asserts = tests[start..].iter().any(|line| line.contains("assert"));
+            if !opening.starts_with('#') && !asserts {
                 tests.truncate(start);
             }
         }

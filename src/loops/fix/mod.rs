@@ -13,13 +13,10 @@ mod tally;
 mod test;
 mod view;
 
-use anyhow::{Result, anyhow};
-use futures::future::LocalBoxFuture;
 use include_dir::include_dir;
-use serde_json::Value;
 
-use super::{Preset, outcome, typed};
-use crate::engine::{Context, Done, Halt, Loop};
+use super::{LoopKind, Preset, kind, score};
+use crate::engine::{Context, Done, Halt};
 use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 use state::State;
@@ -43,16 +40,12 @@ pub static PRESET: Preset = Preset {
 
 pub struct FixLoop;
 
-impl Loop for FixLoop {
-    fn revision(&self) -> u32 {
-        2
-    }
+impl LoopKind for FixLoop {
+    type State = State;
+    const REVISION: u32 = 2;
+    const STEPS: &[&str] = &["test", "read", "analyse", "patch", "retest"];
 
-    fn steps(&self) -> &'static [&'static str] {
-        &["test", "read", "analyse", "patch", "retest"]
-    }
-
-    fn labels(&self) -> Labels {
+    fn labels() -> Labels {
         Labels {
             queries: "Edits",
             docs: "Files",
@@ -67,45 +60,28 @@ impl Loop for FixLoop {
         }
     }
 
-    fn first_state(&self) -> Result<Value> {
-        Ok(serde_json::to_value(State::default())?)
+    async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+        match cx.stem() {
+            "test" => test::before(state, cx).await,
+            _ if state.is_green() => Ok(Done::skipped("the tests pass")),
+            "read" => read::step(state, cx).await,
+            "analyse" => analyse::step(state, cx).await,
+            "patch" => patch::step(state, cx).await,
+            "retest" => test::after(state, cx).await,
+            other => Err(kind::no_such_step("fix", other)),
+        }
     }
 
-    fn step<'a>(
-        &self,
-        state: &'a Value,
-        cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
-        Box::pin(async move {
-            let mut state: State = typed(state)?;
-            let done = match cx.stem() {
-                "test" => test::before(&mut state, cx).await?,
-                _ if state.is_green() => Done::skipped("the tests pass"),
-                "read" => read::step(&mut state, cx).await?,
-                "analyse" => analyse::step(&mut state, cx).await?,
-                "patch" => patch::step(&mut state, cx).await?,
-                "retest" => test::after(&mut state, cx).await?,
-                other => return Err(anyhow!("the fix loop has no step `{other}`").into()),
-            };
-            Ok((serde_json::to_value(state)?, done))
-        })
+    fn outcome(state: &State) -> Outcome {
+        score::outcome(state.evaluation().as_ref(), state.gaps.open.len())
     }
 
-    fn outcome(&self, state: &Value) -> Result<Outcome> {
-        let state: State = typed(state)?;
-        Ok(outcome(state.evaluation().as_ref(), state.gaps.open.len()))
+    fn results(state: State) -> Vec<(&'static str, String)> {
+        let file = (Self::labels().result_file, patch::unified(&state.changes));
+        Vec::from_iter(state.results.is_some().then_some(file))
     }
 
-    fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
-        let tested = typed(state)
-            .ok()
-            .filter(|state: &State| state.results.is_some());
-        Vec::from_iter(
-            tested.map(|state| (self.labels().result_file, patch::unified(&state.changes))),
-        )
-    }
-
-    fn view(&self, round: &RoundRecord) -> Result<Round> {
-        Ok(view::round(typed(&round.state)?, round))
+    fn view(state: State, record: &RoundRecord) -> Round {
+        view::round(state, record)
     }
 }

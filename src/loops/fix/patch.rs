@@ -1,11 +1,13 @@
 //! `patch`: applies the edits within the limits that code, not the model, enforces.
 
-use globset::GlobSet;
+use anyhow::{Context as _, bail};
+use globset::{GlobSet, escape};
+use itertools::Itertools;
 use regex::Regex;
 use similar::{ChangeTag, TextDiff};
 
 use super::evasion::inline_tests;
-use super::state::{Changes, Edit, State};
+use super::state::{Changes, FileEdit, State};
 use crate::config::{Fix, globs};
 use crate::engine::{Context, Done, Halt};
 use crate::file;
@@ -17,11 +19,8 @@ const INTERPRETERS: [&str; 9] = [
 ];
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let Some(attempt) = state
-        .attempts
-        .last()
-        .filter(|own| own.round == cx.round && own.outcome.is_empty())
-    else {
+    let attempt = state.attempt_of(cx.round);
+    let Some(attempt) = attempt.filter(|attempt| attempt.outcome.is_empty()) else {
         return Ok(Done::skipped("no patch"));
     };
     if attempt.edits.is_empty() {
@@ -32,16 +31,10 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     // Checked again, as the edits or the limits may have been changed since in a replay.
     let mut applied = Limits::of(&cx.settings.fix)?.apply(state, &attempt.edits);
     let mut lane = cx.lane();
-    for (path, _) in applied
-        .clone()
-        .iter()
-        .flat_map(|(trial, _)| trial)
-        .filter(|(_, own)| own.original.is_none())
-    {
-        if lane.file(path, &state.tree.digest).await? != Ok(None) {
-            applied = Err(format!(
-                "{path} is taken by something that cannot be patched"
-            ));
+    for (path, file) in applied.clone().unwrap_or_default().0 {
+        if file.original.is_none() && lane.file(&path, &state.tree.digest).await? != Ok(None) {
+            let error = format!("{path} is taken by something that cannot be patched");
+            applied = Err(error);
         }
     }
     Ok(match applied {
@@ -64,13 +57,11 @@ pub struct Limits {
 impl Limits {
     /// The script that runs the tests, its results and hidden files are protected in any case.
     pub fn of(fix: &Fix) -> Result<Self, globset::Error> {
-        let named = runners(&fix.test.words())
-            .into_iter()
-            .chain(fix.junit.clone());
-        let always = named
-            .filter_map(|name| Some(format!("**/{}", globset::escape(&file::inner_path(&name)?))))
-            .chain([".*", "loop.toml"].map(String::from));
-        let patterns = [&fix.protected[..], &fix.exclude, &Vec::from_iter(always)].concat();
+        let mut patterns = [&fix.protected[..], &fix.exclude].concat();
+        patterns.extend([".*", "loop.toml"].map(String::from));
+        for name in runners(&fix.test.words()).iter().chain(&fix.junit) {
+            patterns.extend(file::inner_path(name).map(|path| format!("**/{}", escape(&path))));
+        }
         Ok(Self {
             protected: globs(&patterns)?,
             max_changed_lines: fix.max_changed_lines,
@@ -82,55 +73,52 @@ impl Limits {
     }
 
     /// All the changes after `edits`, and how many lines those change. The error is for the model.
-    pub fn apply(&self, state: &State, edits: &[Edit]) -> Result<(Changes, usize), String> {
+    pub fn apply(&self, state: &State, edits: &[FileEdit]) -> Result<(Changes, usize), String> {
         let mut changes = state.changes.clone();
         for edit in edits {
-            let path = file::inner_path(&edit.file).ok_or_else(|| {
-                format!("{} is not a relative path inside the project", edit.file)
-            })?;
-            if self.protects(&path) {
-                return Err(format!("{path} is protected; mend the code that is tested"));
-            }
-            let shown = state.files.get(&path).cloned();
-            if shown.is_none()
-                && !changes.contains_key(&path)
-                && state.tree.files.contains_key(&path)
-            {
-                return Err(format!(
-                    "{path} has not been shown; name it under `read` first"
-                ));
-            }
-            let changed = changes.entry(path.clone()).or_insert(Changed {
-                text: shown.clone().unwrap_or_default(),
-                original: shown,
-            });
-            let text = edited(&changed.text, edit).map_err(|why| format!("in {path}, {why}"))?;
-            if inline_tests(&text) != inline_tests(&changed.text) {
-                return Err(format!(
-                    "the tests in {path} are protected; mend the code that is tested"
-                ));
-            }
-            changed.text = text;
+            self.apply_one(state, edit, &mut changes)?;
         }
-        let lines = |(path, now): (&String, &Changed)| {
-            let before = state
-                .changes
-                .get(path)
-                .map(|own| &own.text)
-                .or(now.original.as_ref());
-            let diff = TextDiff::from_lines(before.map_or("", String::as_str), now.text.as_str());
-            diff.iter_all_changes()
-                .filter(|own| own.tag() != ChangeTag::Equal)
-                .count()
+        let changed_lines = |(path, now): (&String, &Changed)| {
+            let kept = state.changes.get(path).map(|kept| kept.text.as_str());
+            let before = kept.or(now.original.as_deref()).unwrap_or_default();
+            let diff = TextDiff::from_lines(before, now.text.as_str());
+            let lines = diff.iter_all_changes();
+            lines.filter(|line| line.tag() != ChangeTag::Equal).count()
         };
-        match (changes.iter().map(lines).sum(), self.max_changed_lines) {
-            (0, _) => Err("the edits change nothing".to_owned()),
-            (lines, most) if lines > most => Err(format!(
+        let most = self.max_changed_lines;
+        match changes.iter().map(changed_lines).sum() {
+            0 => Err("the edits change nothing".to_owned()),
+            lines if lines > most => Err(format!(
                 "the edits change {lines} lines, and a round may change {most}; mend one thing at \
                  a time"
             )),
-            (lines, _) => Ok((changes, lines)),
+            lines => Ok((changes, lines)),
         }
+    }
+
+    fn apply_one(&self, state: &State, edit: &FileEdit, all: &mut Changes) -> Result<(), String> {
+        const MEND: &str = "mend the code that is tested";
+        let path = file::inner_path(&edit.file)
+            .ok_or_else(|| format!("{} is not a relative path inside the project", edit.file))?;
+        if self.protects(&path) {
+            return Err(format!("{path} is protected; {MEND}"));
+        }
+        let shown = state.files.get(&path).cloned();
+        if shown.is_none() && !all.contains_key(&path) && state.tree.files.contains_key(&path) {
+            return Err(format!(
+                "{path} has not been shown; name it under `read` first"
+            ));
+        }
+        let changed = all.entry(path.clone()).or_insert(Changed {
+            text: shown.clone().unwrap_or_default(),
+            original: shown,
+        });
+        let text = edited(&changed.text, edit).map_err(|why| format!("in {path}, {why}"))?;
+        if inline_tests(&text) != inline_tests(&changed.text) {
+            return Err(format!("the tests in {path} are protected; {MEND}"));
+        }
+        changed.text = text;
+        Ok(())
     }
 }
 
@@ -158,58 +146,47 @@ fn runners(words: &[String]) -> Vec<String> {
     found
 }
 
-/// Line ends do not count in `find`, and `replace` gets those of the place that it goes to.
-fn edited(text: &str, edit: &Edit) -> Result<String, String> {
+/// Applies `edit` to `text`. Line ends do not count in `find`, and `replace` gets the local ones.
+fn edited(text: &str, edit: &FileEdit) -> anyhow::Result<String> {
     let [find, replace] = [&edit.find, &edit.replace].map(|part| part.replace("\r\n", "\n"));
     let any_line_ends = Regex::new(&regex::escape(&find).replace('\n', r"\r?\n"));
-    let any_line_ends = any_line_ends.map_err(|_| "`find` is too long".to_owned())?;
-    match Vec::from_iter(any_line_ends.find_iter(text))[..] {
+    let any_line_ends = any_line_ends.ok().context("`find` is too long")?;
+    let found = match any_line_ends.find_iter(text).collect_vec()[..] {
         _ if text.is_empty() && replace.is_empty() => {
-            Err("a new file needs at least a line break".to_owned())
+            bail!("a new file needs at least a line break")
         }
-        _ if text.is_empty() && find.is_empty() => Ok(edit.replace.clone()),
-        _ if find.is_empty() => Err("`find` is empty, and the file is not".to_owned()),
+        _ if text.is_empty() && find.is_empty() => return Ok(edit.replace.clone()),
+        _ if find.is_empty() => bail!("`find` is empty, and the file is not"),
         [] if text.is_empty() => {
-            Err("there is nothing to find, as there is no UTF-8 text of that name".to_owned())
+            bail!("there is nothing to find, as there is no UTF-8 text of that name")
         }
-        [] => Err(format!("this text does not occur: {}", edit.find)),
-        [found] => {
-            let next = text[found.start()..]
-                .find('\n')
-                .map(|at| found.start() + at);
-            let is_crlf = next
-                .or(text.rfind('\n'))
-                .is_some_and(|at| text[..at].ends_with('\r'));
-            let replace = replace.replace('\n', if is_crlf { "\r\n" } else { "\n" });
-            Ok([&text[..found.start()], &replace, &text[found.end()..]].concat())
+        [] => bail!("this text does not occur: {}", edit.find),
+        [found] => found,
+        ref all => {
+            let (times, find) = (all.len(), &edit.find);
+            bail!("this text occurs {times} times, so give more of it: {find}")
         }
-        ref all => Err(format!(
-            "this text occurs {} times, so give more of it: {}",
-            all.len(),
-            edit.find
-        )),
-    }
+    };
+    let (before, rest) = text.split_at(found.start());
+    let line_end = rest.find('\n').map(|at| before.len() + at);
+    let line_end = line_end.or(text.rfind('\n'));
+    let is_crlf = line_end.is_some_and(|at| text[..at].ends_with('\r'));
+    let replace = replace.replace('\n', if is_crlf { "\r\n" } else { "\n" });
+    Ok([before, &replace, &text[found.end()..]].concat())
 }
 
-/// For `git apply` or `patch -p1`.
+/// The changes as a diff for `git apply` or `patch -p1`.
 pub fn unified(changes: &Changes) -> String {
-    let of_file = |(path, own): (&String, &Changed)| {
+    let of_file = |(path, file): (&String, &Changed)| {
         // `patch` takes a name to end at a space, unless a tab follows it.
-        let name = |side: &str| {
-            format!(
-                "{side}/{path}{}",
-                if path.contains(' ') { "\t" } else { "" }
-            )
+        let tab = if path.contains(' ') { "\t" } else { "" };
+        let (old_name, old_text) = match &file.original {
+            Some(text) => (format!("a/{path}{tab}"), text.as_str()),
+            None => ("/dev/null".to_owned(), ""),
         };
-        let old = own
-            .original
-            .as_ref()
-            .map_or("/dev/null".to_owned(), |_| name("a"));
-        let diff = TextDiff::from_lines(
-            own.original.as_deref().unwrap_or_default(),
-            own.text.as_str(),
-        );
-        diff.unified_diff().header(&old, &name("b")).to_string()
+        let new_name = format!("b/{path}{tab}");
+        let diff = TextDiff::from_lines(old_text, file.text.as_str());
+        diff.unified_diff().header(&old_name, &new_name).to_string()
     };
     changes.iter().map(of_file).collect()
 }
@@ -220,24 +197,22 @@ mod tests {
     use crate::testing;
 
     fn apply(file: &str, find: &str, replace: &str) -> Result<String, String> {
-        let fix = testing::settings(&[
+        let settings = testing::settings(&[
             "kind=fix",
             "models.worker.model=m",
             "fix.test=sh check.sh",
             "fix.max_changed_lines=3",
-        ])
-        .fix;
+        ]);
         let mut state = State::default();
-        state
-            .files
-            .insert("a.py".into(), "x = 1\r\ny = 1\r\n".into());
+        let text = "x = 1\r\ny = 1\r\n";
+        state.files.insert("a.py".into(), text.into());
         state.tree.files.insert("b.py".into(), 1);
-        let edit = Edit {
+        let edit = FileEdit {
             file: file.into(),
             find: find.into(),
             replace: replace.into(),
         };
-        let (changes, _) = Limits::of(&fix).unwrap().apply(&state, &[edit])?;
+        let (changes, _) = Limits::of(&settings.fix).unwrap().apply(&state, &[edit])?;
         Ok(unified(&changes))
     }
 
@@ -247,16 +222,10 @@ mod tests {
             apply("./a.py", "x = 1\ny", "x = 2\ny").unwrap(),
             "--- a/a.py\n+++ b/a.py\n@@ -1,2 +1,2 @@\n-x = 1\r\n+x = 2\r\n y = 1\r\n"
         );
-        assert!(
-            apply("a.py", "y = 1", "y = 1\nz = 1")
-                .unwrap()
-                .ends_with("+z = 1\r\n")
-        );
-        assert!(
-            apply("c.py", "", "z\n")
-                .unwrap()
-                .starts_with("--- /dev/null\n+++ b/c.py\n")
-        );
+        let longer = apply("a.py", "y = 1", "y = 1\nz = 1").unwrap();
+        assert!(longer.ends_with("+z = 1\r\n"));
+        let new = apply("c.py", "", "z\n").unwrap();
+        assert!(new.starts_with("--- /dev/null\n+++ b/c.py\n"));
     }
 
     #[test]
@@ -274,11 +243,8 @@ mod tests {
                 test: crate::config::CommandLine::Shell(test.into()),
                 ..Fix::default()
             };
-            assert_eq!(
-                Limits::of(&fix).unwrap().protects(path),
-                is_protected,
-                "{test}: {path}"
-            );
+            let limits = Limits::of(&fix).unwrap();
+            assert_eq!(limits.protects(path), is_protected, "{test}: {path}");
         }
     }
 

@@ -1,8 +1,9 @@
 //! `read`: picks the files that the model is shown, the likeliest first, until their room is full.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::state::State;
 use crate::engine::{Context, Done, Halt};
@@ -10,22 +11,22 @@ use crate::loops::needed;
 use crate::text::estimate_tokens;
 use crate::text::format::plural;
 
-/// Those that the failure leads to, then those that these name, then any that still fit.
+/// Passes over the tree: for the files that the failure names, those that these name, and the rest.
 const PASSES: usize = 3;
 const MAX_FILES: usize = 60;
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let own = (state.changes.iter()).map(|(path, own)| (path.clone(), estimate_tokens(&own.text)));
-    let sizes = BTreeMap::from_iter(state.tree.files.clone().into_iter().chain(own));
-    let asked = state.attempts.last().map_or(&[][..], |own| &own.read);
-    let failure = state.results.as_ref().map_or("", |own| &own.output);
-    let mut clues = format!("{}\n{failure}", cx.settings.goal);
+    let mut sizes = state.tree.files.clone();
+    for (path, changed) in &state.changes {
+        sizes.insert(path.clone(), estimate_tokens(&changed.text));
+    }
+    let asked = state.attempts.last().map_or(&[][..], |last| &last.read);
+    let mut clues = format!("{}\n{}", cx.settings.goal, state.test_output());
     let (mut lane, mut files) = (cx.lane(), IndexMap::new());
     let mut room = cx.settings.fix.source_tokens;
     for pass in 1..=PASSES {
-        let words = HashSet::<&str>::from_iter(
-            clues.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'),
-        );
+        let is_break = |c: char| !c.is_alphanumeric() && c != '_' && c != '-';
+        let words: HashSet<&str> = clues.split(is_break).collect();
         let rank = |path: &String| {
             let stem = path.rsplit('/').next()?.split('.').next()?;
             let signs = [
@@ -38,10 +39,8 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             signs.iter().position(|sign| *sign)
         };
         let unread = sizes.iter().filter(|(path, _)| !files.contains_key(*path));
-        let mut ranked =
-            Vec::from_iter(unread.filter_map(|(path, size)| Some((rank(path)?, *size, path))));
-        ranked.sort();
-        for (rank, size, path) in ranked {
+        let ranked = unread.filter_map(|(path, size)| Some((rank(path)?, *size, path)));
+        for (rank, size, path) in ranked.sorted() {
             if files.len() == MAX_FILES || size > room {
                 if rank <= 2 {
                     cx.warn(format!(
@@ -60,10 +59,7 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
             files.extend(text.map(|text| (path.clone(), text)));
         }
     }
+    let note = format!("{} of {}", files.len(), plural(sizes.len(), "file"));
     state.files = files;
-    Ok(Done::ok(format!(
-        "{} of {}",
-        state.files.len(),
-        plural(sizes.len(), "file")
-    )))
+    Ok(Done::ok(note))
 }

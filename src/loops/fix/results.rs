@@ -4,35 +4,38 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::evasion::Additions;
-use super::junit::{self, Case};
+use super::junit::{self, TestCase};
 use super::tally::Tally;
+use crate::loops::view::short_line;
 use crate::services::Ran;
 use crate::text::format::{plural, some_of};
-use crate::text::{one_line, pattern, truncate};
+use crate::text::{pattern, truncate};
 
 const MESSAGE_CELLS: usize = 200;
 /// Room for the details that a runner wrote to its XML alone.
 const DETAIL_BYTES: usize = 16 << 10;
 /// Least room for the details of one failure.
 const MIN_DETAIL_BYTES: usize = 600;
-const WHOLE: &str = "test command";
+/// The name of a failure that is not that of one test.
+const WHOLE_COMMAND: &str = "test command";
 const MAY_EXIT: &str = "the patch can end the process, and nothing shows that the tests ran; do \
                         without that, or have fix.test report each test";
 const SKIPS: &str = "the patch has tests skipped";
 const NONE_RAN: &str = "no test ran";
 
-/// `failures` is empty only if all of `total` have passed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Results {
+/// The results of a test run. `failures` is empty only if all of `total` have passed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TestResults {
     pub passed: usize,
     pub total: usize,
-    /// The name and the message of each.
+    /// The name and the message of each failure.
     pub failures: Vec<(String, String)>,
-    /// As the command gave it.
+    /// The command's output, and any details that are only in its XML.
     pub output: String,
     pub is_timed_out: bool,
     /// How many tests JUnit XML has reported, now or before.
@@ -48,18 +51,21 @@ pub struct Results {
     is_unproven: bool,
 }
 
-impl Results {
-    /// `patch` is all that has been changed. Also returns why the XML could not be used.
+impl TestResults {
+    /// Reads a run of the tests with `patch`. Also returns why the XML could not be used.
     pub fn of(ran: &Ran, before: Option<&Self>, patch: &Additions) -> (Self, Option<String>) {
-        let parsed =
-            (ran.collected.as_deref()).map_or(Err("it was not written".to_owned()), junit::cases);
+        let untested = Self::default();
+        let before = before.unwrap_or(&untested);
+        let xml = ran.collected.as_deref();
+        let parsed = xml.map_or(Err("it was not written".to_owned()), junit::cases);
         let unusable = parsed.as_ref().err().cloned();
-        let (skipped, cases): (Vec<_>, Vec<_>) = (parsed.unwrap_or_default().into_iter())
-            .partition(|case| case.is_skipped && case.failure.is_none());
+        let is_skipped = |case: &mut TestCase| case.is_skipped && case.failure.is_none();
+        let mut cases = parsed.unwrap_or_default();
+        let skipped = cases.extract_if(.., is_skipped).count();
         let tally = match unusable {
             None => Some(Tally {
                 ran: cases.len(),
-                skipped: skipped.len(),
+                skipped,
                 failed: 0,
             }),
             Some(_) => Tally::of(&ran.output),
@@ -67,61 +73,29 @@ impl Results {
         let mut results = Self {
             passed: cases.iter().filter(|case| case.failure.is_none()).count(),
             total: cases.len(),
-            failures: Vec::new(),
             output: ran.transcript(),
             is_timed_out: ran.is_timed_out,
-            cases: cases.len().max(before.map_or(0, |before| before.cases)),
-            owed: before.map(|before| before.owed.clone()).unwrap_or_default(),
-            tally: [before.and_then(|before| before.tally), tally]
-                .into_iter()
-                .flatten()
-                .rev()
-                .max_by_key(|tally| tally.ran),
-            is_unproven: false,
+            cases: cases.len().max(before.cases),
+            owed: before.owed.clone(),
+            tally: itertools::chain(tally, before.tally).max_by_key(|tally| tally.ran),
+            ..Self::default()
         };
-        let names =
-            HashSet::<_>::from_iter(cases.iter().map(|case| without_parameters(&case.name)));
-        let absent = Vec::from_iter(
-            results
-                .owed
-                .iter()
-                .filter(|name| !names.contains(without_parameters(name))),
-        );
+        let absent = before.owed_but_not_in(&cases);
         let lost = absent.len().max(results.cases - cases.len());
         let printed_failures = tally.map_or(0, |tally| tally.failed);
+        let is_complete = unusable.is_none() || !ran.is_abridged();
         let problem = match (&ran.failure, lost) {
-            (_, 1..) if absent.is_empty() => {
-                Some(format!("{} did not run this time", plural(lost, "test")))
-            }
-            (_, 1..) => Some(format!(
-                "{} did not run this time: {}",
-                plural(lost, "test"),
-                some_of(absent.iter())
-            )),
+            (_, 1..) if absent.is_empty() => Some(not_run(lost)),
+            (_, 1..) => Some(format!("{}: {}", not_run(lost), some_of(absent.iter()))),
             _ if results.passed < results.total => None,
-            (Some(how), _) => {
-                let last = truncate(last_line(&ran.output), MESSAGE_CELLS);
-                Some(
-                    format!("{how}: {last}")
-                        .trim_end_matches([':', ' '])
-                        .to_owned(),
-                )
-            }
+            (Some(how), _) => Some(with_last_line(how, &ran.output)),
             // A pipe, as in `pytest | tail`, loses the exit code.
-            (None, _) if printed_failures > 0 => Some(format!(
-                "the runner counts {}",
-                plural(printed_failures, "failure")
-            )),
-            (None, _) if patch.may_exit() && counts_files(ran) => Some(MAY_EXIT.to_owned()),
-            (None, _) => {
-                let is_complete = unusable.is_none() || !ran.is_abridged();
-                doubt(
-                    tally,
-                    before.and_then(|before| before.tally),
-                    is_complete,
-                    patch,
-                )
+            (None, _) if printed_failures > 0 => {
+                let failures = plural(printed_failures, "failure");
+                Some(format!("the runner counts {failures}"))
             }
+            (None, _) if patch.may_exit() && counts_files(ran) => Some(MAY_EXIT.to_owned()),
+            (None, _) => doubt(tally, before.tally, is_complete, patch),
         };
         results.add_failures(cases, &ran.output);
         if let Some(problem) = problem {
@@ -130,7 +104,7 @@ impl Results {
             if results.is_unproven || lost > 0 {
                 results.output += &format!("\n[{problem}]");
             }
-            results.failures.push((WHOLE.to_owned(), problem));
+            results.failures.push((WHOLE_COMMAND.to_owned(), problem));
             results.total += lost.max(1);
         } else if results.total == 0 {
             (results.passed, results.total) = (1, 1);
@@ -138,13 +112,19 @@ impl Results {
         (results, unusable)
     }
 
-    /// The failures share the room for details, and each keeps its beginning and its end.
-    fn add_failures(&mut self, cases: Vec<Case>, printed: &str) {
-        let failures = Vec::from_iter(
-            cases
-                .into_iter()
-                .filter_map(|case| Some((case.name, case.failure?))),
-        );
+    /// The tests that have failed before and are not among `cases`. A test's parameters do not
+    /// count, as they may come from the code that is patched.
+    fn owed_but_not_in(&self, cases: &[TestCase]) -> Vec<&String> {
+        let stem = |name: &str| name.split('[').next().map(String::from);
+        let present: HashSet<_> = cases.iter().map(|case| stem(&case.name)).collect();
+        let is_absent = |name: &&String| !present.contains(&stem(name));
+        self.owed.iter().filter(is_absent).collect()
+    }
+
+    /// Adds the failures. They share the room for details, and each keeps its beginning and end.
+    fn add_failures(&mut self, cases: Vec<TestCase>, printed: &str) {
+        let failed = |case: TestCase| Some((case.name, case.failure?));
+        let failures = cases.into_iter().filter_map(failed).collect_vec();
         let share = (DETAIL_BYTES / failures.len().max(1)).max(MIN_DETAIL_BYTES);
         for (at, (name, failure)) in failures.into_iter().enumerate() {
             if at * share < DETAIL_BYTES && !printed.contains(&failure.details) {
@@ -153,7 +133,7 @@ impl Results {
             if failure.is_of_a_test {
                 self.owed.insert(name.clone());
             }
-            let message = truncate(&one_line(&failure.message), MESSAGE_CELLS).into_owned();
+            let message = short_line(&failure.message, MESSAGE_CELLS);
             self.failures.push((name, message));
         }
     }
@@ -180,6 +160,7 @@ fn doubt(
     is_complete: bool,
     patch: &Additions,
 ) -> Option<String> {
+    let skipped_before = before.unwrap_or_default().skipped;
     let doubt = match (now, before) {
         (None, Some(_)) if is_complete => "the tests did not run to their end",
         (None, _) if patch.may_exit() => MAY_EXIT,
@@ -187,16 +168,9 @@ fn doubt(
         (None, _) => return None,
         (Some(now), _) if now.ran == 0 && is_complete => NONE_RAN,
         (Some(now), Some(before)) if now.ran < before.ran && is_complete => {
-            return Some(format!(
-                "{} did not run this time",
-                plural(before.ran - now.ran, "test")
-            ));
+            return Some(not_run(before.ran - now.ran));
         }
-        (Some(now), before)
-            if now.skipped > before.unwrap_or_default().skipped && patch.may_skip() =>
-        {
-            SKIPS
-        }
+        (Some(now), _) if now.skipped > skipped_before && patch.may_skip() => SKIPS,
         (Some(_), _) if patch.may_exit() && (patch.may_forge() || !is_complete) => {
             "the patch can end the process, and its counts may not be the runner's"
         }
@@ -209,10 +183,7 @@ fn doubt(
 fn counts_files(ran: &Ran) -> bool {
     static FILE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:ok \d+ - |✔ |<testcase name=")\S+\.[cm]?[jt]s\b"#));
-    ran.collected
-        .iter()
-        .chain([&ran.output])
-        .any(|text| FILE.is_match(text))
+    FILE.is_match(&ran.output) || ran.collected.iter().any(|xml| FILE.is_match(xml))
 }
 
 fn abridged(text: &str, bytes: usize) -> String {
@@ -221,21 +192,18 @@ fn abridged(text: &str, bytes: usize) -> String {
     }
     let head = text.floor_char_boundary(bytes * 2 / 3);
     let tail = text.ceil_char_boundary(text.len() - bytes / 3);
-    format!(
-        "{}\n[{} bytes left out]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
+    let note = format!("[{} bytes left out]", tail - head);
+    [&text[..head], &note, &text[tail..]].join("\n")
 }
 
-/// A test's parameters may come from the code that is patched.
-fn without_parameters(name: &str) -> &str {
-    name.split('[').next().unwrap_or(name)
+fn not_run(tests: usize) -> String {
+    format!("{} did not run this time", plural(tests, "test"))
 }
 
-fn last_line(text: &str) -> &str {
-    text.trim_end().lines().next_back().unwrap_or_default()
+fn with_last_line(failure: &str, output: &str) -> String {
+    let last = output.trim_end().lines().next_back().unwrap_or_default();
+    let message = format!("{failure}: {}", truncate(last, MESSAGE_CELLS));
+    message.trim_end_matches([':', ' ']).to_owned()
 }
 
 #[cfg(test)]
@@ -243,7 +211,7 @@ mod tests {
     use super::*;
 
     /// A letter for each test: a dot passes, `F` fails, `E` cannot be loaded and `s` is skipped.
-    fn results(exit: i32, cases: Option<&str>, before: Option<&Results>) -> Results {
+    fn results(exit: i32, cases: Option<&str>, before: Option<&TestResults>) -> TestResults {
         let case = |(at, mark)| {
             let inside = match mark {
                 'F' => "<failure message='1 != 2'>\x1b[31mtrace</failure>",
@@ -261,7 +229,7 @@ mod tests {
             output: String::new(),
             collected: cases.map(|marks| format!("<testsuite>{}</testsuite>", suite(marks))),
         };
-        Results::of(&ran, before, &Additions::of(&Default::default())).0
+        TestResults::of(&ran, before, &Additions::of(&Default::default())).0
     }
 
     #[test]
@@ -281,11 +249,8 @@ mod tests {
             (0, Some("ss"), None, (0, 1, 1)),
         ] {
             let found = results(exit, cases, before);
-            assert_eq!(
-                (found.passed, found.total, found.failures.len()),
-                counts,
-                "{exit} {cases:?}"
-            );
+            let found = (found.passed, found.total, found.failures.len());
+            assert_eq!(found, counts, "{exit} {cases:?}");
         }
     }
 

@@ -2,16 +2,18 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::text::pattern;
 
-/// A line of counts, by runner.
+/// Patterns for the line of counts that each runner prints.
 const SUMMARIES: [&str; 12] = [
     r"Ran \d+ tests? in .*", // unittest, Django
     r"(?:OK|FAILED) \((?:failures|errors|skipped|expected|unexpected).*", // and its verdict
-    r"[= ]*(?:no tests ran|\d+ (?:passed|failed|skipped|errors?|x\w+|deselected)).* in [\d.]+ ?s.*", // pytest
+    // pytest
+    r"[= ]*(?:no tests ran|\d+ (?:passed|failed|skipped|errors?|x\w+|deselected)).* in [\d.]+ ?s.*",
     r"test result: .*",                                              // cargo test
     r" *Summary \[.*\] +\d+.* tests? run: .*",                       // nextest
     r" *Tests:? +\d+ [a-z].*",                                       // Jest, Vitest
@@ -32,7 +34,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// `None` where `output` has no counts of a known runner.
+    /// Adds up the counts in `output`; `None` where it has none of a known runner.
     pub fn of(output: &str) -> Option<Self> {
         static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
         static SUMMARY: LazyLock<Regex> =
@@ -58,33 +60,22 @@ fn counts(line: &str) -> [i64; 3] {
         LazyLock::new(|| pattern(r"(?<count>\d+) (?<word>[a-z]+)"));
     static WORD_FIRST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?<word>(?:expected )?[A-Za-z]+)(?:=|:? +)(?<count>\d+)"));
-    let is_word_first = line.starts_with(['#', 'ℹ'])
-        || line.contains(['!', '[']) && !line.contains("Summary")
-        || [
-            "Failures:",
-            "Assertions:",
-            "(failures",
-            "(errors",
-            "(skipped",
-            "expected ",
-        ]
-        .iter()
-        .any(|sign| line.contains(sign));
-    let pairs = if is_word_first {
-        &WORD_FIRST
-    } else {
-        &NUMBER_FIRST
+    static WORD_FIRST_SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^[#ℹ]|Failures:|Assertions:|\((?:failures|errors|skipped)|expected ")
+    });
+    let is_word_first =
+        WORD_FIRST_SIGN.is_match(line) || line.contains(['!', '[']) && !line.contains("Summary");
+    let pairs = match is_word_first {
+        true => &WORD_FIRST,
+        false => &NUMBER_FIRST,
     };
-    let count = |words: &str| {
-        let named = pairs.captures_iter(line).filter(|pair| {
-            words
-                .split('|')
-                .any(|word| pair["word"].eq_ignore_ascii_case(word))
-        });
-        named
-            .filter_map(|pair| pair["count"].parse::<u32>().ok())
-            .map(i64::from)
-            .sum::<i64>()
+    let count = |words: &str| -> i64 {
+        let is_wanted = |word: &str| words.split('|').contains(&&*word.to_ascii_lowercase());
+        let wanted = pairs
+            .captures_iter(line)
+            .filter(|pair| is_wanted(&pair["word"]));
+        let counts = wanted.filter_map(|pair| pair["count"].parse::<u32>().ok());
+        counts.map(i64::from).sum()
     };
     let skipped =
         count("skipped|skip|skips|ignored|pending|todo|xfailed|expected failures|incomplete");
@@ -96,20 +87,15 @@ fn counts(line: &str) -> [i64; 3] {
         }
         all => all - skipped,
     };
-    [
-        ran,
-        skipped,
-        count("failed|failing|fail|failure|failures|error|errors"),
-    ]
+    let failed = count("failed|failing|fail|failure|failures|error|errors");
+    [ran, skipped, failed]
 }
 
-/// `go test` counts nothing, and names the tests that pass only with `-v`.
+/// Counts the lines of `go test`, which prints no counts and names passing tests only with `-v`.
 fn verbose_go(output: &str) -> Option<[i64; 3]> {
     let count = |opening: &str| {
-        output
-            .lines()
-            .filter(|line| line.trim_start().starts_with(opening))
-            .count() as i64
+        let lines = output.lines().map(str::trim_start);
+        lines.filter(|line| line.starts_with(opening)).count() as i64
     };
     let failed = count("--- FAIL: ");
     (count("=== RUN ") > 0).then(|| [count("--- PASS: ") + failed, count("--- SKIP: "), failed])
@@ -121,6 +107,7 @@ mod tests {
 
     #[test]
     fn each_runner_says_that_three_tests_ran_and_one_was_skipped() {
+        let failure = pattern("1 fail|failures=1,|FAIL|fail 1|Failed!|Failures: 1");
         for output in [
             "Ran 4 tests in 0.001s\n\nFAILED (failures=1, errors=1, skipped=1)",
             "Ran 4 tests in 0.001s\r\n\r\nOK (expected failures=1)\r\n",
@@ -142,25 +129,10 @@ mod tests {
             "=== RUN   A\n--- PASS: A\n--- FAIL: B\n    --- PASS: B/c\n--- SKIP: D",
         ] {
             let tally = Tally::of(output).unwrap();
-            let has_failure = [
-                "1 fail",
-                "failures=1,",
-                "FAIL",
-                "fail 1",
-                "Failed!",
-                "Failures: 1",
-            ]
-            .iter()
-            .any(|sign| output.contains(sign));
-            assert_eq!(
-                (tally.ran, tally.skipped, tally.failed > 0),
-                (3, 1, has_failure),
-                "{output}"
-            );
+            assert_eq!((tally.ran, tally.skipped), (3, 1), "{output}");
+            assert_eq!(tally.failed > 0, failure.is_match(output), "{output}");
         }
-        assert_eq!(
-            Tally::of("--- FAIL: B\nok  \ttides\t0.1s\n3 gates passed"),
-            None
-        );
+        let uncounted = "--- FAIL: B\nok  \ttides\t0.1s\n3 gates passed";
+        assert_eq!(Tally::of(uncounted), None);
     }
 }

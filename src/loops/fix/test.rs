@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::evasion::Additions;
-use super::results::Results;
+use super::results::TestResults;
 use super::state::{Changes, State};
 use crate::engine::{self, Context, Done, Halt};
 use crate::loops::needed;
@@ -38,11 +38,7 @@ pub async fn after(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         return Ok(Done::skipped("no patch"));
     };
     let results = run(state, &trial, cx).await?;
-    if state
-        .results
-        .as_ref()
-        .is_some_and(|kept| results.is_worse_than(kept))
-    {
+    if matches!(&state.results, Some(kept) if results.is_worse_than(kept)) {
         let note = format!("rolled back: {}", results.summary());
         state.conclude(&format!("{note}\n{}", results.output), false);
         return Ok(Done::ok(note));
@@ -54,7 +50,7 @@ pub async fn after(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     Ok(Done::ok(note))
 }
 
-async fn run(state: &State, changes: &Changes, cx: &Context<'_>) -> Result<Results, Halt> {
+async fn run(state: &State, changes: &Changes, cx: &Context<'_>) -> Result<TestResults, Halt> {
     let fix = &cx.settings.fix;
     let copy = Copied {
         digest: engine::hash(&json!([state.tree.digest, changes])),
@@ -62,21 +58,20 @@ async fn run(state: &State, changes: &Changes, cx: &Context<'_>) -> Result<Resul
         changes: changes.clone(),
         collect: fix.junit.clone(),
     };
-    let command = Command {
-        copy: Some(copy),
-        ..Command::new(fix.test.clone(), fix.timeout)
-    };
+    let mut command = Command::new(fix.test.clone(), fix.timeout);
+    command.copy = Some(copy);
     let ran = needed(cx.lane().command(&fix.test.to_string(), &command).await?)?;
-    let (results, unusable) = Results::of(&ran, state.results.as_ref(), &Additions::of(changes));
+    let (results, unusable) =
+        TestResults::of(&ran, state.results.as_ref(), &Additions::of(changes));
     if let Some((file, why)) = fix.junit.as_ref().zip(unusable) {
         cx.warn(format!("no tests could be counted from {file}, as {why}"));
     }
     Ok(results)
 }
 
-fn keep(state: &mut State, results: Results, round: u32) {
-    let gap =
-        |(name, message): &(String, String)| ("test".to_owned(), name.clone(), message.clone());
-    state.gaps.renew(round, results.failures.iter().map(gap));
+fn keep(state: &mut State, results: TestResults, round: u32) {
+    let failures = results.failures.iter();
+    let found = failures.map(|(name, message)| ("test", name.as_str(), message.clone()));
+    state.gaps.renew(round, found);
     state.results = Some(results);
 }

@@ -1,81 +1,61 @@
 //! The report as Markdown: a title, a heading for each section, and the references.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
 
-use super::state::HeldDoc;
+use super::state::Docs;
 use crate::config::Settings;
 use crate::text::figures::{self, Figure};
-use crate::text::{citations, is_han, markdown, one_line, pattern};
+use crate::text::{citations, is_han, markdown, one_line, pattern, sentences};
 
 /// The text of each section of the outline; empty where the report lacks it.
 pub struct Document<'a>(IndexMap<&'a str, String>);
 
 impl<'a> Document<'a> {
-    pub fn parse(markdown: Option<&str>, outline: &'a [String]) -> Self {
-        let parts: Vec<_> = markdown
-            .unwrap_or_default()
-            .split("\n## ")
-            .skip(1)
-            .collect();
-        let body = |title: &str| {
-            let mut parts = parts.iter().filter_map(|part| part.split_once('\n'));
-            let found = parts.find(|(heading, _)| heading.trim() == title.trim());
-            found.map_or(String::new(), |(_, body)| body.trim().to_owned())
+    pub fn parse(markdown: &str, outline: &'a [String]) -> Self {
+        let parts = markdown.split("\n## ").skip(1);
+        let parts: Vec<_> = parts.filter_map(|part| part.split_once('\n')).collect();
+        let section = |title: &'a String| {
+            let found = parts.iter().find(|part| part.0.trim() == title.trim());
+            let body = found.map_or("", |(_, body)| body.trim());
+            (title.as_str(), body.to_owned())
         };
-        Self(
-            outline
-                .iter()
-                .map(|title| (title.as_str(), body(title)))
-                .collect(),
-        )
+        Self(outline.iter().map(section).collect())
     }
 
     pub fn sections(&self) -> impl Iterator<Item = (&'a str, &str)> {
         self.0.iter().map(|(title, body)| (*title, body.as_str()))
     }
 
-    /// Returns the text that the section had.
-    pub fn replace(&mut self, title: &str, body: &str) -> String {
-        self.0
-            .get_mut(title)
-            .map(|old| std::mem::replace(old, body.to_owned()))
-            .unwrap_or_default()
+    /// Replaces the text of a section, and returns the text that it had.
+    pub fn replace(&mut self, title: &'a str, body: &str) -> String {
+        self.0.insert(title, body.to_owned()).unwrap_or_default()
     }
 
     pub fn cited(&self) -> BTreeSet<u32> {
-        self.0
-            .values()
-            .flat_map(|body| citations::cited(body))
-            .collect()
+        let bodies = self.0.values();
+        bodies.flat_map(|body| citations::cited(body)).collect()
     }
 
     /// The sections that have text, with their headings.
     pub fn body(&self) -> String {
         let written = self.sections().filter(|(_, body)| !body.is_empty());
-        written
-            .map(|(title, body)| format!("## {}\n\n{body}\n\n", title.trim()))
-            .collect()
+        let texts = written.map(|(title, body)| format!("## {}\n\n{body}\n\n", title.trim()));
+        texts.collect()
     }
 
-    /// The whole report, with a reference for each held doc that it cites; `None` if it has no
-    /// text.
-    pub fn to_markdown(
-        &self,
-        settings: &Settings,
-        docs: &BTreeMap<u32, HeldDoc>,
-    ) -> Option<String> {
+    /// The whole report, with a reference for each held doc that it cites; `None` without text.
+    pub fn to_markdown(&self, settings: &Settings, docs: &Docs) -> Option<String> {
         let body = Some(self.body()).filter(|body| !body.is_empty())?;
         let mut markdown = format!("# {}\n\n{body}", one_line(&settings.goal));
         let references = self.cited().into_iter().filter_map(|id| {
             let source = &docs.get(&id)?.excerpt;
-            let title = if source.title == source.url {
-                String::new()
-            } else {
-                format!("{} — ", one_line(&source.title))
+            let title = match source.title == source.url {
+                true => String::new(),
+                false => format!("{} — ", one_line(&source.title)),
             };
             Some(format!("- [{id}] {title}{}\n", one_line(&source.url)))
         });
@@ -114,18 +94,19 @@ fn is_title(number: &str, rest: &str) -> bool {
     let mut letters = rest.chars();
     let is_capitalised = letters.next().is_some_and(char::is_uppercase)
         && letters.next().is_some_and(|c| c.is_lowercase() || c == ' ');
-    (is_capitalised || rest.starts_with(is_han))
-        && figures::claimed(&format!("{number}{rest}"))
-            .first()
-            .is_none_or(Figure::is_bare)
+    let figures = || figures::claimed(&format!("{number}{rest}"));
+    (is_capitalised || rest.starts_with(is_han)) && figures().first().is_none_or(Figure::is_bare)
 }
 
 /// The sentences of a section, headings and code aside.
 pub fn statements(body: &str) -> Vec<&str> {
     let prose = markdown::prose_lines(body).filter(|line| !line.starts_with('#'));
-    prose
-        .flat_map(|line| crate::text::sentences(without_marker(line)))
-        .collect()
+    prose.map(without_marker).flat_map(sentences).collect()
+}
+
+/// Citations such as `[1][4]`.
+pub fn citation_marks(ids: impl IntoIterator<Item = u32>) -> String {
+    ids.into_iter().map(|id| format!("[{id}]")).collect()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Three ways to tell that a source says nothing new: its address, its words, and its embedding.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -12,28 +13,23 @@ const TRACKERS: [&str; 7] = [
     "fbclid", "gclid", "msclkid", "spm", "ref", "ref_src", "mc_cid",
 ];
 
-/// The same for addresses that differ only in ways that do not change the page.
+/// An address without the parts that do not change the page.
 pub fn canonical(address: &str) -> String {
     let Some(url) = Url::parse(address).ok().filter(Url::has_host) else {
         return address.to_owned();
     };
-    let host = url
-        .host_str()
-        .unwrap_or_default()
-        .trim_start_matches("www.");
+    let host = url.host_str().unwrap_or_default();
+    let host = host.trim_start_matches("www.");
     let port = url.port().map_or(String::new(), |port| format!(":{port}"));
-    let path = url
-        .path()
-        .trim_end_matches("index.html")
-        .trim_end_matches('/');
-    let pairs = url
+    let path = url.path().trim_end_matches("index.html");
+    let query = url
         .query_pairs()
-        .filter(|(key, _)| !key.starts_with("utm_") && !TRACKERS.contains(&&**key));
-    let mut query: Vec<String> = pairs.map(|(key, value)| format!("{key}={value}")).collect();
-    query.sort();
-    format!("//{host}{port}{path}?{}", query.join("&"))
-        .trim_end_matches('?')
-        .to_owned()
+        .filter(|(key, _)| !key.starts_with("utm_") && !TRACKERS.contains(&&**key))
+        .map(|(key, value)| format!("{key}={value}"))
+        .sorted()
+        .join("&");
+    let address = format!("//{host}{port}{}?{query}", path.trim_end_matches('/'));
+    address.trim_end_matches('?').to_owned()
 }
 
 /// What a text is compared by.
@@ -57,12 +53,10 @@ impl Fingerprint {
             && !self.adds_figures_to(original)
     }
 
-    /// This year's edition of a page is last year's with other figures, and is no duplicate.
+    /// Whether it has new figures, as this year's edition of a page does, which is no duplicate.
     pub fn adds_figures_to(&self, original: &Self) -> bool {
-        !self
-            .claims
-            .iter()
-            .all(|claim| original.figures.contain(claim))
+        let mut claims = self.claims.iter();
+        claims.any(|claim| !original.figures.contain(claim))
     }
 }
 
@@ -72,21 +66,15 @@ pub struct Embedding(String);
 
 impl Embedding {
     pub fn new(vector: &[f32]) -> Self {
-        let largest = vector
-            .iter()
-            .fold(f32::MIN_POSITIVE, |largest, x| x.abs().max(largest));
-        Self(
-            vector
-                .iter()
-                .map(|x| format!("{:02x}", (x / largest * 127.0).round() as i8))
-                .collect(),
-        )
+        let sizes = vector.iter().map(|x| x.abs());
+        let largest = sizes.fold(f32::MIN_POSITIVE, f32::max);
+        let byte = |x: &f32| format!("{:02x}", (x / largest * 127.0).round() as i8);
+        Self(vector.iter().map(byte).collect())
     }
 
     fn values(&self) -> impl Iterator<Item = f64> {
-        let pairs = (0..self.0.len())
-            .step_by(2)
-            .filter_map(|at| self.0.get(at..at + 2));
+        let starts = (0..self.0.len()).step_by(2);
+        let pairs = starts.filter_map(|at| self.0.get(at..at + 2));
         pairs.map(|pair| f64::from(u8::from_str_radix(pair, 16).unwrap_or(0) as i8))
     }
 
@@ -109,11 +97,8 @@ mod tests {
             ("https://a.example/p?id=2", false),
             ("https://a.example:8443/p", false),
         ] {
-            assert_eq!(
-                canonical("https://a.example/p") == canonical(other),
-                same,
-                "{other}"
-            );
+            let is_same = canonical("https://a.example/p") == canonical(other);
+            assert_eq!(is_same, same, "{other}");
         }
     }
 

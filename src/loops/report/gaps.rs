@@ -1,7 +1,7 @@
 //! `gaps`: turns every criticism into a section, a problem and a query, without a call.
 
 use super::queries::fresh;
-use super::state::{Criticism, State};
+use super::state::State;
 use crate::config::{Feedback, Settings};
 use crate::engine::Done;
 use crate::run::Gap;
@@ -15,48 +15,42 @@ pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
     let is_judged = evaluation.score().is_some();
     let mut before = std::mem::take(&mut state.gaps);
     for criticism in std::mem::take(&mut state.criticisms) {
-        let Criticism {
-            section,
-            problem,
-            query,
-            rule,
-        } = complete(criticism, state, settings);
         let mut gap = Gap {
             id: state.last_gap + 1,
-            section,
-            problem,
-            query,
-            rule,
+            section: criticism.section,
+            problem: criticism.problem,
+            query: criticism.query,
+            rule: criticism.rule,
             since: round,
         };
-        if state
-            .gaps
-            .iter()
-            .any(|listed| keeps_number(listed, &gap) && listed.problem == gap.problem)
-        {
+        if settings.report.feedback == Feedback::Descriptive {
+            (gap.section, gap.query) = (None, None);
+        } else if gap.query.is_none() {
+            gap.query = Some(query_for(&gap, state, &settings.goal));
+        }
+        let is_same = |listed: &Gap| keeps_number(listed, &gap) && listed.problem == gap.problem;
+        if state.gaps.iter().any(is_same) {
             continue;
         }
-        if let Some(at) = before
-            .iter()
-            .position(|earlier| keeps_number(earlier, &gap))
-        {
-            let earlier = before.remove(at);
-            (gap.id, gap.since) = (earlier.id, earlier.since);
+        if let Some(at) = before.iter().position(|old| keeps_number(old, &gap)) {
+            let old = before.remove(at);
+            (gap.id, gap.since) = (old.id, old.since);
         }
         state.last_gap = state.last_gap.max(gap.id);
         state.gaps.push(gap);
     }
     if !is_judged {
         // With no verdict, nothing says that the judge's gaps have been closed.
-        state
-            .gaps
-            .extend(before.extract_if(.., |gap| gap.rule.is_none()));
+        let of_judge = before.extract_if(.., |gap| gap.rule.is_none());
+        state.gaps.extend(of_judge);
     }
-    Done::ok(format!(
-        "{}, {} closed",
-        plural(state.gaps.len(), "gap"),
-        before.len()
-    ))
+    let open = plural(state.gaps.len(), "gap");
+    Done::ok(format!("{open}, {} closed", before.len()))
+}
+
+/// Whether `gap` is about the section with that title, or about the whole report.
+pub fn applies_to(gap: &Gap, title: &str) -> bool {
+    gap.section.as_ref().is_none_or(|section| section == title)
 }
 
 /// Whether `new` takes over the number of `old`. Numbers are part of the state that a replay
@@ -68,29 +62,9 @@ fn keeps_number(old: &Gap, new: &Gap) -> bool {
         && (old.rule.is_some() || similarity() >= SHARED_TERMS)
 }
 
-fn complete(criticism: Criticism, state: &State, settings: &Settings) -> Criticism {
-    if settings.report.feedback == Feedback::Descriptive {
-        return Criticism {
-            section: None,
-            query: None,
-            ..criticism
-        };
-    }
-    let goal = &settings.goal;
-    let for_section = || {
-        fresh(state, goal, criticism.section.as_ref()?)
-            .into_iter()
-            .next()
-    };
-    let query = criticism.query.clone().or_else(for_section);
-    let query = query.unwrap_or_else(|| {
-        format!(
-            "{goal} {}",
-            criticism.section.as_ref().unwrap_or(&criticism.problem)
-        )
-    });
-    Criticism {
-        query: Some(query),
-        ..criticism
+fn query_for(gap: &Gap, state: &State, goal: &str) -> String {
+    match &gap.section {
+        Some(title) => fresh(state, goal, title).unwrap_or_else(|| format!("{goal} {title}")),
+        None => format!("{goal} {}", gap.problem),
     }
 }

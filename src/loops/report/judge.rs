@@ -1,21 +1,21 @@
 //! `judge`: scores the report on each dimension of the rubric, with its cited evidence in view.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::document::{Document, statements};
+use super::document::{Document, citation_marks, statements};
 use super::extractive;
 use super::prompts::Brief;
 use super::state::{Criticism, State};
-use crate::config::{Criterion, Feedback, Role};
+use crate::config::{Feedback, Role};
 use crate::engine::{Context, Done, Halt};
-use crate::loops::answer;
-use crate::loops::checks::{marks, marks_schema};
-use crate::loops::task::{self, Reply, Task, object_schema};
-use crate::run::{Dimension, Evaluation};
+use crate::loops::checks::rubric::{Rubric, marks, marks_schema};
+use crate::loops::task::{self, Reply, Task};
+use crate::loops::{answer, schema};
+use crate::run::Dimension;
 use crate::text::format::decimal;
 use crate::text::{self, Likeness, citations};
 
@@ -24,11 +24,11 @@ const SENTENCES_PER_CLAIM: usize = 2;
 const GAPS_PER_SECTION: usize = 2;
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let Some(rules) = state.evaluation.clone() else {
+    let Some(mut evaluation) = state.evaluation.clone() else {
         return Ok(Done::skipped("no report"));
     };
-    let document = Document::parse(state.report.as_deref(), &cx.settings.report.sections);
-    let task = Judging {
+    let document = state.document(&cx.settings.report.sections);
+    let task = JudgeTask {
         brief: Brief::of(cx.settings),
         report: document.body().trim_end().to_owned(),
         evidence: evidence(&document, state),
@@ -36,37 +36,24 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         actionable: cx.settings.report.feedback == Feedback::Actionable,
         state,
     };
-    let evaluation = match task::ask(cx.lane(), "verdict", task).await? {
-        Ok(Verdict {
-            dimensions,
-            criticisms,
-        }) => {
+    let done = match task::ask(cx.lane(), "verdict", task).await? {
+        Ok((dimensions, criticisms)) => {
             state.criticisms.extend(criticisms);
-            Evaluation {
-                dimensions,
-                not_judged: None,
-                ..rules
-            }
+            (evaluation.dimensions, evaluation.not_judged) = (dimensions, None);
+            let score = evaluation.judge_score().map(decimal).unwrap_or_default();
+            Done::ok(format!("{score} before penalties"))
         }
-        Err(error) => Evaluation {
-            dimensions: Vec::new(),
-            not_judged: Some(error),
-            ..rules
-        },
-    };
-    let done = match &evaluation.not_judged {
-        Some(error) => Done::failed(format!("not judged: {error}")),
-        None => Done::ok(format!(
-            "{} before penalties",
-            evaluation.judge_score().map(decimal).unwrap_or_default()
-        )),
+        Err(error) => {
+            (evaluation.dimensions, evaluation.not_judged) = (Vec::new(), Some(error.clone()));
+            Done::failed(format!("not judged: {error}"))
+        }
     };
     state.evaluation = Some(evaluation);
     Ok(done)
 }
 
-/// From each cited source, its own sentences that come closest to what is claimed of it.
-fn evidence<'a>(document: &Document, state: &'a State) -> Vec<Evidence<'a>> {
+/// The sentences of each cited source that come closest to what is claimed of it.
+fn evidence<'a>(document: &Document, state: &'a State) -> Vec<CitedSource<'a>> {
     let mut claims: BTreeMap<u32, Vec<Likeness>> = BTreeMap::new();
     for sentence in document.sections().flat_map(|(_, body)| statements(body)) {
         for id in citations::cited(sentence) {
@@ -77,71 +64,53 @@ fn evidence<'a>(document: &Document, state: &'a State) -> Vec<Evidence<'a>> {
         let source = &state.docs.get(&id)?.excerpt;
         let text = source.text_with_headings();
         let sentences = text::sentences(&text);
-        let closest = claims
-            .iter()
-            .flat_map(|claim| claim.closest(&sentences, SENTENCES_PER_CLAIM));
-        let closest: Vec<&str> = closest
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|at| sentences[at])
-            .collect();
-        Some(Evidence {
+        let closest = |claim: &Likeness| claim.closest(&sentences, SENTENCES_PER_CLAIM);
+        let closest = claims.iter().flat_map(closest).sorted().dedup();
+        Some(CitedSource {
             id,
             title: &source.title,
-            excerpt: closest.join(" "),
+            excerpt: closest.map(|at| sentences[at]).join(" "),
         })
     };
     claims.into_iter().filter_map(excerpt).collect()
 }
 
 #[derive(Serialize)]
-pub struct Judging<'a> {
+pub struct JudgeTask<'a> {
     #[serde(flatten)]
     pub brief: Brief<'a>,
     report: String,
-    evidence: Vec<Evidence<'a>>,
-    pub rubric: &'a IndexMap<String, Criterion>,
+    evidence: Vec<CitedSource<'a>>,
+    pub rubric: &'a Rubric,
     pub actionable: bool,
     #[serde(skip)]
     pub state: &'a State,
 }
 
 #[derive(Serialize)]
-struct Evidence<'a> {
+struct CitedSource<'a> {
     id: u32,
     title: &'a str,
     excerpt: String,
 }
 
-pub struct Verdict {
-    dimensions: Vec<Dimension>,
-    criticisms: Vec<Criticism>,
-}
-
-impl Task for Judging<'_> {
-    type Output = Verdict;
+impl Task for JudgeTask<'_> {
+    type Output = (Vec<Dimension>, Vec<Criticism>);
     const NAME: &'static str = "judge";
     const ROLE: Role = Role::Judge;
 
     fn schema(&self) -> Option<Value> {
-        let text = json!({ "type": "string" });
-        let gap = object_schema(match self.actionable {
-            true => {
-                json!({ "section": self.brief.section_schema(), "problem": text, "query": text })
-            }
+        let (text, section) = (schema::text(), self.brief.section_schema());
+        let gap = schema::object(match self.actionable {
+            true => json!({ "section": section, "problem": text, "query": text }),
             false => json!({ "problem": text }),
         });
-        let gaps = json!({
-            "type": "array",
-            "items": gap,
-            "maxItems": GAPS_PER_SECTION * self.brief.sections.len(),
-        });
-        Some(object_schema(
-            json!({ "dimensions": marks_schema(self.rubric), "gaps": gaps }),
-        ))
+        let gaps = schema::list(gap, GAPS_PER_SECTION * self.brief.sections.len());
+        let marks = marks_schema(self.rubric);
+        Some(schema::object(json!({ "dimensions": marks, "gaps": gaps })))
     }
 
-    fn parse(&self, reply: &Reply) -> Result<Verdict, String> {
+    fn parse(&self, reply: &Reply) -> Result<Self::Output, String> {
         let dimensions = marks(self.rubric, &reply.json)?;
         // An empty list ends the run, so a gap that cannot be read must not just vanish.
         let criticism = |gap: &Value| {
@@ -153,13 +122,8 @@ impl Task for Judging<'_> {
                 rule: None,
             })
         };
-        let gaps = reply.json["gaps"]
-            .as_array()
-            .ok_or("it has no `gaps` list")?;
-        Ok(Verdict {
-            dimensions,
-            criticisms: gaps.iter().map(criticism).collect::<Result<_, String>>()?,
-        })
+        let gaps = reply.list("gaps")?.iter().map(criticism);
+        Ok((dimensions, gaps.collect::<Result<_, String>>()?))
     }
 
     fn unprompted(&self) -> Value {
@@ -172,7 +136,7 @@ impl Task for Judging<'_> {
 
     fn shrink(&mut self) -> Option<String> {
         let dropped = self.evidence.split_off(self.evidence.len() / 2);
-        let marks: String = dropped.iter().map(|doc| format!("[{}]", doc.id)).collect();
+        let marks = citation_marks(dropped.iter().map(|doc| doc.id));
         (!dropped.is_empty()).then(|| format!("the evidence of {marks}"))
     }
 }

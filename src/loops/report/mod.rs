@@ -1,5 +1,6 @@
 //! The research-report loop: search, write, evaluate, and feed the gaps back.
 
+mod built_in_rules;
 mod document;
 mod duplicates;
 mod external;
@@ -10,7 +11,6 @@ mod plan;
 mod prompts;
 mod queries;
 mod read;
-mod rules;
 mod search;
 mod section_reply;
 mod state;
@@ -18,77 +18,52 @@ mod topic;
 mod view;
 mod write;
 
-use anyhow::{Result, anyhow};
-use futures::future::LocalBoxFuture;
-use serde_json::Value;
-
 pub use external::{WHOLE_REPORT, state_to_judge};
 pub use prompts::PRESET;
 
 use self::state::State;
-use super::{outcome, typed};
-use crate::engine::{Context, Done, Halt, Loop};
+use super::{LoopKind, kind, score};
+use crate::engine::{Context, Done, Halt};
 use crate::run::{Labels, Outcome, Round};
 use crate::store::RoundRecord;
 
 pub struct ReportLoop;
 
-impl Loop for ReportLoop {
-    fn revision(&self) -> u32 {
-        3
-    }
+impl LoopKind for ReportLoop {
+    type State = State;
+    const REVISION: u32 = 3;
+    const STEPS: &[&str] = &["plan", "search", "read", "write", "rules", "judge", "gaps"];
 
-    fn steps(&self) -> &'static [&'static str] {
-        &["plan", "search", "read", "write", "rules", "judge", "gaps"]
-    }
-
-    fn labels(&self) -> Labels {
+    fn labels() -> Labels {
         Labels::default()
     }
 
-    fn first_state(&self) -> Result<Value> {
-        Ok(serde_json::to_value(State::default())?)
+    async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
+        match cx.step {
+            "plan" => plan::step(state, cx).await,
+            "search" => search::step(state, cx).await,
+            "read" => read::step(state, cx).await,
+            "write" => write::step(state, cx).await,
+            "rules" => Ok(built_in_rules::step(state, cx.settings)),
+            "judge" => judge::step(state, cx).await,
+            "gaps" => Ok(gaps::step(state, cx.settings, cx.round)),
+            other => Err(kind::no_such_step("report", other)),
+        }
     }
 
-    fn step<'a>(
-        &self,
-        state: &'a Value,
-        cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
-        Box::pin(async move {
-            let mut state = typed(state)?;
-            let done = match cx.step {
-                "plan" => plan::step(&mut state, cx).await?,
-                "search" => search::step(&mut state, cx).await?,
-                "read" => read::step(&mut state, cx).await?,
-                "write" => write::step(&mut state, cx).await?,
-                "rules" => rules::step(&mut state, cx.settings),
-                "judge" => judge::step(&mut state, cx).await?,
-                "gaps" => gaps::step(&mut state, cx.settings, cx.round),
-                other => return Err(anyhow!("the report loop has no step `{other}`").into()),
-            };
-            Ok((serde_json::to_value(state)?, done))
-        })
-    }
-
-    fn outcome(&self, state: &Value) -> Result<Outcome> {
-        let state: State = typed(state)?;
-        Ok(Outcome {
+    fn outcome(state: &State) -> Outcome {
+        Outcome {
             searches_failed: state.searches_failed(),
             no_evidence: state.has_no_evidence(),
-            ..outcome(state.evaluation.as_ref(), state.gaps.len())
-        })
+            ..score::outcome(state.evaluation.as_ref(), state.gaps.len())
+        }
     }
 
-    fn results(&self, state: &Value) -> Vec<(&'static str, String)> {
-        Vec::from_iter(
-            state["report"]
-                .as_str()
-                .map(|report| (self.labels().result_file, report.to_owned())),
-        )
+    fn results(state: State) -> Vec<(&'static str, String)> {
+        Vec::from_iter(state.report.map(|text| (Self::labels().result_file, text)))
     }
 
-    fn view(&self, round: &RoundRecord) -> Result<Round> {
-        Ok(view::round(typed(&round.state)?, round))
+    fn view(state: State, record: &RoundRecord) -> Round {
+        view::round(state, record)
     }
 }

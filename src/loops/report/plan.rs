@@ -1,14 +1,16 @@
 //! `plan`: queries from the outline at first, and from the gaps after that.
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::gaps::applies_to;
 use super::prompts::Brief;
 use super::queries::{fresh, rewords, used_in};
 use super::state::State;
 use crate::engine::{Context, Done, Halt};
-use crate::loops::answer;
-use crate::loops::task::{self, Reply, Task, object_schema};
+use crate::loops::task::{self, Reply, Task};
+use crate::loops::{answer, schema};
 use crate::run::{Gap, Query, QueryResult};
 use crate::text::format::plural;
 
@@ -33,11 +35,8 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         if let Some(query) = &gap.query {
             plan.add(query, gap.section.clone(), Some(gap.id));
         }
-        if gap
-            .query
-            .as_ref()
-            .is_none_or(|query| used_in(state, brief.goal, query, gap.section.as_deref()).is_some())
-        {
+        let is_spent = |query| used_in(state, brief.goal, query, gap.section.as_deref()).is_some();
+        if gap.query.as_deref().is_none_or(is_spent) {
             unserved.push(gap);
         }
     }
@@ -45,56 +44,41 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     let mut failure = None;
     if from_outline || !unserved.is_empty() {
         let count = if from_outline { limit } else { unserved.len() };
-        let used = state
-            .used_queries
-            .iter()
-            .map(|used| used.text.clone())
-            .chain(plan.texts());
-        let used: Vec<String> = used.collect();
-        let used = used[used.len().saturating_sub(SHOWN_QUERIES)..].to_vec();
-        let task = Planning {
+        let used = state.used_queries.iter().map(|used| used.text.as_str());
+        let task = QueriesTask {
             brief,
             count,
-            gaps: unserved.clone(),
-            used,
+            gaps: &unserved,
+            used: used.chain(plan.texts()).tail(SHOWN_QUERIES).collect(),
             state,
         };
         let without_model = task.by_code();
-        let proposals = task::ask(cx.lane(), "queries", task)
-            .await?
-            .unwrap_or_else(|error| {
-                cx.warn(format!("the queries were made by code, as {error}"));
-                failure = Some(error);
-                without_model
-            });
+        let answer = task::ask(cx.lane(), "queries", task).await?;
+        if let Err(error) = &answer {
+            cx.warn(format!("the queries were made by code, as {error}"));
+            failure = Some(Done::failed(error));
+        }
         let most = plan.sent() + count;
-        for Proposal { section, query } in proposals {
-            let gap = unserved
-                .iter()
-                .find(|gap| gap.section == section || gap.section.is_none());
+        for ProposedQuery { section, query } in answer.unwrap_or(without_model) {
+            let is_served = |gap: &&&Gap| gap.section == section || gap.section.is_none();
+            let gap = unserved.iter().find(is_served).map(|gap| gap.id);
             if plan.sent() < most {
-                plan.add(&query, section, gap.map(|gap| gap.id));
+                plan.add(&query, section, gap);
             }
         }
     }
 
-    let (sent, repeats) = (plan.sent(), plan.queries.len() - plan.sent());
-    let texts: Vec<String> = plan.texts().collect();
+    let sent = plural(plan.sent(), "query");
+    let done = match plan.queries.len() - plan.sent() {
+        _ if plan.queries.is_empty() => Done::skipped("nothing new to search for"),
+        0 => Done::ok(format!("{sent}: {}", plan.texts().join("; "))),
+        repeats => Done::ok(format!("{sent}, {} dropped", plural(repeats, "repeat"))),
+    };
     state.queries = plan.queries;
-    Ok(match failure {
-        Some(error) => Done::failed(error),
-        None if state.queries.is_empty() => Done::skipped("nothing new to search for"),
-        None if repeats == 0 => {
-            Done::ok(format!("{}: {}", plural(sent, "query"), texts.join("; ")))
-        }
-        None => Done::ok(format!(
-            "{}, {} dropped",
-            plural(sent, "query"),
-            plural(repeats, "repeat")
-        )),
-    })
+    Ok(failure.unwrap_or(done))
 }
 
+/// The queries of a round, while they are being chosen.
 struct Plan<'a> {
     state: &'a State,
     goal: &'a str,
@@ -103,25 +87,21 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    fn texts(&self) -> impl Iterator<Item = String> {
-        self.queries
-            .iter()
-            .filter(|query| query.is_sent())
-            .map(|query| query.text.clone())
+    /// The texts of the queries that will be sent.
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        let sent = self.queries.iter().filter(|query| query.is_sent());
+        sent.map(|query| query.text.as_str())
     }
 
     fn sent(&self) -> usize {
         self.texts().count()
     }
 
-    /// A repeat is listed once, and not sent.
+    /// Adds a query. A repeat is listed once, and not sent.
     fn add(&mut self, text: &str, section: Option<String>, gap: Option<u32>) {
-        let is_planned = self
-            .texts()
-            .any(|planned| rewords(self.goal, &planned, text));
-        let result = match used_in(self.state, self.goal, text, section.as_deref())
-            .or(is_planned.then_some(self.round))
-        {
+        let is_planned = self.texts().any(|other| rewords(self.goal, other, text));
+        let used = used_in(self.state, self.goal, text, section.as_deref());
+        let result = match used.or(is_planned.then_some(self.round)) {
             Some(round) => QueryResult::Repeats { round },
             None => QueryResult::Planned,
         };
@@ -137,77 +117,59 @@ impl Plan<'_> {
 }
 
 #[derive(Serialize)]
-struct Planning<'a> {
+struct QueriesTask<'a> {
     #[serde(flatten)]
     brief: Brief<'a>,
     count: usize,
-    gaps: Vec<&'a Gap>,
-    used: Vec<String>,
+    gaps: &'a [&'a Gap],
+    used: Vec<&'a str>,
     #[serde(skip)]
     state: &'a State,
 }
 
 #[derive(Serialize)]
-struct Proposal {
+struct ProposedQuery {
     section: Option<String>,
     query: String,
 }
 
-impl Planning<'_> {
+impl QueriesTask<'_> {
     /// A fresh query for each section that needs one, those with the least evidence first.
-    fn by_code(&self) -> Vec<Proposal> {
+    fn by_code(&self) -> Vec<ProposedQuery> {
         let has_gap = |title: &&String| {
-            self.gaps.is_empty()
-                || self
-                    .gaps
-                    .iter()
-                    .any(|gap| gap.section.as_ref().is_none_or(|s| s == *title))
+            self.gaps.is_empty() || self.gaps.iter().any(|gap| applies_to(gap, title))
         };
-        let mut titles: Vec<&String> = self.brief.sections.iter().filter(has_gap).collect();
-        titles.sort_by_key(|title| self.state.points_for(title).count());
+        let titles = self.brief.sections.iter().filter(has_gap);
+        let titles = titles.sorted_by_key(|title| self.state.points_for(title));
         let propose = |title: &String| {
-            let query = fresh(self.state, self.brief.goal, title)
-                .into_iter()
-                .next()?;
-            Some(Proposal {
-                section: Some(title.clone()),
-                query,
-            })
+            let query = fresh(self.state, self.brief.goal, title)?;
+            let section = Some(title.clone());
+            Some(ProposedQuery { section, query })
         };
-        titles
-            .into_iter()
-            .filter_map(propose)
-            .take(self.count)
-            .collect()
+        titles.filter_map(propose).take(self.count).collect()
     }
 }
 
-impl Task for Planning<'_> {
-    type Output = Vec<Proposal>;
+impl Task for QueriesTask<'_> {
+    type Output = Vec<ProposedQuery>;
     const NAME: &'static str = "plan";
 
     fn schema(&self) -> Option<Value> {
-        let query = object_schema(
-            json!({ "section": self.brief.section_schema(), "query": { "type": "string" } }),
-        );
+        let section = self.brief.section_schema();
+        let query = schema::object(json!({ "section": section, "query": schema::text() }));
         let queries =
             json!({ "type": "array", "items": query, "minItems": 1, "maxItems": self.count });
-        Some(object_schema(json!({ "queries": queries })))
+        Some(schema::object(json!({ "queries": queries })))
     }
 
-    fn parse(&self, reply: &Reply) -> Result<Vec<Proposal>, String> {
-        let items = reply.json["queries"]
-            .as_array()
-            .ok_or("it has no `queries` list")?;
-        let proposals: Vec<Proposal> = (items.iter())
-            .filter_map(|item| {
-                let query = answer::words(&item["query"]).or(answer::words(item))?;
-                Some(Proposal {
-                    section: self.brief.section_in(&item["section"]),
-                    query,
-                })
-            })
-            .collect();
+    fn parse(&self, reply: &Reply) -> Result<Vec<ProposedQuery>, String> {
+        let items = reply.list("queries")?;
+        let proposal = |item: &Value| {
+            let query = answer::words(&item["query"]).or(answer::words(item))?;
+            let section = self.brief.section_in(&item["section"]);
+            Some(ProposedQuery { section, query })
+        };
+        let proposals = items.iter().filter_map(proposal).collect_vec();
         if proposals.is_empty() && (!items.is_empty() || self.gaps.is_empty()) {
             return Err("it has no query made of real keywords".to_owned());
         }

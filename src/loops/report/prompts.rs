@@ -52,10 +52,8 @@ impl<'a> Brief<'a> {
     /// The section that a reply names, even in another case or with a number before it.
     pub fn section_in(&self, field: &Value) -> Option<String> {
         let named = answer::words(field)?.to_lowercase();
-        let within = self
-            .sections
-            .iter()
-            .filter(|title| named.contains(&title.trim().to_lowercase()));
-        within.max_by_key(|title| title.len()).cloned()
+        let is_named = |title: &&String| named.contains(&title.trim().to_lowercase());
+        let titles = self.sections.iter().filter(is_named);
+        titles.max_by_key(|title| title.len()).cloned()
     }
 }

@@ -1,18 +1,20 @@
 //! Whether a query is new, and how code comes by a new one without a model.
 
 use indexmap::IndexMap;
+use itertools::{Itertools, chain};
 
 use super::state::{State, UsedQuery};
-use super::topic::{Goal, Section};
+use super::topic::{Goal, Topic};
 use crate::text::{self, Terms, is_han};
 
 /// Queries that share this much of their terms, the goal's aside, are one query.
 const REWORDING: f64 = 0.75;
+/// Least affinity at which a sentence is on a section.
 const ON_SECTION: f64 = 0.3;
-/// A section with no more points than this has as good as no evidence.
+/// Most points at which a section has as good as no evidence.
 const SCANT_POINTS: usize = 2;
 const MAX_HINTS: usize = 24;
-/// Frequent in any prose, and so no lead to anything.
+/// Words that are frequent in any prose, and so no lead to anything.
 const FILLER: &str = "used using use able also many often well need needed make even example 可以 \
                       使用 一个 这个 这些 需要 通过 进行 如果 没有 以及 我们 它们 不会 应该 能够";
 
@@ -22,54 +24,43 @@ pub fn rewords(goal: &str, a: &str, b: &str) -> bool {
     a.similarity(&b) >= REWORDING
 }
 
-/// Queries for `section` that reword none that was used, the most promising first: its title, then
-/// [`wider`] ones, then its cues, then words that are frequent in what has been read for it.
-pub fn fresh(state: &State, goal: &str, title: &str) -> Vec<String> {
-    let section = Section::new(title, &Goal::new(goal));
-    let cued = section
-        .cues
-        .chunks(2)
-        .map(|cues| format!("{goal} {} {}", section.remainder, cues.join(" ")));
-    let hints = hints(state, goal, title, &section);
-    let per_query = Terms::of(title).iter().count().div_ceil(2).max(2);
-    let hinted = hints
-        .chunks(per_query)
-        .map(|hints| format!("{goal} {title} {}", hints.join(" ")));
-    let first = if section.terms.is_empty() {
-        goal.to_owned()
-    } else {
-        format!("{goal} {title}")
+/// The first query for a section that rewords no used one. It tries the title, then [`wider`]
+/// queries, then the section's cues, then words that are frequent in what has been read for it.
+pub fn fresh(state: &State, goal: &str, title: &str) -> Option<String> {
+    let topic = Topic::new(title, &Goal::new(goal));
+    let first = match topic.terms.is_empty() {
+        true => goal.to_owned(),
+        false => format!("{goal} {title}"),
     };
-    let is_new = |query: &String| used_in(state, goal, query, Some(title)).is_none();
-    let all = [first]
-        .into_iter()
-        .chain(wider(state, goal, title))
-        .chain(cued)
-        .chain(hinted);
-    all.map(|query| text::one_line(&query))
-        .filter(is_new)
-        .collect()
+    let cues = topic.cues.chunks(2);
+    let cued = cues.map(|cues| format!("{goal} {} {}", topic.remainder, cues.join(" ")));
+    let hints = hints(state, goal, title, &topic);
+    let hints = hints.chunks(Terms::of(title).iter().count().div_ceil(2).max(2));
+    let hinted = hints.map(|hints| format!("{goal} {title} {}", hints.join(" ")));
+    chain!([first], wider(state, goal, title, &topic), cued, hinted)
+        .map(|query| text::one_line(&query))
+        .find(|query| used_in(state, goal, query, Some(title)).is_none())
 }
 
-/// For a section that searching has brought next to nothing for: its title without the goal, which a page
-/// on it need not name, and then each part of the title.
-fn wider(state: &State, goal: &str, title: &str) -> Vec<String> {
-    let section = Section::new(title, &Goal::new(goal));
+/// Queries for a section that searching has brought next to nothing for: its title without the
+/// goal, which a page on it need not name, and then each part of the title.
+fn wider(state: &State, goal: &str, title: &str, topic: &Topic) -> Vec<String> {
     if !is_bare_title(state, goal, title, Some(title)) {
         return Vec::new();
     }
-    let split = |word: String| match word.starts_with(is_han) {
-        true => text::terms(&word).into_iter().step_by(2).collect(),
+    let parts = words(&topic.remainder, 2);
+    let parts = parts.filter(|part| !Terms::of(part).without(&Terms::of(goal)).is_empty());
+    let by_part = parts.map(|part| format!("{goal} {part}"));
+    chain([title.to_owned()], by_part).collect()
+}
+
+/// The content words of `text`. Chinese is cut into pairs of characters that start `step` apart.
+fn words(text: &str, step: usize) -> impl Iterator<Item = String> {
+    let split = move |word: String| match word.starts_with(is_han) {
+        true => text::terms(&word).into_iter().step_by(step).collect(),
         false => vec![word],
     };
-    let parts = text::content_words(&section.remainder)
-        .into_iter()
-        .flat_map(split);
-    let parts = parts.filter(|part| !Terms::of(part).without(&Terms::of(goal)).is_empty());
-    [title.to_owned()]
-        .into_iter()
-        .chain(parts.map(|part| format!("{goal} {part}")))
-        .collect()
+    text::content_words(text).into_iter().flat_map(split)
 }
 
 /// Whether `query` is the title of a section that lacks evidence, and is to be searched for with
@@ -78,8 +69,8 @@ pub fn is_bare_title(state: &State, goal: &str, query: &str, section: Option<&st
     section.is_some_and(|title| {
         text::one_line(title) == text::one_line(query)
             && !state.used_queries.is_empty()
-            && state.points_for(title).nth(SCANT_POINTS).is_none()
-            && Section::new(title, &Goal::new(goal)).stands_alone()
+            && state.points_for(title) <= SCANT_POINTS
+            && Topic::new(title, &Goal::new(goal)).stands_alone()
     })
 }
 
@@ -90,61 +81,39 @@ pub fn used_in(state: &State, goal: &str, query: &str, section: Option<&str>) ->
         true => used.text == query,
         false => rewords(goal, &used.text, query),
     };
-    state
-        .used_queries
-        .iter()
-        .find(is_same)
-        .map(|used| used.round)
+    Some(state.used_queries.iter().find(is_same)?.round)
 }
 
-/// Words that recur in the sentences on `section`, and that no query has tried.
-fn hints(state: &State, goal: &str, title: &str, section: &Section) -> Vec<String> {
-    let used: Vec<&str> = state
-        .used_queries
-        .iter()
-        .map(|used| used.text.as_str())
-        .collect();
-    let stale = Terms::of(&format!("{goal} {title} {FILLER} {}", used.join(" ")));
-    let passages = state.docs.values().flat_map(|doc| &doc.excerpt.passages);
-    let sentences = passages.flat_map(|passage| text::sentences(&passage.text));
+/// Words that recur in the sentences on `topic`, and that no query has tried.
+fn hints(state: &State, goal: &str, title: &str, topic: &Topic) -> Vec<String> {
+    let used = state.used_queries.iter().map(|used| &used.text).join(" ");
+    let mut taken = format!("{goal} {title} {FILLER} {used}");
+    let stale = Terms::of(&taken);
+    let sentences = state
+        .docs
+        .values()
+        .flat_map(|doc| &doc.excerpt.passages)
+        .flat_map(|passage| text::sentences(&passage.text))
+        .filter(|sentence| topic.affinity(&Terms::of(sentence)) >= ON_SECTION);
     let mut counts: IndexMap<String, (String, usize)> = IndexMap::new();
-    for sentence in
-        sentences.filter(|sentence| section.affinity(&Terms::of(sentence)) >= ON_SECTION)
-    {
-        let words = text::content_words(sentence).into_iter();
-        let words = words.flat_map(|word| {
-            if word.starts_with(is_han) {
-                text::terms(&word)
-            } else {
-                vec![word]
-            }
-        });
-        for word in words.filter(|word| word.len() > 3 && word.chars().all(char::is_alphabetic)) {
-            if let Some(term) = text::terms(&word)
-                .pop()
-                .filter(|term| !stale.contains(term))
-            {
-                counts.entry(term).or_insert((word, 0)).1 += 1;
-            }
+    for word in sentences.flat_map(|sentence| words(sentence, 1)) {
+        if word.len() > 3
+            && word.chars().all(char::is_alphabetic)
+            && let Some(term) = text::terms(&word).pop()
+            && !stale.contains(&term)
+        {
+            counts.entry(term).or_insert((word, 0)).1 += 1;
         }
     }
     counts.sort_by(|_, a, _, b| b.1.cmp(&a.1));
 
     // A pair of Chinese characters that overlaps a more frequent one straddles two words.
-    let mut taken = format!("{goal}{title}{FILLER}{}", used.concat());
-    let mut is_word = |word: &String| {
+    let hints = counts.into_values().filter_map(|(word, count)| {
         let overlaps = word.chars().any(|c| is_han(c) && taken.contains(c));
-        taken += word;
-        !overlaps
-    };
-    let recurring = counts
-        .into_values()
-        .filter(|(_, count)| *count > 1)
-        .map(|(word, _)| word);
-    recurring
-        .filter(|word| is_word(word))
-        .take(MAX_HINTS)
-        .collect()
+        taken += &word;
+        (count > 1 && !overlaps).then_some(word)
+    });
+    hints.take(MAX_HINTS).collect()
 }
 
 #[cfg(test)]
@@ -173,7 +142,7 @@ mod tests {
             "Tides failure safety",
             "Tides shortage delay",
         ] {
-            let text = fresh(&state, "Tides", "Risks").remove(0);
+            let text = fresh(&state, "Tides", "Risks").unwrap();
             assert_eq!(text, expected);
             state.used_queries.push(UsedQuery { text, round: 1 });
         }

@@ -4,97 +4,78 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use indexmap::IndexMap;
+use itertools::{Itertools, chain};
 
 use super::duplicates::canonical;
 use super::queries::is_bare_title;
 use super::state::{Candidate, State, UsedQuery};
-use crate::engine::{Context, Done, Halt, Lane};
-use crate::loops::retrieve::{Found, read_page, search};
+use crate::engine::{Context, Done, Halt};
+use crate::loops::retrieve::{read_page, search};
 use crate::run::{Query, QueryResult, SuspendReason};
 use crate::services::{Excerpt, Wanted};
 use crate::text::format::plural;
 
 pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let seen = state
-        .sources
-        .iter()
-        .filter(|_| cx.settings.report.deduplicate);
-    let read: BTreeMap<_, _> = seen
-        .map(|(address, seen)| (address.clone(), seen.passages.clone()))
-        .collect();
-    let goal = cx.settings.goal.as_str();
-    let subject =
-        |query: &Query| match is_bare_title(state, goal, &query.text, query.section.as_deref()) {
-            true => (query.text.clone(), ""),
-            false => (query.text.clone(), goal),
-        };
-    let subjects = Vec::from_iter(state.queries.iter().map(subject));
-    let wanted = |query: usize, read| Wanted {
-        query: subjects[query].0.clone(),
-        goal: subjects[query].1.to_owned(),
-        words: cx.settings.report.passage_words,
-        read,
+    let (goal, settings) = (cx.settings.goal.as_str(), &cx.settings.report);
+    let sources = state.sources.iter().filter(|_| settings.deduplicate);
+    let read = sources.map(|(address, seen)| (address.clone(), seen.passages.clone()));
+    let read: BTreeMap<_, _> = read.collect();
+    let want = |query: &Query| {
+        let is_bare = is_bare_title(state, goal, &query.text, query.section.as_deref());
+        Wanted {
+            query: query.text.clone(),
+            goal: if is_bare { "" } else { goal }.to_owned(),
+            words: settings.passage_words,
+            read: read.clone(),
+        }
     };
-    let sent: Vec<usize> = (0..state.queries.len())
-        .filter(|i| state.queries[*i].is_sent())
-        .collect();
-    let searches = sent
-        .iter()
-        .map(|i| (cx.lane(), wanted(*i, read.clone())))
-        .map(async |(mut lane, wanted)| search(&mut lane, &wanted).await);
-    let results = join_all(searches.collect::<Vec<_>>()).await;
+    let wanted = state.queries.iter().map(want).collect_vec();
+    let sent = state.queries.iter().positions(Query::is_sent).collect_vec();
+    let searches = sent.iter().map(|&index| {
+        let (mut lane, wanted) = (cx.lane(), &wanted[index]);
+        async move { search(&mut lane, wanted).await }
+    });
 
-    // Each query's best source comes before any query's second, should the reading be cut short.
-    let mut hits = Vec::new();
-    let mut errors = Vec::new();
-    for (&index, found) in sent.iter().zip(results) {
-        let Found {
-            files,
-            pages,
-            error,
-        } = found?;
-        let query = &mut state.queries[index];
-        query.result = match (error.clone(), files.len() + pages.len()) {
+    let (mut hits, mut errors) = (Vec::new(), Vec::new());
+    for (&index, found) in sent.iter().zip(join_all(searches).await) {
+        let (found, query) = (found?, &mut state.queries[index]);
+        query.result = match (found.error.clone(), found.files.len() + found.pages.len()) {
             (Some(error), 0) => QueryResult::Failed { error },
             (_, hits) => QueryResult::Found { hits },
         };
-        match error {
+        match found.error {
             Some(error) => errors.push(error),
             None => state.used_queries.push(UsedQuery {
                 text: query.text.clone(),
                 round: cx.round,
             }),
         }
-        let ranked = files
-            .into_iter()
-            .enumerate()
-            .chain(pages.into_iter().enumerate());
+        let ranked = chain((0..).zip(found.files), (0..).zip(found.pages));
         hits.extend(ranked.map(|(rank, excerpt)| (rank, index, excerpt)));
     }
-    hits.sort_by_key(|(rank, ..)| *rank);
-    let candidates = merge(
-        hits.into_iter().map(|(_, query, excerpt)| (query, excerpt)),
-        cx.settings.report.deduplicate,
-    );
 
-    let fetches = candidates.into_iter().map(|candidate| {
-        let url = &candidate.excerpt.url;
-        let own = BTreeMap::from_iter(
-            read.get(&canonical(url))
-                .map(|read| (url.clone(), read.clone())),
-        );
-        let queries = candidate.queries.iter().map(|i| wanted(*i, own.clone()));
-        let queries = queries.collect();
-        fetch(cx.lane(), candidate, queries)
+    let mut found = merge(hits, settings.deduplicate);
+    let fetches = found.iter_mut().map(|candidate| {
+        let (mut lane, url) = (cx.lane(), &candidate.excerpt.url);
+        let passages = read.get(&canonical(url));
+        let read = BTreeMap::from_iter(passages.map(|passages| (url.clone(), passages.clone())));
+        let of_page = |&index: &usize| Wanted {
+            read: read.clone(),
+            ..wanted[index].clone()
+        };
+        let wanted = candidate.queries.iter().map(of_page).collect_vec();
+        async move {
+            let caveat = read_page(&mut lane, &mut candidate.excerpt, &wanted).await;
+            caveat.map(|caveat| candidate.caveat = caveat)
+        }
     });
-    let fetched = join_all(fetches.collect::<Vec<_>>()).await;
-    let mut found: Vec<Candidate> = fetched.into_iter().collect::<Result<_, _>>()?;
-    let carried = std::mem::take(&mut state.found).into_iter();
-    let carried = Vec::from_iter(
-        carried.filter(|old| found.iter().all(|new| new.excerpt.url != old.excerpt.url)),
-    );
-    found.extend(carried);
-    state.found = found;
+    for fetched in join_all(fetches).await {
+        fetched?;
+    }
+    state
+        .found
+        .retain(|old| found.iter().all(|new| new.excerpt.url != old.excerpt.url));
+    state.found.splice(..0, found);
 
     match errors.first() {
         Some(error) if state.docs.is_empty() && state.found.is_empty() => {
@@ -106,14 +87,16 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     }
 }
 
-/// One candidate for each source, or for each hit where de-duplication is off.
-fn merge(hits: impl Iterator<Item = (usize, Excerpt)>, deduplicate: bool) -> Vec<Candidate> {
+/// One candidate for each source, or for each hit where de-duplication is off. `hits` have their
+/// rank and the index of their query.
+fn merge(mut hits: Vec<(usize, usize, Excerpt)>, deduplicate: bool) -> Vec<Candidate> {
+    // Each query's best source comes before any query's second, should the reading be cut short.
+    hits.sort_by_key(|(rank, ..)| *rank);
     let mut candidates: IndexMap<String, Candidate> = IndexMap::new();
-    for (number, (query, excerpt)) in hits.enumerate() {
-        let key = if deduplicate {
-            canonical(&excerpt.url)
-        } else {
-            number.to_string()
+    for (number, (_, query, excerpt)) in hits.into_iter().enumerate() {
+        let key = match deduplicate {
+            true => canonical(&excerpt.url),
+            false => number.to_string(),
         };
         let passages = excerpt.passages.clone();
         let candidate = candidates.entry(key).or_insert(Candidate {
@@ -127,13 +110,4 @@ fn merge(hits: impl Iterator<Item = (usize, Excerpt)>, deduplicate: bool) -> Vec
         }
     }
     candidates.into_values().collect()
-}
-
-async fn fetch(
-    mut lane: Lane<'_>,
-    mut candidate: Candidate,
-    wanted: Vec<Wanted>,
-) -> Result<Candidate, Halt> {
-    candidate.caveat = read_page(&mut lane, &mut candidate.excerpt, &wanted).await?;
-    Ok(candidate)
 }

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::document::without_marker;
@@ -18,66 +19,58 @@ const REFERENCE_TITLES: [&str; 6] = [
     "来源",
 ];
 const PROSE_FENCES: [&str; 6] = ["markdown", "md", "text", "txt", "plaintext", ""];
-/// A shorter sentence, such as "Not known.", may well occur twice.
+/// Least words of a sentence that is dropped as a repeat. "Not known." may well occur twice.
 const MIN_REPEATED_WORDS: usize = 5;
 
 pub fn section_text(reply: &str, title: &str, outline: &[String]) -> String {
     let reply = unfenced(reply);
-    let bare = |line: &str| {
-        without_marker(line)
-            .trim_matches(['#', '*', ' ', ':', '：'])
-            .to_lowercase()
+    let lines = markdown::lines(&reply).collect_vec();
+    let is_title = |at: &usize| {
+        let (line, is_code) = lines[*at];
+        !is_code && bare(line) == bare(title) && (*at == 0 || line.starts_with('#'))
     };
-    // A bold line may be a subheading of the section's own, so only a real heading ends it.
-    let lines = Vec::from_iter(markdown::lines(&reply));
-    let ends_section = |at: usize| {
-        let (line, is_code) = lines[at];
-        let names_another = outline.iter().any(|other| bare(other) == bare(line));
-        // Under a subheading such as "Sources", prose cites; a list of references does not.
-        let first_below = || {
-            lines[at + 1..]
-                .iter()
-                .map(|(line, _)| without_marker(line))
-                .find(|line| !line.is_empty())
-        };
-        let cites = |line: &str| {
-            citations::marks(line)
-                .first()
-                .is_some_and(|mark| mark.range.start > 0)
-        };
-        let opens_references =
-            REFERENCE_TITLES.contains(&bare(line).as_str()) && !first_below().is_some_and(cites);
-        !is_code && (opens_references || (line.starts_with('#') && names_another))
-    };
-    let is_title = |at: usize| {
-        let (line, is_code) = lines[at];
-        !is_code && bare(line) == bare(title) && (at == 0 || line.starts_with('#'))
-    };
-    let start = (0..lines.len())
-        .find(|at| is_title(*at))
-        .map_or(0, |at| at + 1);
+    let start = (0..lines.len()).find(is_title).map_or(0, |at| at + 1);
     let kept = (start..lines.len())
-        .filter(|at| !is_title(*at))
-        .take_while(|at| !ends_section(*at))
-        .map(|at| lines[at]);
+        .filter(|at| !is_title(at))
+        .take_while(|at| !ends_section(lines[*at], &lines[at + 1..], outline));
     let mut said = HashSet::new();
-    let cleaned = kept.filter_map(|(line, is_code)| {
+    let mut cleaned = kept.filter_map(|at| {
+        let (line, is_code) = lines[at];
         // Under another heading, the same words are about something else.
         if line.starts_with(['#', '*']) && !line.starts_with("* ") {
             said.clear();
         }
         // `## ` parts the sections of the report, even in code.
-        match line
-            .strip_prefix("## ")
-            .or(line.strip_prefix("# ").filter(|_| !is_code))
-        {
+        let top_heading = line.strip_prefix("# ").filter(|_| !is_code);
+        match line.strip_prefix("## ").or(top_heading) {
             Some(heading) => Some(format!("### {heading}")),
             None if is_code || line.starts_with(['#', '|', ' ', '\t']) => Some(line.to_owned()),
             None => without_repeats(line, &mut said),
         }
     });
-    let section = Vec::from_iter(cleaned).join("\n");
-    closed(citations::in_plain_form(without_chatter(&section)))
+    let section = cleaned.join("\n");
+    with_fence_closed(citations::in_plain_form(without_chatter(&section)))
+}
+
+/// A heading or a title, in the form in which the two are compared.
+fn bare(line: &str) -> String {
+    let decoration = ['#', '*', ' ', ':', '：'];
+    without_marker(line).trim_matches(decoration).to_lowercase()
+}
+
+/// Whether a line opens another section, or a list of references.
+fn ends_section((line, is_code): (&str, bool), below: &[(&str, bool)], outline: &[String]) -> bool {
+    // A bold line may be a subheading of the section, so only a real heading names another.
+    let names_another =
+        line.starts_with('#') && outline.iter().any(|title| bare(title) == bare(line));
+    // Under a subheading such as "Sources", prose cites; a list of references does not.
+    let is_above_prose = || {
+        let mut below = below.iter().map(|(line, _)| without_marker(line));
+        let marks = citations::marks(below.find(|line| !line.is_empty()).unwrap_or_default());
+        marks.first().is_some_and(|mark| mark.range.start > 0)
+    };
+    let opens_references = REFERENCE_TITLES.contains(&bare(line).as_str()) && !is_above_prose();
+    !is_code && (names_another || opens_references)
 }
 
 /// The inside of the fence that wraps the section, if one does. Outside it, nothing is cited.
@@ -87,17 +80,14 @@ fn unfenced(reply: &str) -> String {
     let Some(first) = lines.iter().position(is_fence) else {
         return reply.to_owned();
     };
-    let last = lines
-        .iter()
-        .rposition(is_fence)
-        .filter(|last| *last > first);
-    let language = lines[first]
-        .trim_start_matches(['`', '~'])
-        .trim()
-        .to_lowercase();
-    let inside = lines[first + 1..last.unwrap_or(lines.len())].join("\n");
-    let after = last.map_or(&[][..], |last| &lines[last + 1..]);
-    let outside = [&lines[..first], after].concat().join("\n");
+    let (before, rest) = (&lines[..first], &lines[first + 1..]);
+    let (inside, after) = match rest.iter().rposition(is_fence) {
+        Some(last) => (rest[..last].join("\n"), &rest[last + 1..]),
+        None => (rest.join("\n"), &[][..]),
+    };
+    let language = lines[first].trim_start_matches(['`', '~']);
+    let language = language.trim().to_lowercase();
+    let outside = [before, after].concat().join("\n");
     let is_wrapper = PROSE_FENCES.contains(&language.as_str())
         && citations::marks(&outside).is_empty()
         && (language.starts_with('m')
@@ -113,46 +103,38 @@ fn without_repeats<'a>(line: &'a str, said: &mut HashSet<&'a str>) -> Option<Str
     let sentences = text::sentences(rest);
     let mut is_empty = !sentences.is_empty();
     for sentence in sentences {
-        let end = rest
-            .find(sentence)
-            .map_or(rest.len(), |at| at + sentence.len());
+        let end = rest.find(sentence).map(|at| at + sentence.len());
+        let (piece, after) = rest.split_at(end.unwrap_or(rest.len()));
         if text::count_words(sentence) < MIN_REPEATED_WORDS || said.insert(sentence) {
-            kept += if is_empty {
-                rest[..end].trim_start()
-            } else {
-                &rest[..end]
-            };
+            kept += if is_empty { piece.trim_start() } else { piece };
             is_empty = false;
         }
-        rest = &rest[end..];
+        rest = after;
     }
     (!is_empty).then(|| kept.trim_end().to_owned())
 }
 
-/// Without the sentences at either end in which the model speaks to whoever prompted it.
+/// Drops the sentences at either end in which the model speaks to whoever prompted it.
 fn without_chatter(section: &str) -> &str {
-    let mut rest = without_preamble(section.trim());
     let is_rule = |line: &str| line.len() >= 3 && line.chars().all(|c| "-*_ ".contains(c));
-    loop {
-        let (first_line, last_line) = (rest.lines().next(), rest.lines().next_back());
-        let first = first_line.and_then(|line| text::sentences(line).first().copied());
-        let last = last_line.and_then(|line| text::sentences(line).pop());
-        let is_spare = |sentence: &&str| is_rule(sentence) || is_chatter(sentence);
-        let trimmed = (first
-            .filter(is_spare)
-            .and_then(|first| rest.strip_prefix(first)))
-        .or(last
-            .filter(is_spare)
-            .and_then(|last| rest.strip_suffix(last)));
-        match trimmed {
-            Some(trimmed) => rest = trimmed.trim(),
-            None => return rest,
-        }
+    let is_spare = |sentence: &&str| is_rule(sentence) || is_chatter(sentence);
+    let without_first = |text| {
+        let first = *text::sentences(str::lines(text).next()?).first()?;
+        text.strip_prefix(Some(first).filter(is_spare)?)
+    };
+    let without_last = |text| {
+        let last = text::sentences(str::lines(text).next_back()?).pop();
+        text.strip_suffix(last.filter(is_spare)?)
+    };
+    let mut rest = without_preamble(section.trim());
+    while let Some(shorter) = without_first(rest).or_else(|| without_last(rest)) {
+        rest = shorter.trim();
     }
+    rest
 }
 
-/// In any language, a first line that ends in a colon and introduces no list, table or code is about
-/// the reply and not part of it.
+/// Drops a first line that ends in a colon and introduces no list, table or code. In any language,
+/// such a line is about the reply and not part of it.
 fn without_preamble(section: &str) -> &str {
     let Some((first, rest)) = section.split_once("\n\n") else {
         return section;
@@ -167,8 +149,8 @@ fn without_preamble(section: &str) -> &str {
     if is_preamble { next } else { section }
 }
 
-/// A sentence with no citation that assents, speaks in the first person, addresses the reader with
-/// an offer, or presents the text itself.
+/// Whether a sentence has no citation and assents, speaks in the first person, makes the reader an
+/// offer, or presents the text itself.
 fn is_chatter(sentence: &str) -> bool {
     static CHATTER: LazyLock<Regex> = LazyLock::new(|| {
         let assent = r"^(?:sure|certainly|of course|absolutely|okay|ok|alright|got it|understood|happy to help|no problem|claro|bien sûr|gerne|конечно|好的?|当然|没问题|明白了?|收到|承知しました|はい)(?: thing|可以)?[!！。.]$|^(?:\w+ )?\w+!$";
@@ -183,8 +165,8 @@ fn is_chatter(sentence: &str) -> bool {
         && CHATTER.is_match(sentence.trim_start_matches(['*', '(', '（']))
 }
 
-/// A fence that is left open would make code of the sections that follow.
-fn closed(section: String) -> String {
+/// Closes a fence that is left open, which would make code of the sections that follow.
+fn with_fence_closed(section: String) -> String {
     let probe = format!("{section}\n\nend");
     let lines = Vec::from_iter(markdown::lines(&probe));
     let code = lines.iter().rev().take_while(|(_, is_code)| *is_code);
@@ -201,34 +183,27 @@ fn closed(section: String) -> String {
 mod tests {
     use super::*;
 
+    #[track_caller]
+    fn check(reply: &str, text: &str) {
+        let outline = ["Costs", "Risks"].map(String::from);
+        assert_eq!(section_text(reply, "Costs", &outline), text);
+    }
+
     #[test]
     fn only_the_asked_section_is_taken_from_a_reply() {
-        let outline = ["Costs".to_owned(), "Risks".to_owned()];
-        for (reply, text) in [
-            (
-                "Sure!\n## 1. Costs\n\nIt is dear [1].\n\n## Risks\nSilt.",
-                "It is dear [1].",
-            ),
-            (
-                "Gerne! Hier ist der Abschnitt:\n\nEs ist teuer [1].",
-                "Es ist teuer [1].",
-            ),
-            (
-                "It is dear [1].\n\n**References:**\n[1] Made up",
-                "It is dear [1].",
-            ),
-            (
-                "```markdown\n## Capital\nIt is dear.\n```",
-                "### Capital\nIt is dear.",
-            ),
-            ("Dear [1].\n```sh\ntide", "Dear [1].\n```sh\ntide\n```"),
-            (
-                "- It is dear to build [1].\n- It is dear to build [1].",
-                "- It is dear to build [1].",
-            ),
+        for reply in [
+            "Sure!\n## 1. Costs\n\nIt is dear [1].\n\n## Risks\nSilt.",
+            "It is dear [1].\n\n**References:**\n[1] Made up",
         ] {
-            assert_eq!(section_text(reply, "Costs", &outline), text);
+            check(reply, "It is dear [1].");
         }
+        let with_preamble = "Gerne! Hier ist der Abschnitt:\n\nEs ist teuer [1].";
+        check(with_preamble, "Es ist teuer [1].");
+        let fenced = "```markdown\n## Capital\nIt is dear.\n```";
+        check(fenced, "### Capital\nIt is dear.");
+        check("Dear [1].\n```sh\ntide", "Dear [1].\n```sh\ntide\n```");
+        let point = "- It is dear to build [1].";
+        check(&format!("{point}\n{point}"), point);
     }
 
     #[test]
@@ -243,7 +218,7 @@ mod tests {
             "### A\n\nIt has no permit yet [1].\n\n### B\n\nIt has no permit yet [1].",
             "Gates are dear [1]. If you need a gate, buy steel.",
         ] {
-            assert_eq!(section_text(reply, "Costs", &["Risks".to_owned()]), reply);
+            check(reply, reply);
         }
     }
 }

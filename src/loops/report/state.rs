@@ -4,30 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Evaluation, Find, Gap, Query, QueryResult};
+use super::document::Document;
+use super::duplicates::{Embedding, canonical};
+use crate::loops::view;
+use crate::run::{Evaluation, Fate, Find, Gap, Query, QueryResult};
 use crate::services::Excerpt;
+use crate::text::digest;
+
+/// The held docs, by citation number.
+pub type Docs = BTreeMap<u32, HeldDoc>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {
-    /// Markdown. The text of each section lives here and nowhere else.
+    /// The report in Markdown. The text of each section lives here and nowhere else.
     pub report: Option<String>,
     pub evaluation: Option<Evaluation>,
     pub gaps: Vec<Gap>,
-    /// Of this round.
+    /// This round's queries.
     pub queries: Vec<Query>,
-    /// Of this round.
+    /// What became of each source in this round.
     pub finds: Vec<Find>,
-    /// By citation number.
-    pub docs: BTreeMap<u32, HeldDoc>,
-    /// From `search`, waiting for `read`. While no doc is held, what it could not read stays.
+    pub docs: Docs,
+    /// Sources from `search`, waiting for `read`. While no doc is held, the unread ones stay.
     pub found: Vec<Candidate>,
-    /// From `rules` and `judge`, waiting for `gaps`.
+    /// Complaints from `rules` and `judge`, waiting for `gaps`.
     pub criticisms: Vec<Criticism>,
     /// Every query that has had an answer.
     pub used_queries: Vec<UsedQuery>,
     /// Every source that has been paid for, by canonical address.
     pub sources: BTreeMap<String, Seen>,
-    /// By section.
+    /// The last revision of each section, by title.
     pub revisions: BTreeMap<String, Revision>,
     pub last_doc: u32,
     pub last_gap: u32,
@@ -36,12 +42,8 @@ pub struct State {
 impl State {
     /// Whether this round sent queries, and all of them failed.
     pub fn searches_failed(&self) -> bool {
-        let mut sent = self
-            .queries
-            .iter()
-            .filter(|query| query.is_sent())
-            .peekable();
-        sent.peek().is_some() && sent.all(has_failed)
+        let sent = || self.queries.iter().filter(|query| query.is_sent());
+        sent().count() > 0 && sent().all(has_failed)
     }
 
     /// Whether there is truly nothing to write from, rather than a failure to get at it.
@@ -56,13 +58,24 @@ impl State {
             && !may_find_more
     }
 
-    /// The notes that serve `section`, with the number of their doc.
-    pub fn points_for<'a>(&'a self, section: &'a str) -> impl Iterator<Item = (u32, &'a Point)> {
-        let points = self
-            .docs
-            .iter()
-            .flat_map(|(id, doc)| doc.points.iter().map(|point| (*id, point)));
-        points.filter(move |(_, point)| point.section == section)
+    /// How many points the held docs have for `section`.
+    pub fn points_for(&self, section: &str) -> usize {
+        let points = self.docs.values().flat_map(|doc| &doc.points);
+        points.filter(|point| point.section == section).count()
+    }
+
+    /// Records that `excerpt` has been paid for, and returns the record of its source.
+    pub fn note_read(&mut self, excerpt: &Excerpt) -> &mut Seen {
+        let seen = self.sources.entry(canonical(&excerpt.url)).or_default();
+        let numbers = excerpt.passages.iter().map(|passage| passage.number);
+        seen.passages.extend(numbers);
+        seen.digest.get_or_insert_with(|| digest(&excerpt.text()));
+        seen
+    }
+
+    /// The report, cut into the sections of `outline`.
+    pub fn document<'a>(&self, outline: &'a [String]) -> Document<'a> {
+        Document::parse(self.report.as_deref().unwrap_or_default(), outline)
     }
 }
 
@@ -86,6 +99,12 @@ pub struct Candidate {
     pub caveat: Option<String>,
 }
 
+impl Candidate {
+    pub fn to_find(&self, fate: Fate) -> Find {
+        view::find(&self.excerpt.url, &self.excerpt.title, &self.queries, fate)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HeldDoc {
     /// The source's own words: every passage of it that has been read.
@@ -97,48 +116,58 @@ pub struct HeldDoc {
     /// The sections that it has ever had points for.
     pub sections: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub embedding: Option<super::duplicates::Embedding>,
+    pub embedding: Option<Embedding>,
+}
+
+impl HeldDoc {
+    /// A doc with no notes yet.
+    pub fn new(excerpt: Excerpt) -> Self {
+        Self {
+            excerpt,
+            caveat: None,
+            relevance: 0,
+            conclusion: String::new(),
+            points: Vec::new(),
+            sections: Vec::new(),
+            embedding: None,
+        }
+    }
+
+    pub fn serves(&self, section: &str) -> bool {
+        self.sections.iter().any(|title| title == section)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub text: String,
     pub section: String,
-    /// Its section has been written with it in view and cites its doc, so prompts omit it.
+    /// Whether its section was written with it in view and cites its doc, so prompts omit it.
     #[serde(default)]
     pub used: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Seen {
-    /// Kept after eviction, so that the source gets the same number if it comes back.
+    /// The doc's number, kept after eviction so that a source that comes back gets the same.
     pub doc: Option<u32>,
     /// The numbers of the passages that have been read.
     pub passages: BTreeSet<u32>,
-    /// Of the passages first read, to know a copy of a source that is no longer held.
+    /// A digest of the passages first read, to know a copy of a source that is no longer held.
     pub digest: Option<String>,
     /// The source that it was found to repeat.
     pub copy_of: Option<String>,
 }
 
-impl Seen {
-    pub fn note(&mut self, excerpt: &Excerpt) {
-        self.passages
-            .extend(excerpt.passages.iter().map(|passage| passage.number));
-        self.digest
-            .get_or_insert_with(|| crate::text::digest(&excerpt.text()));
-    }
-}
-
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Revision {
     pub cut_off: bool,
-    /// Absent for a first draft.
-    pub change: Option<Change>,
+    /// What the revision changed; absent for a first draft.
+    pub change: Option<DraftChange>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
+pub struct DraftChange {
     pub added: usize,
     pub removed: Vec<String>,
 }

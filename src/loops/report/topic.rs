@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::text::{self, Terms, is_han};
 
-static LEXICON: LazyLock<Lexicon> =
+static CUES: LazyLock<CueFile> =
     LazyLock::new(|| toml::from_str(include_str!("cues.toml")).unwrap_or_default());
 
-/// Every page of a manual has headings such as these, whatever it is about.
+/// Headings that every page of a manual has, whatever it is about.
 static STOCK_HEADINGS: LazyLock<Terms> = LazyLock::new(|| {
     Terms::of(
         "description synopsis parameters arguments outputs examples notes compatibility \
@@ -18,12 +19,12 @@ static STOCK_HEADINGS: LazyLock<Terms> = LazyLock::new(|| {
 });
 
 #[derive(Default, Deserialize)]
-struct Lexicon {
-    subject: Vec<Entry>,
+struct CueFile {
+    subject: Vec<CueEntry>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct CueEntry {
     titles: Vec<String>,
     cues: Vec<String>,
     #[serde(default)]
@@ -40,13 +41,11 @@ pub struct Goal {
 
 impl Goal {
     pub fn new(goal: &str) -> Self {
-        let heads = text::phrases(goal)
-            .into_iter()
-            .filter_map(|phrase| text::terms(&phrase).pop());
+        let head = |phrase: &String| text::terms(phrase).pop();
         Self {
             terms: Terms::of(goal),
             words: Words::of(goal, &Terms::default()),
-            heads: heads.collect(),
+            heads: text::phrases(goal).iter().filter_map(head).collect(),
         }
     }
 
@@ -67,7 +66,7 @@ impl Goal {
 struct Words(Vec<(f64, Vec<String>)>);
 
 impl Words {
-    /// Without those that `known` shows, unless that leaves none.
+    /// The words of `phrase` without those that `known` shows, unless that leaves none.
     fn of(phrase: &str, known: &Terms) -> Self {
         let mut words = Vec::new();
         for word in text::content_words(phrase) {
@@ -96,11 +95,12 @@ impl Words {
     }
 }
 
-pub struct Section {
+/// What a section is about, by its title.
+pub struct Topic {
     /// The terms of the title that the goal does not have; all of them if it has no others.
     pub terms: Terms,
     words: Words,
-    /// With those that the goal has too.
+    /// The words of the title, with those that the goal has too.
     all_words: Words,
     /// Words that signal its subject where the title does not occur.
     pub cues: Vec<&'static str>,
@@ -110,58 +110,43 @@ pub struct Section {
     /// What is left of the title without the words that its cues stand for.
     pub remainder: String,
     remainder_terms: Terms,
-    /// It is about the goal as a whole, and sources would not use the words of its title.
+    /// Whether it is about the goal as a whole, so sources would not use the words of its title.
     pub is_introduction: bool,
 }
 
-impl Section {
+impl Topic {
     pub fn new(title: &str, goal: &Goal) -> Self {
         let mut remainder = text::one_line(title).to_lowercase();
         let (mut cues, mut keywords, mut is_introduction) = (Vec::new(), Vec::new(), false);
-        for entry in &LEXICON.subject {
-            let rest = entry
-                .titles
-                .iter()
-                .fold(remainder.clone(), |rest, word| without(&rest, word));
-            if rest != remainder {
-                let is_in_title =
-                    |word: &&String| word.starts_with(is_han) && title.contains(*word);
-                if !entry.introduction {
-                    keywords.extend(
-                        entry
-                            .titles
-                            .iter()
-                            .filter(is_in_title)
-                            .map(|own| Terms::of(own)),
-                    );
-                }
-                remainder = rest;
-                is_introduction |= entry.introduction;
-                cues.extend(entry.cues.iter().map(String::as_str));
+        for entry in &CUES.subject {
+            let cut = |rest: String, word: &String| without(&rest, word);
+            let rest = entry.titles.iter().fold(remainder.clone(), cut);
+            if rest == remainder {
+                continue;
             }
+            let is_keyword = |word: &&String| {
+                !entry.introduction && word.starts_with(is_han) && title.contains(*word)
+            };
+            keywords.extend(entry.titles.iter().filter(is_keyword));
+            remainder = rest;
+            is_introduction |= entry.introduction;
+            cues.extend(entry.cues.iter().map(String::as_str));
         }
         let subject = if is_introduction { &remainder } else { title };
         let all = Terms::of(subject);
-        let own = all.without(&goal.terms);
+        let (terms, wording) = match all.without(&goal.terms) {
+            none if none.is_empty() && is_introduction => (none, ""),
+            none if none.is_empty() => (all, subject),
+            particular => (particular, subject),
+        };
         Self {
-            words: Words::of(
-                if own.is_empty() && is_introduction {
-                    ""
-                } else {
-                    subject
-                },
-                &goal.terms,
-            ),
+            terms,
+            words: Words::of(wording, &goal.terms),
             all_words: Words::of(subject, &Terms::default()),
-            terms: if own.is_empty() && !is_introduction {
-                all
-            } else {
-                own
-            },
             is_introduction,
             cue_terms: cues.iter().map(|cue| Terms::of(cue)).collect(),
             cues,
-            keywords,
+            keywords: keywords.iter().map(|word| Terms::of(word)).collect(),
             remainder_terms: Terms::of(&remainder),
             remainder: text::content_words(&remainder).join(" "),
         }
@@ -202,14 +187,12 @@ impl Section {
 
     /// Whether `text` has the first word of the title, which in a compound is the telling one.
     pub fn opens_in(&self, text: &Terms) -> bool {
-        self.words
-            .0
-            .first()
-            .is_some_and(|(_, terms)| terms.iter().any(|term| text.has_form_of(term)))
+        let first = self.words.0.first();
+        first.is_some_and(|(_, terms)| terms.iter().any(|term| text.has_form_of(term)))
     }
 
-    /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs of
-    /// characters, so that word alone is too small a share of the title to give much affinity.
+    /// Whether the title is all a usual one, and `text` has a word of it. Chinese terms are pairs
+    /// of characters, so that word alone is too small a share of the title to give much affinity.
     pub fn has_keyword_in(&self, text: &Terms) -> bool {
         self.remainder_terms.is_empty()
             && self.keywords.iter().any(|word| word.share_in(text) == 1.0)
@@ -217,16 +200,12 @@ impl Section {
 
     /// How strongly `text` is about this section, from 0 to 1.
     pub fn affinity(&self, text: &Terms) -> f64 {
-        let cues = self
-            .cue_terms
-            .iter()
-            .filter(|cue| cue.share_in(text) == 1.0)
-            .count();
+        let cues = self.cue_terms.iter();
+        let cues = cues.filter(|cue| cue.share_in(text) == 1.0).count();
         // Any setting has a default: cues count only together with the rest of the title.
-        let rest = if self.remainder_terms.is_empty() {
-            1.0
-        } else {
-            self.remainder_terms.share_in(text)
+        let rest = match self.remainder_terms.is_empty() {
+            true => 1.0,
+            false => self.remainder_terms.share_in(text),
         };
         (0.7 * self.share_in(text).powf(1.5) + 0.3 * cues.min(2) as f64 * rest).min(1.0)
     }
@@ -238,12 +217,8 @@ fn without(title: &str, word: &str) -> String {
         return title.replace(word, " ").trim().to_owned();
     }
     let stem = text::terms(word);
-    let is_word = |own: &str| own == word || (!stem.is_empty() && text::terms(own) == stem);
-    title
-        .split_whitespace()
-        .filter(|own| !is_word(own))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let is_other = |part: &&str| *part != word && (stem.is_empty() || text::terms(part) != stem);
+    title.split_whitespace().filter(is_other).join(" ")
 }
 
 #[cfg(test)]
@@ -252,23 +227,22 @@ mod tests {
 
     #[test]
     fn a_goal_is_known_by_its_head_noun() {
-        for (goal, on_topic, off_topic) in [
-            (
-                "Solid-state batteries",
-                "A battery plant",
-                "Solid-state drives",
-            ),
-            ("固态电池", "电池工厂", "固态硬盘"),
-            ("Tidal power and silt", "Silt builds up", "A tidal pool"),
-        ] {
+        let check = |goal: &str, on_topic: &str, off_topic: &str| {
             assert!(Goal::new(goal).is_named_in(&Terms::of(on_topic)));
             assert!(!Goal::new(goal).is_named_in(&Terms::of(off_topic)));
-        }
+        };
+        check(
+            "Solid-state batteries",
+            "A battery plant",
+            "Solid-state drives",
+        );
+        check("固态电池", "电池工厂", "固态硬盘");
+        check("Tidal power and silt", "Silt builds up", "A tidal pool");
     }
 
     #[test]
     fn cues_stand_in_for_the_generic_part_of_a_title() {
-        let section = Section::new("Turbine risk", &Goal::new("Tidal power"));
+        let section = Topic::new("Turbine risk", &Goal::new("Tidal power"));
         assert_eq!(section.remainder, "turbine");
         assert!(section.affinity(&Terms::of("A turbine safety failure")) > 0.5);
         assert_eq!(section.affinity(&Terms::of("A safety failure")), 0.0);

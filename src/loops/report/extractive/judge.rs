@@ -1,19 +1,21 @@
 //! Scores from measurements of the text. They say how much is there, not whether it is right.
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::rank::{is_specific, says_the_same};
 use crate::config::Criterion;
 use crate::loops::report::document::Document;
-use crate::loops::report::judge::Judging;
-use crate::loops::report::topic::{Goal, Section};
-use crate::loops::report::{queries, rules};
+use crate::loops::report::judge::JudgeTask;
+use crate::loops::report::topic::{Goal, Topic};
+use crate::loops::report::{built_in_rules, queries};
 use crate::text::{Language, Terms, citations};
 
 const SOURCES_PER_SECTION: usize = 3;
 
 /// What is counted in each section, and the dimension that it scores.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
 enum Measure {
     Coverage,
     Coherence,
@@ -22,16 +24,6 @@ enum Measure {
 }
 
 impl Measure {
-    fn named(dimension: &str) -> Option<Self> {
-        match dimension.to_lowercase().as_str() {
-            "coverage" => Some(Self::Coverage),
-            "coherence" => Some(Self::Coherence),
-            "completeness" => Some(Self::Completeness),
-            "sources" => Some(Self::Sources),
-            _ => None,
-        }
-    }
-
     fn unit(self, language: Language) -> &'static str {
         match self {
             Self::Coverage => language.pick(
@@ -58,119 +50,90 @@ impl Measure {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Count {
+/// How much of a measure one section has, and how much earns a full score.
+struct Count<'a> {
+    title: &'a str,
+    measure: Measure,
     have: usize,
     want: usize,
 }
 
-impl Count {
-    fn share(self) -> f64 {
-        (self.have as f64 / self.want.max(1) as f64).min(1.0)
+impl Count<'_> {
+    fn share(&self) -> f64 {
+        share(self.have, self.want)
     }
 }
 
-struct Counted<'a> {
-    title: &'a str,
-    counts: [(Measure, Count); 4],
+fn share(have: usize, want: usize) -> f64 {
+    (have as f64 / want.max(1) as f64).min(1.0)
 }
 
-impl Counted<'_> {
-    fn get(&self, measure: Measure) -> Count {
-        self.counts[measure as usize].1
-    }
-}
-
-pub fn judge(judging: &Judging) -> Value {
-    let (brief, language) = (judging.brief, judging.brief.language);
-    let document = Document::parse(judging.state.report.as_deref(), brief.sections);
-    let sections = count(&document, judging);
-    let mark = |(name, criterion): (&String, &Criterion)| {
-        let (share, reason) = match Measure::named(name) {
-            Some(measure) => measured(measure, &sections, language),
-            None => by_wording(name, criterion, &document.body(), language),
+pub fn judge(task: &JudgeTask) -> Value {
+    let language = task.brief.language;
+    let document = task.state.document(task.brief.sections);
+    let counts = count(&document, task);
+    let mut dimensions = Map::new();
+    for (name, criterion) in task.rubric {
+        let (share, reason) = match name.parse() {
+            Ok(measure) => by_counts(measure, &counts, language),
+            Err(_) => by_wording(name, criterion, &document.body(), language),
         };
-        (
-            name.clone(),
-            json!({ "reason": reason, "score": (share * 100.0).round() as u8 }),
-        )
-    };
-    let dimensions: Map<String, Value> = judging.rubric.iter().map(mark).collect();
-    json!({ "dimensions": dimensions, "gaps": gaps(&sections, judging) })
+        let mark = json!({ "reason": reason, "score": (share * 100.0).round() as u8 });
+        dimensions.insert(name.clone(), mark);
+    }
+    json!({ "dimensions": dimensions, "gaps": gaps(&counts, task) })
 }
 
-fn count<'a>(document: &Document<'a>, judging: &Judging) -> Vec<Counted<'a>> {
-    let (goal, facts) = (Goal::new(judging.brief.goal), judging.brief.facts.max(1));
-    let mut said: Vec<Terms> = Vec::new();
-    let count_section = |(title, body): (&'a str, &str)| {
-        let section = Section::new(title, &goal);
-        let points = rules::facts(body, &judging.state.docs);
-        let mut is_apt = |point: &str| {
+/// Every measure of every section, section by section.
+fn count<'a>(document: &Document<'a>, task: &JudgeTask) -> Vec<Count<'a>> {
+    let (goal, facts) = (Goal::new(task.brief.goal), task.brief.facts.max(1));
+    let (mut counts, mut said) = (Vec::new(), Vec::new());
+    for (title, body) in document.sections() {
+        let topic = Topic::new(title, &goal);
+        let points = built_in_rules::facts(body, &task.state.docs);
+        let mut apt = 0;
+        for point in &points {
             let terms = Terms::of(&citations::strip(point));
             let is_new = !said.iter().any(|earlier| says_the_same(earlier, &terms));
-            let is_on_subject = section.affinity(&terms) > 0.0 || goal.is_named_in(&terms);
+            let is_on_subject = topic.affinity(&terms) > 0.0 || goal.is_named_in(&terms);
+            apt += usize::from(is_new && is_on_subject);
             said.push(terms);
-            is_new && is_on_subject
-        };
-        let counts = [
-            (
-                Measure::Coverage,
-                points.iter().filter(|point| is_specific(point)).count(),
-                2 * facts,
-            ),
-            (
-                Measure::Coherence,
-                points.iter().filter(|point| is_apt(point)).count(),
-                points.len(),
-            ),
-            (Measure::Completeness, points.len(), 3 * facts),
-            (
-                Measure::Sources,
-                citations::cited(&points.join("\n")).len(),
-                SOURCES_PER_SECTION,
-            ),
-        ];
-        Counted {
-            title,
-            counts: counts.map(|(measure, have, want)| (measure, Count { have, want })),
         }
-    };
-    document.sections().map(count_section).collect()
+        let specific = points.iter().filter(|point| is_specific(point)).count();
+        let sources = citations::cited(&points.join("\n")).len();
+        let measured = [
+            (Measure::Coverage, specific, 2 * facts),
+            (Measure::Coherence, apt, points.len()),
+            (Measure::Completeness, points.len(), 3 * facts),
+            (Measure::Sources, sources, SOURCES_PER_SECTION),
+        ];
+        counts.extend(measured.map(|(measure, have, want)| Count {
+            title,
+            measure,
+            have,
+            want,
+        }));
+    }
+    counts
 }
 
-fn measured(measure: Measure, sections: &[Counted], language: Language) -> (f64, String) {
-    let share = sections
-        .iter()
-        .map(|section| section.get(measure).share())
-        .sum::<f64>()
-        / sections.len() as f64;
-    let counts = sections.iter().map(|section| {
-        let Count { have, want } = section.get(measure);
-        format!("{} {have}/{want}", section.title)
-    });
-    let counts = counts.collect::<Vec<_>>().join(language.pick(", ", "，"));
+/// The share of a full score that `measure` earns, and the reason.
+fn by_counts(measure: Measure, counts: &[Count], language: Language) -> (f64, String) {
+    let counts = counts.iter().filter(|count| count.measure == measure);
+    let share = counts.clone().map(Count::share).sum::<f64>() / counts.clone().count() as f64;
+    let mut counts = counts.map(|count| format!("{} {}/{}", count.title, count.have, count.want));
     let unit = measure.unit(language);
-    (
-        share,
-        language.pick(
-            format!("Counted {unit}: {counts}."),
-            format!("{unit}：{counts}。"),
-        ),
-    )
+    let reason = match language {
+        Language::English => format!("Counted {unit}: {}.", counts.join(", ")),
+        Language::Chinese => format!("{unit}：{}。", counts.join("，")),
+    };
+    (share, reason)
 }
 
-/// All that can be measured of a dimension of the user's own.
-fn by_wording(
-    name: &str,
-    criterion: &Criterion,
-    report: &str,
-    language: Language,
-) -> (f64, String) {
-    let terms = Terms::of(&format!(
-        "{name} {} {}",
-        criterion.criterion,
-        criterion.anchors.join(" ")
-    ));
+/// Scores a dimension that the user has added by the terms of its criterion, for want of more.
+fn by_wording(name: &str, asked: &Criterion, report: &str, language: Language) -> (f64, String) {
+    let anchors = asked.anchors.join(" ");
+    let terms = Terms::of(&format!("{name} {} {anchors}", asked.criterion));
     let (have, want) = (terms.shared(&Terms::of(report)), terms.iter().count());
     let reason = language.pick(
         format!(
@@ -179,43 +142,33 @@ fn by_wording(
         ),
         format!("该标准的 {want} 个词中，报告出现了 {have} 个。判断其含义需要模型。"),
     );
-    (Count { have, want }.share(), reason)
+    (share(have, want), reason)
 }
 
 /// The worst shortfall of each section, the worst section first.
-fn gaps(sections: &[Counted], judging: &Judging) -> Vec<Value> {
-    let language = judging.brief.language;
+fn gaps(counts: &[Count], task: &JudgeTask) -> Vec<Value> {
+    let language = task.brief.language;
     let is_scored = |measure| {
-        judging
-            .rubric
-            .iter()
-            .any(|(name, c)| c.weight > 0.0 && Measure::named(name) == Some(measure))
+        let mut rubric = task.rubric.iter();
+        rubric.any(|(name, criterion)| criterion.weight > 0.0 && name.parse() == Ok(measure))
     };
-    let worst = |section: &Counted| {
-        let short = section
-            .counts
-            .into_iter()
-            .filter(|(measure, count)| is_scored(*measure) && count.share() < 1.0);
-        let short = short.filter_map(|(measure, count)| Some((measure.problem(language)?, count)));
-        short.min_by(|a, b| a.1.share().total_cmp(&b.1.share()))
-    };
-    let mut shortfalls: Vec<_> = sections
+    let shortfalls = counts
         .iter()
-        .filter_map(|section| Some((section.title, worst(section)?)))
-        .collect();
-    shortfalls.sort_by(|(_, (_, a)), (_, (_, b))| a.share().total_cmp(&b.share()));
-    let gap = |(title, (problem, Count { have, want })): (&str, (&str, Count))| {
-        if !judging.actionable {
+        .filter(|count| is_scored(count.measure) && count.share() < 1.0)
+        .filter_map(|count| Some((count, count.measure.problem(language)?)))
+        .sorted_by(|(a, _), (b, _)| a.share().total_cmp(&b.share()))
+        .unique_by(|(count, _)| count.title);
+    let gap = |(count, problem): (&Count, &str)| {
+        if !task.actionable {
             return json!({ "problem": problem });
         }
-        let query = queries::fresh(judging.state, judging.brief.goal, title)
-            .into_iter()
-            .next();
-        let problem = language.pick(
-            format!("{problem} ({have} of {want})"),
-            format!("{problem}（{have}/{want}）"),
-        );
+        let (title, have, want) = (count.title, count.have, count.want);
+        let problem = match language {
+            Language::English => format!("{problem} ({have} of {want})"),
+            Language::Chinese => format!("{problem}（{have}/{want}）"),
+        };
+        let query = queries::fresh(task.state, task.brief.goal, title);
         json!({ "section": title, "problem": problem, "query": query })
     };
-    shortfalls.into_iter().map(gap).collect()
+    shortfalls.map(gap).collect()
 }

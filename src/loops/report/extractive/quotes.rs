@@ -5,24 +5,24 @@ use crate::text::{self, Terms, citations, width};
 
 const MIN_CELLS: usize = 30;
 const MAX_CELLS: usize = 420;
-/// A paragraph with a colon this early defines a term.
+/// Bytes within which a colon shows that a paragraph defines a term.
 const MAX_TERM_BYTES: usize = 70;
-/// A sentence that opens with one of these leans on the one before it.
+/// Opening words that make a sentence lean on the one before it.
 const CONNECTIVES: &str = "it its they their however but also and or so thus hence therefore \
                            otherwise instead then here both similarly furthermore moreover 这 该 \
                            它 其 但 因此 所以 然后 最后 否则 此 例如 同样 类似 默认";
-/// So does one that has one of these among its first words.
+/// Words that make a sentence lean on the one before it, among its `FIRST_WORDS`.
 const DEMONSTRATIVES: [&str; 5] = ["this", "these", "those", "such", "same"];
 const FIRST_WORDS: usize = 10;
-/// A sentence with one of these points at something that the report will not have.
+/// Phrases that point at something that the report will not have.
 const POINTERS: &str = "see ,refer to,the following,as follows, below, above,section ,chapter \
                         ,figure ,in table ,如下,下列,下面,以下,上面,上述,节 “,参见";
 
 pub struct Quote {
     pub text: String,
-    /// What it is about. The items of a list do not count, as they are about many things.
+    /// The terms that it is about. The items of a list do not count, as they are about many things.
     pub terms: Terms,
-    /// It opens a paragraph, which usually states its point first.
+    /// Whether it opens a paragraph, which usually states its point first.
     pub is_lead: bool,
 }
 
@@ -42,9 +42,8 @@ pub fn quotes(passage: &str) -> Vec<Quote> {
 /// A short list, in one with the sentence that introduces it.
 fn introduced_list(group: &[&str]) -> Option<Quote> {
     let (first, items) = group.split_first().filter(|(_, items)| !items.is_empty())?;
-    let opening = text::sentences(first)
-        .pop()
-        .filter(|last| last.ends_with([':', '：']) && !leans_back(last))?;
+    let opening = text::sentences(first).pop();
+    let opening = opening.filter(|last| last.ends_with([':', '：']) && !leans_back(last))?;
     let text = format!("{opening} {}", items.join(" "));
     (width(&text) <= MAX_CELLS && !first.starts_with(BULLET)).then(|| Quote {
         text,
@@ -64,10 +63,8 @@ fn of_line(line: &str) -> Vec<Quote> {
     let mut last_quoted = None;
     for (at, sentence) in text::sentences(paragraph).into_iter().enumerate() {
         let is_default = sentence.starts_with("The default");
-        if !is_prose(sentence)
-            || !(is_note || is_whole(sentence))
-            || (is_definition && at > 0 && !is_default)
-        {
+        let needs_term = is_definition && at > 0 && !is_default;
+        if !is_prose(sentence) || !(is_note || is_whole(sentence)) || needs_term {
             continue;
         }
         if !is_default && !leans_back(sentence) {
@@ -91,24 +88,17 @@ fn of_line(line: &str) -> Vec<Quote> {
 }
 
 fn is_whole(sentence: &str) -> bool {
-    citations::strip(sentence)
-        .trim_end_matches(['"', '”'])
-        .ends_with(['.', '。'])
+    let bare = citations::strip(sentence);
+    bare.trim_end_matches(['"', '”']).ends_with(['.', '。'])
 }
 
 fn leans_back(sentence: &str) -> bool {
     let lower = sentence.to_lowercase();
-    let words: Vec<&str> = lower
-        .split([' ', ','])
-        .filter(|word| !word.is_empty())
-        .take(FIRST_WORDS)
-        .collect();
-    let opens = |word: &str| {
-        if word.is_ascii() {
-            words.first() == Some(&word)
-        } else {
-            lower.starts_with(word)
-        }
+    let words = lower.split([' ', ',']).filter(|word| !word.is_empty());
+    let words: Vec<&str> = words.take(FIRST_WORDS).collect();
+    let opens = |word: &str| match word.is_ascii() {
+        true => words.first() == Some(&word),
+        false => lower.starts_with(word),
     };
     CONNECTIVES.split_whitespace().any(opens)
         || lower.starts_with("for example")
@@ -116,17 +106,15 @@ fn leans_back(sentence: &str) -> bool {
         || words.iter().any(|word| DEMONSTRATIVES.contains(word))
 }
 
-/// As against a table row, code or a cross-reference.
+/// Whether a sentence is prose, and not a table row, code or a cross-reference.
 fn is_prose(sentence: &str) -> bool {
     let lower = sentence.to_lowercase();
-    let is_balanced =
-        |(open, close)| sentence.matches(open).count() == sentence.matches(close).count();
+    let count = |c: char| sentence.matches(c).count();
+    let brackets = [('(', ')'), ('（', '）'), ('“', '”')];
     width(sentence) <= MAX_CELLS
         && !sentence.contains(" | ")
         && !sentence.starts_with(['`', '(', '（'])
-        && [('(', ')'), ('（', '）'), ('“', '”')]
-            .into_iter()
-            .all(is_balanced)
+        && brackets.iter().all(|pair| count(pair.0) == count(pair.1))
         && !POINTERS.split(',').any(|pointer| lower.contains(pointer))
 }
 
@@ -134,37 +122,29 @@ fn is_prose(sentence: &str) -> bool {
 mod tests {
     use super::*;
 
+    fn texts(passage: &str) -> Vec<String> {
+        let quotes = quotes(passage).into_iter();
+        quotes.map(|quote| quote.text).collect()
+    }
+
     #[test]
     fn a_quotation_carries_the_context_that_it_needs() {
-        for (passage, expected) in [
-            (
-                "Silt settles behind the barrage. This lowers its output.",
-                &["Silt settles behind the barrage. This lowers its output."][..],
-            ),
-            ("In this case the turbines must be lifted out.", &[]),
-            (
-                "• Corrosion damaged 4 turbines in 2019",
-                &["Corrosion damaged 4 turbines in 2019"],
-            ),
-            (
-                "Turbines are lifted for two reasons:\n• To clean them.\n• To paint them.",
-                &["Turbines are lifted for two reasons: • To clean them. • To paint them."],
-            ),
-            (
-                "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of such \
-                 errors.",
-                &[],
-            ),
-            (
-                "泥沙会在大坝后面不断淤积下来。因此发电量逐年下降。",
-                &["泥沙会在大坝后面不断淤积下来。因此发电量逐年下降。"],
-            ),
+        for whole in [
+            "Silt settles behind the barrage. This lowers its output.",
+            "泥沙会在大坝后面不断淤积下来。因此发电量逐年下降。",
         ] {
-            let texts: Vec<String> = quotes(passage)
-                .into_iter()
-                .map(|quote| quote.text)
-                .collect();
-            assert_eq!(texts, expected);
+            assert_eq!(texts(whole), [whole]);
+        }
+        let note = "Corrosion damaged 4 turbines in 2019";
+        assert_eq!(texts(&format!("• {note}")), [note]);
+        let list = "Turbines are lifted for two reasons:\n• To clean them.\n• To paint them.";
+        assert_eq!(texts(list), [list.replace('\n', " ")]);
+        for unquotable in [
+            "In this case the turbines must be lifted out.",
+            "`ERROR: the sluice gate would not close.`\nSee Section 4 for the causes of such \
+             errors.",
+        ] {
+            assert!(texts(unquotable).is_empty(), "{unquotable}");
         }
     }
 }

@@ -1,79 +1,64 @@
 //! A section as a list of quoted sentences, each with its citation.
 
+use itertools::Itertools;
+
 use super::rank::{merit, says_the_same};
 use crate::loops::report::document::without_marker;
-use crate::loops::report::topic::{Goal, Section};
-use crate::loops::report::write::Writing;
+use crate::loops::report::topic::{Goal, Topic};
+use crate::loops::report::write::WriteTask;
 use crate::text::{Terms, citations};
 
 /// What a point loses for each that comes before it in the notes on its doc.
 const RANK_COST: f64 = 0.15;
 
-struct Offer<'a> {
-    /// Its place in the evidence.
+struct RatedPoint<'a> {
+    /// The point's place in the evidence.
     order: usize,
     doc: u32,
     text: &'a str,
-    terms: Terms,
     merit: f64,
 }
 
 /// Keeps the draft, and adds the best points that say something new.
-pub fn write(writing: &Writing) -> String {
-    let goal = Goal::new(writing.brief.goal);
-    let section = Section::new(writing.section, &goal);
-    let points = writing.evidence.iter().flat_map(|doc| {
-        doc.points
-            .iter()
-            .enumerate()
-            .map(move |(rank, text)| (doc, rank, *text))
-    });
-    let mut offers: Vec<Offer> = (points.enumerate())
-        .map(|(order, (doc, rank, text))| {
-            let terms = Terms::of(text);
-            let source = 2.0 * f64::from(doc.relevance) / 100.0
-                + 0.3 * section.affinity(&Terms::of(doc.title));
+pub fn write(task: &WriteTask) -> String {
+    let goal = Goal::new(task.brief.goal);
+    let topic = Topic::new(task.section, &goal);
+    let mut points = Vec::new();
+    for doc in &task.evidence {
+        let title = topic.affinity(&Terms::of(doc.title));
+        let source = 2.0 * f64::from(doc.relevance) / 100.0 + 0.3 * title;
+        for (rank, text) in doc.points.iter().enumerate() {
             // The reader saw the headings too, so its order counts; that also lets sources mix.
             let source = source - RANK_COST * rank as f64;
-            Offer {
-                order,
+            points.push(RatedPoint {
+                order: points.len(),
                 doc: doc.id,
                 text,
-                merit: merit(text, &terms, &goal, &section) + source,
-                terms,
-            }
-        })
-        .collect();
-
-    let mut lines: Vec<String> = writing.draft.lines().map(String::from).collect();
-    let said: Vec<Terms> = lines
-        .iter()
-        .map(|line| Terms::of(&citations::strip(without_marker(line))))
-        .collect();
-    offers.retain(|offer| !said.iter().any(|said| says_the_same(said, &offer.terms)));
-    let facts = writing.brief.facts.max(1);
-    // A draft starts at twice what the rule asks for, and grows to twice that.
-    let wanted = if lines.is_empty() {
-        2 * facts
-    } else {
-        facts.min((4 * facts).saturating_sub(lines.len()))
-    };
-    offers.sort_by(|a, b| b.merit.total_cmp(&a.merit));
-    let mut taken: Vec<Offer> = Vec::new();
-    for offer in offers {
-        if taken.len() < wanted
-            && !taken
-                .iter()
-                .any(|other| says_the_same(&other.terms, &offer.terms))
-        {
-            taken.push(offer);
+                merit: merit(text, &Terms::of(text), &goal, &topic) + source,
+            });
         }
     }
-    taken.sort_by_key(|offer| offer.order);
-    lines.extend(
-        taken
-            .iter()
-            .map(|offer| format!("- {} [{}]", offer.text, offer.doc)),
-    );
-    lines.join("\n")
+    points.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+
+    let terms_of = |line: &str| Terms::of(&citations::strip(without_marker(line)));
+    let mut said = task.draft.lines().map(terms_of).collect_vec();
+    let facts = task.brief.facts.max(1);
+    // A draft starts at twice what the rule asks for, and grows to twice that.
+    let wanted = match said.len() {
+        0 => 2 * facts,
+        lines => facts.min((4 * facts).saturating_sub(lines)),
+    };
+    let is_new = |point: &RatedPoint| {
+        let terms = Terms::of(point.text);
+        let is_new = !said.iter().any(|said| says_the_same(said, &terms));
+        said.extend(is_new.then_some(terms));
+        is_new
+    };
+    let added = points
+        .into_iter()
+        .filter(is_new)
+        .take(wanted)
+        .sorted_by_key(|point| point.order)
+        .map(|point| format!("- {} [{}]", point.text, point.doc));
+    task.draft.lines().map(String::from).chain(added).join("\n")
 }

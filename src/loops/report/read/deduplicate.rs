@@ -1,16 +1,17 @@
 //! Drops what has been read before, under any address, before it is paid for again.
 
 use futures::future::join_all;
+use itertools::izip;
 
-use super::find;
 use crate::config::Role;
-use crate::engine::{Context, Halt};
+use crate::engine::{Context, Halt, Lane};
 use crate::loops::report::duplicates::{Embedding, Fingerprint, canonical};
 use crate::loops::report::state::{Candidate, State};
 use crate::run::Fate;
+use crate::services::Excerpt;
 use crate::text;
 
-/// Embedding models take a few hundred tokens.
+/// Cells of a source that are embedded. Embedding models take a few hundred tokens.
 const EMBEDDED_CELLS: usize = 800;
 
 /// A candidate, cut down to its passages that are new.
@@ -26,62 +27,58 @@ struct Original {
     embedding: Option<Embedding>,
 }
 
-/// Empties `state.found`, and adds a find for each candidate that it drops.
-pub async fn sift(state: &mut State, cx: &Context<'_>) -> Result<Vec<Unread>, Halt> {
+impl Original {
+    fn new(excerpt: &Excerpt, embedding: Option<Embedding>) -> Self {
+        Self {
+            url: excerpt.url.clone(),
+            words: Fingerprint::of(&excerpt.text()),
+            embedding,
+        }
+    }
+}
+
+/// Takes what is new out of `state.found`, and adds a find for each candidate that it drops.
+pub async fn take_unread(state: &mut State, cx: &Context<'_>) -> Result<Vec<Unread>, Halt> {
     let deduplicate = cx.settings.report.deduplicate;
-    let held = state.docs.values().map(|doc| Original {
-        url: doc.excerpt.url.clone(),
-        words: Fingerprint::of(&doc.excerpt.text()),
-        embedding: doc.embedding.clone(),
-    });
+    let held = state.docs.values();
+    let held = held.map(|doc| Original::new(&doc.excerpt, doc.embedding.clone()));
     let mut originals: Vec<Original> = held.collect();
     let first_new = originals.len();
     let mut kept = Vec::new();
     for mut candidate in std::mem::take(&mut state.found) {
         if candidate.excerpt.passages.is_empty() {
             let error = candidate.caveat.clone().unwrap_or_default();
-            state.finds.push(find(&candidate, Fate::Failed { error }));
+            state.finds.push(candidate.to_find(Fate::Failed { error }));
             continue;
         }
-        let known = deduplicate
-            .then(|| drop_read_passages(state, &mut candidate))
-            .flatten();
-        let words = Fingerprint::of(&candidate.excerpt.text());
-        let copied = originals
-            .iter()
-            .find(|original| deduplicate && words.copies(&original.words));
-        let discarded = || copy_of_discarded(state, &candidate).filter(|_| deduplicate);
-        match known.or(copied.map(duplicate)).or_else(discarded) {
-            Some(fate) => state.finds.push(find(&candidate, fate)),
-            None => {
-                originals.push(Original {
-                    url: candidate.excerpt.url.clone(),
-                    words,
-                    embedding: None,
-                });
+        if deduplicate && let Some(fate) = drop_read_passages(state, &mut candidate.excerpt) {
+            state.finds.push(candidate.to_find(fate));
+            continue;
+        }
+        let new = Original::new(&candidate.excerpt, None);
+        let copied = originals.iter().find(|old| new.words.copies(&old.words));
+        let discarded = || seen_at(state, &candidate.excerpt);
+        match copied.map(|old| &old.url).or_else(discarded) {
+            Some(url) if deduplicate => state.finds.push(candidate.to_find(duplicate(url))),
+            _ => {
+                originals.push(new);
                 kept.push(candidate);
             }
         }
     }
 
     let mut unread = Vec::new();
-    let embeddings = embed(&kept, state, cx).await?;
-    for ((at, candidate), embedding) in (first_new..).zip(kept).zip(embeddings) {
-        let paraphrased = originals[..at].iter().find(|original| {
-            embedding
-                .as_ref()
-                .zip(original.embedding.as_ref())
-                .is_some_and(|(a, b)| a.resembles(b))
-                && !originals[at].words.adds_figures_to(&original.words)
-        });
-        if let Some(original) = paraphrased {
-            let seen = state
-                .sources
-                .entry(canonical(&candidate.excerpt.url))
-                .or_default();
-            seen.note(&candidate.excerpt);
-            seen.copy_of = Some(original.url.clone());
-            state.finds.push(find(&candidate, duplicate(original)));
+    let embeddings = kept.iter().map(|new| embed(cx.lane(), state, &new.excerpt));
+    let embeddings = join_all(embeddings).await;
+    for (at, candidate, embedding) in izip!(first_new.., kept, embeddings) {
+        let embedding = embedding?;
+        let is_paraphrased = |old: &&Original| {
+            matches!((&embedding, &old.embedding), (Some(a), Some(b)) if a.resembles(b))
+                && !originals[at].words.adds_figures_to(&old.words)
+        };
+        if let Some(Original { url, .. }) = originals[..at].iter().find(is_paraphrased) {
+            state.note_read(&candidate.excerpt).copy_of = Some(url.clone());
+            state.finds.push(candidate.to_find(duplicate(url)));
         } else {
             originals[at].embedding.clone_from(&embedding);
             unread.push(Unread {
@@ -93,76 +90,45 @@ pub async fn sift(state: &mut State, cx: &Context<'_>) -> Result<Vec<Unread>, Ha
     Ok(unread)
 }
 
-fn duplicate(original: &Original) -> Fate {
-    Fate::Duplicate {
-        of: original.url.clone(),
-        doc: None,
-    }
+fn duplicate(of: &str) -> Fate {
+    let of = of.to_owned();
+    Fate::Duplicate { of, doc: None }
 }
 
-fn copy_of_discarded(state: &State, candidate: &Candidate) -> Option<Fate> {
-    let digest = Some(text::digest(&candidate.excerpt.text()));
-    let (address, _) = state
-        .sources
-        .iter()
-        .find(|(_, seen)| seen.digest == digest)?;
-    Some(Fate::Duplicate {
-        of: address.clone(),
-        doc: None,
-    })
+/// The address under which this very text has been read, whether or not it is still held.
+fn seen_at<'a>(state: &'a State, excerpt: &Excerpt) -> Option<&'a String> {
+    let digest = Some(text::digest(&excerpt.text()));
+    let mut sources = state.sources.iter();
+    sources.find_map(|(address, seen)| (seen.digest == digest).then_some(address))
 }
 
-/// The candidate's fate, if that leaves nothing of it.
-fn drop_read_passages(state: &State, candidate: &mut Candidate) -> Option<Fate> {
-    let seen = state.sources.get(&canonical(&candidate.excerpt.url))?;
-    let passages = &mut candidate.excerpt.passages;
+/// Drops the passages that have been read. Returns the source's fate, if that leaves nothing.
+fn drop_read_passages(state: &State, excerpt: &mut Excerpt) -> Option<Fate> {
+    let seen = state.sources.get(&canonical(&excerpt.url))?;
+    let passages = &mut excerpt.passages;
     passages.retain(|passage| !seen.passages.contains(&passage.number));
-    passages.is_empty().then(|| {
-        match (
-            seen.doc.filter(|id| state.docs.contains_key(id)),
-            &seen.copy_of,
-        ) {
-            (Some(doc), _) => Fate::Known { doc },
-            (None, Some(of)) => Fate::Duplicate {
-                of: of.clone(),
-                doc: None,
-            },
-            (None, None) => Fate::Irrelevant,
-        }
+    passages.is_empty().then(|| match seen.doc {
+        Some(doc) if state.docs.contains_key(&doc) => Fate::Known { doc },
+        _ => seen.copy_of.as_deref().map_or(Fate::Irrelevant, duplicate),
     })
 }
 
-/// One for each candidate; absent without `[models.embed]`, and for more of a held doc.
+/// The embedding of a source's opening; absent without `[models.embed]`, and for a known doc.
 async fn embed(
-    candidates: &[Candidate],
+    mut lane: Lane<'_>,
     state: &State,
-    cx: &Context<'_>,
-) -> Result<Vec<Option<Embedding>>, Halt> {
-    let model = cx
-        .settings
-        .models
-        .get(Role::Embed)
-        .filter(|_| cx.settings.report.deduplicate);
-    let calls = candidates.iter().map(|Candidate { excerpt, .. }| {
-        let is_new = state
-            .sources
-            .get(&canonical(&excerpt.url))
-            .is_none_or(|seen| seen.doc.is_none());
-        let mut lane = cx.lane();
-        async move {
-            let Some(model) = model.filter(|_| is_new) else {
-                return Ok(None);
-            };
-            let opening = text::truncate(&excerpt.text(), EMBEDDED_CELLS).into_owned();
-            let vector = lane.embed(model, &excerpt.title, &opening).await?;
-            let vector = vector.inspect_err(|failure| {
-                lane.warn(format!("{} has no embedding: {failure}", excerpt.url))
-            });
-            Ok(vector.ok().map(|vector| Embedding::new(&vector)))
-        }
-    });
-    join_all(calls.collect::<Vec<_>>())
-        .await
-        .into_iter()
-        .collect()
+    excerpt: &Excerpt,
+) -> Result<Option<Embedding>, Halt> {
+    let settings = lane.cx.settings;
+    let seen = state.sources.get(&canonical(&excerpt.url));
+    let is_due = settings.report.deduplicate && seen.is_none_or(|seen| seen.doc.is_none());
+    let Some(model) = settings.models.get(Role::Embed).filter(|_| is_due) else {
+        return Ok(None);
+    };
+    let opening = text::truncate(&excerpt.text(), EMBEDDED_CELLS).into_owned();
+    let vector = lane.embed(model, &excerpt.title, &opening).await?;
+    if let Err(failure) = &vector {
+        lane.warn(format!("{} has no embedding: {failure}", excerpt.url));
+    }
+    Ok(vector.ok().map(|vector| Embedding::new(&vector)))
 }

@@ -1,23 +1,25 @@
 //! Asks for the notes on one source.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::loops::answer;
 use crate::loops::report::extractive;
 use crate::loops::report::prompts::Brief;
 use crate::loops::report::state::Point;
-use crate::loops::task::{Reply, Task, object_schema};
+use crate::loops::task::{Reply, Task};
+use crate::loops::{answer, schema};
 use crate::services::Passage;
 use crate::text::format::plural;
 use crate::text::{self, citations, count_words};
 
-/// For telling a server how many points to allow.
+/// The usual length of a point, for telling a server how many points to allow.
 const WORDS_PER_POINT: usize = 20;
 const MAX_CONCLUSION_CELLS: usize = 240;
 
 #[derive(Serialize)]
-pub struct Reading<'a> {
+pub struct ReadTask<'a> {
     #[serde(flatten)]
     pub brief: Brief<'a>,
     pub title: &'a str,
@@ -26,39 +28,32 @@ pub struct Reading<'a> {
     pub words: usize,
 }
 
-pub struct Notes {
+pub struct SourceNotes {
     pub points: Vec<Point>,
     pub conclusion: String,
     pub relevance: u8,
-    /// Fewer than were offered, where the prompt had to be shortened.
+    /// How many passages the model saw: fewer than all, where the prompt had to be shortened.
     pub passages_read: usize,
 }
 
-impl Task for Reading<'_> {
-    type Output = Notes;
+impl Task for ReadTask<'_> {
+    type Output = SourceNotes;
     const NAME: &'static str = "read";
 
     fn schema(&self) -> Option<Value> {
-        let point = object_schema(
-            json!({ "text": { "type": "string" }, "section": self.brief.section_schema() }),
-        );
-        Some(object_schema(json!({
-            "points": {
-                "type": "array",
-                "items": point,
-                "maxItems": self.words.div_ceil(WORDS_PER_POINT),
-            },
-            "conclusion": { "type": "string" },
-            "relevance": { "type": "integer", "minimum": 0, "maximum": 100 },
+        let (text, section) = (schema::text(), self.brief.section_schema());
+        let point = schema::object(json!({ "text": text, "section": section }));
+        Some(schema::object(json!({
+            "points": schema::list(point, self.words.div_ceil(WORDS_PER_POINT)),
+            "conclusion": text,
+            "relevance": schema::mark(),
         })))
     }
 
-    fn parse(&self, reply: &Reply) -> Result<Notes, String> {
+    fn parse(&self, reply: &Reply) -> Result<SourceNotes, String> {
         let relevance =
             answer::mark(&reply.json["relevance"]).map_err(|rule| format!("`relevance` {rule}"))?;
-        let items = reply.json["points"]
-            .as_array()
-            .ok_or("it has no `points` list")?;
+        let items = reply.list("points")?;
         let sentence = |field: &Value| Some(citations::disarm(&answer::words(field)?));
         let point = |item: &Value| {
             Some(Point {
@@ -79,10 +74,9 @@ impl Task for Reading<'_> {
             ));
         }
         let first = points.first().map(|point| point.text.clone());
-        let conclusion = sentence(&reply.json["conclusion"])
-            .or(first)
-            .unwrap_or_default();
-        Ok(Notes {
+        let conclusion = sentence(&reply.json["conclusion"]).or(first);
+        let conclusion = conclusion.unwrap_or_default();
+        Ok(SourceNotes {
             points,
             passages_read: self.passages.len(),
             conclusion: text::truncate(&conclusion, MAX_CONCLUSION_CELLS).into_owned(),
@@ -102,17 +96,16 @@ impl Task for Reading<'_> {
 }
 
 /// The distinct points, in order, that fit in `words`. A point is never cut short.
-pub fn within_words(points: Vec<Point>, mut words: usize) -> Vec<Point> {
-    let mut kept: Vec<Point> = Vec::new();
-    for point in points {
-        if let Some(left) = words.checked_sub(count_words(&point.text))
-            && kept
-                .iter()
-                .all(|other| (&other.text, &other.section) != (&point.text, &point.section))
-        {
-            words = left;
-            kept.push(point);
-        }
-    }
-    kept
+pub fn within_words(mut points: Vec<Point>, mut words: usize) -> Vec<Point> {
+    let mut seen = HashSet::new();
+    points.retain(|point| {
+        seen.insert((point.text.clone(), point.section.clone())) && spend(&mut words, &point.text)
+    });
+    points
+}
+
+/// Takes the words of `text` out of those that are `left`, if there are enough.
+pub fn spend(left: &mut usize, text: &str) -> bool {
+    let rest = left.checked_sub(count_words(text));
+    rest.map(|rest| *left = rest).is_some()
 }
