@@ -105,6 +105,11 @@ impl Hider {
     }
 }
 
+/// `value` as a line of text. Once it is text, the names that mark its secrets no longer show.
+pub fn preview(name: &str, value: &Value) -> String {
+    crate::text::preview(&hidden(name, value))
+}
+
 /// The name of its field may be what marks `value` as a secret.
 fn hidden(name: &str, value: &Value) -> Value {
     let mut field = Value::from_iter([(name, value.clone())]);

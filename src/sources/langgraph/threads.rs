@@ -8,7 +8,7 @@ use super::checkpoint::{Checkpoint, DELTAS, fields, fields_of, is_users};
 use super::msgpack::Sealed;
 use crate::infer::trace::{Branch, Cause, Frame, Trace};
 use crate::run::{Standing, State};
-use crate::text::preview;
+use crate::sources::secrets::preview;
 
 /// LangGraph's own metadata; the rest is from the user's config.
 const BOOKKEEPING: [&str; 8] = [
@@ -218,7 +218,7 @@ fn conclude(mut trace: Trace, head: &Checkpoint) -> Trace {
             .unwrap_or_else(|why| why.to_string().into());
         Some((
             write.node(),
-            preview(value.pointer("/0/value").unwrap_or(&value)),
+            preview(channel, value.pointer("/0/value").unwrap_or(&value)),
         ))
     };
     let next = indexmap::IndexSet::<_>::from_iter(head.next.iter().flatten().map(String::as_str));
@@ -256,7 +256,7 @@ fn conclude(mut trace: Trace, head: &Checkpoint) -> Trace {
         );
     }
     let config = fields_of(&head.metadata).filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
-    let config = Vec::from_iter(config.map(|(key, value)| format!("{key} = {}", preview(value))));
+    let config = Vec::from_iter(config.map(|(key, value)| format!("{key} = {}", preview(key, value))));
     trace.details = vec![
         ("thread".into(), head.thread.clone()),
         ("metadata".into(), config.join(", ")),
