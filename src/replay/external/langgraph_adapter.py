@@ -1,7 +1,7 @@
 """Runs one node of a LangGraph graph, or one function, from a state that was saved as JSON.
 
-It speaks the exchange of `--step-command`. It runs in the user's Python, from 3.9 on, and needs
-only the standard library.
+It speaks the exchange of `--step-command`. It runs in the user's Python, from 3.9 on, behind
+loopscope's hook.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from loopscope_hook.plain import plain
+
 START, END = "__start__", "__end__"
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 MESSAGES = {"human": "Human", "ai": "AI", "system": "System", "tool": "Tool"}
@@ -44,64 +46,6 @@ def optional(name: str) -> Any:
         return importlib.import_module(name)
     except ImportError:
         return None
-
-
-# Pages
-
-
-def route_pages() -> None:
-    """Sends what requests and httpx fetch through the proxy, with its address in a header."""
-    page = os.environ["LOOPSCOPE_PAGE_URL"]
-    proxy = page.rsplit("/", 1)[0]
-
-    if requests := optional("requests"):
-        send = requests.adapters.HTTPAdapter.send
-
-        def send_via_proxy(adapter: Any, request: Any, **options: Any) -> Any:
-            routed = request.copy()
-            if not request.url.startswith(proxy):
-                routed.url, routed.headers["x-loopscope-url"] = page, request.url
-            response = send(adapter, routed, **{**options, "proxies": {}})
-            if routed.url == page:
-                raise_failure(response, requests.Timeout, requests.ConnectionError)
-            response.url, response.request = request.url, request
-            return response
-
-        requests.adapters.HTTPAdapter.send = send_via_proxy
-
-    for httpx in filter(None, map(optional, ["httpx", "httpx2"])):
-        route_httpx(httpx, page, proxy)
-
-
-def raise_failure(response: Any, on_timeout: Any, on_connect: Any) -> Any:
-    """A reply that never came is an exception, as it would be without the proxy."""
-    failure = response.headers.get("x-loopscope-failure")
-    if failure:
-        raise (on_timeout if failure == "timeout" else on_connect)(f"no reply: {failure}")
-    return response
-
-
-def route_httpx(httpx: Any, page: str, proxy: str) -> None:
-    send, direct = httpx.HTTPTransport.handle_request, httpx.HTTPTransport()
-    send_async = httpx.AsyncHTTPTransport.handle_async_request
-
-    def routed(request: Any) -> Any:
-        if str(request.url).startswith(proxy):
-            return request
-        headers = [*request.headers.raw, (b"x-loopscope-url", str(request.url).encode())]
-        parts = {"headers": headers, "stream": request.stream, "extensions": request.extensions}
-        return httpx.Request(request.method, page, **parts)
-
-    def checked(request: Any, response: Any) -> Any:
-        if str(request.url).startswith(proxy):
-            return response
-        return raise_failure(response, httpx.ReadTimeout, httpx.ConnectError)
-
-    async def send_async_via_proxy(_: Any, request: Any) -> Any:
-        return checked(request, await send_async(httpx.AsyncHTTPTransport(), routed(request)))
-
-    httpx.HTTPTransport.handle_request = lambda _, own: checked(own, send(direct, routed(own)))
-    httpx.AsyncHTTPTransport.handle_async_request = send_async_via_proxy
 
 
 # Their code
@@ -210,28 +154,6 @@ def conform(state: dict[str, Any], schema: Any) -> dict[str, Any]:
 
 def fields_of(value: Any) -> dict[str, Any]:
     return dict(value) if isinstance(value, dict) else dict(vars(value))
-
-
-def plain(value: Any) -> Any:
-    """As JSON can hold it. An object that it cannot is only named."""
-    if isinstance(value, enum.Enum):
-        return plain(value.value)
-    if value is None or isinstance(value, (bool, int, float, str)):
-        return value
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (set, frozenset)):
-        return sorted(map(plain, value), key=str)
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    if hasattr(value, "model_dump"):
-        return plain(value.model_dump())
-    if dataclasses.is_dataclass(value):
-        return plain(vars(value))
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    text = str(value)
-    return f"<{type(value).__name__}>" if " at 0x" in text else text
 
 
 def as_saved(saved: Any, before: Any, after: Any) -> Any:
