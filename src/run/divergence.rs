@@ -1,4 +1,4 @@
-//! Where a replay and its recording part ways.
+//! The first difference between a replay and its recording.
 
 use serde_json::Value;
 
@@ -46,16 +46,14 @@ impl Divergence {
         }
     }
 
-    pub fn between(self, recorded: Value, actual: Value) -> Self {
-        Self {
-            recorded,
-            actual,
-            ..self
-        }
+    pub fn between(mut self, recorded: Value, actual: Value) -> Self {
+        self.recorded = recorded;
+        self.actual = actual;
+        self
     }
 
     pub fn headline(&self) -> String {
-        let step = String::from_iter(self.step.iter().map(|step| format!(", step {step}")));
+        let step = (self.step.as_ref()).map_or(String::new(), |step| format!(", step {step}"));
         let outdated = match self.is_outdated {
             true => "; the recording is outdated, as the loop's steps have changed since",
             false => "",

@@ -18,18 +18,18 @@ pub struct Evaluation {
     pub is_unbounded: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     pub name: String,
     /// Absent where `score` is points, out of a number that is not known.
     pub weight: Option<f64>,
-    /// On the scale of the run.
+    /// The score on the run's scale.
     pub score: f64,
     pub reason: String,
 }
 
 /// A rule broken in one section, however often.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Violation {
     pub rule: String,
     pub section: String,
@@ -41,11 +41,9 @@ pub struct Violation {
 impl Evaluation {
     /// The weighted mean of the dimensions.
     pub fn judge_score(&self) -> Option<f64> {
-        let weighted = self
-            .dimensions
-            .iter()
-            .filter_map(|d| Some(d.weight? * d.score));
-        (self.weights() > 0.0).then(|| weighted.sum::<f64>() / self.weights())
+        let weighted = |dimension: &Dimension| Some(dimension.weight? * dimension.score);
+        let sum: f64 = self.dimensions.iter().filter_map(weighted).sum();
+        (self.weights() > 0.0).then(|| sum / self.weights())
     }
 
     pub fn weights(&self) -> f64 {
@@ -78,8 +76,8 @@ impl Evaluation {
     /// The judge's score less the penalties, and at least 0.
     pub fn score(&self) -> Option<f64> {
         let least = if self.is_unbounded { f64::MIN } else { 0.0 };
-        let own = || Some((self.judge_score()? - self.penalties()).max(least));
-        self.total.or_else(own)
+        let computed = || Some((self.judge_score()? - self.penalties()).max(least));
+        self.total.or_else(computed)
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -91,40 +89,34 @@ impl Evaluation {
 mod tests {
     use super::*;
 
-    fn evaluation(dimensions: &[(f64, f64)], penalties: &[f64]) -> Evaluation {
+    fn score(dimensions: &[(f64, f64)], penalties: &[f64]) -> Option<f64> {
         let dimension = |&(weight, score): &(f64, f64)| Dimension {
-            name: String::new(),
             weight: Some(weight),
             score,
-            reason: String::new(),
+            ..Dimension::default()
         };
         let violation = |&penalty: &f64| Violation {
-            rule: String::new(),
-            section: String::new(),
             penalty,
-            blocking: false,
-            text: String::new(),
+            ..Violation::default()
         };
-        Evaluation {
+        let evaluation = Evaluation {
             dimensions: dimensions.iter().map(dimension).collect(),
             violations: penalties.iter().map(violation).collect(),
             ..Evaluation::default()
-        }
+        };
+        evaluation.score()
     }
 
     #[test]
     fn score_is_the_weighted_mean_less_penalties() {
         let rubric = [(30.0, 95.0), (25.0, 90.0), (25.0, 92.0), (20.0, 90.0)];
-        assert_eq!(evaluation(&rubric, &[10.0]).score(), Some(82.0));
-        assert_eq!(
-            evaluation(&[(1.0, 80.0), (3.0, 40.0)], &[]).score(),
-            Some(50.0)
-        );
-        assert_eq!(evaluation(&[(1.0, 5.0)], &[10.0, 2.5]).score(), Some(0.0));
+        assert_eq!(score(&rubric, &[10.0]), Some(82.0));
+        assert_eq!(score(&[(1.0, 80.0), (3.0, 40.0)], &[]), Some(50.0));
+        assert_eq!(score(&[(1.0, 5.0)], &[10.0, 2.5]), Some(0.0));
     }
 
     #[test]
     fn a_round_that_was_not_judged_has_no_score() {
-        assert_eq!(evaluation(&[], &[10.0]).score(), None);
+        assert_eq!(score(&[], &[10.0]), None);
     }
 }

@@ -1,8 +1,9 @@
-//! Which field of someone else's state was taken for what.
+//! Which field of an external run's state holds its score, its report and so on.
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum FieldRole {
     Run,
     Round,
@@ -31,18 +32,7 @@ impl FieldRole {
     ];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Run => "run",
-            Self::Round => "round",
-            Self::Goal => "goal",
-            Self::Score => "score",
-            Self::Dimensions => "dimensions",
-            Self::Queries => "queries",
-            Self::Docs => "docs",
-            Self::Report => "report",
-            Self::Gaps => "gaps",
-            Self::Tokens => "tokens",
-        }
+        self.into()
     }
 
     /// A field that would be recognised.
@@ -64,7 +54,7 @@ impl FieldRole {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ChosenBy {
-    /// A guess of ours.
+    /// Guessed from the field's name.
     #[default]
     Name,
     Flag,
@@ -87,12 +77,12 @@ impl ChosenBy {
 pub struct Field {
     pub role: FieldRole,
     pub path: Option<String>,
-    /// As `--map` would say it.
+    /// The choice as `--map` would spell it.
     pub choice: String,
     /// What serves where no field does, such as "the file's name".
     pub stand_in: Option<&'static str>,
     pub by: ChosenBy,
-    /// The user named it, and no state has it.
+    /// Whether the user named a field that no state has.
     pub is_unfound: bool,
     /// How its values are read.
     pub note: String,
@@ -100,10 +90,8 @@ pub struct Field {
 
 impl Field {
     pub fn source(&self) -> Option<&str> {
-        self.path
-            .as_deref()
-            .filter(|_| !self.is_unfound)
-            .or(self.stand_in)
+        let path = self.path.as_deref().filter(|_| !self.is_unfound);
+        path.or(self.stand_in)
     }
 
     /// Most sources hold one run, and need no field to say which.
@@ -114,11 +102,7 @@ impl Field {
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} ← {}",
-            self.role.name(),
-            self.source().unwrap_or("nothing")
-        )
+        let source = self.source().unwrap_or("nothing");
+        write!(f, "{} ← {source}", self.role.name())
     }
 }

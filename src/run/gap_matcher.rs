@@ -9,21 +9,21 @@ use super::{Gap, Round};
 use crate::text::Terms;
 use crate::text::lexicon::Subject;
 
-/// Least similarity of their subjects at which two gaps count as one.
+/// Least similarity of subjects at which two gaps count as one.
 const LEAST_SIMILARITY: f64 = 0.4;
-/// Similarity of their terms from which two gaps read as one sentence about different things.
+/// Least similarity of terms at which two gaps read as one sentence about different things.
 const SAME_SENTENCE: f64 = 0.5;
 /// How many of the latest threads a new gap is compared with.
 const REMEMBERED: usize = 200;
 
-/// For each round, the thread of each of its gaps. A thread is one gap over the whole run, and
-/// threads count from 0 in the order in which they begin.
+/// The thread of each gap, by round. A thread is one gap over the whole run, and threads count from
+/// 0 in the order in which they begin.
 #[derive(Debug, Default)]
 pub struct GapThreads(BTreeMap<u32, Vec<usize>>);
 
 impl GapThreads {
-    /// A loop's own numbers are the best evidence, and wording decides among the rest. A gap with
-    /// the number 0 has none.
+    /// Matches gaps by the numbers that the loop gave them, and the rest by their wording. The
+    /// number 0 means that the loop gave none.
     pub fn follow(rounds: &[Arc<Round>], goal: &str) -> Self {
         let mut latest: Vec<Wording> = Vec::new();
         let mut threads = BTreeMap::new();
@@ -32,18 +32,16 @@ impl GapThreads {
             let new = gaps.iter().map(|gap| gap.wording(goal)).collect_vec();
             let first = latest.len().saturating_sub(REMEMBERED);
             let partners = pair_up(&latest[first..], &new, true);
-            let mut place = |(wording, partner): (_, Option<usize>)| match partner {
-                Some(partner) => {
-                    latest[first + partner] = wording;
-                    first + partner
+            let mut of_round = Vec::new();
+            for (wording, partner) in new.into_iter().zip(partners) {
+                let thread = partner.map_or(latest.len(), |partner| first + partner);
+                match latest.get_mut(thread) {
+                    Some(earlier) => *earlier = wording,
+                    None => latest.push(wording),
                 }
-                None => {
-                    latest.push(wording);
-                    latest.len() - 1
-                }
-            };
-            let places = new.into_iter().zip(partners).map(&mut place);
-            threads.insert(round.number, places.collect());
+                of_round.push(thread);
+            }
+            threads.insert(round.number, of_round);
         }
         Self(threads)
     }
@@ -59,20 +57,18 @@ impl GapThreads {
         let previous = earlier.next_back()?;
         let is_back =
             |thread| !previous.contains(thread) && earlier.clone().flatten().contains(thread);
-        round
-            .gaps
-            .as_ref()?
-            .get(self.of(round).iter().position(is_back)?)
+        let index = self.of(round).iter().position(is_back)?;
+        round.gaps.as_ref()?.get(index)
     }
 }
 
-/// For each of `new`, the index of the same gap in `old`, where the two are of different runs.
+/// The index in `old` of each gap of `new`, where the two lists are of different runs.
 pub fn match_gaps(old: &[Gap], new: &[Gap], goal: &str) -> Vec<Option<usize>> {
     let [old, new] = [old, new].map(|gaps| gaps.iter().map(|gap| gap.wording(goal)).collect_vec());
     pair_up(&old, &new, false)
 }
 
-/// The likeliest pairs are made first.
+/// The index in `old` of each gap of `new`. The likeliest pairs are made first.
 fn pair_up(old: &[Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Option<usize>> {
     let numbered = |wording: &Wording| {
         let id = Some(wording.gap.id).filter(|id| trusts_numbers && *id > 0)?;
@@ -111,7 +107,7 @@ impl Gap {
 }
 
 impl Wording<'_> {
-    /// Absent unless the two are one gap; above 1 where they are worded the same.
+    /// The similarity, if the two are one gap. It is above 1 where they are worded the same.
     fn similarity(&self, other: &Self) -> Option<f64> {
         let (a, b) = (self.gap, other.gap);
         let sections_differ = a.section.is_some() && b.section.is_some() && a.section != b.section;

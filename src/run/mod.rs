@@ -22,7 +22,7 @@ mod usage;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 pub use call::{Attempt, Call, CallKind, Failure, FailureKind, Message, Place, Speaker};
 pub use divergence::{Divergence, Mismatch};
@@ -69,9 +69,9 @@ pub struct Run {
     pub earlier: Vec<Outcome>,
     /// What the recorded program printed.
     pub output: Arc<str>,
-    /// For an external run, the field that was taken for each role.
+    /// The field of an external run's state that was taken for each role.
     pub fields: Vec<Field>,
-    /// For an external run, the state before its first step.
+    /// An external run's state before its first step.
     pub start: Option<State>,
     /// The rounds in order, though some may be missing. Only the last may be unfinished.
     pub rounds: Vec<Arc<Round>>,
@@ -133,16 +133,13 @@ impl Run {
 
     /// Whether the source has nothing for `role`, so that an empty list would say too much.
     pub fn lacks(&self, role: FieldRole) -> bool {
-        self.field(role)
-            .is_some_and(|field| field.source().is_none())
+        (self.field(role)).is_some_and(|field| field.source().is_none())
     }
 
     /// Whether the loop itself saved `role`, so that nothing stands in for it.
     pub fn has_field(&self, role: FieldRole) -> bool {
-        !self.lacks(role)
-            && self
-                .field(role)
-                .is_none_or(|field| field.stand_in.is_none())
+        let is_saved = |field: &Field| field.source().is_some() && field.stand_in.is_none();
+        self.field(role).is_none_or(is_saved)
     }
 
     /// Notes that `role` comes from `source`, and from no field of the state.
@@ -197,11 +194,8 @@ impl Run {
 
     /// The name of each kind of step, once.
     pub fn all_steps(&self) -> Vec<&str> {
-        let names = self
-            .step_names
-            .iter()
-            .chain(self.steps().map(|step| &step.name));
-        let parallel = names.flat_map(|name| name.split(" + "));
+        let taken = self.steps().map(|step| &step.name);
+        let parallel = chain(&self.step_names, taken).flat_map(|name| name.split(" + "));
         parallel.map(Step::stem).unique().collect()
     }
 

@@ -43,8 +43,9 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum StopReason {
     Threshold,
     NoGaps,
@@ -55,13 +56,7 @@ pub enum StopReason {
 
 impl StopReason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Threshold => "threshold",
-            Self::NoGaps => "no_gaps",
-            Self::Plateau => "plateau",
-            Self::MaxRounds => "max_rounds",
-            Self::NoEvidence => "no_evidence",
-        }
+        self.into()
     }
 }
 
@@ -84,6 +79,7 @@ impl Policy {
     /// Why the run stops after the last of `rounds`, which are all the rounds so far, if it does.
     pub fn stop(&self, rounds: &[Outcome]) -> Option<StopReason> {
         let outcome = rounds.last().copied().unwrap_or_default();
+        let has_stalled = || self.patience > 0 && self.idle_rounds(rounds) >= self.patience;
         if outcome.no_evidence {
             Some(StopReason::NoEvidence)
         } else if rounds.len() < self.min_rounds {
@@ -92,10 +88,7 @@ impl Policy {
             Some(StopReason::Threshold)
         } else if outcome.score.is_some() && outcome.gaps == 0 {
             Some(StopReason::NoGaps)
-        } else if !self.passes(&outcome)
-            && self.patience > 0
-            && self.idle_rounds(rounds) >= self.patience
-        {
+        } else if !self.passes(&outcome) && has_stalled() {
             Some(StopReason::Plateau)
         } else {
             (rounds.len() >= self.max_rounds).then_some(StopReason::MaxRounds)
@@ -108,18 +101,16 @@ impl Policy {
     }
 
     fn passes_in_a_row(&self, rounds: &[Outcome]) -> usize {
-        rounds
-            .iter()
-            .rev()
-            .take_while(|round| self.passes(round))
-            .count()
+        let latest_first = rounds.iter().rev();
+        latest_first.take_while(|round| self.passes(round)).count()
     }
 
     /// [`Self::stop`], with its reasons in words.
     pub fn decide(&self, rounds: &[Outcome]) -> Decision {
         let outcome = rounds.last().copied().unwrap_or_default();
-        let (stop, streak) = (self.stop(rounds), self.passes_in_a_row(rounds));
-        let standing = self.standing(&outcome, streak);
+        let stop = self.stop(rounds);
+        let standing = self.describe(&outcome, self.passes_in_a_row(rounds));
+        let patience = plural(self.patience, "round");
         let text = match stop {
             None if rounds.len() < self.min_rounds => {
                 format!("continue: {standing}; min_rounds is {}", self.min_rounds)
@@ -127,20 +118,14 @@ impl Policy {
             None => format!("continue: {standing}"),
             Some(StopReason::Threshold) => format!("stop: {standing}"),
             Some(StopReason::NoGaps) => format!("stop: no gaps left; {standing}"),
-            Some(StopReason::Plateau) => {
-                format!(
-                    "stop: no gain in {}; {standing}",
-                    plural(self.patience, "round")
-                )
-            }
+            Some(StopReason::Plateau) => format!("stop: no gain in {patience}; {standing}"),
             Some(StopReason::MaxRounds) => format!("stop: last round; {standing}"),
             Some(StopReason::NoEvidence) => "stop: no evidence to write from".to_owned(),
         };
-        let accepted = stop.is_some_and(|reason| self.accepts(reason, &outcome));
         Decision {
             outcome,
             stop,
-            accepted,
+            accepted: stop.is_some_and(|reason| self.accepts(reason, &outcome)),
             text,
         }
     }
@@ -159,17 +144,14 @@ impl Policy {
         idle
     }
 
-    fn standing(&self, round: &Outcome, streak: usize) -> String {
+    fn describe(&self, round: &Outcome, streak: usize) -> String {
         let Some(exact) = round.score else {
             return "not judged".to_owned();
         };
         let (score, threshold) = (decimal(exact), self.threshold);
         if self.passes(round) {
-            format!(
-                "{score} ≥ {threshold}, pass {} of {}",
-                streak.min(self.streak),
-                self.streak
-            )
+            let passes = streak.min(self.streak);
+            format!("{score} ≥ {threshold}, pass {passes} of {}", self.streak)
         } else if exact + EPSILON >= threshold {
             format!("{score}, but a rule blocks it")
         } else if score == decimal(threshold) {
@@ -255,75 +237,29 @@ mod tests {
 
     #[test]
     fn each_setting_moves_the_stop() {
-        for (policy, scores, expected) in [
-            (
-                Policy {
-                    streak: 1,
-                    ..POLICY
-                },
-                "85",
-                Some((1, Threshold, true)),
-            ),
-            (
-                Policy {
-                    patience: 0,
-                    ..POLICY
-                },
-                "60 60 60 60",
-                None,
-            ),
-            (
-                Policy {
-                    min_rounds: 3,
-                    ..POLICY
-                },
-                "90. 90. 90.",
-                Some((3, Threshold, true)),
-            ),
-            (
-                Policy {
-                    min_rounds: 3,
-                    ..POLICY
-                },
-                "none",
-                Some((1, NoEvidence, false)),
-            ),
-            (
-                Policy {
-                    min_gain: 5.0,
-                    ..POLICY
-                },
-                "60 64 68",
-                Some((3, Plateau, false)),
-            ),
-            (
-                Policy {
-                    min_gain: 0.0,
-                    ..POLICY
-                },
-                "60 60 60",
-                Some((3, Plateau, false)),
-            ),
+        for (key, value, scores, expected) in [
+            ("streak", 1, "85", Some((1, Threshold, true))),
+            ("patience", 0, "60 60 60 60", None),
+            ("min_rounds", 3, "90. 90. 90.", Some((3, Threshold, true))),
+            ("min_rounds", 3, "none", Some((1, NoEvidence, false))),
+            ("min_gain", 5, "60 64 68", Some((3, Plateau, false))),
+            ("min_gain", 0, "60 60 60", Some((3, Plateau, false))),
         ] {
+            let mut policy = serde_json::json!(POLICY);
+            policy[key] = value.into();
+            let policy = Policy::deserialize(policy).unwrap();
             assert_eq!(first_stop(&policy, &rounds(scores)), expected, "{scores}");
         }
     }
 
     #[test]
     fn the_result_is_the_best_round_not_the_last() {
-        for (scores, best) in [
-            ("60 80 70", 1),
-            ("95! 86 80", 1),
-            ("70 70", 0),
-            ("? ?", 1),
-            ("-5 ?", 0),
-        ] {
-            assert_eq!(
-                best_round(POLICY.threshold, &rounds(scores)),
-                Some(best),
-                "{scores}"
-            );
-        }
+        let best = |scores| best_round(POLICY.threshold, &rounds(scores));
+        assert_eq!(best("60 80 70"), Some(1));
+        assert_eq!(best("95! 86 80"), Some(1));
+        assert_eq!(best("70 70"), Some(0));
+        assert_eq!(best("? ?"), Some(1));
+        assert_eq!(best("-5 ?"), Some(0));
     }
 
     #[test]
@@ -349,7 +285,8 @@ mod tests {
             score in prop::option::weighted(0.9, 40u8..=100), blocked in prop::bool::weighted(0.2),
             gaps in 0usize..8, searches_failed in prop::bool::weighted(0.1),
         ) -> Outcome {
-            Outcome { score: score.map(f64::from), blocked, gaps, searches_failed, no_evidence: false }
+            let score = score.map(f64::from);
+            Outcome { score, blocked, gaps, searches_failed, no_evidence: false }
         }
     }
 
@@ -384,10 +321,8 @@ mod tests {
             rounds in prop::collection::vec(any_round(), 1..9),
         ) {
             let best = rounds[best_round(policy.threshold, &rounds).unwrap()];
-            for round in &rounds {
-                prop_assert!(policy.passes(&best) >= policy.passes(round));
-                prop_assert!(policy.passes(&best) != policy.passes(round) || best.score >= round.score);
-            }
+            let rank = |round: &Outcome| (policy.passes(round), round.score);
+            prop_assert!(rounds.iter().all(|round| rank(&best) >= rank(round)));
         }
     }
 }

@@ -85,9 +85,9 @@ impl fmt::Display for Parent {
             return write!(f, "sub-loop: {task}");
         }
         write!(f, "forked at round {}, {}", self.round, self.step)?;
-        match self.changes.is_empty() {
-            true => Ok(()),
-            false => write!(f, ": {}", self.changes.join("; ")),
+        if !self.changes.is_empty() {
+            write!(f, ": {}", self.changes.join("; "))?;
         }
+        Ok(())
     }
 }

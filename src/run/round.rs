@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ pub struct Round {
     pub queries: Vec<Query>,
     /// What became of each source that this round found or let go.
     pub finds: Vec<Find>,
-    /// Those held after the round.
+    /// The docs that are held after the round.
     pub docs: Vec<Doc>,
     pub report: Option<String>,
     pub coverage: Vec<Coverage>,
@@ -24,15 +25,15 @@ pub struct Round {
     /// Absent until the round has worked them out.
     pub gaps: Option<Vec<Gap>>,
     pub steps: Vec<Step>,
-    /// Those taken and those in sight, where the loop is ours.
+    /// The names of a built-in loop's steps: those taken, then those to come.
     pub step_names: Vec<String>,
     pub usage: Option<Usage>,
     pub is_finished: bool,
     /// The file that it was read from, where that is not a recording.
     pub file: Option<PathBuf>,
-    /// Absent while the round is unfinished, and where the policy is not ours.
+    /// Absent while the round is unfinished, and in an external run.
     pub decision: Option<Decision>,
-    /// Those in force at its end.
+    /// The settings in force at the end of the round.
     pub settings: Value,
     /// The fields of its state that nothing above stands for.
     pub other_state: Value,
@@ -50,25 +51,22 @@ impl Round {
             blocked: self.evaluation.as_ref().is_some_and(Evaluation::is_blocked),
             ..Outcome::default()
         };
-        self.decision.as_ref().map_or(scored, |own| own.outcome)
+        self.decision
+            .as_ref()
+            .map_or(scored, |decision| decision.outcome)
     }
 
     /// Whether its calls are on record, so that a step with none is known to have cost nothing.
     pub fn has_calls(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| step.state.is_none() || !step.calls.is_empty())
+        (self.steps.iter()).any(|step| step.state.is_none() || !step.calls.is_empty())
     }
 
     pub fn is_in_one_piece(&self) -> bool {
-        !self.steps.is_empty()
-            && self
-                .steps
-                .iter()
-                .all(|step| step.kind == StepKind::WholeRound)
+        let is_whole_round = |step: &Step| step.kind == StepKind::WholeRound;
+        !self.steps.is_empty() && self.steps.iter().all(is_whole_round)
     }
 
-    /// After its last step, where the steps have theirs.
+    /// The state after the last step, where steps keep their states.
     pub fn state(&self) -> Option<&State> {
         self.steps.last()?.state.as_ref()
     }
@@ -78,31 +76,24 @@ impl Round {
         Some(self.with_numbers(self.report.as_ref()?))
     }
 
-    /// The same without its reference list; empty where there is no report.
+    /// The numbered report without its reference list; empty where there is no report.
     pub fn body(&self) -> String {
-        self.with_numbers(&references::body(
-            self.report.as_deref().unwrap_or_default(),
-        ))
+        let report = self.report.as_deref().unwrap_or_default();
+        self.with_numbers(&references::body(report))
     }
 
     pub fn cited(&self) -> Vec<u32> {
         citations::cited(&self.body())
     }
 
-    /// Such as `40 of 53 docs cited; 13 never cited; 0 citations to nothing`.
+    /// Three counts in words: `40 of 53 docs cited; 13 never cited; 0 citations to nothing`.
     pub fn citation_counts(&self) -> [String; 3] {
-        let (known, dangling): (Vec<u32>, Vec<u32>) = self
-            .cited()
-            .into_iter()
-            .partition(|id| self.doc(*id).is_some());
+        let cited = self.cited();
+        let known = cited.iter().filter(|id| self.doc(**id).is_some()).count();
         [
-            format!(
-                "{} of {} cited",
-                known.len(),
-                plural(self.docs.len(), "doc")
-            ),
-            format!("{} never cited", self.docs.len() - known.len()),
-            format!("{} to nothing", plural(dangling.len(), "citation")),
+            format!("{known} of {} cited", plural(self.docs.len(), "doc")),
+            format!("{} never cited", self.docs.len() - known),
+            format!("{} to nothing", plural(cited.len() - known, "citation")),
         ]
     }
 
@@ -124,12 +115,10 @@ impl Round {
 
     /// The sources that the query at `index` came up with.
     pub fn finds_of(&self, index: usize) -> impl Iterator<Item = &Find> {
-        self.finds
-            .iter()
-            .filter(move |find| find.queries.contains(&index))
+        (self.finds.iter()).filter(move |find| find.queries.contains(&index))
     }
 
-    /// Such as `+6 -1`; empty where the held docs are the same.
+    /// The docs gained and lost, such as `+6 -1`; empty where the held docs are the same.
     pub fn doc_changes(&self) -> String {
         let sign = |find: &Find| match find.fate {
             Fate::Added { .. } => Some('+'),
@@ -138,32 +127,21 @@ impl Round {
             Fate::Unmet { .. } => Some('✗'),
             _ => None,
         };
-        let change = |wanted: char| {
-            let count = self
-                .finds
-                .iter()
-                .filter(|find| sign(find) == Some(wanted))
-                .count();
-            (count > 0).then(|| format!("{wanted}{count}"))
-        };
-        Vec::from_iter("+-✓✗".chars().filter_map(change)).join(" ")
+        let counts = self.finds.iter().filter_map(sign).counts();
+        let change = |sign| Some(format!("{sign}{}", counts.get(&sign)?));
+        "+-✓✗".chars().filter_map(change).join(" ")
     }
 
     /// The gaps of `previous` that this round no longer has.
     pub fn closed_gaps<'a>(&self, previous: &'a Round) -> Vec<&'a Gap> {
         // Without a verdict, the judge's gaps are unknown rather than closed.
         let scores_nothing = self.evaluation.is_none() && self.decision.is_none();
-        let Some(open) = self
-            .gaps
-            .as_ref()
-            .filter(|_| self.score().is_some() || scores_nothing)
-        else {
+        let is_known = self.score().is_some() || scores_nothing;
+        let Some(open) = self.gaps.as_ref().filter(|_| is_known) else {
             return Vec::new();
         };
-        let before = previous.gaps.iter().flatten();
-        before
-            .filter(|gap| open.iter().all(|open| open.id != gap.id))
-            .collect()
+        let is_closed = |gap: &&Gap| open.iter().all(|open| open.id != gap.id);
+        previous.gaps.iter().flatten().filter(is_closed).collect()
     }
 }
 
@@ -181,7 +159,7 @@ impl Query {
         !matches!(self.result, QueryResult::Repeats { .. })
     }
 
-    /// One that failed deserves another try.
+    /// Whether the query needs no other try, as one that failed does.
     pub fn was_answered(&self) -> bool {
         self.is_sent() && !matches!(self.result, QueryResult::Failed { .. })
     }
@@ -190,24 +168,18 @@ impl Query {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
 pub enum QueryResult {
+    /// Yet to be sent.
     Planned,
-    /// Its source does not say what it found.
+    /// The run's source does not say what the query found.
     Unknown,
     /// Not sent, since it rewords a query of that round.
-    Repeats {
-        round: u32,
-    },
-    Found {
-        hits: usize,
-    },
+    Repeats { round: u32 },
+    /// The search was answered, perhaps with no hits.
+    Found { hits: usize },
     /// It was an action and no search, and ended as `note` says.
-    Acted {
-        is_ok: bool,
-        note: String,
-    },
-    Failed {
-        error: String,
-    },
+    Acted { is_ok: bool, note: String },
+    /// The search was not answered.
+    Failed { error: String },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -221,7 +193,7 @@ pub struct Doc {
     /// The source's own words: the passages that were read.
     pub text: Arc<str>,
     pub summary: String,
-    /// From 0 to 100.
+    /// The relevance to the goal, from 0 to 100.
     pub relevance: Option<u8>,
     pub sections: Vec<String>,
     /// How much of the source `text` is, from 0 to 1.
@@ -240,72 +212,43 @@ pub struct Find {
     pub fate: Fate,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "is", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Fate {
-    Added {
-        doc: u32,
-    },
+    /// The source became a new doc.
+    Added { doc: u32 },
     /// Further passages of a held doc were read.
-    Extended {
-        doc: u32,
-    },
+    Extended { doc: u32 },
     /// A held doc, found again with nothing new in it.
-    Known {
-        doc: u32,
-    },
+    Known { doc: u32 },
     /// The text of another source. `doc` is that one's number, if it has one.
-    Duplicate {
-        of: String,
-        doc: Option<u32>,
-    },
+    Duplicate { of: String, doc: Option<u32> },
+    /// Read, and found to be of no use.
     Irrelevant,
     /// Not read, since the round's research tokens were spent.
+    #[strum(serialize = "left unread")]
     Left,
-    Failed {
-        error: String,
-    },
-    Evicted {
-        doc: u32,
-    },
+    /// The source could not be read.
+    Failed { error: String },
+    /// A held doc that was let go, to stay within `report.max_docs`.
+    Evicted { doc: u32 },
     /// No longer in the state, for a reason that is not on record.
-    Dropped {
-        doc: u32,
-    },
+    Dropped { doc: u32 },
     /// Still on record, but left out of the prompt to keep that short.
-    Trimmed {
-        doc: u32,
-    },
+    Trimmed { doc: u32 },
     /// An item that has met the standard.
-    Passed {
-        doc: u32,
-    },
-    /// An item that has not, for these causes.
-    Unmet {
-        doc: u32,
-        causes: String,
-    },
+    Passed { doc: u32 },
+    /// An item that has missed the standard, for these causes.
+    Unmet { doc: u32, causes: String },
 }
 
 impl Fate {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Added { .. } => "added",
-            Self::Extended { .. } => "extended",
-            Self::Known { .. } => "known",
-            Self::Duplicate { .. } => "duplicate",
-            Self::Irrelevant => "irrelevant",
-            Self::Left => "left unread",
-            Self::Failed { .. } => "failed",
-            Self::Evicted { .. } => "evicted",
-            Self::Dropped { .. } => "dropped",
-            Self::Trimmed { .. } => "trimmed",
-            Self::Passed { .. } => "passed",
-            Self::Unmet { .. } => "unmet",
-        }
+        self.into()
     }
 
-    /// The number of the source's own doc.
+    /// The number of the doc that holds this very source.
     pub fn doc(&self) -> Option<u32> {
         match *self {
             Self::Added { doc }

@@ -23,7 +23,7 @@ impl Scale {
         }
     }
 
-    /// To a thousandth of the scale.
+    /// The score as it is shown, to a thousandth of the scale.
     pub fn label(self, score: f64) -> String {
         match self {
             Self::PassFail if score == 1.0 => "pass".to_owned(),
@@ -32,7 +32,7 @@ impl Scale {
         }
     }
 
-    /// To a hundredth of the scale, where there is little room.
+    /// The score to a hundredth of the scale, for where there is little room.
     pub fn coarse(self, score: f64) -> f64 {
         rounded(score, self.places() - 1)
     }

@@ -1,13 +1,14 @@
-//! Another program's state at one moment.
+//! An external program's state at one moment.
 //!
-//! A step changes little of a state, so those of one run can share their fields, and the items of
-//! their lists.
+//! A step changes little of a state, so the states of one run can share their fields, and the
+//! items of their lists.
 
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use itertools::Either;
+use serde_json::{Map, Value};
 
 /// How many of a list's last items are enough to tell what kind of list it is.
 const SAMPLE: usize = 3;
@@ -45,7 +46,7 @@ impl SharedField {
         }
     }
 
-    /// Its value, or the end of its list.
+    /// The field's value, or the last items of its list.
     pub fn sample(&self) -> &Value {
         let (Self::Plain(sample) | Self::List { sample, .. }) = self;
         sample
@@ -66,13 +67,13 @@ fn copy(items: &[Arc<Value>]) -> Value {
 impl PartialEq for SharedField {
     fn eq(&self, other: &Self) -> bool {
         match self.items().zip(other.items()) {
-            Some((own, other)) => own == other,
+            Some((a, b)) => a == b,
             None => self.value() == other.value(),
         }
     }
 }
 
-/// This lets an `Arc` of it equal itself without being compared.
+/// `Eq` lets an `Arc` of a field equal itself without being compared.
 impl Eq for SharedField {}
 
 impl State {
@@ -83,7 +84,7 @@ impl State {
         }
     }
 
-    /// Those of the field `name`, if it is a list whose items are shared.
+    /// The items of the field `name`, if it is a list whose items are shared.
     pub fn shared_items(&self, name: &str) -> Option<&[Arc<Value>]> {
         match self {
             Self::Whole(_) => None,
@@ -91,13 +92,12 @@ impl State {
         }
     }
 
-    /// Of its fields. What is no object has none.
+    /// The names of the fields. A state that is no object has none.
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        let (whole, shared) = match self {
-            Self::Whole(value) => (value.as_object().map(|own| own.keys()), None),
-            Self::Shared(fields) => (None, Some(fields.keys())),
-        };
-        (whole.into_iter().flatten()).chain(shared.into_iter().flatten())
+        match self {
+            Self::Whole(value) => Either::Left(value.as_object().into_iter().flat_map(Map::keys)),
+            Self::Shared(fields) => Either::Right(fields.keys()),
+        }
     }
 
     pub fn fields(&self) -> impl Iterator<Item = (&String, &Value)> {
@@ -114,7 +114,7 @@ impl State {
         }
     }
 
-    /// It copies a shared state.
+    /// The state as one value, for which a shared state is copied.
     pub fn value(&self) -> Arc<Value> {
         match self {
             Self::Whole(value) => value.clone(),
@@ -123,10 +123,7 @@ impl State {
     }
 
     pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> Value {
-        let field = |name| {
-            self.shared_items(name)
-                .map_or_else(|| self[name].clone(), copy)
-        };
+        let field = |name| (self.shared_items(name)).map_or_else(|| self[name].clone(), copy);
         match self {
             Self::Whole(value) if !value.is_object() => Value::clone(value),
             _ => (self.names().filter(|name| !is_left_out(name)))
@@ -151,7 +148,7 @@ impl From<Value> for State {
 impl PartialEq for State {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Shared(own), Self::Shared(other)) => own == other,
+            (Self::Shared(a), Self::Shared(b)) => a == b,
             _ => self.value() == other.value(),
         }
     }

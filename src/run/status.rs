@@ -19,26 +19,26 @@ pub enum Status {
     },
     /// Only one of its snapshots is at hand, and that does not say how it went on.
     Unknown,
-    /// Another program runs it, or ran it, by rules that we do not know.
+    /// An external program runs it, or ran it, by a policy that is not known.
     #[serde(skip)]
     External(Standing),
 }
 
-/// What the files of another program say about its run.
+/// What the files of an external program say about its run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Standing {
     #[default]
     Unknown,
-    /// It is at these nodes, or was stopped before them.
+    /// The run is at these nodes, or was stopped before them.
     Before(String),
-    /// For a person, with what it asks.
+    /// The run waits for a person, and asks this.
     Waiting(String),
     Failed(String),
     Ended,
 }
 
 impl Status {
-    /// Absent where it is not known.
+    /// The name in JSON output; absent where the status is not known.
     pub fn name(&self) -> Option<&'static str> {
         match self {
             Self::Running => Some("running"),
@@ -59,7 +59,7 @@ impl Status {
         }
     }
 
-    /// What holds it up, in a sentence.
+    /// What holds the run up, in a sentence.
     pub fn message(&self) -> Option<&str> {
         match self {
             Self::Suspended(suspension) => Some(&suspension.message),
@@ -116,8 +116,9 @@ impl Suspension {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum SuspendReason {
     Budget,
     /// A server is down, or refuses us.
@@ -133,14 +134,7 @@ pub enum SuspendReason {
 
 impl SuspendReason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Budget => "budget",
-            Self::Outage => "outage",
-            Self::Failures => "failures",
-            Self::Breakpoint => "breakpoint",
-            Self::Approval => "approval",
-            Self::Signal => "signal",
-        }
+        self.into()
     }
 }
 
@@ -149,7 +143,7 @@ impl SuspendReason {
 #[serde(tag = "is", content = "text", rename_all = "snake_case")]
 pub enum Response {
     Approved,
-    /// With the reason, which may be empty.
+    /// A refusal and its reason, which may be empty.
     Rejected(String),
     Signal(String),
 }

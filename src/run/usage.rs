@@ -3,6 +3,7 @@
 use std::iter::Sum;
 use std::ops::Add;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::text::format;
@@ -14,7 +15,7 @@ pub struct Usage {
     /// The part of `input` that came from the server's cache.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cached: u64,
-    /// Some of the tokens were counted by us, not by a server.
+    /// Whether some of the tokens were estimated, and not counted by a server.
     pub estimated: bool,
     /// Absent where no price is set.
     pub cost: Option<f64>,
@@ -25,19 +26,16 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Usage {
-    /// As the most that calls are about to take. No output means that nothing limits it.
+    /// Describes the most that calls are about to take. An output of 0 means that it has no limit.
     pub fn as_quote(&self) -> String {
         let (output, bound) = match self.output {
             0 => ("and no limit".to_owned(), "about"),
             most => (format!("up to {}", format::count(most)), "at most"),
         };
-        let dollars = self.cost.map_or(String::new(), |own| {
-            format!(", {bound} {}", format::cost(own))
-        });
-        format!(
-            "about {} tokens in, {output} out{dollars}",
-            format::count(self.input)
-        )
+        let input = format::count(self.input);
+        let cost = self.cost.map(format::cost);
+        let dollars = cost.map_or(String::new(), |cost| format!(", {bound} {cost}"));
+        format!("about {input} tokens in, {output} out{dollars}")
     }
 
     pub fn estimate(input: u64, output: u64) -> Self {
@@ -53,20 +51,18 @@ impl Usage {
         self.input.saturating_add(self.output)
     }
 
-    /// What is left of it after `part`.
+    /// What is left after `part` is taken away.
     pub fn without(self, part: Self) -> Self {
         Self {
             input: self.input.saturating_sub(part.input),
             output: self.output.saturating_sub(part.output),
             cached: self.cached.saturating_sub(part.cached),
-            cost: self
-                .cost
-                .map(|cost| (cost - part.cost.unwrap_or_default()).max(0.0)),
+            cost: (self.cost).map(|cost| (cost - part.cost.unwrap_or_default()).max(0.0)),
             ..self
         }
     }
 
-    /// Such as `6.3k`, or `~6.3k` for an estimate.
+    /// The tokens as `6.3k`, or `~6.3k` for an estimate.
     pub fn label(&self) -> String {
         let mark = if self.estimated { "~" } else { "" };
         format!("{mark}{}", format::count(self.tokens()))
@@ -110,14 +106,11 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Such as `300k tokens, $5.00`; empty where it has no limit.
+    /// The limits, such as `300k tokens, $5.00`; empty where there are none.
     pub fn label(&self) -> String {
-        let limits = [
-            self.tokens
-                .map(|tokens| format!("{} tokens", format::count(tokens))),
-            self.cost.map(format::cost),
-            self.seconds.map(|seconds| format!("{seconds} s")),
-        ];
-        Vec::from_iter(limits.into_iter().flatten()).join(", ")
+        let tokens = (self.tokens).map(|tokens| format!("{} tokens", format::count(tokens)));
+        let cost = self.cost.map(format::cost);
+        let seconds = self.seconds.map(|seconds| format!("{seconds} s"));
+        [tokens, cost, seconds].into_iter().flatten().join(", ")
     }
 }
