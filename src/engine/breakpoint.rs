@@ -1,6 +1,5 @@
 //! Where a run halts for a person to look: live and in replay, built-in and external alike.
 
-use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -13,11 +12,15 @@ use crate::run::{Evaluation, GapThreads, Round, Step};
 use crate::store::{History, Position, RoundSummary};
 use crate::text::format::decimal;
 
-/// Each is checked before a step begins.
-#[derive(Clone, Debug, PartialEq)]
+/// A condition that is checked before each step begins.
+#[derive(Clone, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Breakpoint {
+    #[strum(to_string = "step={0}")]
     Step(String),
+    #[strum(to_string = "round={0}")]
     Round(u32),
+    #[strum(to_string = "tokens={0}")]
     Tokens(u64),
     ScoreDrop,
     NoNewDocs,
@@ -40,10 +43,8 @@ impl FromStr for Breakpoint {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = match text
-            .split_once('=')
-            .map(|(key, value)| (key.trim(), value.trim()))
-        {
+        let assignment = text.split_once('=');
+        let parsed = match assignment.map(|(key, value)| (key.trim(), value.trim())) {
             Some(("step", name)) => Some(Self::Step(name.to_owned())),
             Some(("round", number)) => number.parse().ok().filter(|n| *n > 0).map(Self::Round),
             Some(("tokens", count)) => count.replace('_', "").parse().ok().map(Self::Tokens),
@@ -53,19 +54,6 @@ impl FromStr for Breakpoint {
         };
         parsed
             .ok_or("use step=judge, round=3, tokens=50000, score-drop, no-new-docs or gap-reopened")
-    }
-}
-
-impl fmt::Display for Breakpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Step(name) => write!(f, "step={name}"),
-            Self::Round(number) => write!(f, "round={number}"),
-            Self::Tokens(count) => write!(f, "tokens={count}"),
-            Self::ScoreDrop => f.write_str("score-drop"),
-            Self::GapReopened => f.write_str("gap-reopened"),
-            Self::NoNewDocs => f.write_str("no-new-docs"),
-        }
     }
 }
 
@@ -86,8 +74,8 @@ impl Breakpoint {
         Some(format!("{breakpoint}, before {step}round {round}{detail}"))
     }
 
-    /// [`Self::first_hit`] for a built-in run. Its round is complete before `decide`, while it can
-    /// still be kept from ending the run.
+    /// [`Self::first_hit`] for a built-in run. A round counts as complete before `decide`, while it
+    /// can still be kept from ending the run.
     pub fn first_hit_in(all: &[Self], kind: &dyn Loop, history: &History) -> Option<String> {
         let (_, step) = next_step(kind, history);
         let steps = history.rounds.iter().flat_map(|round| &round.steps);
@@ -95,15 +83,10 @@ impl Breakpoint {
         let earlier = history.earlier.iter().map(|round| round.usage.tokens());
         let tokens = earlier.chain(steps.clone()).fold(0, u64::saturating_add);
         let rounds = || -> Box<dyn Iterator<Item = _>> {
-            let views = history
-                .rounds
-                .iter()
-                .rev()
-                .filter_map(|round| kind.view(round).ok());
-            let all = views
-                .chain(history.earlier.iter().rev().map(outline))
-                .map(Arc::new);
-            Box::new(all.take(if step == DECIDE { usize::MAX } else { 0 }))
+            let views = history.rounds.iter().flat_map(|round| kind.view(round));
+            let all = history.earlier.iter().map(outline).chain(views);
+            let count = if step == DECIDE { usize::MAX } else { 0 };
+            Box::new(all.rev().map(Arc::new).take(count))
         };
         let progress = Progress {
             goal: &history.settings.goal,
@@ -116,22 +99,16 @@ impl Breakpoint {
     }
 
     /// What to say after the place, if the breakpoint is hit.
-    fn hit(
-        &self,
-        Progress {
-            goal,
-            position,
-            step,
-            tokens,
-            rounds,
-        }: &Progress,
-    ) -> Option<String> {
+    fn hit(&self, progress: &Progress) -> Option<String> {
+        let Progress { tokens, rounds, .. } = progress;
         match self {
             Self::Step(name) => {
-                let mut parallel = (*step)?.split(" + ").chain(*step);
+                let mut parallel = progress.step?.split(" + ").chain(progress.step);
                 (parallel.any(|step| name == step || name == Step::stem(step))).then(String::new)
             }
-            Self::Round(number) => (*position == Position::start_of(*number)).then(String::new),
+            Self::Round(round) => {
+                (progress.position == Position::start_of(*round)).then(String::new)
+            }
             Self::Tokens(limit) => {
                 (tokens.contains(limit)).then(|| format!(": {} tokens", tokens.end))
             }
@@ -142,14 +119,14 @@ impl Breakpoint {
             }
             Self::NoNewDocs => {
                 // Without the round before it, nothing says which of a round's docs are new.
-                let (round, mut earlier) = (rounds().next()?, rounds().skip(1));
-                let is_known =
-                    !round.finds.is_empty() || (!round.docs.is_empty() && earlier.next().is_some());
+                let round = rounds().next()?;
+                let is_known = !round.finds.is_empty()
+                    || (!round.docs.is_empty() && rounds().nth(1).is_some());
                 (is_known && !round.finds.iter().any(|find| find.fate.is_new())).then(String::new)
             }
             Self::GapReopened => {
                 let rounds = rounds().sorted_by_key(|round| round.number).collect_vec();
-                let gap = GapThreads::follow(&rounds, goal).reopened(rounds.last()?)?;
+                let gap = GapThreads::follow(&rounds, progress.goal).reopened(rounds.last()?)?;
                 Some(format!(": {gap}"))
             }
         }

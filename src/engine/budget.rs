@@ -11,8 +11,8 @@ use crate::store::History;
 pub struct Ledger {
     budget: Budget,
     spent: Cell<Usage>,
-    reserved_tokens: Cell<u64>,
-    reserved_cost: Cell<f64>,
+    /// The most that the calls in flight can cost.
+    reserved: Cell<Usage>,
     settled: Notify,
     /// The time that earlier steps took.
     earlier: Duration,
@@ -21,33 +21,25 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(history: &History) -> Self {
-        // The time of a step that a fork has from its parent was not this run's.
-        let steps = history.rounds.iter().flat_map(|round| {
-            let is_own = |step: &str| {
-                round
-                    .calls
-                    .iter()
-                    .any(|call| call.place.step == step && !call.inherited)
-            };
-            round.steps.iter().filter(move |step| is_own(&step.step))
-        });
-        let ms = steps
-            .map(|step| step.ms)
-            .fold(history.lost_ms, u64::saturating_add);
-        Self::after(
-            history.settings.budget,
-            history.usage(),
-            Duration::from_millis(ms),
-        )
+        let mut ms = history.lost_ms;
+        for round in &history.rounds {
+            for step in &round.steps {
+                // The time of a step that a fork has from its parent was not this run's.
+                if round.calls_of(&step.step).any(|call| !call.inherited) {
+                    ms = ms.saturating_add(step.ms);
+                }
+            }
+        }
+        let earlier = Duration::from_millis(ms);
+        Self::after(history.settings.budget, history.usage(), earlier)
     }
 
-    /// For work that has already taken `spent` and the time `earlier`.
+    /// A ledger for work that has already taken `spent` and the time `earlier`.
     pub fn after(budget: Budget, spent: Usage, earlier: Duration) -> Self {
         Self {
             budget,
             spent: Cell::new(spent),
-            reserved_tokens: Cell::new(0),
-            reserved_cost: Cell::new(0.0),
+            reserved: Cell::default(),
             settled: Notify::new(),
             earlier,
             started: Instant::now(),
@@ -63,69 +55,55 @@ impl Ledger {
     pub async fn reserve(&self, most: Usage) -> Result<(), Suspension> {
         loop {
             match self.reserve_now(most) {
-                Err(_) if self.reserved_tokens.get() > 0 => self.settled.notified().await,
+                Err(_) if self.reserved.get().tokens() > 0 => self.settled.notified().await,
                 outcome => return outcome,
             }
         }
     }
 
-    /// For a reply that has outgrown what it reserved.
+    /// Reserves `more` for a reply that has outgrown what it reserved.
     pub fn reserve_more(&self, more: Usage) -> Result<(), Suspension> {
-        self.reserve_now(more).map_err(|refusal| Suspension {
-            message: format!(
-                "a reply ran past max_output_tokens, and {} has no room for more of it; raise \
-                 that to go on",
-                refusal.setting.as_deref().unwrap_or("the budget")
-            ),
-            ..refusal
+        self.reserve_now(more).map_err(|refusal| {
+            let limit = refusal.setting.as_deref().unwrap_or("the budget");
+            let message = format!(
+                "a reply ran past max_output_tokens, and {limit} has no room for more of it; raise \
+                 that to go on"
+            );
+            Suspension { message, ..refusal }
         })
-    }
-
-    fn reserve_now(&self, most: Usage) -> Result<(), Suspension> {
-        self.refusal(most).map_or(Ok(()), Err)?;
-        self.reserved_tokens
-            .update(|tokens| tokens.saturating_add(most.tokens()));
-        self.reserved_cost
-            .update(|cost| cost + most.cost.unwrap_or_default());
-        Ok(())
     }
 
     /// Replaces the reservation of `most` by what was really used.
     pub fn settle(&self, most: Usage, used: Usage) {
-        self.reserved_tokens
-            .update(|tokens| tokens.saturating_sub(most.tokens()));
-        self.reserved_cost
-            .update(|cost| cost - most.cost.unwrap_or_default());
+        self.reserved.update(|reserved| reserved.without(most));
         self.spent.update(|spent| spent + used);
         self.settled.notify_waiters();
     }
 
-    fn refusal(&self, most: Usage) -> Option<Suspension> {
-        let (budget, spent) = (self.budget, self.spent());
-        let (used, need) = (spent.tokens(), most.tokens());
-        if let Some(limit) = budget.tokens
-            && need > 0
-            && used
-                .saturating_add(need)
-                .saturating_add(self.reserved_tokens.get())
-                > limit
+    fn reserve_now(&self, most: Usage) -> Result<(), Suspension> {
+        let spent = self.spent();
+        let at_worst = spent + most + self.reserved.get();
+        if let Some(limit) = self.budget.tokens
+            && most.tokens() > 0
+            && at_worst.tokens() > limit
         {
-            return Some(refusal(
-                "tokens",
-                format!("{limit}: {used} are spent, and the next call may take {need}"),
-            ));
+            let (used, need) = (spent.tokens(), most.tokens());
+            let why = format!("{limit}: {used} are spent, and the next call may take {need}");
+            return Err(refusal("tokens", why));
         }
-        let used = spent.cost.unwrap_or_default();
-        if let Some((limit, need)) = budget.cost.zip(most.cost)
-            && used + need + self.reserved_cost.get() > limit
+        if let Some((limit, need)) = self.budget.cost.zip(most.cost)
+            && at_worst.cost.unwrap_or_default() > limit
         {
-            return Some(refusal(
-                "cost",
-                format!("${limit}: ${used:.4} is spent, and the next call may take ${need:.4}"),
-            ));
+            let used = spent.cost.unwrap_or_default();
+            let why =
+                format!("${limit}: ${used:.4} is spent, and the next call may take ${need:.4}");
+            return Err(refusal("cost", why));
         }
-        let limit = budget.seconds?;
-        self.time_left()?.is_zero().then(|| out_of_time(limit))
+        if let Some((limit, Duration::ZERO)) = self.budget.seconds.zip(self.time_left()) {
+            return Err(out_of_time(limit));
+        }
+        self.reserved.update(|reserved| reserved + most);
+        Ok(())
     }
 
     /// Ends when the time is spent, if ever.

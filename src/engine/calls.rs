@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 
 use super::context::Request;
 use super::retry::OnText;
-use super::sub_loop::{self, Delegated};
-use super::{Context, Halt};
+use super::sub_loop::{self, SubLoopResult};
+use super::{Context, Halt, hash};
 use crate::config::{Model, Role, Settings};
 use crate::run::{
     Call, CallKind, Failure, FailureKind, Message, Place, Response, SuspendReason, Suspension,
     Usage,
 };
 use crate::services::{
-    AttemptError, Chat, Command, Excerpt, Fields, Next, Ran, Results, Service, Services, Tree,
-    Wanted, Workdir,
+    AttemptError, Chat, Command, Excerpt, Fields, Next, Ran, Results, Services, Tree, Wanted,
+    Workdir,
 };
 use crate::text::estimate_tokens;
 use crate::text::secrets::each_string;
@@ -29,21 +29,23 @@ pub type Answer<T> = Result<Result<T, Failure>, Halt>;
 
 pub struct Lane<'a> {
     pub cx: &'a Context<'a>,
-    index: u32,
-    calls: u32,
+    /// The place of the lane's next call.
+    next: Place,
 }
 
 impl<'a> Lane<'a> {
     pub(super) fn new(cx: &'a Context<'a>, index: u32) -> Self {
-        Self {
-            cx,
-            index,
-            calls: 0,
-        }
+        let next = Place {
+            round: cx.round,
+            step: cx.step.to_owned(),
+            lane: index,
+            number: 0,
+        };
+        Self { cx, next }
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
-        self.cx.warn_in(self.index, warning.into());
+        self.cx.warn_in(self.next.lane, warning.into());
     }
 
     pub async fn chat(
@@ -56,19 +58,8 @@ impl<'a> Lane<'a> {
         let mut body =
             json!({ "model": model.model, "temperature": model.temperature, "extra": model.extra });
         json_patch::merge(&mut body, &json!(chat));
-        let most = model.priced(Usage::estimate(
-            chat.estimated_input(),
-            chat.max_output_tokens,
-        ));
-        let request = Request {
-            kind: CallKind::Model,
-            label,
-            body,
-            service: Some(Service::Model(role)),
-            most,
-            price: model.price,
-            perishable: None,
-        };
+        let most = Usage::estimate(chat.estimated_input(), chat.max_output_tokens);
+        let request = Request::new(CallKind::Model, label, body).for_model(role, model, most);
         self.call(request, async |services, on_text| {
             services.model(role)?.chat(chat, on_text).await
         })
@@ -76,15 +67,10 @@ impl<'a> Lane<'a> {
     }
 
     pub async fn embed(&mut self, model: &Model, label: &str, text: &str) -> Answer<Vec<f32>> {
-        let request = Request {
-            kind: CallKind::Embedding,
-            label,
-            body: json!({ "model": model.model, "input": text, "extra": model.extra }),
-            service: Some(Service::Model(Role::Embed)),
-            most: model.priced(Usage::estimate(estimate_tokens(text), 0)),
-            price: model.price,
-            perishable: None,
-        };
+        let body = json!({ "model": model.model, "input": text, "extra": model.extra });
+        let most = Usage::estimate(estimate_tokens(text), 0);
+        let request = Request::new(CallKind::Embedding, label, body);
+        let request = request.for_model(Role::Embed, model, most);
         self.call(request, async |services, _| {
             services.model(Role::Embed)?.embed(text).await
         })
@@ -101,75 +87,51 @@ impl<'a> Lane<'a> {
         input: &str,
         work: impl Fn() -> String,
     ) -> Answer<Completion> {
-        let prompt = messages
-            .iter()
-            .map(|message| estimate_tokens(&message.content))
-            .sum();
+        let tokens = |message: &Message| estimate_tokens(&message.content);
+        let prompt = messages.iter().map(tokens).sum();
         let body = json!({ "messages": messages, "input": input });
-        let request = Request {
-            most: Usage::estimate(prompt, 0),
-            ..Request::free(CallKind::Extractive, None, label, body)
-        };
+        let request = Request::new(CallKind::Extractive, label, body);
         let cx = self.cx;
         self.take(request, async |place, request, services| {
-            let content = work();
-            let most = Usage::estimate(prompt, estimate_tokens(&content));
-            let reply = json!(Completion {
-                content,
+            let reply = Completion {
+                content: work(),
                 ..Completion::default()
-            });
-            let answer = async |_: &Services, _: OnText<'_>| Ok((reply.clone(), most));
-            cx.call_live(place, Request { most, ..request }, services, answer)
-                .await
+            };
+            let most = Usage::estimate(prompt, estimate_tokens(&reply.content));
+            let answer = async |_: &Services, _: OnText<'_>| Ok((json!(reply), most));
+            let request = Request { most, ..request };
+            cx.call_live(place, request, services, answer).await
         })
         .await
     }
 
     pub async fn search(&mut self, query: &str) -> Answer<Results> {
-        let request = free(
-            CallKind::Search,
-            Service::Web,
-            query,
-            json!({ "query": query }),
-        );
-        self.call(request, async |services, _| {
-            Ok((services.searxng()?.search(query).await?, Usage::default()))
-        })
-        .await
+        let request = Request::new(CallKind::Search, query, json!({ "query": query }));
+        let search = async |services: &Services| services.searxng()?.search(query).await;
+        self.call_free(request, search).await
     }
 
     pub async fn page(&mut self, url: &str, wanted: &[Wanted]) -> Answer<Excerpt> {
-        let request = free(
-            CallKind::Page,
-            Service::Web,
-            url,
-            json!({ "url": url, "wanted": wanted }),
-        );
-        self.call(request, async |services, _| {
-            Ok((services.pages()?.read(url, wanted).await?, Usage::default()))
-        })
-        .await
+        let request = Request::new(CallKind::Page, url, json!({ "url": url, "wanted": wanted }));
+        let read = async |services: &Services| services.pages()?.read(url, wanted).await;
+        self.call_free(request, read).await
     }
 
     pub async fn folder(&mut self, wanted: &Wanted, limit: usize) -> Answer<Vec<Excerpt>> {
-        let request = free(
-            CallKind::Folder,
-            Service::Folder,
-            &wanted.query,
-            json!({ "folder": self.cx.settings.search.folder, "wanted": wanted, "limit": limit }),
-        );
-        self.call(request, async |services, _| {
-            Ok((services.folder()?.search(wanted, limit)?, Usage::default()))
-        })
-        .await
+        let folder = &self.cx.settings.search.folder;
+        let body = json!({ "folder": folder, "wanted": wanted, "limit": limit });
+        let request = Request::new(CallKind::Folder, &wanted.query, body);
+        let search = async |services: &Services| Ok(services.folder()?.search(wanted, limit)?);
+        self.call_free(request, search).await
     }
 
-    /// One that the step cannot do without, so that `resume` tries again if it cannot be started.
+    /// Runs a command that the step cannot do without. If it cannot be started, `resume` tries
+    /// again.
     pub async fn command(&mut self, label: &str, command: &Command) -> Answer<Ran> {
-        self.run(label, command, out_of_reach).await
+        self.run(label, command, outage).await
     }
 
-    /// One whose failure to start is a result like any other.
+    /// Runs a command whose failure to start is a result like any other.
     pub async fn tool(&mut self, label: &str, command: &Command) -> Answer<Ran> {
         self.run(label, command, AttemptError::from).await
     }
@@ -178,103 +140,81 @@ impl<'a> Lane<'a> {
         &mut self,
         label: &str,
         command: &Command,
-        setback: fn(anyhow::Error) -> AttemptError,
+        on_error: fn(anyhow::Error) -> AttemptError,
     ) -> Answer<Ran> {
         let request = self.in_workdir(CallKind::Command, label, json!(command));
-        self.call(request, async |services, _| {
-            let ran = services.workdir()?.run(command).await;
-            Ok((ran.map_err(setback)?, Usage::default()))
-        })
-        .await
+        let run =
+            async |services: &Services| services.workdir()?.run(command).await.map_err(on_error);
+        self.call_free(request, run).await
     }
 
     fn in_workdir<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
         body["workdir"] = json!(self.cx.settings.workdir);
-        free(kind, Service::Workdir, label, body)
+        Request::new(kind, label, body)
     }
 
     pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
-        self.look("the tree", json!({ "exclude": exclude }), |workdir| {
-            workdir.tree(exclude)
-        })
-        .await
+        let body = json!({ "exclude": exclude });
+        self.read("the tree", body, |dir| dir.tree(exclude)).await
     }
 
-    /// `tree` is the digest of the tree that it is in. `None` where there is no such file.
+    /// Reads a file of the tree whose digest is `tree`. `None` where there is no such file.
     pub async fn file(&mut self, name: &str, tree: &str) -> Answer<Option<String>> {
-        self.look(name, json!({ "file": name, "tree": tree }), |workdir| {
-            workdir.read(name)
-        })
-        .await
+        let body = json!({ "file": name, "tree": tree });
+        self.read(name, body, |dir| dir.read(name)).await
     }
 
     pub async fn items(&mut self, name: &str) -> Answer<Vec<Fields>> {
-        self.look(name, json!({ "items": name }), |workdir| {
-            Ok(workdir.items(name)?.all)
-        })
-        .await
+        let body = json!({ "items": name });
+        self.read(name, body, |dir| Ok(dir.items(name)?.all)).await
     }
 
     pub async fn has_quotation(&mut self, name: &str, quotation: &str) -> Answer<bool> {
         let body = json!({ "file": name, "quotation": quotation });
-        self.look(name, body, |workdir| workdir.has_quotation(name, quotation))
-            .await
+        let find = |dir: &Workdir| dir.has_quotation(name, quotation);
+        self.read(name, body, find).await
     }
 
-    async fn look<T: Serialize + DeserializeOwned>(
+    async fn read<T: Serialize + DeserializeOwned>(
         &mut self,
         label: &str,
         body: Value,
-        look: impl Fn(&Workdir) -> anyhow::Result<T>,
+        read: impl Fn(&Workdir) -> anyhow::Result<T>,
     ) -> Answer<T> {
         let request = self.in_workdir(CallKind::File, label, body);
-        self.call(request, async |services, _| {
-            Ok((
-                look(services.workdir()?).map_err(out_of_reach)?,
-                Usage::default(),
-            ))
-        })
-        .await
+        let read = async |services: &Services| read(services.workdir()?).map_err(outage);
+        self.call_free(request, read).await
     }
 
-    /// For the `command` that this lane runs next. A recorded approval releases only a recorded
-    /// command, so nothing runs twice, or on the word of a journal.
+    /// Asks a person to approve the `command` that this lane runs next. A recorded approval
+    /// releases only a recorded command, so nothing runs twice, or on the word of a journal.
     pub async fn approval(&mut self, question: &str, command: &Command) -> Answer<Response> {
-        let next = Place {
-            number: self.calls + 1,
-            ..self.place()
-        };
-        let hash = self
-            .in_workdir(CallKind::Command, "", json!(command))
-            .hash();
-        let will_run =
-            !command.command.is_empty() && self.cx.recorded(&next, &hash) == [None, None];
-        self.person(
-            SuspendReason::Approval,
-            question,
-            will_run.then_some(Response::Approved),
-        )
-        .await
+        let mut place = self.next.clone();
+        place.number += 1;
+        let request = self.in_workdir(CallKind::Command, "", json!(command));
+        let is_recorded = self.cx.recorded(&place, &request.hash()) != [None, None];
+        let stale = (!command.command.is_empty() && !is_recorded).then_some(Response::Approved);
+        self.ask(SuspendReason::Approval, question, stale).await
     }
 
     pub async fn signal(&mut self, question: &str) -> Answer<Response> {
-        self.person(SuspendReason::Signal, question, None).await
+        self.ask(SuspendReason::Signal, question, None).await
     }
 
     /// Suspends the run for `reason`, unless a person has just responded to this very `question`.
-    async fn person(
+    async fn ask(
         &mut self,
         reason: SuspendReason,
         question: &str,
-        perishable: Option<Response>,
+        stale: Option<Response>,
     ) -> Answer<Response> {
-        let (cx, body) = (self.cx, json!({ "for": reason, "question": question }));
-        let ask = async |place, request: Request<'_>, services: &Services| {
+        let body = json!({ "for": reason, "question": question });
+        let mut request = Request::new(CallKind::Person, question, body);
+        request.stale_reply = stale.map(|response| json!(response));
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
             let hash = request.hash();
-            let given = services
-                .response
-                .borrow_mut()
-                .take_if(|(own, _)| *own == hash);
+            let given = (services.response.borrow_mut()).take_if(|(asked, _)| *asked == hash);
             let Some((_, response)) = given else {
                 return Err(Halt::Suspend(Suspension {
                     awaits: Some(hash),
@@ -282,53 +222,46 @@ impl<'a> Lane<'a> {
                 }));
             };
             let mut reply = json!(response);
-            each_string(&mut reply, &mut |text| {
-                *text = services.secrets.sure().hide_values(text)
-            });
+            let keys = services.secrets.sure();
+            each_string(&mut reply, &mut |text| *text = keys.hide_values(text));
             Ok(cx.record(request.answered(place, Ok(reply), Usage::default(), Instant::now()))?)
-        };
-        let request = Request {
-            perishable: perishable.map(|own| json!(own)),
-            ..Request::free(CallKind::Person, None, question, body)
-        };
-        self.take(request, ask).await
-    }
-
-    /// Runs this kind of loop under `settings`, out of this run's budget.
-    pub async fn sub_loop(&mut self, settings: Settings) -> Answer<Delegated> {
-        let cx = self.cx;
-        let request = Request::free(
-            CallKind::SubLoop,
-            Some(Service::Model(Role::Worker)),
-            &settings.goal,
-            sub_loop::request(&settings),
-        );
-        self.take(request, async |place, request, services| {
-            sub_loop::call(cx, place, request, services, &settings).await
         })
         .await
     }
 
-    /// Of its next call.
-    fn place(&self) -> Place {
-        Place {
-            round: self.cx.round,
-            step: self.cx.step.to_owned(),
-            lane: self.index,
-            number: self.calls,
-        }
+    /// Runs this kind of loop under `settings`, out of this run's budget. A recorded sub-loop is
+    /// reused if it had the same goal and the same `inputs`.
+    pub async fn sub_loop(&mut self, settings: &Settings, inputs: &Value) -> Answer<SubLoopResult> {
+        let body = json!({ "task": settings.goal, "settings": hash(inputs) });
+        let request = Request::new(CallKind::SubLoop, &settings.goal, body);
+        let cx = self.cx;
+        self.take(request, async |place, request, services| {
+            sub_loop::call(cx, place, request, services, settings).await
+        })
+        .await
     }
 
-    /// A call that is retried, and paid for out of the budget.
+    /// Makes a call that takes no tokens.
+    async fn call_free<T: Serialize + DeserializeOwned>(
+        &mut self,
+        request: Request<'_>,
+        attempt: impl AsyncFn(&Services) -> Result<T, AttemptError>,
+    ) -> Answer<T> {
+        self.call(request, async |services, _| {
+            Ok((attempt(services).await?, Usage::default()))
+        })
+        .await
+    }
+
+    /// Makes a call that is retried, and paid for out of the budget.
     async fn call<T: Serialize + DeserializeOwned>(
         &mut self,
         request: Request<'_>,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> Answer<T> {
         let as_json = async |services: &Services, on_text: OnText<'_>| {
-            attempt(services, on_text)
-                .await
-                .map(|(reply, usage)| (json!(reply), usage))
+            let (reply, usage) = attempt(services, on_text).await?;
+            Ok((json!(reply), usage))
         };
         let cx = self.cx;
         self.take(request, async |place, request, services| {
@@ -337,14 +270,15 @@ impl<'a> Lane<'a> {
         .await
     }
 
-    /// A live reply goes through its recorded form too, so that a replay cannot differ from it.
+    /// Takes the lane's next place. A live reply goes through its recorded form too, so that a
+    /// replay cannot differ from it.
     async fn take<T: DeserializeOwned>(
         &mut self,
         request: Request<'_>,
         live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Answer<T> {
-        let place = self.place();
-        self.calls += 1;
+        let place = self.next.clone();
+        self.next.number += 1;
         let call = self.cx.call(place, request, live).await?;
         match &call.failure {
             Some(failure) => Ok(Err(failure.clone())),
@@ -353,11 +287,7 @@ impl<'a> Lane<'a> {
     }
 }
 
-fn free(kind: CallKind, service: Service, label: &str, body: Value) -> Request<'_> {
-    Request::free(kind, Some(service), label, body)
-}
-
-/// The user can put this right, and `resume` then tries again.
-fn out_of_reach(error: anyhow::Error) -> AttemptError {
+/// An error that the user can put right, after which `resume` tries again.
+fn outage(error: anyhow::Error) -> AttemptError {
     AttemptError::new(Next::GiveUp(FailureKind::Outage), format!("{error:#}"))
 }

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::budget::Ledger;
 use super::recorded_calls::{self, Miss};
 use super::retry::{LiveCall, OnText};
 use super::{Engine, Halt, Lane, Live};
-use crate::config::{Price, Settings};
+use crate::config::{Model, Price, Role, Settings};
 use crate::run::{Call, CallKind, Failure, Place, Step, SuspendReason, Suspension, Usage};
 use crate::services::{AttemptError, Service, Services};
 use crate::store::Event;
@@ -19,18 +20,19 @@ use crate::store::Event;
 /// All that a step may know beside its state.
 pub struct Context<'a> {
     pub round: u32,
-    /// Its name in this round, such as `act#3`.
+    /// The step's name in this round, such as `act#3`.
     pub step: &'a str,
     pub settings: &'a Settings,
     pub(super) engine: &'a Engine<'a>,
     pub(super) ledger: Rc<Ledger>,
-    /// From an earlier try at this step, and from the tape.
-    own: Vec<Arc<Call>>,
+    /// The calls of an earlier try at this step.
+    paid_for: Vec<Arc<Call>>,
+    /// The tape's calls for this step.
     taped: Vec<Arc<Call>>,
     misses: RefCell<Vec<Miss>>,
     lanes: Cell<u32>,
     made: RefCell<Vec<Arc<Call>>>,
-    /// By lane, so that their order does not depend on which call finished first.
+    /// Each warning with its lane, so that their order does not depend on which call finished first.
     warnings: RefCell<Vec<(u32, String)>>,
     /// Once one lane has suspended the run, the others send nothing more.
     suspension: RefCell<Option<Suspension>>,
@@ -46,13 +48,21 @@ pub(super) struct Request<'a> {
     /// The most that one attempt can cost.
     pub most: Usage,
     pub price: Option<Price>,
-    /// A reply that counts only when it is given anew.
-    pub perishable: Option<Value>,
+    /// A reply that a live run does not take from a recording, but asks for again.
+    pub stale_reply: Option<Value>,
 }
 
 impl<'a> Request<'a> {
-    /// One that costs no tokens.
-    pub fn free(kind: CallKind, service: Option<Service>, label: &'a str, body: Value) -> Self {
+    /// A request that takes no tokens.
+    pub fn new(kind: CallKind, label: &'a str, body: Value) -> Self {
+        let service = match kind {
+            CallKind::Model | CallKind::SubLoop => Some(Service::Model(Role::Worker)),
+            CallKind::Embedding => Some(Service::Model(Role::Embed)),
+            CallKind::Search | CallKind::Page => Some(Service::Web),
+            CallKind::Folder => Some(Service::Folder),
+            CallKind::File | CallKind::Command => Some(Service::Workdir),
+            CallKind::Extractive | CallKind::Person => None,
+        };
         Self {
             kind,
             label,
@@ -60,15 +70,23 @@ impl<'a> Request<'a> {
             service,
             most: Usage::default(),
             price: None,
-            perishable: None,
+            stale_reply: None,
         }
+    }
+
+    /// Addresses the request to `model`, where one attempt takes up to `most`.
+    pub fn for_model(mut self, role: Role, model: &Model, most: Usage) -> Self {
+        self.service = Some(Service::Model(role));
+        self.most = model.priced(most);
+        self.price = model.price;
+        self
     }
 
     pub fn hash(&self) -> String {
         recorded_calls::request_hash(self.kind, &self.body)
     }
 
-    /// The call that it has become.
+    /// The call to record, once the request has its result.
     pub fn answered(
         &self,
         place: Place,
@@ -102,7 +120,7 @@ impl<'a> Context<'a> {
             engine,
             ledger: (engine.ledger.clone())
                 .unwrap_or_else(|| Rc::new(Ledger::new(&engine.history))),
-            own: recorded_calls::paid_for(&engine.history, step),
+            paid_for: recorded_calls::paid_for(&engine.history, step),
             taped: engine.tape.of_step(round, step),
             misses: RefCell::default(),
             lanes: Cell::new(0),
@@ -124,11 +142,8 @@ impl<'a> Context<'a> {
 
     /// The tokens of this step's calls so far, whether recorded or live.
     pub fn tokens(&self) -> u64 {
-        self.made
-            .borrow()
-            .iter()
-            .map(|call| call.usage.tokens())
-            .sum()
+        let made = self.made.borrow();
+        made.iter().map(|call| call.usage.tokens()).sum()
     }
 
     /// Notes something that went wrong without stopping the step.
@@ -145,8 +160,8 @@ impl<'a> Context<'a> {
         let (mut calls, mut warnings) = (self.made.take(), self.warnings.take());
         calls.sort_by_key(|call| (call.place.lane, call.place.number));
         warnings.sort_by_key(|(lane, _)| *lane);
-        let distinct: indexmap::IndexSet<_> = warnings.into_iter().map(|(_, text)| text).collect();
-        (calls, distinct.into_iter().collect())
+        let texts = warnings.into_iter().map(|(_, text)| text);
+        (calls, texts.unique().collect())
     }
 
     /// The requests that a replay could not answer, in lane order.
@@ -163,10 +178,10 @@ impl<'a> Context<'a> {
     /// The call with that hash from an earlier try at this step, and the one from the tape.
     pub(super) fn recorded(&self, place: &Place, hash: &str) -> [Option<&Arc<Call>>; 2] {
         let is_exact = |call: &&Arc<Call>| call.place == *place && call.hash == hash;
-        let elsewhere = || self.taped.iter().rfind(|call| call.hash == hash);
+        let at_other_place = || self.taped.iter().rfind(|call| call.hash == hash);
         [
-            self.own.iter().rfind(is_exact),
-            self.taped.iter().rfind(is_exact).or_else(elsewhere),
+            self.paid_for.iter().rfind(is_exact),
+            self.taped.iter().rfind(is_exact).or_else(at_other_place),
         ]
     }
 
@@ -177,49 +192,45 @@ impl<'a> Context<'a> {
         request: Request<'_>,
         live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Result<Arc<Call>, Halt> {
-        let is_good = |call: &&Arc<Call>| {
-            self.engine.services.is_none() || request.perishable.as_ref() != Some(&*call.reply)
+        let services = self.engine.services;
+        let is_usable = |call: &&Arc<Call>| {
+            services.is_none() || request.stale_reply.as_ref() != Some(&*call.reply)
         };
-        let [own, taped] = self
-            .recorded(&place, &request.hash())
-            .map(|call| call.filter(is_good));
-        let call = match (own, taped, self.engine.services) {
-            (Some(own), ..) => own.clone(),
-            (None, Some(taped), _) => self.record(Call {
+        let [paid_for, taped] = self.recorded(&place, &request.hash());
+        let call = match (paid_for.filter(is_usable), taped.filter(is_usable)) {
+            (Some(paid_for), _) => paid_for.clone(),
+            (None, Some(taped)) => self.record(Call {
                 place,
                 inherited: true,
                 ..Call::clone(taped)
             })?,
-            (None, None, Some(services)) => live(place, request, services).await?,
-            (None, None, None) => {
-                let recorded = self.taped.iter().rfind(|call| call.place == place);
-                let is_paid = matches!(request.service, Some(Service::Model(_)));
-                self.misses.borrow_mut().push(Miss {
-                    label: request.label.to_owned(),
-                    request: request.body,
-                    service: request.service,
-                    most: if is_paid {
-                        request.most
-                    } else {
-                        Usage::default()
-                    },
-                    recorded: recorded.map(|call| call.asked()),
-                    page: None,
-                    place,
-                });
-                return Err(Halt::Unrecorded(Vec::new()));
-            }
+            (None, None) => match services {
+                Some(services) => live(place, request, services).await?,
+                None => return Err(self.miss(place, request)),
+            },
         };
         self.made.borrow_mut().push(call.clone());
         Ok(call)
     }
 
+    /// Notes a request that a replay cannot answer.
+    fn miss(&self, place: Place, request: Request) -> Halt {
+        let recorded = self.taped.iter().rfind(|call| call.place == place);
+        self.misses.borrow_mut().push(Miss {
+            label: request.label.to_owned(),
+            request: request.body,
+            service: request.service,
+            most: request.most,
+            recorded: recorded.map(|call| call.asked()),
+            page: None,
+            place,
+        });
+        Halt::Unrecorded(Vec::new())
+    }
+
     pub(super) fn record(&self, call: Call) -> anyhow::Result<Arc<Call>> {
         let call = Arc::new(call);
-        self.engine
-            .recorder
-            .borrow_mut()
-            .record(Event::Call(call.clone()))?;
+        self.engine.record(Event::Call(call.clone()))?;
         Ok(call)
     }
 
@@ -231,9 +242,9 @@ impl<'a> Context<'a> {
         attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
     ) -> Result<Arc<Call>, Halt> {
         let (service, lane) = (request.service, place.lane);
-        service
-            .map(|service| services.require(service))
-            .transpose()?;
+        if let Some(service) = service {
+            services.require(service)?;
+        }
         if service == Some(Service::Workdir) {
             services.workdir()?.admit(self.settings)?;
         }
@@ -241,25 +252,21 @@ impl<'a> Context<'a> {
             Some(Service::Model(role)) => services.model(role)?.slot().await,
             _ => None,
         };
-        let flight = LiveCall::new(self, services, place, request);
-        let call = flight.fly(attempt).await?.ok_or_else(|| self.halt())?;
-        self.tell(Live::Answered {
-            lane,
-            spent: self.ledger.spent(),
-        });
+        let live = LiveCall::new(self, services, place, request);
+        let call = live.send(attempt).await?.ok_or_else(|| self.halt())?;
+        let spent = self.ledger.spent();
+        self.tell(Live::Answered { lane, spent });
 
-        let Some(outage) = call.failure.as_ref().filter(|_| call.is_outage()) else {
-            return Ok(call);
-        };
-        // A round can do without one search, but not without its model.
-        if matches!(service, Some(Service::Model(_))) {
-            self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
+        if let Some(outage) = call.failure.as_ref().filter(|_| call.is_outage()) {
+            // A round can do without one search, but not without its model.
+            if matches!(service, Some(Service::Model(_))) {
+                self.suspend(Suspension::new(SuspendReason::Outage, &outage.message));
+            }
+            if self.is_suspended() {
+                return Err(self.halt());
+            }
         }
-        if self.is_suspended() {
-            Err(self.halt())
-        } else {
-            Ok(call)
-        }
+        Ok(call)
     }
 
     pub(super) fn is_suspended(&self) -> bool {
@@ -271,10 +278,9 @@ impl<'a> Context<'a> {
     }
 
     fn halt(&self) -> Halt {
-        let suspension = self.suspension.borrow().clone();
-        suspension.map_or_else(
-            || anyhow::anyhow!("a call was held back for no reason").into(),
-            Halt::Suspend,
-        )
+        match self.suspension.borrow().clone() {
+            Some(suspension) => Halt::Suspend(suspension),
+            None => anyhow::anyhow!("a call was held back for no reason").into(),
+        }
     }
 }

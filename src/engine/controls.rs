@@ -24,38 +24,23 @@ pub enum Live {
         spent: Usage,
     },
     /// An attempt at a call goes out, and any text of an earlier attempt is void.
-    Dispatched {
-        lane: u32,
-        label: String,
-    },
-    Text {
-        lane: u32,
-        text: String,
-    },
+    Dispatched { lane: u32, label: String },
+    /// More of a reply has come in.
+    Text { lane: u32, text: String },
     /// An attempt failed; this says why, and what happens next.
-    Retrying {
-        lane: u32,
-        text: String,
-    },
-    /// Each second of the wait that follows, with the time that is left.
-    Waiting {
-        lane: u32,
-        text: String,
-    },
-    Answered {
-        lane: u32,
-        spent: Usage,
-    },
+    Retrying { lane: u32, text: String },
+    /// The time left until the next attempt, told once a second.
+    Waiting { lane: u32, text: String },
+    /// A call has ended. `spent` is the total of the run.
+    Answered { lane: u32, spent: Usage },
     /// A step is in the journal.
     Recorded(Arc<StepRecord>),
     /// A breakpoint, as described, has paused the run.
     Hit(String),
+    /// The run waits for its pause to be lifted.
     Paused,
     /// The user's program has printed this.
-    Output {
-        bytes: Vec<u8>,
-        is_error: bool,
-    },
+    Output { bytes: Vec<u8>, is_error: bool },
 }
 
 pub struct Controls {
@@ -87,7 +72,7 @@ impl Controls {
         self.pause.as_ref().is_some_and(|pause| *pause.borrow())
     }
 
-    /// Says whether there is anyone to pause for.
+    /// Pauses at a breakpoint. Returns false where nobody could lift the pause.
     pub(super) fn pause_at(&self, hit: &str) -> bool {
         let Some(pause) = &self.pause else {
             return false;
@@ -105,26 +90,20 @@ impl Controls {
     }
 
     /// Plays the replies of a step at reading speed. This is not counted as the step's time.
-    pub(super) async fn linger(&self, calls: &[Arc<Call>], spent: Usage) {
+    pub(super) async fn play_replies(&self, calls: &[Arc<Call>], spent: Usage) {
         let Some(pace) = self.pace else { return };
         if calls.is_empty() {
             return sleep(pace / 4).await;
         }
         let frame = pace / (calls.len() * FRAMES_PER_CALL) as u32;
         for call in calls {
-            let lane = call.place.lane;
-            self.tell(Live::Dispatched {
-                lane,
-                label: call.label.clone(),
-            });
+            let (lane, label) = (call.place.lane, call.label.clone());
+            self.tell(Live::Dispatched { lane, label });
             let reply: Vec<char> = call.exchange().answer().chars().collect();
             let mut parts = reply.chunks(reply.len().div_ceil(FRAMES_PER_CALL).max(1));
             for _ in 0..FRAMES_PER_CALL {
-                if let Some(part) = parts.next() {
-                    self.tell(Live::Text {
-                        lane,
-                        text: part.iter().collect(),
-                    });
+                if let Some(text) = parts.next().map(String::from_iter) {
+                    self.tell(Live::Text { lane, text });
                 }
                 sleep(frame).await;
             }

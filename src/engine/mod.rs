@@ -37,15 +37,15 @@ use crate::services::Services;
 use crate::store::{Event, History, RoundRecord, StepRecord};
 use crate::text;
 
-/// The engine's own step, which closes every round.
+/// The step that the engine adds to close every round.
 pub const DECIDE: &str = "decide";
 /// Failures in a row that suspend a run.
-const STRIKES: usize = 3;
+const MAX_FAILURES: usize = 3;
 
 /// One kind of loop. Its state is JSON here, so that the engine can record how it changes.
 pub trait Loop: Sync {
-    /// Raised whenever a step would make other calls or changes from the same state. The steps must
-    /// still take the state of an earlier revision, since its runs can be resumed.
+    /// The revision of the steps. Raise it whenever a step would make other calls or changes from
+    /// the same state. The steps must still take an earlier revision's state, to resume its runs.
     fn revision(&self) -> u32;
     /// The steps of a round, before [`DECIDE`]. They follow in this order unless one names another.
     fn steps(&self) -> &'static [&'static str];
@@ -96,11 +96,9 @@ impl Done {
     }
 
     /// Has `step` follow, which may be one that the round has taken before.
-    pub fn then(self, step: &'static str) -> Self {
-        Self {
-            next: Some(step),
-            ..self
-        }
+    pub fn then(mut self, step: &'static str) -> Self {
+        self.next = Some(step);
+        self
     }
 }
 
@@ -118,7 +116,7 @@ impl Halt {
         Self::Suspend(Suspension::new(reason, message))
     }
 
-    /// For a caller that can neither suspend nor go live.
+    /// The halt as an error, for a caller that can neither suspend nor go live.
     pub fn into_error(self) -> anyhow::Error {
         match self {
             Self::Suspend(why) => anyhow::anyhow!(why.message),
@@ -140,13 +138,13 @@ pub type Taken = (Arc<StepRecord>, Vec<Arc<Call>>);
 /// A live run has services and no tape, a replay a tape and no services, a fork both.
 pub struct Engine<'a> {
     kind: &'static dyn Loop,
-    /// A copy, since the recorder's own changes as calls come in.
+    /// The history before the step. It is a copy, since the recorder's grows as calls come in.
     history: History,
     recorder: &'a RefCell<Recorder>,
     services: Option<&'a Services>,
     tape: &'a Tape,
     controls: &'a Controls,
-    /// Its parent's, for a sub-loop.
+    /// The parent's ledger, in a sub-loop.
     ledger: Option<Rc<Ledger>>,
 }
 
@@ -166,34 +164,22 @@ pub async fn run(
         if status != Status::Running {
             return Ok(status);
         }
-        let hit = Breakpoint::first_hit_in(
-            &controls.breakpoints.borrow(),
-            kind,
-            recorder.borrow().history(),
-        );
+        let breakpoints = controls.breakpoints.borrow().clone();
+        let hit = Breakpoint::first_hit_in(&breakpoints, kind, recorder.borrow().history());
         if let Some(hit) = hit.filter(|_| !is_past_breakpoint)
             && !controls.pause_at(&hit)
         {
-            let (round, step) = next_step(kind, recorder.borrow().history());
-            let suspension = Suspension::new(
-                SuspendReason::Breakpoint,
-                format!("at the breakpoint {hit}"),
-            );
-            recorder.borrow_mut().record(Event::Suspended {
-                round,
-                step,
-                ms: 0,
-                suspension,
-            })?;
+            let (_, step) = next_step(kind, recorder.borrow().history());
+            let message = format!("at the breakpoint {hit}");
+            let suspension = Suspension::new(SuspendReason::Breakpoint, message);
+            recorder.borrow_mut().suspend(step, 0, suspension)?;
             continue;
         }
         is_past_breakpoint = false;
         controls.wait_while_paused().await;
         recorder.borrow_mut().take_changes()?;
-        if let Err(Halt::Error(error)) = Engine::new(&recorder, Some(services), &tape, controls)
-            .step()
-            .await
-        {
+        let engine = Engine::new(&recorder, Some(services), &tape, controls);
+        if let Err(Halt::Error(error)) = engine.step().await {
             return Err(error);
         }
     }
@@ -206,13 +192,9 @@ impl<'a> Engine<'a> {
         tape: &'a Tape,
         controls: &'a Controls,
     ) -> Self {
-        let (kind, history) = (
-            recorder.borrow().kind(),
-            recorder.borrow().history().clone(),
-        );
         Self {
-            kind,
-            history,
+            kind: recorder.borrow().kind(),
+            history: recorder.borrow().history().clone(),
             recorder,
             services,
             tape,
@@ -235,89 +217,71 @@ impl<'a> Engine<'a> {
             step: step.clone(),
             spent: self.history.usage(),
         });
-        let started = Instant::now();
-        match self.take(round, &step).await {
-            Ok((record, calls)) => {
-                let record = Arc::new(record);
-                self.recorder
-                    .borrow_mut()
-                    .record(Event::Step(record.clone()))?;
-                self.controls.tell(Live::Recorded(record.clone()));
-                Ok((record, calls))
-            }
-            Err(Halt::Suspend(suspension)) => {
-                let ms = started.elapsed().as_millis() as u64;
-                self.recorder.borrow_mut().record(Event::Suspended {
-                    round,
-                    step,
-                    ms,
-                    suspension: suspension.clone(),
-                })?;
-                Err(Halt::Suspend(suspension))
-            }
-            Err(halt) => Err(halt),
-        }
-    }
-
-    async fn take(&self, round: u32, step: &str) -> Result<(StepRecord, Vec<Arc<Call>>), Halt> {
-        let (history, before) = (&self.history, self.history.state());
         let mut record = StepRecord {
             round,
-            step: step.to_owned(),
-            input_hash: hash(before),
+            step: step.clone(),
+            input_hash: hash(self.history.state()),
             ..StepRecord::default()
         };
-        if step == DECIDE {
-            let earlier = history
-                .summaries()
-                .into_iter()
-                .map(|round| round.decision.outcome);
-            let outcomes: Vec<Outcome> = earlier.chain([self.kind.outcome(before)?]).collect();
-            let decision = history.settings.stop.decide(&outcomes);
-            self.controls.linger(&[], history.usage()).await;
-            (record.note, record.decision) = (decision.text.clone(), Some(decision));
-            return Ok((record, Vec::new()));
+        let started = Instant::now();
+        let calls = match step.as_str() {
+            DECIDE => self.decide(&mut record).await.map(|()| Vec::new()),
+            _ => self.run_step(&step, &mut record).await,
+        };
+        if let Err(Halt::Suspend(why)) = &calls {
+            let ms = started.elapsed().as_millis() as u64;
+            self.recorder.borrow_mut().suspend(step, ms, why.clone())?;
         }
+        let (record, calls) = (Arc::new(record), calls?);
+        self.record(Event::Step(record.clone()))?;
+        self.controls.tell(Live::Recorded(record.clone()));
+        Ok((record, calls))
+    }
 
+    fn record(&self, event: Event) -> Result<()> {
+        self.recorder.borrow_mut().record(event)
+    }
+
+    /// Fills in `record` with the policy's decision.
+    async fn decide(&self, record: &mut StepRecord) -> Result<(), Halt> {
+        let mut outcomes = self.history.outcomes();
+        outcomes.push(self.kind.outcome(self.history.state())?);
+        let decision = self.history.settings.stop.decide(&outcomes);
+        self.controls.play_replies(&[], self.history.usage()).await;
+        record.note = decision.text.clone();
+        record.decision = Some(decision);
+        Ok(())
+    }
+
+    /// Runs one of the loop's steps and fills in `record`. Returns the step's calls.
+    async fn run_step(&self, step: &str, record: &mut StepRecord) -> Result<Vec<Arc<Call>>, Halt> {
+        let (history, before) = (&self.history, self.history.state());
         // A recording shows that the run went on, and so a replay does.
-        if let Some(message) =
-            repeated_failures::within_round(history).filter(|_| self.services.is_some())
-        {
-            return Err(Halt::suspend(SuspendReason::Failures, message));
+        if self.services.is_some() {
+            repeated_failures::check_within_round(history)?;
         }
         let started = Instant::now();
-        let cx = Context::new(self, round, step);
-        let (after, Done { status, note, next }) = match self.kind.step(before, &cx).await {
+        let cx = Context::new(self, record.round, step);
+        let (after, done) = match self.kind.step(before, &cx).await {
             Err(Halt::Unrecorded(_)) => return Err(Halt::Unrecorded(cx.misses())),
             result => result?,
         };
         record.ms = started.elapsed().as_millis() as u64;
-        if status == StepStatus::Failed
-            && next.is_none()
-            && repeated_failures::failed_rounds(history, step) + 1 >= STRIKES
-        {
-            let message = format!("`{step}` has failed in {STRIKES} rounds in a row: {note}");
-            return Err(Halt::suspend(SuspendReason::Failures, message));
-        }
+        repeated_failures::check_across_rounds(history, step, &done)?;
         let (calls, warnings) = cx.finish();
         let spent = self.recorder.borrow().history().usage();
-        self.controls.linger(&calls, spent).await;
+        self.controls.play_replies(&calls, spent).await;
         record.tokens = calls.iter().map(|call| call.usage.tokens()).sum();
         record.changes = json_patch::diff(before, &after);
-        Ok((
-            StepRecord {
-                status,
-                note,
-                warnings,
-                next: next.map(String::from),
-                ..record
-            },
-            calls,
-        ))
+        record.status = done.status;
+        record.note = done.note;
+        record.next = done.next.map(String::from);
+        record.warnings = warnings;
+        Ok(calls)
     }
 }
 
-/// The same for equal values, whatever the order of their keys.
+/// A hash that is the same for equal values, whatever the order of their keys.
 pub fn hash(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();

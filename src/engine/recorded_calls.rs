@@ -19,8 +19,7 @@ impl Tape {
     pub fn of(kind: &dyn super::Loop, history: &History) -> Self {
         let mut tape = Self::spare(history);
         for round in &history.rounds {
-            let is_done =
-                |call: &&Arc<Call>| round.steps.iter().any(|step| step.step == call.place.step);
+            let is_done = |call: &&Arc<Call>| round.has_taken(&call.place.step);
             tape.extend(round.calls.iter().filter(is_done));
         }
         tape.extend(&paid_for(history, &next_step(kind, history).1));
@@ -34,22 +33,15 @@ impl Tape {
         tape
     }
 
-    /// A call that has been altered is never served.
+    /// Adds `calls`, but for any that has been altered.
     pub fn extend<'a>(&mut self, calls: impl IntoIterator<Item = &'a Arc<Call>>) {
-        self.0
-            .extend(calls.into_iter().filter(|call| is_intact(call)).cloned());
+        let intact = calls.into_iter().filter(|call| is_intact(call));
+        self.0.extend(intact.cloned());
     }
 
-    /// For going live, where a model that refused a request deserves another try.
+    /// The tape for going live, where a model that refused a request deserves another try.
     pub fn without_refusals(&self) -> Self {
-        let is_refusal = |call: &Call| call.failure.is_some() && call.kind == CallKind::Model;
-        Self(
-            self.0
-                .iter()
-                .filter(|call| !is_refusal(call))
-                .cloned()
-                .collect(),
-        )
+        Self(self.calls_where(|call| call.failure.is_none() || call.kind != CallKind::Model))
     }
 
     pub fn calls(&self) -> &[Arc<Call>] {
@@ -57,11 +49,11 @@ impl Tape {
     }
 
     pub(super) fn of_step(&self, round: u32, step: &str) -> Vec<Arc<Call>> {
-        self.0
-            .iter()
-            .filter(|call| call.place.round == round && call.place.step == step)
-            .cloned()
-            .collect()
+        self.calls_where(|call| call.place.round == round && call.place.step == step)
+    }
+
+    fn calls_where(&self, test: impl Fn(&Call) -> bool) -> Vec<Arc<Call>> {
+        self.0.iter().filter(|call| test(call)).cloned().collect()
     }
 }
 
@@ -70,21 +62,11 @@ pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
     let Some(round) = history.unfinished() else {
         return Vec::new();
     };
+    let (abandoned, later) = round.calls.split_at(round.abandoned_calls);
     // What has had an effect outside is not done again for the sake of a better reply.
-    let stands = |(at, call): &(usize, &Arc<Call>)| {
-        *at >= round.abandoned_calls
-            || matches!(
-                call.kind,
-                CallKind::Command | CallKind::Person | CallKind::SubLoop
-            )
-    };
-    let calls = round
-        .calls
-        .iter()
-        .enumerate()
-        .filter(stands)
-        .map(|(_, call)| call);
-    calls
+    let with_effect = [CallKind::Command, CallKind::Person, CallKind::SubLoop];
+    let kept = (abandoned.iter()).filter(|call| with_effect.contains(&call.kind));
+    kept.chain(later)
         .filter(|call| call.place.step == step && !call.is_outage())
         .cloned()
         .collect()
@@ -107,27 +89,18 @@ pub struct Miss {
 }
 
 impl Miss {
-    /// How a step diverges that needs `misses`. `setup` says what going live would reach.
+    /// The divergence of a step that needs `misses`. `setup` says what going live would reach.
     pub fn divergence(
         misses: &[Self],
         round: u32,
         step: Option<&str>,
         setup: Vec<(String, String)>,
     ) -> Divergence {
-        let first = misses
-            .iter()
-            .find(|miss| miss.recorded.is_some())
-            .or(misses.first());
-        let Self {
-            label,
-            recorded,
-            request,
-            page,
-            ..
-        } = first.cloned().unwrap_or_default();
-        let mismatch = match recorded {
-            Some(_) => Mismatch::Request(label),
-            None => Mismatch::Unrecorded(label),
+        let changed = misses.iter().find(|miss| miss.recorded.is_some());
+        let first = changed.or(misses.first()).cloned().unwrap_or_default();
+        let mismatch = match first.recorded {
+            Some(_) => Mismatch::Request(first.label),
+            None => Mismatch::Unrecorded(first.label),
         };
         let most: Usage = misses.iter().map(|miss| miss.most).sum();
         let calls = plural(misses.len(), "call");
@@ -135,11 +108,13 @@ impl Miss {
             0 => format!("{calls} at first, none to a model"),
             _ => format!("{calls} at first: {}", most.as_quote()),
         };
-        let page = page.map(|server| ("page".to_owned(), server));
+        let page = first.page.map(|server| ("page".to_owned(), server));
         let lines = [("this step".to_owned(), price)].into_iter().chain(page);
         Divergence {
             offer: lines.chain(setup).collect(),
-            ..Divergence::new(round, step, mismatch).between(recorded.unwrap_or_default(), request)
+            recorded: first.recorded.unwrap_or_default(),
+            actual: first.request,
+            ..Divergence::new(round, step, mismatch)
         }
     }
 }

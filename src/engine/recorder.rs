@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Loop, next_step};
 use crate::config::{Layers, Settings};
+use crate::run::Suspension;
 use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
 use crate::text::markdown;
 
@@ -23,12 +24,9 @@ impl Recorder {
     /// Takes over an open journal, and writes any derived file that is missing.
     pub fn on_disk(kind: &'static dyn Loop, journal: Journal, history: History) -> Result<Self> {
         Snapshot::save(&history, 0, journal.folder())?;
-        let recorder = Self {
-            kind,
-            journal: Some(journal),
-            history,
-        };
-        recorder.derive()?;
+        let mut recorder = Self::in_memory(kind, history);
+        recorder.journal = Some(journal);
+        recorder.write_derived_files()?;
         Ok(recorder)
     }
 
@@ -94,7 +92,8 @@ impl Recorder {
         self.record(Event::Changed(Arc::new(amendment)))
     }
 
-    /// Takes on what has been tuned: the policy before it decides, and the rest before a round.
+    /// Applies settings that were tuned while running: the policy before it decides, and the rest
+    /// before a round.
     pub(super) fn take_changes(&mut self) -> Result<()> {
         let is_deciding = next_step(self.kind, &self.history).1 == super::DECIDE;
         let is_due = is_deciding || self.history.position().step == 0;
@@ -119,6 +118,16 @@ impl Recorder {
             .map_or(Ok(()), |settings| self.amend(settings))
     }
 
+    /// Records that the run stopped `ms` into `step`.
+    pub(super) fn suspend(&mut self, step: String, ms: u64, suspension: Suspension) -> Result<()> {
+        self.record(Event::Suspended {
+            round: self.history.next_round(),
+            step,
+            ms,
+            suspension,
+        })
+    }
+
     /// Lifts any suspension.
     pub fn resume(&mut self) -> Result<()> {
         let (round, step) = next_step(self.kind, &self.history);
@@ -136,13 +145,12 @@ impl Recorder {
         };
         self.history.apply(event)?;
         if changes_outline {
-            self.derive()
-        } else {
-            Ok(())
+            self.write_derived_files()?;
         }
+        Ok(())
     }
 
-    fn derive(&self) -> Result<()> {
+    fn write_derived_files(&self) -> Result<()> {
         let Some(folder) = self.folder() else {
             return Ok(());
         };
@@ -157,18 +165,14 @@ impl Recorder {
         folder.write_summary(&Summary::of(&self.history, true))
     }
 
-    /// Those of the best finished round; before there is one, the draft in hand.
+    /// The result files of the best finished round; before there is one, of the draft in hand.
     fn best_results(&self) -> Vec<(&'static str, String)> {
-        let number = self.history.best_round();
-        let best = self
-            .history
-            .rounds
-            .iter()
-            .find(|round| Some(round.number) == number);
-        let results = best.map(|round| self.kind.results(&round.state));
-        results
-            .filter(|own| !own.is_empty())
-            .unwrap_or_else(|| self.kind.results(self.history.state()))
+        let best = self.history.best_round();
+        let round = (self.history.rounds.iter()).find(|round| Some(round.number) == best);
+        match round.map(|round| self.kind.results(&round.state)) {
+            Some(results) if !results.is_empty() => results,
+            _ => self.kind.results(self.history.state()),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::context::Request;
-use super::{Context, Live, STRIKES};
+use super::{Context, Live, MAX_FAILURES};
 use crate::run::{Attempt, Call, Failure, FailureKind, Place, Suspension, Usage};
 use crate::services::{AttemptError, Next, Services};
 use crate::text::secrets::{Known, each_string};
@@ -32,16 +32,17 @@ pub(super) struct LiveCall<'a> {
     place: Place,
     request: Request<'a>,
     started: Instant,
-    /// Those that have ended and are not in the journal yet, and their cost.
+    /// The attempts that have ended and are not in the journal yet, and their cost.
     attempts: RefCell<(Vec<Attempt>, Usage)>,
-    open: RefCell<Option<Open>>,
+    open: RefCell<Option<OpenAttempt>>,
+    /// Notified when a reply outgrows the budget.
     overrun: Notify,
-    /// Those to hide in a reply. An error hides shorter ones too.
+    /// The secrets to hide in a reply. An error hides shorter ones too.
     keys: Known,
 }
 
 /// The attempt that is out.
-struct Open {
+struct OpenAttempt {
     dispatched: Instant,
     reserved: Usage,
     text: String,
@@ -72,7 +73,7 @@ impl<'a> LiveCall<'a> {
     }
 
     /// Tries until there is a reply or no hope of one. `None` if nothing could be sent at all.
-    pub async fn fly(
+    pub async fn send(
         self,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
     ) -> anyhow::Result<Option<Arc<Call>>> {
@@ -86,10 +87,10 @@ impl<'a> LiveCall<'a> {
             }
         };
         let result = result.or_else(|| self.break_off("broken off, as the budget is spent"));
-        result.map(|result| self.land(result)).transpose()
+        result.map(|result| self.record(result)).transpose()
     }
 
-    /// `None` where the run was suspended first.
+    /// Makes attempts until one ends the call. `None` where the run was suspended first.
     async fn retry(
         &self,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
@@ -97,18 +98,18 @@ impl<'a> LiveCall<'a> {
         let (secrets, mut backoff) = (&self.services.secrets, Backoff::default());
         loop {
             self.dispatch().await?;
-            let setback = match attempt(self.services, &|text| self.hear(text)).await {
+            let failed = match attempt(self.services, &|text| self.receive(text)).await {
                 Ok((mut reply, usage)) => {
                     each_string(&mut reply, &mut |text| *text = self.keys.hide_values(text));
                     self.close(Some(usage), None, None);
                     return Some(Ok(reply));
                 }
-                Err(setback) => setback,
+                Err(failed) => failed,
             };
-            let error = secrets.hide_values(&setback.error);
-            let plan = backoff.after(setback.next);
+            let error = secrets.hide_values(&failed.error);
+            let plan = backoff.after(failed.next);
             let remedy = plan.as_ref().ok().map(|(_, remedy)| remedy.clone());
-            self.close(Some(setback.usage), Some(&error), remedy);
+            self.close(Some(failed.usage), Some(&error), remedy);
             match plan {
                 Err(fault) => return Some(Err(Failure::new(fault, error))),
                 Ok((wait, remedy)) => self.wait(wait, &remedy, &error).await,
@@ -124,17 +125,15 @@ impl<'a> LiveCall<'a> {
             cx.ledger.settle(most, Usage::default());
             return None;
         }
-        self.open.replace(Some(Open {
+        self.open.replace(Some(OpenAttempt {
             dispatched: Instant::now(),
             reserved: most,
             text: String::new(),
             shown: 0,
             covered: 0,
         }));
-        cx.tell(Live::Dispatched {
-            lane: self.place.lane,
-            label: self.request.label.to_owned(),
-        });
+        let (lane, label) = (self.place.lane, self.request.label.to_owned());
+        cx.tell(Live::Dispatched { lane, label });
         Some(())
     }
 
@@ -149,25 +148,23 @@ impl<'a> LiveCall<'a> {
         }
     }
 
-    fn hear(&self, more: &str) {
+    fn receive(&self, more: &str) {
         let mut open = self.open.borrow_mut();
         let Some(open) = open.as_mut() else { return };
         open.text += more;
 
         let ready = self.keys.without_opening(&open.text[open.shown..]);
         open.shown += ready.len();
-        self.cx.tell(Live::Text {
-            lane: self.place.lane,
-            text: self.keys.hide_values(ready),
-        });
-        if let Err(refusal) = self.cover(open) {
+        let (lane, text) = (self.place.lane, self.keys.hide_values(ready));
+        self.cx.tell(Live::Text { lane, text });
+        if let Err(refusal) = self.extend_reservation(open) {
             self.cx.suspend(refusal);
             self.overrun.notify_one();
         }
     }
 
     /// A server that ignores the output limit may go on only as far as the budget allows.
-    fn cover(&self, open: &mut Open) -> Result<(), Suspension> {
+    fn extend_reservation(&self, open: &mut OpenAttempt) -> Result<(), Suspension> {
         if open.text.len() <= open.covered {
             return Ok(());
         }
@@ -185,10 +182,8 @@ impl<'a> LiveCall<'a> {
 
     fn priced(&self, input: u64, output: u64) -> Usage {
         let usage = Usage::estimate(input, output);
-        Usage {
-            cost: self.request.price.map(|price| price.of(usage)),
-            ..usage
-        }
+        let cost = self.request.price.map(|price| price.of(usage));
+        Usage { cost, ..usage }
     }
 
     /// Ends the attempt that is out, if any. With no `usage`, it cost its prompt and what came.
@@ -211,38 +206,37 @@ impl<'a> LiveCall<'a> {
         });
     }
 
-    /// The call ends as an outage, so that `resume` makes it again.
+    /// Ends the call as an outage, so that `resume` makes it again.
     fn break_off(&self, why: &str) -> Option<Result<Value, Failure>> {
         self.close(None, Some(why), None);
         let error = self.attempts.borrow().0.last()?.error.clone()?;
         Some(Err(Failure::new(FailureKind::Outage, error)))
     }
 
-    fn land(&self, result: Result<Value, Failure>) -> anyhow::Result<Arc<Call>> {
+    fn record(&self, result: Result<Value, Failure>) -> anyhow::Result<Arc<Call>> {
         let (attempts, usage) = self.attempts.take();
-        let call = self
-            .request
-            .answered(self.place.clone(), result, usage, self.started);
+        let place = self.place.clone();
+        let call = self.request.answered(place, result, usage, self.started);
         self.cx.record(Call { attempts, ..call })
     }
 }
 
 impl Drop for LiveCall<'_> {
-    /// The user has quit. If this cannot be recorded, the call is as good as one that was killed.
+    /// Records a call that the user has quit. If that fails, it is lost, as when killed.
     fn drop(&mut self) {
         let result = self.break_off("broken off, as the run was stopped");
         if let Some(result) = result.filter(|_| self.attempts.borrow().1.tokens() > 0) {
-            drop(self.land(result));
+            drop(self.record(result));
         }
     }
 }
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-const BACKOFF: u32 = 4;
-/// Whatever `Retry-After` says: a longer outage suspends the run instead of hanging it.
+const WAIT_GROWTH: u32 = 4;
+/// The longest wait, whatever `Retry-After` says: a longer outage suspends the run instead.
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
-/// The failures of one call that waiting might have cured.
+/// Counts the failures of one call that waiting might have cured.
 #[derive(Default)]
 struct Backoff(u32);
 
@@ -252,9 +246,9 @@ impl Backoff {
         match next {
             Next::GiveUp(fault) => Err(fault),
             Next::Adjusted(change) => Ok((Duration::ZERO, change)),
-            Next::Wait(_) if self.0 + 1 >= STRIKES as u32 => Err(FailureKind::Outage),
+            Next::Wait(_) if self.0 + 1 >= MAX_FAILURES as u32 => Err(FailureKind::Outage),
             Next::Wait(asked) => {
-                let wait = asked.unwrap_or(FIRST_WAIT * BACKOFF.pow(self.0));
+                let wait = asked.unwrap_or(FIRST_WAIT * WAIT_GROWTH.pow(self.0));
                 let wait = wait.min(MAX_WAIT);
                 self.0 += 1;
                 Ok((wait, trying_again(wait)))
@@ -275,9 +269,9 @@ mod tests {
     #[test]
     fn waits_grow_up_to_a_cap_and_three_failures_are_an_outage() {
         for (asked, expected) in [(None, [1, 4]), (Some(86_400), [60, 60]), (Some(0), [0, 0])] {
-            let mut strikes = Backoff::default();
+            let mut backoff = Backoff::default();
             let mut wait = || {
-                let next = strikes.after(Next::Wait(asked.map(Duration::from_secs)));
+                let next = backoff.after(Next::Wait(asked.map(Duration::from_secs)));
                 next.map(|(wait, _)| wait.as_secs())
             };
             assert_eq!([wait(), wait()], expected.map(Ok));

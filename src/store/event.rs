@@ -31,14 +31,15 @@ pub enum Event {
         #[serde(flatten)]
         program: Program,
     },
+    /// A call has ended.
     Call(Arc<Call>),
 
+    /// The engine has finished a step.
     Step(Arc<StepRecord>),
+    /// A person has changed the settings or the state.
     Changed(Arc<Amendment>),
     /// A parent's calls from the fork on, which its steps reuse where they ask the same.
-    Spare {
-        calls: Vec<Arc<Call>>,
-    },
+    Spare { calls: Vec<Arc<Call>> },
     /// The run stopped before finishing this step.
     Suspended {
         round: u32,
@@ -49,10 +50,7 @@ pub enum Event {
         suspension: Suspension,
     },
     /// The run goes on from this step.
-    Resumed {
-        round: u32,
-        step: String,
-    },
+    Resumed { round: u32, step: String },
 
     /// A copy of a state that the program saved, since it writes over its files when it next runs.
     State {
@@ -61,17 +59,16 @@ pub enum Event {
         /// The changes since the last `state` event.
         changes: Patch,
     },
-    Output {
-        text: String,
-    },
+    /// The program has printed this.
+    Output { text: String },
     /// A replayed program has left its recording. Other forks name their parent in the header.
     Forked(Parent),
+    /// The program, or the judging, has ended.
     Ended(Ending),
 
     /// The calls and verdicts that follow judge the reports above again.
-    Judging {
-        judge: String,
-    },
+    Judging { judge: String },
+    /// A report has been judged again.
     Verdict(Verdict),
 }
 
@@ -85,7 +82,7 @@ impl Event {
         }
     }
 
-    /// With null for `before`, the event holds whatever state came before it.
+    /// A `state` event. With null for `before`, it fits whatever state came before it.
     pub fn state(facts: StateFacts, before: &Value, after: &Value) -> Self {
         let changes = json_patch::diff(before, after);
         Self::State { facts, changes }
@@ -202,7 +199,7 @@ pub struct StateFacts {
     pub round: Option<u32>,
     /// The score in the name of the file.
     pub score: Option<f64>,
-    /// Known for a step of a replay.
+    /// Whether the state ends a round, which is known for a step of a replay.
     pub closes_round: Option<bool>,
 }
 
@@ -227,14 +224,12 @@ pub enum Cause {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Ending {
-    /// The code is absent if a signal ended the program.
-    Exit {
-        code: Option<i32>,
-    },
+    /// The program exited. The code is absent if a signal ended it.
+    Exit { code: Option<i32> },
+    /// The run was suspended.
     Suspension(Suspension),
-    Divergence {
-        text: String,
-    },
+    /// A replay left its recording, as `text` says.
+    Divergence { text: String },
 }
 
 impl Ending {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Event, Header, History, parse_versioned, refuse_newer};
 use crate::config::Settings;
@@ -19,13 +21,13 @@ const JOURNAL: &str = "journal.jsonl";
 const SUMMARY: &str = "run.json";
 const REPORT: &str = "report.md";
 const SUB_LOOPS: &str = "sub-loops";
-/// Left by whoever tunes the run, and taken by its writer.
+/// Tuned settings, which wait here for the run's writer.
 const CHANGES: &str = ".changes.json";
-/// A file of its own, since on Windows a lock on the journal would shut readers out.
+/// The lock is a separate file, since on Windows a lock on the journal would shut readers out.
 const LOCK: &str = ".lock";
-/// Opens the name of a folder that is not a run yet.
+/// The start of the name of a folder that is not a run yet.
 const DRAFT: &str = ".new-run-";
-/// Deep enough for `snapshots/examples/RUN`.
+/// How deep runs are looked for: enough for `snapshots/examples/RUN`.
 const SEARCH_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,10 +81,8 @@ impl RunFolder {
             file::replace(&draft.join(JOURNAL), journal)?;
             let later = (2u32..).map(|suffix| format!("{name}-{suffix}"));
             let names = [name.to_owned()].into_iter().chain(later);
-            for path in names
-                .map(|own| parent.join(own))
-                .filter(|own| !own.exists())
-            {
+            let paths = names.map(|name| parent.join(name));
+            for path in paths.filter(|path| !path.exists()) {
                 match fs::rename(&draft, &path) {
                     // Another process has just taken the name.
                     Err(_) if path.exists() => {}
@@ -93,14 +93,12 @@ impl RunFolder {
         };
         make().map_err(|error: std::io::Error| {
             drop(fs::remove_dir_all(&draft));
-            anyhow!(
-                "cannot create a run in {}: {error}; choose another folder with --out",
-                parent.display()
-            )
+            let parent = parent.display();
+            anyhow!("cannot create a run in {parent}: {error}; choose another folder with --out")
         })
     }
 
-    /// `None` where `path` holds no journal.
+    /// The run at `path`; `None` where it holds no journal.
     pub fn at(path: &Path) -> Option<Self> {
         path.join(JOURNAL).is_file().then(|| Self(path.to_owned()))
     }
@@ -111,15 +109,13 @@ impl RunFolder {
         let mut pending = vec![(path.to_owned(), 0)];
         while let Some((path, depth)) = pending.pop() {
             if let Some(run) = Self::at(&path) {
-                let inner = Some(run.sub_loops()).filter(|own| own.is_dir() && !own.is_symlink());
-                pending.extend(inner.map(|own| (own, SEARCH_DEPTH - 1)));
+                let inner = run.sub_loops();
+                if inner.is_dir() && !inner.is_symlink() {
+                    pending.push((inner, SEARCH_DEPTH - 1));
+                }
                 found.push(run);
             } else if depth < SEARCH_DEPTH {
-                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-                let folders = entries
-                    .filter(|entry| !entry.file_name().to_string_lossy().starts_with(DRAFT))
-                    .map(|entry| entry.path())
-                    .filter(|path| path.is_dir());
+                let folders = entries(&path).filter(|path| path.is_dir() && !is_draft(path));
                 pending.extend(folders.map(|folder| (folder, depth + 1)));
             }
         }
@@ -137,9 +133,7 @@ impl RunFolder {
 
     /// Whether `file` is one of those that stand for the whole run.
     pub fn owns(&self, file: &Path) -> bool {
-        [JOURNAL, SUMMARY, REPORT]
-            .iter()
-            .any(|name| file.ends_with(name))
+        file.ends_with(JOURNAL) || file.ends_with(SUMMARY) || file.ends_with(REPORT)
     }
 
     /// Where the runs that it starts go.
@@ -147,7 +141,7 @@ impl RunFolder {
         self.0.join(SUB_LOOPS)
     }
 
-    /// Of a snapshot file, by its name.
+    /// The round of a snapshot file, by its name.
     pub(super) fn round_of(path: &Path) -> Option<u32> {
         let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
         let rest = name.strip_prefix("report_round")?;
@@ -156,34 +150,23 @@ impl RunFolder {
 
     /// The snapshot files that are there, by round.
     pub fn snapshots(&self) -> Vec<PathBuf> {
-        let mut files = Vec::from_iter(
-            fs::read_dir(&self.0)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|file| file.path()),
-        );
-        files.retain(|file| Self::round_of(file).is_some());
-        files.sort_by_key(|file| Self::round_of(file));
-        files
+        let files = entries(&self.0).filter(|file| Self::round_of(file).is_some());
+        files.sorted_by_key(|file| Self::round_of(file)).collect()
     }
 
     /// Asks the run's writer to merge `patch` into its settings, after any that still waits.
-    pub fn request_changes(&self, patch: &serde_json::Value) -> Result<()> {
-        let waiting = file::read(&self.0.join(CHANGES), Limit::Settings)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut both = waiting.unwrap_or_default();
+    pub fn request_changes(&self, patch: &Value) -> Result<()> {
+        let waiting = file::read(&self.0.join(CHANGES), Limit::Settings).unwrap_or_default();
+        let mut both = serde_json::from_slice(&waiting).unwrap_or_default();
         overlay(&mut both, patch);
         self.write(CHANGES, &both.to_string())
     }
 
-    /// Only the holder of the lock may call this.
-    pub fn take_changes(&self) -> Option<serde_json::Value> {
+    /// Removes and returns the patch that waits. Only the holder of the lock may call this.
+    pub fn take_changes(&self) -> Option<Value> {
         let taken = self.0.join(".changes.taken");
-        let bytes = fs::rename(self.0.join(CHANGES), &taken)
-            .and_then(|()| file::read(&taken, Limit::Settings))
-            .ok()?;
+        fs::rename(self.0.join(CHANGES), &taken).ok()?;
+        let bytes = file::read(&taken, Limit::Settings).ok()?;
         drop(fs::remove_file(taken));
         serde_json::from_slice(&bytes).ok()
     }
@@ -194,14 +177,15 @@ impl RunFolder {
         matches!(probe, Ok(Err(TryLockError::WouldBlock)))
     }
 
-    pub(super) fn lock(&self) -> Result<Lock> {
+    /// Locks the run until the file is dropped, or the process dies.
+    pub(super) fn lock(&self) -> Result<File> {
         let path = self.0.join(LOCK);
         let cannot = |error| file::cannot_write(&path, error);
         let file = file::open_own(&path).map_err(cannot)?;
         // A reader's probe holds the lock for an instant, so one refusal proves nothing.
         for _ in 0..10 {
             match file.try_lock() {
-                Ok(()) => return Ok(Lock { _file: file }),
+                Ok(()) => return Ok(file),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => return Err(cannot(error)),
             }
@@ -232,14 +216,12 @@ impl RunFolder {
     /// The first line of a journal that has lost even that, but for its state. A fork's first state
     /// cannot be made again.
     pub(super) fn lost_first_event(&self) -> Option<Event> {
-        let Summary {
-            header, settings, ..
-        } = self.summary()?;
-        let is_fork = header.parent.as_ref().is_some_and(Parent::is_fork);
-        (!is_fork).then(|| Event::start(header, settings, serde_json::Value::Null))
+        let summary = self.summary()?;
+        let is_fork = summary.header.parent.as_ref().is_some_and(Parent::is_fork);
+        (!is_fork).then(|| Event::start(summary.header, summary.settings, Value::Null))
     }
 
-    /// A later version may have gone on with a journal that this one began.
+    /// Fails if a later version has gone on with a journal that this one began.
     pub(super) fn refuse_newer(&self) -> Result<()> {
         let path = self.0.join(SUMMARY);
         refuse_newer(&file::read(&path, Limit::Settings).unwrap_or_default())
@@ -260,18 +242,21 @@ impl RunFolder {
     }
 }
 
-/// Released when dropped, and by the system when the process dies.
-#[derive(Debug)]
-pub(super) struct Lock {
-    _file: File,
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }
 
-/// Unlike a merge patch it keeps the nulls, which are yet to be applied.
-fn overlay(old: &mut serde_json::Value, new: &serde_json::Value) {
-    match (old.is_object(), new.as_object()) {
-        (true, Some(fields)) => fields
-            .iter()
-            .for_each(|(name, own)| overlay(&mut old[name], own)),
-        _ => *old = new.clone(),
+fn is_draft(path: &Path) -> bool {
+    (path.file_name()).is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
+}
+
+/// Joins two merge patches. Unlike a merge it keeps the nulls, which are yet to be applied.
+fn overlay(old: &mut Value, new: &Value) {
+    let Some(fields) = new.as_object().filter(|_| old.is_object()) else {
+        return old.clone_from(new);
+    };
+    for (name, value) in fields {
+        overlay(&mut old[name], value);
     }
 }

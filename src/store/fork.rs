@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::{Event, Header, Journal};
 use crate::run::{Call, Parent};
 
-/// `past` is the parent's journal up to the fork, with any edits. The fork's folder is made in
-/// `out`, and named after `subject`. Returns the fork's journal and its id.
+/// Makes a fork's folder in `out`, named after `subject`, and returns its journal and its id.
+/// `past` is the parent's journal up to the fork, with any edits.
 pub fn fork(
     out: &Path,
     subject: &str,

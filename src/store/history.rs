@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Amendment, Event, Header, RoundSummary, StepRecord};
+use super::{Amendment, Event, Header, RoundSummary, StepRecord, patch};
 use crate::config::Settings;
-use crate::run::{Call, Decision, Status, SuspendReason, Suspension, Usage, best_round};
+use crate::run::{Call, Decision, Outcome, Status, SuspendReason, Suspension, Usage, best_round};
 
 /// The writer and every reader of a run build this the same way: by [`History::apply`].
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct History {
     pub is_resumed: bool,
     /// The time of steps that were suspended or killed, which no record of a step holds.
     pub lost_ms: u64,
-    /// By lane, the time of the calls since the step in hand last began.
+    /// The time of each lane's calls since the step in hand last began.
     pub(super) lane_ms: HashMap<u32, u64>,
 }
 
@@ -40,15 +40,19 @@ pub struct RoundRecord {
     pub calls: Vec<Arc<Call>>,
     /// How many of `calls` came before the run was last suspended for their useless replies.
     pub abandoned_calls: usize,
-    /// After the last of `steps`.
+    /// The state after the last of `steps`.
     pub state: Arc<Value>,
-    /// Those in force now, or at its end.
+    /// The settings in force now, or at the round's end.
     pub settings: Arc<Settings>,
 }
 
 impl RoundRecord {
     pub fn has_taken(&self, step: &str) -> bool {
-        self.steps.iter().any(|own| own.step == step)
+        self.steps.iter().any(|record| record.step == step)
+    }
+
+    pub fn calls_of(&self, step: &str) -> impl Iterator<Item = &Arc<Call>> {
+        (self.calls.iter()).filter(move |call| call.place.step == step)
     }
 
     pub fn decision(&self) -> Option<&Decision> {
@@ -99,9 +103,8 @@ impl History {
             Event::Call(call) => self.open_round(call.place.round)?.calls.push(call),
             Event::Step(step) => {
                 let round = self.open_round(step.round)?;
-                super::patch(Arc::make_mut(&mut round.state), &step.changes).with_context(
-                    || format!("the changes of `{}` do not fit the state", step.step),
-                )?;
+                let misfit = || format!("the changes of `{}` do not fit the state", step.step);
+                patch(Arc::make_mut(&mut round.state), &step.changes).with_context(misfit)?;
                 round.steps.push(step);
                 self.is_resumed = false;
             }
@@ -117,19 +120,11 @@ impl History {
             Event::Spare { calls } => self.spare_calls.extend(calls),
             Event::Resumed { .. } => self.is_resumed |= self.suspension.take().is_some(),
             Event::Changed(amendment) => {
-                let settings = amendment
-                    .settings
-                    .clone()
-                    .unwrap_or_else(|| self.settings.clone());
+                let settings = amendment.settings.clone().unwrap_or(self.settings.clone());
                 let round = self.open_round(amendment.round)?;
-                super::patch(Arc::make_mut(&mut round.state), &amendment.changes).with_context(
-                    || {
-                        format!(
-                            "the edit before `{}` does not fit the state",
-                            amendment.step
-                        )
-                    },
-                )?;
+                let step = &amendment.step;
+                let misfit = || format!("the edit before `{step}` does not fit the state");
+                patch(Arc::make_mut(&mut round.state), &amendment.changes).with_context(misfit)?;
                 round.settings = settings.clone();
                 round.amendments.push(amendment);
                 self.settings = settings;
@@ -180,9 +175,12 @@ impl History {
 
     /// The round that has begun and not been decided.
     pub fn unfinished(&self) -> Option<&RoundRecord> {
-        self.rounds
-            .last()
-            .filter(|round| round.decision().is_none())
+        (self.rounds.last()).filter(|round| round.decision().is_none())
+    }
+
+    /// The steps that the unfinished round has taken.
+    pub fn unfinished_steps(&self) -> &[Arc<StepRecord>] {
+        self.unfinished().map_or(&[], |round| &round.steps)
     }
 
     /// The round that the next step belongs to.
@@ -193,34 +191,33 @@ impl History {
 
     /// The finished rounds, in outline.
     pub fn summaries(&self) -> Vec<RoundSummary> {
-        let own = self.rounds.iter().filter_map(|round| {
-            let decision = round.decision()?.clone();
+        let finished = self.rounds.iter().filter_map(|round| {
             Some(RoundSummary {
                 round: round.number,
-                decision,
+                decision: round.decision()?.clone(),
                 usage: round.usage(),
             })
         });
-        self.earlier.iter().cloned().chain(own).collect()
+        self.earlier.iter().cloned().chain(finished).collect()
+    }
+
+    /// The outcome of each finished round.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let rounds = self.summaries().into_iter();
+        rounds.map(|round| round.decision.outcome).collect()
     }
 
     /// The number of the finished round that is the result so far.
     pub fn best_round(&self) -> Option<u32> {
-        let rounds = self.summaries();
-        let outcomes: Vec<_> = rounds.iter().map(|round| round.decision.outcome).collect();
-        best_round(self.settings.stop.threshold, &outcomes).map(|index| rounds[index].round)
+        let index = best_round(self.settings.stop.threshold, &self.outcomes())?;
+        Some(self.summaries()[index].round)
     }
 
     pub fn usage(&self) -> Usage {
-        // Those of a fork were its parent's to pay for.
-        let earlier = self
-            .earlier
-            .iter()
-            .filter(|_| self.header.parent.is_none())
-            .map(|round| round.usage);
-        earlier
-            .chain(self.rounds.iter().map(RoundRecord::usage))
-            .sum()
+        // A fork's earlier rounds were its parent's to pay for.
+        let earlier = self.earlier.iter().filter(|_| self.header.parent.is_none());
+        let later = self.rounds.iter().map(RoundRecord::usage);
+        earlier.map(|round| round.usage).chain(later).sum()
     }
 
     /// Whether the policy has stopped the run.
@@ -228,21 +225,18 @@ impl History {
         matches!(self.status(false), Status::Finished { .. })
     }
 
-    /// `is_locked` says whether a process holds the run's lock.
+    /// How the run stands. `is_locked` says whether a process holds the run's lock.
     pub fn status(&self, is_locked: bool) -> Status {
-        let last = self.rounds.last().and_then(RoundRecord::decision);
-        match (last, &self.suspension) {
-            (
-                Some(&Decision {
-                    stop: Some(reason),
-                    accepted,
-                    ..
-                }),
-                _,
-            ) => Status::Finished { reason, accepted },
-            (_, Some(suspension)) => Status::Suspended(suspension.clone()),
-            _ if is_locked => Status::Running,
-            _ => Status::Interrupted,
+        if let Some(decision) = self.rounds.last().and_then(RoundRecord::decision)
+            && let Some(reason) = decision.stop
+        {
+            let accepted = decision.accepted;
+            return Status::Finished { reason, accepted };
+        }
+        match &self.suspension {
+            Some(suspension) => Status::Suspended(suspension.clone()),
+            None if is_locked => Status::Running,
+            None => Status::Interrupted,
         }
     }
 }

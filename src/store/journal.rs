@@ -8,7 +8,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::folder::Lock;
 use super::{Event, History, Log, MAX_DEPTH, MAX_LINE_BYTES, RunFolder, Snapshot, Tail};
 use crate::config::Kind;
 use crate::file;
@@ -19,7 +18,7 @@ pub struct Journal {
     file: File,
     folder: RunFolder,
     length: u64,
-    _lock: Lock,
+    _lock: File,
 }
 
 impl Journal {
@@ -52,7 +51,7 @@ impl Journal {
             if RunFolder::round_of(&path) == Some(history.next_round())
                 && let Ok(saved) = Snapshot::read(&path).and_then(Snapshot::into_history)
             {
-                for event in history.lost_from(&saved) {
+                for event in history.lost_from(&saved).unwrap_or_default() {
                     journal.append(&event)?;
                     history.apply(event)?;
                 }
@@ -61,7 +60,7 @@ impl Journal {
         Ok((journal, history))
     }
 
-    fn open_at(folder: &RunFolder, lock: Lock, length: u64) -> Result<Self> {
+    fn open_at(folder: &RunFolder, lock: File, length: u64) -> Result<Self> {
         let path = folder.journal_path();
         let file = file::open_own(&path).and_then(|file| file.set_len(length).map(|()| file));
         Ok(Self {
@@ -91,7 +90,8 @@ impl Journal {
     }
 }
 
-/// Refuses what could not be read back, since one such line would shut the whole journal.
+/// The event as a line. What could not be read back is refused, since one such line would make the
+/// whole journal unreadable.
 fn line(event: &Event) -> Result<String> {
     let line = serde_json::to_string(event)? + "\n";
     ensure!(
@@ -132,7 +132,9 @@ mod tests {
         let copy = tempfile::tempdir().unwrap();
         std::fs::copy(frozen.path().join("run.json"), copy.path().join("run.json")).unwrap();
 
-        proptest!(ProptestConfig { cases: 40, ..crate::testing::seeded() }, |(length in 0..journal.len())| {
+        let mut config = crate::testing::seeded();
+        config.cases = 40;
+        proptest!(config, |(length in 0..journal.len())| {
             std::fs::write(copy.path().join("journal.jsonl"), &journal[..length]).unwrap();
             let (tail, _) = Tail::open(&RunFolder::at(copy.path()).unwrap()).unwrap();
             let last_break = journal[..length].iter().rposition(|byte| *byte == b'\n');

@@ -15,7 +15,7 @@ mod rewind;
 mod snapshot;
 mod tail;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use json_patch::{Patch, PatchOperation};
 use serde_json::Value;
 
@@ -67,14 +67,11 @@ fn refuse_newer(bytes: &[u8]) -> Result<()> {
 /// We never record a copy or a move, by which a few lines could grow a state beyond any memory.
 pub fn patch(state: &mut Value, changes: &Patch) -> Result<()> {
     for change in changes.iter() {
-        ensure!(
-            !matches!(change, PatchOperation::Copy(_) | PatchOperation::Move(_)),
-            "a change may only add, remove or replace"
-        );
-        ensure!(
-            change.path().count() <= MAX_DEPTH,
-            "it is nested more than {MAX_DEPTH} levels deep"
-        );
+        if matches!(change, PatchOperation::Copy(_) | PatchOperation::Move(_)) {
+            bail!("a change may only add, remove or replace");
+        } else if change.path().count() > MAX_DEPTH {
+            bail!("it is nested more than {MAX_DEPTH} levels deep");
+        }
     }
     Ok(json_patch::patch(state, changes)?)
 }
@@ -82,5 +79,6 @@ pub fn patch(state: &mut Value, changes: &Patch) -> Result<()> {
 /// Where loopscope keeps what belongs to this user and to no run.
 pub fn state_folder() -> Result<std::path::PathBuf> {
     let state = dirs::state_dir().or_else(dirs::data_local_dir);
-    Ok(anyhow::Context::context(state, "there is no home folder; set HOME")?.join("loopscope"))
+    let state = state.context("there is no home folder; set HOME")?;
+    Ok(state.join("loopscope"))
 }

@@ -43,7 +43,7 @@ pub struct Notes {
 }
 
 impl Notes {
-    /// A missing file, or a torn line, holds nothing.
+    /// Reads the notes in `folder`. A missing file, or a torn line, holds nothing.
     pub fn read(folder: &Path) -> Self {
         let mut notes = Self::default();
         let bytes = file::read(&folder.join(FILE), Limit::State).unwrap_or_default();
@@ -51,9 +51,8 @@ impl Notes {
             match serde_json::from_str(line) {
                 Ok(Note::Label(label)) => {
                     // Scoring a report again corrects the earlier score.
-                    notes
-                        .labels
-                        .retain(|own| (&own.run, own.round) != (&label.run, label.round));
+                    let is_other = |old: &Label| old.run != label.run || old.round != label.round;
+                    notes.labels.retain(is_other);
                     notes.labels.push(label);
                 }
                 Ok(Note::Noise(noise)) => notes.noise.push(noise),

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Event, History, RoundRecord};
 
-/// Just before a step, which is counted from 0 within its round.
+/// The moment just before a step, which is counted from 0 within its round.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     pub round: u32,
@@ -22,61 +22,42 @@ impl History {
         Position::start_of(self.earlier.len() as u32 + 1)
     }
 
-    /// Before the step that comes next.
+    /// The position of the step that comes next.
     pub fn position(&self) -> Position {
-        Position {
-            round: self.next_round(),
-            step: self.unfinished().map_or(0, |round| round.steps.len()),
-        }
+        let (round, step) = (self.next_round(), self.unfinished_steps().len());
+        Position { round, step }
     }
 
-    /// Before the step that was finished last.
+    /// The position of the step that was finished last.
     pub fn last_step(&self) -> Option<Position> {
-        let last = |round: &RoundRecord| {
-            Some(Position {
-                round: round.number,
-                step: round.steps.len().checked_sub(1)?,
-            })
-        };
-        self.rounds.iter().rev().find_map(last)
+        let last = self.rounds.iter().rfind(|round| !round.steps.is_empty())?;
+        let (round, step) = (last.number, last.steps.len() - 1);
+        Some(Position { round, step })
     }
 
-    /// As it was when the step at `position` was about to begin: amended, and with none of its
-    /// calls.
+    /// The history as it was when the step at `position` was about to begin: amended, and with none
+    /// of that step's calls.
     pub fn before(&self, position: Position) -> Result<Self> {
         let position = position.min(self.position());
-        let (whole, rest) = self.rounds.split_at(
-            self.rounds
-                .partition_point(|round| round.number < position.round),
-        );
-        let settings = whole
-            .last()
-            .map_or(&self.start_settings, |round| &round.settings)
-            .clone();
-        let mut past = Self {
-            settings,
-            rounds: whole.to_vec(),
-            suspension: None,
-            is_resumed: false,
-            ..self.clone()
-        };
-        if let Some(round) = rest.first() {
-            round
-                .events_before(position.step)
-                .into_iter()
-                .try_for_each(|event| past.apply(event))?;
+        let whole = (self.rounds).partition_point(|round| round.number < position.round);
+        let mut past = self.clone();
+        past.rounds.truncate(whole);
+        let previous = past.rounds.last().map(|round| &round.settings);
+        past.settings = previous.unwrap_or(&self.start_settings).clone();
+        past.suspension = None;
+        past.is_resumed = false;
+        if let Some(round) = self.rounds.get(whole) {
+            for event in round.events_before(position.step) {
+                past.apply(event)?;
+            }
         }
         Ok(past)
     }
 
     /// A journal that folds into this history, but for its spare calls and suspensions.
     pub fn events(&self) -> Vec<Event> {
-        let first = self.first_event();
-        let rest = self
-            .rounds
-            .iter()
-            .flat_map(|round| round.events_before(round.steps.len()));
-        [first].into_iter().chain(rest).collect()
+        let rest = self.rounds.iter().flat_map(RoundRecord::events);
+        [self.first_event()].into_iter().chain(rest).collect()
     }
 
     pub(super) fn first_event(&self) -> Event {
@@ -88,71 +69,56 @@ impl History {
         }
     }
 
-    /// What the snapshot `saved` has of the next round, and this history has lost.
+    /// The events of the next round that the snapshot `saved` has, and this history has lost.
     ///
-    /// Nothing, unless it is of this run and goes on from this very point.
-    pub(super) fn lost_from(&self, saved: &Self) -> Vec<Event> {
-        let Some(round) = saved.rounds.first() else {
-            return Vec::new();
-        };
-        let is_kept = |event: &Event| {
-            self.unfinished().is_some_and(|own| match event {
-                Event::Changed(amendment) => own.amendments.contains(amendment),
-                Event::Call(call) => own.calls.contains(call),
-                Event::Step(step) => own.steps.contains(step),
-                _ => false,
-            })
-        };
-        let mut lost = round.events_before(round.steps.len());
-        lost.retain(|event| !is_kept(event));
-
-        let mut whole = self.clone();
-        let fits = saved.header == self.header
-            && lost.iter().all(|event| whole.apply(event.clone()).is_ok())
-            && (whole.rounds.last())
-                .is_some_and(|own| own.steps == round.steps && own.state == round.state);
-        if !fits {
-            return Vec::new();
+    /// `None` unless the snapshot is of this run and goes on from this very point.
+    pub(super) fn lost_from(&self, saved: &Self) -> Option<Vec<Event>> {
+        let round = (saved.rounds.first()).filter(|_| saved.header == self.header)?;
+        let mut lost = round.events();
+        if let Some(kept) = self.unfinished() {
+            lost.retain(|event| match event {
+                Event::Changed(amendment) => !kept.amendments.contains(amendment),
+                Event::Call(call) => !kept.calls.contains(call),
+                Event::Step(step) => !kept.steps.contains(step),
+                _ => true,
+            });
+        }
+        let mut mended = self.clone();
+        for event in &lost {
+            mended.apply(event.clone()).ok()?;
         }
         // The round was finished, so whatever suspended it was lifted.
-        let resumed = self.suspension.as_ref().map(|_| Event::Resumed {
-            round: round.number,
-            step: (round.steps.get(self.position().step))
-                .map_or(String::new(), |step| step.step.clone()),
-        });
-        resumed.into_iter().chain(lost).collect()
+        if self.suspension.is_some() {
+            let next = round.steps.get(self.position().step);
+            let step = next.map_or(String::new(), |next| next.step.clone());
+            let round = round.number;
+            lost.insert(0, Event::Resumed { round, step });
+        }
+        let last = mended.rounds.last()?;
+        (last.steps == round.steps && last.state == round.state).then_some(lost)
     }
 }
 
 impl RoundRecord {
-    /// Those of the first `count` steps, and the amendments to the next.
+    fn events(&self) -> Vec<Event> {
+        self.events_before(self.steps.len())
+    }
+
+    /// The events of the first `count` steps, and the amendments to the next.
     fn events_before(&self, count: usize) -> Vec<Event> {
-        let index_of = |name: &str| {
-            self.steps
-                .iter()
-                .position(|step| step.step == name)
-                .unwrap_or(self.steps.len())
-        };
+        let names = self.steps.iter().map(|step| &step.step);
+        let index_of = |step: &str| names.clone().take_while(|name| *name != step).count();
         let amendments = |index| {
-            let own = self
-                .amendments
-                .iter()
-                .filter(move |amendment| index_of(&amendment.step) == index);
-            own.cloned().map(Event::Changed)
+            let all = self.amendments.iter().cloned();
+            all.filter(move |amendment| index_of(&amendment.step) == index)
         };
         let mut events = Vec::new();
         for (index, step) in self.steps.iter().enumerate().take(count) {
-            events.extend(amendments(index));
-            events.extend(
-                self.calls
-                    .iter()
-                    .filter(|call| call.place.step == step.step)
-                    .cloned()
-                    .map(Event::Call),
-            );
+            events.extend(amendments(index).map(Event::Changed));
+            events.extend(self.calls_of(&step.step).cloned().map(Event::Call));
             events.push(Event::Step(step.clone()));
         }
-        events.extend(amendments(count));
+        events.extend(amendments(count).map(Event::Changed));
         events
     }
 }

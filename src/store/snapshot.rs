@@ -27,9 +27,9 @@ pub struct Snapshot {
     pub state: Arc<Value>,
     settings: Arc<Settings>,
     earlier: Vec<RoundSummary>,
-    /// Takes `state` back to the start of the round.
+    /// The patch that takes `state` back to the start of the round.
     rewind: Patch,
-    /// Those at the start of the round, where they were others.
+    /// The settings at the start of the round, where they were others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     settings_before: Option<Arc<Settings>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -39,7 +39,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Of `history.rounds[index]`; `None` unless that round is finished.
+    /// The snapshot of `history.rounds[index]`; `None` unless that round is finished.
     pub fn of(history: &History, index: usize) -> Option<Self> {
         let round = history.rounds.get(index)?;
         let (before, settings_before) = match history.rounds[..index].last() {
@@ -64,7 +64,8 @@ impl Snapshot {
         })
     }
 
-    /// Whether the file is one of ours, even if it is damaged. Those begin with their format.
+    /// Whether the file is a built-in run's snapshot, even a damaged one. Those begin with their
+    /// format.
     pub fn is_at(path: &Path) -> bool {
         const HEAD_BYTES: u64 = 1024;
         let head = file::head(path, HEAD_BYTES);
@@ -84,13 +85,9 @@ impl Snapshot {
         let bytes =
             file::read(path, Limit::State).with_context(|| format!("cannot read {name}"))?;
         let json = text::decode_data(&bytes).context("it is not text");
+        let advice = "give a run folder, or a report_round*.json from one";
         json.and_then(|json| parse_versioned(json.as_bytes()))
-            .with_context(|| {
-                format!(
-                    "cannot open {name} as a snapshot (give a run folder, or a report_round*.json \
-                     from one)"
-                )
-            })
+            .with_context(|| format!("cannot open {name} as a snapshot ({advice})"))
     }
 
     /// Writes the snapshot of each finished round from `first` on, unless it is there: a snapshot
@@ -128,12 +125,9 @@ impl Snapshot {
             state: self.state,
             settings: self.settings.clone(),
         };
-        let settings = self
-            .settings_before
-            .unwrap_or_else(|| self.settings.clone());
         let first = Event::Run {
             header: self.header,
-            settings,
+            settings: self.settings_before.unwrap_or(self.settings.clone()),
             state: Arc::new(start),
             earlier: self.earlier,
         };

@@ -1,17 +1,16 @@
 //! The reading end of `journal.jsonl`. It takes whole lines only, and so waits for one that is
 //! being written.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::migration::Migration;
 use super::{Event, Log, MAX_LINE_BYTES, RunFolder, parse_versioned};
 use crate::file;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Tail {
     path: PathBuf,
     offset: u64,
@@ -24,9 +23,7 @@ impl Tail {
         folder.refuse_newer()?;
         let mut tail = Self {
             path: folder.journal_path(),
-            offset: 0,
-            lines: 0,
-            migration: Migration::default(),
+            ..Self::default()
         };
         let mut log = None;
         tail.each_new(|event| match &mut log {
@@ -53,15 +50,30 @@ impl Tail {
     }
 
     fn each_new(&mut self, mut apply: impl FnMut(Event) -> Result<()>) -> Result<bool> {
-        let (before, mut unread) = (self.offset, self.unread()?);
-        while let Some(line) = self.next_line(&mut unread)? {
+        let path = self.path.clone();
+        let cannot_read = || format!("cannot read {}", path.display());
+        let before = self.offset;
+        let mut file = file::open(&path).with_context(cannot_read)?;
+        file.seek(SeekFrom::Start(before))
+            .with_context(cannot_read)?;
+        let mut unread = BufReader::with_capacity(1 << 16, file);
+        loop {
+            let mut line = Vec::new();
+            let mut limited = unread.by_ref().take(MAX_LINE_BYTES as u64);
+            (limited.read_until(b'\n', &mut line)).with_context(cannot_read)?;
+            if !line.ends_with(b"\n") {
+                if line.len() >= MAX_LINE_BYTES {
+                    let limit = MAX_LINE_BYTES >> 20;
+                    bail!("{}: it is longer than {limit} MB", self.cannot_use());
+                }
+                return Ok(self.offset > before);
+            }
             (self.events(&line))
                 .and_then(|events| events.into_iter().try_for_each(&mut apply))
                 .with_context(|| self.cannot_use())?;
             self.offset += line.len() as u64;
             self.lines += 1;
         }
-        Ok(self.offset > before)
     }
 
     /// The length of the lines that have been read.
@@ -74,28 +86,6 @@ impl Tail {
             0 => parse_versioned(line)?,
             _ => serde_json::from_slice(line)?,
         })
-    }
-
-    fn unread(&self) -> Result<BufReader<File>> {
-        file::open(&self.path)
-            .and_then(|mut file| file.seek(SeekFrom::Start(self.offset)).map(|_| file))
-            .map(|file| BufReader::with_capacity(1 << 16, file))
-            .with_context(|| format!("cannot read {}", self.path.display()))
-    }
-
-    fn next_line(&self, unread: &mut impl BufRead) -> Result<Option<Vec<u8>>> {
-        let mut line = Vec::new();
-        (unread.take(MAX_LINE_BYTES as u64))
-            .read_until(b'\n', &mut line)
-            .with_context(|| format!("cannot read {}", self.path.display()))?;
-        let is_whole = line.ends_with(b"\n");
-        ensure!(
-            is_whole || line.len() < MAX_LINE_BYTES,
-            "{}: it is longer than {} MB",
-            self.cannot_use(),
-            MAX_LINE_BYTES >> 20
-        );
-        Ok(is_whole.then_some(line))
     }
 
     fn cannot_use(&self) -> String {

@@ -2,12 +2,13 @@
 
 use futures::future::join_all;
 use itertools::Itertools;
+use serde_json::{Value, json};
 
 use super::plan;
 use super::reason::next_step;
 use super::state::{ActionStatus, Observation, State, ToolAction};
 use super::tools::{self, Arguments};
-use crate::config::{CommandLine, Settings, Tool};
+use crate::config::{CommandLine, Role, Settings, Tool};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::retrieve::{self, Extract};
 use crate::loops::view::short_line;
@@ -133,7 +134,8 @@ async fn search(query: &str, cx: &Context<'_>) -> Result<String, ActionError> {
 async fn delegate(tasks: Vec<String>, cx: &Context<'_>) -> Result<String, ActionError> {
     let sub_loops = tasks.iter().map(|task| {
         let mut lane = cx.lane();
-        async move { lane.sub_loop(sub_loop_settings(task, cx.settings)).await }
+        let settings = sub_loop_settings(task, cx.settings);
+        async move { lane.sub_loop(&settings, &sub_loop_inputs(&settings)).await }
     });
     let (mut entries, mut has_answer) = (Vec::new(), false);
     for (task, reply) in tasks.iter().zip(join_all(sub_loops).await) {
@@ -161,4 +163,16 @@ fn sub_loop_settings(task: &str, parent: &Settings) -> Settings {
     settings.stop.min_rounds = 1;
     settings.stop.max_rounds = 1;
     settings
+}
+
+/// The settings that shape a sub-loop's work, without its servers and its limits.
+fn sub_loop_inputs(settings: &Settings) -> Value {
+    let model = settings.models.get(Role::Worker).map(|model| {
+        let (output, context) = (model.max_output_tokens, model.context_tokens);
+        json!([model.model, model.temperature, model.extra, output, context])
+    });
+    let search = &settings.search;
+    let search = json!([search.folder, search.searxng.is_some(), search.results]);
+    let (agent, tools, prompts) = (&settings.agent, &settings.tools, &settings.prompts);
+    json!([agent, tools, prompts, settings.workdir, search, model])
 }
