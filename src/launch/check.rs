@@ -1,11 +1,12 @@
 //! Finds out, without spending a token, whether a run could start and would be safe to leave alone.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::trust::Places;
 use crate::config::{Kind, Role, Settings};
 use crate::loops;
-use crate::services::{Items, Service, Services, described_services};
+use crate::services::{AttemptError, Items, Service, Services, described_services};
 use crate::text::format::plural;
 
 pub struct Check {
@@ -23,11 +24,11 @@ pub enum Verdict {
     Failed,
 }
 
-impl Check {
-    fn new(subject: &str, verdict: Verdict, text: impl Into<String>) -> Self {
-        Self {
+impl Verdict {
+    fn on(self, subject: &str, text: impl Into<String>) -> Check {
+        Check {
             subject: subject.to_owned(),
-            verdict,
+            verdict: self,
             text: text.into(),
         }
     }
@@ -37,145 +38,89 @@ impl Check {
 pub async fn check(settings: &Settings) -> Result<Vec<Check>> {
     let services = Places::as_typed(settings).connect(settings)?;
     let mut checks = inspect(settings, &services).await?;
-    checks.extend(design(settings));
+    checks.extend(design_warnings(settings));
     Ok(checks)
 }
 
-/// What lets a run start, and makes it hard to steer.
-fn design(settings: &Settings) -> Vec<Check> {
-    const MOST_STEPS: usize = 20;
-    const MOST_ROUNDS: usize = 20;
-    let unanchored = settings
-        .rubric
-        .iter()
-        .filter(|(_, own)| own.weight > 0.0 && own.anchors.is_empty());
-    let unanchored = unanchored.map(|(name, _)| {
-        (
-            "rubric",
-            format!(
-                "`{name}` has no anchors, so its score will wander; say in rubric.{name}.anchors \
-                 what earns 90 and what 50"
-            ),
-        )
-    });
-    let (report, search) = (&settings.report, &settings.search);
-    let sources = usize::from(search.searxng.is_some()) + usize::from(search.folder.is_some());
-    // Reading is one step for each query, whatever the number of its results.
-    let steps = report.queries_per_round * sources + report.sections.len() + 2;
-    let long = (steps > MOST_STEPS).then(|| {
-        (
-            "length",
-            format!(
-                "a round takes {steps} steps to plan, search, write and judge, and over \
-                 {MOST_STEPS} errors pile up; split report.sections between two loops, or lower \
-                 report.queries_per_round"
-            ),
-        )
-    });
-    let endless =
-        (settings.stop.patience == 0 && settings.stop.max_rounds > MOST_ROUNDS).then(|| {
-            (
-                "stop",
-                format!(
-                    "a run that stalls goes on for {} rounds; set stop.patience",
-                    settings.stop.max_rounds
-                ),
-            )
-        });
-    unanchored
-        .chain(long)
-        .chain(endless)
-        .map(|(subject, text)| Check::new(subject, Verdict::Warning, text))
-        .collect()
-}
-
+/// Connects for a run, unless a check fails. Returns the warnings too.
 pub(super) async fn connect(
     settings: &Settings,
     places: &Places,
 ) -> Result<(Services, Vec<String>)> {
     let services = places.connect(settings)?;
     let saved = serde_json::to_string(settings)?;
-    anyhow::ensure!(
+    ensure!(
         !services.secrets.sure().is_in(&saved),
         "the goal or a setting holds the key itself, and settings are saved with the run; take it \
          out, and leave it in its variable"
     );
     let checks = inspect(settings, &services).await?;
-    let texts = |verdict| {
+    let texts = |verdict| -> Vec<String> {
         let matching = checks.iter().filter(|check| check.verdict == verdict);
-        let distinct: indexmap::IndexSet<_> = matching.map(|check| check.text.clone()).collect();
-        Vec::from_iter(distinct)
+        matching.map(|check| check.text.clone()).unique().collect()
     };
     let failures = texts(Verdict::Failed);
-    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok((services, texts(Verdict::Warning)))
 }
 
 async fn inspect(settings: &Settings, services: &Services) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     for (service, described) in described_services(settings) {
-        let found = match service {
-            Service::Model(role) if settings.models.get(role).is_none() => {
-                Ok((described, Vec::new()))
-            }
-            Service::Model(role) => {
-                let warning = services.model(role)?.probe().await;
-                warning.map(|warning| (described, Vec::from_iter(warning)))
-            }
-            Service::Web => services
-                .searxng()?
-                .search(&settings.goal)
-                .await
-                .map(|found| {
-                    (
-                        format!(
-                            "{described}: {} for the goal",
-                            plural(found.hits.len(), "result")
-                        ),
-                        found.warnings,
-                    )
-                }),
-            Service::Workdir => match services.workdir()?.inspect(settings)? {
-                Some(items) => Ok(with_items(described, settings, &items)?),
-                None => Ok((described, Vec::new())),
-            },
-            Service::Folder => {
-                let folder = services.folder()?;
-                let files = plural(folder.files, "file");
-                Ok((
-                    format!("{described}: {files}, {} newly indexed", folder.updated),
-                    folder.warnings.clone(),
-                ))
-            }
+        let mut add = |verdict: Verdict, text: &str| {
+            checks.push(verdict.on(service.name(), services.secrets.hide_values(text)));
         };
-        let check = |verdict, text: String| {
-            Check::new(service.name(), verdict, services.secrets.hide_values(&text))
-        };
-        match found {
-            Ok((text, warnings)) => {
-                checks.push(check(Verdict::Ok, text));
-                checks.extend(
-                    warnings
-                        .into_iter()
-                        .map(|text| check(Verdict::Warning, text)),
-                );
+        match probe(service, settings, services).await? {
+            Ok((detail, warnings)) => {
+                add(Verdict::Ok, &(described + &detail));
+                for warning in warnings {
+                    add(Verdict::Warning, &warning);
+                }
             }
-            Err(setback) => checks.push(check(Verdict::Failed, setback.error)),
+            Err(failed) => add(Verdict::Failed, &failed.error),
         }
     }
-    checks.extend(doubts(settings));
+    checks.extend(likely_mistakes(settings));
     checks.extend(safeguards(settings));
     Ok(checks)
 }
 
-/// Says how the file was read, with a warning where its header was a matter of judgement.
-fn with_items(
-    described: String,
+/// What to say after a service's description, and any warnings.
+type Probed = (String, Vec<String>);
+
+/// Tries `service` once. The inner error fails one check; the outer one ends them all.
+async fn probe(
+    service: Service,
     settings: &Settings,
-    items: &Items,
-) -> Result<(String, Vec<String>)> {
-    let fields = items.all.iter().take(1).flat_map(|item| item.keys());
-    let fields = Vec::from_iter(fields.map(String::as_str)).join(", ");
+    services: &Services,
+) -> Result<Result<Probed, AttemptError>> {
+    Ok(match service {
+        Service::Model(role) if settings.models.get(role).is_none() => Ok(Probed::default()),
+        Service::Model(role) => {
+            let warning = services.model(role)?.probe().await;
+            warning.map(|warning| (String::new(), Vec::from_iter(warning)))
+        }
+        Service::Web => (services.searxng()?.search(&settings.goal).await).map(|found| {
+            let results = plural(found.hits.len(), "result");
+            (format!(": {results} for the goal"), found.warnings)
+        }),
+        Service::Workdir => match services.workdir()?.inspect(settings)? {
+            Some(items) => Ok(describe_items(settings, &items)?),
+            None => Ok(Probed::default()),
+        },
+        Service::Folder => {
+            let folder = services.folder()?;
+            let files = plural(folder.files, "file");
+            let detail = format!(": {files}, {} newly indexed", folder.updated);
+            Ok((detail, folder.warnings.clone()))
+        }
+    })
+}
+
+/// Says how a batch's file was read, with a warning where its header was a matter of judgement.
+fn describe_items(settings: &Settings, items: &Items) -> Result<Probed> {
+    let first = items.all.iter().take(1);
+    let fields = first.flat_map(|item| item.keys()).join(", ");
     loops::check_items(settings, &items.all).with_context(|| {
         format!("the items have the fields {fields}, and a template wants another")
     })?;
@@ -187,51 +132,78 @@ fn with_items(
             settings.batch.items
         )
     });
-    Ok((
-        format!(
-            "{described}; {} with {fields}",
-            plural(items.all.len(), "item")
-        ),
-        doubtful.collect(),
-    ))
+    let count = plural(items.all.len(), "item");
+    Ok((format!("; {count} with {fields}"), doubtful.collect()))
 }
 
-/// Settings that are valid, and unlikely to be what was meant.
-fn doubts(settings: &Settings) -> impl Iterator<Item = Check> {
-    let [worker, judge] =
-        [Role::Worker, Role::Judge].map(|role| settings.models.get(role).map(|m| &m.model));
-    let self_judging = judge
-        .filter(|_| worker == judge && settings.consults(Role::Judge))
-        .map(|model| {
-            format!(
-                "{model} judges its own writing, which inflates scores; name another with \
-                 --judge-model"
-            )
-        });
-    let mixed =
-        (settings.search.sample().is_some() && settings.search.searxng.is_some()).then(|| {
-            "invented sample sources will be mixed with real results; remove search.folder"
-                .to_owned()
-        });
-    let unreachable = (settings.stop.threshold > 100.0)
-        .then(|| "no round can pass, as stop.threshold is above the highest score, 100".to_owned());
-    let starved = (settings.budget.tokens == Some(0))
-        .then(|| "budget.tokens is 0, so the first call suspends the run".to_owned());
+/// Warns of settings that are valid, and unlikely to be what was meant.
+fn likely_mistakes(settings: &Settings) -> Vec<Check> {
+    let mut checks = Vec::new();
+    let mut warn = |subject, text: &str| checks.push(Verdict::Warning.on(subject, text));
     let is_checked = settings.rules.enabled().next().is_some() || !settings.rubric.is_empty();
-    let unchecked = (!is_checked && settings.kind != Kind::Fix).then(|| {
-        "nothing checks the model's output, so any will pass; add [rules.NAME] or [rubric.NAME]"
-            .to_owned()
-    });
-    let doubts = [
-        ("rules", unchecked),
-        ("judge", self_judging),
-        ("folder", mixed),
-        ("stop", unreachable),
-        ("budget", starved),
-    ];
-    doubts
-        .into_iter()
-        .filter_map(|(subject, text)| Some(Check::new(subject, Verdict::Warning, text?)))
+    if !is_checked && settings.kind != Kind::Fix {
+        warn(
+            "rules",
+            "nothing checks the model's output, so any will pass; add [rules.NAME] or [rubric.NAME]",
+        );
+    }
+    let model_of = |role| settings.models.get(role).map(|model| &model.model);
+    if let Some(judge) = model_of(Role::Judge)
+        && model_of(Role::Worker) == Some(judge)
+        && settings.consults(Role::Judge)
+    {
+        let text = format!(
+            "{judge} judges its own writing, which inflates scores; name another with --judge-model"
+        );
+        warn("judge", &text);
+    }
+    if settings.search.sample().is_some() && settings.search.searxng.is_some() {
+        let text = "invented sample sources will be mixed with real results; remove search.folder";
+        warn("folder", text);
+    }
+    if settings.stop.threshold > 100.0 {
+        let text = "no round can pass, as stop.threshold is above the highest score, 100";
+        warn("stop", text);
+    }
+    if settings.budget.tokens == Some(0) {
+        let text = "budget.tokens is 0, so the first call suspends the run";
+        warn("budget", text);
+    }
+    checks
+}
+
+/// Warns of settings that let a run start, and make it hard to steer.
+fn design_warnings(settings: &Settings) -> Vec<Check> {
+    const MOST_STEPS: usize = 20;
+    const MOST_ROUNDS: usize = 20;
+    let mut checks = Vec::new();
+    for (name, dimension) in &settings.rubric {
+        if dimension.weight > 0.0 && dimension.anchors.is_empty() {
+            let text = format!(
+                "`{name}` has no anchors, so its score will wander; say in rubric.{name}.anchors \
+                 what earns 90 and what 50"
+            );
+            checks.push(Verdict::Warning.on("rubric", text));
+        }
+    }
+    let (report, search) = (&settings.report, &settings.search);
+    let sources = usize::from(search.searxng.is_some()) + usize::from(search.folder.is_some());
+    // Reading is one step for each query, whatever the number of its results.
+    let steps = report.queries_per_round * sources + report.sections.len() + 2;
+    if steps > MOST_STEPS {
+        let text = format!(
+            "a round takes {steps} steps to plan, search, write and judge, and over {MOST_STEPS} \
+             errors pile up; split report.sections between two loops, or lower \
+             report.queries_per_round"
+        );
+        checks.push(Verdict::Warning.on("length", text));
+    }
+    let rounds = settings.stop.max_rounds;
+    if settings.stop.patience == 0 && rounds > MOST_ROUNDS {
+        let text = format!("a run that stalls goes on for {rounds} rounds; set stop.patience");
+        checks.push(Verdict::Warning.on("stop", text));
+    }
+    checks
 }
 
 /// The four things that make a loop safe to leave alone.
@@ -241,27 +213,15 @@ fn safeguards(settings: &Settings) -> [Check; 4] {
         0 => String::new(),
         rounds => format!(", after {} without a gain", plural(rounds, "round")),
     };
-    let (passes, most) = (
-        plural(policy.streak, "round"),
-        plural(policy.max_rounds, "round"),
-    );
+    let [passes, most] = [policy.streak, policy.max_rounds].map(|count| plural(count, "round"));
+    let threshold = policy.threshold;
+    let stop = format!("after {passes} at {threshold} or more{plateau}, or after {most}");
+    let recovery = "retries a failed call, and suspends after three failures in a row";
+    let state = "each call goes to the journal as it ends, so `resume` pays for none twice";
     [
-        (
-            "stop",
-            format!(
-                "after {passes} at {} or more{plateau}, or after {most}",
-                policy.threshold
-            ),
-        ),
-        ("budget", format!("suspends at {}", settings.budget.label())),
-        (
-            "recovery",
-            "retries a failed call, and suspends after three failures in a row".to_owned(),
-        ),
-        (
-            "state",
-            "each call goes to the journal as it ends, so `resume` pays for none twice".to_owned(),
-        ),
+        Verdict::Ok.on("stop", stop),
+        Verdict::Ok.on("budget", format!("suspends at {}", settings.budget.label())),
+        Verdict::Ok.on("recovery", recovery),
+        Verdict::Ok.on("state", state),
     ]
-    .map(|(subject, text)| Check::new(subject, Verdict::Ok, text))
 }

@@ -26,7 +26,7 @@ pub struct Launch {
     folder: RunFolder,
     recorder: Recorder,
     services: Services,
-    /// It was suspended at a breakpoint, which must not hold it back again.
+    /// Whether the run was suspended at a breakpoint, which must not hold it back again.
     is_past_breakpoint: bool,
     pub warnings: Vec<String>,
 }
@@ -41,13 +41,8 @@ impl Launch {
     }
 
     pub async fn run(self, controls: Controls) -> Result<Status> {
-        engine::run(
-            self.recorder,
-            &self.services,
-            &controls,
-            self.is_past_breakpoint,
-        )
-        .await
+        let is_past_breakpoint = self.is_past_breakpoint;
+        engine::run(self.recorder, &self.services, &controls, is_past_breakpoint).await
     }
 }
 
@@ -56,10 +51,8 @@ pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
     let places = Places::as_typed(&settings);
     let (services, mut warnings) = check::connect(&settings, &places).await?;
     let kind = loops::of(settings.kind);
-    let header = Header {
-        warnings: warnings.clone(),
-        ..Header::new(kind.revision())
-    };
+    let mut header = Header::new(kind.revision());
+    header.warnings = warnings.clone();
     warnings.extend(trust::remember(&header.id, &settings, &places));
     let recorder = Recorder::start(kind, header, settings, out)?;
     Ok(Launch {
@@ -80,33 +73,23 @@ pub struct Answering {
 }
 
 impl Answering {
-    /// With the hash of the request that it answers.
-    fn addressed(self, history: &History) -> Option<(String, Response)> {
-        let waiting = history
-            .suspension
-            .as_ref()
-            .filter(|why| why.reason == self.response.answers());
-        let hash = waiting?
-            .awaits
-            .clone()
-            .filter(|hash| self.shown.is_none_or(|own| own == *hash))?;
-        Some((hash, self.response))
+    /// The hash of the request that the response answers, if the run waits for that one.
+    fn answered_request(&self, history: &History) -> Option<String> {
+        let waiting = history.suspension.as_ref()?;
+        let is_meant = waiting.reason == self.response.answers()
+            && (self.shown.is_none() || self.shown == waiting.awaits);
+        waiting.awaits.clone().filter(|_| is_meant)
     }
 }
 
 /// The kind of the run at `path`, if there is one.
 pub fn kind_at(path: &Path) -> Option<Kind> {
-    Some(
-        Tail::open(&RunFolder::at(path)?)
-            .ok()?
-            .1
-            .history()?
-            .settings
-            .kind,
-    )
+    let (_, log) = Tail::open(&RunFolder::at(path)?).ok()?;
+    Some(log.history()?.settings.kind)
 }
 
-/// Only the flags of `layers` change the run's settings; the rest may vouch for its servers.
+/// Reopens the run at `path`. Only the flags of `layers` change its settings; the other layers may
+/// vouch for its servers.
 pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) -> Result<Launch> {
     let shown = path.display();
     let folder = RunFolder::at(path).with_context(|| {
@@ -119,10 +102,8 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
         && let Ok(followed) = Followed::folder(&folder)
         && !followed.run().provenance.is_built_in()
     {
-        bail!(
-            "{shown} is no run of loopscope's own loop; go on with `{}`",
-            resume_command(followed.run())
-        );
+        let command = resume_command(followed.run());
+        bail!("{shown} is no run of loopscope's own loop; go on with `{command}`");
     }
     let (journal, history) = Journal::recover(&folder, |kind| loops::of(kind).first_state())?;
     let (kind, header) = (loops::of(history.settings.kind), history.header.clone());
@@ -130,38 +111,34 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
         header.parent.as_ref().is_none_or(|parent| parent.is_fork()),
         "{shown} is a sub-loop, and goes on with the run that started it; resume that one"
     );
-    let response = answering.map(|own| {
-        let wanted = own.response.answers().name();
-        own.addressed(&history).with_context(|| {
-            format!(
+    let mut response = None;
+    if let Some(answering) = answering {
+        let wanted = answering.response.answers().name();
+        let Some(request) = answering.answered_request(&history) else {
+            bail!(
                 "{shown} is waiting for no such {wanted}; `loopscope show {shown}` says how it \
                  stands"
-            )
-        })
-    });
-    let response = response.transpose()?;
-    let is_finished = history.is_finished();
-    let flags = layers.without_file();
-    let settings = flags.amend(&history.settings)?;
-    let is_past_breakpoint = history
-        .suspension
-        .as_ref()
-        .is_some_and(|why| why.reason == SuspendReason::Breakpoint);
-    let mut recorder = Recorder::on_disk(kind, journal, history)?;
-    if is_finished {
+            );
+        };
+        response = Some((request, answering.response));
+    }
+    let settings = layers.without_file().amend(&history.settings)?;
+    let suspended_for = history.suspension.as_ref().map(|why| why.reason);
+    let mut launch = Launch {
+        folder,
+        recorder: Recorder::on_disk(kind, journal, history)?,
+        services: Services::default(),
+        is_past_breakpoint: suspended_for == Some(SuspendReason::Breakpoint),
+        warnings: Vec::new(),
+    };
+    if launch.recorder.history().is_finished() {
         ensure!(
             layers.flags.is_empty(),
             "{shown} has finished, so its settings cannot change; fork it with `loopscope replay \
              {shown}@N --from decide --fork`"
         );
-        let warnings = vec!["the run had already finished".to_owned()];
-        return Ok(Launch {
-            folder,
-            recorder,
-            services: Services::default(),
-            is_past_breakpoint,
-            warnings,
-        });
+        launch.warnings = vec!["the run had already finished".to_owned()];
+        return Ok(launch);
     }
     ensure!(
         header.revision <= kind.revision(),
@@ -169,18 +146,13 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
     );
     loops::check_prompts(&settings)?;
     let places = trust::require(&header.id, &settings, layers)?;
-    let (services, mut warnings) = check::connect(&settings, &places).await?;
-    warnings.extend(trust::remember(&header.id, &settings, &places));
-    services.response.replace(response);
-    recorder.amend(settings)?;
-    recorder.resume()?;
-    Ok(Launch {
-        folder,
-        recorder,
-        services,
-        is_past_breakpoint,
-        warnings,
-    })
+    (launch.services, launch.warnings) = check::connect(&settings, &places).await?;
+    let warning = trust::remember(&header.id, &settings, &places);
+    launch.warnings.extend(warning);
+    launch.services.response.replace(response);
+    launch.recorder.amend(settings)?;
+    launch.recorder.resume()?;
+    Ok(launch)
 }
 
 /// The command line that goes on with `run`.
@@ -220,10 +192,8 @@ pub fn resume_command(run: &Run) -> String {
                 },
                 _ => String::new(),
             };
-            format!(
-                "loopscope resume {}{flags}",
-                quoted(outermost.unwrap_or(&run.path))
-            )
+            let path = quoted(outermost.unwrap_or(&run.path));
+            format!("loopscope resume {path}{flags}")
         }
     }
 }

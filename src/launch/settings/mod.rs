@@ -8,16 +8,14 @@ use crate::text::Language;
 
 pub fn resolve(layers: &Layers) -> Result<Settings> {
     // A kind that does not exist is reported, with the others, when the settings are parsed.
-    let kind = layers
-        .text("kind")
-        .and_then(|name| serde_json::from_value(name.into()).ok());
-    let settings =
-        layers.resolve(|language| loops::defaults(kind.unwrap_or_default(), language))?;
+    let named = layers.text("kind").unwrap_or_default();
+    let kind = serde_json::from_value(named.into()).unwrap_or_default();
+    let settings = layers.resolve(|language| loops::defaults(kind, language))?;
     loops::check_prompts(&settings)?;
     Ok(settings)
 }
 
-/// The demo heeds neither the environment nor a loop.toml, so it can never spend anything.
+/// The demo's layers. It heeds neither the environment nor a loop.toml, so it can never spend.
 pub fn demo(language: Language) -> Result<Layers> {
     let source = language.pick(
         include_str!("../../../examples/demo.toml"),

@@ -9,45 +9,40 @@ fn with_file(source: &str, flags: &[&str]) -> Layers {
     }
 }
 
+#[track_caller]
+fn refused(flag: &str, expected: &str) {
+    let error = format!("{:#}", resolve(&layers(&[flag])).unwrap_err());
+    assert!(error.contains(expected), "{flag}: {error}");
+}
+
 #[test]
-fn a_bad_setting_names_its_key_and_the_remedy() {
-    for (flag, expected) in [
-        (
-            "stop.treshold=80",
-            "--set: unknown setting `stop.treshold`; did you mean `stop.threshold`?",
-        ),
-        ("threshold=80", "did you mean `stop.threshold`?"),
-        ("models.wroker.model=m", "did you mean `models.worker`?"),
-        (
-            "models.worker.temprature=1",
-            "did you mean `models.worker.temperature`?",
-        ),
-        (
-            "rules.figure.enabled=false",
-            "did you mean `rules.figures`?",
-        ),
-        ("rubric.coverge.weight=5", "did you mean `rubric.coverage`?"),
-        ("stop.max_rounds=many", "expected a whole number"),
-        ("stop.max_rounds=0", "`stop.max_rounds` must be at least 1"),
-        ("stop.threshold=nan", "must be a finite number"),
-        ("report.sections=[]", "must name at least one section"),
-        (
-            "search.searxng=localhost",
-            "write it like http://localhost:8888",
-        ),
-        ("budget.cost=1", "needs a model with a price"),
-        (
-            "prompts.write={{ evidnce }}",
-            "`prompts.write` uses `evidnce`; did you mean `evidence`?",
-        ),
-        (
-            "prompts.plan={% if %}",
-            "`prompts.plan` is not a valid template",
-        ),
+fn a_misspelt_key_is_answered_with_the_nearest() {
+    let whole = "--set: unknown setting `stop.treshold`; did you mean `stop.threshold`?";
+    refused("stop.treshold=80", whole);
+    for (flag, meant) in [
+        ("threshold=80", "stop.threshold"),
+        ("models.wroker.model=m", "models.worker"),
+        ("models.worker.temprature=1", "models.worker.temperature"),
+        ("rules.figure.enabled=false", "rules.figures"),
+        ("rubric.coverge.weight=5", "rubric.coverage"),
     ] {
-        let error = format!("{:#}", resolve(&layers(&[flag])).unwrap_err());
-        assert!(error.contains(expected), "{flag}: {error}");
+        refused(flag, &format!("did you mean `{meant}`?"));
     }
+}
+
+#[test]
+fn a_bad_value_names_its_key_and_the_remedy() {
+    refused("stop.max_rounds=many", "expected a whole number");
+    refused("stop.max_rounds=0", "`stop.max_rounds` must be at least 1");
+    refused("stop.threshold=nan", "must be a finite number");
+    refused("report.sections=[]", "must name at least one section");
+    refused("budget.cost=1", "needs a model with a price");
+    let no_scheme = "write it like http://localhost:8888";
+    refused("search.searxng=localhost", no_scheme);
+    let misspelt = "`prompts.write` uses `evidnce`; did you mean `evidence`?";
+    refused("prompts.write={{ evidnce }}", misspelt);
+    let invalid = "`prompts.plan` is not a valid template";
+    refused("prompts.plan={% if %}", invalid);
 }
 
 #[test]
@@ -59,15 +54,8 @@ fn flags_override_the_file_and_the_file_the_environment() {
     let settings = resolve(&layers).unwrap();
     assert_eq!(settings.search.results, 2);
     assert_eq!(settings.search.searxng.unwrap().to_string(), "http://file");
-    assert_eq!(
-        settings
-            .models
-            .get(Role::Judge)
-            .unwrap()
-            .base_url
-            .to_string(),
-        "http://env/v1"
-    );
+    let judge = settings.models.get(Role::Judge).unwrap();
+    assert_eq!(judge.base_url.to_string(), "http://env/v1");
 }
 
 #[test]
@@ -113,10 +101,8 @@ fn a_judge_that_followed_the_worker_follows_it_when_a_run_is_amended() {
     let flags = layers(&["models.worker={model='b',base_url='http://two'}"]);
     let after = flags.amend(&before).unwrap();
     for (_, model) in after.models.iter() {
-        assert_eq!(
-            (&*model.model, model.base_url.to_string(), model.price),
-            ("b", "http://two".into(), None)
-        );
+        assert_eq!((&*model.model, model.price), ("b", None));
+        assert_eq!(model.base_url.to_string(), "http://two");
     }
     assert_eq!(layers(&[]).amend(&before).unwrap(), before);
 }

@@ -40,7 +40,7 @@ fn path() -> Result<PathBuf> {
     Ok(crate::store::state_folder()?.join("trust.jsonl"))
 }
 
-/// A missing file or a damaged line grants nothing.
+/// Reads the grants. A missing file or a damaged line grants nothing.
 pub fn granted() -> Vec<Grant> {
     let bytes = path().and_then(|path| Ok(file::read(&path, Limit::State)?));
     String::from_utf8_lossy(&bytes.unwrap_or_default())
@@ -49,7 +49,7 @@ pub fn granted() -> Vec<Grant> {
         .collect()
 }
 
-pub fn grant(grants: &[Grant]) -> Result<()> {
+pub fn add(grants: &[Grant]) -> Result<()> {
     if grants.is_empty() {
         return Ok(());
     }

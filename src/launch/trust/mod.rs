@@ -3,12 +3,14 @@
 mod grants;
 mod workdir;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use self::grants::Grant;
-use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Role, Settings, from_home};
+use crate::config::{Address, DEFAULT_KEY_VARIABLE, Layers, Model, Role, Settings, from_home};
 use crate::services::{Service, Services};
 use crate::text::format::shell_word;
 
@@ -22,7 +24,7 @@ pub struct Places {
 }
 
 impl Places {
-    /// For a new run, all of whose settings are the user's own.
+    /// The places of a new run, all of whose settings come from the user.
     pub fn as_typed(settings: &Settings) -> Self {
         Self {
             sources: settings.search.folder_path(),
@@ -31,61 +33,50 @@ impl Places {
     }
 
     pub fn connect(&self, settings: &Settings) -> Result<Services> {
-        Ok(Services::connect(settings, self.sources.clone())?
-            .work_in(self.workdir.clone(), settings))
+        let services = Services::connect(settings, self.sources.clone())?;
+        Ok(services.work_in(self.workdir.clone(), settings))
     }
 }
 
-/// Trusts all that `settings` name. It may return a warning.
+/// Trusts all that `settings` name. Returns a warning if that cannot be saved.
 pub fn remember(run: &str, settings: &Settings, places: &Places) -> Option<String> {
-    let servers = servers(settings).into_iter().map(|(_, grant)| grant);
-    let folders = [
-        folder_grant(run, settings, places.sources.as_deref()),
-        workdir::grant(run, settings, places.workdir.as_deref()),
-    ];
-    let error = grants::grant(&Vec::from_iter(
-        servers.chain(folders.into_iter().flatten()),
-    ))
-    .err()?;
-    Some(format!(
-        "`resume` will need the servers and the folder named again: {error:#}"
-    ))
+    let mut all = Vec::from_iter(settings.models.iter().map(|(_, model)| model_grant(model)));
+    all.extend(search_grant(settings));
+    all.extend(folder_grant(run, settings, places.sources.as_deref()));
+    all.extend(workdir::grant(run, settings, places.workdir.as_deref()));
+    let error = grants::add(&all).err()?;
+    let warning = "`resume` will need the servers and the folder named again";
+    Some(format!("{warning}: {error:#}"))
 }
 
-/// A fork may use the folders that its parent may. If this fails, they are asked for again.
+/// Lets a fork use the folders that its parent may. If this fails, they are asked for again.
 pub fn pass_on_folder(parent: &str, fork: &str) {
-    let pass_on = |mut grant| match &mut grant {
+    let mut passed_on = grants::granted();
+    passed_on.retain_mut(|grant| match grant {
         Grant::Folder { run, .. } | Grant::Workdir { run, .. } if run == parent => {
             fork.clone_into(run);
-            Some(grant)
+            true
         }
-        _ => None,
-    };
-    drop(grants::grant(&Vec::from_iter(
-        grants::granted().into_iter().filter_map(pass_on),
-    )));
+        _ => false,
+    });
+    drop(grants::add(&passed_on));
 }
 
 /// Refuses unless everything is allowed.
 pub fn require(run: &str, settings: &Settings, layers: &Layers) -> Result<Places> {
-    let flags = Vec::from_iter(
-        lacking(run, settings, layers)
-            .into_iter()
-            .flat_map(|(_, flags)| flags),
-    );
-    if !flags.is_empty() {
-        bail!("{ADVICE}\n  {}", flags.join("\n  "));
+    let lacking = lacking(run, settings, layers);
+    if !lacking.is_empty() {
+        let flags = lacking.iter().flat_map(|(_, flags)| flags).join("\n  ");
+        bail!("{ADVICE}\n  {flags}");
     }
     Ok(places(run, settings, layers))
 }
 
-/// For a run whose servers, folders and commands the user has just confirmed on screen, which is
+/// Services whose servers, folders and commands the user has just confirmed on screen. That is
 /// remembered.
 pub fn confirmed_services(run: &str, settings: &Settings) -> Result<Services> {
-    let (known, typed) = (
-        places(run, settings, &Layers::default()),
-        Places::as_typed(settings),
-    );
+    let known = places(run, settings, &Layers::default());
+    let typed = Places::as_typed(settings);
     let places = Places {
         sources: known.sources.or(typed.sources),
         workdir: known.workdir.or(typed.workdir),
@@ -110,105 +101,84 @@ fn places(run: &str, settings: &Settings, layers: &Layers) -> Places {
     }
 }
 
-fn servers(settings: &Settings) -> Vec<(Service, Grant)> {
-    let models = settings.models.iter().map(|(role, model)| {
-        (
-            Service::Model(role),
-            Grant::Model {
-                address: model.base_url.to_string(),
-                key_variable: model.api_key_env.clone(),
-            },
-        )
-    });
-    let allow_private = settings.search.allow_private;
-    let search = settings.search.searxng.iter().map(|address| {
-        (
-            Service::Web,
-            Grant::Search {
-                address: address.to_string(),
-                allow_private,
-            },
-        )
-    });
-    models.chain(search).collect()
+fn model_grant(model: &Model) -> Grant {
+    Grant::Model {
+        address: model.base_url.to_string(),
+        key_variable: model.api_key_env.clone(),
+    }
+}
+
+fn search_grant(settings: &Settings) -> Option<Grant> {
+    Some(Grant::Search {
+        address: settings.search.searxng.as_ref()?.to_string(),
+        allow_private: settings.search.allow_private,
+    })
 }
 
 /// `search.folder`, unless it is a sample that is built in.
 fn typed_folder(settings: &Settings) -> Option<&PathBuf> {
-    settings
-        .search
-        .folder
-        .as_ref()
-        .filter(|_| settings.search.sample().is_none())
+    let search = &settings.search;
+    search.folder.as_ref().filter(|_| search.sample().is_none())
 }
 
 fn folder_grant(run: &str, settings: &Settings, folder: Option<&Path>) -> Option<Grant> {
-    let (typed, absolute) = (
-        typed_folder(settings)?.clone(),
-        folder?.canonicalize().ok()?,
-    );
     Some(Grant::Folder {
         run: run.to_owned(),
-        typed,
-        absolute,
+        typed: typed_folder(settings)?.clone(),
+        absolute: folder?.canonicalize().ok()?,
     })
 }
 
-/// Where a flag says, else where it was when the run began, else where loop.toml says.
-fn folder(run: &str, settings: &Settings, layers: &Layers) -> Option<PathBuf> {
-    let typed = typed_folder(settings)?;
+/// The folder of sources: where a flag says, else where it was when the run began, else where
+/// loop.toml says.
+fn folder(id: &str, settings: &Settings, layers: &Layers) -> Option<PathBuf> {
+    let wanted = typed_folder(settings)?;
     let named_in = |layers: &Layers| {
-        settings
-            .search
-            .folder_path()
-            .filter(|_| layers.text("search.folder").map(Path::new) == Some(typed))
+        let is_named = layers.text("search.folder").map(Path::new) == Some(wanted);
+        settings.search.folder_path().filter(|_| is_named)
     };
-    let remembered = grants::granted()
-        .into_iter()
-        .rev()
-        .find_map(|grant| match grant {
-            Grant::Folder {
-                run: id,
-                typed: own,
-                absolute,
-            } if id == run && own == *typed => Some(absolute),
-            _ => None,
-        });
-    named_in(&layers.without_file())
-        .or(remembered)
-        .or(named_in(layers))
+    let mut latest_first = grants::granted().into_iter().rev();
+    let remembered = latest_first.find_map(|grant| match grant {
+        Grant::Folder {
+            run,
+            typed,
+            absolute,
+        } if run == id && typed == *wanted => Some(absolute),
+        _ => None,
+    });
+    let by_flag = named_in(&layers.without_file());
+    by_flag.or(remembered).or(named_in(layers))
 }
 
-/// What is not allowed, each with the flags that would allow it.
+/// The services that are not allowed, each with the flags that would allow it.
 fn lacking(run: &str, settings: &Settings, layers: &Layers) -> Vec<(Service, Vec<String>)> {
     let granted = grants::granted();
-    let untrusted = servers(settings)
-        .into_iter()
-        .filter(|(_, grant)| !granted.contains(grant));
-    let mut lacking: Vec<_> = untrusted
-        .map(|(service, grant)| (service, missing_flags(service, &grant, layers)))
-        .collect();
-    if let Some(typed) = typed_folder(settings).filter(|_| folder(run, settings, layers).is_none())
-    {
-        lacking.push((
-            Service::Folder,
-            vec![format!(
-                "--sources {}",
-                shell_word(&typed.to_string_lossy())
-            )],
-        ));
+    let mut lacking = Vec::new();
+    for (role, model) in settings.models.iter() {
+        if !granted.contains(&model_grant(model)) {
+            lacking.push((Service::Model(role), model_flags(role, model, layers)));
+        }
     }
-    lacking.push((
-        Service::Workdir,
-        workdir::missing_flags(run, settings, layers),
-    ));
+    if let Some(address) = &settings.search.searxng
+        && search_grant(settings).is_some_and(|grant| !granted.contains(&grant))
+    {
+        lacking.push((Service::Web, search_flags(address, settings, layers)));
+    }
+    if let Some(typed) = typed_folder(settings)
+        && folder(run, settings, layers).is_none()
+    {
+        let flag = format!("--sources {}", shell_word(&typed.to_string_lossy()));
+        lacking.push((Service::Folder, vec![flag]));
+    }
+    let flags = workdir::missing_flags(run, settings, layers);
+    lacking.push((Service::Workdir, flags));
     lacking.retain(|(_, flags)| !flags.is_empty());
     lacking
 }
 
-fn is_named(address: &str, named: Option<&str>) -> bool {
+fn is_named(address: &Address, named: Option<&str>) -> bool {
     let named = named.and_then(|text| Address::try_from(text.to_owned()).ok());
-    named.is_some_and(|named| named.to_string() == address)
+    named.is_some_and(|named| named.to_string() == address.to_string())
 }
 
 /// The server that the user names for `role`, and the variable of the key that they send to it.
@@ -221,55 +191,39 @@ fn named_model(layers: &Layers, role: Role) -> (Option<&str>, &str) {
     (address, variable.unwrap_or(DEFAULT_KEY_VARIABLE))
 }
 
-fn missing_flags(service: Service, grant: &Grant, layers: &Layers) -> Vec<String> {
+/// The flags that would name the server of `model` and the variable of its key.
+fn model_flags(role: Role, model: &Model, layers: &Layers) -> Vec<String> {
+    let (address, key_variable) = (&model.base_url, &model.api_key_env);
     let mut flags = Vec::new();
-    match (service, grant) {
-        (
-            Service::Model(role),
-            Grant::Model {
-                address,
-                key_variable,
-            },
-        ) => {
-            // Only as a pair, or a recording could send the key of one server to another.
-            let is_pair = |(named, variable)| is_named(address, named) && variable == key_variable;
-            if Role::ALL
-                .map(|own| named_model(layers, own))
-                .into_iter()
-                .any(is_pair)
-            {
-                return flags;
-            }
-            let set = |key: &str, value: &str| {
-                format!(
-                    "--set {}",
-                    shell_word(&format!("models.{}.{key}={value}", role.name()))
-                )
-            };
-            let (named, variable) = named_model(layers, role);
-            if !is_named(address, named) {
-                flags.push(set("base_url", address));
-            }
-            if variable != key_variable || key_variable != DEFAULT_KEY_VARIABLE {
-                flags.push(set("api_key_env", key_variable));
-            }
-        }
-        (
-            _,
-            Grant::Search {
-                address,
-                allow_private,
-            },
-        ) => {
-            let named = [layers.text("search.searxng"), layers.env_searxng.as_deref()];
-            if !named.into_iter().any(|named| is_named(address, named)) {
-                flags.push(format!("--searxng {}", shell_word(address)));
-            }
-            if *allow_private && layers.value("search.allow_private") != Some(&true.into()) {
-                flags.push("--set search.allow_private=true".to_owned());
-            }
-        }
-        _ => {}
+    // Only as a pair, or a recording could send the key of one server to another.
+    let mut pairs = Role::ALL.into_iter().map(|role| named_model(layers, role));
+    if pairs.any(|(named, variable)| is_named(address, named) && variable == key_variable) {
+        return flags;
+    }
+    let table = format!("models.{}", role.name());
+    let (named, variable) = named_model(layers, role);
+    if !is_named(address, named) {
+        flags.push(set_flag(&format!("{table}.base_url"), address));
+    }
+    if variable != key_variable || key_variable != DEFAULT_KEY_VARIABLE {
+        flags.push(set_flag(&format!("{table}.api_key_env"), key_variable));
     }
     flags
+}
+
+/// The flags that would name the search server at `address`, and allow the pages that it finds.
+fn search_flags(address: &Address, settings: &Settings, layers: &Layers) -> Vec<String> {
+    let mut flags = Vec::new();
+    let named = [layers.text("search.searxng"), layers.env_searxng.as_deref()];
+    if !named.into_iter().any(|named| is_named(address, named)) {
+        flags.push(format!("--searxng {}", shell_word(&address.to_string())));
+    }
+    if settings.search.allow_private && layers.value("search.allow_private") != Some(&true.into()) {
+        flags.push("--set search.allow_private=true".to_owned());
+    }
+    flags
+}
+
+fn set_flag(key: &str, value: impl Display) -> String {
+    format!("--set {}", shell_word(&format!("{key}={value}")))
 }
