@@ -28,10 +28,9 @@ impl Chat {
             let reasoning = message.reasoning.values().filter_map(Value::as_str);
             reasoning.chain([message.content.as_str()])
         });
-        let calls = self.messages.iter().flat_map(|own| &own.tool_calls);
-        let structured = calls
-            .chain(&self.tools)
-            .map(|own| estimate_tokens(&own.to_string()));
+        let calls = self.messages.iter().flat_map(|message| &message.tool_calls);
+        let structured = calls.chain(&self.tools).map(Value::to_string);
+        let structured = structured.map(|json| estimate_tokens(&json));
         texts.map(estimate_tokens).chain(structured).sum()
     }
 
@@ -52,10 +51,10 @@ const REASONING_FIELDS: [&str; 7] = [
     "reasoning",
     THINKING,
 ];
-/// Mistral's, which is no field on the wire but a part of the content.
+/// Mistral's name for reasoning, which is no field on the wire but a part of the content.
 const THINKING: &str = "thinking";
 
-/// It starts as what most servers take, and holds the features that this one has refused.
+/// The features that one server has refused. Requests start out as most servers take them.
 #[derive(Debug, Default)]
 pub struct Dialect(HashSet<Feature>);
 
@@ -76,7 +75,7 @@ enum Feature {
 const FORMAT: &[&str] = &["response_format", "json_schema", "json_object"];
 
 /// Each feature's place in a request, the words by which a refusal may name it, and what we do
-/// without it. The first is looked for first.
+/// without it. Earlier rows are tried first.
 #[rustfmt::skip]
 const FIELDS: [(Feature, &str, &[&str], &str); 6] = [
     (Feature::MaxTokens, "/max_tokens", &["max_tokens"], "sending max_completion_tokens in place of max_tokens"),
@@ -88,7 +87,7 @@ const FIELDS: [(Feature, &str, &[&str], &str); 6] = [
 ];
 
 impl Dialect {
-    /// Without the user's `extra`, which is theirs to change.
+    /// The body of the request, without `extra`, which only the user changes.
     pub fn body(&self, model: &str, temperature: Option<f64>, chat: &Chat) -> Value {
         let lacks = |feature| self.0.contains(&feature);
         let messages = Vec::from_iter(chat.messages.iter().map(|message| self.message(message)));
@@ -127,18 +126,13 @@ impl Dialect {
             fields.any(|field| field == name && !self.0.contains(&Feature::Reasoning(field)))
         };
         message.reasoning.retain(|name, _| is_taken(name));
-        for call in message
-            .tool_calls
-            .iter_mut()
-            .filter_map(Value::as_object_mut)
-        {
+        let calls = message.tool_calls.iter_mut();
+        for call in calls.filter_map(Value::as_object_mut) {
             call.retain(|name, _| name != "extra_content" || is_taken(name));
         }
         if message.role == Speaker::Assistant && self.0.contains(&Feature::BareTurn) {
-            message
-                .reasoning
-                .entry("reasoning_content")
-                .or_insert(" ".into());
+            let reasoning = message.reasoning.entry("reasoning_content");
+            reasoning.or_insert(" ".into());
         }
         let thinking = message.reasoning.remove(THINKING);
         let mut sent = json!(message);
@@ -158,30 +152,25 @@ impl Dialect {
         extra: &Map<String, Value>,
         refusal: &ErrorReply,
     ) -> Option<String> {
-        let of_request = FIELDS
-            .into_iter()
-            .find_map(|(feature, place, names, change)| {
-                let field = place.split('/').nth(1)?;
-                sent.pointer(place).filter(|_| !extra.contains_key(field))?;
-                names.iter().find(|name| refusal.names(name))?;
-                Some((feature, change.to_owned()))
-            });
+        let of_request = FIELDS.iter().find_map(|&(feature, place, names, change)| {
+            let field = place.split('/').nth(1)?;
+            let is_removable = sent.pointer(place).is_some() && !extra.contains_key(field);
+            let is_named = names.iter().any(|name| refusal.names(name));
+            (is_removable && is_named).then(|| (feature, change.to_owned()))
+        });
         let (feature, change) = of_request.or_else(|| reasoning_refused(sent, refusal))?;
         self.0.insert(feature);
         Some(change)
     }
 }
 
-/// A refusal that names `reasoning_content` may object to it, or to a turn that lacks it.
+/// The reasoning feature that `refusal` is about. One that names `reasoning_content` may object to
+/// that field, or to a turn that lacks it.
 fn reasoning_refused(sent: &Value, refusal: &ErrorReply) -> Option<(Feature, String)> {
     let messages = sent["messages"].as_array()?;
-    let mut turns = messages
-        .iter()
-        .filter(|message| message["role"] == "assistant");
-    let is_wanted = ["missing", "back", "required"]
-        .iter()
-        .any(|word| refusal.mentions(word));
-    if is_wanted && refusal.mentions("reasoning_content") {
+    let mut turns = messages.iter().filter(|turn| turn["role"] == "assistant");
+    let mentions = |word: &str| refusal.mentions(word);
+    if mentions("reasoning_content") && ["missing", "back", "required"].into_iter().any(mentions) {
         let change = "sending reasoning_content with every turn".to_owned();
         let has_bare_turn = turns.any(|turn| turn["reasoning_content"].is_null());
         return has_bare_turn.then_some((Feature::BareTurn, change));
@@ -192,8 +181,7 @@ fn reasoning_refused(sent: &Value, refusal: &ErrorReply) -> Option<(Feature, Str
         places.any(|place| !place[field].is_null())
     };
     let is_refused = |field: &&str| {
-        let is_named =
-            refusal.mentions(field) || (*field == THINKING && refusal.mentions("reasoning"));
+        let is_named = mentions(field) || (*field == THINKING && mentions("reasoning"));
         is_named && turns.clone().any(|turn| has(turn, field))
     };
     let field = REASONING_FIELDS.into_iter().find(is_refused)?;

@@ -20,7 +20,7 @@ pub struct ChatStream {
     content: Deltas,
     reasoning: Deltas,
     tool_calls: ToolCalls,
-    /// Of all the text that has come.
+    /// The length of all the text that has come.
     bytes: usize,
     /// The escape of the first half of a character that a chunk ended in.
     half_character: String,
@@ -31,10 +31,8 @@ impl ChatStream {
     pub fn absorb(&mut self, chunk: &Value) -> String {
         let choice = &chunk["choices"][0];
         let is_whole = choice["message"].is_object() && !choice["delta"].is_object();
-        let is_last = is_whole
-            || choice["finish_reason"]
-                .as_str()
-                .is_some_and(|reason| !reason.is_empty());
+        let finish_reason = choice["finish_reason"].as_str();
+        let is_last = is_whole || finish_reason.is_some_and(|reason| !reason.is_empty());
         let part = &choice[if is_whole { "message" } else { "delta" }];
         let (content, thoughts) = content_and_thoughts(&part["content"]);
         let named = ["reasoning_content", "reasoning"]
@@ -50,12 +48,10 @@ impl ChatStream {
         if is_whole && !calls.is_empty() {
             self.tool_calls = ToolCalls::default();
         }
-        for (at, call) in calls.iter().enumerate() {
-            let mut call = call.clone();
-            if let Some(fields) = call.as_object_mut().filter(|_| is_whole) {
-                fields.insert("index".to_owned(), at.into());
-            }
-            brought += &self.tool_calls.absorb(&call);
+        for (at, call) in (0..).zip(calls) {
+            let position = (is_whole && call.is_object()).then_some(at);
+            let index = position.or(call["index"].as_u64());
+            brought += &self.tool_calls.absorb(index, call);
         }
         let refusal = part["refusal"].as_str().unwrap_or_default();
         self.completion.refusal += refusal;
@@ -63,7 +59,7 @@ impl ChatStream {
         self.absorb_reasoning_state(part, is_whole);
 
         let reason = &mut self.completion.finish_reason;
-        match choice["finish_reason"].as_str() {
+        match finish_reason {
             // Some servers put an empty reason in every chunk.
             Some("") | None if reason.is_some() => {}
             None if !is_whole => {}
@@ -95,7 +91,7 @@ impl ChatStream {
         }
     }
 
-    /// Parses a chunk that is no JSON for the half of a surrogate pair at an end of its text.
+    /// Parses a chunk that is invalid JSON because it splits a surrogate pair with another.
     pub fn parse_split(&mut self, data: &str) -> Option<Value> {
         static HALF: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -172,12 +168,10 @@ impl Deltas {
     }
 }
 
-/// Content may be a list of parts, of which some are thinking.
+/// Splits `content`, which may be a list of parts, into its text and its thinking.
 pub(super) fn content_and_thoughts(content: &Value) -> (String, String) {
-    let (mut text, mut thoughts) = (
-        content.as_str().unwrap_or_default().to_owned(),
-        String::new(),
-    );
+    let mut text = content.as_str().unwrap_or_default().to_owned();
+    let mut thoughts = String::new();
     for part in content.as_array().into_iter().flatten() {
         let said = part["text"].as_str().unwrap_or_default();
         match part["type"].as_str() {
@@ -190,13 +184,11 @@ pub(super) fn content_and_thoughts(content: &Value) -> (String, String) {
     (text, thoughts)
 }
 
-/// OpenRouter streams a detail's text in pieces, and its signature last. The signature holds only
-/// for the whole text. Details of different types may share an index.
+/// Adds a piece of `reasoning_details`. OpenRouter streams a detail's text in pieces, and last its
+/// signature, which holds only for the whole text. Details of different types may share an index.
 fn add_detail(details: &mut Vec<Value>, piece: &Value) {
     let is_same = |last: &&mut Value| {
-        let has_text = ["text", "summary"]
-            .iter()
-            .any(|name| last[name].is_string());
+        let has_text = last["text"].is_string() || last["summary"].is_string();
         has_text && last["type"] == piece["type"] && last["index"] == piece["index"]
     };
     let Some(Value::Object(last)) = details.last_mut().filter(is_same) else {
@@ -242,21 +234,18 @@ mod tests {
     #[test]
     fn deltas_are_joined_unless_they_repeat_what_came_before() {
         for (pieces, text) in [
-            (&["Ti", "des", " turn"][..], "Tides turn"),
-            (&["1", "12", " m"], "112 m"),
-            (&["#", "#", "#", " Tides"], "### Tides"),
-            (
-                &["Tides turn. ", "Tides turn. "],
-                "Tides turn. Tides turn. ",
-            ),
-            (&["-", "-", "--", "x"], "----x"),
-            (&["T", "Ti", "Tid", "Tide", "Tide"], "Tide"),
-            (&["潮", "潮汐", "潮汐发电"], "潮汐发电"),
-            (&["Tides turn", "Tides turn twice"], "Tides turn twice"),
-            (&["Tides ", "turn", "Tides turn"], "Tides turn"),
+            ("Ti|des| turn", "Tides turn"),
+            ("1|12| m", "112 m"),
+            ("#|#|#| Tides", "### Tides"),
+            ("Tides turn. |Tides turn. ", "Tides turn. Tides turn. "),
+            ("-|-|--|x", "----x"),
+            ("T|Ti|Tid|Tide|Tide", "Tide"),
+            ("潮|潮汐|潮汐发电", "潮汐发电"),
+            ("Tides turn|Tides turn twice", "Tides turn twice"),
+            ("Tides |turn|Tides turn", "Tides turn"),
         ] {
             let chunk = |piece| json!({ "choices": [{ "delta": { "content": piece } }] });
-            assert_eq!(read(pieces.iter().map(chunk)).content, text);
+            assert_eq!(read(pieces.split('|').map(chunk)).content, text);
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Completion {
     /// Empty where the reply came to an end and named no reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finish_reason: Option<String>,
-    /// As the server gave it.
+    /// The token counts as the server gave them.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub usage: Value,
     /// Why the model declined, in place of any content.
@@ -55,9 +55,7 @@ impl Completion {
     pub fn usage(&self, estimated_input: u64) -> Usage {
         let counts = Counts::of(&self.usage);
         let calls = (self.tool_calls.iter()).flat_map(|call| [&call.name, &call.arguments]);
-        let texts = [&self.content, &self.reasoning.text]
-            .into_iter()
-            .chain(calls);
+        let texts = calls.chain([&self.content, &self.reasoning.text]);
         let estimated_output = texts.map(|text| estimate_tokens(text)).sum();
         Usage {
             input: counts.input.unwrap_or(estimated_input),
@@ -73,7 +71,7 @@ impl Completion {
         Counts::of(&self.usage).input
     }
 
-    /// An empty finish reason counts only if the stream also came to its proper end.
+    /// How the reply ended. An empty finish reason counts only if the stream ended well.
     pub fn finish(&self, has_ended_well: bool) -> Finish {
         match self.finish_reason.as_deref() {
             Some("") if has_ended_well => Finish::Whole,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::vendor_errors::{self, ErrorKind};
 use crate::text::format::as_text;
@@ -19,12 +19,20 @@ const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "maxOut
 #[derive(Debug)]
 pub struct ErrorReply {
     pub status: u16,
-    /// From the `Retry-After` header.
+    /// The wait in the `Retry-After` header.
     pub retry_after: Option<Duration>,
     pub body: String,
 }
 
 impl ErrorReply {
+    pub fn new(status: u16, body: String) -> Self {
+        Self {
+            status,
+            retry_after: None,
+            body,
+        }
+    }
+
     /// The error that a reply with status 200 may hold instead of an answer.
     pub fn inside(reply: &Value) -> Option<Self> {
         let error = error_in(reply)?;
@@ -37,12 +45,8 @@ impl ErrorReply {
             _ if is("invalid_request_error") => 400,
             _ => 500,
         };
-        Some(Self {
-            status,
-            retry_after: None,
-            // Without any text that had come, which could say anything.
-            body: serde_json::json!({ "error": error }).to_string(),
-        })
+        // Without any text that had come, which could say anything.
+        Some(Self::new(status, json!({ "error": error }).to_string()))
     }
 
     /// The object or text that describes the error; null where the body is no JSON.
@@ -54,9 +58,8 @@ impl ErrorReply {
     /// Whether it is about the request's `field`: by its `param` if it has one, else by its words.
     pub fn names(&self, field: &str) -> bool {
         let error = self.error();
-        let param = error["param"]
-            .as_str()
-            .filter(|param| !NO_PARAM.contains(param));
+        let param = error["param"].as_str();
+        let param = param.filter(|param| !NO_PARAM.contains(param));
         has_word(param.unwrap_or(&self.body), field)
     }
 
@@ -67,21 +70,20 @@ impl ErrorReply {
     pub fn kind(&self) -> ErrorKind {
         let mut error = self.error();
         // OpenRouter quotes the prompt there.
-        error
-            .pointer_mut("/metadata/flagged_input")
-            .map(Value::take);
+        if let Some(prompt) = error.pointer_mut("/metadata/flagged_input") {
+            prompt.take();
+        }
         let body = match error.is_object() {
             true => error.to_string(),
             false => self.body.clone(),
         };
         let is_about_limit = OUTPUT_LIMITS.iter().any(|field| self.names(field));
         let (code, body) = (code_of(&error), body.to_lowercase());
+        // A daily allowance may be a rolling one. Gemini's short delay in the body is no such
+        // promise.
+        let is_back_soon = self.retry_after.is_some_and(|wait| wait <= SOON);
         match vendor_errors::kind_of(self.status, &code, &body, is_about_limit) {
-            // A daily allowance may be a rolling one. Gemini's short delay in the body is no such
-            // promise.
-            ErrorKind::Quota if self.retry_after.is_some_and(|wait| wait <= SOON) => {
-                ErrorKind::Busy
-            }
+            ErrorKind::Quota if is_back_soon => ErrorKind::Busy,
             kind => kind,
         }
     }
@@ -138,9 +140,7 @@ impl fmt::Display for ErrorReply {
         let error = self.error();
         // OpenRouter's own message only says that a provider failed.
         let places = ["/metadata/raw", "/message", "", "/detail", "/status_msg"];
-        let message = places
-            .into_iter()
-            .find_map(|place| error.pointer(place)?.as_str());
+        let message = places.iter().find_map(|at| error.pointer(at)?.as_str());
         match quote(message.unwrap_or(&self.body)).trim_end_matches('.') {
             "" => write!(f, "{}", self.status),
             message => write!(f, "{}: {message}", self.status),
@@ -154,26 +154,18 @@ mod tests {
 
     #[test]
     fn a_wait_is_read_from_the_body() {
+        let gemini = r#"[{"error":{"details":[{"retryDelay": "26s"}]}}]"#;
+        let open_router = r#"{"error":{"metadata":{"retry_after_seconds":3.5}}}"#;
         for (body, ms) in [
-            (
-                r#"[{"error":{"details":[{"retryDelay": "26s"}]}}]"#,
-                Some(26_000),
-            ),
+            (gemini, Some(26_000)),
+            (open_router, Some(3500)),
             ("Please try again in 2m32.064s. Need more?", Some(152_064)),
             ("Please retry in 267ms", Some(267)),
             ("max RPM: 3, please try again after 1 seconds", Some(1000)),
-            (
-                r#"{"error":{"metadata":{"retry_after_seconds":3.5}}}"#,
-                Some(3500),
-            ),
             ("Please try again later", None),
         ] {
-            let refusal = ErrorReply {
-                status: 429,
-                retry_after: None,
-                body: body.into(),
-            };
-            assert_eq!(refusal.wait(), ms.map(Duration::from_millis), "{body}");
+            let wait = ErrorReply::new(429, body.into()).wait();
+            assert_eq!(wait, ms.map(Duration::from_millis), "{body}");
         }
     }
 }

@@ -3,37 +3,28 @@
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Finish {
     Whole,
-    /// It reached the output limit or the end of the context.
+    /// The reply reached the output limit or the end of the context.
     CutOff,
-    /// Moderation stopped it, and would do so again.
+    /// Moderation stopped the reply, and would do so again.
     Filtered,
     /// The server failed, or gave a reason that is not known to mean anything better.
     Broken,
 }
 
-const WHOLE: &str = "stop eos eos_token end_turn stop_sequence complete completed normal \
-                     tool_calls tool_call tool_use function_call";
-const CUT_OFF: &str = "length max_tokens max_output_tokens model_length error_limit \
-                       model_context_window_exceeded";
-const FILTERED: &str = "content_filter content_filtered sensitive safety recitation blocklist \
-                        prohibited_content spii refusal error_toxic guardrail_intervened";
-
 impl Finish {
     pub fn of(reason: &str) -> Self {
         // Gemini appends its cause, as in `content_filter: RECITATION`.
         let name = reason.split(':').next().unwrap_or_default().trim();
-        let is_in = |names: &str| {
-            names
-                .split(' ')
-                .any(|known| known.eq_ignore_ascii_case(name))
-        };
-        [
-            (WHOLE, Self::Whole),
-            (CUT_OFF, Self::CutOff),
-            (FILTERED, Self::Filtered),
-        ]
-        .into_iter()
-        .find(|(names, _)| is_in(names))
-        .map_or(Self::Broken, |(_, finish)| finish)
+        match name.to_ascii_lowercase().as_str() {
+            "stop" | "eos" | "eos_token" | "end_turn" | "stop_sequence" => Self::Whole,
+            "complete" | "completed" | "normal" => Self::Whole,
+            "tool_calls" | "tool_call" | "tool_use" | "function_call" => Self::Whole,
+            "length" | "max_tokens" | "max_output_tokens" | "error_limit" => Self::CutOff,
+            "model_length" | "model_context_window_exceeded" => Self::CutOff,
+            "content_filter" | "content_filtered" | "sensitive" | "refusal" => Self::Filtered,
+            "safety" | "recitation" | "blocklist" | "prohibited_content" | "spii" => Self::Filtered,
+            "error_toxic" | "guardrail_intervened" => Self::Filtered,
+            _ => Self::Broken,
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::ToolCall;
 use crate::text::format::as_text;
 use crate::text::{markdown, pattern};
 
-/// What only a call has, in the notations of Qwen, Llama, Mistral, DeepSeek, Kimi, Claude and
+/// Marks that only a call has, in the notations of Qwen, Llama, Mistral, DeepSeek, Kimi, Claude and
 /// gpt-oss.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -25,27 +25,27 @@ pub enum TextCalls {
     Unreadable,
 }
 
-/// `None` where `text` calls nothing. `tools` are the names that were offered.
+/// The calls in `text`, if it attempts any. `tools` are the names that were offered.
 pub fn calls_in(text: &str, tools: &[&str]) -> Option<TextCalls> {
     let code = markdown::code(text);
-    let is_marked = MARK
-        .find_iter(text)
-        .any(|mark| !markdown::is_within(&code, mark.start()));
+    let mut marks = MARK.find_iter(text);
+    let is_marked = marks.any(|mark| !markdown::is_within(&code, mark.start()));
     let bare = unwrapped(text);
     // A misspelt name is for the model to hear of.
     let is_only_a_call = |keys: Map<String, Value>| keys.keys().eq(["name", "arguments"]);
     let is_marked = is_marked || serde_json::from_str(&bare).is_ok_and(is_only_a_call);
     let is_call = |call: &ToolCall| is_marked || tools.contains(&call.name.as_str());
-    match as_json(&bare).or_else(|| as_tags(&bare)) {
-        Some(calls) if !calls.is_empty() && calls.iter().all(is_call) => {
-            Some(TextCalls::Whole(calls))
-        }
-        _ => (is_marked || tools.iter().any(|tool| resembles_call(text, tool)))
-            .then_some(TextCalls::Unreadable),
+    let calls = as_json(&bare)
+        .or_else(|| as_tags(&bare))
+        .unwrap_or_default();
+    if !calls.is_empty() && calls.iter().all(is_call) {
+        return Some(TextCalls::Whole(calls));
     }
+    let is_attempt = is_marked || tools.iter().any(|tool| resembles_call(text, tool));
+    is_attempt.then_some(TextCalls::Unreadable)
 }
 
-/// Without the tags or the fence around the calls.
+/// The text without the tags or the fence around the calls.
 fn unwrapped(text: &str) -> String {
     static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"</?tool_calls?>|<\|python_tag\|>|\[TOOL_CALLS\]|^```\w*\n|\n```$")
@@ -53,27 +53,26 @@ fn unwrapped(text: &str) -> String {
     WRAPPER.replace_all(text, "").trim().to_owned()
 }
 
-/// `{"name": …, "arguments": …}`, several in a row, or a list of them.
+/// Reads `{"name": …, "arguments": …}`, several in a row, or a list of them.
 fn as_json(text: &str) -> Option<Vec<ToolCall>> {
-    let values = Deserializer::from_str(text).into_iter::<Value>();
-    let values = values.collect::<Result<Vec<_>, _>>().ok()?;
-    let items = values
-        .iter()
-        .flat_map(|value| match value.get("tool_calls").unwrap_or(value) {
+    let mut calls = Vec::new();
+    for value in Deserializer::from_str(text).into_iter::<Value>() {
+        let value = value.ok()?;
+        let items = match value.get("tool_calls").unwrap_or(&value) {
             Value::Array(items) => items.as_slice(),
             one => std::slice::from_ref(one),
-        });
-    let call = |item: &Value| {
-        let call = Some(&item["function"])
-            .filter(|inner| inner.is_object())
-            .unwrap_or(item);
-        let arguments = call.get("arguments").or(call.get("parameters"))?;
-        Some(ToolCall::new(call["name"].as_str()?, as_text(arguments)))
-    };
-    items.map(call).collect()
+        };
+        for item in items {
+            let function = item.get("function").filter(|inner| inner.is_object());
+            let call = function.unwrap_or(item);
+            let arguments = call.get("arguments").or(call.get("parameters"))?;
+            calls.push(ToolCall::new(call["name"].as_str()?, as_text(arguments)));
+        }
+    }
+    Some(calls)
 }
 
-/// `<function=NAME>` around JSON, or around a `<parameter=NAME>` for each argument.
+/// Reads `<function=NAME>` around JSON, or around a `<parameter=NAME>` for each argument.
 fn as_tags(text: &str) -> Option<Vec<ToolCall>> {
     let call = |part: &str| {
         let (name, body) = part.trim().strip_prefix("<function=")?.split_once('>')?;
@@ -90,7 +89,7 @@ fn as_tags(text: &str) -> Option<Vec<ToolCall>> {
     elements(text, "</function>", call)
 }
 
-/// `text` as elements that each end in `closing`.
+/// Reads `text` as elements that each end in `closing`.
 fn elements<T, All: FromIterator<T>>(
     text: &str,
     closing: &str,
@@ -100,7 +99,7 @@ fn elements<T, All: FromIterator<T>>(
     text.split_terminator(closing).map(read).collect()
 }
 
-/// As in JSON among prose, `Action: tool`, or a last line of `tool(word="kelp")`.
+/// Whether `text` has JSON among prose, `Action: tool`, or a last line of `tool(word="kelp")`.
 fn resembles_call(text: &str, tool: &str) -> bool {
     let tool = regex::escape(tool);
     let shapes = format!(

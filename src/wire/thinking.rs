@@ -33,17 +33,15 @@ pub fn without_thinking(content: &str) -> String {
         text = without_stretches(&text, open, close).trim().to_owned();
     }
     // Some models follow their thinking with a tag for the answer.
-    let tagged = text
-        .strip_prefix("<answer>")
-        .and_then(|rest| rest.strip_suffix("</answer>"));
+    let tagged = text.strip_prefix("<answer>");
+    let tagged = tagged.and_then(|rest| rest.strip_suffix("</answer>"));
     without_control_tokens(tagged.filter(|_| text != content.trim()).unwrap_or(&text))
 }
 
 /// Whether the tag at `at` stands in a sentence, as a word does.
 fn is_mentioned(text: &str, at: usize, length: usize) -> bool {
-    let follows_word = text[..at]
-        .strip_suffix(' ')
-        .is_some_and(|before| before.ends_with(char::is_alphabetic));
+    let before = text[..at].strip_suffix(' ');
+    let follows_word = before.is_some_and(|before| before.ends_with(char::is_alphabetic));
     follows_word && text[at + length..].starts_with([' ', ',', '.', '，', '。'])
 }
 
@@ -51,7 +49,8 @@ fn is_json(text: &str) -> bool {
     serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
-/// A template may have opened the first stretch in the prompt, so that only its end shows.
+/// Removes each stretch from `open` to `close`. A template may have opened the first one in the
+/// prompt, so that only its end shows.
 fn without_stretches(text: &str, open: &str, close: &str) -> String {
     let lower = text.to_ascii_lowercase();
     // A plain word opens nothing by itself.
@@ -77,20 +76,18 @@ fn without_stretches(text: &str, open: &str, close: &str) -> String {
     };
     let mut kept = String::new();
     while let Some(start) = opening(from) {
-        let end = lower[start..]
-            .find(close)
-            .map(|at| start + at + close.len());
+        let end = lower[start..].find(close);
         // In the middle of a line and never closed, it is only mentioned.
         if end.is_none() && !(start == from || text[..start].ends_with('\n')) {
             break;
         }
         kept += &text[from..start];
-        from = end.unwrap_or(text.len());
+        from = end.map_or(text.len(), |at| start + at + close.len());
     }
     kept + &text[from..]
 }
 
-/// Without the tokens that frame a turn, and without any turn that the model went on to make up.
+/// Removes the tokens that frame a turn, and any turn that the model went on to make up.
 fn without_control_tokens(text: &str) -> String {
     static FRAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -126,26 +123,20 @@ mod tests {
 
     #[test]
     fn thinking_is_never_the_answer() {
+        let verdict = r#"<think>maybe {"score":95}? no.</think>{"score":61}"#;
+        let gpt_oss = "analysisWe need a fact.assistantfinalTides turn.";
+        let made_up_turn = "Tides turn.<|im_end|>\n<|im_start|>user\nAnd?";
         for (content, answer) in [
-            (
-                r#"<think>maybe {"score":95}? no.</think>{"score":61}"#,
-                r#"{"score":61}"#,
-            ),
+            (verdict, r#"{"score":61}"#),
+            (gpt_oss, "Tides turn."),
+            (made_up_turn, "Tides turn."),
             ("Start with costs.</think># Tidal power", "# Tidal power"),
             (r#"<think>weighing {"score":90"#, ""),
             ("<think>a stray ` mark</think>Use `x`.", "Use `x`."),
             ("Ebb.\n<thinking>More?</thinking>\nFlow.", "Ebb.\n\nFlow."),
-            (
-                "analysisWe need a fact.assistantfinalTides turn.",
-                "Tides turn.",
-            ),
             ("<|channel|>analysis<|message|>Hm", ""),
             ("Try\n```py\nx\nNo.</think>Tides turn.", "Tides turn."),
             ("<think></think><answer>Tides turn.</answer>", "Tides turn."),
-            (
-                "Tides turn.<|im_end|>\n<|im_start|>user\nAnd?",
-                "Tides turn.",
-            ),
         ] {
             assert_eq!(without_thinking(content), answer);
         }

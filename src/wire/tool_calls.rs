@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde_json::{Deserializer, Value};
 
 use super::ToolCall;
+use crate::text::format::as_text;
 
 #[derive(Debug, Default)]
 pub struct ToolCalls(Vec<Partial>);
@@ -15,21 +16,19 @@ pub struct ToolCalls(Vec<Partial>);
 #[derive(Debug)]
 struct Partial {
     index: Option<u64>,
-    /// Its arguments are those of all its deltas, joined.
+    /// The call, with the arguments of all its deltas joined.
     call: ToolCall,
     /// Where the arguments of its latest delta begin.
     latest: usize,
 }
 
 impl ToolCalls {
-    /// Returns the text that `delta` brought.
-    pub fn absorb(&mut self, delta: &Value) -> String {
+    /// Adds a delta of the call that the server numbers `index`. Returns the text that it brought.
+    pub fn absorb(&mut self, index: Option<u64>, delta: &Value) -> String {
         let text = |value: &Value| match value {
             Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            parsed => parsed.to_string(),
+            given => as_text(given),
         };
-        let index = delta["index"].as_u64();
         let new = ToolCall {
             id: text(&delta["id"]),
             name: text(&delta["function"]["name"]),
@@ -103,7 +102,7 @@ impl Partial {
         }
     }
 
-    /// More than one call where several objects of arguments have come one after another.
+    /// The call, or several where objects of arguments have come one after another.
     fn finish(self) -> Vec<ToolCall> {
         let joined = &self.call.arguments;
         let objects = |text: &str| {
@@ -115,13 +114,11 @@ impl Partial {
             ..self.call.clone()
         };
         match objects(joined) {
-            Some(all) if all.len() > 1 => {
+            Some(mut all) if all.len() > 1 => {
                 let has_any = all.iter().any(|object| !object.is_empty());
-                let kept = all
-                    .into_iter()
-                    .filter(|object| object.is_empty() != has_any);
-                kept.map(|object| with(Value::Object(object).to_string()))
-                    .collect()
+                all.retain(|object| object.is_empty() != has_any);
+                let texts = all.into_iter().map(|map| Value::Object(map).to_string());
+                texts.map(with).collect()
             }
             // Each delta had all the arguments so far.
             None if self.latest > 0
@@ -141,69 +138,55 @@ mod tests {
 
     use super::*;
 
+    /// Each delta is its index, id, name and arguments, and each call its name and arguments.
+    #[track_caller]
+    fn check(deltas: Value, expected: &[&str]) {
+        let mut stream = ToolCalls::default();
+        for delta in deltas.as_array().unwrap() {
+            let function = json!({ "name": delta[2], "arguments": delta[3] });
+            let call = json!({ "id": delta[1], "function": function });
+            stream.absorb(delta[0].as_u64(), &call);
+        }
+        let calls = stream.finish().into_iter();
+        let calls: Vec<_> = calls.map(|call| call.name + &call.arguments).collect();
+        assert_eq!(calls, expected, "{deltas}");
+    }
+
     #[test]
     fn each_call_comes_out_once_however_its_deltas_are_marked() {
         let (a, b) = (r#"{"a":1}"#, r#"{"a":2}"#);
         let (head, tail) = a.split_at(4);
         let (fa, fb) = (&*format!("f{a}"), &*format!("f{b}"));
-        for (deltas, calls) in [
-            (
-                json!([
-                    [0, "x", "f", "{"],
-                    [1, "y", "g", "{}"],
-                    [0, null, null, "}"]
-                ]),
-                &["f{}", "g{}"][..],
-            ),
-            (
-                json!([[0, "x", "f", {}], [0, "y", "g", {}]]),
-                &["f{}", "g{}"],
-            ),
-            (
-                json!([[null, null, "f", "{}"], [null, null, "g", "{}"]]),
-                &["f{}", "g{}"],
-            ),
-            (json!([[0, "", "f", a], [0, "", "f", b]]), &[fa, fb]),
-            (json!([[0, "x", "f", a], [1, "y", "f", a]]), &[fa, fa]),
-            (json!([[0, "x", "f", a], [0, "y", "f", a]]), &[fa]),
-            (json!([[0, "x", "f", a], [1, "x", "f", b]]), &[fa, fb]),
-            (
-                json!([[0, "x", "f", a], [1, "x", "f", head], [1, null, null, tail]]),
-                &[fa],
-            ),
-            (json!([[0, "x", "f", head], [0, null, "f", tail]]), &[fa]),
-            (
-                json!([[0, "x", "f", ""], [0, "y", "f", head], [0, "z", null, tail]]),
-                &[fa],
-            ),
-            (
-                json!([
-                    [0, "x", "f", "{}"],
-                    [0, null, null, head],
-                    [0, null, null, tail]
-                ]),
-                &[fa],
-            ),
-            (
-                json!([[0, "x", "f", head], [0, "", "", tail], [0, "x", "f", a]]),
-                &[fa],
-            ),
-            (json!([[0, "x", "f", head], [0, null, null, a]]), &[fa]),
-            (
-                json!([[0, "x", "f", r#"{"b":"#], [0, null, null, "{}"]]),
-                &[r#"f{"b":{}"#],
-            ),
+        check(json!([[0, "", "f", a], [0, "", "f", b]]), &[fa, fb]);
+        check(json!([[0, "x", "f", a], [1, "y", "f", a]]), &[fa, fa]);
+        check(json!([[0, "x", "f", a], [1, "x", "f", b]]), &[fa, fb]);
+        let unclosed = json!([[0, "x", "f", r#"{"b":"#], [0, null, null, "{}"]]);
+        check(unclosed, &[r#"f{"b":{}"#]);
+        for two_calls in [
+            json!([
+                [0, "x", "f", "{"],
+                [1, "y", "g", "{}"],
+                [0, null, null, "}"]
+            ]),
+            json!([[0, "x", "f", {}], [0, "y", "g", {}]]),
+            json!([[null, null, "f", "{}"], [null, null, "g", "{}"]]),
         ] {
-            let mut stream = ToolCalls::default();
-            for delta in deltas.as_array().unwrap() {
-                let function = json!({ "name": delta[2], "arguments": delta[3] });
-                stream.absorb(&json!({ "index": delta[0], "id": delta[1], "function": function }));
-            }
-            let found = stream
-                .finish()
-                .into_iter()
-                .map(|call| call.name + &call.arguments);
-            assert_eq!(Vec::from_iter(found), calls, "{deltas}");
+            check(two_calls, &["f{}", "g{}"]);
+        }
+        for one_call in [
+            json!([[0, "x", "f", a], [0, "y", "f", a]]),
+            json!([[0, "x", "f", a], [1, "x", "f", head], [1, null, null, tail]]),
+            json!([[0, "x", "f", head], [0, null, "f", tail]]),
+            json!([[0, "x", "f", ""], [0, "y", "f", head], [0, "z", null, tail]]),
+            json!([
+                [0, "x", "f", "{}"],
+                [0, null, null, head],
+                [0, null, null, tail]
+            ]),
+            json!([[0, "x", "f", head], [0, "", "", tail], [0, "x", "f", a]]),
+            json!([[0, "x", "f", head], [0, null, null, a]]),
+        ] {
+            check(one_call, &[fa]);
         }
     }
 }

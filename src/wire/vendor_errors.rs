@@ -28,8 +28,9 @@ enum Sign {
     Says(&'static str),
     /// Any of these codes, parted by spaces.
     Code(&'static str),
-    /// As `Says`, in an error about `max_tokens`.
+    /// The same as `Says`, but only in an error about `max_tokens`.
     SaysOfLimit(&'static str),
+    /// The status alone.
     Status,
 }
 
@@ -40,7 +41,7 @@ const ANY: RangeInclusive<u16> = 0..=999;
 const BAD_REQUEST: RangeInclusive<u16> = 400..=400;
 const CLIENT: RangeInclusive<u16> = 400..=499;
 
-/// The first row that fits decides.
+/// The known errors, by status and sign. The first row that fits decides.
 #[rustfmt::skip]
 const TABLE: &[(ErrorKind, RangeInclusive<u16>, Sign)] = &[
     // DashScope gives a per-minute throttle OpenAI's code for an empty account.
@@ -91,7 +92,7 @@ const TABLE: &[(ErrorKind, RangeInclusive<u16>, Sign)] = &[
     (Busy, 500..=999, Status),
 ];
 
-/// `body` is in lower case.
+/// Classifies an error by [`TABLE`]. `body` is in lower case.
 pub fn kind_of(status: u16, code: &str, body: &str, is_about_limit: bool) -> ErrorKind {
     let says = |phrases: &str| phrases.split('|').any(|phrase| body.contains(phrase));
     let fits = |sign: &Sign| match sign {
