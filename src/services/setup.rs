@@ -1,82 +1,69 @@
 //! Describes the servers, folders and commands that a run uses.
 
+use itertools::Itertools;
+
 use super::Service;
 use crate::config::{CommandLine, Role, Settings, Use};
 use crate::text::format::plural;
 
 /// What a run talks to and may spend, as labelled lines.
 pub fn setup(settings: &Settings) -> Vec<(String, String)> {
-    let services = described_services(settings)
-        .into_iter()
-        .map(|(service, text)| (service.name().to_owned(), text));
-    let limits = format!(
-        "{}, {}",
-        settings.budget.label(),
-        plural(settings.stop.max_rounds, "round")
-    );
-    services.chain([("budget".to_owned(), limits)]).collect()
+    let mut lines = Vec::new();
+    for (service, text) in described_services(settings) {
+        lines.push((service.name().to_owned(), text));
+    }
+    let rounds = plural(settings.stop.max_rounds, "round");
+    let limits = format!("{}, {rounds}", settings.budget.label());
+    lines.push(("budget".to_owned(), limits));
+    lines
 }
 
 pub fn described_services(settings: &Settings) -> Vec<(Service, String)> {
-    let models = Role::ALL.map(|role| {
+    let mut described = Vec::new();
+    for role in Role::ALL {
         let text = match settings.models.get(role) {
-            Some(model) => Some(format!(
+            _ if !settings.consults(role) => continue,
+            Some(model) => format!(
                 "{} at {}, key from {}",
                 model.model, model.base_url, model.api_key_env
-            )),
-            None => (role != Role::Embed).then(|| "extractive, no model".to_owned()),
+            ),
+            None if role == Role::Embed => continue,
+            None => "extractive, no model".to_owned(),
         };
-        (
-            Service::Model(role),
-            text.filter(|_| settings.consults(role)),
-        )
-    });
+        described.push((Service::Model(role), text));
+    }
     let search = &settings.search;
-    let sample = search
-        .sample()
-        .map(|name| format!("sample:{name}, whose companies and figures are invented"));
-    let folder = sample.or(search
-        .folder
-        .as_ref()
-        .map(|folder| folder.display().to_string()));
-    let private = if search.allow_private {
-        ", fetching pages on private addresses too"
-    } else {
-        ""
-    };
-    let web = search
-        .searxng
-        .as_ref()
-        .map(|address| format!("SearXNG at {address}{private}"));
-    let all = models.into_iter().chain([
-        (Service::Web, web),
-        (Service::Folder, folder),
-        (Service::Workdir, workdir(settings)),
-    ]);
-    all.filter_map(|(service, text)| Some((service, text?)))
-        .collect()
+    if let Some(address) = &search.searxng {
+        let mut text = format!("SearXNG at {address}");
+        if search.allow_private {
+            text += ", fetching pages on private addresses too";
+        }
+        described.push((Service::Web, text));
+    }
+    if let Some(name) = search.sample() {
+        let text = format!("sample:{name}, whose companies and figures are invented");
+        described.push((Service::Folder, text));
+    } else if let Some(folder) = &search.folder {
+        described.push((Service::Folder, folder.display().to_string()));
+    }
+    described.extend(workdir(settings).map(|text| (Service::Workdir, text)));
+    described
 }
 
-/// Each command and each file, since showing them is what lets them be used.
+/// Names each command and each file, since showing them is what lets them be used.
 fn workdir(settings: &Settings) -> Option<String> {
-    let describe = |own: Use| {
-        let line: CommandLine = serde_json::from_value(own.value).ok()?;
-        let tool = own
-            .key
-            .strip_prefix("tools.")
-            .and_then(|key| settings.tools.get(key.strip_suffix(".command")?));
-        Some(match own.key.rsplit('.').next()? {
+    let describe = |Use { key, value }| {
+        let line: CommandLine = serde_json::from_value(value).ok()?;
+        let (table, name) = key.rsplit_once('.')?;
+        let tool = (table.strip_prefix("tools.")).and_then(|tool| settings.tools.get(tool));
+        Some(match name {
             "items" | "quotes" => format!("reads {line}"),
             "test" => format!("runs `{line}` on a patched copy"),
             _ if tool.is_some_and(|tool| tool.approve) => format!("asks to run `{line}`"),
             _ => format!("runs `{line}`"),
         })
     };
-    let uses = Vec::from_iter(settings.uses().into_iter().filter_map(describe));
+    let uses = settings.uses().into_iter().filter_map(describe).join(", ");
     let folder = settings.workdir.as_deref().filter(|_| !uses.is_empty())?;
-    Some(format!(
-        "in {}, {}",
-        folder.join("").display(),
-        uses.join(", ")
-    ))
+    Some(format!("in {}, {uses}", folder.join("").display()))
 }

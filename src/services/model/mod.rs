@@ -11,9 +11,9 @@ use async_openai::error::OpenAIError;
 use futures::StreamExt;
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use self::transport::TransportError;
+use self::transport::TransportError::{self, BrokenOff, Declined, Refused, TimedOut, Unreachable};
 use super::{AttemptError, Next, http};
 use crate::config::{Model, Role, nearest};
 use crate::run::{FailureKind, Usage};
@@ -22,7 +22,7 @@ use crate::text::{estimate_tokens, format};
 use crate::wire::{self, Chat, ChatStream, Completion, Dialect, ErrorKind, ErrorReply, Finish};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Characters per allowed token, beyond which a server is taken to ignore the output limit.
+/// Bytes per allowed token, beyond which a server is taken to ignore the output limit.
 const RUNAWAY_BYTES_PER_TOKEN: u64 = 20;
 /// A reply that has begun has stalled once it is silent for this share of the timeout.
 const STALL_SHARE: f64 = 1.0 / 3.0;
@@ -41,18 +41,16 @@ pub struct ModelClient {
 impl ModelClient {
     pub fn new(role: Role, model: &Model) -> Result<Self> {
         let variable = &model.api_key_env;
-        let key = std::env::var(variable)
-            .unwrap_or_default()
-            .trim()
-            .to_owned();
+        let key = std::env::var(variable).unwrap_or_default();
+        let key = key.trim();
         ensure!(
             key.chars().all(|c| c.is_ascii_graphic()),
             "the key in {variable} holds a space or a character that is not ASCII; set it again"
         );
         Ok(Self {
             role,
-            client: transport::client(&model.base_url, &key)?,
-            key,
+            client: transport::client(&model.base_url, key)?,
+            key: key.to_owned(),
             dialect: Arc::default(),
             slots: Semaphore::new(model.concurrency),
             model: model.clone(),
@@ -61,8 +59,7 @@ impl ModelClient {
 
     /// Shares what is learnt from refusals, if `other` is for the same model on the same server.
     pub fn learn_with(&mut self, other: &Self) {
-        let (own, theirs) = (&self.model, &other.model);
-        if (&own.base_url, &own.model) == (&theirs.base_url, &theirs.model) {
+        if self.model.base_url == other.model.base_url && self.model.model == other.model.model {
             self.dialect = other.dialect.clone();
         }
     }
@@ -72,9 +69,7 @@ impl ModelClient {
     }
 
     pub fn credentials(&self) -> impl Iterator<Item = &str> {
-        [self.key.as_str()]
-            .into_iter()
-            .chain(self.model.base_url.password())
+        std::iter::once(self.key.as_str()).chain(self.model.base_url.password())
     }
 
     /// Waits until fewer than `concurrency` requests are out.
@@ -84,19 +79,11 @@ impl ModelClient {
 
     /// Checks for free that the server answers and takes the key. It may return a warning.
     pub async fn probe(&self) -> Result<Option<String>, AttemptError> {
-        let Model {
-            model, base_url, ..
-        } = &self.model;
-        let models = self.client.models();
-        let list = match within(PROBE_TIMEOUT, async {
-            Ok(models.list_byot::<Value>().await?)
-        })
-        .await
-        {
+        let (model, base_url) = (&self.model.model, &self.model.base_url);
+        let list = async { Ok(self.client.models().list_byot::<Value>().await?) };
+        let list = match within(PROBE_TIMEOUT, list).await {
             Ok(list) => list,
-            Err(TransportError::Refused(refusal))
-                if matches!(refusal.status, 400 | 404 | 405 | 501) =>
-            {
+            Err(Refused(refusal)) if matches!(refusal.status, 400 | 404 | 405 | 501) => {
                 return Ok(Some(format!(
                     "{base_url} lists no models, so it could not be checked; most addresses end \
                      in /v1"
@@ -105,9 +92,8 @@ impl ModelClient {
             Err(error) => return Err(self.attempt_error(error, None)),
         };
         let names = wire::model_names(&list);
-        let is_listed = names
-            .iter()
-            .any(|name| name.trim_end_matches(":latest") == model || name == model);
+        let is_model = |name: &&str| name.trim_end_matches(":latest") == model || name == model;
+        let is_listed = names.iter().any(is_model);
         let closest = nearest(model, names).filter(|_| !is_listed);
         Ok(closest.map(|closest| {
             format!(
@@ -123,9 +109,8 @@ impl ModelClient {
         chat: &Chat,
         on_text: &dyn Fn(&str),
     ) -> Result<(Completion, Usage), AttemptError> {
-        let body = self
-            .dialect()
-            .body(&self.model.model, self.model.temperature, chat);
+        let (model, temperature) = (&self.model.model, self.model.temperature);
+        let body = self.dialect().body(model, temperature, chat);
         let mut stream = ChatStream::default();
         let receive = self.receive(&body, chat.max_output_tokens, &mut stream, on_text);
         let received = within(self.timeout(), receive).await;
@@ -133,28 +118,16 @@ impl ModelClient {
         let usage = self.model.priced(completion.usage(chat.estimated_input()));
 
         let reason = completion.finish_reason.as_deref().unwrap_or_default();
+        let refusal = &completion.refusal;
         let error = match (completion.finish(received.is_ok()), received) {
-            _ if !completion.refusal.is_empty() => TransportError::Declined(format!(
-                "declined: {}",
-                format::quote(&completion.refusal)
-            )),
+            _ if !refusal.is_empty() => Declined(format!("declined: {}", format::quote(refusal))),
             (Finish::Whole | Finish::CutOff, _) => return Ok((completion, usage)),
-            (Finish::Filtered, _) => {
-                TransportError::Declined("stopped the reply with its content filter".to_owned())
-            }
+            (Finish::Filtered, _) => Declined("stopped the reply with its content filter".into()),
             (Finish::Broken, Err(error)) => error,
-            (Finish::Broken, Ok(())) if reason.is_empty() => {
-                TransportError::BrokenOff(UNFINISHED.to_owned())
-            }
-            (Finish::Broken, Ok(())) => {
-                TransportError::BrokenOff(format!("{UNFINISHED} ({})", format::quote(reason)))
-            }
+            _ if reason.is_empty() => BrokenOff(UNFINISHED.to_owned()),
+            _ => BrokenOff(format!("{UNFINISHED} ({})", format::quote(reason))),
         };
-        let was_served = has_begun
-            || !matches!(
-                error,
-                TransportError::Unreachable(_) | TransportError::Refused(_)
-            );
+        let was_served = has_begun || !matches!(error, Unreachable(_) | Refused(_));
         Err(AttemptError {
             usage: if was_served { usage } else { Usage::default() },
             ..self.attempt_error(error, Some(&body))
@@ -177,9 +150,7 @@ impl ModelClient {
                 None => chunks.next().await,
                 Some(deadline) => timeout_at(deadline, chunks.next()).await.map_err(|_| {
                     let silence = format::duration(stall.as_millis() as u64);
-                    TransportError::BrokenOff(format!(
-                        "stalled for {silence} in the middle of a reply"
-                    ))
+                    BrokenOff(format!("stalled for {silence} in the middle of a reply"))
                 })?,
             };
             let Some(next) = next else { return Ok(()) };
@@ -223,92 +194,75 @@ impl ModelClient {
             let server = &self.model.base_url;
             return Err(AttemptError::refused(format!("{server} sent no embedding")));
         };
-        let usage = match input {
-            Some(input) => Usage {
-                input,
-                ..Usage::default()
-            },
-            None => Usage::estimate(estimate_tokens(text), 0),
-        };
+        let mut usage = Usage::estimate(input.unwrap_or_else(|| estimate_tokens(text)), 0);
+        usage.estimated = input.is_none();
         Ok((vector, self.model.priced(usage)))
     }
 
-    /// `sent` is the request that failed, if it was one that can be adjusted.
+    /// Words `error` and decides what comes next. `sent` is the request, if it can be adjusted.
     fn attempt_error(&self, error: TransportError, sent: Option<&Value>) -> AttemptError {
-        let key = |name: &str| format!("models.{}.{name}", self.role.name());
+        let table = format!("models.{}", self.role.name());
         let (next, what) = match error {
-            TransportError::Unreachable(cause) => (
+            Unreachable(cause) => (
                 Next::Wait(None),
-                format!(
-                    "does not answer: {cause}; start the server, or correct {}",
-                    key("base_url")
-                ),
+                format!("does not answer: {cause}; start the server, or correct {table}.base_url"),
             ),
-            TransportError::BrokenOff(how) => (Next::Wait(None), how),
-            TransportError::Declined(why) => (Next::GiveUp(FailureKind::Refused), why),
-            TransportError::TimedOut(limit) => (
-                Next::Wait(None),
-                format!(
-                    "took more than {} s; raise {} or lower its concurrency",
-                    limit.as_secs_f64(),
-                    key("timeout")
-                ),
-            ),
-            TransportError::Refused(mut refusal) => {
+            BrokenOff(how) => (Next::Wait(None), how),
+            Declined(why) => (Next::GiveUp(FailureKind::Refused), why),
+            TimedOut(limit) => {
+                let remedy = format!("raise {table}.timeout or lower its concurrency");
+                let what = format!("took more than {} s; {remedy}", limit.as_secs_f64());
+                (Next::Wait(None), what)
+            }
+            Refused(mut refusal) => {
                 // Before the body is cut short, which could leave half a key in it.
                 let mut secrets = Known::default();
                 secrets.add(self.credentials());
                 refusal.body = secrets.hide(&refusal.body);
                 let (next, remedy) = self.response_to(&refusal, sent);
-                (
-                    next,
-                    format!(
-                        "answered {refusal}{}",
-                        remedy.map_or(String::new(), |r| format!("; {r}"))
-                    ),
-                )
+                let remedy = remedy.map_or(String::new(), |remedy| format!("; {remedy}"));
+                (next, format!("answered {refusal}{remedy}"))
             }
         };
         let error = format!("{} at {} {what}", self.model.model, self.model.base_url);
         AttemptError::new(next, error)
     }
 
+    /// What comes after `refusal`, and the remedy where only the user can end the outage.
     fn response_to(&self, refusal: &ErrorReply, sent: Option<&Value>) -> (Next, Option<String>) {
         let (role, variable) = (self.role.name(), &self.model.api_key_env);
-        let outage = |remedy: String| (Next::GiveUp(FailureKind::Outage), Some(remedy));
-        match refusal.kind() {
-            ErrorKind::Busy => (Next::Wait(refusal.wait()), None),
+        let remedy = match refusal.kind() {
+            ErrorKind::Busy => return (Next::Wait(refusal.wait()), None),
+            ErrorKind::Moderation => return (Next::GiveUp(FailureKind::Refused), None),
+            ErrorKind::TooLong => return (Next::GiveUp(FailureKind::TooLong), None),
             ErrorKind::Key if self.key.is_empty() => {
-                outage(format!("put your key in {variable}, which is not set"))
+                format!("put your key in {variable}, which is not set")
             }
-            ErrorKind::Key if refusal.status == 403 => outage(format!(
+            ErrorKind::Key if refusal.status == 403 => format!(
                 "check the key in {variable}, and that it may use this model from this region"
-            )),
-            ErrorKind::Key => outage(format!("check the key in {variable}")),
-            ErrorKind::Credit => outage("add credit to the account".to_owned()),
-            ErrorKind::Quota => outage("wait until its quota is renewed, or raise that".to_owned()),
-            ErrorKind::Region => outage(format!(
-                "set models.{role}.base_url to a server that serves this region"
-            )),
-            ErrorKind::Moderation => (Next::GiveUp(FailureKind::Refused), None),
-            ErrorKind::Route if refusal.status < 400 => outage(format!(
+            ),
+            ErrorKind::Key => format!("check the key in {variable}"),
+            ErrorKind::Credit => "add credit to the account".to_owned(),
+            ErrorKind::Quota => "wait until its quota is renewed, or raise that".to_owned(),
+            ErrorKind::Region => {
+                format!("set models.{role}.base_url to a server that serves this region")
+            }
+            ErrorKind::Route if refusal.status < 400 => format!(
                 "a redirect is not followed, so set models.{role}.base_url to where it leads"
-            )),
-            ErrorKind::Route => outage(format!(
-                "check models.{role}.model and models.{role}.base_url"
-            )),
-            ErrorKind::TooLong => (Next::GiveUp(FailureKind::TooLong), None),
-            ErrorKind::OutputLimit => outage(format!("lower models.{role}.max_output_tokens")),
+            ),
+            ErrorKind::Route => format!("check models.{role}.model and models.{role}.base_url"),
+            ErrorKind::OutputLimit => format!("lower models.{role}.max_output_tokens"),
             ErrorKind::Request => {
                 let extra = &self.model.extra;
                 let learnt = sent.and_then(|sent| self.dialect().learn(sent, extra, refusal));
-                match (learnt, extra.keys().find(|own| refusal.names(own))) {
-                    (Some(change), _) => (Next::Adjusted(change), None),
-                    (None, Some(own)) => outage(format!("correct models.{role}.extra.{own}")),
-                    (None, None) => (Next::GiveUp(FailureKind::Refused), None),
+                match (learnt, extra.keys().find(|field| refusal.names(field))) {
+                    (Some(change), _) => return (Next::Adjusted(change), None),
+                    (None, Some(field)) => format!("correct models.{role}.extra.{field}"),
+                    (None, None) => return (Next::GiveUp(FailureKind::Refused), None),
                 }
             }
-        }
+        };
+        (Next::GiveUp(FailureKind::Outage), Some(remedy))
     }
 }
 
@@ -316,7 +270,5 @@ async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, TransportError>>,
 ) -> Result<T, TransportError> {
-    tokio::time::timeout(limit, work)
-        .await
-        .unwrap_or(Err(TransportError::TimedOut(limit)))
+    timeout(limit, work).await.map_err(|_| TimedOut(limit))?
 }

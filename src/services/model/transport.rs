@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use async_openai::Client;
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use reqwest::Response;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde_json::Value;
@@ -14,14 +15,14 @@ use crate::config::Address;
 use crate::services::http;
 use crate::wire::{ErrorReply, sse};
 
-/// Opens an event of our own that says why a stream broke, as the crate would lose the cause.
+/// The start of an added event that says why a stream broke, as the crate would lose the cause.
 const CUT_OFF: &str = "cut off: ";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum TransportError {
     #[error("{0}")]
     Unreachable(String),
-    /// It began to answer, and then did as this says.
+    /// The server began to answer, and then did as this says.
     #[error("{0}")]
     BrokenOff(String),
     /// Asking again would bring no usable reply, for the reason given.
@@ -58,18 +59,10 @@ fn cut_off(cause: &str) -> TransportError {
 }
 
 fn not_json(body: &str) -> TransportError {
-    let body = format!("not an API reply: {body}");
-    TransportError::Refused(ErrorReply {
-        status: 404,
-        retry_after: None,
-        body,
-    })
+    TransportError::Refused(ErrorReply::new(404, format!("not an API reply: {body}")))
 }
 
-pub(super) fn client(
-    address: &Address,
-    key: &str,
-) -> anyhow::Result<async_openai::Client<OpenAIConfig>> {
+pub(super) fn client(address: &Address, key: &str) -> anyhow::Result<Client<OpenAIConfig>> {
     // Left alone, these come from the environment and go to whichever server is set.
     let config = OpenAIConfig::new().with_org_id("").with_project_id("");
     let config = config
@@ -77,40 +70,29 @@ pub(super) fn client(
         .with_api_key(key);
     let http = http::builder_for(address).build()?;
     // With no key, the crate's empty bearer token gives way to the address's own password, if any.
-    let password = http
-        .get(address.for_request())
-        .build()?
-        .headers()
-        .get(AUTHORIZATION)
-        .cloned();
-    let client = async_openai::Client::build(http.clone(), config);
-    Ok(
-        client.with_http_service(tower::service_fn(move |request: HttpRequestFactory| {
-            let (http, password) = (http.clone(), password.clone());
-            async move {
-                send(&http, request, password)
-                    .await
-                    .map_err(|failure| OpenAIError::Boxed(failure.into()))
-            }
-        })),
-    )
+    let bare = http.get(address.for_request()).build()?;
+    let password = bare.headers().get(AUTHORIZATION).cloned();
+    let client = Client::build(http.clone(), config);
+    let service = tower::service_fn(move |request| {
+        send(http.clone(), request, password.clone())
+            .map_err(|failure| OpenAIError::Boxed(failure.into()))
+    });
+    Ok(client.with_http_service(service))
 }
 
 async fn send(
-    http: &reqwest::Client,
+    http: reqwest::Client,
     request: HttpRequestFactory,
     password: Option<HeaderValue>,
 ) -> Result<Response, TransportError> {
     let mut request = request.build().await?;
-    if request
-        .headers()
+    let headers = request.headers_mut();
+    if headers
         .get(AUTHORIZATION)
-        .is_some_and(|value| value == "Bearer ")
+        .is_some_and(|key| key == "Bearer ")
     {
-        request.headers_mut().remove(AUTHORIZATION);
-        request
-            .headers_mut()
-            .extend(password.map(|password| (AUTHORIZATION, password)));
+        headers.remove(AUTHORIZATION);
+        headers.extend(password.map(|password| (AUTHORIZATION, password)));
     }
     let wants_stream = request.url().path().ends_with("/chat/completions");
     let response = http.execute(request).await.map_err(OpenAIError::Reqwest)?;
@@ -122,8 +104,7 @@ async fn send(
         let events = reqwest::Body::wrap_stream(whole_events(response).or_else(last_word));
         return Ok(::http::Response::new(events).into());
     }
-    let body = http::body(response).await;
-    let body = body.map_err(|cause| cut_off(&cause))?;
+    let body = http::body(response).await.map_err(|why| cut_off(&why))?;
     let body = String::from_utf8_lossy(&body).into_owned();
     if !status.is_success() {
         return Err(TransportError::Refused(ErrorReply {
@@ -148,11 +129,8 @@ async fn send(
 /// for each piece of it, and drop a last one that no empty line follows.
 fn whole_events(response: Response) -> impl Stream<Item = Result<String, String>> {
     let mut decoder = sse::Decoder::default();
-    let pieces = response
-        .bytes_stream()
-        .map_ok(Some)
-        .chain(stream::iter([Ok(None)]));
-    pieces.map(move |piece| {
+    let pieces = response.bytes_stream().map_ok(Some);
+    pieces.chain(stream::iter([Ok(None)])).map(move |piece| {
         let events = match piece.map_err(|error| http::cause(&error))? {
             Some(piece) => decoder.push(&piece),
             None => Vec::from_iter(decoder.finish()),
@@ -168,7 +146,7 @@ fn event(data: &str) -> String {
     format!("data: {}\n\n", data.replace(['\r', '\n'], " "))
 }
 
-/// `None` for an empty event, which some servers send to keep the connection open.
+/// The chunk in `event`; `None` for an empty one, which some servers send as a keep-alive.
 pub(super) fn chunk(event: Result<Value, OpenAIError>) -> Result<Option<Value>, TransportError> {
     match event {
         Ok(chunk) => ErrorReply::inside(&chunk)
