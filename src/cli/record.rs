@@ -70,7 +70,11 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         out: scratch
             .as_ref()
             .map_or(args.out.clone(), |scratch| scratch.path().to_owned()),
-        replay: args.replay.clone(),
+        replay: args
+            .replay
+            .as_ref()
+            .map(|path| record::Replayed::open(path, &reading))
+            .transpose()?,
         is_live,
         has_input: is_headless,
     })?;
@@ -120,11 +124,7 @@ async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Outcome> 
         listener: Box::new(listener),
         ..Controls::default()
     };
-    tokio::select! {
-        biased;
-        () = tui::termination() => Ok(Outcome::default()),
-        outcome = recording.run(controls) => outcome,
-    }
+    recording.run(controls, tui::termination()).await
 }
 
 fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Result<Exit> {

@@ -140,6 +140,7 @@ fn why_unchecked(run: &Run) -> String {
         Provenance::Recorded(Code {
             command,
             journal_folder,
+            ..
         }) => {
             let folder = shell_word(&journal_folder.to_string_lossy());
             format!(

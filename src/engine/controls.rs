@@ -73,7 +73,7 @@ impl Controls {
     }
 
     /// Pauses at a breakpoint. Returns false where nobody could lift the pause.
-    pub(super) fn pause_at(&self, hit: &str) -> bool {
+    pub fn pause_at(&self, hit: &str) -> bool {
         let Some(pause) = &self.pause else {
             return false;
         };

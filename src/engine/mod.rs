@@ -170,8 +170,7 @@ pub async fn run(
             && !controls.pause_at(&hit)
         {
             let (_, step) = next_step(kind, recorder.borrow().history());
-            let message = format!("at the breakpoint {hit}");
-            let suspension = Suspension::new(SuspendReason::Breakpoint, message);
+            let suspension = Suspension::at_breakpoint(&hit);
             recorder.borrow_mut().suspend(step, 0, suspension)?;
             continue;
         }

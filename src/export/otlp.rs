@@ -220,7 +220,7 @@ impl Trace {
     }
 
     fn call(&mut self, path: &str, call: &Call, start: u64) -> u64 {
-        let (request, reply) = (&*call.request, &*call.reply);
+        let (request, reply) = (&*call.whole().request, &*call.reply);
         let model = call.exchange().model.as_deref().unwrap_or(call.kind.name());
         let (operation, subject, mut attributes) = match call.kind {
             CallKind::Model | CallKind::Extractive => ("chat", model, self.inference(call)),

@@ -1,14 +1,46 @@
 //! Which server gets a program's request. We have replaced the address that the program would
 //! have used, so its key must not go anywhere on a guess.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
-use super::proxy::{Incoming, Variable};
+use super::Servers;
+use super::caller::Incoming;
+use super::proxy::{Route, Variable};
 use crate::config::Address;
 
 const OPENAI: &str = "https://api.openai.com/v1";
 /// A shorter key is a placeholder for a server that needs none.
 const MIN_KEY_BYTES: usize = 16;
+
+/// A variable by which the clients of another vendor find their server.
+#[derive(Debug, PartialEq)]
+pub struct Vendor {
+    pub variable: &'static str,
+    /// The vendor's own server, and what its keys begin with. Without these, the variable is
+    /// replaced only where the user has set it.
+    pub server: Option<(&'static str, &'static str)>,
+}
+
+const fn vendor(variable: &'static str, server: Option<(&'static str, &'static str)>) -> Vendor {
+    Vendor { variable, server }
+}
+
+pub static VENDORS: [Vendor; 8] = [
+    vendor(
+        "ANTHROPIC_BASE_URL",
+        Some(("https://api.anthropic.com", "sk-ant-")),
+    ),
+    vendor(
+        "GOOGLE_GEMINI_BASE_URL",
+        Some(("https://generativelanguage.googleapis.com", "AIza")),
+    ),
+    vendor("OLLAMA_HOST", Some(("http://127.0.0.1:11434", ""))),
+    vendor("AZURE_OPENAI_ENDPOINT", None),
+    vendor("ANTHROPIC_API_URL", None),
+    vendor("ANTHROPIC_API_BASE", None),
+    vendor("GEMINI_API_BASE", None),
+    vendor("DEEPSEEK_API_BASE", None),
+];
 
 /// The model servers that the user has named, by where they named them.
 #[derive(Clone)]
@@ -40,18 +72,72 @@ impl Named {
     }
 }
 
-impl Destinations {
-    /// The server that most programs will reach.
-    pub fn usual(&self) -> Result<Address> {
-        let places = [&self.base_url, &self.api_base, &self.file]
-            .into_iter()
-            .flatten();
+impl Servers {
+    /// Where a request that came by `route` goes. Absent where it has its whole address.
+    pub(super) fn server_for(
+        &self,
+        route: Route,
+        request: &Incoming,
+    ) -> Result<Option<Address>, String> {
+        let server = match route {
+            Route::Model(variable) => self.destinations.of(request, variable),
+            Route::Vendor(vendor) => self.server_of(vendor, request),
+            Route::Search => {
+                (self.search.clone()).context("no search server is named; set SEARXNG_URL")
+            }
+            Route::Page | Route::Stray => return Ok(None),
+        };
+        server.map(Some).map_err(|error| format!("{error:#}"))
+    }
+
+    fn server_of(
+        &self,
+        Vendor { variable, server }: &Vendor,
+        request: &Incoming,
+    ) -> Result<Address> {
+        let key = key_of(request);
         let named = self
-            .flag
-            .iter()
-            .chain(places.map(|named| &named.server))
-            .next();
-        named.cloned().map_or_else(openai, Ok)
+            .variable(variable)
+            .map(|host| match host.contains("://") {
+                true => host,
+                // Ollama takes a bare host.
+                false if host.contains(':') => format!("http://{host}"),
+                false => format!("http://{host}:11434"),
+            });
+        let named = named.map(Address::try_from).transpose();
+        let named = named
+            .map_err(|why| anyhow!("{variable}: {why}"))?
+            .map(|server| self.named(variable, server));
+        match (named, server) {
+            (Some(named), _) if named.takes(key) => Ok(named.server),
+            (None, Some((server, prefix))) if key.is_none_or(|key| key.starts_with(prefix)) => {
+                address(server)
+            }
+            _ => bail!(
+                "the program's request was not sent, as nothing shows which server its key is for. \
+                 Set {variable} to the address that the program would use"
+            ),
+        }
+    }
+}
+
+impl Destinations {
+    pub fn is_only_in_file(&self) -> bool {
+        self.file.is_some()
+            && self.flag.is_none()
+            && self.base_url.is_none()
+            && self.api_base.is_none()
+    }
+
+    /// The server that most programs will reach, if the user has named any.
+    pub fn named(&self) -> Option<&Address> {
+        let places = [&self.base_url, &self.api_base, &self.file];
+        let named = places.into_iter().flatten().map(|named| &named.server);
+        self.flag.iter().chain(named).next()
+    }
+
+    pub fn usual(&self) -> Result<Address> {
+        self.named().cloned().map_or_else(|| address(OPENAI), Ok)
     }
 
     /// `variable` is the one that the program took our address from.
@@ -77,12 +163,11 @@ impl Destinations {
             && std::env::var_os("OPENAI_BASE_URL").is_none_or(|set| set.is_empty())
             && named.is_none_or(|server| !server.shares_origin_with(endpoint))
         {
-            return Address::try_from(format!("{}/openai", endpoint.for_request()))
-                .map_err(anyhow::Error::msg);
+            return address(&format!("{}/openai", endpoint.for_request()));
         }
         match named {
             Some(server) => Ok(server.clone()),
-            None if is_openai_key && !is_unclear => openai(),
+            None if is_openai_key && !is_unclear => address(OPENAI),
             None => bail!(
                 "the program's request was not sent, as nothing shows which server its key is for. \
                  Give the address that the program would use as --base-url URL"
@@ -91,8 +176,8 @@ impl Destinations {
     }
 }
 
-fn openai() -> Result<Address> {
-    Address::try_from(OPENAI.to_owned()).map_err(anyhow::Error::msg)
+fn address(text: &str) -> Result<Address> {
+    Address::try_from(text.to_owned()).map_err(anyhow::Error::msg)
 }
 
 fn key_of(request: &Incoming) -> Option<&str> {

@@ -7,24 +7,28 @@ use axum::Router;
 use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
 use http::{HeaderMap, Method, StatusCode};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::run::CallKind;
-use crate::wire::http::Reply;
+use super::caller::Incoming;
+use super::destination::{VENDORS, Vendor};
+use crate::wire::http::{MAX_BODY_BYTES, Reply};
 
-/// Of a request, and of its reply.
-pub const MAX_RELAYED_BYTES: usize = 100 << 20;
-/// For [`Route::Page`]: the address that the request is really for.
+/// For [`Route::Page`]: the address that the request is really for. Without it, that is the rest
+/// of the path.
 const ADDRESS_HEADER: &str = "x-loopscope-url";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
     Model(Variable),
+    Vendor(&'static Vendor),
     Search,
     Page,
+    /// A request for another server, from a client that takes this for the system's proxy.
+    Stray,
 }
 
 /// Each variable that names the model server has a route, as the user's two may differ.
@@ -37,39 +41,25 @@ pub enum Variable {
 }
 
 impl Route {
-    /// What a request on this route is for, unless it shows otherwise.
-    pub fn kind(self) -> CallKind {
-        match self {
-            Self::Model(_) => CallKind::Model,
-            Self::Search => CallKind::Search,
-            Self::Page => CallKind::Page,
-        }
-    }
-
     fn name(self) -> &'static str {
         match self {
             Self::Model(Variable::BaseUrl) => "v1",
             Self::Model(Variable::ApiBase) => "api-base/v1",
+            Self::Vendor(vendor) => vendor.variable,
             Self::Search => "searxng",
-            Self::Page => "page",
+            Self::Page | Self::Stray => "page",
         }
     }
 }
 
-pub struct Proxy {
-    /// It has a random part, so that no other user of this machine can send requests through it.
-    base: String,
-    pub requests: mpsc::UnboundedReceiver<(Incoming, Responder)>,
-    server: JoinHandle<()>,
-}
+type Requests = mpsc::UnboundedSender<(Route, Incoming, Responder)>;
 
-pub struct Incoming {
-    pub route: Route,
-    pub method: Method,
-    /// The path and the query after the route's own; for a page, its whole address.
-    pub target: String,
-    pub headers: HeaderMap,
-    pub body: Bytes,
+pub struct Proxy {
+    origin: String,
+    /// Every route lies below this, so that no other user of this machine can send through it.
+    secret: String,
+    pub requests: mpsc::UnboundedReceiver<(Route, Incoming, Responder)>,
+    server: JoinHandle<()>,
 }
 
 pub struct Responder(oneshot::Sender<Response>);
@@ -87,20 +77,31 @@ impl Proxy {
             .context("cannot listen on 127.0.0.1")?;
         let mut random = [0; 16];
         getrandom::fill(&mut random).context("cannot read the system's random source")?;
-        let secret = format!("/{:032x}/", u128::from_ne_bytes(random));
-        let base = format!("http://{}{secret}", listener.local_addr()?);
-        let (sender, requests) = mpsc::unbounded_channel();
-        let accept = move |request| accept(request, secret.clone(), sender.clone());
+        let secret = format!("{:032x}", u128::from_ne_bytes(random));
+        let origin = format!("http://{}", listener.local_addr()?);
+        let ((sender, requests), root) = (mpsc::unbounded_channel(), format!("/{secret}/"));
+        let accept = move |request| accept(request, root.clone(), sender.clone());
+        // Otherwise the end of a reply waits 40 ms for the client to acknowledge its start.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = axum::serve(listener, Router::new().fallback(accept));
         Ok(Self {
-            base,
+            origin,
+            secret,
             requests,
             server: tokio::spawn(async { drop(server.await) }),
         })
     }
 
+    pub fn origin(&self) -> String {
+        self.origin.clone()
+    }
+
+    pub fn secret(&self) -> &str {
+        &self.secret
+    }
+
     pub fn address(&self, route: Route) -> String {
-        format!("{}{}", self.base, route.name())
+        format!("{}/{}/{}", self.origin, self.secret, route.name())
     }
 }
 
@@ -110,59 +111,51 @@ impl Drop for Proxy {
     }
 }
 
-async fn accept(
-    request: Request,
-    secret: String,
-    listener: mpsc::UnboundedSender<(Incoming, Responder)>,
-) -> Response {
+async fn accept(request: Request, root: String, listener: Requests) -> Response {
     let (mut parts, body) = request.into_parts();
-    let path = parts
-        .uri
-        .path_and_query()
-        .and_then(|path| path.as_str().strip_prefix(&secret));
-    let routed = [
-        Route::Model(Variable::BaseUrl),
-        Route::Model(Variable::ApiBase),
-        Route::Search,
-        Route::Page,
-    ]
-    .into_iter()
-    .find_map(|route| {
-        let rest = path?
-            .strip_prefix(route.name())
-            .filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))?;
-        match route {
-            Route::Page => Some((
-                route,
-                parts
-                    .headers
-                    .remove(ADDRESS_HEADER)?
-                    .to_str()
-                    .ok()?
-                    .to_owned(),
-            )),
-            _ => Some((route, rest.to_owned())),
-        }
-    });
-    let Some((route, target)) = routed else {
+    let Some((route, target)) = route_of(&mut parts, &root) else {
         let advice = "loopscope: use the whole of OPENAI_BASE_URL or SEARXNG_URL, path included";
         return (StatusCode::NOT_FOUND, advice).into_response();
     };
-    let Ok(body) = to_bytes(body, MAX_RELAYED_BYTES).await else {
+    let Ok(body) = to_bytes(body, MAX_BODY_BYTES).await else {
         return StatusCode::PAYLOAD_TOO_LARGE.into_response();
     };
     let (responder, response) = oneshot::channel();
+    let (method, headers) = (parts.method, parts.headers);
     let incoming = Incoming {
-        route,
-        method: parts.method,
+        method,
         target,
-        headers: parts.headers,
+        headers,
         body,
     };
-    drop(listener.send((incoming, Responder(responder))));
-    response
-        .await
-        .unwrap_or_else(|_| StatusCode::SERVICE_UNAVAILABLE.into_response())
+    drop(listener.send((route, incoming, Responder(responder))));
+    (response.await).unwrap_or_else(|_| StatusCode::SERVICE_UNAVAILABLE.into_response())
+}
+
+/// The route, and the target below it.
+fn route_of(request: &mut http::request::Parts, root: &str) -> Option<(Route, String)> {
+    let Some(path) = request
+        .uri
+        .path_and_query()
+        .and_then(|path| path.as_str().strip_prefix(root))
+    else {
+        let is_stray = request.method == Method::CONNECT || request.uri.authority().is_some();
+        return is_stray.then(|| (Route::Stray, request.uri.to_string()));
+    };
+    let models = [Variable::BaseUrl, Variable::ApiBase].map(Route::Model);
+    let routes = models.into_iter().chain([Route::Search, Route::Page]);
+    let (route, rest) = routes
+        .chain(VENDORS.iter().map(Route::Vendor))
+        .find_map(|route| {
+            let rest = path.strip_prefix(route.name())?;
+            (rest.is_empty() || rest.starts_with(['/', '?'])).then_some((route, rest))
+        })?;
+    let target = match (route, request.headers.remove(ADDRESS_HEADER)) {
+        (Route::Page, Some(address)) => address.to_str().ok()?.to_owned(),
+        (Route::Page, None) => rest.strip_prefix('/')?.to_owned(),
+        _ => rest.to_owned(),
+    };
+    Some((route, target))
 }
 
 impl Responder {
@@ -171,16 +164,16 @@ impl Responder {
         self.0.is_closed()
     }
 
-    /// Sends all that there is of `reply`. More of its body may follow.
-    pub fn begin(self, reply: &Reply) -> ReplyBody {
+    /// Sends the head, and the `start` of the body. More of that may follow.
+    pub fn begin(self, head: &(StatusCode, HeaderMap), start: &[u8]) -> ReplyBody {
         let (sender, mut chunks) = mpsc::unbounded_channel();
         let body = Body::from_stream(futures::stream::poll_fn(move |context| {
             chunks.poll_recv(context)
         }));
         let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers.clone());
-        if !reply.body.is_empty() {
-            drop(sender.send(Ok(reply.body.clone().into())));
+        (*response.status_mut(), *response.headers_mut()) = head.clone();
+        if !start.is_empty() {
+            drop(sender.send(Ok(Bytes::copy_from_slice(start))));
         }
         ReplyBody {
             chunks: sender,

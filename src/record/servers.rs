@@ -21,8 +21,6 @@ pub struct Servers {
     pub model: Address,
     /// For those of a program.
     pub destinations: Destinations,
-    /// The one that is announced.
-    pub usual: Address,
     pub search: Option<Address>,
     /// Holds the key for `model`.
     pub key_variable: String,
@@ -40,16 +38,7 @@ impl Servers {
         // Our own variables hide those of `.env` from the program, and its key would go to the
         // wrong server if we did not read that file too.
         let dotenv = dotenv(script);
-        let variable = |name: &str| {
-            let in_file = dotenv
-                .iter()
-                .rfind(|(own, _)| own == name)
-                .map(|(_, value)| value.clone());
-            std::env::var(name)
-                .ok()
-                .or(in_file)
-                .filter(|value| !value.trim().is_empty())
-        };
+        let variable = |name: &str| variable(&dotenv, name);
         let parse = |name: &str, text: Option<String>| {
             let address = text.map(Address::try_from).transpose();
             address.map_err(|why| anyhow::anyhow!("{name}: {why}"))
@@ -59,12 +48,8 @@ impl Servers {
         let key_variable = layers
             .text("models.worker.api_key_env")
             .unwrap_or(DEFAULT_KEY_VARIABLE);
-        let in_environment_or_dotenv = |name| {
-            let values = dotenv.iter().map(|(_, value)| value.clone());
-            let keys = values.chain(variable(DEFAULT_KEY_VARIABLE)).collect();
-            let keys = std::env::var_os(name).is_none().then_some(keys);
-            anyhow::Ok(in_variable(name)?.map(|server| Named { server, keys }))
-        };
+        let in_environment_or_dotenv =
+            |name| anyhow::Ok(in_variable(name)?.map(|server| named(&dotenv, name, server)));
         let destinations = Destinations {
             flag: in_layers(&layers.without_file(), BASE_URL)?,
             base_url: in_environment_or_dotenv("OPENAI_BASE_URL")?,
@@ -83,7 +68,6 @@ impl Servers {
         };
         let servers = Self {
             model: in_layers(layers, BASE_URL)?.map_or_else(|| destinations.usual(), Ok)?,
-            usual: destinations.usual()?,
             destinations,
             search: in_layers(layers, "search.searxng")?
                 .map_or_else(|| in_variable("SEARXNG_URL"), |named| Ok(Some(named)))?,
@@ -136,13 +120,23 @@ impl Servers {
     }
 
     pub fn key(&self) -> Option<String> {
-        let in_file = self
-            .dotenv
-            .iter()
-            .rfind(|(name, _)| *name == self.key_variable);
-        std::env::var(&self.key_variable)
-            .ok()
-            .or(in_file.map(|(_, key)| key.clone()))
+        self.variable(&self.key_variable)
+    }
+
+    /// The value that the program would find, in the environment or else in `.env`.
+    pub(super) fn variable(&self, name: &str) -> Option<String> {
+        variable(&self.dotenv, name)
+    }
+
+    pub(super) fn variable_names(&self) -> impl Iterator<Item = String> {
+        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        inherited
+            .chain(self.dotenv.iter().map(|(name, _)| name.clone()))
+            .unique()
+    }
+
+    pub(super) fn named(&self, variable: &str, server: Address) -> Named {
+        named(&self.dotenv, variable, server)
     }
 
     pub fn secrets(&self) -> Known {
@@ -165,10 +159,16 @@ impl Servers {
         }
     }
 
+    /// Where the program's model calls are expected to go.
+    pub fn usual(&self) -> String {
+        let named = self.destinations.named().map(Address::to_string);
+        named.unwrap_or("the program's own server".to_owned())
+    }
+
     pub fn lines(&self) -> Vec<(String, String)> {
         let limits = self.budget.label();
         let lines = [
-            ("model", Some(self.usual.to_string())),
+            ("model", Some(self.usual())),
             ("search", self.search.as_ref().map(ToString::to_string)),
             (
                 "budget",
@@ -189,6 +189,22 @@ impl Servers {
             .filter_map(|(label, text)| Some((label.to_owned(), text?)))
             .collect()
     }
+}
+
+fn variable(dotenv: &[(String, String)], name: &str) -> Option<String> {
+    let in_file = || Some(dotenv.iter().rfind(|(key, _)| key == name)?.1.clone());
+    let value = std::env::var(name).ok().or_else(in_file);
+    value.filter(|value| !value.trim().is_empty())
+}
+
+/// The `server` of a variable. If that is only in `.env`, it takes only the keys that go with it.
+fn named(dotenv: &[(String, String)], name: &str, server: Address) -> Named {
+    let values = dotenv.iter().map(|(_, value)| value.clone());
+    let usual_key = variable(dotenv, DEFAULT_KEY_VARIABLE).filter(|_| name.starts_with("OPENAI_"));
+    let keys = std::env::var_os(name)
+        .is_none()
+        .then(|| values.chain(usual_key).collect());
+    Named { server, keys }
 }
 
 fn setting<T: DeserializeOwned>(layers: &Layers, key: &str) -> Result<Option<T>> {

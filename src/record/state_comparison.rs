@@ -5,6 +5,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::recorded_calls::mask;
+use super::volatile;
 use crate::compare::diff::{Change, json_changes};
 use crate::run::{Divergence, Mismatch, Round, Run};
 use crate::text::secrets::hide_secrets;
@@ -16,6 +17,7 @@ pub fn differing_fields(recorded: &Value, now: &Value, ignore: &[Regex]) -> Vec<
         let mut state = state.clone();
         hide_secrets(&mut state);
         mask(&mut state, ignore);
+        volatile::mask(&mut state);
         state
     });
     let is_ignored = |name: &String| {
@@ -43,7 +45,28 @@ fn matters(Change { path, from, to }: &Change) -> bool {
         && sides().all(|id| id.as_str().is_some_and(|id| id.len() >= 32));
     let is_same_number =
         matches!(sides().map(Value::as_f64).collect_vec()[..], [Some(a), Some(b)] if a == b);
-    !(sides().all(says_nothing) || is_same_number || is_random_id)
+    let is_time =
+        sides().all(Value::is_number) && path.last().is_some_and(|name| is_about_time(name));
+    !(sides().all(says_nothing) || is_same_number || is_random_id || is_time)
+}
+
+/// Whether a number of this name is a moment or a duration, which no replay repeats.
+fn is_about_time(name: &str) -> bool {
+    const WORDS: [&str; 10] = [
+        "time",
+        "timestamp",
+        "ts",
+        "at",
+        "elapsed",
+        "duration",
+        "latency",
+        "seconds",
+        "ms",
+        "耗时",
+    ];
+    name.to_lowercase()
+        .split(['_', '-', ' '])
+        .any(|word| WORDS.contains(&word))
 }
 
 /// Whether `text` stands for an object that JSON cannot hold, as `<IndexFlatL2>` and

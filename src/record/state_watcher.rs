@@ -1,140 +1,268 @@
-//! Notices the states that a running program saves, and none that were there before it.
+//! Notices the states that a running program saves, without holding its calls up.
+//!
+//! A thread searches the whole folder, however large. Before each call there is only a glance at
+//! the few places where states are likely, so that a state is known to have come before that call.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
-use indexmap::IndexMap;
-use jiff::Timestamp;
+use indexmap::IndexSet;
+use itertools::Itertools;
 
-use crate::infer::trace::{Cause, Frame, Trace};
-use crate::run::State;
-use crate::sources::{FileSet, Loaded, Location, Reading};
-use crate::store::StateFacts;
+use super::state_reader::{Saved, StateReader};
+use crate::sources::files::Name;
+use crate::sources::{FileSet, Reading};
 
-/// The source, the key of the trace, and the file.
-type Group = (FileSet, String, Option<PathBuf>);
+/// The shortest wait between two searches.
+pub(super) const POLL: Duration = Duration::from_millis(100);
+/// The wait is also this many times as long as the search took.
+const REST: u32 = 10;
+/// The most folders, and the most sources, that a glance takes in.
+const GLANCED: usize = 8;
+/// A glance lists no folder with more entries, and reads no larger file.
+const SMALL_FOLDER: usize = 500;
+const SMALL_FILE: u64 = 8 << 20;
+/// File times move in ticks, so a file as fresh as this may change again with no sign of it.
+const TICK: Duration = Duration::from_millis(20);
+/// Glances may take this long, and beyond it one part in [`GLANCE_SHARE`] of the program's time.
+const GLANCE_CREDIT: Duration = Duration::from_millis(250);
+const GLANCE_SHARE: u32 = 20;
 
 pub struct StateWatcher {
+    shared: Arc<Shared>,
+    /// How each likely place stood at the last glance; absent where that proves nothing.
+    stamps: HashMap<PathBuf, Option<(SystemTime, u64)>>,
+    /// When the watcher began, and how long its glances have taken; absent where they are not rationed.
+    ration: Option<(Instant, Duration)>,
+    /// The thread ends when this is dropped.
+    _running: mpsc::Sender<()>,
+}
+
+struct Shared {
     root: PathBuf,
     reading: Reading,
-    sources: BTreeMap<FileSet, Loaded>,
-    /// The frames that each group had when it was last looked at, and whether the
-    /// program wrote them.
-    known: HashMap<Group, (Vec<Frame>, bool)>,
+    readers: Mutex<BTreeMap<FileSet, Arc<Mutex<StateReader>>>>,
+    likely: Mutex<Likely>,
+    news: Mutex<Vec<Saved>>,
+}
+
+#[derive(Default)]
+struct Likely {
+    /// The sources that hold states, with their files; the latest to change last.
+    sources: indexmap::IndexMap<FileSet, Vec<PathBuf>>,
+    folders: IndexSet<PathBuf>,
+    /// Whether the last call had its glance.
+    is_glanced: bool,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl StateWatcher {
-    /// `root` is a folder, a file or a series, and need not exist yet.
-    pub fn new(root: &Path, reading: &Reading) -> Self {
-        let reading = Reading {
-            is_live: true,
-            ..reading.clone()
-        };
-        let mut tracker = Self {
+    /// `root` is a folder, a file or a series, and need not exist yet. A replay has no real time
+    /// between its states, and must miss none, so its glances are not rationed.
+    pub fn new(root: &Path, reading: &Reading, is_replay: bool) -> Self {
+        let shared = Arc::new(Shared {
             root: root.to_owned(),
-            reading,
-            sources: BTreeMap::new(),
-            known: HashMap::new(),
-        };
-        tracker.news();
-        tracker
-            .known
-            .values_mut()
-            .for_each(|(_, is_own)| *is_own = false);
-        tracker
-    }
+            reading: Reading {
+                is_live: true,
+                ..reading.clone()
+            },
+            readers: Mutex::default(),
+            likely: Mutex::default(),
+            news: Mutex::default(),
+        });
+        let began = Instant::now();
+        shared.search();
+        locked(&shared.news).clear();
+        (locked(&shared.readers).values()).for_each(|reader| locked(reader).disown());
 
-    /// What has been saved since the last call.
-    pub fn news(&mut self) -> Vec<(StateFacts, State)> {
-        let mut news = Vec::new();
-        for (origin, files) in FileSet::all_at(&self.root) {
-            let source = self
-                .sources
-                .entry(origin.clone())
-                .or_insert_with(|| Loaded::new(Location::Files(origin.clone())));
-            let has_changed = source.refresh(&files, &self.reading);
-            if !has_changed
-                || !(source.may_be_a_loop() || origin.is_series() || !self.root.is_dir())
+        let (running, ended) = mpsc::channel();
+        let (searcher, mut took) = (shared.clone(), began.elapsed());
+        thread::spawn(move || {
+            while ended.recv_timeout(POLL.max(took * REST)) == Err(mpsc::RecvTimeoutError::Timeout)
             {
-                continue;
+                let began = Instant::now();
+                searcher.search();
+                took = began.elapsed();
             }
-            for trace in source.traces() {
-                let mut by_file: IndexMap<_, Vec<Frame>> = IndexMap::new();
-                for frame in trace
-                    .frames
-                    .iter()
-                    .filter(|frame| frame.cause != Cause::Pending)
-                {
-                    by_file
-                        .entry(frame.file.as_ref().map(|file| file.path.clone()))
-                        .or_default()
-                        .push(frame.clone());
-                }
-                for (file, frames) in by_file {
-                    let (old, is_own) = self
-                        .known
-                        .entry((origin.clone(), trace.key.clone(), file))
-                        .or_default();
-                    let (first, corrects) = first_new(old, &frames, *is_own);
-                    let facts = |(at, frame): (usize, &Frame)| {
-                        let facts = StateFacts {
-                            corrects: corrects && at == first,
-                            ..facts(source, trace, frame)
-                        };
-                        (facts, frame.state.clone())
-                    };
-                    news.extend(frames.iter().enumerate().skip(first).map(facts));
-                    *is_own |= first < frames.len();
-                    *old = frames;
-                }
+        });
+        Self {
+            shared,
+            stamps: HashMap::new(),
+            ration: (!is_replay).then(|| (Instant::now(), Duration::ZERO)),
+            _running: running,
+        }
+    }
+
+    /// The states that have been noticed since this was last asked.
+    pub fn news(&self) -> Vec<Saved> {
+        std::mem::take(&mut locked(&self.shared.news))
+    }
+
+    /// Searches everywhere, now.
+    pub fn search(&self) {
+        self.shared.search();
+    }
+
+    pub fn glance(&mut self) {
+        let is_allowed = (self.ration)
+            .is_none_or(|(since, spent)| spent < GLANCE_CREDIT + since.elapsed() / GLANCE_SHARE);
+        let mut likely = locked(&self.shared.likely);
+        likely.is_glanced = is_allowed;
+        if !is_allowed {
+            return;
+        }
+        let began = Instant::now();
+        let changed = likely
+            .folders
+            .iter()
+            .filter(|folder| has_changed(&mut self.stamps, folder));
+        let changed = changed.cloned().collect_vec();
+        let mut found = BTreeMap::new();
+        for (source, files) in &likely.sources {
+            let rewritten = files
+                .iter()
+                .filter(|file| has_changed(&mut self.stamps, file))
+                .count();
+            if rewritten > 0 || changed.contains(&folder_of(source)) {
+                found.insert(source.clone(), source.files());
             }
         }
-        news
+        drop(likely);
+        for folder in changed {
+            let mut listed = self.shared.list(&folder);
+            listed.retain(|(source, _)| {
+                source.is_series() || !locked(&self.shared.readers).contains_key(source)
+            });
+            found.extend(listed);
+        }
+        let is_small = |file: &PathBuf| file.metadata().is_ok_and(|file| file.len() <= SMALL_FILE);
+        for (source, files) in found {
+            if files.iter().all(is_small) && !source.is_database() {
+                self.shared.read(&source, files);
+            }
+        }
+        self.ration
+            .iter_mut()
+            .for_each(|(_, spent)| *spent += began.elapsed());
     }
 }
 
-/// The index of the first frame that is news, and whether that one corrects the last of `old`.
-fn first_new(old: &[Frame], new: &[Frame], is_own: bool) -> (usize, bool) {
-    let is_same =
-        |(a, b): &(&Frame, &Frame)| (&a.state, &a.node, a.at) == (&b.state, &b.node, b.at);
-    let shared = old.iter().zip(new).take_while(is_same).count();
-    let files = old
-        .first()
-        .and_then(|a| a.file.as_ref().zip(new.first()?.file.as_ref()));
-    // A program that is run again may write a file just as it was.
-    let is_rewritten = files.is_some_and(|(a, b)| a.modified != b.modified && a.length == b.length);
-    match (old.get(shared), new.get(shared)) {
-        (None, None) if is_rewritten && !is_own => (0, false),
-        (None, _) => (shared, false),
-        (Some(a), Some(b))
-            if is_own && shared + 1 == old.len() && a.writes.is_some() && a.node == b.node =>
-        {
-            (shared, true)
+impl Shared {
+    fn search(&self) {
+        self.note_folders();
+        for (source, files) in FileSet::all_at(&self.root) {
+            self.read(&source, files);
         }
-        _ => (0, false),
+    }
+
+    /// The root, the folders of the likely sources, and the root's newest folders.
+    fn note_folders(&self) {
+        let root = match self.root.is_dir() {
+            true => self.root.clone(),
+            false => folder_of(&FileSet::at(&self.root)),
+        };
+        let entries = self
+            .root
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(SMALL_FOLDER);
+        let is_shown =
+            |entry: &std::fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+        let inner = (entries.filter(is_shown))
+            .filter_map(|entry| {
+                Some((
+                    entry
+                        .metadata()
+                        .ok()
+                        .filter(|it| it.is_dir())?
+                        .modified()
+                        .ok()?,
+                    entry.path(),
+                ))
+            })
+            .k_largest(GLANCED)
+            .map(|(_, path)| path)
+            .collect_vec();
+        let mut likely = locked(&self.likely);
+        likely.folders = [root]
+            .into_iter()
+            .chain(likely.sources.keys().map(folder_of))
+            .chain(inner)
+            .collect();
+    }
+
+    /// The sources that lie wholly in `folder`, if it is small.
+    fn list(&self, folder: &Path) -> Vec<(FileSet, Vec<PathBuf>)> {
+        if !self.root.is_dir() {
+            return FileSet::all_at(&self.root);
+        } else if folder == self.root {
+            self.note_folders();
+        }
+        let is_small = folder
+            .read_dir()
+            .is_ok_and(|mut entries| entries.nth(SMALL_FOLDER).is_none());
+        let mut found = if is_small {
+            FileSet::all_in(folder, 0)
+        } else {
+            Vec::new()
+        };
+        found.retain(|(_, files)| {
+            files
+                .iter()
+                .all(|file| Name::series_of(file).starts_with(folder))
+        });
+        found
+    }
+
+    fn read(&self, source: &FileSet, mut files: Vec<PathBuf>) {
+        let reader = || Arc::new(Mutex::new(StateReader::new(source, !self.root.is_dir())));
+        let reader = locked(&self.readers)
+            .entry(source.clone())
+            .or_insert_with(reader)
+            .clone();
+        let mut reader = locked(&reader);
+        let likely = locked(&self.likely);
+        let is_prompt = likely.is_glanced && likely.folders.contains(&folder_of(source));
+        drop(likely);
+        let news = reader.news(&files, &self.reading, is_prompt);
+        if news.is_empty() {
+            return;
+        }
+        locked(&self.news).extend(news);
+        let mut likely = locked(&self.likely);
+        likely.sources.shift_remove(source);
+        if likely.sources.len() == GLANCED {
+            likely.sources.shift_remove_index(0);
+        }
+        files.truncate(GLANCED * GLANCED);
+        likely.sources.insert(source.clone(), files);
+        likely.folders.insert(folder_of(source));
     }
 }
 
-fn facts(source: &Loaded, trace: &Trace, frame: &Frame) -> StateFacts {
-    StateFacts {
-        // LangGraph saves a checkpoint while the next node runs, so only its own time is right.
-        at: frame
-            .at
-            .filter(|_| source.is_database())
-            .unwrap_or_else(Timestamp::now),
-        source: source
-            .location()
-            .path()
-            .to_string_lossy()
-            .trim_start_matches("./")
-            .to_owned(),
-        trace: trace.key.clone(),
-        cause: frame.cause.clone(),
-        node: frame.node.clone(),
-        writes: frame.writes.clone(),
-        is_event: trace.is_events,
-        round: frame.file.as_ref().and_then(|file| file.round),
-        score: frame.file.as_ref().and_then(|file| file.score),
-        ..StateFacts::default()
+fn folder_of(source: &FileSet) -> PathBuf {
+    let folder = source.place().0;
+    if folder == Path::new("") {
+        Path::new(".")
+    } else {
+        folder
     }
+    .to_owned()
+}
+
+fn has_changed(stamps: &mut HashMap<PathBuf, Option<(SystemTime, u64)>>, path: &Path) -> bool {
+    let stamp = path
+        .metadata()
+        .and_then(|file| Ok((file.modified()?, file.len())));
+    let stamp = stamp.unwrap_or((SystemTime::UNIX_EPOCH, 0));
+    let is_settled = !stamp.0.elapsed().is_ok_and(|age| age < TICK);
+    stamps.insert(path.to_owned(), is_settled.then_some(stamp)) != Some(Some(stamp))
 }

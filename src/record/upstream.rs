@@ -1,13 +1,17 @@
-//! Sends a program's request on to the real server, and each part of the reply back as it comes.
+//! Sends a request that came through the proxy on to the real server, and each part of the reply
+//! back as it comes.
+
+use std::cell::OnceCell;
 
 use ::http::HeaderMap;
 use anyhow::Result;
 use reqwest::{Client, Response};
 
-use super::proxy::{Incoming, MAX_RELAYED_BYTES, ReplyBody, Responder, Route};
+use super::caller::{Caller, Incoming, Sent};
+use super::proxy::Responder;
 use crate::config::Address;
 use crate::services::http;
-use crate::wire::http::Reply;
+use crate::wire::http::{ABANDONED, Loss, Reply, Request};
 
 /// The headers that describe one connection, or how a body was packed for it.
 const HOP_HEADERS: [&str; 8] = [
@@ -20,90 +24,127 @@ const HOP_HEADERS: [&str; 8] = [
     "proxy-connection",
     "expect",
 ];
-/// How much is kept of a reply past the limit: enough to see what it was.
-const KEPT_OF_OVERSIZED: usize = 64 << 10;
 
+/// The clients are made when they are first needed, which with a hooked program is never.
+#[derive(Default)]
 pub(super) struct Upstream {
-    loopback: Client,
+    loopback: OnceCell<reqwest::Result<Client>>,
     /// This client heeds the system's proxy, which cannot reach loopback.
-    remote: Client,
+    remote: OnceCell<reqwest::Result<Client>>,
 }
 
-impl Upstream {
-    pub fn new() -> Result<Self> {
-        Ok(Self {
-            loopback: http::builder().no_proxy().build()?,
-            remote: http::builder().build()?,
-        })
+/// A client of the proxy, with one request.
+pub(super) struct Proxied<'a> {
+    /// Absent where the request has its whole address, and an error where it has none.
+    pub server: Result<Option<Address>, String>,
+    pub responder: Option<Responder>,
+    pub upstream: &'a Upstream,
+    /// The proxy's address for pages, through which a redirect is led.
+    pub pages: &'a str,
+}
+
+impl Caller for Proxied<'_> {
+    fn is_abandoned(&self) -> bool {
+        self.responder.as_ref().is_none_or(Responder::is_abandoned)
     }
 
-    pub fn is_too_large(why_broken: &str) -> bool {
-        why_broken == http::too_large(MAX_RELAYED_BYTES)
+    fn check(&self) -> Result<()> {
+        self.server.clone().map(drop).map_err(anyhow::Error::msg)
     }
 
-    /// `hear` gets the pieces of a stream. The program's reply stays open until its body is ended.
-    pub async fn exchange(
-        &self,
-        server: Option<Address>,
-        incoming: Incoming,
-        responder: Responder,
+    async fn answer(&mut self, reply: &Reply) {
+        if let Some(responder) = self.responder.take() {
+            responder
+                .begin(&self.head_of(reply), &reply.body)
+                .end(reply)
+                .await;
+        }
+    }
+
+    async fn send(
+        &mut self,
+        mut incoming: Incoming,
+        edited: Option<Vec<u8>>,
+        request: &Request,
         mut hear: impl FnMut(&[u8]),
-    ) -> (Reply, ReplyBody) {
-        let mut response = match self.send(server.as_ref(), incoming).await {
-            Ok(response) => response,
-            Err(why) => {
-                let reply = Reply::lost("connect", &why);
-                let body = responder.begin(&reply);
-                return (reply, body);
-            }
+    ) -> Sent {
+        incoming.body = edited.map_or(incoming.body, Into::into);
+        let (mut reply, response) = match self.request(incoming).await {
+            Ok(response) => (head(&response), Some(response)),
+            Err(why) => (Reply::lost(Loss::Connect, &why), None),
         };
-        let mut reply = Reply {
-            status: response.status(),
-            headers: end_to_end(response.headers().clone()),
-            ..Reply::default()
+        let body = (self.responder.take())
+            .map(|waiting| waiting.begin(&self.head_of(&reply), &reply.body));
+        let Some((mut response, open)) = response.zip(body.as_ref()) else {
+            return Sent { reply, body };
         };
-        let body = responder.begin(&reply);
         loop {
             // A stream stops costing when it is dropped; any other reply has been paid for in full.
             let piece = tokio::select! {
                 biased;
                 piece = response.chunk() => piece.map_err(|error| http::cause(&error)),
-                () = body.abandoned(), if reply.is_stream() => Err("the program stopped reading".to_owned()),
+                () = open.abandoned(), if reply.is_stream() => Err(ABANDONED.to_owned()),
             };
             match piece {
-                Ok(Some(piece)) if reply.body.len() + piece.len() <= MAX_RELAYED_BYTES => {
+                Ok(Some(piece)) if reply.extend(&piece) => {
                     if reply.is_stream() {
                         hear(&piece);
                     }
-                    reply.body.extend_from_slice(&piece);
-                    body.send(piece);
+                    open.send(piece);
                     continue;
                 }
-                Ok(Some(_)) => {
-                    reply.body.truncate(KEPT_OF_OVERSIZED);
-                    reply.broken = Some(http::too_large(MAX_RELAYED_BYTES));
-                }
-                Ok(None) => {}
-                Err(why) => reply.break_off(why),
+                Ok(_) => reply.unpack(),
+                Err(why) => reply.break_off(why, request),
             }
-            return (reply, body);
+            return Sent { reply, body };
         }
     }
+}
 
-    async fn send(&self, server: Option<&Address>, incoming: Incoming) -> Result<Response, String> {
-        if incoming.route == Route::Search && server.is_none() {
-            return Err("no search server is named; set SEARXNG_URL".to_owned());
-        }
-        let address = server.map_or("", Address::for_request).to_owned() + &incoming.target;
+impl Proxied<'_> {
+    async fn request(&self, incoming: Incoming) -> Result<Response, String> {
+        let server = self.server.clone()?;
+        let address =
+            server.as_ref().map_or("", Address::for_request).to_owned() + &incoming.target;
         let origin = url::Url::parse(&address).map(|url| url.origin().ascii_serialization());
         let origin = origin.unwrap_or_default();
         let client = match Address::try_from(origin.clone())?.is_loopback() {
-            true => &self.loopback,
-            false => &self.remote,
+            true => (self.upstream.loopback).get_or_init(|| http::builder().no_proxy().build()),
+            false => self.upstream.remote.get_or_init(|| http::builder().build()),
         };
+        let client = client.as_ref().map_err(http::cause)?;
         let request = client.request(incoming.method, address).body(incoming.body);
         let sent = request.headers(end_to_end(incoming.headers)).send().await;
         sent.map_err(|error| format!("cannot reach {origin}: {}", http::cause(&error)))
+    }
+
+    /// The status and the headers for the program. A client that follows a redirect within its
+    /// server must come back to the proxy.
+    fn head_of(&self, reply: &Reply) -> (::http::StatusCode, HeaderMap) {
+        let mut headers = reply.headers.clone();
+        if let Some(value) = headers.get_mut(::http::header::LOCATION)
+            && let Some(inner) = (value.to_str().ok()).and_then(|to| self.within_server(to))
+            && let Ok(led) = format!("{}/{inner}", self.pages).parse()
+        {
+            *value = led;
+        }
+        (reply.status, headers)
+    }
+
+    /// The whole address of `location`, if that is on the same server. A client would take its
+    /// key from a request to any other, which it cannot do once both are the proxy.
+    fn within_server(&self, location: &str) -> Option<url::Url> {
+        let server = url::Url::parse(self.server.as_ref().ok()?.as_ref()?.for_request()).ok()?;
+        let address = server.join(location).ok()?;
+        (address.origin() == server.origin()).then_some(address)
+    }
+}
+
+fn head(response: &Response) -> Reply {
+    Reply {
+        status: response.status(),
+        headers: end_to_end(response.headers().clone()),
+        ..Reply::default()
     }
 }
 

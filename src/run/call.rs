@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ExchangeCache, Usage};
+use super::{ExchangeCache, Messages, Usage};
 
-/// Where in a run a call was made. Lanes follow input order, never arrival order.
+/// Where in a run a call was made. A built-in step's lanes follow input order, never arrival
+/// order. An external program's `number` is the order of asking, and its `lane` that of the replies.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Place {
@@ -36,10 +37,18 @@ pub struct Call {
     pub kind: CallKind,
     /// What the call was for, such as a query or the title of a section.
     pub label: String,
+    /// The part that an external program's call plays in its loop, such as `judge`, once that has
+    /// been inferred.
+    #[serde(skip)]
+    pub role: Option<&'static str>,
     /// The engine's hash of the kind and the request.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hash: String,
     pub request: Arc<Value>,
+    /// The messages of an external program's request, which are taken out of it on reading.
+    /// [`Call::whole`] puts them back.
+    #[serde(skip)]
+    pub messages: Messages,
     /// Null where no reply came.
     pub reply: Arc<Value>,
     pub failure: Option<Failure>,

@@ -6,7 +6,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Empty for a call that went to no model.
+use super::Prompt;
+
+/// Empty for a call that went to no model and was no search.
 #[derive(Debug, Default)]
 pub struct Exchange {
     pub model: Option<String>,
@@ -14,11 +16,30 @@ pub struct Exchange {
     pub max_output_tokens: Option<u64>,
     /// Whether the request's parameters, and not its words, ask for JSON.
     pub wants_json: bool,
-    pub prompt: Vec<Turn>,
+    /// The schema that the reply, or the arguments of its tool call, were to follow.
+    pub schema: Option<Value>,
+    pub prompt: Prompt,
     /// Absent where the call failed.
     pub reply: Option<Turn>,
     pub reasoning: String,
     pub finish_reason: Option<String>,
+    /// Whether the reply is known to have come to its proper end.
+    pub is_whole: bool,
+    pub search: Option<Search>,
+}
+
+/// An external program's call to a search service.
+#[derive(Debug, PartialEq)]
+pub struct Search {
+    pub query: String,
+    pub hits: Vec<SearchHit>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct SearchHit {
+    pub url: String,
+    pub title: String,
+    pub text: String,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -40,6 +61,20 @@ pub struct ToolCall {
     /// Gemini's signature of the thoughts behind the call.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub extra_content: Value,
+}
+
+impl Turn {
+    pub fn new(role: &str, text: String) -> Self {
+        Self {
+            role: role.to_owned(),
+            text,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.tool_calls.is_empty()
+    }
 }
 
 impl ToolCall {

@@ -26,6 +26,19 @@ pub struct Code {
     /// The command, or the flags that name the code. It is shown, and never run from here.
     pub command: String,
     pub journal_folder: PathBuf,
+    pub conditions: Conditions,
+}
+
+/// What it takes to run code again as it was run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    /// The seed of the random numbers of Python and Node.
+    pub seed: u32,
+    /// Decides the order of Python's sets; 0 where a recording has none.
+    pub hash_seed: u32,
+    /// The names of the variables that held a server's address or a key.
+    pub variables: Vec<String>,
 }
 
 impl Provenance {

@@ -106,6 +106,13 @@ pub struct Suspension {
 }
 
 impl Suspension {
+    pub fn at_breakpoint(hit: &str) -> Self {
+        Self::new(
+            SuspendReason::Breakpoint,
+            format!("at the breakpoint {hit}"),
+        )
+    }
+
     pub fn new(reason: SuspendReason, message: impl Into<String>) -> Self {
         Self {
             reason,

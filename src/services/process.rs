@@ -43,6 +43,27 @@ impl Process {
         Ok(Self { child, has_group })
     }
 
+    /// As [`Self::run`], but once `stop` resolves it is asked to end, and then takes its children
+    /// with it.
+    pub async fn run_until(
+        self,
+        input: &[u8],
+        hear: impl Fn(&[u8], bool),
+        stop: impl Future,
+    ) -> io::Result<ExitStatus> {
+        let (handle, mut running) = (self.handle(), std::pin::pin!(self.run(input, hear)));
+        tokio::select! {
+            biased;
+            status = &mut running => status,
+            _ = stop => {
+                handle.iter().for_each(Handle::ask_to_end);
+                let status = running.await;
+                handle.filter(|handle| handle.has_group).inspect(Handle::end);
+                status
+            }
+        }
+    }
+
     /// Gives it `input` if its stdin is a pipe. `hear` gets its output, and whether that is stderr.
     pub async fn run(mut self, input: &[u8], hear: impl Fn(&[u8], bool)) -> io::Result<ExitStatus> {
         let stdin = self.child.stdin.take();
@@ -94,13 +115,27 @@ impl Drop for Process {
 impl Handle {
     #[cfg(unix)]
     pub fn end(&self) {
-        use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+        self.signal(rustix::process::Signal::KILL);
+    }
+
+    #[cfg(unix)]
+    fn ask_to_end(&self) {
+        self.signal(rustix::process::Signal::TERM);
+    }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: rustix::process::Signal) {
+        use rustix::process::{Pid, kill_process, kill_process_group};
         _ = match self.id.try_into().ok().and_then(Pid::from_raw) {
-            Some(id) if self.has_group => kill_process_group(id, Signal::KILL),
-            Some(id) => kill_process(id, Signal::KILL),
+            Some(id) if self.has_group => kill_process_group(id, signal),
+            Some(id) => kill_process(id, signal),
             None => return,
         };
     }
+
+    /// Windows has no such signal for a console program.
+    #[cfg(windows)]
+    fn ask_to_end(&self) {}
 
     #[cfg(windows)]
     pub fn end(&self) {

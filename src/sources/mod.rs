@@ -29,7 +29,7 @@ pub use langgraph::exit_without_copies;
 pub use listing::{Listing, Outline};
 pub use loaded::{Loaded, Reading};
 pub use location::Location;
-pub use open::{Opened, open, open_alone, open_run};
+pub use open::{Opened, open, open_alone, open_run, split_round};
 
 use self::loaded::Reader;
 use crate::run::Run;

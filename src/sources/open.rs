@@ -97,7 +97,7 @@ fn require_round(run: &Run, number: Option<u32>, path: &Path) -> Result<()> {
 }
 
 /// A file whose own name ends in `@3` is still that file.
-fn split_round(path: &Path) -> (&Path, Option<u32>) {
+pub fn split_round(path: &Path) -> (&Path, Option<u32>) {
     let parts = path
         .to_str()
         .filter(|_| !path.exists())

@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::{FORMAT, RoundSummary};
 use crate::config::Settings;
-use crate::run::{Budget, Call, Decision, Evaluation, Parent, Step, StepStatus, Suspension};
+use crate::run::{
+    Budget, Call, Conditions, Decision, Evaluation, Parent, Step, StepStatus, Suspension,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -178,6 +180,12 @@ pub struct Program {
     pub is_stepped: bool,
     /// The goal of a fork's parent, in case no state has one.
     pub goal: Option<String>,
+    pub conditions: Conditions,
+}
+
+impl StateFacts {
+    /// The `source` of a graph's state that the hook took from memory.
+    pub const GRAPH: &str = "the graph in memory";
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -77,10 +77,19 @@ impl Journal {
 
     /// Returns once the event is on disk. A failed write leaves no part of it behind.
     pub fn append(&mut self, event: &Event) -> Result<()> {
+        self.put(event, File::sync_data)
+    }
+
+    /// As [`Self::append`], without waiting for the disk. Only a power cut could lose the event.
+    pub fn write(&mut self, event: &Event) -> Result<()> {
+        self.put(event, |_| Ok(()))
+    }
+
+    fn put(&mut self, event: &Event, sync: fn(&File) -> std::io::Result<()>) -> Result<()> {
         let line = line(event)?;
         let written = (self.file.seek(SeekFrom::Start(self.length)))
             .and_then(|_| self.file.write_all(line.as_bytes()))
-            .and_then(|()| self.file.sync_data());
+            .and_then(|()| sync(&self.file));
         match written {
             Ok(()) => self.length += line.len() as u64,
             // If this fails too, readers pass over the torn line.

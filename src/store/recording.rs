@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Ending, Event, Header, Program, StateFacts};
 use crate::run::Call;
-use crate::wire;
+use crate::wire::http::CallReader;
 
 #[derive(Debug)]
 pub struct Recording {
@@ -17,6 +17,7 @@ pub struct Recording {
     pub states: Vec<SavedState>,
     pub output: String,
     pub ending: Option<Ending>,
+    reader: CallReader,
 }
 
 #[derive(Debug)]
@@ -36,13 +37,14 @@ impl Recording {
             states: Vec::new(),
             output: String::new(),
             ending: None,
+            reader: CallReader::default(),
         }
     }
 
     pub(super) fn apply(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Call(call) => {
-                let call = wire::http::read_again(Arc::unwrap_or_clone(call));
+                let call = self.reader.read(Arc::unwrap_or_clone(call));
                 self.calls.push(Arc::new(call));
             }
             Event::State { facts, changes } => {

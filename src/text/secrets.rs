@@ -1,6 +1,7 @@
 //! Takes keys and passwords out of other programs' text, so that nothing later can show them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -222,6 +223,15 @@ impl Known {
     pub fn hide_values(&self, text: &str) -> String {
         let hide = |text: String, secret: &Secret| secret.hide(&text);
         self.0.iter().fold(text.to_owned(), hide)
+    }
+
+    /// Where these secrets stand in `text`, as they are spelt.
+    pub fn places_in(&self, text: &str) -> Vec<Range<usize>> {
+        let matches = self
+            .0
+            .iter()
+            .flat_map(|secret| text.match_indices(&secret.text));
+        matches.map(|(at, found)| at..at + found.len()).collect()
     }
 
     pub fn is_in(&self, text: &str) -> bool {

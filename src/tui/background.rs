@@ -155,7 +155,7 @@ impl Background {
         let messages = self.messages.clone();
         let work = async move |controls, began: &mut dyn FnMut(&RunFolder)| {
             began(&recording.folder);
-            let outcome = recording.run(controls).await;
+            let outcome = recording.run(controls, std::future::pending::<()>()).await;
             let error = outcome
                 .as_ref()
                 .err()

@@ -9,6 +9,7 @@ mod error_reply;
 mod finish;
 mod formats;
 pub mod http;
+mod search;
 pub mod sse;
 mod text_calls;
 mod thinking;

@@ -122,7 +122,11 @@ impl Stepper {
         sink: &dyn CallSink,
         run_path: &Path,
     ) -> Result<Answer, Halt> {
-        let step = async |environment| self.command.ask(environment, question, run_path).await;
+        let step = async |environment| {
+            self.command
+                .ask(environment, relay, question, run_path)
+                .await
+        };
         let hide = |text: &str| relay.secrets.borrow().hide(text);
         let mut answer = relay.serve(sink, step).await.map_err(|halt| match halt {
             Halt::Error(error) => anyhow::anyhow!(hide(&format!("{error:#}"))).into(),
@@ -161,6 +165,7 @@ impl StepCommand {
     async fn ask(
         &self,
         environment: Environment,
+        relay: &Relay<'_>,
         question: &Question,
         run_path: &Path,
     ) -> Result<Answer> {
@@ -175,7 +180,9 @@ impl StepCommand {
         let hear = |bytes: &[u8], is_error: bool| {
             printed.borrow_mut()[usize::from(is_error)].extend_from_slice(bytes)
         };
-        let status = child.run(&serde_json::to_vec(question)?, hear).await?;
+        let status = relay
+            .attend(child, &serde_json::to_vec(question)?, hear)
+            .await?;
         let [stdout, stderr] = printed.into_inner();
         let set_aside = backup.finish()?;
         let answer = self.read_answer(status, &stdout, &stderr)?;

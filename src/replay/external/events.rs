@@ -62,7 +62,7 @@ pub(super) fn journal<'a>(
 pub(super) fn call(call: &Call) -> Event {
     Event::Call(Arc::new(Call {
         place: Place::default(),
-        ..call.clone()
+        ..call.whole()
     }))
 }
 

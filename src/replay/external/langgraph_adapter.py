@@ -300,9 +300,7 @@ def main() -> None:
     os.dup2(2, 1)
     sys.argv[1:], sys.dont_write_bytecode = [], True
     sys.path.insert(0, os.getcwd())
-    os.environ.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
     try:
-        route_pages()
         answer = step(flags, question)
     except UsageError as error:
         print(error, file=sys.stderr)

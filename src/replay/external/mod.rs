@@ -19,9 +19,9 @@ use super::edit::{describe, put};
 use super::timeline::{Moment, Timeline};
 use super::{Edit, Going, ReplayView, Runner, Stop, Upcoming};
 use crate::engine::{Breakpoint, Progress};
-use crate::run::{Run, State, Step, StepKind};
+use crate::run::{Conditions, Run, State, Step, StepKind};
 use crate::sources::journal;
-use crate::store::Event;
+use crate::store::{Event, Program};
 
 /// With a stepper, the timeline's states have their secrets. They leave only through `shown`.
 pub(super) struct CodeRunner {
@@ -29,6 +29,7 @@ pub(super) struct CodeRunner {
     /// The path of the run that was opened.
     opened: PathBuf,
     start: Option<State>,
+    conditions: Conditions,
 }
 
 impl Runner for CodeRunner {
@@ -164,6 +165,8 @@ impl CodeRunner {
             stepper,
             opened: run.path.clone(),
             start: run.start.clone(),
+            conditions: (run.provenance.code().map(|code| code.conditions.clone()))
+                .unwrap_or_default(),
         }
     }
 
@@ -191,7 +194,10 @@ impl CodeRunner {
         let hide = |state| self.shown(state);
         events::journal(
             timeline.recording.run(),
-            program.unwrap_or_default(),
+            Program {
+                conditions: self.conditions.clone(),
+                ..program.unwrap_or_default()
+            },
             self.start.as_ref(),
             timeline.past(),
             hide,

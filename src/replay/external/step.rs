@@ -113,12 +113,15 @@ impl CodeRunner {
             .run()
             .calls()
             .filter(|call| timeline.fork.is_some() && !call.inherited);
-        let relay = Relay::new(
+        let mut relay = Relay::new(
             &stepper.servers,
             recorded,
             &paid.map(|call| &**call).collect_vec(),
             going.controls,
-        )?;
+        );
+        relay.conditions = self.conditions.clone();
+        // Each step starts a new process, which would otherwise draw the same numbers again.
+        relay.conditions.seed ^= round;
 
         // The sink writes each call as soon as there is a journal, and the step needs none yet.
         timeline.journal = None;

@@ -47,13 +47,14 @@ impl FileSet {
         } else if RunFolder::at(root).is_some() {
             Vec::new()
         } else {
-            Self::all_in(root)
+            Self::all_in(root, SEARCH_DEPTH)
         }
     }
 
-    fn all_in(folder: &Path) -> Vec<(Self, Vec<PathBuf>)> {
+    /// Those in `folder`, and `depth` levels below it.
+    pub fn all_in(folder: &Path, depth: usize) -> Vec<(Self, Vec<PathBuf>)> {
         let mut found: indexmap::IndexMap<Self, Vec<PathBuf>> = indexmap::IndexMap::new();
-        for files in series_in(folder, SEARCH_DEPTH).into_values() {
+        for files in series_in(folder, depth).into_values() {
             let name = Name::of(&files[0]);
             let is_alone = files.len() == 1 && name.round.is_none();
             let is_wanted = |file: &PathBuf| {

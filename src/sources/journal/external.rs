@@ -14,7 +14,7 @@ use crate::run::{
     Step, StepKind, StepStatus,
 };
 use crate::sources::Location;
-use crate::store::{Ending, Recording, SavedState};
+use crate::store::{Ending, Recording, SavedState, StateFacts};
 use crate::text::format::some_of;
 
 /// There is always at least one.
@@ -73,7 +73,13 @@ fn best_source(recording: &Recording) -> Vec<&SavedState> {
             .push(saved);
     }
     let sources = by_source.into_iter();
-    let best = sources.max_by_key(|(source, states)| (!source.ends_with(".md"), states.len()));
+    let best = sources.max_by_key(|(source, states)| {
+        (
+            *source != StateFacts::GRAPH,
+            !source.ends_with(".md"),
+            states.len(),
+        )
+    });
     best.unwrap_or_default().1
 }
 
@@ -82,6 +88,9 @@ fn traces(recording: &Recording) -> (Vec<Trace>, Vec<Arc<Call>>) {
     let is_stepped = recording.program.is_stepped;
     let (mut states, mut calls) = (best_source(recording), recording.calls.clone());
     if !is_stepped {
+        for (lane, call) in (0..).zip(&mut calls) {
+            Arc::make_mut(call).place.lane = lane;
+        }
         states.sort_by_key(|saved| saved.facts.at);
         calls.sort_by_key(|call| call.started);
     }
@@ -225,6 +234,7 @@ fn describe(run: &mut Run, recording: &Recording, location: &Location) {
     let code = Code {
         command: program.command.clone(),
         journal_folder: location.path(),
+        conditions: program.conditions.clone(),
     };
     if program.is_stepped {
         run.provenance = Provenance::Stepped(code);

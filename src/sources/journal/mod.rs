@@ -5,11 +5,13 @@ mod external;
 mod judged;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::{Loaded, Location, Reader, Reading, Source};
-use crate::run::{Run, Status};
+use crate::infer::Mapping;
+use crate::run::{Call, Run, Status};
 use crate::store::{Event, History, Log, Logged, RunFolder, Snapshot, Tail};
 
 pub(super) struct JournalSource {
@@ -114,6 +116,33 @@ impl Source for SnapshotSource {
 
     fn history(&self) -> Option<&History> {
         self.contents.as_ref().map(|(history, _)| history)
+    }
+}
+
+/// The journal of a program that this process is running.
+pub struct Growing {
+    folder: RunFolder,
+    log: Option<(Tail, Log)>,
+}
+
+impl Growing {
+    pub fn new(folder: RunFolder) -> Self {
+        Self { folder, log: None }
+    }
+
+    /// Its runs as they would be with `next` under way.
+    pub fn runs_with(&mut self, next: &Call, mapping: &Mapping) -> Vec<Run> {
+        self.log = self.log.take().or_else(|| Tail::open(&self.folder).ok());
+        let Some((tail, log)) = &mut self.log else {
+            return Vec::new();
+        };
+        let (Ok(_), Logged::External(recording)) = (tail.catch_up(log), &mut log.run) else {
+            return Vec::new();
+        };
+        recording.calls.push(Arc::new(next.clone()));
+        let runs = external::runs(recording, &Location::at(self.folder.path()), mapping, true);
+        recording.calls.pop();
+        runs
     }
 }
 

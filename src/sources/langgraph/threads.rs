@@ -256,7 +256,8 @@ fn conclude(mut trace: Trace, head: &Checkpoint) -> Trace {
         );
     }
     let config = fields_of(&head.metadata).filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
-    let config = Vec::from_iter(config.map(|(key, value)| format!("{key} = {}", preview(key, value))));
+    let config =
+        Vec::from_iter(config.map(|(key, value)| format!("{key} = {}", preview(key, value))));
     trace.details = vec![
         ("thread".into(), head.thread.clone()),
         ("metadata".into(), config.join(", ")),

@@ -30,7 +30,7 @@ impl Judge for UsersCode<'_> {
     fn about(&self) -> About {
         About {
             name: format!("your code ({})", self.stepper.name()),
-            server: self.stepper.servers.usual.to_string(),
+            server: self.stepper.servers.usual(),
             unpriced: "; that is the first call of your code, which may make more",
             ..About::default()
         }
@@ -101,7 +101,7 @@ impl UsersCode<'_> {
             RecordedCalls::new(Vec::new(), &[], is_live),
             Controls::default(),
         );
-        let relay = Relay::new(&self.stepper.servers, recorded, &[], &controls)?;
+        let relay = Relay::new(&self.stepper.servers, recorded, &[], &controls);
         let answer = self
             .stepper
             .ask(question, &relay, sink, &self.run.path)

@@ -89,7 +89,7 @@ impl Judge for RecordedRequest<'_> {
                 RecordedCalls::new(Vec::new(), &[], true),
                 Controls::default(),
             );
-            let relay = Relay::new(&self.servers, recorded, &[], &controls)?;
+            let relay = Relay::new(&self.servers, recorded, &[], &controls);
             let send = async |environment| self.send(&request, environment).await;
             relay.serve(&sink, send).await.map_err(Halt::into_error)?;
             let call = sink.1.into_inner();

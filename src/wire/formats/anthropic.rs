@@ -6,7 +6,8 @@ use super::{Format, items, text, tool_call, turn};
 use crate::run::Turn;
 
 pub(super) const FORMAT: Format = Format {
-    endpoint: "/v1/messages",
+    endpoints: &["/messages"],
+    list: "messages",
     prompt,
     chunk,
 };
@@ -27,7 +28,7 @@ fn prompt(body: &Value) -> Vec<Turn> {
             said.tool_calls
                 .push(tool_call(&call["id"], &call["name"], &call["input"]));
         }
-        turns.extend((!said.text.is_empty() || !said.tool_calls.is_empty()).then_some(said));
+        turns.extend((!said.is_empty()).then_some(said));
     }
     turns
 }

@@ -8,7 +8,8 @@ use crate::run::Turn;
 use crate::wire::usage::Counts;
 
 pub(super) const FORMAT: Format = Format {
-    endpoint: "/completions",
+    endpoints: &["/completions"],
+    list: "messages",
     prompt,
     chunk: |chunk| chunk,
 };

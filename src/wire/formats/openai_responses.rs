@@ -6,7 +6,8 @@ use super::{Format, items, text, tool_call, turn};
 use crate::run::Turn;
 
 pub(super) const FORMAT: Format = Format {
-    endpoint: "/responses",
+    endpoints: &["/responses"],
+    list: "input",
     prompt,
     chunk,
 };
@@ -39,8 +40,13 @@ fn item(item: &Value) -> Option<Turn> {
 }
 
 fn chunk(event: Value) -> Value {
-    if event["type"] == "response.output_text.delta" {
-        return json!({ "choices": [{ "delta": { "content": event["delta"] } }] });
+    let delta = |name: &str| json!({ "choices": [{ "delta": { name: event["delta"] } }] });
+    match text(&event["type"]) {
+        "response.output_text.delta" => return delta("content"),
+        "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+            return delta("reasoning_content");
+        }
+        _ => {}
     }
     // A stream ends with the whole reply.
     let response = event.get("response").unwrap_or(&event);
@@ -60,7 +66,7 @@ fn chunk(event: Value) -> Value {
     let calls = calls.map(|call| json!({ "id": call["call_id"], "function": call }));
     let message = json!({
         "content": joined("message", "content"),
-        "reasoning_content": joined("reasoning", "summary"),
+        "reasoning_content": joined("reasoning", "summary") + &joined("reasoning", "content"),
         "tool_calls": Value::from_iter(calls),
     });
     let cut_short = response["incomplete_details"].get("reason");

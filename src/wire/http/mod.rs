@@ -1,34 +1,35 @@
 //! An external program's HTTP exchange as the journal keeps it: raw, but without credentials.
 
+mod credentials;
+mod reading;
 mod reply;
 mod request;
+mod unpack;
 
-pub use reply::Reply;
+pub use reading::CallReader;
+pub use reply::{ABANDONED, Loss, MAX_BODY_BYTES, Reply};
 pub use request::Request;
 
-use serde_json::Value;
+use std::sync::Arc;
 
-use crate::run::{Call, CallKind};
+use serde_json::{Value, json};
 
-/// A recorded call with its kind and its tokens as today's formats read them.
-pub fn read_again(mut call: Call) -> Call {
-    let is_in_doubt = call.kind == CallKind::Page || call.usage.estimated;
-    if is_in_doubt && let Some(request) = Request::of(&call) {
-        call.kind = request.kind(call.kind);
-        if let Some(usage) = Reply::of(&call).usage(&request, call.kind) {
-            call.usage = crate::run::Usage {
-                cost: call.usage.cost,
-                ..usage
-            };
-        }
-    }
-    call
-}
+use crate::run::{Call, Messages};
 
 impl Call {
     /// All of the request that chooses its reply, as one object.
     pub fn asked(&self) -> Value {
         Request::of(self).map_or_else(|| Value::clone(&self.request), |request| request.fields())
+    }
+
+    /// The call as a journal has it, with the messages that it shares back in its request.
+    pub fn whole(&self) -> Self {
+        let request = Request::of(self).map(|request| Arc::new(json!(request)));
+        Self {
+            request: request.unwrap_or_else(|| self.request.clone()),
+            messages: Messages::default(),
+            ..self.clone()
+        }
     }
 
     /// The request and the reply without the texts that [`Call::exchange`] has, to show beside it.
@@ -40,7 +41,7 @@ impl Call {
             value
         };
         [
-            without(self.asked(), &["messages"]),
+            without(self.asked(), &["messages", "contents"]),
             without(Value::clone(&self.reply), &["reasoning", "content"]),
         ]
     }

@@ -3,25 +3,49 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, StatusCode};
 use serde_json::{Value, json};
 
-use super::Request;
+use super::unpack::unpack;
+use super::{Request, credentials};
 use crate::run::{Call, CallKind, Failure, FailureKind, Usage};
-use crate::text::secrets::{self, Known};
+use crate::text::secrets::Known;
 use crate::text::{one_line, quote};
-use crate::wire::ReplyReader;
+use crate::wire::{Completion, ErrorReply, Finish, ReplyReader};
 
-/// Marks a reply that stands in for one that never came, with `connect` or `timeout`.
-const FAILURE_HEADER: &str = "x-loopscope-failure";
+/// Most bytes that are kept of a request, and of its reply.
+pub const MAX_BODY_BYTES: usize = 100 << 20;
+/// How much is kept of a reply past that limit: enough to see what it was.
+const KEPT_OF_OVERSIZED: usize = 64 << 10;
+/// Why a reply is broken that nobody waited for.
+pub const ABANDONED: &str = "the program stopped reading";
+
+/// Marks a reply that stands in for one that never came.
+const LOSS_HEADER: &str = "x-loopscope-failure";
 /// The only headers that a replay needs. The others may hold cookies.
-const KEPT_HEADERS: [&str; 5] = [
-    FAILURE_HEADER,
+const KEPT_HEADERS: [&str; 10] = [
+    LOSS_HEADER,
     "content-type",
-    "location",
+    "content-encoding",
+    "content-disposition",
+    "etag",
+    "last-modified",
+    "link",
+    "mcp-session-id",
     "retry-after",
     "x-should-retry",
 ];
+/// These are kept too, and hold an address. A hook adds the second where its client was redirected.
+const ADDRESS_HEADERS: [&str; 2] = ["location", "x-loopscope-url"];
+
+/// Why no reply came.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Loss {
+    Connect,
+    Timeout,
+}
 
 #[derive(Default)]
 pub struct Reply {
@@ -30,24 +54,38 @@ pub struct Reply {
     pub body: Vec<u8>,
     /// Why the body did not come to its end.
     pub broken: Option<String>,
+    pub is_oversized: bool,
+    /// The exception that the program's client raised, as its hook describes it.
+    pub raised: Value,
 }
 
 impl Reply {
     /// A reply in the shape of OpenAI's errors, in place of one that never came.
-    pub fn lost(how: &str, message: &str) -> Self {
+    pub fn lost(loss: Loss, message: &str) -> Self {
         let error = json!({ "message": format!("loopscope: {message}"), "type": "loopscope" });
+        let headers = json!({ "content-type": "application/json", LOSS_HEADER: loss.to_string() });
         Self {
             status: StatusCode::BAD_GATEWAY,
-            headers: header_map(
-                &json!({ "content-type": "application/json", FAILURE_HEADER: how }),
-            ),
+            headers: header_map(&headers),
             body: json!({ "error": error }).to_string().into(),
-            broken: None,
+            ..Self::default()
+        }
+    }
+
+    /// An empty object, with status 200.
+    pub fn empty() -> Self {
+        Self {
+            headers: header_map(&json!({ "content-type": "application/json" })),
+            body: "{}".into(),
+            ..Self::default()
         }
     }
 
     pub fn of(call: &Call) -> Self {
         let reply = &call.reply;
+        if reply.is_null() {
+            return Self::lost(Loss::Timeout, "the run ended before the reply came");
+        }
         let status = (reply["status"].as_u64())
             .and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
         let binary =
@@ -57,84 +95,153 @@ impl Reply {
             headers: header_map(&reply["headers"]),
             body: binary.unwrap_or_else(|| reply["body"].as_str().unwrap_or_default().into()),
             broken: reply["broken"].as_str().map(String::from),
+            raised: reply["raised"].clone(),
+            is_oversized: false,
         }
     }
 
+    /// The [`Loss`] in words, if this stands in for a reply that never came.
+    pub fn loss(&self) -> Option<&str> {
+        self.header(LOSS_HEADER)
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
     pub fn is_stream(&self) -> bool {
-        let kind = self.headers.get("content-type");
-        kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+        let kind = self.header(CONTENT_TYPE.as_str()).unwrap_or_default();
+        kind.starts_with("text/event-stream") || kind.contains("ndjson")
+    }
+
+    /// Adds to the body. Returns false once that has passed the limit, and the reply is broken.
+    pub fn extend(&mut self, piece: &[u8]) -> bool {
+        if self.broken.is_none() && self.body.len() + piece.len() > MAX_BODY_BYTES {
+            self.body.truncate(KEPT_OF_OVERSIZED);
+            self.is_oversized = true;
+            self.broken = Some(format!(
+                "the reply is larger than {} MB",
+                MAX_BODY_BYTES >> 20
+            ));
+        } else if self.broken.is_none() {
+            self.body.extend_from_slice(piece);
+        }
+        self.broken.is_none()
     }
 
     /// Notes that the connection was lost, which does no harm after a stream's last event.
-    pub fn break_off(&mut self, why: String) {
-        self.broken = (!self.body.trim_ascii_end().ends_with(b"[DONE]")).then_some(why);
+    pub fn break_off(&mut self, why: String, request: &Request) {
+        let has_ended = self.body.trim_ascii_end().ends_with(b"[DONE]")
+            || (self.read(request).0.finish_reason).is_some_and(|reason| !reason.is_empty());
+        self.broken = self.broken.take().or((!has_ended).then_some(why));
+    }
+
+    /// Undoes the body's packing, so that it can be read and its credentials found.
+    pub fn unpack(&mut self) {
+        let coding = self.header(CONTENT_ENCODING.as_str());
+        if let Some(body) = coding.and_then(|coding| unpack(coding, &self.body)) {
+            self.body = body;
+            self.headers.remove(CONTENT_ENCODING);
+        }
+    }
+
+    pub(in crate::wire) fn read(&self, request: &Request) -> (Completion, Option<ErrorReply>) {
+        ReplyReader::new(request).read(&self.body)
     }
 
     /// Puts this reply in `call`, with its failure and its tokens. Credentials that it hands out,
     /// as a token endpoint does, are left out and added to `known`.
     pub fn complete(&self, call: &mut Call, request: &Request, known: &mut Known) {
-        let issuing = (call.kind == CallKind::Page).then(|| self.without_issued(known));
-        let header = |name| {
+        let text = str::from_utf8(&self.body).ok();
+        let issuing = text.filter(|_| call.kind == CallKind::Page);
+        let clean = issuing.and_then(|text| credentials::without_issued(text, known));
+        let clean = clean.or_else(|| text.map(|text| self.without_known(text, request, known)));
+
+        let plain = KEPT_HEADERS.map(|name| Some((name, known.hide_values(self.header(name)?))));
+        let addresses = ADDRESS_HEADERS.map(|name| {
             Some((
                 name,
-                known.hide_values(self.headers.get(name)?.to_str().ok()?),
+                credentials::hide_in_address(self.header(name)?, known),
             ))
-        };
-        let headers = Value::from_iter(KEPT_HEADERS.into_iter().filter_map(header));
+        });
+        let headers = Value::from_iter(plain.into_iter().chain(addresses).flatten());
         let mut reply = json!({ "status": self.status.as_u16(), "headers": headers });
         if let Some(why) = &self.broken {
-            reply["broken"] = why.as_str().into();
+            reply["broken"] = known.hide(why).into();
         }
-        match (issuing.flatten(), str::from_utf8(&self.body)) {
-            (Some(json), _) => reply["body"] = json.to_string().into(),
-            (None, Ok(text)) => reply["body"] = known.hide_values(text).into(),
-            (None, Err(_)) => reply["body_base64"] = BASE64_STANDARD.encode(&self.body).into(),
+        if !self.raised.is_null() {
+            reply["raised"] = self.raised.clone();
+            known.hide_in(&mut reply["raised"]);
+        }
+        match clean {
+            Some(text) => reply["body"] = text.into(),
+            None => reply["body_base64"] = BASE64_STANDARD.encode(&self.body).into(),
         }
         call.reply = Arc::new(reply);
-        call.failure = self.failure(known);
-        call.usage = self.usage(request, call.kind).unwrap_or_default();
+        let (failure, usage) = self.outcome(request, call.kind, known);
+        (call.failure, call.usage) = (failure, usage.unwrap_or_default());
     }
 
-    /// Absent unless a model has answered.
-    pub(super) fn usage(&self, request: &Request, kind: CallKind) -> Option<Usage> {
-        let is_paid =
-            matches!(kind, CallKind::Model | CallKind::Embedding) && self.status.is_success();
-        let input = is_paid
-            .then(|| request.estimated_input())
-            .filter(|input| *input > 0)?;
-        Some(ReplyReader::new(request).read(&self.body).usage(input))
-    }
-
-    fn without_issued(&self, known: &mut Known) -> Option<Value> {
-        let mut json = serde_json::from_slice(&self.body).ok()?;
-        let issued = Some(secrets::take_issued(&mut json)).filter(|issued| !issued.is_empty())?;
-        known.add(issued.iter().map(String::as_str));
-        secrets::each_string(&mut json, &mut |text| {
-            if text != secrets::STAND_IN {
-                *text = known.hide_values(text);
-            }
-        });
-        Some(json)
-    }
-
-    fn failure(&self, known: &Known) -> Option<Failure> {
-        let status = self.status.as_u16();
-        let kind = match (&self.broken, status) {
-            (Some(why), _) => {
-                return Some(Failure::new(
-                    FailureKind::Outage,
-                    format!("the reply broke off: {why}"),
-                ));
-            }
-            (_, ..=399) => return None,
-            (_, 401..=403 | 408 | 429 | 500..) => FailureKind::Outage,
-            _ => FailureKind::Refused,
+    fn without_known(&self, text: &str, request: &Request, known: &Known) -> String {
+        let text = known.hide_values(text);
+        let is_said = || {
+            let (reply, _) = ReplyReader::new(request).read(text.as_bytes());
+            let arguments = reply.tool_calls.iter().map(|call| &call.arguments);
+            (arguments.chain([&reply.content, &reply.reasoning.text])).any(|said| known.is_in(said))
         };
-        let body = quote(&known.hide(&String::from_utf8_lossy(&self.body)));
-        Some(Failure::new(
-            kind,
-            one_line(&format!("HTTP {status}: {body}")),
-        ))
+        match self.is_stream() && is_said() {
+            true => credentials::hide_across_events(&text, known),
+            false => text,
+        }
+    }
+
+    /// Why the reply is of no use, if it is not, and its tokens if a model has answered.
+    pub(super) fn outcome(
+        &self,
+        request: &Request,
+        kind: CallKind,
+        known: &Known,
+    ) -> (Option<Failure>, Option<Usage>) {
+        let failure = |kind, text: String| Some(Failure::new(kind, one_line(&known.hide(&text))));
+        let broken = (self.broken.as_ref())
+            .filter(|why| kind == CallKind::Model || *why != ABANDONED)
+            .and_then(|why| failure(FailureKind::Outage, format!("the reply broke off: {why}")));
+        let status = self.status.as_u16();
+        if status >= 400 {
+            let body = quote(&known.hide(&String::from_utf8_lossy(&self.body)));
+            return (
+                failure(failure_kind(status), format!("HTTP {status}: {body}")),
+                None,
+            );
+        } else if status >= 300 || !matches!(kind, CallKind::Model | CallKind::Embedding) {
+            return (broken, None);
+        }
+        let (reply, error) = self.read(request);
+        let usage = match reply.counted_input() {
+            Some(input) => Some(reply.usage(input)),
+            None => Some(request.estimated_input())
+                .filter(|input| *input > 0)
+                .map(|input| reply.usage(input)),
+        };
+        let failure = match (error, reply.finish(true), &reply.finish_reason) {
+            (Some(error), ..) => failure(
+                failure_kind(error.status),
+                format!("under HTTP {status}, error {error}"),
+            ),
+            (_, Finish::Filtered, Some(why)) => failure(
+                FailureKind::Refused,
+                format!("the reply was withheld: {why}"),
+            ),
+            _ => broken,
+        };
+        (failure, usage)
+    }
+}
+
+fn failure_kind(status: u16) -> FailureKind {
+    match status {
+        401..=403 | 408 | 429 | 500.. => FailureKind::Outage,
+        _ => FailureKind::Refused,
     }
 }
 

@@ -1,37 +1,49 @@
-//! A request that came through the proxy.
+//! A request of an external program's.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
+use super::credentials::{hide, hide_field, hide_in_address, hide_in_form};
 use crate::run::{Call, CallKind, Failure, FailureKind, Usage};
-use crate::text::secrets::{self, HIDDEN, Known};
+use crate::text::secrets::{HIDDEN, Known};
 use crate::text::{self, estimate_tokens, preview};
 use crate::wire::formats::{Format, output_limit};
+use crate::wire::search;
 
 /// The headers that choose what a request gets. The others may hold credentials.
 const ASKING_HEADERS: [&str; 2] = ["accept-language", "range"];
 const CONTENT_TYPE: &str = "content-type";
-const PROMPT_FIELDS: [&str; 6] = [
+const PROMPT_FIELDS: [&str; 8] = [
     "system",
     "instructions",
+    "systemInstruction",
     "messages",
+    "contents",
     "input",
     "prompt",
     "tools",
 ];
+const EMBEDDING_ENDPOINTS: [&str; 4] = [
+    "/embeddings",
+    "/api/embed",
+    ":embedContent",
+    ":batchEmbedContents",
+];
+/// How deep in a request to no model a field's name may mark a credential. In a model's request
+/// only the top level counts, since deeper names are part of a schema.
+const CREDENTIAL_DEPTH: usize = 8;
 const LABEL_CELLS: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub method: String,
-    /// The path and the query below the server's base URL; for a page, the whole address.
+    /// The whole address; through the proxy, the path and the query below the server's base URL.
     pub address: String,
     pub headers: IndexMap<String, String>,
     /// A JSON object as it was sent, any other text as a string, and a digest of other bytes.
@@ -52,28 +64,28 @@ impl Request {
         let (content_type, boundary) = content_type
             .split_once("boundary=")
             .unwrap_or((content_type, ""));
+        let path = address.split('?').next().unwrap_or_default();
+        let depth = Format::at(path).map_or(CREDENTIAL_DEPTH, |_| 0);
         let body = match (serde_json::from_slice(body), str::from_utf8(body)) {
             (_, Ok("")) => Value::Null,
-            (Ok(Value::Object(mut fields)), _) => {
-                fields
-                    .iter_mut()
-                    .for_each(|(name, value)| hide_field(name, value, known));
-                fields.into()
+            (Ok(mut json @ (Value::Object(_) | Value::Array(_))), _) => {
+                hide_field("", &mut json, known, depth + 1);
+                json
             }
             (_, Ok(form)) if content_type.contains("urlencoded") => {
                 hide_in_form(form, known).into()
             }
             (_, Ok(text)) => hide(&text.replace(boundary, ""), known).into(),
-            _ => text::digest(&BASE64_STANDARD.encode(body)).into(),
+            _ => {
+                let bytes: String = body.iter().copied().map(char::from).collect();
+                text::digest(&bytes.replace(boundary, "")).into()
+            }
         };
         let headers = (ASKING_HEADERS.into_iter().filter_map(header))
             .chain((!content_type.is_empty()).then_some((CONTENT_TYPE, content_type)));
         Self {
             method: method.to_owned(),
-            address: match address.split_once('?') {
-                Some((path, query)) => hide(path, known) + "?" + &hide_in_form(query, known),
-                None => hide(address, known),
-            },
+            address: hide_in_address(address, known),
             headers: headers
                 .map(|(name, value)| (name.to_owned(), hide(value, known)))
                 .collect(),
@@ -83,6 +95,16 @@ impl Request {
 
     /// Absent for a built-in step's call.
     pub fn of(call: &Call) -> Option<Self> {
+        let mut request = Self::without_messages(call)?;
+        let list = Format::of(&request).list;
+        if let Some(Value::Array(list)) = request.body.get_mut(list) {
+            list.extend(call.messages.in_order().map(|message| message.json.clone()));
+        }
+        Some(request)
+    }
+
+    /// The request without the messages that `call` shares with others.
+    pub(in crate::wire) fn without_messages(call: &Call) -> Option<Self> {
         Self::deserialize(&*call.request).ok()
     }
 
@@ -90,7 +112,7 @@ impl Request {
         self.address.split('?').next().unwrap_or_default()
     }
 
-    /// The server of a page.
+    /// The server; absent for a request to the proxy's own routes.
     pub fn origin(&self) -> Option<String> {
         Some(
             url::Url::parse(&self.address)
@@ -105,7 +127,23 @@ impl Request {
     }
 
     pub fn model(&self) -> Option<&str> {
-        self.body["model"].as_str()
+        // Gemini names it in the path, and so does Azure.
+        let after = |folder| self.path().split_once(folder)?.1.split([':', '/']).next();
+        let in_path = || after("/models/").or_else(|| after("/deployments/"));
+        self.body["model"].as_str().or_else(in_path)
+    }
+
+    /// Whether the request sets a limit on its reply's tokens.
+    pub fn limits_output(&self) -> bool {
+        output_limit(&self.body).is_some()
+    }
+
+    /// [`Self::fields`] with only the end of the path, since the server may be another in a replay.
+    pub fn fields_for_any_server(&self) -> Value {
+        let mut fields = self.fields();
+        let end = self.path().rsplit('/').next();
+        fields["endpoint"] = json!([self.method, end, self.model()]);
+        fields
     }
 
     pub fn set_model(&mut self, model: &str) {
@@ -192,14 +230,23 @@ impl Request {
         Ok(with_query(path, &query))
     }
 
-    /// `routed` is what the proxy's route says that the request is for.
-    pub(super) fn kind(&self, routed: CallKind) -> CallKind {
-        if self.path().ends_with("/embeddings") && self.body.get("input").is_some() {
+    /// `otherwise` is what the request is taken for if it does not show.
+    pub(super) fn kind(&self, otherwise: CallKind) -> CallKind {
+        let (path, has_model) = (self.path(), self.model().is_some() && self.body.is_object());
+        let has_prompt = PROMPT_FIELDS
+            .iter()
+            .any(|name| self.body.get(name).is_some());
+        if has_model && EMBEDDING_ENDPOINTS.iter().any(|end| path.ends_with(end)) {
             CallKind::Embedding
-        } else if self.model().is_some() && Format::at(self.path()).is_some() {
+        } else if has_prompt
+            && Format::at(path).is_some()
+            && (has_model || path.ends_with("/completions"))
+        {
             CallKind::Model
+        } else if search::query(self).is_some() {
+            CallKind::Search
         } else {
-            routed
+            otherwise
         }
     }
 
@@ -212,16 +259,14 @@ impl Request {
 
     /// A call that has no reply yet, with the most that it may cost as its usage. With no limit on
     /// the output, that is the input alone.
-    pub fn to_call(&self, routed: CallKind) -> Call {
-        let (kind, fields) = (self.kind(routed), self.fields());
-        let subjects = [
-            "/messages/0/content",
-            "/q",
-            "/input",
-            "/prompt",
-            "/endpoint",
-        ];
-        let subject = subjects.into_iter().find_map(|place| fields.pointer(place));
+    pub fn to_call(&self, otherwise: CallKind) -> Call {
+        let kind = self.kind(otherwise);
+        let subject = match kind {
+            CallKind::Model => self.last_turn(),
+            CallKind::Search => search::query(self),
+            _ => self.body.get("input").map(preview),
+        };
+        let subject = subject.unwrap_or_else(|| format!("{} {}", self.method, self.path()));
         let unanswered = Failure::new(FailureKind::Outage, "the run ended before the reply came");
         let usage = match kind {
             CallKind::Model | CallKind::Embedding => Usage::estimate(
@@ -233,13 +278,25 @@ impl Request {
         Call {
             started: Some(jiff::Timestamp::now()),
             kind,
-            label: text::truncate(&subject.map(preview).unwrap_or_default(), LABEL_CELLS)
-                .into_owned(),
+            label: text::truncate(&text::one_line(&subject), LABEL_CELLS).into_owned(),
             request: Arc::new(json!(self)),
             failure: Some(unanswered),
             usage,
             ..Call::default()
         }
+    }
+
+    /// The opening of what the model was last told.
+    fn last_turn(&self) -> Option<String> {
+        let format = Format::of(self);
+        let turns = match self.body[format.list]
+            .as_array()
+            .and_then(|list| list.last())
+        {
+            Some(last) => (format.prompt)(&json!({ format.list: [last] })),
+            None => (format.prompt)(&self.body),
+        };
+        Some(turns.last()?.text.chars().take(4 * LABEL_CELLS).collect())
     }
 }
 
@@ -257,29 +314,4 @@ fn form(text: &str) -> Map<String, Value> {
         }
     }
     fields
-}
-
-fn hide(text: &str, known: &Known) -> String {
-    secrets::by_shape_apart(&known.hide_values(text)).into_owned()
-}
-
-/// Only a top-level name marks a secret, as deeper ones are part of a schema. A `pageToken` may be
-/// no secret, and must still tell two requests apart.
-fn hide_field(name: &str, value: &mut Value, known: &Known) {
-    if name == "key" || name.to_lowercase().ends_with("token") {
-        *value = secrets::fingerprint(&preview(value)).into();
-    } else if secrets::is_name(name) {
-        *value = HIDDEN.into();
-    }
-    secrets::each_string(value, &mut |text| *text = hide(text, known));
-}
-
-fn hide_in_form(text: &str, known: &Known) -> String {
-    let mut hidden = form_urlencoded::Serializer::new(String::new());
-    for (name, value) in form_urlencoded::parse(text.as_bytes()) {
-        let mut value = Value::from(value);
-        hide_field(&name, &mut value, known);
-        hidden.append_pair(&hide(&name, known), value.as_str().unwrap_or_default());
-    }
-    hidden.finish()
 }

@@ -1,0 +1,79 @@
+//! Whether a program's next call is at a breakpoint.
+
+use super::Replayed;
+use crate::engine::{Breakpoint, Progress};
+use crate::run::{Call, Run, Step};
+use crate::sources::Reading;
+use crate::sources::journal::Growing;
+use crate::store::{Position, RunFolder};
+
+pub(super) struct Breakpoints {
+    journal: Growing,
+    /// Parallel calls stand at one place, which is hit once.
+    last_hit: Option<String>,
+    /// The run's tokens at the call before.
+    tokens: u64,
+}
+
+impl Breakpoints {
+    pub fn new(folder: &RunFolder) -> Self {
+        Self {
+            journal: Growing::new(folder.clone()),
+            last_hit: None,
+            tokens: 0,
+        }
+    }
+
+    /// A call that a recording answers has its place there. Any other is placed by reading the run
+    /// as if the call were under way.
+    pub fn first_hit(
+        &mut self,
+        all: &[Breakpoint],
+        call: &Call,
+        recorded: Option<(&Replayed, &Call)>,
+        reading: &Reading,
+    ) -> Option<String> {
+        if all.is_empty() {
+            return None;
+        }
+        let (runs, started) = match recorded {
+            Some((replayed, recorded)) => (replayed.runs.clone(), recorded.started),
+            None => (self.journal.runs_with(call, &reading.flags), call.started),
+        };
+        let hit = runs.iter().find_map(|run| {
+            let before = run.calls().position(|placed| placed.started == started)?;
+            Some(self.hit_in(all, run, before))
+        })?;
+        (std::mem::replace(&mut self.last_hit, hit.clone()) != hit).then_some(hit)?
+    }
+
+    fn hit_in(&mut self, all: &[Breakpoint], run: &Run, calls_before: usize) -> Option<String> {
+        let (next, earlier) = (run.calls().nth(calls_before)?, || {
+            run.calls().take(calls_before)
+        });
+        let round = next.place.round;
+        let step = earlier().filter(|call| call.place.round == round).count();
+        let tokens = earlier()
+            .map(|call| call.usage.tokens())
+            .fold(0, u64::saturating_add);
+        let rounds = || -> Box<dyn Iterator<Item = _>> {
+            let done = run
+                .rounds
+                .iter()
+                .rev()
+                .filter(move |done| step == 0 && done.number < round);
+            Box::new(done.cloned())
+        };
+        let progress = Progress {
+            goal: &run.goal,
+            position: Position { round, step },
+            step: run
+                .node_at(&next.place)
+                .or(next.role)
+                .filter(|name| *name != Step::UNNAMED),
+            tokens: std::mem::replace(&mut self.tokens, tokens)..tokens,
+            rounds: &rounds,
+        };
+        Breakpoint::first_hit(all, &progress)
+    }
+}
