@@ -43,9 +43,9 @@ impl Counts {
         let apart = apart.filter_map(|place| first(&[place]));
         let input = apart.chain(first(&INPUT)).reduce(u64::saturating_add);
         // Reasoning is usually part of the output's count. Some vendors count it beside that, and
-        // some in the total alone.
+        // some in the total alone. A gateway's own count of it may be a little over the output.
         let written = match (first(&OUTPUT), first(&REASONING)) {
-            (Some(output), Some(reasoning)) if reasoning > output => {
+            (Some(output), Some(reasoning)) if reasoning > output.saturating_add(output / 4) => {
                 Some(output.saturating_add(reasoning))
             }
             (output, reasoning) => output.or(reasoning),
