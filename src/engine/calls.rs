@@ -17,8 +17,8 @@ use crate::run::{
     Usage,
 };
 use crate::services::{
-    AttemptError, Chat, Command, Excerpt, Fields, Next, Ran, Results, Services, Tree, Wanted,
-    Workdir,
+    AttemptError, Chat, Command, Excerpt, Fields, Next, Ran, Results, Service, Services, Tree,
+    Wanted, Workdir,
 };
 use crate::text::estimate_tokens;
 use crate::text::secrets::each_string;
@@ -59,7 +59,8 @@ impl<'a> Lane<'a> {
             json!({ "model": model.model, "temperature": model.temperature, "extra": model.extra });
         json_patch::merge(&mut body, &json!(chat));
         let most = Usage::estimate(chat.estimated_input(), chat.max_output_tokens);
-        let request = Request::new(CallKind::Model, label, body).for_model(role, model, most);
+        let request = self.request(CallKind::Model, label, body);
+        let request = request.for_model(role, model, most);
         self.call(request, async |services, on_text| {
             services.model(role)?.chat(chat, on_text).await
         })
@@ -69,7 +70,7 @@ impl<'a> Lane<'a> {
     pub async fn embed(&mut self, model: &Model, label: &str, text: &str) -> Answer<Vec<f32>> {
         let body = json!({ "model": model.model, "input": text, "extra": model.extra });
         let most = Usage::estimate(estimate_tokens(text), 0);
-        let request = Request::new(CallKind::Embedding, label, body);
+        let request = self.request(CallKind::Embedding, label, body);
         let request = request.for_model(Role::Embed, model, most);
         self.call(request, async |services, _| {
             services.model(Role::Embed)?.embed(text).await
@@ -90,9 +91,9 @@ impl<'a> Lane<'a> {
         let tokens = |message: &Message| estimate_tokens(&message.content);
         let prompt = messages.iter().map(tokens).sum();
         let body = json!({ "messages": messages, "input": input });
-        let request = Request::new(CallKind::Extractive, label, body);
+        let request = self.request(CallKind::Extractive, label, body);
         let cx = self.cx;
-        self.take(request, async |place, request, services| {
+        self.take(request, async |request, services| {
             let reply = Completion {
                 content: work(),
                 ..Completion::default()
@@ -100,19 +101,19 @@ impl<'a> Lane<'a> {
             let most = Usage::estimate(prompt, estimate_tokens(&reply.content));
             let answer = async |_: &Services, _: OnText<'_>| Ok((json!(reply), most));
             let request = Request { most, ..request };
-            cx.call_live(place, request, services, answer).await
+            cx.call_live(request, services, answer).await
         })
         .await
     }
 
     pub async fn search(&mut self, query: &str) -> Answer<Results> {
-        let request = Request::new(CallKind::Search, query, json!({ "query": query }));
+        let request = self.request(CallKind::Search, query, json!({ "query": query }));
         let search = async |services: &Services| services.searxng()?.search(query).await;
         self.call_free(request, search).await
     }
 
     pub async fn page(&mut self, url: &str, wanted: &[Wanted]) -> Answer<Excerpt> {
-        let request = Request::new(CallKind::Page, url, json!({ "url": url, "wanted": wanted }));
+        let request = self.request(CallKind::Page, url, json!({ "url": url, "wanted": wanted }));
         let read = async |services: &Services| services.pages()?.read(url, wanted).await;
         self.call_free(request, read).await
     }
@@ -120,7 +121,7 @@ impl<'a> Lane<'a> {
     pub async fn folder(&mut self, wanted: &Wanted, limit: usize) -> Answer<Vec<Excerpt>> {
         let folder = &self.cx.settings.search.folder;
         let body = json!({ "folder": folder, "wanted": wanted, "limit": limit });
-        let request = Request::new(CallKind::Folder, &wanted.query, body);
+        let request = self.request(CallKind::Folder, &wanted.query, body);
         let search = async |services: &Services| Ok(services.folder()?.search(wanted, limit)?);
         self.call_free(request, search).await
     }
@@ -150,7 +151,7 @@ impl<'a> Lane<'a> {
 
     fn in_workdir<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
         body["workdir"] = json!(self.cx.settings.workdir);
-        Request::new(kind, label, body)
+        self.request(kind, label, body)
     }
 
     pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
@@ -189,10 +190,9 @@ impl<'a> Lane<'a> {
     /// Asks a person to approve the `command` that this lane runs next. A recorded approval
     /// releases only a recorded command, so nothing runs twice, or on the word of a journal.
     pub async fn approval(&mut self, question: &str, command: &Command) -> Answer<Response> {
-        let mut place = self.next.clone();
-        place.number += 1;
-        let request = self.in_workdir(CallKind::Command, "", json!(command));
-        let is_recorded = self.cx.recorded(&place, &request.hash()) != [None, None];
+        let mut request = self.in_workdir(CallKind::Command, "", json!(command));
+        request.place.number += 1;
+        let is_recorded = self.cx.recorded(&request) != [None, None];
         let stale = (!command.command.is_empty() && !is_recorded).then_some(Response::Approved);
         self.ask(SuspendReason::Approval, question, stale).await
     }
@@ -209,10 +209,10 @@ impl<'a> Lane<'a> {
         stale: Option<Response>,
     ) -> Answer<Response> {
         let body = json!({ "for": reason, "question": question });
-        let mut request = Request::new(CallKind::Person, question, body);
+        let mut request = self.request(CallKind::Person, question, body);
         request.stale_reply = stale.map(|response| json!(response));
         let cx = self.cx;
-        self.take(request, async |place, request, services| {
+        self.take(request, async |request, services| {
             let hash = request.hash();
             let given = (services.response.borrow_mut()).take_if(|(asked, _)| *asked == hash);
             let Some((_, response)) = given else {
@@ -224,7 +224,7 @@ impl<'a> Lane<'a> {
             let mut reply = json!(response);
             let keys = services.secrets.sure();
             each_string(&mut reply, &mut |text| *text = keys.hide_values(text));
-            Ok(cx.record(request.answered(place, Ok(reply), Usage::default(), Instant::now()))?)
+            Ok(cx.record(request.answered(Ok(reply), Usage::default(), Instant::now()))?)
         })
         .await
     }
@@ -233,12 +233,32 @@ impl<'a> Lane<'a> {
     /// reused if it had the same goal and the same `inputs`.
     pub async fn sub_loop(&mut self, settings: &Settings, inputs: &Value) -> Answer<SubLoopResult> {
         let body = json!({ "task": settings.goal, "settings": hash(inputs) });
-        let request = Request::new(CallKind::SubLoop, &settings.goal, body);
+        let request = self.request(CallKind::SubLoop, &settings.goal, body);
         let cx = self.cx;
-        self.take(request, async |place, request, services| {
-            sub_loop::call(cx, place, request, services, settings).await
+        self.take(request, async |request, services| {
+            sub_loop::call(cx, request, services, settings).await
         })
         .await
+    }
+
+    /// A request at the lane's next place, which so far takes no tokens.
+    fn request<'r>(&self, kind: CallKind, label: &'r str, body: Value) -> Request<'r> {
+        let service = match kind {
+            CallKind::Model | CallKind::SubLoop => Some(Service::Model(Role::Worker)),
+            CallKind::Embedding => Some(Service::Model(Role::Embed)),
+            CallKind::Search | CallKind::Page => Some(Service::Web),
+            CallKind::Folder => Some(Service::Folder),
+            CallKind::File | CallKind::Command => Some(Service::Workdir),
+            CallKind::Extractive | CallKind::Person => None,
+        };
+        Request {
+            place: self.next.clone(),
+            kind,
+            label,
+            body,
+            service,
+            ..Request::default()
+        }
     }
 
     /// Makes a call that takes no tokens.
@@ -264,22 +284,21 @@ impl<'a> Lane<'a> {
             Ok((json!(reply), usage))
         };
         let cx = self.cx;
-        self.take(request, async |place, request, services| {
-            cx.call_live(place, request, services, as_json).await
+        self.take(request, async |request, services| {
+            cx.call_live(request, services, as_json).await
         })
         .await
     }
 
-    /// Takes the lane's next place. A live reply goes through its recorded form too, so that a
-    /// replay cannot differ from it.
+    /// Makes or reuses the lane's next call. A live reply goes through its recorded form too, so
+    /// that a replay cannot differ from it.
     async fn take<T: DeserializeOwned>(
         &mut self,
         request: Request<'_>,
-        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
+        live: impl AsyncFnOnce(Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Answer<T> {
-        let place = self.next.clone();
         self.next.number += 1;
-        let call = self.cx.call(place, request, live).await?;
+        let call = self.cx.call(request, live).await?;
         match &call.failure {
             Some(failure) => Ok(Err(failure.clone())),
             None => Ok(Ok(T::deserialize(&*call.reply)?)),

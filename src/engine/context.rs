@@ -32,14 +32,16 @@ pub struct Context<'a> {
     misses: RefCell<Vec<Miss>>,
     lanes: Cell<u32>,
     made: RefCell<Vec<Arc<Call>>>,
-    /// Each warning with its lane, so that their order does not depend on which call finished first.
+    /// Each warning with its lane, so that their order does not depend on which call ended first.
     warnings: RefCell<Vec<(u32, String)>>,
     /// Once one lane has suspended the run, the others send nothing more.
     suspension: RefCell<Option<Suspension>>,
 }
 
 /// A call that is about to be made.
+#[derive(Default)]
 pub(super) struct Request<'a> {
+    pub place: Place,
     pub kind: CallKind,
     pub label: &'a str,
     pub body: Value,
@@ -52,28 +54,7 @@ pub(super) struct Request<'a> {
     pub stale_reply: Option<Value>,
 }
 
-impl<'a> Request<'a> {
-    /// A request that takes no tokens.
-    pub fn new(kind: CallKind, label: &'a str, body: Value) -> Self {
-        let service = match kind {
-            CallKind::Model | CallKind::SubLoop => Some(Service::Model(Role::Worker)),
-            CallKind::Embedding => Some(Service::Model(Role::Embed)),
-            CallKind::Search | CallKind::Page => Some(Service::Web),
-            CallKind::Folder => Some(Service::Folder),
-            CallKind::File | CallKind::Command => Some(Service::Workdir),
-            CallKind::Extractive | CallKind::Person => None,
-        };
-        Self {
-            kind,
-            label,
-            body,
-            service,
-            most: Usage::default(),
-            price: None,
-            stale_reply: None,
-        }
-    }
-
+impl Request<'_> {
     /// Addresses the request to `model`, where one attempt takes up to `most`.
     pub fn for_model(mut self, role: Role, model: &Model, most: Usage) -> Self {
         self.service = Some(Service::Model(role));
@@ -87,15 +68,9 @@ impl<'a> Request<'a> {
     }
 
     /// The call to record, once the request has its result.
-    pub fn answered(
-        &self,
-        place: Place,
-        result: Result<Value, Failure>,
-        usage: Usage,
-        started: Instant,
-    ) -> Call {
+    pub fn answered(&self, result: Result<Value, Failure>, usage: Usage, started: Instant) -> Call {
         let mut call = Call {
-            place,
+            place: self.place.clone(),
             kind: self.kind,
             label: self.label.to_owned(),
             hash: self.hash(),
@@ -175,9 +150,10 @@ impl<'a> Context<'a> {
         self.engine.controls.tell(news);
     }
 
-    /// The call with that hash from an earlier try at this step, and the one from the tape.
-    pub(super) fn recorded(&self, place: &Place, hash: &str) -> [Option<&Arc<Call>>; 2] {
-        let is_exact = |call: &&Arc<Call>| call.place == *place && call.hash == hash;
+    /// The call for `request` from an earlier try at this step, and the one from the tape.
+    pub(super) fn recorded(&self, request: &Request) -> [Option<&Arc<Call>>; 2] {
+        let hash = request.hash();
+        let is_exact = |call: &&Arc<Call>| call.place == request.place && call.hash == hash;
         let at_other_place = || self.taped.iter().rfind(|call| call.hash == hash);
         [
             self.paid_for.iter().rfind(is_exact),
@@ -188,25 +164,24 @@ impl<'a> Context<'a> {
     /// The recorded call for this request if there is one, else the new one that `live` makes.
     pub(super) async fn call(
         &self,
-        place: Place,
         request: Request<'_>,
-        live: impl AsyncFnOnce(Place, Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
+        live: impl AsyncFnOnce(Request<'_>, &Services) -> Result<Arc<Call>, Halt>,
     ) -> Result<Arc<Call>, Halt> {
         let services = self.engine.services;
         let is_usable = |call: &&Arc<Call>| {
             services.is_none() || request.stale_reply.as_ref() != Some(&*call.reply)
         };
-        let [paid_for, taped] = self.recorded(&place, &request.hash());
+        let [paid_for, taped] = self.recorded(&request);
         let call = match (paid_for.filter(is_usable), taped.filter(is_usable)) {
             (Some(paid_for), _) => paid_for.clone(),
             (None, Some(taped)) => self.record(Call {
-                place,
+                place: request.place,
                 inherited: true,
                 ..Call::clone(taped)
             })?,
             (None, None) => match services {
-                Some(services) => live(place, request, services).await?,
-                None => return Err(self.miss(place, request)),
+                Some(services) => live(request, services).await?,
+                None => return Err(self.miss(request)),
             },
         };
         self.made.borrow_mut().push(call.clone());
@@ -214,8 +189,8 @@ impl<'a> Context<'a> {
     }
 
     /// Notes a request that a replay cannot answer.
-    fn miss(&self, place: Place, request: Request) -> Halt {
-        let recorded = self.taped.iter().rfind(|call| call.place == place);
+    fn miss(&self, request: Request) -> Halt {
+        let recorded = self.taped.iter().rfind(|call| call.place == request.place);
         self.misses.borrow_mut().push(Miss {
             label: request.label.to_owned(),
             request: request.body,
@@ -223,7 +198,7 @@ impl<'a> Context<'a> {
             most: request.most,
             recorded: recorded.map(|call| call.asked()),
             page: None,
-            place,
+            place: request.place,
         });
         Halt::Unrecorded(Vec::new())
     }
@@ -236,12 +211,11 @@ impl<'a> Context<'a> {
 
     pub(super) async fn call_live(
         &self,
-        place: Place,
         request: Request<'_>,
         services: &Services,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
     ) -> Result<Arc<Call>, Halt> {
-        let (service, lane) = (request.service, place.lane);
+        let (service, lane) = (request.service, request.place.lane);
         if let Some(service) = service {
             services.require(service)?;
         }
@@ -252,7 +226,7 @@ impl<'a> Context<'a> {
             Some(Service::Model(role)) => services.model(role)?.slot().await,
             _ => None,
         };
-        let live = LiveCall::new(self, services, place, request);
+        let live = LiveCall::new(self, services, request);
         let call = live.send(attempt).await?.ok_or_else(|| self.halt())?;
         let spent = self.ledger.spent();
         self.tell(Live::Answered { lane, spent });

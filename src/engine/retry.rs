@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 use super::context::Request;
 use super::{Context, Live, MAX_FAILURES};
-use crate::run::{Attempt, Call, Failure, FailureKind, Place, Suspension, Usage};
+use crate::run::{Attempt, Call, Failure, FailureKind, Suspension, Usage};
 use crate::services::{AttemptError, Next, Services};
 use crate::text::secrets::{Known, each_string};
 use crate::text::{estimate_tokens, format};
@@ -29,7 +29,6 @@ pub(super) type OnText<'a> = &'a dyn Fn(&str);
 pub(super) struct LiveCall<'a> {
     cx: &'a Context<'a>,
     services: &'a Services,
-    place: Place,
     request: Request<'a>,
     started: Instant,
     /// The attempts that have ended and are not in the journal yet, and their cost.
@@ -53,16 +52,10 @@ struct OpenAttempt {
 }
 
 impl<'a> LiveCall<'a> {
-    pub fn new(
-        cx: &'a Context<'a>,
-        services: &'a Services,
-        place: Place,
-        request: Request<'a>,
-    ) -> Self {
+    pub fn new(cx: &'a Context<'a>, services: &'a Services, request: Request<'a>) -> Self {
         Self {
             cx,
             services,
-            place,
             request,
             started: Instant::now(),
             attempts: RefCell::default(),
@@ -132,13 +125,13 @@ impl<'a> LiveCall<'a> {
             shown: 0,
             covered: 0,
         }));
-        let (lane, label) = (self.place.lane, self.request.label.to_owned());
+        let (lane, label) = (self.request.place.lane, self.request.label.to_owned());
         cx.tell(Live::Dispatched { lane, label });
         Some(())
     }
 
     async fn wait(&self, mut left: Duration, remedy: &str, error: &str) {
-        let (lane, text) = (self.place.lane, format!("{remedy}: {error}"));
+        let (lane, text) = (self.request.place.lane, format!("{remedy}: {error}"));
         self.cx.tell(Live::Retrying { lane, text });
         while !left.is_zero() && !self.cx.is_suspended() {
             let text = format!("{}: {error}", trying_again(left));
@@ -155,7 +148,7 @@ impl<'a> LiveCall<'a> {
 
         let ready = self.keys.without_opening(&open.text[open.shown..]);
         open.shown += ready.len();
-        let (lane, text) = (self.place.lane, self.keys.hide_values(ready));
+        let (lane, text) = (self.request.place.lane, self.keys.hide_values(ready));
         self.cx.tell(Live::Text { lane, text });
         if let Err(refusal) = self.extend_reservation(open) {
             self.cx.suspend(refusal);
@@ -215,8 +208,7 @@ impl<'a> LiveCall<'a> {
 
     fn record(&self, result: Result<Value, Failure>) -> anyhow::Result<Arc<Call>> {
         let (attempts, usage) = self.attempts.take();
-        let place = self.place.clone();
-        let call = self.request.answered(place, result, usage, self.started);
+        let call = self.request.answered(result, usage, self.started);
         self.cx.record(Call { attempts, ..call })
     }
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::context::Request;
 use super::{Context, Controls, Engine, Halt, Live, Recorder, Tape, hash};
 use crate::config::Settings;
-use crate::run::{Call, Failure, FailureKind, Parent, Place, Status, Usage};
+use crate::run::{Call, Failure, FailureKind, Parent, Status, Usage};
 use crate::services::Services;
 use crate::store::{Header, History, Journal, RunFolder, Tail};
 
@@ -28,17 +28,16 @@ pub struct SubLoopResult {
 /// Starts the sub-loop, or goes on with it. If it is suspended, so is its parent.
 pub(super) async fn call(
     cx: &Context<'_>,
-    place: Place,
     request: Request<'_>,
     services: &Services,
     settings: &Settings,
 ) -> Result<Arc<Call>, Halt> {
-    let (started, lane) = (Instant::now(), place.lane);
+    let (started, lane) = (Instant::now(), request.place.lane);
     let request_hash = request.hash();
-    let recorder = RefCell::new(open(cx, &place, &request_hash, settings)?);
+    let recorder = RefCell::new(open(cx, &request, settings)?);
     let round = cx.engine.history.unfinished();
     let booked: Usage = (round.iter().flat_map(|round| &round.calls))
-        .filter(|call| call.place == place && call.hash == request_hash)
+        .filter(|call| call.place == request.place && call.hash == request_hash)
         .map(|call| call.spent())
         .sum();
     let unbooked = || recorder.borrow().history().usage().without(booked);
@@ -65,7 +64,7 @@ pub(super) async fn call(
         Some(why) => Err(Failure::new(FailureKind::Outage, &why.message)),
         None => Ok(json!(result_of(cx, recorder.borrow().history())?)),
     };
-    let call = cx.record(request.answered(place, result, unbooked(), started))?;
+    let call = cx.record(request.answered(result, unbooked(), started))?;
     let spent = cx.ledger.spent();
     cx.tell(Live::Answered { lane, spent });
     suspension.map_or(Ok(call), |why| Err(Halt::Suspend(why)))
@@ -73,8 +72,8 @@ pub(super) async fn call(
 
 /// Finds or makes the sub-loop's run. Its id follows from its place and its request, so that a
 /// resumed parent finds it again.
-fn open(cx: &Context, place: &Place, request: &str, settings: &Settings) -> Result<Recorder> {
-    let (kind, parent) = (cx.engine.kind, &cx.engine.history.header);
+fn open(cx: &Context, request: &Request, settings: &Settings) -> Result<Recorder> {
+    let (kind, parent, place) = (cx.engine.kind, &cx.engine.history.header, &request.place);
     let home = cx
         .engine
         .recorder
@@ -82,7 +81,7 @@ fn open(cx: &Context, place: &Place, request: &str, settings: &Settings) -> Resu
         .folder()
         .map(RunFolder::sub_loops);
     let home = home.context("a sub-loop needs a run on disk")?;
-    let id = hash(&json!([parent.id, place, request]))[..16].to_owned();
+    let id = hash(&json!([parent.id, place, request.hash()]))[..16].to_owned();
     let is_it = |folder: &RunFolder| {
         Tail::open(folder)
             .is_ok_and(|(_, log)| log.history().is_some_and(|history| history.header.id == id))

@@ -142,10 +142,9 @@ fn likely_mistakes(settings: &Settings) -> Vec<Check> {
     let mut warn = |subject, text: &str| checks.push(Verdict::Warning.on(subject, text));
     let is_checked = settings.rules.enabled().next().is_some() || !settings.rubric.is_empty();
     if !is_checked && settings.kind != Kind::Fix {
-        warn(
-            "rules",
-            "nothing checks the model's output, so any will pass; add [rules.NAME] or [rubric.NAME]",
-        );
+        let text = "nothing checks the model's output, so any will pass; add [rules.NAME] or \
+                    [rubric.NAME]";
+        warn("rules", text);
     }
     let model_of = |role| settings.models.get(role).map(|model| &model.model);
     if let Some(judge) = model_of(Role::Judge)

@@ -160,31 +160,24 @@ mod tests {
         check(json!([[0, "", "f", a], [0, "", "f", b]]), &[fa, fb]);
         check(json!([[0, "x", "f", a], [1, "y", "f", a]]), &[fa, fa]);
         check(json!([[0, "x", "f", a], [1, "x", "f", b]]), &[fa, fb]);
-        let unclosed = json!([[0, "x", "f", r#"{"b":"#], [0, null, null, "{}"]]);
+        let no = Value::Null;
+        let unclosed = json!([[0, "x", "f", r#"{"b":"#], [0, no, no, "{}"]]);
         check(unclosed, &[r#"f{"b":{}"#]);
         for two_calls in [
-            json!([
-                [0, "x", "f", "{"],
-                [1, "y", "g", "{}"],
-                [0, null, null, "}"]
-            ]),
+            json!([[0, "x", "f", "{"], [1, "y", "g", "{}"], [0, no, no, "}"]]),
             json!([[0, "x", "f", {}], [0, "y", "g", {}]]),
-            json!([[null, null, "f", "{}"], [null, null, "g", "{}"]]),
+            json!([[no, no, "f", "{}"], [no, no, "g", "{}"]]),
         ] {
             check(two_calls, &["f{}", "g{}"]);
         }
         for one_call in [
             json!([[0, "x", "f", a], [0, "y", "f", a]]),
-            json!([[0, "x", "f", a], [1, "x", "f", head], [1, null, null, tail]]),
-            json!([[0, "x", "f", head], [0, null, "f", tail]]),
-            json!([[0, "x", "f", ""], [0, "y", "f", head], [0, "z", null, tail]]),
-            json!([
-                [0, "x", "f", "{}"],
-                [0, null, null, head],
-                [0, null, null, tail]
-            ]),
+            json!([[0, "x", "f", a], [1, "x", "f", head], [1, no, no, tail]]),
+            json!([[0, "x", "f", head], [0, no, "f", tail]]),
+            json!([[0, "x", "f", ""], [0, "y", "f", head], [0, "z", no, tail]]),
+            json!([[0, "x", "f", "{}"], [0, no, no, head], [0, no, no, tail]]),
             json!([[0, "x", "f", head], [0, "", "", tail], [0, "x", "f", a]]),
-            json!([[0, "x", "f", head], [0, null, null, a]]),
+            json!([[0, "x", "f", head], [0, no, no, a]]),
         ] {
             check(one_call, &[fa]);
         }
