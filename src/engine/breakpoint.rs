@@ -106,12 +106,9 @@ impl Breakpoint {
                 let mut parallel = progress.step?.split(" + ").chain(progress.step);
                 (parallel.any(|step| name == step || name == Step::stem(step))).then(String::new)
             }
-            Self::Round(round) => {
-                (progress.position == Position::start_of(*round)).then(String::new)
-            }
-            Self::Tokens(limit) => {
-                (tokens.contains(limit)).then(|| format!(": {} tokens", tokens.end))
-            }
+            Self::Round(n) if progress.position == Position::start_of(*n) => Some(String::new()),
+            Self::Tokens(at) if tokens.contains(at) => Some(format!(": {} tokens", tokens.end)),
+            Self::Round(_) | Self::Tokens(_) => None,
             Self::ScoreDrop => {
                 let mut scores = rounds().map(|round| round.score());
                 let (now, before) = (scores.next()??, scores.flatten().next()?);

@@ -14,9 +14,8 @@ pub struct Ledger {
     /// The most that the calls in flight can cost.
     reserved: Cell<Usage>,
     settled: Notify,
-    /// The time that earlier steps took.
-    earlier: Duration,
-    started: Instant,
+    /// When `budget.seconds` is spent.
+    end: Option<Instant>,
 }
 
 impl Ledger {
@@ -36,13 +35,14 @@ impl Ledger {
 
     /// A ledger for work that has already taken `spent` and the time `earlier`.
     pub fn after(budget: Budget, spent: Usage, earlier: Duration) -> Self {
+        let limit = budget.seconds.map(Duration::try_from_secs_f64);
+        let left = limit.and_then(|limit| Some(limit.ok()?.saturating_sub(earlier)));
         Self {
             budget,
             spent: Cell::new(spent),
             reserved: Cell::default(),
             settled: Notify::new(),
-            earlier,
-            started: Instant::now(),
+            end: left.and_then(|left| Instant::now().checked_add(left)),
         }
     }
 
@@ -99,8 +99,8 @@ impl Ledger {
                 format!("${limit}: ${used:.4} is spent, and the next call may take ${need:.4}");
             return Err(refusal("cost", why));
         }
-        if let Some((limit, Duration::ZERO)) = self.budget.seconds.zip(self.time_left()) {
-            return Err(out_of_time(limit));
+        if self.end.is_some_and(|end| end <= Instant::now()) {
+            return Err(self.out_of_time());
         }
         self.reserved.update(|reserved| reserved + most);
         Ok(())
@@ -108,21 +108,17 @@ impl Ledger {
 
     /// Ends when the time is spent, if ever.
     pub async fn deadline(&self) -> Suspension {
-        let Some((limit, left)) = self.budget.seconds.zip(self.time_left()) else {
-            return std::future::pending().await;
-        };
-        tokio::time::sleep(left).await;
-        out_of_time(limit)
+        match self.end {
+            Some(end) => tokio::time::sleep(end.saturating_duration_since(Instant::now())).await,
+            None => std::future::pending().await,
+        }
+        self.out_of_time()
     }
 
-    fn time_left(&self) -> Option<Duration> {
-        let limit = Duration::try_from_secs_f64(self.budget.seconds?).ok()?;
-        Some(limit.saturating_sub(self.earlier.saturating_add(self.started.elapsed())))
+    fn out_of_time(&self) -> Suspension {
+        let limit = self.budget.seconds.unwrap_or_default();
+        refusal("seconds", format!("{limit}, and that time is spent"))
     }
-}
-
-fn out_of_time(limit: f64) -> Suspension {
-    refusal("seconds", format!("{limit}, and that time is spent"))
 }
 
 fn refusal(key: &str, why: String) -> Suspension {

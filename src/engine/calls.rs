@@ -99,7 +99,7 @@ impl<'a> Lane<'a> {
                 ..Completion::default()
             };
             let most = Usage::estimate(prompt, estimate_tokens(&reply.content));
-            let answer = async |_: &Services, _: OnText<'_>| Ok((json!(reply), most));
+            let answer = async |_: &Services, _: OnText<'_>| Ok((&reply, most));
             let request = Request { most, ..request };
             cx.call_live(request, services, answer).await
         })
@@ -143,15 +143,10 @@ impl<'a> Lane<'a> {
         command: &Command,
         on_error: fn(anyhow::Error) -> AttemptError,
     ) -> Answer<Ran> {
-        let request = self.in_workdir(CallKind::Command, label, json!(command));
+        let request = self.request(CallKind::Command, label, json!(command));
         let run =
             async |services: &Services| services.workdir()?.run(command).await.map_err(on_error);
         self.call_free(request, run).await
-    }
-
-    fn in_workdir<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
-        body["workdir"] = json!(self.cx.settings.workdir);
-        self.request(kind, label, body)
     }
 
     pub async fn tree(&mut self, exclude: &[String]) -> Answer<Tree> {
@@ -182,7 +177,7 @@ impl<'a> Lane<'a> {
         body: Value,
         read: impl Fn(&Workdir) -> anyhow::Result<T>,
     ) -> Answer<T> {
-        let request = self.in_workdir(CallKind::File, label, body);
+        let request = self.request(CallKind::File, label, body);
         let read = async |services: &Services| read(services.workdir()?).map_err(outage);
         self.call_free(request, read).await
     }
@@ -190,7 +185,7 @@ impl<'a> Lane<'a> {
     /// Asks a person to approve the `command` that this lane runs next. A recorded approval
     /// releases only a recorded command, so nothing runs twice, or on the word of a journal.
     pub async fn approval(&mut self, question: &str, command: &Command) -> Answer<Response> {
-        let mut request = self.in_workdir(CallKind::Command, "", json!(command));
+        let mut request = self.request(CallKind::Command, "", json!(command));
         request.place.number += 1;
         let is_recorded = self.cx.recorded(&request) != [None, None];
         let stale = (!command.command.is_empty() && !is_recorded).then_some(Response::Approved);
@@ -216,10 +211,9 @@ impl<'a> Lane<'a> {
             let hash = request.hash();
             let given = (services.response.borrow_mut()).take_if(|(asked, _)| *asked == hash);
             let Some((_, response)) = given else {
-                return Err(Halt::Suspend(Suspension {
-                    awaits: Some(hash),
-                    ..Suspension::new(reason, question)
-                }));
+                let mut suspension = Suspension::new(reason, question);
+                suspension.awaits = Some(hash);
+                return Err(Halt::Suspend(suspension));
             };
             let mut reply = json!(response);
             let keys = services.secrets.sure();
@@ -242,7 +236,7 @@ impl<'a> Lane<'a> {
     }
 
     /// A request at the lane's next place, which so far takes no tokens.
-    fn request<'r>(&self, kind: CallKind, label: &'r str, body: Value) -> Request<'r> {
+    fn request<'r>(&self, kind: CallKind, label: &'r str, mut body: Value) -> Request<'r> {
         let service = match kind {
             CallKind::Model | CallKind::SubLoop => Some(Service::Model(Role::Worker)),
             CallKind::Embedding => Some(Service::Model(Role::Embed)),
@@ -251,6 +245,9 @@ impl<'a> Lane<'a> {
             CallKind::File | CallKind::Command => Some(Service::Workdir),
             CallKind::Extractive | CallKind::Person => None,
         };
+        if service == Some(Service::Workdir) {
+            body["workdir"] = json!(self.cx.settings.workdir);
+        }
         Request {
             place: self.next.clone(),
             kind,
@@ -279,13 +276,9 @@ impl<'a> Lane<'a> {
         request: Request<'_>,
         attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> Answer<T> {
-        let as_json = async |services: &Services, on_text: OnText<'_>| {
-            let (reply, usage) = attempt(services, on_text).await?;
-            Ok((json!(reply), usage))
-        };
         let cx = self.cx;
         self.take(request, async |request, services| {
-            cx.call_live(request, services, as_json).await
+            cx.call_live(request, services, attempt).await
         })
         .await
     }

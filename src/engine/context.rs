@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use itertools::Itertools;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::budget::Ledger;
@@ -209,11 +210,11 @@ impl<'a> Context<'a> {
         Ok(call)
     }
 
-    pub(super) async fn call_live(
+    pub(super) async fn call_live<T: Serialize>(
         &self,
         request: Request<'_>,
         services: &Services,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> Result<Arc<Call>, Halt> {
         let (service, lane) = (request.service, request.place.lane);
         if let Some(service) = service {

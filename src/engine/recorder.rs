@@ -157,10 +157,8 @@ impl Recorder {
         let last = self.history.rounds.len().saturating_sub(1);
         Snapshot::save(&self.history, last, folder)?;
         for (name, contents) in self.best_results() {
-            match name.ends_with(".md") {
-                true => folder.write(name, &markdown::defuse(&contents))?,
-                false => folder.write(name, &contents)?,
-            }
+            let defused = name.ends_with(".md").then(|| markdown::defuse(&contents));
+            folder.write(name, defused.as_deref().unwrap_or(&contents))?;
         }
         folder.write_summary(&Summary::of(&self.history, true))
     }

@@ -7,7 +7,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -22,6 +23,10 @@ use crate::text::{estimate_tokens, format};
 const TICK: Duration = Duration::from_secs(1);
 /// What a reply that outgrows its reservation reserves at a time.
 const MORE_TOKENS: u64 = 256;
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const WAIT_GROWTH: u32 = 4;
+/// The longest wait, whatever `Retry-After` says: a longer outage suspends the run instead.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// Takes the text of a reply as it comes in.
 pub(super) type OnText<'a> = &'a dyn Fn(&str);
@@ -66,9 +71,9 @@ impl<'a> LiveCall<'a> {
     }
 
     /// Tries until there is a reply or no hope of one. `None` if nothing could be sent at all.
-    pub async fn send(
+    pub async fn send<T: Serialize>(
         self,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> anyhow::Result<Option<Arc<Call>>> {
         let result = tokio::select! {
             biased;
@@ -84,23 +89,24 @@ impl<'a> LiveCall<'a> {
     }
 
     /// Makes attempts until one ends the call. `None` where the run was suspended first.
-    async fn retry(
+    async fn retry<T: Serialize>(
         &self,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> Option<Result<Value, Failure>> {
-        let (secrets, mut backoff) = (&self.services.secrets, Backoff::default());
+        let mut waits = 0;
         loop {
             self.dispatch().await?;
             let failed = match attempt(self.services, &|text| self.receive(text)).await {
-                Ok((mut reply, usage)) => {
+                Ok((reply, usage)) => {
+                    let mut reply = json!(reply);
                     each_string(&mut reply, &mut |text| *text = self.keys.hide_values(text));
                     self.close(Some(usage), None, None);
                     return Some(Ok(reply));
                 }
                 Err(failed) => failed,
             };
-            let error = secrets.hide_values(&failed.error);
-            let plan = backoff.after(failed.next);
+            let error = self.services.secrets.hide_values(&failed.error);
+            let plan = back_off(failed.next, &mut waits);
             let remedy = plan.as_ref().ok().map(|(_, remedy)| remedy.clone());
             self.close(Some(failed.usage), Some(&error), remedy);
             match plan {
@@ -223,28 +229,18 @@ impl Drop for LiveCall<'_> {
     }
 }
 
-const FIRST_WAIT: Duration = Duration::from_secs(1);
-const WAIT_GROWTH: u32 = 4;
-/// The longest wait, whatever `Retry-After` says: a longer outage suspends the run instead.
-const MAX_WAIT: Duration = Duration::from_secs(60);
-
-/// Counts the failures of one call that waiting might have cured.
-#[derive(Default)]
-struct Backoff(u32);
-
-impl Backoff {
-    /// How long to wait before the next attempt, and the remedy in words; or why there is none.
-    fn after(&mut self, next: Next) -> Result<(Duration, String), FailureKind> {
-        match next {
-            Next::GiveUp(fault) => Err(fault),
-            Next::Adjusted(change) => Ok((Duration::ZERO, change)),
-            Next::Wait(_) if self.0 + 1 >= MAX_FAILURES as u32 => Err(FailureKind::Outage),
-            Next::Wait(asked) => {
-                let wait = asked.unwrap_or(FIRST_WAIT * WAIT_GROWTH.pow(self.0));
-                let wait = wait.min(MAX_WAIT);
-                self.0 += 1;
-                Ok((wait, trying_again(wait)))
-            }
+/// How long to wait before the next attempt, and the remedy in words; or why there is no next.
+/// `waits` counts the failures of the call that waiting might have cured.
+fn back_off(next: Next, waits: &mut u32) -> Result<(Duration, String), FailureKind> {
+    match next {
+        Next::GiveUp(fault) => Err(fault),
+        Next::Adjusted(change) => Ok((Duration::ZERO, change)),
+        Next::Wait(_) if *waits + 1 >= MAX_FAILURES as u32 => Err(FailureKind::Outage),
+        Next::Wait(asked) => {
+            let grown = FIRST_WAIT * WAIT_GROWTH.pow(*waits);
+            let wait = asked.unwrap_or(grown).min(MAX_WAIT);
+            *waits += 1;
+            Ok((wait, trying_again(wait)))
         }
     }
 }
@@ -261,9 +257,9 @@ mod tests {
     #[test]
     fn waits_grow_up_to_a_cap_and_three_failures_are_an_outage() {
         for (asked, expected) in [(None, [1, 4]), (Some(86_400), [60, 60]), (Some(0), [0, 0])] {
-            let mut backoff = Backoff::default();
+            let mut waits = 0;
             let mut wait = || {
-                let next = backoff.after(Next::Wait(asked.map(Duration::from_secs)));
+                let next = back_off(Next::Wait(asked.map(Duration::from_secs)), &mut waits);
                 next.map(|(wait, _)| wait.as_secs())
             };
             assert_eq!([wait(), wait()], expected.map(Ok));

@@ -74,12 +74,8 @@ pub(super) async fn call(
 /// resumed parent finds it again.
 fn open(cx: &Context, request: &Request, settings: &Settings) -> Result<Recorder> {
     let (kind, parent, place) = (cx.engine.kind, &cx.engine.history.header, &request.place);
-    let home = cx
-        .engine
-        .recorder
-        .borrow()
-        .folder()
-        .map(RunFolder::sub_loops);
+    let parent_recorder = cx.engine.recorder.borrow();
+    let home = parent_recorder.folder().map(RunFolder::sub_loops);
     let home = home.context("a sub-loop needs a run on disk")?;
     let id = hash(&json!([parent.id, place, request.hash()]))[..16].to_owned();
     let is_it = |folder: &RunFolder| {
@@ -95,15 +91,11 @@ fn open(cx: &Context, request: &Request, settings: &Settings) -> Result<Recorder
         }
         return Ok(recorder);
     }
-    let parent = Parent {
-        task: Some(settings.goal.clone()),
-        ..Parent::of_fork(&parent.id, place.round, &place.step, Vec::new())
-    };
-    let header = Header {
-        id,
-        parent: Some(parent),
-        ..Header::new(kind.revision())
-    };
+    let mut parent = Parent::of_fork(&parent.id, place.round, &place.step, Vec::new());
+    parent.task = Some(settings.goal.clone());
+    let mut header = Header::new(kind.revision());
+    header.id = id;
+    header.parent = Some(parent);
     Recorder::start(kind, header, settings.clone(), &home)
 }
 

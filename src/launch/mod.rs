@@ -158,16 +158,12 @@ pub async fn resume(path: &Path, layers: &Layers, answering: Option<Answering>) 
 /// The command line that goes on with `run`.
 pub fn resume_command(run: &Run) -> String {
     let quoted = |path: &Path| shell_word(&path.to_string_lossy());
-    let budget = run.budget;
     let limits = [
-        ("tokens", budget.tokens.is_some()),
-        ("cost", budget.cost.is_some()),
-        ("seconds", budget.seconds.is_some()),
+        run.budget.tokens.map(|_| " --set budget.tokens=N"),
+        run.budget.cost.map(|_| " --set budget.cost=N"),
+        run.budget.seconds.map(|_| " --set budget.seconds=N"),
     ];
-    let limits = limits.iter().filter(|(_, is_set)| *is_set);
-    let limits: String = limits
-        .map(|(name, _)| format!(" --set budget.{name}=N"))
-        .collect();
+    let limits: String = limits.into_iter().flatten().collect();
     match &run.provenance {
         Provenance::Recorded(code) => {
             let (path, command) = (quoted(&code.journal_folder), &code.command);

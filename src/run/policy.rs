@@ -176,6 +176,7 @@ pub fn best_round(threshold: f64, rounds: &[Outcome]) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
 
     use super::StopReason::*;
@@ -271,7 +272,7 @@ mod tests {
     }
 
     prop_compose! {
-        fn any_policy()(
+        fn policies()(
             threshold in 50u8..100, streak in 1usize..4, patience in 0usize..4,
             min_rounds in 1usize..4, more_rounds in 0usize..6,
         ) -> Policy {
@@ -281,7 +282,7 @@ mod tests {
     }
 
     prop_compose! {
-        fn any_round()(
+        fn outcomes()(
             score in prop::option::weighted(0.9, 40u8..=100), blocked in prop::bool::weighted(0.2),
             gaps in 0usize..8, searches_failed in prop::bool::weighted(0.1),
         ) -> Outcome {
@@ -294,10 +295,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn every_run_stops_within_its_limits(
-            policy in any_policy(),
-            rounds in prop::collection::vec(any_round(), 9),
-        ) {
+        fn every_run_stops_within_its_limits(policy in policies(), rounds in vec(outcomes(), 9)) {
             let (count, _, accepted) = first_stop(&policy, &rounds).unwrap();
             prop_assert!((policy.min_rounds..=policy.max_rounds).contains(&count));
             let best = best_round(policy.threshold, &rounds[..count]).unwrap();
@@ -305,10 +303,7 @@ mod tests {
         }
 
         #[test]
-        fn more_patience_never_stops_sooner(
-            policy in any_policy(),
-            rounds in prop::collection::vec(any_round(), 9),
-        ) {
+        fn more_patience_never_stops_sooner(policy in policies(), rounds in vec(outcomes(), 9)) {
             let patience = if policy.patience == 0 { 0 } else { policy.patience + 1 };
             let stop = |policy| first_stop(&policy, &rounds).unwrap().0;
             let patient = Policy { patience, ..policy };
@@ -316,10 +311,7 @@ mod tests {
         }
 
         #[test]
-        fn no_round_of_its_kind_beats_the_best(
-            policy in any_policy(),
-            rounds in prop::collection::vec(any_round(), 1..9),
-        ) {
+        fn no_round_outranks_the_best(policy in policies(), rounds in vec(outcomes(), 1..9)) {
             let best = rounds[best_round(policy.threshold, &rounds).unwrap()];
             let rank = |round: &Outcome| (policy.passes(round), round.score);
             prop_assert!(rounds.iter().all(|round| rank(&best) >= rank(round)));

@@ -8,14 +8,11 @@ use crate::text::format::plural;
 
 /// What a run talks to and may spend, as labelled lines.
 pub fn setup(settings: &Settings) -> Vec<(String, String)> {
-    let mut lines = Vec::new();
-    for (service, text) in described_services(settings) {
-        lines.push((service.name().to_owned(), text));
-    }
+    let services = described_services(settings).into_iter();
+    let lines = services.map(|(service, text)| (service.name().to_owned(), text));
     let rounds = plural(settings.stop.max_rounds, "round");
     let limits = format!("{}, {rounds}", settings.budget.label());
-    lines.push(("budget".to_owned(), limits));
-    lines
+    lines.chain([("budget".to_owned(), limits)]).collect()
 }
 
 pub fn described_services(settings: &Settings) -> Vec<(Service, String)> {

@@ -33,7 +33,7 @@ impl Journal {
     pub fn reopen(folder: &RunFolder) -> Result<(Self, Log)> {
         let lock = folder.lock()?;
         let (tail, log) = Tail::open(folder)?;
-        Ok((Self::open_at(folder, lock, tail.offset())?, log))
+        Ok((Self::open_at(folder, lock, tail.offset)?, log))
     }
 
     /// Reopens a built-in run. What a cut has taken from its journal comes back from the snapshots.
@@ -138,7 +138,7 @@ mod tests {
             std::fs::write(copy.path().join("journal.jsonl"), &journal[..length]).unwrap();
             let (tail, _) = Tail::open(&RunFolder::at(copy.path()).unwrap()).unwrap();
             let last_break = journal[..length].iter().rposition(|byte| *byte == b'\n');
-            prop_assert_eq!(tail.offset(), last_break.map_or(0, |at| at as u64 + 1));
+            prop_assert_eq!(tail.offset, last_break.map_or(0, |at| at as u64 + 1));
         });
     }
 

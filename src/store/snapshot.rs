@@ -94,10 +94,8 @@ impl Snapshot {
     /// never changes.
     pub fn save(history: &History, first: usize, folder: &RunFolder) -> Result<()> {
         for (index, round) in history.rounds.iter().enumerate().skip(first) {
-            let score = match round.decision().and_then(|decision| decision.outcome.score) {
-                Some(score) => format!("score{}", score.round() as i64),
-                None => "unscored".to_owned(),
-            };
+            let score = round.decision().and_then(|decision| decision.outcome.score);
+            let score = score.map_or("unscored".into(), |n| format!("score{}", n.round() as i64));
             let name = format!("report_round{}_{score}.json", round.number);
             if !folder.path().join(&name).exists()
                 && let Some(snapshot) = Self::of(history, index)

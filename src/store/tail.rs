@@ -13,7 +13,8 @@ use crate::file;
 #[derive(Debug, Default)]
 pub struct Tail {
     path: PathBuf,
-    offset: u64,
+    /// The length of the lines that have been read.
+    pub(super) offset: u64,
     lines: usize,
     migration: Migration,
 }
@@ -74,11 +75,6 @@ impl Tail {
             self.offset += line.len() as u64;
             self.lines += 1;
         }
-    }
-
-    /// The length of the lines that have been read.
-    pub(super) fn offset(&self) -> u64 {
-        self.offset
     }
 
     fn events(&mut self, line: &[u8]) -> Result<Vec<Event>> {

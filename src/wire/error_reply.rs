@@ -96,9 +96,8 @@ impl ErrorReply {
             )
         });
         let in_words = WAIT.captures_iter(&self.body).filter_map(|found| {
-            let wait: jiff::SignedDuration =
-                found.get(1).or(found.get(2))?.as_str().parse().ok()?;
-            Duration::try_from(wait).ok()
+            let words = found.get(1).or(found.get(2))?.as_str();
+            Duration::try_from(words.parse::<jiff::SignedDuration>().ok()?).ok()
         });
         let seconds = self.error()["metadata"]["retry_after_seconds"].as_f64();
         let in_field = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());

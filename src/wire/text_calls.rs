@@ -80,23 +80,17 @@ fn as_tags(text: &str) -> Option<Vec<ToolCall>> {
             let (name, value) = part.trim().strip_prefix("<parameter=")?.split_once('>')?;
             Some((name.to_owned(), Value::from(value.trim_matches('\n'))))
         };
-        let arguments: Map<String, Value> = match serde_json::from_str(body) {
-            Ok(arguments) => arguments,
-            Err(_) => elements(body, "</parameter>", parameter)?,
-        };
+        let from_tags = || elements(body, "</parameter>")?.map(parameter).collect();
+        let arguments = serde_json::from_str(body).ok().or_else(from_tags)?;
         Some(ToolCall::new(name, Value::Object(arguments).to_string()))
     };
-    elements(text, "</function>", call)
+    elements(text, "</function>")?.map(call).collect()
 }
 
-/// Reads `text` as elements that each end in `closing`.
-fn elements<T, All: FromIterator<T>>(
-    text: &str,
-    closing: &str,
-    read: impl Fn(&str) -> Option<T>,
-) -> Option<All> {
-    let text = Some(text.trim()).filter(|text| text.is_empty() || text.ends_with(closing))?;
-    text.split_terminator(closing).map(read).collect()
+/// Splits `text` into elements that each end in `closing`.
+fn elements<'a>(text: &'a str, closing: &'a str) -> Option<impl Iterator<Item = &'a str>> {
+    let text = text.trim();
+    (text.is_empty() || text.ends_with(closing)).then(|| text.split_terminator(closing))
 }
 
 /// Whether `text` has JSON among prose, `Action: tool`, or a last line of `tool(word="kelp")`.

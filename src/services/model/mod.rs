@@ -93,14 +93,12 @@ impl ModelClient {
         };
         let names = wire::model_names(&list);
         let is_model = |name: &&str| name.trim_end_matches(":latest") == model || name == model;
-        let is_listed = names.iter().any(is_model);
-        let closest = nearest(model, names).filter(|_| !is_listed);
-        Ok(closest.map(|closest| {
-            format!(
-                "{base_url} does not list the model {model}; the closest that it lists is \
-                 {closest}"
-            )
-        }))
+        if names.iter().any(is_model) {
+            return Ok(None);
+        }
+        let unlisted = format!("{base_url} does not list the model {model}");
+        let closest = nearest(model, names);
+        Ok(closest.map(|name| format!("{unlisted}; the closest that it lists is {name}")))
     }
 
     /// Streams one reply, passing its text and its reasoning to `on_text` as they come.
@@ -143,15 +141,15 @@ impl ModelClient {
     ) -> Result<(), TransportError> {
         let (chat, body) = (self.client.chat(), self.with_extra(body.clone()));
         let mut chunks = chat.create_stream_byot::<_, Value>(body).await?;
-        let (stall, mut deadline) = (self.timeout().mul_f64(STALL_SHARE), None);
+        let stall = self.timeout().mul_f64(STALL_SHARE);
+        let silence = format::duration(stall.as_millis() as u64);
+        let stalled = |_| BrokenOff(format!("stalled for {silence} in the middle of a reply"));
+        // Before the first word, a server may be reading the prompt or thinking in silence.
+        let mut deadline = None;
         loop {
-            // Before the first word, a server may be reading the prompt or thinking in silence.
             let next = match deadline {
                 None => chunks.next().await,
-                Some(deadline) => timeout_at(deadline, chunks.next()).await.map_err(|_| {
-                    let silence = format::duration(stall.as_millis() as u64);
-                    BrokenOff(format!("stalled for {silence} in the middle of a reply"))
-                })?,
+                Some(deadline) => timeout_at(deadline, chunks.next()).await.map_err(stalled)?,
             };
             let Some(next) = next else { return Ok(()) };
             let next = next.or_else(|error| match &error {

@@ -18,19 +18,16 @@ use crate::wire::{ErrorReply, sse};
 /// The start of an added event that says why a stream broke, as the crate would lose the cause.
 const CUT_OFF: &str = "cut off: ";
 
+/// The client words each of these for the user. `Error` only lets one pass through async-openai.
 #[derive(Debug, thiserror::Error)]
+#[error("the request failed")]
 pub(super) enum TransportError {
-    #[error("{0}")]
     Unreachable(String),
     /// The server began to answer, and then did as this says.
-    #[error("{0}")]
     BrokenOff(String),
     /// Asking again would bring no usable reply, for the reason given.
-    #[error("{0}")]
     Declined(String),
-    #[error("timed out")]
     TimedOut(Duration),
-    #[error("{0}")]
     Refused(ErrorReply),
 }
 
@@ -87,10 +84,7 @@ async fn send(
 ) -> Result<Response, TransportError> {
     let mut request = request.build().await?;
     let headers = request.headers_mut();
-    if headers
-        .get(AUTHORIZATION)
-        .is_some_and(|key| key == "Bearer ")
-    {
+    if headers.get(AUTHORIZATION) == Some(&HeaderValue::from_static("Bearer ")) {
         headers.remove(AUTHORIZATION);
         headers.extend(password.map(|password| (AUTHORIZATION, password)));
     }
@@ -107,22 +101,18 @@ async fn send(
     let body = http::body(response).await.map_err(|why| cut_off(&why))?;
     let body = String::from_utf8_lossy(&body).into_owned();
     if !status.is_success() {
-        return Err(TransportError::Refused(ErrorReply {
-            status: status.as_u16(),
-            retry_after,
-            body,
-        }));
+        let mut refusal = ErrorReply::new(status.as_u16(), body);
+        refusal.retry_after = retry_after;
+        return Err(TransportError::Refused(refusal));
     }
-    if !wants_stream {
-        return Ok(::http::Response::new(body).into());
-    }
-    // The crate would read a whole reply to a stream request as an empty stream.
-    let events = match body.trim_start() {
+    let body = match body.trim_start() {
+        _ if !wants_stream => body,
+        // The crate would read a whole reply to a stream request as an empty stream.
         whole if whole.starts_with(['{', '[']) => event(whole),
         events if events.contains("data:") => format!("{events}\n\n"),
         _ => return Err(not_json(&body)),
     };
-    Ok(::http::Response::new(events).into())
+    Ok(::http::Response::new(body).into())
 }
 
 /// Hands the crate one whole event at a time. It would hold an event of any length, scan it again
