@@ -181,8 +181,7 @@ impl<'a> Context<'a> {
                 ..Call::clone(taped)
             })?,
             (None, None) => match services {
-                // Boxed, or its large future is copied into every step's and overflows the stack.
-                Some(services) => Box::pin(live(request, services)).await?,
+                Some(services) => live(request, services).await?,
                 None => return Err(self.miss(request)),
             },
         };

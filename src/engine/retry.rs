@@ -96,7 +96,8 @@ impl<'a> LiveCall<'a> {
         let mut waits = 0;
         loop {
             self.dispatch().await?;
-            let failed = match attempt(self.services, &|text| self.receive(text)).await {
+            // Boxed, since it is large: inlined in every future above, it can overflow the stack.
+            let failed = match Box::pin(attempt(self.services, &|text| self.receive(text))).await {
                 Ok((reply, usage)) => {
                     let mut reply = json!(reply);
                     each_string(&mut reply, &mut |text| *text = self.keys.hide_values(text));
