@@ -7,13 +7,14 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::context::Request;
 use super::{Context, Live, MAX_FAILURES};
-use crate::run::{Attempt, Call, Failure, FailureKind, Place, Suspension, Usage};
+use crate::run::{Attempt, Call, Failure, FailureKind, Suspension, Usage};
 use crate::services::{AttemptError, Next, Services};
 use crate::text::secrets::{Known, each_string};
 use crate::text::{estimate_tokens, format};
@@ -22,6 +23,10 @@ use crate::text::{estimate_tokens, format};
 const TICK: Duration = Duration::from_secs(1);
 /// What a reply that outgrows its reservation reserves at a time.
 const MORE_TOKENS: u64 = 256;
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const WAIT_GROWTH: u32 = 4;
+/// The longest wait, whatever `Retry-After` says: a longer outage suspends the run instead.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// Takes the text of a reply as it comes in.
 pub(super) type OnText<'a> = &'a dyn Fn(&str);
@@ -29,7 +34,6 @@ pub(super) type OnText<'a> = &'a dyn Fn(&str);
 pub(super) struct LiveCall<'a> {
     cx: &'a Context<'a>,
     services: &'a Services,
-    place: Place,
     request: Request<'a>,
     started: Instant,
     /// The attempts that have ended and are not in the journal yet, and their cost.
@@ -53,16 +57,10 @@ struct OpenAttempt {
 }
 
 impl<'a> LiveCall<'a> {
-    pub fn new(
-        cx: &'a Context<'a>,
-        services: &'a Services,
-        place: Place,
-        request: Request<'a>,
-    ) -> Self {
+    pub fn new(cx: &'a Context<'a>, services: &'a Services, request: Request<'a>) -> Self {
         Self {
             cx,
             services,
-            place,
             request,
             started: Instant::now(),
             attempts: RefCell::default(),
@@ -73,9 +71,9 @@ impl<'a> LiveCall<'a> {
     }
 
     /// Tries until there is a reply or no hope of one. `None` if nothing could be sent at all.
-    pub async fn send(
+    pub async fn send<T: Serialize>(
         self,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> anyhow::Result<Option<Arc<Call>>> {
         let result = tokio::select! {
             biased;
@@ -91,23 +89,25 @@ impl<'a> LiveCall<'a> {
     }
 
     /// Makes attempts until one ends the call. `None` where the run was suspended first.
-    async fn retry(
+    async fn retry<T: Serialize>(
         &self,
-        attempt: impl AsyncFn(&Services, OnText) -> Result<(Value, Usage), AttemptError>,
+        attempt: impl AsyncFn(&Services, OnText) -> Result<(T, Usage), AttemptError>,
     ) -> Option<Result<Value, Failure>> {
-        let (secrets, mut backoff) = (&self.services.secrets, Backoff::default());
+        let mut waits = 0;
         loop {
             self.dispatch().await?;
-            let failed = match attempt(self.services, &|text| self.receive(text)).await {
-                Ok((mut reply, usage)) => {
+            // Boxed, since it is large: inlined in every future above, it can overflow the stack.
+            let failed = match Box::pin(attempt(self.services, &|text| self.receive(text))).await {
+                Ok((reply, usage)) => {
+                    let mut reply = json!(reply);
                     each_string(&mut reply, &mut |text| *text = self.keys.hide_values(text));
                     self.close(Some(usage), None, None);
                     return Some(Ok(reply));
                 }
                 Err(failed) => failed,
             };
-            let error = secrets.hide_values(&failed.error);
-            let plan = backoff.after(failed.next);
+            let error = self.services.secrets.hide_values(&failed.error);
+            let plan = back_off(failed.next, &mut waits);
             let remedy = plan.as_ref().ok().map(|(_, remedy)| remedy.clone());
             self.close(Some(failed.usage), Some(&error), remedy);
             match plan {
@@ -132,13 +132,13 @@ impl<'a> LiveCall<'a> {
             shown: 0,
             covered: 0,
         }));
-        let (lane, label) = (self.place.lane, self.request.label.to_owned());
+        let (lane, label) = (self.request.place.lane, self.request.label.to_owned());
         cx.tell(Live::Dispatched { lane, label });
         Some(())
     }
 
     async fn wait(&self, mut left: Duration, remedy: &str, error: &str) {
-        let (lane, text) = (self.place.lane, format!("{remedy}: {error}"));
+        let (lane, text) = (self.request.place.lane, format!("{remedy}: {error}"));
         self.cx.tell(Live::Retrying { lane, text });
         while !left.is_zero() && !self.cx.is_suspended() {
             let text = format!("{}: {error}", trying_again(left));
@@ -155,7 +155,7 @@ impl<'a> LiveCall<'a> {
 
         let ready = self.keys.without_opening(&open.text[open.shown..]);
         open.shown += ready.len();
-        let (lane, text) = (self.place.lane, self.keys.hide_values(ready));
+        let (lane, text) = (self.request.place.lane, self.keys.hide_values(ready));
         self.cx.tell(Live::Text { lane, text });
         if let Err(refusal) = self.extend_reservation(open) {
             self.cx.suspend(refusal);
@@ -215,8 +215,7 @@ impl<'a> LiveCall<'a> {
 
     fn record(&self, result: Result<Value, Failure>) -> anyhow::Result<Arc<Call>> {
         let (attempts, usage) = self.attempts.take();
-        let place = self.place.clone();
-        let call = self.request.answered(place, result, usage, self.started);
+        let call = self.request.answered(result, usage, self.started);
         self.cx.record(Call { attempts, ..call })
     }
 }
@@ -231,28 +230,18 @@ impl Drop for LiveCall<'_> {
     }
 }
 
-const FIRST_WAIT: Duration = Duration::from_secs(1);
-const WAIT_GROWTH: u32 = 4;
-/// The longest wait, whatever `Retry-After` says: a longer outage suspends the run instead.
-const MAX_WAIT: Duration = Duration::from_secs(60);
-
-/// Counts the failures of one call that waiting might have cured.
-#[derive(Default)]
-struct Backoff(u32);
-
-impl Backoff {
-    /// How long to wait before the next attempt, and the remedy in words; or why there is none.
-    fn after(&mut self, next: Next) -> Result<(Duration, String), FailureKind> {
-        match next {
-            Next::GiveUp(fault) => Err(fault),
-            Next::Adjusted(change) => Ok((Duration::ZERO, change)),
-            Next::Wait(_) if self.0 + 1 >= MAX_FAILURES as u32 => Err(FailureKind::Outage),
-            Next::Wait(asked) => {
-                let wait = asked.unwrap_or(FIRST_WAIT * WAIT_GROWTH.pow(self.0));
-                let wait = wait.min(MAX_WAIT);
-                self.0 += 1;
-                Ok((wait, trying_again(wait)))
-            }
+/// How long to wait before the next attempt, and the remedy in words; or why there is no next.
+/// `waits` counts the failures of the call that waiting might have cured.
+fn back_off(next: Next, waits: &mut u32) -> Result<(Duration, String), FailureKind> {
+    match next {
+        Next::GiveUp(fault) => Err(fault),
+        Next::Adjusted(change) => Ok((Duration::ZERO, change)),
+        Next::Wait(_) if *waits + 1 >= MAX_FAILURES as u32 => Err(FailureKind::Outage),
+        Next::Wait(asked) => {
+            let grown = FIRST_WAIT * WAIT_GROWTH.pow(*waits);
+            let wait = asked.unwrap_or(grown).min(MAX_WAIT);
+            *waits += 1;
+            Ok((wait, trying_again(wait)))
         }
     }
 }
@@ -269,9 +258,9 @@ mod tests {
     #[test]
     fn waits_grow_up_to_a_cap_and_three_failures_are_an_outage() {
         for (asked, expected) in [(None, [1, 4]), (Some(86_400), [60, 60]), (Some(0), [0, 0])] {
-            let mut backoff = Backoff::default();
+            let mut waits = 0;
             let mut wait = || {
-                let next = backoff.after(Next::Wait(asked.map(Duration::from_secs)));
+                let next = back_off(Next::Wait(asked.map(Duration::from_secs)), &mut waits);
                 next.map(|(wait, _)| wait.as_secs())
             };
             assert_eq!([wait(), wait()], expected.map(Ok));
