@@ -1,15 +1,18 @@
 //! Turns a trace into rounds. Nothing here does I/O on a source or knows where one is kept.
 //!
-//! `fields` gives each field a role, `rounds` cuts the trace, and `view` builds the run with the
-//! readers in `roles`.
+//! - `decode` parses the bytes of a file, and `trace` is what a source makes of them.
+//! - `fields` guesses which field plays which role, unless the user has mapped it.
+//! - `values` reads a field's value as a score, gaps, docs and so on.
+//! - `cut` finds where runs and rounds begin and end.
+//! - `assemble` builds a run from all of these.
 
+mod assemble;
+mod cut;
 pub mod decode;
 pub mod fields;
-mod roles;
-mod rounds;
 pub mod trace;
-mod view;
+mod values;
 
+pub use assemble::{evaluation_of, runs};
 pub use decode::{json_within, parse_answer};
 pub use fields::{Mapping, field_paths};
-pub use view::{evaluation_of, runs};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::run::{Call, Standing, State};
 pub use crate::store::Cause;
@@ -13,10 +13,10 @@ pub use crate::store::Cause;
 /// One execution, or several that are yet to be told apart.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    /// Tells it from the others of its source; empty where there are none.
+    /// The name that tells it from the other traces of its source; empty where there are none.
     pub key: String,
     pub frames: Vec<Frame>,
-    /// Each frame holds only what happened at that moment, not the whole state.
+    /// Whether each frame holds only what happened at that moment, not the whole state.
     pub is_events: bool,
     pub branch: Option<Branch>,
     pub standing: Standing,
@@ -25,11 +25,11 @@ pub struct Trace {
     pub warnings: Vec<String>,
 }
 
-/// Where a trace leaves the one with `parent` for its key.
+/// The point at which a fork leaves the trace whose key is `parent`.
 #[derive(Clone, Debug)]
 pub struct Branch {
     pub parent: String,
-    /// The index of its first own frame.
+    /// The index of the first frame that is not the parent's.
     pub at: usize,
 }
 
@@ -45,34 +45,53 @@ pub struct Frame {
     pub at: Option<Timestamp>,
     pub file: Option<Arc<FileFacts>>,
     pub note: String,
-    /// Those that led to it, where the program ran behind the proxy.
+    /// The calls that led to it, where the program ran behind the proxy.
     pub calls: Vec<Arc<Call>>,
-    /// What the model said in them, as fields that can be mapped beside those of the state.
+    /// The model's replies to those calls, as fields that can be mapped beside those of the state.
     pub replies: State,
-    /// Known for a node that was stepped; its round is then in `file`.
+    /// Whether a round ends here. Known only for a stepped node, whose round is then in `file`.
     pub closes_round: Option<bool>,
 }
 
-/// What a file says about its contents from the outside.
+/// What a file's name and metadata say about its contents.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileFacts {
     pub path: PathBuf,
     pub modified: SystemTime,
     pub length: u64,
-    /// From a word for "round" in its name or, in a series of single states, from any number.
+    /// The number after a word for "round" in the name or, in a series of single states, any.
     pub round: Option<u32>,
     pub score: Option<f64>,
 }
 
 impl Trace {
-    /// Whether it was made by stepping, so that its frames say where its rounds are.
-    pub fn is_stepped(&self) -> bool {
-        self.frames
-            .first()
-            .is_some_and(|frame| frame.closes_round.is_some())
+    pub fn new(key: &str, frames: Vec<Frame>) -> Self {
+        Self {
+            key: key.to_owned(),
+            frames,
+            ..Self::default()
+        }
     }
 
-    /// Makes its key, and its parent's, those of a part of `name`.
+    /// Whether it was made by stepping, so that its frames say where its rounds are.
+    pub fn is_stepped(&self) -> bool {
+        matches!(&self.frames[..], [first, ..] if first.closes_round.is_some())
+    }
+
+    pub fn last_state(&self) -> State {
+        (self.frames.last()).map_or_else(State::default, |frame| frame.state.clone())
+    }
+
+    /// Adds a frame for a node that has not returned, and so has left the state as it was.
+    pub fn push_unreturned(&mut self, node: String, cause: Cause) {
+        self.frames.push(Frame {
+            cause,
+            node: Some(node),
+            ..Frame::of(self.last_state())
+        });
+    }
+
+    /// Puts `name` in front of its key and its parent's.
     pub fn nest_under(&mut self, name: &str) {
         let parent = self.branch.as_mut().map(|branch| &mut branch.parent);
         for key in [&mut self.key].into_iter().chain(parent) {
@@ -82,23 +101,26 @@ impl Trace {
 }
 
 pub fn key_below(key: &str, part: &str) -> String {
-    Vec::from_iter([key, part].into_iter().filter(|own| !own.is_empty())).join("/")
+    [key, part].iter().filter(|key| !key.is_empty()).join("/")
 }
 
 impl Frame {
-    pub fn of(state: Value) -> Self {
+    pub fn of(state: impl Into<State>) -> Self {
         Self {
             state: state.into(),
             ..Self::default()
         }
     }
 
+    /// The round that the name of its file gives.
+    pub fn file_round(&self) -> Option<u32> {
+        self.file.as_ref()?.round
+    }
+
     /// Whether its node wrote the field `key`, and did not just return the whole state.
     pub fn singles_out(&self, key: &str) -> bool {
-        let all = self.state.names().count();
-        self.writes
-            .as_ref()
-            .is_some_and(|own| own.len() != all && own.iter().any(|own| own == key))
+        let writes = self.writes.as_deref().unwrap_or_default();
+        writes.iter().any(|name| name == key) && writes.len() != self.state.names().count()
     }
 
     /// Whether its state is the outcome of some work.

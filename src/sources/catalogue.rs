@@ -28,7 +28,7 @@ impl Catalogue {
         }
     }
 
-    /// Says whether anything has changed.
+    /// Reads what is new, and says whether anything has changed.
     pub fn refresh(&mut self, reading: &Reading) -> bool {
         let mut finished = std::mem::take(&mut self.finished);
         let mut sources = std::mem::take(&mut self.sources);
@@ -55,22 +55,16 @@ impl Catalogue {
 
     /// The newest run comes first, and the runs of one source keep their order.
     pub fn listings(&self) -> Vec<Arc<Listing>> {
-        let finished = self
-            .finished
-            .values()
-            .cloned()
-            .sorted_by(|a, b| b.path.cmp(&a.path));
-        let markdown =
-            self.finished.is_empty() && takes_markdown(&self.roots, self.sources.values());
-        let others = self
-            .sources
-            .values()
-            .filter(|source| is_wanted(&self.roots, source, markdown));
-        let time =
-            |listing: &Arc<Listing>| listing.outline.as_ref().ok().map(|outline| outline.time);
-        (finished.chain(others.flat_map(Listing::of_source).map(Arc::new)))
-            .sorted_by_key(|listing| Reverse(time(listing)))
-            .collect()
+        let finished = self.finished.values().cloned();
+        let mut listings = finished.sorted_by(|a, b| b.path.cmp(&a.path)).collect_vec();
+        let markdown = listings.is_empty() && takes_markdown(&self.roots, self.sources.values());
+        for source in self.sources.values() {
+            if is_wanted(&self.roots, source, markdown) {
+                listings.extend(Listing::of_source(source).into_iter().map(Arc::new));
+            }
+        }
+        listings.sort_by_key(|listing| Reverse(listing.outline.as_ref().ok().map(|run| run.time)));
+        listings
     }
 
     /// Reads every source in full, and gives what `keep` makes of each. The rest of a journal is
@@ -88,14 +82,10 @@ impl Catalogue {
         let (journals, others): (Vec<_>, Vec<_>) = (locations(roots).into_iter())
             .partition(|(location, _)| RunFolder::at(&location.path()).is_some());
         let mut kept: Vec<T> = journals.into_par_iter().map(read).map(&keep).collect();
-        let others = others.into_iter().map(read).collect_vec();
+        let mut others = others.into_iter().map(read).collect_vec();
         let markdown = kept.is_empty() && takes_markdown(roots, others.iter());
-        kept.extend(
-            others
-                .into_iter()
-                .filter(|source| is_wanted(roots, source, markdown))
-                .map(keep),
-        );
+        others.retain(|source| is_wanted(roots, source, markdown));
+        kept.extend(others.into_iter().map(keep));
         kept
     }
 
@@ -113,10 +103,9 @@ impl Catalogue {
 /// Each source in `roots` once, with its files.
 fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
     let in_root = |root: &Path| {
-        let journals = RunFolder::all_in(root).into_iter();
-        let journals =
-            journals.map(|folder| (FileSet::at(folder.path()), vec![folder.journal_path()]));
-        journals.chain(FileSet::all_at(root))
+        (RunFolder::all_in(root).into_iter())
+            .map(|folder| (FileSet::at(folder.path()), vec![folder.journal_path()]))
+            .chain(FileSet::all_at(root))
     };
     (roots.iter().flat_map(|root| in_root(root)))
         .unique_by(|(_, files)| files.first().and_then(|file| file.canonicalize().ok()))
@@ -129,7 +118,7 @@ fn takes_markdown<'a>(roots: &[PathBuf], mut sources: impl Iterator<Item = &'a L
     !sources.any(|source| !source.is_markdown() && is_wanted(roots, source, false))
 }
 
-/// A folder has other JSON in it too.
+/// Whether the user named the source or it may be a loop's, since a folder has other JSON too.
 fn is_wanted(roots: &[PathBuf], source: &Loaded, takes_markdown: bool) -> bool {
     roots.contains(&source.location().path())
         || (source.may_be_a_loop() && (takes_markdown || !source.is_markdown()))

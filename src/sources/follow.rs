@@ -13,26 +13,23 @@ pub struct Followed {
 }
 
 impl Followed {
-    /// Follows the run in `folder`; of a program that made several, the last.
+    /// Follows the run in `folder`, or the last one if a program made several.
     pub fn folder(folder: &RunFolder) -> Result<Self> {
         Self::last_of(Loaded::read(folder.path(), &Reading::default()))
     }
 
-    /// Fails if any part of `source` cannot be read.
+    /// Fails if `source` has no run, or is a built-in run's and cannot be read in full.
     pub fn last_of(source: Loaded) -> Result<Self> {
-        let run = source
-            .runs()
-            .last()
-            .filter(|_| source.history().is_none() || source.errors().is_empty());
+        let is_usable = source.history().is_none() || source.errors().is_empty();
+        let run = source.runs().last().filter(|_| is_usable);
         let run = run.with_context(|| source.errors().join("; "))?;
         Ok(Self::new(run.clone(), source, &Reading::default()))
     }
 
     pub(super) fn new(run: Run, source: Loaded, reading: &Reading) -> Self {
-        let reading = reading.clone();
         Self {
             source,
-            reading,
+            reading: reading.clone(),
             run,
         }
     }
@@ -45,7 +42,7 @@ impl Followed {
         self.source.location()
     }
 
-    /// Present for a built-in run.
+    /// The history of the run, if it is built in.
     pub fn history(&self) -> Option<&History> {
         self.source.history()
     }
@@ -56,12 +53,12 @@ impl Followed {
         (runs.find(|run| run.id == self.run.id)).unwrap_or_else(|| self.run.clone())
     }
 
-    /// Takes effect at the next refresh.
+    /// Changes how the source is read, from the next refresh on.
     pub fn read_with(&mut self, reading: &Reading) {
         self.reading.clone_from(reading);
     }
 
-    /// Says whether anything has changed.
+    /// Reads what is new, and says whether anything has changed.
     pub fn refresh(&mut self) -> bool {
         let was_latest = (self.source.runs().last()).is_none_or(|last| last.id == self.run.id);
         if !self.source.refresh(&self.location().files(), &self.reading) {
@@ -69,11 +66,7 @@ impl Followed {
         }
         // When a program starts over in the same files, the runs there get new names.
         let runs = self.source.runs();
-        let successor = if was_latest {
-            runs.last()
-        } else {
-            runs.first()
-        };
+        let successor = runs.last().filter(|_| was_latest).or(runs.first());
         match runs.iter().find(|run| run.id == self.run.id).or(successor) {
             Some(run) => self.run = run.clone(),
             None => self.run.warnings = self.source.errors().to_vec(),

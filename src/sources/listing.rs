@@ -39,10 +39,8 @@ impl Listing {
         let scores = summary
             .rounds
             .iter()
-            .map(|round| (round.round, round.decision.outcome.score));
-        let best = scores
-            .clone()
-            .find(|(round, _)| Some(*round) == summary.best_round);
+            .map(|round| round.decision.outcome.score);
+        let best = (summary.rounds.iter()).find(|round| Some(round.round) == summary.best_round);
         let model = summary.settings.models.iter().next();
         let outline = Outline {
             id: summary.header.id,
@@ -51,8 +49,8 @@ impl Listing {
             goal: summary.goal,
             status: summary.status,
             scale: Scale::default(),
-            scores: scores.map(|(_, score)| score).collect(),
-            best: best.and_then(|(_, score)| score),
+            scores: scores.collect(),
+            best: best.and_then(|round| round.decision.outcome.score),
             usage: Some(summary.usage),
             about: model.map_or(NO_MODEL, |(_, model)| &model.model).to_owned(),
         };
@@ -83,18 +81,13 @@ impl Listing {
 
 fn outline(run: &Run, source: &Loaded) -> Outline {
     let finished = run.rounds.iter().filter(|round| round.is_finished);
-    let outcomes = run
-        .earlier
-        .iter()
-        .copied()
-        .chain(finished.map(|round| round.outcome()));
-    let changed_at = source.changed_at().and_then(|time| time.try_into().ok());
+    let outcomes = (run.earlier.iter().copied()).chain(finished.map(|round| round.outcome()));
+    let changed_at = source.changed_at().filter(|_| run.provenance.is_external());
+    let changed_at = changed_at.and_then(|time| time.try_into().ok());
     Outline {
         id: run.id.clone(),
         parent: run.parent.clone(),
-        time: changed_at
-            .filter(|_| run.provenance.is_external())
-            .or(run.started),
+        time: changed_at.or(run.started),
         goal: run.goal.clone(),
         status: run.status.clone(),
         scale: run.scale(),

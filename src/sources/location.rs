@@ -17,14 +17,12 @@ pub enum Location {
 }
 
 impl Location {
-    /// What a user means by `path`.
+    /// Takes `path` for an address if it looks like one and is no file.
     pub fn at(path: &Path) -> Self {
-        let address = path
-            .to_str()
-            .filter(|text| text.contains("://") && !path.exists());
-        match address.and_then(|text| Url::parse(text).ok()) {
-            Some(address) => Self::Address(address),
-            None => Self::Files(FileSet::at(path)),
+        let text = path.to_str().unwrap_or_default();
+        match Url::parse(text) {
+            Ok(address) if text.contains("://") && !path.exists() => Self::Address(address),
+            _ => Self::Files(FileSet::at(path)),
         }
     }
 

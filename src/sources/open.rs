@@ -1,8 +1,8 @@
-//! What a PATH on the command line stands for.
+//! Opens what a PATH on the command line stands for.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
 use super::{Catalogue, FileSet, Followed, Loaded, Location, Reading};
@@ -28,7 +28,8 @@ pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
     if let Some(Ok(opened)) = whole_name.map(|(around, name)| by_name(around, name, reading)) {
         return Ok(opened);
     }
-    let (path, named) = split_round(path);
+    let (bare, named) = split_round(path).unzip();
+    let path = bare.unwrap_or(path);
     let opened = match split_name(path) {
         Some((around, name)) => by_name(around, name, reading)?,
         None => open_whole(path, reading)?,
@@ -57,12 +58,8 @@ pub fn open_run(path: &Path, reading: &Reading) -> Result<(Followed, Option<u32>
             bail!("{shown} is not a run; give a snapshot, a run's folder, or RUN@3")
         }
     };
-    match source
-        .runs()
-        .iter()
-        .filter(|run| run.parent.is_none())
-        .collect_vec()[..]
-    {
+    let unforked = source.runs().iter().filter(|run| run.parent.is_none());
+    match unforked.collect_vec()[..] {
         [only] => {
             require_round(only, round, path)?;
             Ok((Followed::new(only.clone(), *source, reading), round))
@@ -96,17 +93,13 @@ fn require_round(run: &Run, number: Option<u32>, path: &Path) -> Result<()> {
     }
 }
 
-/// A file whose own name ends in `@3` is still that file.
-fn split_round(path: &Path) -> (&Path, Option<u32>) {
-    let parts = path
-        .to_str()
-        .filter(|_| !path.exists())
-        .and_then(|text| text.rsplit_once('@'));
-    let parts = parts.and_then(|(path, round)| Some((Path::new(path), Some(round.parse().ok()?))));
-    parts.unwrap_or((path, None))
+/// Splits `PATH@3`. A file whose name ends in `@3` is still that file.
+fn split_round(path: &Path) -> Option<(&Path, u32)> {
+    let (rest, round) = path.to_str().filter(|_| !path.exists())?.rsplit_once('@')?;
+    Some((Path::new(rest), round.parse().ok()?))
 }
 
-/// Both the path and the name may have a `#` of their own.
+/// Splits `PATH#name`. Both the path and the name may contain a `#` too.
 fn split_name(path: &Path) -> Option<(&Path, &str)> {
     let text = path.to_str().filter(|_| !path.exists())?;
     (text.match_indices('#'))
@@ -123,14 +116,11 @@ fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
     } else if let Location::Files(set) = Location::at(path)
         && !path.is_dir()
     {
-        ensure!(
-            !path.exists(),
-            "{shown} is not a regular file; save it to one first"
-        );
-        ensure!(
-            !set.files().is_empty(),
-            "{shown} does not exist; give a snapshot, a run's folder or a folder of runs"
-        );
+        if path.exists() {
+            bail!("{shown} is not a regular file; save it to one first");
+        } else if set.files().is_empty() {
+            bail!("{shown} does not exist; give a snapshot, a run's folder or a folder of runs");
+        }
     }
     Ok(of_source(read(path, reading)?, None, reading))
 }
@@ -171,11 +161,8 @@ fn by_name(around: &Path, name: &str, reading: &Reading) -> Result<Opened> {
     }
     // If it cannot be read at all, that is the better thing to say.
     open_whole(around, reading)?;
-    let around = around.display();
-    bail!(
-        "{around} has no run `{name}`; it has {}",
-        some_of(names.iter())
-    )
+    let names = some_of(names.iter());
+    bail!("{} has no run `{name}`; it has {names}", around.display())
 }
 
 fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
@@ -190,11 +177,9 @@ fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
     // A snapshot stands alone, so a damaged or unrelated journal beside it is no obstacle. Nor may
     // the journal speak for a snapshot that has been edited since.
     let has_it = |history: &History| {
-        let mut rounds = history
-            .rounds
-            .iter()
-            .filter(|round| round.number == snapshot.round);
-        history.header.id == snapshot.header.id && rounds.any(|round| round.state == snapshot.state)
+        let mut rounds = history.rounds.iter();
+        history.header.id == snapshot.header.id
+            && rounds.any(|round| round.number == snapshot.round && round.state == snapshot.state)
     };
     let whole = around.and_then(|folder| Followed::folder(&folder).ok());
     let whole = whole.filter(|whole| whole.history().is_some_and(has_it));
@@ -202,26 +187,20 @@ fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
     Ok(Opened::Run(Box::new(followed), Some(snapshot.round)))
 }
 
-/// One round's file opens with the rest of its series, which tells what is the round's own.
+/// One round's file opens with the rest of its series, which tells what that round added.
 fn open_state_file(path: &Path, reading: &Reading) -> Result<Opened> {
     let series = FileSet::around(path);
     if series.files().len() > 1 || (reading.is_live && series.is_series()) {
         let source = Loaded::read(series.path(), reading);
-        let in_file = |run: &Run| {
-            let rounds = run
-                .rounds
-                .iter()
-                .filter(|round| round.file.as_deref() == Some(path));
-            rounds
-                .map(|round| (run.clone(), round.number))
-                .collect_vec()
-        };
-        match &source.runs().iter().flat_map(in_file).collect_vec()[..] {
-            [(run, round)] => return Ok(of_run(run.clone(), source, Some(*round), reading)),
-            all @ [(_, first), ..] if all.iter().all(|(_, round)| round == first) => {
-                return Ok(Opened::Several(Box::new(source), Some(*first)));
-            }
-            _ => {}
+        let mut in_file = Vec::new();
+        for run in source.runs() {
+            let rounds = (run.rounds.iter()).filter(|round| round.file.as_deref() == Some(path));
+            in_file.extend(rounds.map(|round| (run, round.number)));
+        }
+        if let [(run, round)] = in_file[..] {
+            return Ok(of_run(run.clone(), source, Some(round), reading));
+        } else if let Ok(round) = in_file.iter().map(|(_, round)| *round).all_equal_value() {
+            return Ok(Opened::Several(Box::new(source), Some(round)));
         }
     }
     let source = read(path, reading)?;
@@ -232,7 +211,7 @@ fn open_state_file(path: &Path, reading: &Reading) -> Result<Opened> {
     Ok(of_source(source, only_round, reading))
 }
 
-/// A source that may yet be written is no error to one who is watching.
+/// An empty source is an error, unless it is watched and may yet be written.
 fn read(path: &Path, reading: &Reading) -> Result<Loaded> {
     let source = Loaded::read(path, reading);
     let may_grow = reading.is_live && (source.errors().is_empty() || source.is_database());

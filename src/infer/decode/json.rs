@@ -23,9 +23,8 @@ pub fn values(text: &str) -> Decoded {
             }
             Err(error) => {
                 let before = &text[..text.len() - rest.len()];
-                decoded.flaw.get_or_insert_with(|| {
-                    flaw(&error, before.matches('\n').count() + error.line())
-                });
+                let line = || before.matches('\n').count() + error.line();
+                (decoded.error).get_or_insert_with(|| describe(&error, line()));
                 if error.is_eof() {
                     decoded.values.extend(whole_items(rest));
                     break;
@@ -35,7 +34,7 @@ pub fn values(text: &str) -> Decoded {
         }
     }
     if decoded.values.is_empty() {
-        decoded.flaw.get_or_insert(DecodeError::Empty);
+        decoded.error.get_or_insert(DecodeError::Empty);
     }
     decoded
 }
@@ -46,7 +45,7 @@ fn first_value(text: &str) -> serde_json::Result<(Value, &str)> {
     Ok((value, &text[stream.byte_offset()..]))
 }
 
-fn flaw(error: &serde_json::Error, line: usize) -> DecodeError {
+fn describe(error: &serde_json::Error, line: usize) -> DecodeError {
     let message = error.to_string();
     match error.is_eof() {
         true => DecodeError::CutOff(line),
@@ -102,10 +101,10 @@ mod tests {
     fn what_is_whole_survives_what_is_not() {
         let log = values("{\"a\":1}\n{\"a\": oops}\n{\"a\":3}\n");
         assert_eq!(log.values, [json!({ "a": 1 }), json!({ "a": 3 })]);
-        assert!(matches!(log.flaw, Some(DecodeError::Malformed(2, _))));
+        assert!(matches!(log.error, Some(DecodeError::Malformed(2, _))));
 
         let list = values("[{\"a\":1},\n{\"a\":2},\n{\"a\"");
         assert_eq!(list.values, [json!([{ "a": 1 }, { "a": 2 }])]);
-        assert_eq!(list.flaw, Some(DecodeError::CutOff(3)));
+        assert_eq!(list.error, Some(DecodeError::CutOff(3)));
     }
 }

@@ -4,25 +4,27 @@ mod json;
 mod objects;
 mod python;
 
-pub use objects::{as_key, is_message};
+pub use objects::{as_key, clean, entries, is_message};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::text;
 
 const SAVE_JSON: &str = "save it with json.dump(state, file, ensure_ascii=False, default=lambda \
                          o: o.model_dump() if hasattr(o, \"model_dump\") else str(o))";
 
-/// As much as could be read, and what kept the rest from being read.
+/// The values that could be read, and what kept the rest from being read.
 #[derive(Debug, Default)]
 pub struct Decoded {
     pub values: Vec<Value>,
-    pub flaw: Option<DecodeError>,
+    pub error: Option<DecodeError>,
 }
 
 /// Each message is the rest of a sentence that starts with the name of the file.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum DecodeError {
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
     #[error("is empty; the program stopped before it wrote anything, or has yet to")]
     Empty,
     #[error(
@@ -52,10 +54,10 @@ impl DecodeError {
 }
 
 impl From<DecodeError> for Decoded {
-    fn from(flaw: DecodeError) -> Self {
+    fn from(error: DecodeError) -> Self {
         Self {
             values: Vec::new(),
-            flaw: Some(flaw),
+            error: Some(error),
         }
     }
 }
@@ -71,10 +73,10 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     if let [Value::String(inner)] = &decoded.values[..] {
         // The state was made a string before it was saved.
         decoded = Some(json::values(inner))
-            .filter(|inner| inner.flaw.is_none())
+            .filter(|inner| inner.error.is_none())
             .unwrap_or(DecodeError::Repr.into());
     }
-    if matches!(decoded.flaw, Some(DecodeError::Malformed(..))) && decoded.values.is_empty() {
+    if matches!(decoded.error, Some(DecodeError::Malformed(..))) && decoded.values.is_empty() {
         if text.contains("!!python/") {
             return DecodeError::TaggedYaml.into();
         } else if python::looks_printed(&text) {
@@ -84,22 +86,26 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     decoded
 }
 
-/// Gives objects their plain shape.
-pub fn clean(mut value: Value) -> Value {
-    objects::normalise(&mut value);
-    value
+/// A Markdown file is a state that has only a report.
+pub fn decode_markdown(bytes: &[u8]) -> Decoded {
+    match text::decode_data(bytes) {
+        Some(report) => Decoded {
+            values: vec![json!({ "report": report })],
+            error: None,
+        },
+        None => DecodeError::Binary.into(),
+    }
 }
 
 /// The object in a model's reply, which may have a fence or prose around it.
 pub fn json_within(text: &str) -> Option<Value> {
-    json::values(text.get(text.find('{')?..=text.rfind('}')?)?)
-        .values
-        .pop()
+    let braced = text.get(text.find('{')?..=text.rfind('}')?)?;
+    json::values(braced).values.pop()
 }
 
-/// What a step command printed, if that is one object.
+/// Parses what a step command printed, if that is one object.
 pub fn parse_answer(bytes: &[u8]) -> Option<Value> {
-    let decoded = Some(decode(bytes)).filter(|own| own.flaw.is_none())?;
+    let decoded = Some(decode(bytes)).filter(|decoded| decoded.error.is_none())?;
     let [answer] = <[Value; 1]>::try_from(decoded.values).ok()?;
     answer.is_object().then_some(answer)
 }
@@ -113,24 +119,26 @@ fn is_pickle(bytes: &[u8]) -> bool {
 mod tests {
     use proptest::prelude::*;
 
+    use super::*;
     use crate::testing::{json_value, jumble};
 
-    use super::*;
-
-    const PIECES: &str = r#"{|}|[|]|(|)|"a"|'b'|:|,|=| |\|"|'|1e999|-0|NaN|None|\ud83d|\U0001|\x4|Doc(|a=|page_content='|' metadata=|"type":"constructor"|"lc":1|"id":["x"]|"args":|"__lc_escaped__":|潮"#;
+    const PIECES: &str = concat!(
+        r#"{|}|[|]|(|)|"a"|'b'|:|,|=| |\|"|'|1e999|-0|NaN|None|\ud83d|\U0001|\x4|Doc(|a=|"#,
+        r#"page_content='|' metadata=|"type":"constructor"|"lc":1|"id":["x"]|"args":|"#,
+        r#""__lc_escaped__":|潮"#,
+    );
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn fuzz_a_state_gives_values_or_a_flaw(text in jumble(PIECES), stray in any::<Vec<u8>>()) {
+        fn fuzz_any_text_has_values_or_errors(text in jumble(PIECES), stray in any::<Vec<u8>>()) {
             for bytes in [text.as_bytes(), &stray] {
-                let mut decoded = decode(bytes);
-                prop_assert!(!decoded.values.is_empty() || decoded.flaw.is_some());
-                decoded.values.iter_mut().for_each(objects::normalise);
+                let decoded = decode(bytes);
+                prop_assert!(!decoded.values.is_empty() || decoded.error.is_some());
+                decoded.values.into_iter().map(clean).for_each(drop);
             }
-            let mut printed = Value::from(text.clone());
-            objects::normalise(&mut printed);
+            let printed = clean(text.clone().into());
             prop_assert!(printed.is_object() || printed == text);
         }
 
@@ -139,11 +147,11 @@ mod tests {
             value in json_value(),
             cut in any::<prop::sample::Index>(),
         ) {
-            let state = serde_json::json!({ "state": value });
+            let state = json!({ "state": value });
             let text = state.to_string().replace('\u{feff}', "\\ufeff");
             let decoded = json::values(&text);
-            prop_assert_eq!((decoded.values, decoded.flaw), (vec![state], None));
-            prop_assert!(decode(&text.as_bytes()[..cut.index(text.len())]).flaw.is_some());
+            prop_assert_eq!((decoded.values, decoded.error), (vec![state], None));
+            prop_assert!(decode(&text.as_bytes()[..cut.index(text.len())]).error.is_some());
         }
     }
 }

@@ -13,16 +13,18 @@ const MESSAGE_CLASSES: [(&str, &str); 4] = [
     ("ToolMessage", "tool"),
 ];
 
-pub fn normalise(value: &mut Value) {
-    normalise_at(value, 0);
+/// Gives every object within `value` its plain shape.
+pub fn clean(mut value: Value) -> Value {
+    clean_at(&mut value, 0);
+    value
 }
 
 /// A printed object may hold another in its text, and so on without end.
-fn normalise_at(value: &mut Value, depth: usize) {
+fn clean_at(value: &mut Value, depth: usize) {
     if let Some(plain) = (depth < MAX_DEPTH).then(|| unwrapped(value)).flatten() {
         *value = plain;
     }
-    let inner = |own| normalise_at(own, depth + 1);
+    let inner = |child| clean_at(child, depth + 1);
     match value {
         Value::Array(items) => items.iter_mut().for_each(inner),
         Value::Object(fields) => fields.values_mut().for_each(inner),
@@ -30,19 +32,22 @@ fn normalise_at(value: &mut Value, depth: usize) {
     }
 }
 
-/// A value where only text can stand, as in the key of a map.
+/// The fields of an object. Any other value has none.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Prints a value where only text can stand, as in the key of a map.
 ///
-/// It is cut short, since a key within a key doubles the backslashes at each level.
+/// The text is cut short, since a key within a key doubles the backslashes at each level.
 pub fn as_key(value: &Value) -> String {
     let printed = || value.to_string().chars().take(MAX_PRINTED_CHARS).collect();
     value.as_str().map_or_else(printed, String::from)
 }
 
-/// LangChain's or OpenAI's.
+/// Whether `value` is a chat message, in LangChain's shape or OpenAI's.
 pub fn is_message(value: &Value) -> bool {
-    let has_type = MESSAGE_CLASSES
-        .iter()
-        .any(|(_, kind)| value["type"] == *kind);
+    let has_type = (MESSAGE_CLASSES.iter()).any(|(_, kind)| value["type"] == *kind);
     value.get("content").is_some() && (has_type || value["role"].is_string())
 }
 
@@ -64,8 +69,8 @@ fn unwrapped(value: &mut Value) -> Option<Value> {
     fields.get("lc")?;
     let class = fields.get("id")?.as_array()?.last()?.as_str()?.to_owned();
     match (kind.as_str(), fields.get("kwargs").cloned()) {
-        ("constructor", Some(Value::Object(own))) if !own.is_empty() => {
-            Some(typed(Some(&class), own))
+        ("constructor", Some(Value::Object(kwargs))) if !kwargs.is_empty() => {
+            Some(typed(Some(&class), kwargs))
         }
         ("constructor", _) => match fields.remove("args")? {
             Value::Array(mut args) if args.len() == 1 => args.pop(),
@@ -76,11 +81,10 @@ fn unwrapped(value: &mut Value) -> Option<Value> {
     }
 }
 
+/// Adds the `type` that `model_dump()` gives to a message or a Document.
 fn typed(class: Option<&str>, mut fields: Map<String, Value>) -> Value {
-    let known = MESSAGE_CLASSES
-        .iter()
-        .find(|(name, _)| Some(*name) == class);
-    let kind = match known {
+    let mut known = MESSAGE_CLASSES.iter();
+    let kind = match known.find(|(name, _)| Some(*name) == class) {
         Some((_, kind)) => Some(*kind),
         None if class == Some("Document") => class,
         // `str` of a message does not say what kind it is.

@@ -21,46 +21,39 @@ pub fn object(text: &str) -> Option<(Option<&str>, Map<String, Value>)> {
     if let Some(fields) = document(text) {
         return Some((Some("Document"), fields));
     }
-    let mut reader = Reader(text);
-    let name = reader.name()?;
-    if name.starts_with(char::is_uppercase) && reader.eat("(") {
-        let fields = reader.fields(0)?;
-        let is_whole = reader.eat(")") && reader.0.is_empty();
+    let mut parser = Parser(text);
+    let name = parser.name()?;
+    if name.starts_with(char::is_uppercase) && parser.eat("(") {
+        let fields = parser.fields(0)?;
+        let is_whole = parser.eat(")") && parser.0.is_empty();
         return (is_whole && !fields.is_empty()).then_some((Some(name), fields));
     }
-    let mut reader = Reader(text);
-    let fields = reader.fields(0)?;
+    let mut parser = Parser(text);
+    let fields = parser.fields(0)?;
     // `x=1 y=2` may well be a sentence.
     let is_object = fields.len() > 1 && !fields.values().all(Value::is_number);
-    (is_object && reader.0.is_empty()).then_some((None, fields))
+    (is_object && parser.0.is_empty()).then_some((None, fields))
 }
 
 /// `str` of a Document escapes nothing in its text.
 fn document(text: &str) -> Option<Map<String, Value>> {
     let body = text.strip_prefix("page_content='")?;
     let (content, metadata) = match body.rsplit_once("' metadata=") {
-        Some((content, printed)) => (content, Reader(printed).value(0).unwrap_or(printed.into())),
+        Some((content, printed)) => (content, Parser(printed).value(0).unwrap_or(printed.into())),
         None => (body.strip_suffix('\'')?, Value::Object(Map::new())),
     };
     let fields = [("metadata", metadata), ("page_content", content.into())];
-    Some(
-        fields
-            .into_iter()
-            .map(|(key, value)| (key.to_owned(), value))
-            .collect(),
-    )
+    let fields = fields.map(|(key, value)| (key.to_owned(), value));
+    Some(Map::from_iter(fields))
 }
 
-/// What is left to read.
-struct Reader<'a>(&'a str);
+/// Holds the text that is left to parse.
+struct Parser<'a>(&'a str);
 
-impl<'a> Reader<'a> {
+impl<'a> Parser<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.0
-            .trim_start()
-            .strip_prefix(token)
-            .inspect(|rest| self.0 = rest)
-            .is_some()
+        let rest = self.0.trim_start().strip_prefix(token);
+        rest.inspect(|rest| self.0 = rest).is_some()
     }
 
     fn name(&mut self) -> Option<&'a str> {
@@ -71,7 +64,7 @@ impl<'a> Reader<'a> {
         (!name.is_empty()).then_some(name)
     }
 
-    /// `a=1, b=2`, with or without the commas.
+    /// Parses `a=1, b=2`, with or without the commas.
     fn fields(&mut self, depth: usize) -> Option<Map<String, Value>> {
         let mut fields = Map::new();
         while !self.0.trim_start().is_empty() && !self.0.trim_start().starts_with(')') {
@@ -111,7 +104,7 @@ impl<'a> Reader<'a> {
                 if let Some(fields) = self.fields(depth).filter(|_| self.eat(")")) {
                     return Some(Value::Object(fields));
                 }
-                // Such as `datetime.date(2025, 1, 2)`, which is clearest as it stands.
+                // A call such as `datetime.date(2025, 1, 2)` is clearest as it stands.
                 self.0 = arguments;
                 self.items(")", depth)?;
                 Some(start[..start.len() - self.0.len()].into())
@@ -172,29 +165,23 @@ mod tests {
 
     use super::*;
 
+    fn read(text: &str) -> Option<Value> {
+        object(text).map(|(_, fields)| fields.into())
+    }
+
     #[test]
-    fn objects_are_read_and_prose_is_not() {
-        let read = |text| object(text).map(|(_, fields)| Value::Object(fields));
-        assert_eq!(
-            read(r"Gap(section='a\'b\u4e2d', at=datetime.date(2025, 1, 2), of=[Q(n=-1.5), None])"),
-            Some(json!({
-                "section": "a'b中",
-                "at": "datetime.date(2025, 1, 2)",
-                "of": [{ "n": -1.5 }, null],
-            }))
-        );
-        assert_eq!(
-            read("a='x' b={1: True}"),
-            Some(json!({ "a": "x", "b": { "1": true } }))
-        );
-        for prose in [
-            "x=1 y=2",
-            "a='x'",
-            "print(a='x')",
-            "Note(s) follow",
-            "a='x' and more",
-            "",
-        ] {
+    fn printed_objects_are_read() {
+        let gap = r"Gap(section='a\'b\u4e2d', at=datetime.date(2025, 1, 2), of=[Q(n=-1.5), None])";
+        let at = "datetime.date(2025, 1, 2)";
+        let expected = json!({ "section": "a'b中", "at": at, "of": [{ "n": -1.5 }, null] });
+        assert_eq!(read(gap), Some(expected));
+        let expected = json!({ "a": "x", "b": { "1": true } });
+        assert_eq!(read("a='x' b={1: True}"), Some(expected));
+    }
+
+    #[test]
+    fn prose_is_no_object() {
+        for prose in "x=1 y=2|a='x'|print(a='x')|Note(s) follow|a='x' and more|".split('|') {
             assert_eq!(read(prose), None, "{prose}");
         }
     }

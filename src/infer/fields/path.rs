@@ -6,9 +6,10 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::infer::decode::json_within;
+use crate::infer::trace::Frame;
 use crate::run::{SharedField, State};
 
-/// Further down there are the parts of things, not the things of a round.
+/// Fields that lie deeper than this are details, and play no role in a round.
 const MAX_DEPTH: usize = 4;
 /// An object with more keys than this is a table of data.
 const MAX_KEYS: usize = 100;
@@ -19,14 +20,14 @@ pub struct FieldPath(Vec<String>);
 impl FieldPath {
     /// `a[0].b` is the same as `a.0.b`, and `a[*].b` as `a.b`.
     pub fn parse(text: &str) -> Self {
-        let keys = text
-            .split(['.', '[', ']'])
-            .map(|key| key.trim_matches(['"', '\'']));
-        Self(
-            keys.filter(|key| !["", "$"].contains(key))
-                .map(String::from)
-                .collect(),
-        )
+        let keys = (text.split(['.', '[', ']']))
+            .map(|key| key.trim_matches(['"', '\'']))
+            .filter(|key| !matches!(*key, "" | "$"));
+        Self(keys.map(String::from).collect())
+    }
+
+    pub fn below(&self, key: &str) -> Self {
+        Self([&[key.to_owned()], &self.0[..]].concat())
     }
 
     pub fn join(&self, key: &str) -> Self {
@@ -49,7 +50,7 @@ impl FieldPath {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
     }
 
-    /// Itself, and then without its first key, and so on: wrappers are gone by the time it is used.
+    /// The path, then the path without its first key, and so on, since states lose their wrappers.
     pub fn tails(&self) -> impl Iterator<Item = Self> {
         (0..self.0.len()).map(|skipped| Self(self.0[skipped..].to_vec()))
     }
@@ -63,16 +64,17 @@ impl FieldPath {
         }
     }
 
-    /// Unless the way leads through a list.
+    /// Looks in the state, and then in the model's replies.
+    pub fn get_in_frame<'a>(&self, frame: &'a Frame) -> Option<Cow<'a, Value>> {
+        self.get(&frame.state).or_else(|| self.get(&frame.replies))
+    }
+
+    /// Removes the field, unless the path leads through a list.
     pub fn remove(&self, state: &mut Value) {
-        let parent = self
-            .parent()
-            .0
-            .iter()
-            .try_fold(state, |value, key| value.get_mut(key));
-        parent
-            .and_then(Value::as_object_mut)
-            .map(|fields| fields.shift_remove(self.name()));
+        let parent = (self.parent().0.iter()).try_fold(state, |value, key| value.get_mut(key));
+        if let Some(Value::Object(fields)) = parent {
+            fields.shift_remove(self.name());
+        }
     }
 }
 
@@ -81,11 +83,8 @@ fn get<'a>(keys: &[String], value: &'a Value) -> Option<Cow<'a, Value>> {
         return (!value.is_null()).then_some(Cow::Borrowed(value));
     };
     let each = |keys, items: &mut dyn Iterator<Item = &Value>| {
-        let found = Vec::from_iter(
-            items
-                .filter_map(|item| get(keys, item))
-                .map(Cow::into_owned),
-        );
+        let found = items.filter_map(|item| get(keys, item));
+        let found: Vec<Value> = found.map(Cow::into_owned).collect();
         (!found.is_empty()).then_some(Cow::Owned(Value::Array(found)))
     };
     match (value, key.parse::<isize>()) {
@@ -97,10 +96,7 @@ fn get<'a>(keys: &[String], value: &'a Value) -> Option<Cow<'a, Value>> {
         }
         (Value::Array(items), _) => each(if key == "*" { rest } else { keys }, &mut items.iter()),
         // A model's reply that was saved as it came, perhaps in a fence.
-        (Value::String(text), _) => {
-            let parsed = json_within(text)?;
-            get(keys, &parsed).map(|found| Cow::Owned(found.into_owned()))
-        }
+        (Value::String(text), _) => Some(Cow::Owned(get(keys, &json_within(text)?)?.into_owned())),
         _ => None,
     }
 }
@@ -113,7 +109,7 @@ fn get_in_object<'a>(
     // A key may itself have dots in it.
     let exact = (1..=keys.len()).find_map(|n| Some((named(&keys[..n].join("."))?, n)));
     let key = keys.first()?;
-    let mut any_case = || names.find(|own| own.eq_ignore_ascii_case(key));
+    let mut any_case = || names.find(|name| name.eq_ignore_ascii_case(key));
     let (field, used) = exact.or_else(|| Some((named(any_case()?)?, 1)))?;
     get(&keys[used..], field)
 }
@@ -129,7 +125,7 @@ pub fn field_paths(state: &State, enters: impl Fn(&str) -> bool) -> Vec<(FieldPa
     paths(state, SharedField::value, enters)
 }
 
-/// The same with only a sample of each shared list, which saves copying it.
+/// Like [`field_paths`], with only a sample of each shared list, which saves copying it.
 pub fn sampled_paths(state: &State, enters: impl Fn(&str) -> bool) -> Vec<(FieldPath, &Value)> {
     paths(state, SharedField::sample, enters)
 }
@@ -143,26 +139,24 @@ fn paths(
     let mut found = match state {
         State::Whole(value) => vec![(root, &**value)],
         State::Shared(fields) if fields.len() > MAX_KEYS => Vec::new(),
-        State::Shared(fields) => {
-            Vec::from_iter(fields.iter().map(|(key, own)| (root.join(key), read(own))))
-        }
+        State::Shared(fields) => (fields.iter())
+            .map(|(key, field)| (root.join(key), read(field)))
+            .collect(),
     };
     let mut next = 0;
-    while let Some((path, value)) = found.get(next).cloned() {
+    while let Some((mut path, mut value)) = found.get(next).cloned() {
         next += 1;
-        let (path, value) = match value.as_array().and_then(|items| items.last()) {
-            Some(last) if enters(path.name()) => (path.join("-1"), last),
-            _ => (path, value),
-        };
-        let fields = value
-            .as_object()
-            .filter(|own| own.len() <= MAX_KEYS && path.0.len() < MAX_DEPTH);
-        found.extend(
-            fields
-                .into_iter()
-                .flatten()
-                .map(|(key, field)| (path.join(key), field)),
-        );
+        if let Some(last) = value.as_array().and_then(|items| items.last())
+            && enters(path.name())
+        {
+            (path, value) = (path.join("-1"), last);
+        }
+        if let Value::Object(fields) = value
+            && fields.len() <= MAX_KEYS
+            && path.0.len() < MAX_DEPTH
+        {
+            found.extend(fields.iter().map(|(key, field)| (path.join(key), field)));
+        }
     }
     found.retain(|(path, _)| !path.0.is_empty());
     found
@@ -182,7 +176,7 @@ mod tests {
         }));
         let fields = whole
             .fields()
-            .map(|(name, own)| (name.clone(), SharedField::Plain(own.clone()).into()));
+            .map(|(name, value)| (name.clone(), SharedField::Plain(value.clone()).into()));
         let shared = State::Shared(std::sync::Arc::new(fields.collect()));
         for (path, expected) in [
             ("runs.n", Some(json!([1, 2]))),
@@ -196,11 +190,8 @@ mod tests {
             ("reply.score", Some(json!(7))),
         ] {
             for state in [&whole, &shared] {
-                assert_eq!(
-                    FieldPath::parse(path).get(state).map(Cow::into_owned),
-                    expected,
-                    "{path}"
-                );
+                let found = FieldPath::parse(path).get(state);
+                assert_eq!(found.as_deref(), expected.as_ref(), "{path}");
             }
         }
     }

@@ -1,27 +1,23 @@
-//! What people call things. Names are compared by their [`spelling`].
+//! The names that people give to fields.
+//!
+//! Names are compared by their [`spelling`], and a list of them is one string with spaces between.
 
 use crate::run::FieldRole;
 
 /// How well a name suits a role; lower is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Suits {
-    /// With its place among the usual names.
+pub enum NameMatch {
+    /// A usual name, with its place among them.
     Usual(usize),
-    /// It ends in one, as `critic_score` does.
+    /// A name that ends in a usual one, as `critic_score` does.
     Compound,
-    /// Only if nothing better is there.
+    /// A name that is taken only if nothing better is there, with its place among such.
     Loose(usize),
 }
 
-/// Each is a list of words, the likeliest first.
-struct Names {
-    usual: &'static str,
-    endings: &'static str,
-    loose: &'static str,
-}
-
-fn names(role: FieldRole) -> Names {
-    let (usual, endings, loose) = match role {
+/// The usual names of a role, the endings of compound ones, and the loose ones; likeliest first.
+fn names(role: FieldRole) -> (&'static str, &'static str, &'static str) {
+    match role {
         FieldRole::Run => (
             "runid recordid threadid sessionid traceid experimentid researchid run runname 运行id",
             "",
@@ -88,11 +84,6 @@ fn names(role: FieldRole) -> Names {
             "tokensused",
             "prompttokens inputtokens messages",
         ),
-    };
-    Names {
-        usual,
-        endings,
-        loose,
     }
 }
 
@@ -100,91 +91,90 @@ fn names(role: FieldRole) -> Names {
 const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold passing required \
                                total 最大 最高 最佳 最低 上 目标 及格";
 
-/// In lower case, without what parts the words.
+/// The name in lower case, with only its letters and digits.
 pub fn spelling(name: &str) -> String {
     // Every key of every doc comes through here.
     if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return name.to_owned();
     }
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
+    let letters = name.chars().filter(|c| c.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
 }
 
-pub fn suits(role: FieldRole, name: &str) -> Option<Suits> {
-    let (name, names) = (spelling(name), names(role));
-    let bare = ["current", "latest", "当前", "本轮"]
-        .iter()
-        .find_map(|word| name.strip_prefix(word));
-    let place = |words: &str| {
-        words
-            .split_whitespace()
-            .position(|word| word == name || Some(word) == bare)
-    };
-    let is_compound = || {
-        names
-            .endings
-            .split_whitespace()
-            .any(|ending| name.ends_with(ending))
-            && !NOT_THIS_ROUNDS
-                .split(' ')
-                .any(|start| name.starts_with(start))
-    };
-    (place(names.usual).map(Suits::Usual))
-        .or_else(|| place(names.loose).map(Suits::Loose))
-        .or_else(|| is_compound().then_some(Suits::Compound))
+pub fn is_one_of(name: &str, words: &str) -> bool {
+    any_word(name, words, |name, word| name == word)
+}
+
+fn starts_with_any(name: &str, words: &str) -> bool {
+    any_word(name, words, |name, word| name.starts_with(word))
+}
+
+fn ends_with_any(name: &str, words: &str) -> bool {
+    any_word(name, words, |name, word| name.ends_with(word))
+}
+
+fn any_word(name: &str, words: &str, matches: fn(&str, &str) -> bool) -> bool {
+    let name = spelling(name);
+    words.split_whitespace().any(|word| matches(&name, word))
+}
+
+pub fn name_match(role: FieldRole, name: &str) -> Option<NameMatch> {
+    let (usual, endings, loose) = names(role);
+    let spelled = spelling(name);
+    let mut prefixes = ["current", "latest", "当前", "本轮"].into_iter();
+    let bare = prefixes.find_map(|prefix| spelled.strip_prefix(prefix));
+    let is_it = |word: &str| word == spelled || Some(word) == bare;
+    let place = |words: &str| words.split_whitespace().position(is_it);
+    let is_compound = || ends_with_any(name, endings) && !starts_with_any(name, NOT_THIS_ROUNDS);
+    (place(usual).map(NameMatch::Usual))
+        .or_else(|| place(loose).map(NameMatch::Loose))
+        .or_else(|| is_compound().then_some(NameMatch::Compound))
 }
 
 pub fn is_counter(name: &str) -> bool {
-    matches!(
-        suits(FieldRole::Round, name),
-        Some(Suits::Usual(_) | Suits::Compound)
-    )
+    name_match(FieldRole::Round, name).is_some_and(|found| found <= NameMatch::Compound)
 }
 
 /// Whether, among the parts of a score, this is their sum.
 pub fn is_total(name: &str) -> bool {
-    matches!(suits(FieldRole::Score, name), Some(Suits::Usual(_)))
-        || ["total", "overall", "average", "合计"].contains(&&*spelling(name))
+    is_usual(FieldRole::Score, name) || is_one_of(name, "total overall average 合计")
+}
+
+pub fn is_partial_score(name: &str) -> bool {
+    name_match(FieldRole::Score, name) == Some(NameMatch::Compound)
+        && !starts_with_any(name, "relevance similarity last")
+}
+
+/// Whether a count of tokens covers all the rounds so far.
+pub fn is_running_total(name: &str) -> bool {
+    let words = "total used cumulative sofar 累计";
+    any_word(name, words, |name, word| name.contains(word))
 }
 
 /// Whether a field of this name is one that keeps what earlier rounds put in it.
 pub fn is_log(name: &str) -> bool {
-    let name = spelling(name);
-    [
-        "history",
-        "memory",
-        "executed",
-        "messages",
-        "reflections",
-        "历史",
-    ]
-    .iter()
-    .any(|end| name.ends_with(end))
-        || ["all", "past", "seen", "历史"]
-            .iter()
-            .any(|start| name.starts_with(start))
+    ends_with_any(name, "history memory executed messages reflections 历史")
+        || starts_with_any(name, "all past seen 历史")
 }
 
 /// Whether the last item of such a list speaks for the round.
 pub fn is_list_of_verdicts(name: &str) -> bool {
     let names = "evaluations reviews critiques judgments judgements verdicts grades history \
                  scorehistory feedbacks 评估记录 评审";
-    names.split_whitespace().any(|word| word == spelling(name))
+    is_one_of(name, names)
 }
 
 /// Whether such a list holds versions of the report, not parts of it.
 pub fn is_list_of_drafts(name: &str) -> bool {
-    let name = spelling(name);
-    ["drafts", "reports", "versions", "history", "草稿"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    ends_with_any(name, "drafts reports versions history 草稿")
 }
 
-pub fn is_settings(name: &str) -> bool {
-    [
-        "config", "settings", "params", "options", "args", "weights", "配置",
-    ]
-    .contains(&&*spelling(name))
+/// Whether the fields inside such a field say nothing about the round, whatever their names.
+pub fn is_settings_or_docs(name: &str) -> bool {
+    is_one_of(name, "config settings params options args weights 配置")
+        || is_usual(FieldRole::Docs, name)
+}
+
+fn is_usual(role: FieldRole, name: &str) -> bool {
+    matches!(name_match(role, name), Some(NameMatch::Usual(_)))
 }

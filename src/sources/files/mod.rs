@@ -1,11 +1,11 @@
 //! State files, one or a numbered series of them, kept up to date with the disk.
 
 mod file_set;
+mod layouts;
 mod names;
-mod records;
 
 pub use file_set::FileSet;
-pub use names::{Name, series_in};
+pub use names::Name;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,29 +13,27 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use serde_json::json;
+use itertools::Itertools;
+use serde_json::Value;
 
 use super::{Location, Reader, Source};
 use crate::file::{self, Limit};
 use crate::infer::Mapping;
-use crate::infer::decode::{DecodeError, clean, decode};
+use crate::infer::decode::{DecodeError, clean, decode, decode_markdown};
 use crate::infer::trace::{FileFacts, Trace};
 use crate::run::Run;
-use crate::text;
 
 /// How long after its last change an incomplete file counts as still being written.
 const WRITING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Files(BTreeMap<PathBuf, File>);
+pub(super) struct Files(BTreeMap<PathBuf, StateFile>);
 
-struct File {
+struct StateFile {
     facts: Arc<FileFacts>,
-    /// The last one in its name.
-    number: Option<u32>,
-    values: Vec<serde_json::Value>,
-    /// The rest of a sentence that starts with the name of the file.
-    flaw: Option<String>,
+    name: Name,
+    values: Vec<Value>,
+    error: Option<DecodeError>,
     is_being_written: bool,
 }
 
@@ -43,32 +41,25 @@ impl Source for Files {
     fn refresh(&mut self, paths: &[PathBuf], is_live: bool) -> Result<bool> {
         let mut before = std::mem::take(&mut self.0);
         let mut has_changed = false;
-        for (path, on_disk) in paths
-            .iter()
-            .filter_map(|path| Some((path, path.metadata().ok()?)))
-        {
-            let (length, modified) = (
-                on_disk.len(),
-                on_disk.modified().unwrap_or(SystemTime::UNIX_EPOCH),
-            );
+        for path in paths {
+            let Ok(stat) = path.metadata() else { continue };
+            let modified = stat.modified().unwrap_or(SystemTime::UNIX_EPOCH);
             let is_fresh = is_live && modified.elapsed().unwrap_or_default() < WRITING_TIME;
+            let is_current = |old: &StateFile| {
+                (old.facts.length, old.facts.modified) == (stat.len(), modified)
+                    && (is_fresh || !old.is_being_written)
+            };
             let file = match before.remove(path) {
-                Some(old)
-                    if (old.facts.length, old.facts.modified) == (length, modified)
-                        && (is_fresh || !old.is_being_written) =>
-                {
-                    old
-                }
+                Some(old) if is_current(&old) => old,
                 old => {
                     has_changed = true;
-                    let new = File::read(path, length, modified, is_fresh);
-                    // One that is being written over keeps its last contents in the meantime.
-                    let old = old
-                        .filter(|old| new.is_being_written && old.values.len() > new.values.len());
-                    File {
-                        values: old.map_or(new.values, |old| old.values),
-                        ..new
+                    let mut new = StateFile::read(path, stat.len(), modified, is_fresh);
+                    // A file that is being written over keeps its last contents in the meantime.
+                    let old = old.map(|old| old.values).unwrap_or_default();
+                    if new.is_being_written && old.len() > new.values.len() {
+                        new.values = old;
                     }
+                    new
                 }
             };
             self.0.insert(path.clone(), file);
@@ -78,8 +69,9 @@ impl Source for Files {
 
     fn runs(&self, reader: &mut Reader) -> Vec<Run> {
         for (path, file) in self.0.iter().filter(|(_, file)| !file.is_being_written) {
-            let error = file.flaw.as_ref();
-            (reader.errors).extend(error.map(|error| format!("{} {error}", path.display())));
+            if let Some(error) = &file.error {
+                reader.errors.push(format!("{} {error}", path.display()));
+            }
         }
         reader.runs(self.traces(reader.mapping))
     }
@@ -95,88 +87,64 @@ impl Files {
     }
 
     fn traces(&self, mapping: &Mapping) -> Vec<Vec<Trace>> {
-        let mut files = Vec::from_iter(self.0.values());
-        files.sort_by_key(|file| (file.facts.round.or(file.number), file.facts.modified));
-        if files.len() == 1 || files.iter().any(|file| file.facts.round.is_some()) {
-            let own = files
-                .iter()
-                .map(|file| (file.facts.clone(), &file.values[..]));
-            return records::traces(own, mapping);
+        let mut files = self.0.values().collect_vec();
+        files.sort_by_key(|file| (file.name.round.or(file.name.number), file.facts.modified));
+        if files.len() == 1 || files.iter().any(|file| file.name.round.is_some()) {
+            return layouts::traces(files.iter().map(|file| file.contents()), mapping);
         }
         // `state_1.json` may be a round, and `run_1.json` a whole run. Only their contents tell.
-        let alone = |file: &File| {
-            let mut found = records::traces([(file.facts.clone(), &file.values[..])], mapping);
-            let in_folders = Name::of(&file.facts.path).pattern.iter().count() > 1;
-            let named = file
-                .facts
-                .path
-                .parent()
-                .filter(|_| in_folders)
-                .unwrap_or(&file.facts.path);
-            let name = named.file_stem().unwrap_or_default().to_string_lossy();
-            found
-                .iter_mut()
-                .flatten()
-                .for_each(|trace| trace.nest_under(&name));
-            found
-        };
-        let apart = Vec::from_iter(files.iter().flat_map(|file| alone(file)));
-        if apart.iter().flatten().any(|trace| trace.frames.len() > 1) {
-            return apart;
+        let as_runs = files.iter().flat_map(|file| file.as_whole_runs(mapping));
+        let as_runs = as_runs.collect_vec();
+        if as_runs.iter().flatten().any(|trace| trace.frames.len() > 1) {
+            return as_runs;
         }
-        let numbered = files.iter().map(|file| {
-            let facts = FileFacts {
-                round: file.number,
-                ..FileFacts::clone(&file.facts)
-            };
-            (Arc::new(facts), &file.values[..])
+        let as_rounds = files.iter().map(|file| {
+            let (mut facts, values) = file.contents();
+            Arc::make_mut(&mut facts).round = file.name.number;
+            (facts, values)
         });
-        records::traces(numbered, mapping)
+        layouts::traces(as_rounds, mapping)
     }
 }
 
-impl File {
+impl StateFile {
     fn read(path: &Path, length: u64, modified: SystemTime, is_fresh: bool) -> Self {
         let name = Name::of(path);
-        let facts = Arc::new(FileFacts {
-            path: path.to_owned(),
-            modified,
-            length,
-            round: name.round,
-            score: name.score,
-        });
-        let mut file = Self {
-            facts,
-            number: name.number,
-            values: Vec::new(),
-            flaw: None,
-            is_being_written: false,
+        let decoded = match file::read(path, Limit::State) {
+            Err(error) => DecodeError::Unreadable(error.to_string()).into(),
+            Ok(bytes) if name.is_markdown && !bytes.is_empty() => decode_markdown(&bytes),
+            Ok(bytes) => decode(&bytes),
         };
-        let flaw = match file::read(path, Limit::State) {
-            Err(error) => {
-                return Self {
-                    flaw: Some(format!("cannot be read: {error}")),
-                    ..file
-                };
-            }
-            Ok(bytes) if name.is_markdown && !bytes.is_empty() => {
-                file.values
-                    .extend(text::decode_data(&bytes).map(|report| json!({ "report": report })));
-                file.values.is_empty().then_some(DecodeError::Binary)
-            }
-            Ok(bytes) => {
-                let decoded = decode(&bytes);
-                file.values = decoded.values;
-                decoded.flaw
-            }
-        };
-        for value in &mut file.values {
-            *value = clean(value.take());
-        }
-        file.is_being_written = is_fresh && flaw.as_ref().is_some_and(DecodeError::is_incomplete);
+        let error = decoded.error;
         Self {
-            flaw: flaw.map(|flaw| flaw.to_string()),
-            ..file
+            facts: Arc::new(FileFacts {
+                path: path.to_owned(),
+                modified,
+                length,
+                round: name.round,
+                score: name.score,
+            }),
+            name,
+            values: decoded.values.into_iter().map(clean).collect(),
+            is_being_written: is_fresh && error.as_ref().is_some_and(DecodeError::is_incomplete),
+            error,
         }
+    }
+
+    fn contents(&self) -> (Arc<FileFacts>, &[Value]) {
+        (self.facts.clone(), &self.values)
+    }
+
+    /// The traces of this file alone, named after it, or after its folder if that is numbered.
+    fn as_whole_runs(&self, mapping: &Mapping) -> Vec<Vec<Trace>> {
+        let path = &self.facts.path;
+        let in_folders = self.name.pattern.iter().count() > 1;
+        let named = path.parent().filter(|_| in_folders).unwrap_or(path);
+        let name = named.file_stem().unwrap_or_default().to_string_lossy();
+        let mut groups = layouts::traces([self.contents()], mapping);
+        for trace in groups.iter_mut().flatten() {
+            trace.nest_under(&name);
+        }
+        groups
     }
 }

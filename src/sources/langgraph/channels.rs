@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use rmp::decode::{read_array_len, read_map_len};
 use serde_json::{Map, Value};
 
-use super::checkpoint::is_users;
+use super::checkpoint::is_user_channel;
 use super::msgpack::take;
 use crate::infer::decode::{as_key, clean};
 use crate::run::{SharedField, State};
@@ -22,18 +22,19 @@ const DEPTH: usize = 2;
 
 #[derive(Default)]
 pub struct Channels {
-    latest: HashMap<String, Decoded>,
+    /// The value that each channel had last.
+    latest: HashMap<String, Channel>,
 }
 
-struct Decoded {
+struct Channel {
     packed: Vec<u8>,
     field: Arc<SharedField>,
-    /// Where each item of a list is in `packed`.
+    /// The place of each item of a list in `packed`.
     places: Vec<Range<usize>>,
 }
 
 impl Channels {
-    /// A checkpoint without the user's channels, and those. Absent where it must be read whole.
+    /// Splits the user's channels from the rest of a checkpoint. Absent if it must be read whole.
     pub fn split(&mut self, mut blob: &[u8]) -> Option<(Value, State)> {
         let (blob, mut rest, mut state) = (&mut blob, Map::new(), IndexMap::new());
         for _ in 0..read_map_len(blob).ok()? {
@@ -47,7 +48,7 @@ impl Channels {
         Some((rest.into(), State::Shared(Arc::new(state))))
     }
 
-    /// Returns LangGraph's own.
+    /// Puts the user's channels in `state`, and returns LangGraph's.
     fn channels(
         &mut self,
         blob: &mut &[u8],
@@ -56,14 +57,14 @@ impl Channels {
         let mut others = Map::new();
         for _ in 0..read_map_len(blob).ok()? {
             let name = as_key(&take(blob, DEPTH)?);
-            if !is_users(&name) {
+            if !is_user_channel(&name) {
                 others.insert(name, take(blob, DEPTH)?);
                 continue;
             }
             // Older versions keep a channel for each node, which holds that node's name.
-            let mut own_name = Vec::new();
-            rmp::encode::write_str(&mut own_name, &name).ok()?;
-            if !skip(blob, &own_name) {
+            let mut packed_name = Vec::new();
+            rmp::encode::write_str(&mut packed_name, &name).ok()?;
+            if !skip(blob, &packed_name) {
                 let value = self.channel(&name, blob)?;
                 state.insert(name, value);
             }
@@ -75,57 +76,50 @@ impl Channels {
 
     fn channel(&mut self, name: &str, blob: &mut &[u8]) -> Option<Arc<SharedField>> {
         let before = self.latest.get(name);
-        if let Some(same) = before.filter(|own| skip(blob, &own.packed)) {
+        if let Some(same) = before.filter(|old| skip(blob, &old.packed)) {
             return Some(same.field.clone());
         }
-        let new = Decoded::take(blob, before, clean)?;
+        let new = Channel::take(blob, before)?;
         let field = new.field.clone();
         self.latest.insert(name.to_owned(), new);
         Some(field)
     }
 }
 
-/// Says whether `blob` began with `packed`.
+/// Moves past `packed` if `blob` begins with it, and says whether it did.
 fn skip(blob: &mut &[u8], packed: &[u8]) -> bool {
     blob.strip_prefix(packed).map(|rest| *blob = rest).is_some()
 }
 
-impl Decoded {
+impl Channel {
     fn items(&self) -> impl Iterator<Item = (&[u8], &Arc<Value>)> {
-        let packed = self.places.iter().map(|own| &self.packed[own.clone()]);
+        let packed = self.places.iter().map(|at| &self.packed[at.clone()]);
         packed.zip(self.field.items().unwrap_or_default())
     }
 
-    /// The first value of `blob`. A list keeps the items of `before` for as long as they come in
-    /// their order.
-    fn take(
-        blob: &mut &[u8],
-        before: Option<&Self>,
-        clean: impl Fn(Value) -> Value,
-    ) -> Option<Self> {
+    /// Takes the first value of `blob`. A list keeps the items of `before` for as long as they come
+    /// in their order.
+    fn take(blob: &mut &[u8], before: Option<&Self>) -> Option<Self> {
         let (whole, mut places) = (*blob, Vec::new());
         let mut old = before.into_iter().flat_map(Self::items);
         // A pair may be one thing, such as a header and its secret.
-        let field = match read_array_len(blob).ok().filter(|count| *count > 2) {
-            Some(count) => {
-                let item = |_| {
-                    let start = whole.len() - blob.len();
-                    let item = match old.find(|(packed, _)| skip(blob, packed)) {
-                        Some((_, item)) => item.clone(),
-                        None => {
-                            let mut alone = clean(vec![take(blob, DEPTH + 1)?].into());
-                            Arc::new(alone.get_mut(0)?.take())
-                        }
-                    };
-                    places.push(start..whole.len() - blob.len());
-                    Some(item)
-                };
-                SharedField::list((0..count).map(item).collect::<Option<_>>()?)
+        let field = if let Ok(count @ 3..) = read_array_len(blob) {
+            let mut items = Vec::new();
+            for _ in 0..count {
+                let start = whole.len() - blob.len();
+                items.push(match old.find(|(packed, _)| skip(blob, packed)) {
+                    Some((_, item)) => item.clone(),
+                    None => {
+                        let mut alone = clean(vec![take(blob, DEPTH + 1)?].into());
+                        Arc::new(alone.get_mut(0)?.take())
+                    }
+                });
+                places.push(start..whole.len() - blob.len());
             }
-            None => {
-                *blob = whole;
-                SharedField::Plain(clean(take(blob, DEPTH)?))
-            }
+            SharedField::list(items)
+        } else {
+            *blob = whole;
+            SharedField::Plain(clean(take(blob, DEPTH)?))
         };
         Some(Self {
             packed: whole[..whole.len() - blob.len()].to_vec(),
@@ -141,40 +135,26 @@ mod tests {
     use rmpv::Value as Packed;
 
     use super::*;
-    use crate::sources::langgraph::{Checkpoint, msgpack};
+    use crate::sources::langgraph::checkpoint::Checkpoint;
+    use crate::sources::langgraph::msgpack;
 
-    fn blob(channels: &[(&str, Packed)]) -> Vec<u8> {
-        let channels = channels
-            .iter()
-            .map(|(name, value)| ((*name).into(), value.clone()));
-        let checkpoint = vec![("channel_values".into(), Packed::Map(channels.collect()))];
-        let mut blob = Vec::new();
-        rmpv::encode::write_value(&mut blob, &Packed::Map(checkpoint)).unwrap();
-        blob
+    fn blob(channels: Vec<(&str, Packed)>) -> Vec<u8> {
+        let named = |(name, value): (&str, _)| (name.into(), value);
+        let channels = Packed::Map(channels.into_iter().map(named).collect());
+        msgpack::tests::packed(&Packed::Map(vec![("channel_values".into(), channels)]))
     }
 
-    fn any_channels() -> impl Strategy<Value = Vec<(&'static str, Packed)>> {
-        let texts = vec![
-            "潮",
-            "潮汐",
-            "docs",
-            "api_key",
-            "sk-0123456789abcdefghij",
-            "A(b='c')",
-        ];
-        let text = prop::sample::select(texts).prop_map(Packed::from);
-        let value = text.prop_recursive(2, 12, 6, |inner| {
-            prop::collection::vec(inner, 0..6).prop_map(Packed::Array)
-        });
-        let name = prop::sample::select(vec![
-            "docs",
-            "gaps",
-            "api_key",
-            "name",
-            "value",
-            "branch:to:judge",
-        ]);
-        prop::collection::btree_map(name, value, 0..4).prop_map(Vec::from_iter)
+    fn any_word(words: &'static str) -> impl Strategy<Value = &'static str> {
+        prop::sample::select(Vec::from_iter(words.split(' ')))
+    }
+
+    fn any_blob() -> impl Strategy<Value = Vec<u8>> {
+        let text = any_word("潮 潮汐 docs api_key sk-0123456789abcdefghij A(b='c')");
+        let list = |inner| prop::collection::vec(inner, 0..6).prop_map(Packed::Array);
+        let value = text.prop_map(Packed::from).prop_recursive(2, 12, 6, list);
+        let name = any_word("docs gaps api_key name value branch:to:judge");
+        let channels = prop::collection::btree_map(name, value, 0..4);
+        channels.prop_map(Vec::from_iter).prop_map(blob)
     }
 
     #[test]
@@ -182,7 +162,7 @@ mod tests {
         let mut channels = Channels::default();
         let [first, second] = [[1, 2, 3], [2, 3, 4]].map(|docs| {
             let docs = Packed::Array(docs.map(Packed::from).into());
-            let blob = blob(&[("docs", docs), ("report", "潮汐".into())]);
+            let blob = blob(vec![("docs", docs), ("report", "潮汐".into())]);
             channels.split(&blob).unwrap().1
         });
         assert_eq!(second["docs"], serde_json::json!([2, 3, 4]));
@@ -196,14 +176,13 @@ mod tests {
 
         #[test]
         fn fuzz_shared_states_are_those_decoded_alone(
-            series in prop::collection::vec((any_channels(), any::<prop::sample::Index>()), 1..8),
+            series in prop::collection::vec((any_blob(), any::<prop::sample::Index>()), 1..8),
         ) {
             let mut channels = Channels::default();
-            for (own, cut) in series {
-                let blob = blob(&own);
+            for (blob, cut) in series {
                 prop_assert!(channels.split(&blob[..cut.index(blob.len())]).is_none());
-                let whole = msgpack::value("msgpack", &blob);
-                let alone = Checkpoint::default().with_blob(whole);
+                let mut alone = Checkpoint::default();
+                alone.read_blob(msgpack::value("msgpack", &blob));
                 let is_pair = alone.state.get("name").and(alone.state.get("value")).is_some();
                 let shared = channels.split(&blob).map(|(_, state)| state);
                 prop_assert_eq!(shared, (!is_pair).then_some(alone.state));

@@ -4,29 +4,29 @@
 //! writer's last checkpoint. So SQLite gets the user's file only as immutable, which is right while
 //! there is no write-ahead log; while there is one, it gets a private copy of both.
 
-use super::checkpoint::Checkpoint;
-use super::msgpack::Sealed;
-use super::rows::{self, Key};
-use super::scratch::Scratch;
-use crate::file::{self, head};
-use crate::run::Run;
-use crate::sources::{Location, Reader, Source};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
 use rayon::prelude::*;
 use rusqlite::{Connection, OpenFlags};
 
+use super::checkpoint::Checkpoint;
+use super::copy_folder::CopyFolder;
+use super::msgpack::Unreadable;
+use super::rows::{self, RowKey};
+use crate::file::{self, head};
+use crate::run::Run;
+use crate::sources::{Location, Reader, Source};
+
 const MAGIC: &[u8] = b"SQLite format 3\0";
-/// It holds the salts, which change when the log starts over.
+/// The length of the log's header. It holds the salts, which change when the log starts over.
 const LOG_HEADER: u64 = 32;
-const COPY: &str = "copy.sqlite";
 const ATTEMPTS: usize = 5;
-/// Fewer checkpoints are not worth a connection of their own.
+/// The fewest checkpoints that are worth a thread and a connection.
 const LEAST_SHARE: usize = 64;
 
 /// The length and the time of a file.
@@ -36,9 +36,9 @@ pub struct Database {
     path: PathBuf,
     /// The path as the user gave it.
     name: PathBuf,
-    /// Of the main file and the log, when they were last read.
+    /// The stamps of the main file and the log, when they were last read.
     read_at: Option<[Stamp; 2]>,
-    checkpoints: BTreeMap<Key, Checkpoint>,
+    checkpoints: BTreeMap<RowKey, Checkpoint>,
 }
 
 impl Source for Database {
@@ -83,9 +83,10 @@ impl Database {
         for _ in 0..ATTEMPTS {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
             self.read_at = Some(stamps);
-            outcome = self
-                .readable(!header.is_empty())
-                .and_then(|(address, _copy)| self.load(&address));
+            outcome = match header.is_empty() {
+                true => self.load_in_place(),
+                false => self.load_copy(),
+            };
             // A log that has only grown does no harm: SQLite ignores a torn end.
             if stamp(&self.path) == stamps[0] && head(&log_of(&self.path), LOG_HEADER) == header {
                 break;
@@ -95,10 +96,9 @@ impl Database {
             outcome = Err(anyhow!("kept changing while it was read; try again"));
         }
         outcome?;
-        let all = || self.checkpoints.values();
+        let is_encrypted = |saved: &Checkpoint| saved.unreadable == Some(Unreadable::Encrypted);
         ensure!(
-            self.checkpoints.is_empty()
-                || all().any(|checkpoint| checkpoint.sealed != Some(Sealed::Encrypted)),
+            self.checkpoints.is_empty() || !self.checkpoints.values().all(is_encrypted),
             "is encrypted, so no state in it can be read; run the graph without \
              EncryptedSerializer, or save each round's state as JSON"
         );
@@ -109,63 +109,48 @@ impl Database {
         [stamp(&self.path), stamp(&log_of(&self.path))]
     }
 
-    /// What SQLite is to open, and the folder that it is in if it is a copy.
-    fn readable(&self, has_log: bool) -> Result<(PathBuf, Option<Scratch>)> {
-        let copy = has_log.then(|| self.copy()).transpose();
-        let copy = copy.context("cannot be copied to the temporary folder to be read")?;
+    fn load_in_place(&mut self) -> Result<()> {
         let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
-        let path = copy
-            .as_ref()
-            .map_or(format!("{address}?immutable=1").into(), |own| {
-                own.path().join(COPY)
-            });
-        Ok((path, copy))
+        self.load(format!("{address}?immutable=1").as_ref())
     }
 
-    fn copy(&self) -> std::io::Result<Scratch> {
-        let folder = Scratch::new()?;
-        let copy = folder.path().join(COPY);
-        for (from, to) in [
-            (self.path.clone(), copy.clone()),
-            (log_of(&self.path), log_of(&copy)),
-        ] {
-            std::io::copy(&mut file::open(&from)?, &mut File::create(to)?)?;
-        }
-        Ok(folder)
+    fn load_copy(&mut self) -> Result<()> {
+        const FAILED: &str = "cannot be copied to the temporary folder to be read";
+        let folder = CopyFolder::new().context(FAILED)?;
+        let copy = folder.path().join("copy.sqlite");
+        copy_file(&self.path, &copy).context(FAILED)?;
+        copy_file(&log_of(&self.path), &log_of(&copy)).context(FAILED)?;
+        self.load(&copy)
     }
 
     fn load(&mut self, address: &Path) -> Result<()> {
         const DAMAGED: &str = "cannot be read as a LangGraph database";
         let connection = connect(address).context("cannot be opened")?;
-        if !connection
-            .table_exists(None, "checkpoints")
-            .context(DAMAGED)?
-        {
-            bail!(
-                "has no `checkpoints` table. If it is a copy, bring its -wal file along, which \
-                 holds what LangGraph wrote last; otherwise give the file that SqliteSaver writes"
-            );
-        }
+        let has_table = connection.table_exists(None, "checkpoints");
+        ensure!(
+            has_table.context(DAMAGED)?,
+            "has no `checkpoints` table. If it is a copy, bring its -wal file along, which holds \
+             what LangGraph wrote last; otherwise give the file that SqliteSaver writes"
+        );
         self.load_rows(&connection, address).context(DAMAGED)
     }
 
     /// A checkpoint never changes, and nor do its writes once it has a child.
     fn load_rows(&mut self, connection: &Connection, address: &Path) -> rusqlite::Result<()> {
         let mut keys = rows::keys(connection)?;
-        let present: HashSet<&Key> = keys.iter().collect();
-        let settled: HashSet<Key> = self.checkpoints.iter().filter_map(parent).collect();
-        self.checkpoints
-            .retain(|key, _| present.contains(key) && settled.contains(key));
+        let present: HashSet<&RowKey> = keys.iter().collect();
+        let settled: HashSet<RowKey> = self.checkpoints.iter().filter_map(parent_key).collect();
+        (self.checkpoints).retain(|key, _| present.contains(key) && settled.contains(key));
         keys.retain(|key| !self.checkpoints.contains_key(key));
 
         let share = keys.len().div_ceil(rayon::current_num_threads());
         let read = |keys| rows::checkpoints(&connect(address)?, keys);
         let shares = keys.par_chunks(share.max(LEAST_SHARE)).map(read);
         let shares: Vec<_> = shares.collect::<Result<_, _>>()?;
-        let new = Vec::from_iter(keys.into_iter().zip(shares.into_iter().flatten()));
+        let new = std::iter::zip(keys, shares.into_iter().flatten()).collect_vec();
 
-        let partial = new.iter().filter(|(_, own)| own.is_partial());
-        let needed = Vec::from_iter(partial.filter_map(|(key, own)| parent((key, own))));
+        let partial = new.iter().filter(|(_, checkpoint)| checkpoint.is_partial());
+        let needed = Vec::from_iter(partial.filter_map(|(key, child)| parent_key((key, child))));
         self.checkpoints.extend(new);
         for key in needed {
             if let Some(parent) = self.checkpoints.get_mut(&key) {
@@ -176,13 +161,17 @@ impl Database {
     }
 }
 
-fn parent(((thread, namespace, _), own): (&Key, &Checkpoint)) -> Option<Key> {
-    Some((thread.clone(), namespace.clone(), own.parent.clone()?))
+fn parent_key(((thread, namespace, _), child): (&RowKey, &Checkpoint)) -> Option<RowKey> {
+    Some((thread.clone(), namespace.clone(), child.parent.clone()?))
 }
 
 fn connect(address: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     Connection::open_with_flags(address, flags)
+}
+
+fn copy_file(from: &Path, to: &Path) -> std::io::Result<u64> {
+    std::io::copy(&mut file::open(from)?, &mut File::create(to)?)
 }
 
 fn log_of(database: &Path) -> PathBuf {

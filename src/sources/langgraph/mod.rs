@@ -2,15 +2,14 @@
 
 mod channels;
 mod checkpoint;
+mod copy_folder;
 mod database;
 mod msgpack;
 mod rows;
-mod scratch;
 mod stream;
 mod threads;
 
-pub use checkpoint::Checkpoint;
+pub use copy_folder::exit_without_copies;
 pub use database::Database;
-pub use scratch::exit_without_copies;
-pub use stream::{Item, fold};
+pub use stream::{StreamItem, apply_updates};
 pub use threads::traces;

@@ -9,31 +9,30 @@ use crate::infer::decode::clean;
 
 const HAS_KEY: &str = "thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3";
 
-/// Thread, namespace and id.
-pub type Key = (String, String, String);
+/// A checkpoint's thread, namespace and id.
+pub type RowKey = (String, String, String);
 
 /// The checkpoints of a thread come together, oldest first.
-pub fn keys(connection: &Connection) -> Result<Vec<Key>> {
+pub fn keys(connection: &Connection) -> Result<Vec<RowKey>> {
     let query = "SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoints ORDER BY 1, 2, 3";
     let mut keys = connection.prepare(query)?;
     keys.query_map([], |row| row.try_into())?.collect()
 }
 
-/// Their writes to the user's channels come without values, which the next checkpoint has too.
-pub fn checkpoints(connection: &Connection, keys: &[Key]) -> Result<Vec<Checkpoint>> {
+/// Writes to the user's channels come without their values, which the next checkpoint has too.
+pub fn checkpoints(connection: &Connection, keys: &[RowKey]) -> Result<Vec<Checkpoint>> {
     let mut rows = connection.prepare(&format!("SELECT * FROM checkpoints WHERE {HAS_KEY}"))?;
     let mut channels = Channels::default();
-    let read = |key: &Key| {
-        let read = |row: &Row| checkpoint(row, &mut channels);
-        Ok(Checkpoint {
-            writes: writes(connection, key, false)?,
-            ..rows.query_row((&key.0, &key.1, &key.2), read)?
-        })
+    let read = |key: &RowKey| {
+        let params = (&key.0, &key.1, &key.2);
+        let mut checkpoint = rows.query_row(params, |row| checkpoint(row, &mut channels))?;
+        checkpoint.writes = writes(connection, key, false)?;
+        Ok(checkpoint)
     };
     keys.iter().map(read).collect()
 }
 
-pub fn writes(connection: &Connection, key: &Key, has_all_values: bool) -> Result<Vec<Write>> {
+pub fn writes(connection: &Connection, key: &RowKey, has_all_values: bool) -> Result<Vec<Write>> {
     let has_paths = connection.column_exists(None, "writes", "task_path")?;
     let path = if has_paths { "task_path" } else { "''" };
     let is_read = "?4 OR channel IN ('__root__', '__error__', '__interrupt__')";
@@ -41,13 +40,13 @@ pub fn writes(connection: &Connection, key: &Key, has_all_values: bool) -> Resul
         "SELECT {path} AS path, channel, iif({is_read}, type, 'null') AS type, iif({is_read}, \
          value, NULL) AS value FROM writes WHERE {HAS_KEY} ORDER BY path, task_id, idx"
     ))?;
-    rows.query_map((&key.0, &key.1, &key.2, has_all_values), write)?
-        .collect()
+    let params = (&key.0, &key.1, &key.2, has_all_values);
+    rows.query_map(params, write)?.collect()
 }
 
 fn checkpoint(row: &Row, channels: &mut Channels) -> Result<Checkpoint> {
     let metadata = msgpack::value("json", blob(row, "metadata")?).unwrap_or_default();
-    let bare = Checkpoint {
+    let mut checkpoint = Checkpoint {
         thread: row.get("thread_id")?,
         namespace: row.get("checkpoint_ns")?,
         id: row.get("checkpoint_id")?,
@@ -56,23 +55,20 @@ fn checkpoint(row: &Row, channels: &mut Channels) -> Result<Checkpoint> {
         ..Checkpoint::default()
     };
     let (kind, blob) = (kind(row)?, blob(row, "checkpoint")?);
-    let parts = (kind == "msgpack").then(|| channels.split(blob));
-    Ok(match parts.flatten() {
-        Some((rest, state)) => Checkpoint {
-            state,
-            ..bare.with_blob(Ok(rest))
-        },
-        None => bare.with_blob(msgpack::value(&kind, blob)),
-    })
+    if let Some((rest, state)) = (kind == "msgpack").then(|| channels.split(blob)).flatten() {
+        checkpoint.read_blob(Ok(rest));
+        checkpoint.state = state;
+    } else {
+        checkpoint.read_blob(msgpack::value(&kind, blob));
+    }
+    Ok(checkpoint)
 }
 
 fn write(row: &Row) -> Result<Write> {
-    let channel: String = row.get("channel")?;
-    let value = msgpack::value(&kind(row)?, blob(row, "value")?);
     Ok(Write {
         task_path: row.get("path").unwrap_or_default(),
-        value: value.map(clean),
-        channel,
+        channel: row.get("channel")?,
+        value: msgpack::value(&kind(row)?, blob(row, "value")?).map(clean),
     })
 }
 

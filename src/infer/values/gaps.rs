@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
 use super::{field, is_blank, items, report, text_field};
-use crate::infer::decode::is_message;
+use crate::infer::decode::{entries, is_message};
+use crate::infer::fields::vocabulary::spelling;
 use crate::run::Gap;
 use crate::text::{pattern, preview};
 
@@ -17,57 +19,55 @@ const PROBLEM: &str = "problem missing description gap issue critique feedback c
 const QUERY: &str = "query searchquery suggestedquery suggestedqueries followupquery queries \
                      searchqueries subquery q 查询 查询词 搜索词 建议查询";
 
-/// Without numbers: those come from following them across rounds.
+/// The gaps come without numbers, which they get when they are followed across rounds.
 pub fn gaps(listed: &[Value]) -> Vec<Gap> {
-    let gap = |section, problem, query| Gap {
-        id: 0,
-        section,
-        problem,
-        query,
-        rule: None,
-        since: 0,
-    };
-    let of_item = |item: &Value| match item {
+    listed.iter().flat_map(from_item).collect()
+}
+
+fn from_item(item: &Value) -> Vec<Gap> {
+    match item {
         _ if is_blank(item) || item.as_str().is_some_and(says_none) => Vec::new(),
-        Value::String(text) => {
-            Vec::from_iter(points(text).into_iter().map(|text| gap(None, text, None)))
-        }
-        Value::Array(parts) => match Vec::from_iter(parts.iter().map(Value::as_str))[..] {
-            [Some(section), Some(problem), Some(query)] => {
-                vec![gap(
-                    Some(section.into()),
-                    problem.into(),
-                    Some(query.into()),
-                )]
+        Value::String(text) => points(text).map(|text| gap(None, text, None)).collect(),
+        Value::Array(parts) => match parts.iter().map(Value::as_str).collect_tuple() {
+            Some((section @ Some(_), Some(problem), query @ Some(_))) => {
+                vec![gap(section, problem, query)]
             }
             _ => gaps(parts),
         },
-        _ if is_message(item) => gaps(&[report(item).into()]),
-        Value::Object(fields) => {
-            let (section, query) = (text_field(item, SECTION), text_field(item, QUERY));
-            let placed = |section: &Option<String>, own| {
-                let within = |inner: Gap| Gap {
-                    section: inner.section.or(section.clone()),
-                    query: inner.query.or(query.clone()),
-                    ..inner
-                };
-                Vec::from_iter(gaps(items(own)).into_iter().map(within))
-            };
-            match field(item, PROBLEM).or(field(item, "gaps issues problems weaknesses")) {
-                Some(problem) => placed(&section, problem),
-                None if section.is_some() || query.is_some() => {
-                    vec![gap(section, preview(item), query)]
-                }
-                // A map from sections to what is wrong with them.
-                None => fields
-                    .iter()
-                    .flat_map(|(key, own)| placed(&Some(key.clone()), own))
-                    .collect(),
-            }
+        _ if is_message(item) => from_item(&report(item).into()),
+        _ => from_object(item),
+    }
+}
+
+fn from_object(object: &Value) -> Vec<Gap> {
+    let (section, query) = (text_field(object, SECTION), text_field(object, QUERY));
+    let placed = |section: Option<&str>, problems| {
+        let mut found = gaps(items(problems));
+        for gap in &mut found {
+            gap.section = gap.section.take().or(section.map(String::from));
+            gap.query = gap.query.take().or(query.map(String::from));
         }
-        _ => Vec::new(),
+        found
     };
-    listed.iter().flat_map(of_item).collect()
+    match field(object, PROBLEM).or(field(object, "gaps issues problems weaknesses")) {
+        Some(problems) => placed(section, problems),
+        None if section.or(query).is_some() => vec![gap(section, &preview(object), query)],
+        // A map from sections to what is wrong with them.
+        None => entries(object)
+            .flat_map(|(section, problems)| placed(Some(section), problems))
+            .collect(),
+    }
+}
+
+fn gap(section: Option<&str>, problem: &str, query: Option<&str>) -> Gap {
+    Gap {
+        id: 0,
+        section: section.map(String::from),
+        problem: problem.to_owned(),
+        query: query.map(String::from),
+        rule: None,
+        since: 0,
+    }
 }
 
 /// Every clause must be a set phrase, since to lose a criticism is worse than to list a compliment.
@@ -82,38 +82,27 @@ fn says_none(text: &str) -> bool {
         pattern("^(?:(?:thereport|it)?(?:is|looks)(?:complete|good|fine)|(?:报告|内容)已?经?完整)$")
     });
     let mut clauses = (text.split(['.', ',', ';', '-', '—', '。', '，', '；']))
-        .map(crate::infer::fields::spelling)
+        .map(spelling)
         .filter(|clause| !clause.is_empty());
     clauses.next().is_some_and(|first| NONE.is_match(&first))
         && clauses.all(|clause| NONE.is_match(&clause) || PRAISE.is_match(&clause))
 }
 
 /// Feedback that is a list is its items, without the line that leads up to them.
-fn points(text: &str) -> Vec<String> {
+fn points(text: &str) -> impl Iterator<Item = &str> {
     static BULLET: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^(?:[-*•] |[0-9]{1,2}(?:[.)] |、))"));
-    let points = Vec::from_iter(
-        BULLET
-            .split(text)
-            .skip(1)
-            .map(|point| point.trim().to_owned()),
-    );
-    if points.len() > 1 {
-        points
-    } else {
-        vec![text.trim().to_owned()]
-    }
+    let points = BULLET.split(text).skip(1).collect_vec();
+    let points = if points.len() > 1 { points } else { vec![text] };
+    points.into_iter().map(str::trim)
 }
 
-pub fn queries(listed: &[Value]) -> Vec<String> {
-    let of_item = |item: &Value| match item {
-        Value::String(text) if !is_blank(item) => vec![text.trim().to_owned()],
-        Value::Array(more) => queries(more),
-        _ => field(item, QUERY)
-            .map(|own| queries(items(own)))
-            .unwrap_or_default(),
-    };
-    listed.iter().flat_map(of_item).collect()
+pub fn queries(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) if !is_blank(value) => vec![text.trim().to_owned()],
+        Value::Array(items) => items.iter().flat_map(queries).collect(),
+        _ => field(value, QUERY).map(queries).unwrap_or_default(),
+    }
 }
 
 #[cfg(test)]

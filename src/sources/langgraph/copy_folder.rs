@@ -1,4 +1,5 @@
-//! Folders for copies of a database, which hold its secrets in clear and must not outlive us.
+//! Folders for copies of a database, which hold its secrets in clear and must not outlive the
+//! process.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,10 @@ use tempfile::TempDir;
 /// An exit runs no other thread's destructors, so it has to know of these.
 static IN_USE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// Only this user can read it, and it is removed when it is dropped.
-pub struct Scratch(TempDir);
+/// A folder that only this user can read, and that is removed when it is dropped.
+pub struct CopyFolder(TempDir);
 
-impl Scratch {
+impl CopyFolder {
     pub fn new() -> io::Result<Self> {
         let mut in_use = in_use();
         let folder = crate::file::private_scratch()?;
@@ -25,10 +26,10 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for CopyFolder {
     fn drop(&mut self) {
         drop(std::fs::remove_dir_all(self.path()));
-        in_use().retain(|own| own != self.path());
+        in_use().retain(|folder| folder != self.path());
     }
 }
 

@@ -1,14 +1,14 @@
-//! The mapping that is kept beside the files.
+//! `loopscope-map.toml`, the mapping that is saved beside a user's files.
 //!
 //! Its top-level keys hold for the whole folder, and a table for the file or series that it names.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use toml_edit::{DocumentMut, Item, Table};
+use anyhow::{Context, Result};
+use toml_edit::{DocumentMut, Item};
 
-use super::{Mapping, role};
+use super::mapping::{Mapping, parse_role};
 use crate::file::{self, Limit};
 use crate::run::ChosenBy;
 use crate::text;
@@ -18,21 +18,17 @@ impl Mapping {
         folder.join("loopscope-map.toml")
     }
 
-    /// For the file or series called `name` in `folder`; empty where nothing is saved.
+    /// Loads the mapping of the file or series called `name` in `folder`. It may be empty.
     pub fn load(folder: &Path, name: &str) -> Result<Self> {
         let file = Self::file_in(folder);
         let document = read(&file)?;
         let general = document.iter().filter(|(_, item)| !item.is_table());
-        let own = document
-            .get(name)
-            .and_then(Item::as_table)
-            .into_iter()
-            .flat_map(Table::iter);
+        let table = document.get(name).and_then(Item::as_table);
         let mut mapping = Self::default();
-        for (key, item) in general.chain(own) {
+        for (key, item) in general.chain(table.into_iter().flatten()) {
             let field = item.as_str().context("write the field in quotes");
             field
-                .and_then(|field| mapping.set(role(key)?, field, ChosenBy::File))
+                .and_then(|field| mapping.set(parse_role(key)?, field, ChosenBy::File))
                 .with_context(|| format!("{}: `{key}`", file.display()))?;
         }
         Ok(mapping)
@@ -42,21 +38,15 @@ impl Mapping {
     pub fn save(&self, folder: &Path, name: &str) -> Result<PathBuf> {
         let file = Self::file_in(folder);
         let mut document = read(&file)?;
-        let Some(table) = document
-            .entry(name)
-            .or_insert(toml_edit::table())
-            .as_table_mut()
-        else {
-            bail!(
-                "{}: `{name}` is not a table; remove that line",
-                file.display()
-            );
-        };
+        let shown = file.display();
+        let item = document.entry(name).or_insert(toml_edit::table());
+        let table = (item.as_table_mut())
+            .with_context(|| format!("{shown}: `{name}` is not a table; remove that line"))?;
         for (role, choice) in &self.0 {
             table[role.name()] = toml_edit::value(choice.to_string());
         }
         file::replace(&file, &document.to_string())
-            .with_context(|| format!("cannot write {}; use --map instead", file.display()))?;
+            .with_context(|| format!("cannot write {shown}; use --map instead"))?;
         Ok(file)
     }
 }

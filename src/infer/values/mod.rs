@@ -1,4 +1,4 @@
-//! Reads one value as what its role says that it is, in the shapes that people give it.
+//! Reads the value of a field as what its role calls for, in the shapes that people give it.
 
 mod docs;
 mod gaps;
@@ -6,17 +6,18 @@ mod report;
 mod score;
 mod tokens;
 
-pub use docs::{docs, is_doc, numbered};
+pub use docs::{docs, is_doc, numbered_docs};
 pub use gaps::{gaps, queries};
-pub use report::{feedback, report, request};
-pub use score::{Mark, Part, parts};
+pub use report::{feedback, first_request, report};
+pub use score::{RawDimension, RawScore, dimensions};
 pub use tokens::usage;
 
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::fields::spelling;
+use super::fields::vocabulary::spelling;
 
-/// What a field holds before anything has been put in it.
+/// Whether nothing has been put in the field yet.
 pub fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -46,29 +47,17 @@ pub fn counter(value: &Value) -> Option<u32> {
     ((0.0..1e9).contains(&number) && number.fract() == 0.0).then_some(number as u32)
 }
 
-/// The first field of `value` that has one of the `names`, which are spellings parted by spaces.
-fn field<'a>(value: &'a Value, names: &str) -> Option<&'a Value> {
-    let fields = Vec::from_iter(
-        value
-            .as_object()?
-            .iter()
-            .map(|(key, own)| (spelling(key), own)),
-    );
-    let named = |name| {
-        fields
-            .iter()
-            .find(|(key, own)| key == name && !is_blank(own))
-    };
-    names
-        .split_whitespace()
-        .find_map(named)
-        .map(|(_, own)| *own)
+/// The first field of `object` that has one of the `names`, which are spellings parted by spaces.
+fn field<'a>(object: &'a Value, names: &str) -> Option<&'a Value> {
+    let spelled = |(key, value): (&String, _)| (spelling(key), value);
+    let fields = object.as_object()?.iter().map(spelled).collect_vec();
+    names.split_whitespace().find_map(|name| {
+        let is_it = |(key, value): &&(String, &Value)| key == name && !is_blank(value);
+        Some(fields.iter().find(is_it)?.1)
+    })
 }
 
-/// Of a list, the first.
-fn text_field(value: &Value, names: &str) -> Option<String> {
-    items(field(value, names)?)
-        .first()?
-        .as_str()
-        .map(|text| text.trim().to_owned())
+/// The text of such a field, or of its first item if it is a list.
+fn text_field<'a>(object: &'a Value, names: &str) -> Option<&'a str> {
+    Some(items(field(object, names)?).first()?.as_str()?.trim())
 }

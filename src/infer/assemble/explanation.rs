@@ -1,0 +1,95 @@
+//! Tells the user how a run was read: the field of each role, and warnings.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Assembler, lists};
+use crate::infer::cut::CutTrace;
+use crate::infer::fields::Choice;
+use crate::infer::values::RawScore;
+use crate::run::FieldRole::{self, Dimensions, Docs, Score, Tokens};
+use crate::run::{ChosenBy, Field, Round};
+
+impl Assembler {
+    pub fn explain(&self, role: FieldRole, cut: &CutTrace, rounds: &[Arc<Round>]) -> Field {
+        let choice = cut.fields.choice(role);
+        let has_field = cut.fields.has(role);
+        let is_unfound = cut.fields.unfound.contains(&role);
+        let file = (cut.trace.frames.iter()).find_map(|frame| frame.file.as_deref());
+        let has_docs = rounds.iter().any(|round| !round.docs.is_empty());
+        let stand_in = match role {
+            _ if has_field => None,
+            FieldRole::Round => file.and_then(|file| file.round).map(|_| "the file's name"),
+            Score => self.scoring.stand_in,
+            Docs if has_docs => Some("the report's references"),
+            _ => None,
+        };
+        let note = match role {
+            _ if is_unfound || !(has_field || stand_in.is_some()) => String::new(),
+            Score => self.scoring.note.clone(),
+            Dimensions => self.scoring.breakdown.to_string(),
+            _ if self.accumulating.contains(&role) => {
+                "it accumulates, so each round has what it added".to_owned()
+            }
+            Tokens => "each round's own, in and out; add :running if it is a total".to_owned(),
+            _ => String::new(),
+        };
+        Field {
+            role,
+            note,
+            path: choice.filter(|_| has_field).map(Choice::field),
+            choice: choice.map(Choice::to_string).unwrap_or_default(),
+            stand_in,
+            by: choice.map_or(ChosenBy::Name, |choice| choice.by),
+            is_unfound,
+        }
+    }
+
+    pub fn warnings(&self, cut: &CutTrace) -> Vec<String> {
+        let field_of = |role| (cut.fields.choice(role).map(Choice::field)).unwrap_or_default();
+        let mut warnings = cut.trace.warnings.clone();
+        warnings.extend(self.scoring.warning.clone());
+        for &role in &cut.fields.unfound {
+            let (field, role) = (field_of(role), role.name());
+            warnings.push(format!(
+                "no state has the field `{field}`, which is mapped to {role}"
+            ));
+        }
+        let scores = || cut.spans.iter().filter_map(|span| cut.value(Score, span));
+        if let Some(choice) = cut.fields.choice(Score)
+            && choice.by != ChosenBy::Name
+            && scores().next().is_some()
+            && scores().all(|score| RawScore::of(&score).is_none())
+        {
+            warnings.push(format!(
+                "`{}` holds no number and no pass or fail, so it gives no score",
+                choice.field()
+            ));
+        }
+        for &role in &self.accumulating {
+            if cut.starts_midway() && !lists::is_by_round(cut, role, &cut.spans[0]) {
+                let (field, role, round) = (field_of(role), role.name(), cut.spans[0].number);
+                warnings.push(format!(
+                    "`{field}` accumulates and no earlier round is here, so the {role} of round \
+                     {round} include those before it"
+                ));
+            }
+        }
+        for span in &cut.spans {
+            let files = cut.frames(span).iter().flat_map(|frame| &frame.file);
+            let mut paths = files.map(|file| &file.path);
+            let count = paths.clone().unique().count();
+            if count > 1
+                && cut.trace.frames[span.close].node.is_none()
+                && let Some(shown) = paths.next_back()
+            {
+                let (round, shown) = (span.number, shown.display());
+                warnings.push(format!(
+                    "round {round} is in {count} files; the newest is shown, {shown}"
+                ));
+            }
+        }
+        warnings
+    }
+}

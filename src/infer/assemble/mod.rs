@@ -1,0 +1,187 @@
+//! Assembles the runs that screens and commands show, from traces that are cut into rounds.
+
+mod docs;
+mod evaluation;
+mod explanation;
+mod lists;
+mod steps;
+mod tokens;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use self::docs::DocCache;
+use self::evaluation::{Scoring, not_judged};
+use super::cut::{CutTrace, RoundSpan, separate_runs};
+use super::fields::vocabulary::is_list_of_drafts;
+use super::fields::{Mapping, RoleFields};
+use super::trace::{Cause, Frame, Trace};
+use super::values;
+use crate::run::FieldRole::{self, Gaps, Goal, Queries, Report, Tokens};
+use crate::run::{
+    ChosenBy, Evaluation, GapThreads, Parent, Round, Run, State, Status, best_judged,
+};
+use crate::text::{self, preview, references};
+
+/// Each thread reads the docs of its first round afresh, so fewer rounds are not worth one.
+const LEAST_ROUNDS_PER_THREAD: usize = 64;
+
+/// The id of each run, and of its parent, is the key of its trace. Its source names it.
+pub fn runs(traces: Vec<Trace>, mapping: &Mapping) -> Vec<Run> {
+    let fields = RoleFields::of(&traces, mapping);
+    let traces = separate_runs(traces, &fields);
+    let cuts = CutTrace::all(&traces, &fields);
+    let mut accumulating = vec![Queries, Gaps, Tokens];
+    accumulating.retain(|&role| {
+        let Some((choice, path)) = fields.choice(role).zip(fields.path(role)) else {
+            return false;
+        };
+        choice.accumulates.unwrap_or_else(|| match role {
+            Tokens => tokens::accumulates(path, &cuts),
+            _ => lists::accumulates(role, path, &cuts),
+        })
+    });
+    let assembler = Assembler {
+        scoring: Scoring::of(&cuts, &fields),
+        accumulating,
+    };
+    cuts.iter().map(|cut| assembler.run(cut)).collect()
+}
+
+/// Reads the evaluation in one state. `map` holds assignments as for `--map`.
+pub fn evaluation_of(state: Value, map: &[String]) -> Evaluation {
+    let mut mapping = Mapping::default();
+    for assignment in map {
+        drop(mapping.assign(assignment, ChosenBy::Flag));
+    }
+    let runs = runs(vec![Trace::new("", vec![Frame::of(state)])], &mapping);
+    let round = runs.first().and_then(|run| run.rounds.first());
+    let evaluation = round.and_then(|round| round.evaluation.clone());
+    evaluation.unwrap_or_else(|| not_judged("no score was found in it"))
+}
+
+/// Builds runs that have the same fields, with the decisions that are made once for them all.
+struct Assembler {
+    scoring: Scoring,
+    /// The roles whose field keeps what earlier rounds put in it.
+    accumulating: Vec<FieldRole>,
+}
+
+impl Assembler {
+    fn run(&self, cut: &CutTrace) -> Run {
+        let trace = cut.trace;
+        let unlinked: Vec<Round> = (0..cut.spans.len())
+            .into_par_iter()
+            .with_min_len(LEAST_ROUNDS_PER_THREAD)
+            .map_init(DocCache::default, |cache, at| self.round(cut, at, cache))
+            .collect();
+        let mut rounds: Vec<Arc<Round>> = Vec::new();
+        for mut round in unlinked {
+            round.finds = docs::changes(&round, rounds.last().map(Arc::as_ref));
+            rounds.push(Arc::new(round));
+        }
+        let goal = goal(cut, &rounds).unwrap_or_default();
+        let threads = GapThreads::follow(&rounds, &goal);
+        lists::number_gaps(&mut rounds, &threads);
+        let start = (cut.spans.first()).map_or(trace.frames.last(), |span| cut.before(span));
+        let fields = FieldRole::ALL.map(|role| self.explain(role, cut, &rounds));
+        Run {
+            id: trace.key.clone(),
+            threads: Arc::new(threads.into()),
+            goal,
+            status: Status::External(trace.standing.clone()),
+            parent: parent(cut),
+            best_round: best_judged(&rounds, None),
+            scale: self.scoring.scale,
+            setup: trace.details.clone(),
+            warnings: self.warnings(cut),
+            fields: fields.into(),
+            start: start.map(|frame| frame.state.clone()),
+            rounds,
+            ..Run::default()
+        }
+    }
+
+    fn round<'a>(&self, cut: &CutTrace<'a>, at: usize, cache: &mut DocCache<'a>) -> Round {
+        let span = &cut.spans[at];
+        let accumulates = |role| self.accumulating.contains(&role);
+        let report = report(cut, span);
+        let listed = report.as_deref().map(references::listed);
+        let steps = steps::of(cut, span);
+        let state = steps.last().and_then(|step| step.state.as_ref());
+        let mut files = cut.frames(span).iter().flat_map(|frame| &frame.file);
+        Round {
+            number: span.number,
+            queries: lists::queries(cut, at, accumulates(Queries)),
+            docs: values::numbered_docs(cache.docs(cut, span), &listed.unwrap_or_default()),
+            report,
+            evaluation: self.scoring.evaluation(cut, span),
+            gaps: lists::gaps(cut, at, accumulates(Gaps)),
+            usage: tokens::of(cut, span, accumulates(Tokens)),
+            is_finished: span.is_finished,
+            file: files.next_back().map(|file| file.path.clone()),
+            other_state: state.map_or(Value::Null, |state| other_fields(state, cut.fields)),
+            steps,
+            ..Round::default()
+        }
+    }
+}
+
+/// The goal's field, else the user's first message, else the title of the last report.
+fn goal(cut: &CutTrace, rounds: &[Arc<Round>]) -> Option<String> {
+    let mut latest_first = cut.trace.frames.iter().rev();
+    if let Some(goal) = latest_first.find_map(|frame| cut.fields.get(Goal, frame)) {
+        return Some(preview(&goal));
+    }
+    let messages = cut.fields.get(Report, cut.trace.frames.last()?);
+    values::first_request(&messages.unwrap_or_default()).or_else(|| {
+        let report = rounds.last()?.report.as_ref()?.trim_start();
+        Some(report.lines().next()?.strip_prefix("# ")?.to_owned())
+    })
+}
+
+/// A field that is read in part, or not at all in this round, must still show somewhere.
+fn other_fields(state: &State, fields: &RoleFields) -> Value {
+    let shown = (FieldRole::ALL.into_iter())
+        .filter(|role| !matches!(role, Goal | Tokens))
+        .flat_map(|role| fields.paths(role));
+    let mut others = state.without(|name| shown.clone().any(|path| path.keys() == [name]));
+    shown.for_each(|path| path.remove(&mut others));
+    others
+}
+
+fn report(cut: &CutTrace, span: &RoundSpan) -> Option<String> {
+    let has_drafts = is_list_of_drafts(cut.fields.path(Report)?.name());
+    let latest = |value: &Value| match has_drafts {
+        true => values::report(values::items(value).last()?),
+        false => values::report(value),
+    };
+    let value = cut.value(Report, span);
+    if span.is_finished {
+        let at_the_very_end = || latest(&*cut.value_at(Report, span.frames.end - 1)?);
+        return value.as_deref().and_then(latest).or_else(at_the_very_end);
+    }
+    // Until a round writes a report, the state still has the last round's.
+    let is_new = value != cut.value_before(Report, span);
+    value.as_deref().filter(|_| is_new).and_then(latest)
+}
+
+fn parent(cut: &CutTrace) -> Option<Parent> {
+    const CHANGE_CELLS: usize = 60;
+    let branch = cut.trace.branch.as_ref()?;
+    let span = cut.spans.iter().find(|span| branch.at < span.frames.end);
+    let round = span.or(cut.spans.last())?.number;
+    let first = cut.trace.frames.get(branch.at);
+    let mut changes = Vec::new();
+    if let Some(edit) = first.filter(|frame| frame.cause == Cause::Edit) {
+        for name in steps::changed_fields(cut.trace.frames[..branch.at].last(), edit) {
+            let value = preview(&edit.state[name]);
+            changes.push(format!("{name} = {}", text::truncate(&value, CHANGE_CELLS)));
+        }
+    }
+    let node = first.and_then(|frame| frame.node.as_deref());
+    let step = node.unwrap_or("its end");
+    Some(Parent::of_fork(&branch.parent, round, step, changes))
+}

@@ -1,0 +1,115 @@
+//! The fields that the user gives to roles, as in `--map score=rating/5`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::FieldPath;
+use crate::run::{ChosenBy, FieldRole};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mapping(pub(super) BTreeMap<FieldRole, Choice>);
+
+/// The fields of one role, and how they are to be read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choice {
+    /// Empty where no field is to play the role.
+    pub paths: Vec<FieldPath>,
+    /// Whether each round's value includes the earlier rounds'.
+    pub accumulates: Option<bool>,
+    /// The highest possible score.
+    pub scale: Option<f64>,
+    pub by: ChosenBy,
+}
+
+impl Mapping {
+    /// Takes `ROLE=FIELD`, as for `--map`.
+    pub fn assign(&mut self, assignment: &str, by: ChosenBy) -> Result<()> {
+        let Some((name, field)) = assignment.split_once('=') else {
+            bail!("write it as ROLE=FIELD, such as score=metrics.average_score");
+        };
+        self.set(parse_role(name)?, field, by)
+    }
+
+    /// An empty `field` says that there is none.
+    pub fn set(&mut self, role: FieldRole, field: &str, by: ChosenBy) -> Result<()> {
+        let choice = Choice::parse(field)?;
+        self.0.insert(role, Choice { by, ..choice });
+        Ok(())
+    }
+
+    /// Lets the choices of `other` win.
+    pub fn overridden(mut self, other: &Self) -> Self {
+        self.0.extend(other.0.clone());
+        self
+    }
+
+    /// Each choice as `ROLE=FIELD`.
+    pub fn assignments(&self) -> Vec<String> {
+        let assignment = |(role, choice): (&FieldRole, _)| format!("{}={choice}", role.name());
+        self.0.iter().map(assignment).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn first_key(&self, role: FieldRole) -> Option<&str> {
+        self.0.get(&role)?.paths.first()?.first_key()
+    }
+}
+
+pub(super) fn parse_role(name: &str) -> Result<FieldRole> {
+    let is_named = |role: &FieldRole| name.trim().eq_ignore_ascii_case(role.name());
+    FieldRole::ALL.into_iter().find(is_named).with_context(|| {
+        let names = FieldRole::ALL.map(FieldRole::name).join(", ");
+        format!("`{name}` is not a role; choose from {names}")
+    })
+}
+
+impl Choice {
+    /// Parses `FIELD[,FIELD...][/SCALE][:own|:running]`.
+    fn parse(text: &str) -> Result<Self> {
+        let mut choice = Self::default();
+        let mut text = text.trim();
+        if let Some((rest, growth @ ("own" | "running"))) = text.rsplit_once(':') {
+            choice.accumulates = Some(growth == "running");
+            text = rest;
+        }
+        if let Some((rest, scale)) = text.rsplit_once('/')
+            && let Ok(scale) = scale.parse::<f64>()
+        {
+            ensure!(
+                scale > 0.0 && scale.is_finite(),
+                "the scale after / must be above 0, as in score=rating/5"
+            );
+            choice.scale = Some(scale);
+            text = rest;
+        }
+        let names = text.split(',').map(str::trim);
+        let names = names.filter(|name| !matches!(*name, "" | "none"));
+        choice.paths = names.map(FieldPath::parse).collect();
+        Ok(choice)
+    }
+
+    /// The paths alone.
+    pub fn field(&self) -> String {
+        self.paths.iter().join(",")
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.field())?;
+        if let Some(scale) = self.scale {
+            write!(f, "/{scale}")?;
+        }
+        f.write_str(match self.accumulates {
+            Some(true) => ":running",
+            Some(false) => ":own",
+            None => "",
+        })
+    }
+}
