@@ -15,6 +15,8 @@ mod extractive;
 mod faults;
 #[cfg(unix)]
 mod formats;
+#[cfg(unix)]
+mod hooks;
 mod hostile;
 #[cfg(unix)]
 mod kinds;
