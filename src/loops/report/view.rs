@@ -33,7 +33,9 @@ pub fn round(state: State, record: &RoundRecord) -> Round {
         queries: if after("plan") { state.queries } else { vec![] },
         finds: if after("read") { state.finds } else { vec![] },
         report: state.report.filter(|_| after("write")),
-        evaluation: state.evaluation.filter(|_| after("rules") || after("judge")),
+        evaluation: state
+            .evaluation
+            .filter(|_| after("rules") || after("judge")),
         gaps: after("gaps").then_some(state.gaps),
         ..Round::default()
     }
