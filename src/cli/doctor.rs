@@ -71,7 +71,10 @@ fn as_json(run: &Run, diagnosis: &Diagnosis) -> Value {
             "problem": entry.gap().problem,
             "rounds": entry.rounds(),
             "verdict": entry.verdict.map(|own| own.name()),
-            "why": entry.why,
+            "why": match entry.verdict {
+                Some(_) => entry.reason().to_owned(),
+                None => format!("cannot tell, as {}", entry.reason()),
+            },
         })
     });
     json!({

@@ -1,80 +1,50 @@
 //! Where a sentence of the report came from: its round, and the doc, query and gap behind it.
 
+use std::iter::successors;
+
 use super::ledger::is_for;
-use crate::run::{Doc, Gap, Query, Round, Run};
+use crate::run::{Doc, Find, Gap, Query, Round, Run};
+use crate::text::lexicon::Subject;
 use crate::text::{Terms, citations, sentences};
 
-/// Of their terms, for a sentence to count as the same one.
+/// Least similarity of their terms at which two sentences count as one.
 const SAME: f64 = 0.8;
+/// Least share of terms at which a doc or a gap is taken to be behind a sentence.
+const RELATED: f64 = 0.6;
 
 pub struct Blame<'a> {
-    /// The first of the unbroken run of rounds that have it.
+    /// The first of the unbroken run of rounds that have the sentence.
     pub round: u32,
-    /// There may be earlier rounds that are not at hand.
+    /// Whether there are earlier rounds that are not at hand.
     pub may_be_older: bool,
     pub doc: Option<&'a Doc>,
-    /// With the round that sent it.
+    /// The query, with the round that sent it.
     pub query: Option<(u32, &'a Query)>,
-    /// With the round that raised it.
+    /// The gap, with the round that raised it.
     pub gap: Option<(u32, &'a Gap)>,
-    /// Some link was found by likeness, since the run does not record it.
+    /// Whether some link was found by likeness, since the run does not record it.
     pub is_inferred: bool,
 }
 
 pub fn blame<'a>(run: &'a Run, round: &'a Round, sentence: &str) -> Blame<'a> {
-    let own = Terms::of(&citations::strip(sentence));
-    let has_its_like = |round: &Round| {
-        let body = citations::strip(&round.body());
-        // As it is shown, a list item may be several sentences.
-        let mut candidates = sentences(&body).into_iter().chain(body.lines());
-        candidates.any(|other| Terms::of(other).similarity(&own) >= SAME)
-    };
-    // A sentence may stand for hundreds of rounds, and most of those need no closer look.
-    let one_back = |later: &&'a Round| {
-        run.round_before(later).filter(|earlier| {
-            let is_verbatim = earlier
-                .report
-                .as_ref()
-                .is_some_and(|own| own.contains(sentence));
-            is_verbatim || earlier.report == later.report || has_its_like(earlier)
-        })
-    };
-    let first = std::iter::successors(Some(round), one_back)
-        .last()
-        .unwrap_or(round);
-
-    let cited = citations::cited(sentence)
-        .into_iter()
-        .find_map(|id| round.doc(id));
-    let likeliest = || {
-        let shares = first
-            .docs
-            .iter()
-            .map(|doc| (own.share_in(&Terms::of(&doc.text)), doc));
-        shares
-            .filter(|(share, _)| *share >= 0.6)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, doc)| doc)
-    };
-    let doc = cited.or_else(likeliest);
-    let found = doc.and_then(|doc| query_behind(run, first, doc));
-    let raised_in = run.round_before(found.map_or(first, |(round, ..)| round));
-    let mut gaps = raised_in
-        .into_iter()
-        .flat_map(|round| round.gaps.iter().flatten().map(|gap| (round.number, gap)));
-    let gap = gaps.find(|(_, gap)| {
-        let wording = gap.wording(&run.goal);
-        match found {
-            Some((_, query, _)) => is_for(query, &wording, &run.goal),
-            None => {
-                wording
-                    .problem
-                    .terms()
-                    .share_in(&crate::text::lexicon::Subject::of(sentence, &run.goal).terms())
-                    >= 0.6
-            }
-        }
+    let terms = Terms::of(&citations::strip(sentence));
+    let first = first_round_with(run, round, sentence, &terms);
+    let cited = (citations::cited(sentence).iter()).find_map(|id| round.doc(*id));
+    let doc = cited.or_else(|| {
+        let share = |doc: &'a Doc| (terms.share_in(&Terms::of(&doc.text)), doc);
+        let shares = first.docs.iter().map(share);
+        let (share, likeliest) = shares.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        (share >= RELATED).then_some(likeliest)
     });
+    let found = doc.and_then(|doc| query_behind(run, first, doc));
+    let subject = Subject::of(sentence, &run.goal).terms();
+    let led_to_it = |gap: &&Gap| match found {
+        Some((_, query, _)) => is_for(query, &gap.wording(&run.goal), &run.goal),
+        None => gap.wording(&run.goal).problem.terms().share_in(&subject) >= RELATED,
+    };
+    let raised_in = run.round_before(found.map_or(first, |(round, ..)| round));
+    let gap = raised_in
+        .and_then(|round| Some((round.number, round.gaps.iter().flatten().find(led_to_it)?)));
     Blame {
         round: first.number,
         may_be_older: first.number > 1 && run.round_before(first).is_none(),
@@ -87,28 +57,44 @@ pub fn blame<'a>(run: &'a Run, round: &'a Round, sentence: &str) -> Blame<'a> {
     }
 }
 
+fn first_round_with<'a>(
+    run: &'a Run,
+    mut round: &'a Round,
+    text: &str,
+    terms: &Terms,
+) -> &'a Round {
+    let has_reworded = |round: &Round| {
+        let body = citations::strip(&round.body());
+        // A list item is shown as one sentence, though it may be several.
+        let mut candidates = sentences(&body).into_iter().chain(body.lines());
+        candidates.any(|other| Terms::of(other).similarity(terms) >= SAME)
+    };
+    // A sentence may stand for hundreds of rounds, and most of those need no closer look.
+    let has_verbatim = |round: &Round| round.report.iter().any(|report| report.contains(text));
+    while let Some(before) = run.round_before(round)
+        && (has_verbatim(before) || before.report == round.report || has_reworded(before))
+    {
+        round = before;
+    }
+    round
+}
+
 /// The query that last brought something of `doc` by round `until`, and whether that is on record.
 fn query_behind<'a>(
     run: &'a Run,
     until: &'a Round,
     doc: &Doc,
 ) -> Option<(&'a Round, &'a Query, bool)> {
-    let mut rounds = std::iter::successors(Some(until), |round| run.round_before(round));
-    let (round, find) = rounds.find_map(|round| {
-        let is_it = |find: &&crate::run::Find| {
-            find.fate.is_new() && find.url == doc.url && find.title == doc.title
-        };
-        Some((round, round.finds.iter().find(is_it)?))
-    })?;
+    let is_doc =
+        |find: &&Find| find.fate.is_new() && find.url == doc.url && find.title == doc.title;
+    let (round, find) = successors(Some(until), |round| run.round_before(round))
+        .find_map(|round| Some((round, round.finds.iter().find(is_doc)?)))?;
     if let Some(query) = find.queries.first().and_then(|at| round.queries.get(*at)) {
         return Some((round, query, true));
     }
     let text = Terms::of(&format!("{}\n{}", doc.title, doc.text));
-    let likeliest = round
-        .queries
-        .iter()
-        .max_by_key(|query| Terms::of(&query.text).shared(&text))?;
-    Some((round, likeliest, round.queries.len() == 1))
+    let likeliest = (round.queries.iter()).max_by_key(|query| Terms::of(&query.text).shared(&text));
+    Some((round, likeliest?, round.queries.len() == 1))
 }
 
 #[cfg(test)]
@@ -120,14 +106,10 @@ mod tests {
 
     #[test]
     fn a_sentence_leads_back_to_its_round_doc_query_and_gap() {
-        let (old, new) = (
-            "Tides are steady [1].",
-            "Turbines wear out in nine years [2].",
-        );
-        let (docs, report) = (
-            ["Tides are steady.", "Turbines wear out."],
-            format!("{old} {new}"),
-        );
+        let old = "Tides are steady [1].";
+        let new = "Turbines wear out in nine years [2].";
+        let docs = ["Tides are steady.", "Turbines wear out."];
+        let report = format!("{old} {new}");
         let states = [
             json!({ "round": 1, "report": old, "docs": docs[..1], "gaps": ["No turbine wear"] }),
             json!({ "round": 2, "report": report, "docs": docs, "queries": ["turbine wear"] }),

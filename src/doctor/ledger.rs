@@ -1,44 +1,50 @@
 //! Each gap across the rounds, and the link that broke: raised → query → docs → edit → closed.
+//!
+//! Which gaps are one is decided by [`Run::gap_threads`], and not here.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, Round, Run, Wording};
 use crate::text::format::{plural, some_of};
 use crate::text::lexicon::{Subject, is_error};
-use crate::text::{Terms, sentences};
+use crate::text::{Terms, citations, sentences};
 
+/// One gap over the whole run.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// One for each round that has it, and never none.
+    /// A sighting for each round that has the gap. Never empty.
     pub sightings: Vec<Sighting>,
-    /// What was done about it in each round that began with it open.
-    pub attempts: Vec<Attempt>,
+    /// What was done about the gap in each round that began with it open.
+    pub attempts: Vec<FixAttempt>,
     /// Absent where the run does not say enough.
     pub verdict: Option<Verdict>,
-    pub why: String,
+    reason: String,
 }
 
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub round: u32,
-    /// Among that round's gaps.
+    /// The index among that round's gaps.
     pub index: usize,
     pub gap: Gap,
 }
 
 #[derive(Clone, Debug)]
-pub struct Attempt {
+pub struct FixAttempt {
     pub round: u32,
     /// Indexes into that round's queries.
     pub queries: Vec<usize>,
-    /// The new docs that bear on the gap, and those of them that the report went on to use.
+    /// The new docs that bear on the gap.
     pub found: Vec<u32>,
+    /// The found docs that the report went on to use.
     pub used: Vec<u32>,
-    /// Results of its queries that there was no room to read, or to keep.
-    pub crowded_out: usize,
+    /// How many results of the queries there was no room to read, or to keep.
+    crowded_out: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Closed,
     Open,
@@ -51,36 +57,35 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Closed => "closed",
-            Self::Open => "open",
-            Self::NeverSearched => "never-searched",
-            Self::NothingFound => "nothing-found",
-            Self::FoundButUnused => "found-but-unused",
-            Self::FixedButFlagged => "fixed-but-flagged",
-            Self::Reopened => "reopened",
-        }
+        self.into()
     }
 }
+
+/// A verdict with its reason, or else what the run lacks for one.
+type Explained = Result<(Verdict, String), &'static str>;
 
 impl Entry {
     pub fn rounds(&self) -> Vec<u32> {
         self.sightings.iter().map(|seen| seen.round).collect()
     }
 
-    /// As it was first raised.
+    pub fn sighting(&self, round: u32) -> Option<&Sighting> {
+        self.sightings.iter().find(|seen| seen.round == round)
+    }
+
+    /// The gap as it was first raised.
     pub fn gap(&self) -> &Gap {
         &self.sightings[0].gap
     }
 
-    /// As it was last raised.
+    /// The gap as it was last raised.
     pub fn latest(&self) -> &Gap {
         &self.sightings[self.sightings.len() - 1].gap
     }
 
-    /// What to say after the name of the verdict.
+    /// The reason for the verdict, or for there being none.
     pub fn reason(&self) -> &str {
-        self.why.trim_start_matches("cannot tell, as ")
+        &self.reason
     }
 
     pub fn verdict_name(&self) -> &'static str {
@@ -88,21 +93,16 @@ impl Entry {
     }
 }
 
-/// The rounds whose gaps are known. Without a verdict, a round only carries over the judge's.
+/// The rounds whose gaps are known.
 pub fn assessed(run: &Run) -> Vec<&Round> {
     let is_assessed = |round: &&Round| {
-        round.gaps.is_some()
-            && !round.report.as_deref().is_some_and(is_error)
-            && round
-                .evaluation
-                .as_ref()
-                .is_none_or(|own| own.score().is_some() || !run.provenance.is_built_in())
+        // A built-in round that was not judged only carries the judge's gaps over.
+        let is_unjudged = round.evaluation.is_some() && round.score().is_none();
+        let has_failed = round.report.as_deref().is_some_and(is_error);
+        round.gaps.is_some() && !has_failed && !(is_unjudged && run.provenance.is_built_in())
     };
-    run.rounds
-        .iter()
-        .map(|round| &**round)
-        .filter(is_assessed)
-        .collect()
+    let rounds = run.rounds.iter().map(AsRef::as_ref);
+    rounds.filter(is_assessed).collect()
 }
 
 pub fn ledger(run: &Run) -> Vec<Entry> {
@@ -111,201 +111,150 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
     for round in &rounds {
         let gaps = round.gaps.iter().flatten().cloned().enumerate();
         for ((index, gap), thread) in gaps.zip(run.gap_threads().of(round)) {
-            let round = round.number;
-            threads
-                .entry(*thread)
-                .or_default()
-                .push(Sighting { round, index, gap });
+            let (round, sightings) = (round.number, threads.entry(*thread).or_default());
+            sightings.push(Sighting { round, index, gap });
         }
     }
     let entry = |sightings: Vec<Sighting>| {
-        let attempts = sightings
-            .iter()
-            .filter_map(|seen| attempt(run, seen.round, &seen.gap))
-            .collect();
-        let mut entry = Entry {
+        let attempts = Vec::from_iter(sightings.iter().filter_map(|seen| attempt(run, seen)));
+        let seen = sightings.iter().map(|seen| seen.round).collect_vec();
+        let (verdict, reason) = match verdict(run, &rounds, &seen, &attempts) {
+            Ok((verdict, reason)) => (Some(verdict), reason),
+            Err(lacking) => (None, format!("the run has no {lacking}")),
+        };
+        Entry {
             sightings,
             attempts,
-            verdict: None,
-            why: String::new(),
-        };
-        (entry.verdict, entry.why) = verdict(run, &entry, &rounds);
-        entry
+            verdict,
+            reason,
+        }
     };
     threads.into_values().map(entry).collect()
 }
 
-/// Whether `query` looks for what `gap` lacks.
-pub fn is_for(query: &Query, gap: &Wording, goal: &str) -> bool {
-    let own = Subject::of(&query.text, goal);
-    let (asked, wanted) = (own.terms(), gap.whole.terms());
-    let section = Subject::of(gap.gap.section.as_deref().unwrap_or_default(), goal).terms();
+/// Whether `query` looks for what the gap lacks.
+pub fn is_for(query: &Query, Wording { gap, whole, .. }: &Wording, goal: &str) -> bool {
+    let subject = Subject::of(&query.text, goal);
+    let shared = subject.terms().shared(&whole.terms());
     match query.gap {
-        _ if gap.gap.query.as_ref() == Some(&query.text) => true,
-        Some(id) => id == gap.gap.id,
-        None if query.section.is_some() => {
-            query.section == gap.gap.section || asked.shared(&wanted) >= 2
-        }
+        _ if gap.query.as_ref() == Some(&query.text) => true,
+        Some(id) => id == gap.id,
+        None if query.section.is_some() => query.section == gap.section || shared >= 2,
         None => {
-            asked.shared(&wanted) >= 3
-                || own.likeness(&gap.whole) >= 0.3
-                || (!section.is_empty() && section.share_in(&asked) == 1.0)
+            let section = Subject::of(gap.section.as_deref().unwrap_or_default(), goal);
+            let names_section = section.terms().share_in(&subject.terms()) == 1.0;
+            shared >= 3 || subject.likeness(whole) >= 0.3 || names_section
         }
     }
 }
 
-/// In the round after the one that `raised` it.
-fn attempt(run: &Run, raised: u32, gap: &Gap) -> Option<Attempt> {
-    let round = run
-        .round_beside(raised, 1)
-        .filter(|round| round.is_finished)?;
-    let wording = gap.wording(&run.goal);
+/// What the round after a sighting did about the gap.
+fn attempt(run: &Run, seen: &Sighting) -> Option<FixAttempt> {
+    let round = (run.round_beside(seen.round, 1)).filter(|round| round.is_finished)?;
+    let wording = seen.gap.wording(&run.goal);
     // A rule's query is for its whole section, and so serves the section's other gaps too.
-    let siblings = run.round(raised)?.gaps.iter().flatten();
-    let siblings = siblings.filter(|own| own.rule.is_some() && own.section == gap.section);
-    let siblings = Vec::from_iter(siblings.map(|own| Some(own.id)));
-    let serves_it =
-        |query: &Query| siblings.contains(&query.gap) || is_for(query, &wording, &run.goal);
-    let queries =
-        Vec::from_iter((0..round.queries.len()).filter(|at| serves_it(&round.queries[*at])));
+    let siblings = (run.round(seen.round)?.gaps.iter().flatten())
+        .filter(|gap| gap.rule.is_some() && gap.section == seen.gap.section)
+        .map(|gap| Some(gap.id))
+        .collect_vec();
+    let queries = (round.queries.iter())
+        .positions(|query| siblings.contains(&query.gap) || is_for(query, &wording, &run.goal))
+        .collect_vec();
+
     let wanted = wording.whole.terms();
-    let finds = round.finds.iter().filter(|find| find.fate.is_new());
-    let found = finds.filter_map(|find| {
-        let doc = round.doc(find.fate.doc()?)?;
-        let is_about_it = || {
-            wanted.shared(&Subject::of(&format!("{}\n{}", doc.title, doc.text), &run.goal).terms())
-                >= wanted.iter().count().clamp(1, 2)
-        };
-        // Another program's state does not say which query found a doc.
-        let bears_on_it = match find.queries.is_empty() {
-            true => !queries.is_empty() && (queries.len() == round.queries.len() || is_about_it()),
-            false => find.queries.iter().any(|at| queries.contains(at)),
-        };
-        bears_on_it.then_some(doc)
-    });
-    let found = Vec::from_iter(found);
-    let used = found
-        .iter()
-        .filter(|doc| is_used(run, round, doc))
-        .map(|doc| doc.id)
-        .collect();
-    let is_crowded_out = |find: &&Find| {
-        matches!(find.fate, Fate::Left | Fate::Evicted { .. })
-            && find.queries.iter().any(|at| queries.contains(at))
+    let is_about_gap = |doc: &Doc| {
+        let subject = Subject::of(&format!("{}\n{}", doc.title, doc.text), &run.goal);
+        wanted.shared(&subject.terms()) >= wanted.iter().count().clamp(1, 2)
     };
-    Some(Attempt {
+    let is_result = |find: &Find| find.queries.iter().any(|at| queries.contains(at));
+    let bears_on_gap = |find: &Find, doc: &Doc| match find.queries.is_empty() {
+        // An external state does not say which query found a doc.
+        true => !queries.is_empty() && (queries.len() == round.queries.len() || is_about_gap(doc)),
+        false => is_result(find),
+    };
+    let found = (round.finds.iter().filter(|find| find.fate.is_new()))
+        .filter_map(|find| (round.doc(find.fate.doc()?)).filter(|doc| bears_on_gap(find, doc)))
+        .collect_vec();
+    let used = found.iter().filter(|doc| is_used(run, round, doc));
+    let crowded_out = (round.finds.iter())
+        .filter(|find| matches!(find.fate, Fate::Left | Fate::Evicted { .. }) && is_result(find));
+    Some(FixAttempt {
         round: round.number,
-        crowded_out: round.finds.iter().filter(is_crowded_out).count(),
-        queries,
         found: found.iter().map(|doc| doc.id).collect(),
-        used,
+        used: used.map(|doc| doc.id).collect(),
+        crowded_out: crowded_out.count(),
+        queries,
     })
 }
 
 /// Whether a sentence that is new in `round` cites `doc`, or says what it says.
 fn is_used(run: &Run, round: &Round, doc: &Doc) -> bool {
     let before = run.round_before(round).map(Round::body).unwrap_or_default();
-    let (now, source) = (
-        round.body(),
-        Terms::of(&doc.text).without(&Terms::of(&before)),
-    );
-    sentences(&now)
-        .into_iter()
-        .filter(|sentence| !before.contains(sentence))
-        .any(|sentence| {
-            let cited = crate::text::citations::cited(sentence);
-            cited.contains(&doc.id)
-                || (cited.is_empty() && Terms::of(sentence).shared(&source) >= 3)
-        })
-}
-
-fn verdict(run: &Run, entry: &Entry, rounds: &[&Round]) -> (Option<Verdict>, String) {
-    let seen = entry.rounds();
-    let (first, last) = (seen[0], seen[seen.len() - 1]);
-    let later = &rounds[rounds.partition_point(|round| round.number <= first)..];
-    let absences = Vec::from_iter(
-        later
-            .iter()
-            .map(|round| round.number)
-            .take_while(|number| *number < last)
-            .filter(|number| !seen.contains(number)),
-    );
-    if let Some(closer) = later.iter().find(|round| round.number > last) {
-        return (
-            Some(Verdict::Closed),
-            format!("it is gone in round {}", closer.number),
-        );
-    } else if let Some(absent) = absences.last() {
-        let back = seen.iter().find(|number| *number > absent).unwrap_or(&last);
-        return (
-            Some(Verdict::Reopened),
-            format!("it was gone in round {absent}, and is back in round {back}"),
-        );
-    } else if first == last {
-        return (
-            Some(Verdict::Open),
-            "it has only just been raised".to_owned(),
-        );
-    }
-    if !run.labels.is_research {
-        let why = format!(
-            "it has outlasted {}",
-            plural(seen.len() - 1, "further round")
-        );
-        return (Some(Verdict::Open), why);
-    }
-    broken_link(
-        run,
-        &Vec::from_iter(
-            entry
-                .attempts
-                .iter()
-                .filter(|attempt| attempt.round <= last),
-        ),
-    )
-}
-
-fn broken_link(run: &Run, attempts: &[&Attempt]) -> (Option<Verdict>, String) {
-    let queries = attempts.iter().flat_map(|attempt| {
-        attempt
-            .queries
-            .iter()
-            .filter_map(|at| run.round(attempt.round)?.queries.get(*at))
-    });
-    let (sent, held): (Vec<_>, Vec<_>) = queries.partition(|query| query.was_answered());
-    let docs = |of: fn(&Attempt) -> &Vec<u32>| {
-        let ids =
-            indexmap::IndexSet::<_>::from_iter(attempts.iter().flat_map(|attempt| of(attempt)));
-        (!ids.is_empty()).then(|| some_of(ids.iter().map(|id| format!("[{id}]"))))
+    let news = Terms::of(&doc.text).without(&Terms::of(&before));
+    let uses_doc = |sentence: &str| match &citations::cited(sentence)[..] {
+        [] => Terms::of(sentence).shared(&news) >= 3,
+        cited => cited.contains(&doc.id),
     };
-    let crowded_out: usize = attempts.iter().map(|own| own.crowded_out).sum();
-    let unknown = |what: &str| (None, format!("cannot tell, as the run has no {what}"));
-    let (verdict, why) = match (docs(|own| &own.found), docs(|own| &own.used)) {
-        _ if run.lacks(FieldRole::Queries) => return unknown("queries"),
-        _ if sent.is_empty() && held.iter().any(|query| query.is_sent()) => {
-            (Verdict::NeverSearched, "its searches failed".to_owned())
-        }
-        _ if sent.is_empty() && !held.is_empty() => (
-            Verdict::NeverSearched,
-            "its query repeated an earlier one, and was not sent".to_owned(),
-        ),
-        _ if sent.is_empty() => (
-            Verdict::NeverSearched,
-            "no query since has been about it".to_owned(),
-        ),
-        _ if !run.has_field(FieldRole::Docs) => return unknown("docs of its own"),
+    (sentences(&round.body()).iter()).any(|text| !before.contains(text) && uses_doc(text))
+}
+
+/// The fate of a gap that was `seen` in those of the `assessed` rounds.
+fn verdict(run: &Run, assessed: &[&Round], seen: &[u32], attempts: &[FixAttempt]) -> Explained {
+    let (first, last) = (seen[0], seen[seen.len() - 1]);
+    let mut numbers = assessed.iter().map(|round| round.number);
+    if let Some(closer) = numbers.clone().find(|number| *number > last) {
+        Ok((Verdict::Closed, format!("it is gone in round {closer}")))
+    } else if let Some(gone) = numbers.rfind(|number| *number > first && !seen.contains(number)) {
+        let back = seen.iter().find(|number| **number > gone).unwrap_or(&last);
+        let reason = format!("it was gone in round {gone}, and is back in round {back}");
+        Ok((Verdict::Reopened, reason))
+    } else if first == last {
+        Ok((Verdict::Open, "it has only just been raised".to_owned()))
+    } else if !run.labels.is_research {
+        let further = plural(seen.len() - 1, "further round");
+        Ok((Verdict::Open, format!("it has outlasted {further}")))
+    } else {
+        let judged = attempts.partition_point(|attempt| attempt.round <= last);
+        broken_link(run, &attempts[..judged])
+    }
+}
+
+fn broken_link(run: &Run, attempts: &[FixAttempt]) -> Explained {
+    if run.lacks(FieldRole::Queries) {
+        return Err("queries");
+    }
+    let queries = attempts.iter().flat_map(|attempt| {
+        (attempt.queries.iter()).filter_map(|at| run.round(attempt.round)?.queries.get(*at))
+    });
+    let (answered, unanswered): (Vec<_>, Vec<_>) = queries.partition(|query| query.was_answered());
+    if answered.is_empty() {
+        let reason = match &unanswered[..] {
+            [] => "no query since has been about it",
+            queries if queries.iter().any(|query| query.is_sent()) => "its searches failed",
+            _ => "its query repeated an earlier one, and was not sent",
+        };
+        return Ok((Verdict::NeverSearched, reason.to_owned()));
+    }
+    if !run.has_field(FieldRole::Docs) {
+        return Err("docs of its own");
+    }
+    let found = marks(attempts.iter().flat_map(|attempt| &attempt.found));
+    let used = marks(attempts.iter().flat_map(|attempt| &attempt.used));
+    let crowded_out = attempts.iter().map(|attempt| attempt.crowded_out).sum();
+    let (results, queries) = (
+        plural(crowded_out, "result"),
+        plural(answered.len(), "query"),
+    );
+    Ok(match (found, used) {
         (None, _) if crowded_out > 0 => (
             Verdict::FoundButUnused,
-            format!(
-                "there was no room to read or keep {}",
-                plural(crowded_out, "result")
-            ),
+            format!("there was no room to read or keep {results}"),
         ),
         (None, _) => (
             Verdict::NothingFound,
-            format!("{} brought no new doc on it", plural(sent.len(), "query")),
+            format!("{queries} brought no new doc on it"),
         ),
-        _ if run.lacks(FieldRole::Report) => return unknown("report"),
+        _ if run.lacks(FieldRole::Report) => return Err("report"),
         (Some(found), None) => (
             Verdict::FoundButUnused,
             format!("the search found {found}, and the report took nothing from there"),
@@ -314,6 +263,11 @@ fn broken_link(run: &Run, attempts: &[&Attempt]) -> (Option<Verdict>, String) {
             Verdict::FixedButFlagged,
             format!("the report now draws on {used}, and it is still raised"),
         ),
-    };
-    (Some(verdict), why)
+    })
+}
+
+/// Citation marks, such as `[2], [5]`, if there are any docs.
+fn marks<'a>(docs: impl Iterator<Item = &'a u32>) -> Option<String> {
+    let marks = docs.unique().map(|id| format!("[{id}]")).collect_vec();
+    (!marks.is_empty()).then(|| some_of(marks.iter()))
 }

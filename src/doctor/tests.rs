@@ -2,101 +2,78 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::blame::blame;
-use super::diagnose;
-use crate::run::{Call, CallKind, Failure, FailureKind, Run, Usage};
+use super::{Finding, diagnose};
+use crate::run::{Call, Failure, FailureKind, Run, Status};
 use crate::testing;
 use crate::text::Language;
 
-/// From columns: each field has a value for each round, but for the topic.
+/// Builds a run from columns: each field but the topic has a value for each round.
 fn run(columns: Value) -> Run {
     let columns = columns.as_object().unwrap();
-    let count = columns
-        .values()
-        .filter_map(Value::as_array)
-        .map(Vec::len)
-        .max()
-        .unwrap();
+    let lengths = columns.values().filter_map(Value::as_array).map(Vec::len);
     let round = |at: usize| {
-        let fields = columns
-            .iter()
-            .map(|(name, own)| (name.clone(), own.get(at).unwrap_or(own).clone()));
-        Value::from_iter(fields.chain([("round".to_owned(), json!(at + 1))]))
+        let mut state = json!({});
+        for (name, column) in columns.iter().filter(|(_, column)| !column.is_null()) {
+            state[name] = column.get(at).unwrap_or(column).clone();
+        }
+        state["round"] = json!(at + 1);
+        state
     };
-    testing::import(&Vec::from_iter((0..count).map(round)), &[]).remove(0)
+    testing::import(&(0..lengths.max().unwrap()).map(round).collect_vec(), &[]).remove(0)
 }
 
-fn warnings(run: &Run, id: &str) -> Vec<Vec<u32>> {
-    let found = diagnose(run, None)
-        .findings
-        .into_iter()
-        .filter(|own| own.id == id);
+fn findings(run: &Run, id: &str, threshold: Option<f64>) -> Vec<Finding> {
+    let mut found = diagnose(run, threshold).findings;
+    found.retain(|finding| finding.id == id);
+    assert!((found.iter()).all(|one| !one.evidence.is_empty() && !one.advice.is_empty()));
     found
-        .inspect(|own| assert!(!own.evidence.is_empty() && !own.advice.is_empty()))
-        .filter(|own| own.is_warning)
-        .map(|own| own.rounds)
-        .collect()
+}
+
+/// The rounds of each warning with that `id`.
+fn warnings(run: &Run, id: &str) -> Vec<Vec<u32>> {
+    let found = findings(run, id, None).into_iter();
+    let warnings = found.filter(|finding| finding.is_warning);
+    warnings.map(|finding| finding.rounds).collect()
 }
 
 /// `field` is all that differs between the run that has the fault and the one that does not.
 #[track_caller]
-fn check(id: &str, rounds: &[u32], rest: Value, field: &str, [faulty, sound]: [Value; 2]) {
-    let with = |column: Value| {
+fn check_with(rest: &Value, id: &str, rounds: &[u32], field: &str, columns: [Value; 2]) {
+    let [faulty, sound] = columns.map(|column| {
         let mut columns = rest.clone();
         columns[field] = column;
         warnings(&run(columns), id)
-    };
-    assert_eq!(with(faulty), [rounds], "{id} did not fire");
-    assert_eq!(
-        with(sound),
-        Vec::<Vec<u32>>::new(),
-        "{id} fired on a near miss"
-    );
+    });
+    assert_eq!(faulty, [rounds], "{id} did not fire");
+    assert!(sound.is_empty(), "{id} fired on a near miss");
 }
 
-/// Gives each round those calls, each a model, a prompt, its size and the reply.
-fn with_calls(
-    mut run: Run,
-    of_round: impl Fn(
-        u64,
-    ) -> Vec<(
-        &'static str,
-        String,
-        u64,
-        Result<&'static str, &'static str>,
-    )>,
-) -> Run {
-    for round in run.rounds.iter_mut().map(Arc::make_mut) {
-        let call = |(model, prompt, input, reply): (_, String, _, Result<&str, &str>)| {
-            Arc::new(Call {
-                kind: CallKind::Model,
-                request: json!({ "model": model, "messages": [{ "content": prompt }] }).into(),
-                label: prompt,
-                reply: json!({ "content": reply.unwrap_or_default() }).into(),
-                failure: reply
-                    .err()
-                    .map(|why| Failure::new(FailureKind::Outage, why)),
-                usage: Usage {
-                    input,
-                    ..Usage::default()
-                },
-                ..Call::default()
-            })
-        };
-        round.steps[0].calls = of_round(round.number.into())
-            .into_iter()
-            .map(call)
-            .collect();
+#[track_caller]
+fn check(id: &str, rounds: &[u32], field: &str, columns: [Value; 2]) {
+    check_with(&json!({}), id, rounds, field, columns);
+}
+
+fn call(model: &str, prompt: &str, reply: Result<&str, &str>) -> Call {
+    Call {
+        label: prompt.to_owned(),
+        request: json!({ "model": model, "messages": [{ "content": prompt }] }).into(),
+        reply: json!({ "content": reply.unwrap_or_default() }).into(),
+        failure: (reply.err()).map(|why| Failure::new(FailureKind::Outage, why)),
+        ..Call::default()
     }
-    let models = std::collections::BTreeSet::from_iter(
-        run.calls().filter_map(|call| call.exchange().model.clone()),
-    );
-    Run {
-        models: Some(models.into_iter().collect()),
-        ..run
-    }
+}
+
+/// Builds a run of one round, which made `calls`.
+fn with_calls(columns: Value, calls: impl IntoIterator<Item = Call>) -> Run {
+    let mut run = run(columns);
+    Arc::make_mut(&mut run.rounds[0]).steps[0].calls = calls.into_iter().map(Arc::new).collect();
+    let models = run.calls().filter_map(|call| call.exchange().model.clone());
+    run.models = Some(models.unique().collect());
+    run
 }
 
 #[test]
@@ -133,89 +110,42 @@ fn a_conclusion_that_flips_back_is_oscillation_even_in_other_words() {
     ] {
         let drafts = |last| json!([first, second, last].map(|end| format!("{body}{end}")));
         let rest = json!({ "gaps": [["Too rosy"], ["Too gloomy"], []] });
-        check(
-            "oscillation",
-            &[1, 2, 3],
-            rest.clone(),
-            "report",
-            [drafts(third), drafts(onward)],
-        );
-        let found = diagnose(
-            &run(json!({ "report": drafts(third), "gaps": rest["gaps"] })),
-            None,
-        )
-        .findings
-        .remove(0);
-        let shown = Vec::from_iter(
-            found
-                .exhibits
-                .iter()
-                .map(|own| (own.text.as_str(), own.feedback.concat())),
-        );
-        assert_eq!(
-            shown,
-            [
-                (first, "".into()),
-                (second, "Too rosy".into()),
-                (third, "Too gloomy".into())
-            ]
-        );
+        let reports = [third, onward].map(drafts);
+        check_with(&rest, "oscillation", &[1, 2, 3], "report", reports);
+
+        let run = run(json!({ "report": drafts(third), "gaps": rest["gaps"] }));
+        let exhibits = diagnose(&run, None).findings.remove(0).exhibits;
+        let texts = exhibits.iter().map(|exhibit| &exhibit.text);
+        assert_eq!(texts.collect_vec(), [first, second, third]);
+        let feedback = exhibits.iter().map(|exhibit| exhibit.feedback.concat());
+        assert_eq!(feedback.collect_vec(), ["", "Too rosy", "Too gloomy"]);
     }
 }
 
 #[test]
 fn scores_dimensions_and_gaps_can_oscillate_too() {
-    check(
-        "oscillation",
-        &[1, 2, 3, 4],
-        json!({}),
-        "score",
-        [json!([70, 78, 71, 79]), json!([55, 71, 82, 79, 86, 88])],
-    );
-    check(
-        "oscillation",
-        &[1, 2, 3],
-        json!({}),
-        "score",
-        [json!([0.6, 0.8, 0.62]), json!([0.7, 0.55, 0.9])],
-    );
-    let parts = |all: [(u32, u32); 3]| {
-        json!(all.map(|(depth, brevity)| json!({ "depth": depth, "brevity": brevity })))
-    };
-    check(
-        "oscillation",
-        &[1, 2, 3],
-        json!({}),
-        "scores",
-        [
-            parts([(80, 60), (60, 81), (79, 60)]),
-            parts([(80, 60), (70, 70), (60, 80)]),
-        ],
-    );
+    let scores = [json!([70, 78, 71, 79]), json!([55, 71, 82, 79, 86, 88])];
+    check("oscillation", &[1, 2, 3, 4], "score", scores);
+    let scores = [json!([0.6, 0.8, 0.62]), json!([0.7, 0.55, 0.9])];
+    check("oscillation", &[1, 2, 3], "score", scores);
+    let parts = |(depth, brevity)| json!({ "depth": depth, "brevity": brevity });
+    let trading = json!([(80, 60), (60, 81), (79, 60)].map(parts));
+    let steady = json!([(80, 60), (70, 70), (60, 80)].map(parts));
+    check("oscillation", &[1, 2, 3], "scores", [trading, steady]);
     for [a, b, c] in [
         ["Too long", "No prices", "No dates"],
         ["篇幅过长", "缺少价格", "缺少日期"],
     ] {
-        check(
-            "oscillation",
-            &[1, 2, 3],
-            json!({}),
-            "gaps",
-            [json!([[a], [b], [a]]), json!([[a], [b], [c]])],
-        );
+        let gaps = [json!([[a], [b], [a]]), json!([[a], [b], [c]])];
+        check("oscillation", &[1, 2, 3], "gaps", gaps);
     }
 }
 
 #[test]
 fn rounds_after_the_best_are_wasted() {
     let rest = json!({ "report": ["a", "b", "c", "d"], "tokens": [10, 10, 10, 10] });
-    check(
-        "wasted-rounds",
-        &[3, 4],
-        rest,
-        "score",
-        [json!([60, 80, 79, 80]), json!([60, 80, 79, 81])],
-    );
+    let scores = [json!([60, 80, 79, 80]), json!([60, 80, 79, 81])];
+    check_with(&rest, "wasted-rounds", &[3, 4], "score", scores);
 }
 
 #[test]
@@ -234,33 +164,15 @@ fn a_rewrite_that_loses_a_fact_or_a_section_is_a_regression() {
             "\n## 生态\n鳗鱼不再洄游到上游。",
         ],
     ] {
-        let drafts =
-            |then: &str, now: &str| json!([format!("{kept}{then}"), format!("{kept}{now}")]);
-        check(
-            "regression",
-            &[1, 2],
-            json!({}),
-            "report",
-            [drafts(lost, ""), drafts(lost, reworded)],
-        );
-        check(
-            "regression",
-            &[1, 2],
-            json!({}),
-            "report",
-            [
-                drafts(section, ""),
-                drafts(section, &section.replace("##", "")),
-            ],
-        );
-        let report = json!({ "report": drafts(lost, "") });
-        check(
-            "regression",
-            &[1, 2],
-            report,
-            "gaps",
-            [json!([["No dates"], []]), json!([[lost], []])],
-        );
+        let drafts = |then, now| json!([then, now].map(|end: &str| format!("{kept}{end}")));
+        let without_heading = section.replace("##", "");
+        for (then, still_there) in [(lost, reworded), (section, &without_heading)] {
+            let reports = [drafts(then, ""), drafts(then, still_there)];
+            check("regression", &[1, 2], "report", reports);
+        }
+        let rest = json!({ "report": drafts(lost, "") });
+        let gaps = [json!([["No dates"], []]), json!([[lost], []])];
+        check_with(&rest, "regression", &[1, 2], "gaps", gaps);
     }
 }
 
@@ -274,25 +186,12 @@ fn searching_the_same_ground_shows_in_the_queries_and_in_the_docs() {
         ],
         ["潮汐电站 成本", "潮汐电站的造价", "潮汐电站 淤积"],
     ] {
-        check(
-            "repeated-queries",
-            &[2],
-            json!({}),
-            "queries",
-            [json!([[first], [reworded]]), json!([[first], [other]])],
-        );
+        let queries = [reworded, other].map(|second| json!([[first], [second]]));
+        check("repeated-queries", &[2], "queries", queries);
     }
     let rest = json!({ "queries": [["a"], ["b"], ["c"]] });
-    check(
-        "no-new-docs",
-        &[2, 3],
-        rest,
-        "docs",
-        [
-            json!([["x"], ["x"], ["x"]]),
-            json!([["x"], ["x"], ["x", "y"]]),
-        ],
-    );
+    let docs = [&["x"][..], &["x", "y"]].map(|last| json!([["x"], ["x"], last]));
+    check_with(&rest, "no-new-docs", &[2, 3], "docs", docs);
 }
 
 #[test]
@@ -311,49 +210,33 @@ fn a_gap_is_stuck_after_three_rounds_however_it_is_worded() {
             "缺少主要厂商的营收数据",
         ],
     ] {
-        check(
-            "stuck-gap",
-            &[1, 2, 3],
-            json!({}),
-            "gaps",
-            [json!([[a], [b], [c]]), json!([[a], [a], [other]])],
-        );
+        let gaps = [json!([[a], [b], [c]]), json!([[a], [a], [other]])];
+        check("stuck-gap", &[1, 2, 3], "gaps", gaps);
     }
 }
 
 #[test]
 fn feedback_with_nothing_to_act_on_is_vague() {
-    for [vague, concrete] in [
+    for vague_and_concrete in [
         ["Needs more depth", "Needs more depth on turbine wear"],
         ["内容深度不够", "涡轮磨损的分析深度不够"],
         ["The overall quality could be improved.", "No 2024 revenue"],
     ] {
-        check(
-            "vague-feedback",
-            &[1],
-            json!({}),
-            "gaps",
-            [json!([[vague]]), json!([[concrete]])],
-        );
+        let gaps = vague_and_concrete.map(|gap| json!([[gap]]));
+        check("vague-feedback", &[1], "gaps", gaps);
     }
 }
 
 #[test]
 fn prompts_that_swell_or_are_mostly_docs_are_bloat() {
-    check(
-        "context-bloat",
-        &[1, 2, 3],
-        json!({}),
-        "tokens",
-        [json!([2000, 3500, 6000]), json!([2000, 2500, 3000])],
-    );
+    let tokens = [json!([2000, 3500, 6000]), json!([2000, 2500, 3000])];
+    check("context-bloat", &[1, 2, 3], "tokens", tokens);
     let docs = ["tides ", "silt ", "潮汐"].map(|word| word.repeat(900));
     let bloat = |prompt: String| {
-        let plain = run(json!({ "docs": [docs], "tokens": [1] }));
-        warnings(
-            &with_calls(plain, |_| vec![("m", prompt.clone(), 5000, Ok("draft"))]),
-            "context-bloat",
-        )
+        let mut call = call("m", &prompt, Ok("draft"));
+        call.usage.input = 5000;
+        let run = with_calls(json!({ "docs": [docs], "tokens": [1] }), [call]);
+        warnings(&run, "context-bloat")
     };
     assert_eq!(bloat(docs.join("\n")), [[1]]);
     assert!(bloat(docs.join("\n") + &"rules ".repeat(4000)).is_empty());
@@ -376,34 +259,21 @@ fn a_report_can_drift_from_its_goal_or_its_outline() {
         ],
     ] {
         let drafts = |last| json!([format!("# {goal}\n{first}"), format!("# {goal}\n{last}")]);
-        check(
-            "goal-drift",
-            &[1, 2],
-            json!({ "topic": goal }),
-            "report",
-            [drafts(astray), drafts(faithful)],
-        );
+        let (rest, reports) = (json!({ "topic": goal }), [astray, faithful].map(drafts));
+        check_with(&rest, "goal-drift", &[1, 2], "report", reports);
     }
-    let outline = |titles: [&str; 3]| {
-        titles
-            .map(|title| format!("## {title}\nTides rise.\n"))
-            .concat()
-    };
-    let drafts = |last| json!([outline(["Costs", "Risks", "Sites"]), outline(last)]);
-    check(
-        "goal-drift",
-        &[1, 2],
-        json!({ "topic": "Tides" }),
-        "report",
-        [
-            drafts(["Myths", "Poems", "Songs"]),
-            drafts(["Cost", "Main risks", "Outlook"]),
-        ],
-    );
+    let section = |title: &str| format!("## {title}\nTides rise.\n");
+    let outline = |titles: [&str; 3]| titles.map(section).concat();
+    let drafts = |last| json!([["Costs", "Risks", "Sites"], last].map(outline));
+    let astray = drafts(["Myths", "Poems", "Songs"]);
+    let faithful = drafts(["Cost", "Main risks", "Outlook"]);
+    let rest = json!({ "topic": "Tides" });
+    check_with(&rest, "goal-drift", &[1, 2], "report", [astray, faithful]);
 }
 
 #[test]
 fn a_score_that_rises_over_the_same_text_is_inflation() {
+    let rest = json!({ "score": [60, 80] });
     for [same, better] in [
         [
             "The barrage is dear to build.",
@@ -411,27 +281,19 @@ fn a_score_that_rises_over_the_same_text_is_inflation() {
         ],
         ["大坝的建设成本很高。", "造价9400万元，装机120兆瓦。"],
     ] {
-        check(
-            "score-inflation",
-            &[1, 2],
-            json!({ "score": [60, 80] }),
-            "report",
-            [json!([same, same]), json!([same, better])],
-        );
+        let reports = [json!([same, same]), json!([same, better])];
+        check_with(&rest, "score-inflation", &[1, 2], "report", reports);
     }
 }
 
 #[test]
-fn one_model_in_both_chairs_is_self_judging() {
+fn one_model_that_writes_and_judges_is_self_judging() {
     let judged_by = |judge| {
-        with_calls(run(json!({ "score": [60] })), |_| {
-            ["a", judge]
-                .map(|model| (model, "x".into(), 1, Ok("y")))
-                .into()
-        })
+        let calls = ["a", judge].map(|model| call(model, "x", Ok("y")));
+        warnings(&with_calls(json!({ "score": [60] }), calls), "self-judging")
     };
-    assert_eq!(warnings(&judged_by("a"), "self-judging"), [[1]]);
-    assert!(warnings(&judged_by("b"), "self-judging").is_empty());
+    assert_eq!(judged_by("a"), [[1]]);
+    assert!(judged_by("b").is_empty());
 }
 
 #[test]
@@ -450,77 +312,59 @@ fn a_citation_needs_a_doc_that_holds_its_figure() {
             "耗资4900万元【1】。",
         ],
     ] {
+        let rest = json!({ "docs": [[source]] });
         for faulty in [dangling, invented] {
-            check(
-                "unsupported-citation",
-                &[1],
-                json!({ "docs": [[source]] }),
-                "report",
-                [json!([faulty]), json!([sound])],
-            );
+            let reports = [json!([faulty]), json!([sound])];
+            check_with(&rest, "unsupported-citation", &[1], "report", reports);
         }
     }
 }
 
 #[test]
+fn a_share_worked_out_from_two_docs_is_no_warning() {
+    let rest = json!({ "docs": [["France sold 621,776 cars.", "Europe sold 3,020,000 cars."]] });
+    let reports = ["[1]", "[1][2]"].map(|ids| json!([format!("France had 21% of sales {ids}.")]));
+    check_with(&rest, "unsupported-citation", &[1], "report", reports);
+}
+
+#[test]
 fn running_out_of_gaps_at_a_low_score_is_a_lucky_pass_and_one_good_round_a_note() {
-    check(
-        "lucky-pass",
-        &[2],
-        json!({ "gaps": [["No dates"], []] }),
-        "score",
-        [json!([50, 55]), json!([50, 90])],
-    );
-    let notes = |scores| {
-        diagnose(&run(json!({ "score": scores })), Some(85.0))
-            .findings
-            .iter()
-            .filter(|own| own.id == "lucky-pass" && !own.is_warning)
-            .count()
+    let rest = json!({ "gaps": [["No dates"], []] });
+    let scores = [json!([50, 55]), json!([50, 90])];
+    check_with(&rest, "lucky-pass", &[2], "score", scores);
+    let severities = |scores| {
+        let found = findings(&run(json!({ "score": scores })), "lucky-pass", Some(85.0));
+        found.iter().map(Finding::severity).collect_vec()
     };
-    assert_eq!((notes([70, 86]), notes([85, 86])), (1, 0));
+    assert_eq!(severities([70, 86]), ["note"]);
+    assert!(severities([85, 86]).is_empty());
 }
 
 #[test]
 fn a_failure_that_became_a_result_is_a_swallowed_error() {
-    for [error, about_errors] in [
+    let rest = json!({ "score": [50] });
+    for error_and_complaint in [
         ["Error code: 429 - rate limit", "No error bars on the chart"],
         ["解析失败：Expecting value", "没有说明失败案例"],
     ] {
-        check(
-            "swallowed-error",
-            &[1],
-            json!({ "score": [50] }),
-            "gaps",
-            [json!([[error]]), json!([[about_errors]])],
-        );
+        let gaps = error_and_complaint.map(|gap| json!([[gap]]));
+        check_with(&rest, "swallowed-error", &[1], "gaps", gaps);
     }
-    let replies = |all: &[Result<&'static str, &'static str>]| {
-        let calls = |_| {
-            all.iter()
-                .map(|reply| ("m", "Reply as JSON".to_owned(), 1, *reply))
-                .collect()
-        };
-        warnings(
-            &with_calls(run(json!({ "score": [50] })), calls),
-            "swallowed-error",
-        )
-        .len()
-    };
-    assert_eq!(
-        [
-            replies(&[Err("HTTP 500")]),
-            replies(&[Ok("I like it")]),
-            replies(&[Ok(" ")])
-        ],
-        [1; 3]
-    );
-    assert_eq!(replies(&[Err("HTTP 500"), Ok("{\"score\": 50}")]), 0);
+    for (replies, expected) in [
+        (&[Err("HTTP 500")][..], 1),
+        (&[Ok("I like it")], 1),
+        (&[Ok(" ")], 1),
+        (&[Err("HTTP 500"), Ok("{\"score\": 50}")], 0),
+    ] {
+        let calls = (replies.iter()).map(|reply| call("m", "Reply as JSON", *reply));
+        let found = warnings(&with_calls(rest.clone(), calls), "swallowed-error");
+        assert_eq!(found.len(), expected, "{replies:?}");
+    }
 }
 
 #[test]
 fn the_ledger_names_the_broken_link() {
-    for [gap, query, elsewhere, old, doc, used] in [
+    for [gap, query, unrelated, old, doc, used] in [
         [
             "No figure for turbine wear",
             "turbine wear rate",
@@ -548,7 +392,7 @@ fn the_ledger_names_the_broken_link() {
             ("topic", json!("Tides"), "fixed-but-flagged"),
             ("report", json!([old, old]), "found-but-unused"),
             ("docs", json!([["x"], ["x"]]), "nothing-found"),
-            ("queries", json!([["a"], [elsewhere]]), "never-searched"),
+            ("queries", json!([["a"], [unrelated]]), "never-searched"),
             ("gaps", json!([[gap], []]), "closed"),
             ("gaps", json!([[], [gap]]), "open"),
             ("gaps", json!([[gap], [], [gap]]), "reopened"),
@@ -556,33 +400,16 @@ fn the_ledger_names_the_broken_link() {
         ] {
             let mut columns = whole.clone();
             columns[field] = column;
-            columns
-                .as_object_mut()
-                .unwrap()
-                .retain(|_, own| !own.is_null());
-            assert_eq!(
-                Vec::from_iter(
-                    diagnose(&run(columns), None)
-                        .ledger
-                        .iter()
-                        .map(|entry| entry.verdict_name())
-                ),
-                [verdict],
-                "{gap}"
-            );
+            let ledger = diagnose(&run(columns), None).ledger;
+            let verdicts = ledger.iter().map(|entry| entry.verdict_name());
+            assert_eq!(verdicts.collect_vec(), [verdict], "{gap}");
         }
         let whole = run(whole);
         let found = blame(&whole, &whole.rounds[1], used);
-        let chain = (
-            found.round,
-            found.doc.unwrap().id,
-            &*found.query.unwrap().1.text,
-            &*found.gap.unwrap().1.problem,
-        );
-        assert_eq!(
-            (chain, blame(&whole, &whole.rounds[1], old).round),
-            ((2, 2, query, gap), 1)
-        );
+        assert_eq!((found.round, found.doc.unwrap().id), (2, 2));
+        assert_eq!(found.query.unwrap().1.text, query);
+        assert_eq!(found.gap.unwrap().1.problem, gap);
+        assert_eq!(blame(&whole, &whole.rounds[1], old).round, 1);
     }
 }
 
@@ -590,10 +417,8 @@ fn the_ledger_names_the_broken_link() {
 fn what_a_run_lacks_is_said_and_not_guessed() {
     let diagnosis = diagnose(&run(json!({ "score": [55, 71, 82] })), None);
     assert!(diagnosis.findings.is_empty());
-    assert!(
-        diagnosis.unknown.contains(&("stuck-gap", "gaps"))
-            && diagnosis.unknown.contains(&("self-judging", "calls"))
-    );
+    assert!(diagnosis.unknown.contains(&("stuck-gap", "gaps")));
+    assert!(diagnosis.unknown.contains(&("self-judging", "calls")));
 }
 
 #[tokio::test]
@@ -601,22 +426,11 @@ async fn a_healthy_run_gets_no_warning_at_any_round() {
     for language in [Language::English, Language::Chinese] {
         let mut run = testing::demo(language).await;
         while !run.rounds.is_empty() {
-            let warnings = Vec::from_iter(
-                diagnose(&run, None)
-                    .findings
-                    .into_iter()
-                    .filter(|own| own.is_warning),
-            );
-            assert!(
-                warnings.is_empty(),
-                "after {} rounds: {warnings:#?}",
-                run.rounds.len()
-            );
+            let (diagnosis, rounds) = (diagnose(&run, None), run.rounds.len());
+            assert_eq!(diagnosis.warnings(), 0, "{rounds} rounds: {diagnosis:#?}");
             run.rounds.pop();
-            (run.status, run.best_round) = (
-                crate::run::Status::Running,
-                run.rounds.last().map(|round| round.number),
-            );
+            run.status = Status::Running;
+            run.best_round = run.rounds.last().map(|round| round.number);
         }
     }
 }
@@ -629,20 +443,10 @@ fn a_round_that_failed_closes_no_gap_and_loses_no_text() {
         "report": [draft, "Error code: 429 - rate limit"],
         "gaps": [["No figure for turbine wear"], []],
     }));
-    let found = diagnose(&run, None);
-    assert_eq!(found.ledger[0].verdict_name(), "open");
-    assert_eq!(
-        Vec::from_iter(found.findings.iter().map(|own| own.id)),
-        ["swallowed-error"]
-    );
-}
-
-#[test]
-fn a_share_worked_out_from_two_docs_is_no_warning() {
-    let docs = json!({ "docs": [["France sold 621,776 cars.", "Europe sold 3,020,000 cars."]] });
-    let reports =
-        ["[1]", "[1][2]"].map(|marks| json!([format!("France had 21% of sales {marks}.")]));
-    check("unsupported-citation", &[1], docs, "report", reports);
+    let diagnosis = diagnose(&run, None);
+    assert_eq!(diagnosis.ledger[0].verdict_name(), "open");
+    let ids = diagnosis.findings.iter().map(|finding| finding.id);
+    assert_eq!(ids.collect_vec(), ["swallowed-error"]);
 }
 
 #[test]
