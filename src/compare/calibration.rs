@@ -1,39 +1,39 @@
 //! How far the judge can be trusted: against itself, and against a person.
 
-use serde_json::json;
+use itertools::{Itertools, chain};
+use serde_json::{Value, json};
 
 use super::Tuning;
 use super::what_if::WhatIf;
 use crate::run::{FieldRole, Round, Run};
 use crate::store::notes::{Label, Noise};
 use crate::text::digest;
+use crate::text::format::rounded;
 
 /// One accepted run in this many is offered for a spot check.
 const ONE_IN: usize = 5;
 
-/// Tells apart the scores that were given under different rubrics. Of another program's rubric,
-/// only the dimensions, the scale and the field are known.
+/// Tells apart the scores that were given under different rubrics. An external rubric is known
+/// only by its dimensions, its scale and its field.
 fn rubric_version(run: &Run, round: &Round) -> String {
-    let dimensions = round.evaluation.iter().flat_map(|own| &own.dimensions);
-    let dimensions = Vec::from_iter(dimensions.map(|own| (&own.name, own.weight)));
-    let field = run.fields.iter().find(|own| own.role == FieldRole::Score);
+    let dimensions = (round.evaluation.iter())
+        .flat_map(|evaluation| &evaluation.dimensions)
+        .map(|dimension| (&dimension.name, dimension.weight))
+        .collect_vec();
+    let field = (run.fields.iter()).find(|field| field.role == FieldRole::Score);
+    let path = field.map(|field| &field.path);
     let rubric = match &round.settings["rubric"] {
-        serde_json::Value::Null => {
-            json!([dimensions, run.scale().most(), field.map(|own| &own.path)])
-        }
-        own => own.clone(),
+        Value::Null => &json!([dimensions, run.scale().most(), path]),
+        rubric => rubric,
     };
     digest(&rubric.to_string())[..8].to_owned()
 }
 
 impl Noise {
-    /// The lowest and the highest score.
+    /// The lowest and the highest score, if there are several.
     pub fn range(&self) -> Option<(f64, f64)> {
-        let scores = || self.scores.iter().copied();
-        scores()
-            .reduce(f64::min)
-            .zip(scores().reduce(f64::max))
-            .filter(|_| self.scores.len() > 1)
+        let range = self.scores.iter().copied().minmax().into_option();
+        range.filter(|_| self.scores.len() > 1)
     }
 
     pub fn spread(&self) -> Option<f64> {
@@ -42,19 +42,11 @@ impl Noise {
 
     /// The rounds whose change from the score before is no larger than the spread.
     pub fn covers(&self, scores: &[(u32, Option<f64>)]) -> Vec<u32> {
-        let judged = Vec::from_iter(
-            scores
-                .iter()
-                .filter_map(|(number, score)| Some((*number, (*score)?))),
-        );
-        let is_within = |[a, b]: &&[(u32, f64); 2]| {
-            self.spread()
-                .is_some_and(|spread| (b.1 - a.1).abs() <= spread)
-        };
-        judged
-            .array_windows()
-            .filter(is_within)
-            .map(|[_, b]| b.0)
+        (scores.iter())
+            .filter_map(|&(round, score)| Some((round, score?)))
+            .tuple_windows()
+            .filter(|((_, old), (_, new))| Some((new - old).abs()) <= self.spread())
+            .map(|(_, (round, _))| round)
             .collect()
     }
 }
@@ -64,7 +56,7 @@ fn judged_report(run: &Run) -> Option<&Round> {
         .filter(|round| round.report.is_some() && round.score().is_some())
 }
 
-/// For the best report of `run`, with the person's score still to come.
+/// A label for the best report of `run`, with the person's score still to come.
 pub fn label_for(run: &Run) -> Option<Label> {
     let round = judged_report(run)?;
     Some(Label {
@@ -79,9 +71,8 @@ pub fn label_for(run: &Run) -> Option<Label> {
 /// The run that a person is to score next. Their ids choose them, so that no score does.
 pub fn spot_check<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> Option<&'a Run> {
     let (open, due) = unscored(runs, tuning, labels);
-    open.into_iter()
-        .min_by_key(|run| digest(&run.id))
-        .filter(|_| due > 0)
+    let next = open.into_iter().min_by_key(|run| digest(&run.id));
+    next.filter(|_| due > 0)
 }
 
 pub fn spot_checks_due(runs: &[Run], tuning: &Tuning, labels: &[Label]) -> usize {
@@ -90,18 +81,14 @@ pub fn spot_checks_due(runs: &[Run], tuning: &Tuning, labels: &[Label]) -> usize
 
 /// The accepted runs that have no label, and how many of them should get one.
 ///
-/// Another program's run counts as accepted if it would be under `tuning`.
+/// An external run counts as accepted if it would be under `tuning`.
 fn unscored<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> (Vec<&'a Run>, usize) {
     let is_accepted = |run: &&Run| {
-        run.status
-            .is_accepted()
-            .unwrap_or_else(|| WhatIf::of(run, tuning).is_accepted)
-            && judged_report(run).is_some()
+        let would_be = || WhatIf::of(run, tuning).is_accepted;
+        judged_report(run).is_some() && run.status.is_accepted().unwrap_or_else(would_be)
     };
-    let (done, open): (Vec<&Run>, Vec<&Run>) = runs
-        .iter()
-        .filter(is_accepted)
-        .partition(|run| labels.iter().any(|label| label.run == run.id));
+    let has_label = |run: &&Run| labels.iter().any(|label| label.run == run.id);
+    let (done, open): (Vec<_>, Vec<_>) = runs.iter().filter(is_accepted).partition(has_label);
     let wanted = (done.len() + open.len()).div_ceil(ONE_IN);
     (open, wanted.saturating_sub(done.len()))
 }
@@ -110,9 +97,9 @@ fn unscored<'a>(runs: &'a [Run], tuning: &Tuning, labels: &[Label]) -> (Vec<&'a 
 #[derive(Debug, PartialEq)]
 pub struct Agreement {
     pub labels: usize,
-    /// By how much the judge is higher, on average.
+    /// The judge's mean lead over the person.
     pub bias: f64,
-    /// On how many the two are on the same side of the threshold.
+    /// The number of labels in which the two are on the same side of the threshold.
     pub agreed: usize,
     /// The judge's threshold that best tells what the person passes, and on how many it does.
     pub best_threshold: (f64, usize),
@@ -122,33 +109,23 @@ impl Agreement {
     /// `step` is the smallest difference between two scores that counts.
     pub fn of(labels: &[Label], version: &str, threshold: f64, step: f64) -> Option<Self> {
         let labels = Vec::from_iter(labels.iter().filter(|label| label.rubric == version));
-        let agreed = |own: f64| {
-            labels
-                .iter()
-                .filter(|label| (label.judge >= own) == (label.person >= threshold))
-                .count()
+        let agreed = |candidate: f64| {
+            let agrees =
+                |label: &&&Label| (label.judge >= candidate) == (label.person >= threshold);
+            labels.iter().filter(agrees).count()
         };
-        let just_above = |label: &&Label| {
-            crate::text::format::rounded(((label.judge / step).floor() + 1.0) * step, 6)
-        };
-        let candidates = labels
-            .iter()
-            .map(just_above)
-            .chain(labels.iter().map(|label| label.judge))
-            .chain([threshold]);
-        // Of those that do equally well, the nearest to the one in use.
+        let scores = labels.iter().map(|label| label.judge);
+        let just_above = |score: f64| rounded(((score / step).floor() + 1.0) * step, 6);
+        let candidates = chain!(scores.clone().map(just_above), scores, [threshold]);
+        // A tie goes to the threshold that is nearest to the one in use.
+        let nearness = |candidate: &f64| -(candidate - threshold).abs();
         let best = candidates.max_by(|a, b| {
-            agreed(*a)
-                .cmp(&agreed(*b))
-                .then((b - threshold).abs().total_cmp(&(a - threshold).abs()))
+            (agreed(*a).cmp(&agreed(*b))).then(nearness(a).total_cmp(&nearness(b)))
         })?;
+        let lead: f64 = labels.iter().map(|label| label.judge - label.person).sum();
         (!labels.is_empty()).then(|| Self {
             labels: labels.len(),
-            bias: labels
-                .iter()
-                .map(|label| label.judge - label.person)
-                .sum::<f64>()
-                / labels.len() as f64,
+            bias: lead / labels.len() as f64,
             agreed: agreed(threshold),
             best_threshold: (best, agreed(best)),
         })
@@ -190,9 +167,7 @@ mod tests {
             scores: vec![70.0, 74.0, 71.0],
             ..Noise::default()
         };
-        assert_eq!(
-            noise.covers(&[(1, Some(55.0)), (2, Some(71.0)), (3, None), (4, Some(68.0))]),
-            [4]
-        );
+        let scores = [(1, Some(55.0)), (2, Some(71.0)), (3, None), (4, Some(68.0))];
+        assert_eq!(noise.covers(&scores), [4]);
     }
 }

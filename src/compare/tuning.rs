@@ -1,13 +1,13 @@
 //! Settings that the user is trying out, by their keys in loop.toml.
 
-use std::sync::Arc;
-
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use indexmap::IndexMap;
+use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
 use crate::config::{Layer, RuleName, nearest};
-use crate::run::{Policy, Round, Run};
+use crate::run::{Policy, Run};
+use crate::text::format::some_of;
 
 const POLICY: [&str; 6] = [
     "threshold",
@@ -18,91 +18,38 @@ const POLICY: [&str; 6] = [
     "max_rounds",
 ];
 
-/// Null under `rubric.NAME` removes that dimension.
+/// The changed settings. Null under `rubric.NAME` removes that dimension.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tuning(IndexMap<Vec<String>, Value>);
 
 impl Tuning {
-    /// From `key=value`, as for `--set`.
+    /// Applies `key=value`, as for `--set`.
     pub fn assign(&mut self, assignment: &str) -> Result<()> {
-        Layer::assignment(assignment)?
-            .leaves()
-            .into_iter()
-            .try_for_each(|(key, value)| self.set(key, value))
+        for (key, value) in Layer::assignment(assignment)?.leaves() {
+            self.set(key, value)?;
+        }
+        Ok(())
     }
 
     pub fn set(&mut self, key: Vec<String>, value: Value) -> Result<()> {
-        let (shown, number) = (key.join("."), value.as_f64());
-        let is_count =
-            |least: f64| number.is_some_and(|n| n.fract() == 0.0 && (least..=1e15).contains(&n));
-        let (is_valid, kind) = match Vec::from_iter(key.iter().map(String::as_str))[..] {
-            ["stop", "threshold"] => (number.is_some(), "a number"),
-            ["stop", "streak" | "max_rounds"] => (is_count(1.0), "a whole number from 1"),
-            ["stop", "patience" | "min_rounds"] | ["budget", "tokens"] => {
-                (is_count(0.0), "a whole number from 0")
-            }
-            ["stop", "min_gain"] | ["rules", "penalty"] | ["rubric", _, "weight"] => (
-                number.is_some_and(|n| (0.0..1e9).contains(&n)),
-                "a number from 0",
-            ),
-            ["rules", _, "penalty"] => (
-                number.is_some_and(|n| (0.0..=1000.0).contains(&n)),
-                "from 0 to 1,000",
-            ),
-            ["rules", _, "blocking" | "enabled"] => (value.is_boolean(), "true or false"),
-            ["rubric", _, "criterion"] => (value.is_string(), "a text"),
-            ["rubric", _, "anchors"] => (
-                value
-                    .as_array()
-                    .is_some_and(|own| own.iter().all(Value::is_string)),
-                "a list of texts",
-            ),
-            ["rubric", _] => (value.is_null(), "a table, as in rubric.NAME.weight=20"),
-            _ => {
-                let rules = RuleName::ALL.map(|rule| format!("rules.{}.penalty", rule.as_str()));
-                let known = [
-                    &POLICY.map(|name| format!("stop.{name}"))[..],
-                    &rules,
-                    &["rules.penalty".into(), "budget.tokens".into()],
-                ]
-                .concat();
-                let is_tunable = ["stop", "rules", "budget"]
-                    .iter()
-                    .any(|own| shown.starts_with(own));
-                match nearest(&shown, known.iter().map(String::as_str)).filter(|_| is_tunable) {
-                    Some(meant) => bail!("`{shown}` cannot be tuned; did you mean `{meant}`?"),
-                    None => bail!(
-                        "`{shown}` cannot be tuned over a recording, as it may change the calls; \
-                         try it with `loopscope replay --set`"
-                    ),
-                }
-            }
+        check_value(&key, &value)?;
+        let value = match value.as_f64() {
+            Some(number) if number.fract() == 0.0 && number.abs() < 1e15 => json!(number as i64),
+            _ => value,
         };
-        ensure!(is_valid, "`{shown}` must be {kind}, not {value}");
-        let is_whole = number.is_some_and(|n| n.fract() == 0.0 && n.abs() < 1e15);
         // Setting a part of a dimension takes back its removal, and the other way round.
-        self.0
-            .retain(|own, _| *own == key || !(own.starts_with(&key) || key.starts_with(own)));
-        self.0.insert(
-            key,
-            if is_whole {
-                json!(number.map(|n| n as i64))
-            } else {
-                value
-            },
-        );
+        let overlaps = |other: &[String]| other.starts_with(&key) || key.starts_with(other);
+        self.0.retain(|other, _| *other == key || !overlaps(other));
+        self.0.insert(key, value);
         Ok(())
     }
 
     pub fn unset(&mut self, key: &[String]) {
-        self.0.retain(|own, _| !own.starts_with(key));
+        self.0.retain(|other, _| !other.starts_with(key));
     }
 
     pub fn get(&self, key: &[&str]) -> Option<&Value> {
-        self.0
-            .iter()
-            .find(|(own, _)| *own == key)
-            .map(|(_, value)| value)
+        (self.iter()).find_map(|(other, value)| (other == key).then_some(value))
     }
 
     pub fn number(&self, key: &[&str]) -> Option<f64> {
@@ -121,26 +68,27 @@ impl Tuning {
         self.0.keys().any(|key| key[0] == table)
     }
 
-    /// Whether it has new wording, which only a judge can weigh.
+    /// The name and the field of each key of the form `table.NAME.FIELD`.
+    fn fields_in(&self, table: &str) -> impl Iterator<Item = (&str, &str)> {
+        let keys = self.0.keys().filter(move |key| key[0] == table);
+        keys.filter_map(|key| Some((key.get(1)?.as_str(), key.get(2)?.as_str())))
+    }
+
+    /// Whether the rubric has new wording, which only a judge can weigh.
     pub fn rewords(&self) -> bool {
-        self.0
-            .keys()
-            .any(|key| key[0] == "rubric" && key.len() == 3 && key[2] != "weight")
+        self.fields_in("rubric").any(|(_, field)| field != "weight")
     }
 
     /// Gives each new dimension that has no weight the smallest of `run`.
     pub fn weigh_new_dimensions(&mut self, run: &Run) {
         const USUAL: f64 = 25.0;
-        let known = run.dimensions();
-        let least = known
-            .iter()
-            .filter_map(|(_, weight)| *weight)
-            .reduce(f64::min);
-        let is_new = |key: &&Vec<String>| {
-            key[0] == "rubric" && key.len() == 3 && known.iter().all(|(name, _)| *name != key[1])
-        };
-        for mut key in Vec::from_iter(self.0.keys().filter(is_new).cloned()) {
-            key[2] = "weight".to_owned();
+        let (known, weights): (Vec<_>, Vec<_>) = run.dimensions().into_iter().unzip();
+        let least = weights.into_iter().flatten().reduce(f64::min);
+        let new = (self
+            .fields_in("rubric")
+            .filter(|(name, _)| !known.contains(name)))
+        .map(|(name, _)| ["rubric", name, "weight"].map(String::from).to_vec());
+        for key in new.collect_vec() {
             self.0.entry(key).or_insert(least.unwrap_or(USUAL).into());
         }
     }
@@ -149,7 +97,7 @@ impl Tuning {
         self.get(&["rubric", dimension]).is_some()
     }
 
-    /// Such as `stop.threshold = 80`.
+    /// A line for each change, such as `stop.threshold = 80`.
     pub fn lines(&self) -> Vec<String> {
         let line = |(key, value): (&[String], &Value)| match value {
             Value::Null => format!("{} removed", key.join(".")),
@@ -167,10 +115,9 @@ impl Tuning {
         patch
     }
 
-    /// `own` as it is tuned. Where a run's policy is not known, what has not been
-    /// entered stops nothing.
-    pub fn policy(&self, own: Option<Policy>, run: &Run) -> Policy {
-        let own = own.unwrap_or(Policy {
+    /// The `recorded` policy as it is tuned. Where it is not known, only what is entered stops a run.
+    pub fn policy(&self, recorded: Option<Policy>, run: &Run) -> Policy {
+        let base = recorded.unwrap_or(Policy {
             threshold: f64::INFINITY,
             streak: 1,
             patience: 0,
@@ -179,70 +126,92 @@ impl Tuning {
             max_rounds: usize::MAX,
         });
         let number = |name| self.number(&["stop", name]);
-        let count = |name, own| number(name).map_or(own, |n| n as usize);
+        let count = |name, base| number(name).map_or(base, |n| n as usize);
         Policy {
-            threshold: number("threshold").unwrap_or(own.threshold),
-            streak: count("streak", own.streak),
-            patience: count("patience", own.patience),
-            min_gain: number("min_gain").unwrap_or(own.min_gain),
-            min_rounds: count("min_rounds", own.min_rounds),
-            max_rounds: count("max_rounds", own.max_rounds),
+            threshold: number("threshold").unwrap_or(base.threshold),
+            streak: count("streak", base.streak),
+            patience: count("patience", base.patience),
+            min_gain: number("min_gain").unwrap_or(base.min_gain),
+            min_rounds: count("min_rounds", base.min_rounds),
+            max_rounds: count("max_rounds", base.max_rounds),
         }
     }
 
     fn check_rules(&self, runs: &[Run]) -> Result<()> {
         let rounds = runs.iter().flat_map(|run| &run.rounds);
-        let has_no_penalties = |round: &Arc<Round>| {
-            round.settings["rules"]
-                .as_object()
-                .is_some_and(|own| !own.contains_key("penalty"))
-        };
+        let tables = rounds.filter_map(|round| round.settings["rules"].as_object());
         ensure!(
-            !self.touches("rules") || !rounds.clone().any(has_no_penalties),
+            !self.touches("rules") || tables.clone().all(|rules| rules.contains_key("penalty")),
             "this loop's score has no penalties, so its rules cannot be tuned over a recording; \
              try them with `loopscope replay --set`"
         );
-        let own = rounds
-            .filter_map(|round| round.settings["rules"].as_object())
-            .flat_map(|rules| rules.keys());
-        let known = indexmap::IndexSet::<_>::from_iter(
-            own.map(String::as_str)
-                .chain(RuleName::ALL.map(RuleName::as_str)),
-        );
-        let mut tuned = self
-            .0
-            .keys()
-            .filter(|key| key[0] == "rules" && key.len() == 3);
-        match tuned.find(|key| !known.contains(key[1].as_str())) {
-            Some(key) => bail!(
-                "`{}` cannot be tuned; did you mean `rules.{}.{}`?",
-                key.join("."),
-                nearest(&key[1], known).unwrap_or_default(),
-                key[2]
-            ),
-            None => Ok(()),
+        let recorded = tables.flat_map(|rules| rules.keys()).map(String::as_str);
+        let built_in = RuleName::ALL.map(RuleName::as_str);
+        let known = recorded.chain(built_in).unique().collect_vec();
+        for (rule, field) in self.fields_in("rules") {
+            ensure!(
+                known.contains(&rule),
+                "`rules.{rule}.{field}` cannot be tuned; did you mean `rules.{}.{field}`?",
+                nearest(rule, known).unwrap_or_default()
+            );
         }
+        Ok(())
     }
 
     /// Fails for a rule or a dimension that none of `runs` has, unless it comes with its wording.
     pub fn check_names(&self, runs: &[Run]) -> Result<()> {
         self.check_rules(runs)?;
-        let known = indexmap::IndexSet::<_>::from_iter(
-            runs.iter().flat_map(Run::dimensions).map(|(name, _)| name),
-        );
-        for name in self
-            .0
-            .keys()
-            .filter(|key| key[0] == "rubric")
-            .map(|key| key[1].as_str())
-        {
+        let dimensions = runs.iter().flat_map(Run::dimensions);
+        let known = dimensions.map(|(name, _)| name).unique().collect_vec();
+        for key in self.0.keys().filter(|key| key[0] == "rubric") {
+            let name = key[1].as_str();
             ensure!(
-                known.contains(name) || self.get(&["rubric", name, "criterion"]).is_some(),
+                known.contains(&name) || self.get(&["rubric", name, "criterion"]).is_some(),
                 "no run has the dimension `{name}`; they have {}. To add it, set \
                  rubric.{name}.criterion too",
-                crate::text::format::some_of(known.iter())
+                some_of(known.iter())
             );
         }
         Ok(())
+    }
+}
+
+fn check_value(key: &[String], value: &Value) -> Result<()> {
+    let (shown, number) = (key.join("."), value.as_f64().unwrap_or(f64::NAN));
+    let is_count = |least: f64| number.fract() == 0.0 && (least..=1e15).contains(&number);
+    let is_texts = (value.as_array()).is_some_and(|items| items.iter().all(Value::is_string));
+    let (is_valid, kind) = match key.iter().map(String::as_str).collect_vec()[..] {
+        ["stop", "threshold"] => (value.is_number(), "a number"),
+        ["stop", "streak" | "max_rounds"] => (is_count(1.0), "a whole number from 1"),
+        ["stop", "patience" | "min_rounds"] | ["budget", "tokens"] => {
+            (is_count(0.0), "a whole number from 0")
+        }
+        ["stop", "min_gain"] | ["rules", "penalty"] | ["rubric", _, "weight"] => {
+            ((0.0..1e9).contains(&number), "a number from 0")
+        }
+        ["rules", _, "penalty"] => ((0.0..=1000.0).contains(&number), "from 0 to 1,000"),
+        ["rules", _, "blocking" | "enabled"] => (value.is_boolean(), "true or false"),
+        ["rubric", _, "criterion"] => (value.is_string(), "a text"),
+        ["rubric", _, "anchors"] => (is_texts, "a list of texts"),
+        ["rubric", _] => (value.is_null(), "a table, as in rubric.NAME.weight=20"),
+        _ => return Err(untunable(&shown)),
+    };
+    ensure!(is_valid, "`{shown}` must be {kind}, not {value}");
+    Ok(())
+}
+
+fn untunable(key: &str) -> Error {
+    let stops = POLICY.map(|name| format!("stop.{name}"));
+    let rules = RuleName::ALL.map(|rule| format!("rules.{}.penalty", rule.as_str()));
+    let known = chain(&stops, &rules).map(String::as_str);
+    let is_tunable_table = (["stop", "rules", "budget"].iter()).any(|table| key.starts_with(table));
+    match nearest(key, known.chain(["rules.penalty", "budget.tokens"])) {
+        Some(meant) if is_tunable_table => {
+            anyhow!("`{key}` cannot be tuned; did you mean `{meant}`?")
+        }
+        _ => anyhow!(
+            "`{key}` cannot be tuned over a recording, as it may change the calls; try it with \
+             `loopscope replay --set`"
+        ),
     }
 }

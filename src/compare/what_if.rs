@@ -3,7 +3,13 @@
 //! No stop setting enters a prompt, so stopping earlier is certain. What lies past the recording is
 //! not known, and new weights hold only for the reports that were written.
 
+use std::ops::Add;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Tuning;
 use crate::run::{
@@ -12,7 +18,7 @@ use crate::run::{
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WhatIf {
-    /// Of each finished round, past the stop too.
+    /// The score of each finished round, past the stop too.
     pub scores: Vec<(u32, Option<f64>)>,
     pub ending: Ending,
     /// Absent where it would run past the recording, or where a budget leaves no whole round.
@@ -22,9 +28,9 @@ pub struct WhatIf {
     /// Absent where the run's tokens are not known, or where it is undecided.
     pub tokens: Option<Usage>,
     pub tokens_saved: Option<Usage>,
-    /// As it is at the end.
+    /// The policy in force at the end.
     pub policy: Policy,
-    /// What limits it, in whole sentences.
+    /// The limits of this answer, in whole sentences.
     pub caveats: Vec<&'static str>,
 }
 
@@ -48,94 +54,35 @@ impl Ending {
 impl WhatIf {
     pub fn of(run: &Run, tuning: &Tuning) -> Self {
         let rounds = Vec::from_iter(run.rounds.iter().filter(|round| round.is_finished));
-        let policy_in = |round: &Round| {
-            tuning.policy(
-                Policy::deserialize(&round.settings["stop"])
-                    .ok()
-                    .or(run.policy),
-                run,
-            )
+        let rescored = rounds.iter().map(|round| outcome(run, round, tuning));
+        let outcomes = run.earlier.iter().copied().chain(rescored).collect_vec();
+        let (ending, count) = ending(run, tuning, &rounds, &outcomes);
+        let (earlier, is_decided) = (run.earlier.len(), ending != Ending::Undecided);
+        let kept = count.saturating_sub(earlier);
+        let policy = match rounds[..kept].last() {
+            Some(round) => policy_in(run, round, tuning),
+            None => tuning.policy(run.policy, run),
         };
-        let outcomes = [
-            run.earlier.clone(),
-            Vec::from_iter(rounds.iter().map(|round| outcome(run, round, tuning))),
-        ]
-        .concat();
-        let limit = tuning
-            .number(&["budget", "tokens"])
-            .map(|tokens| tokens as u64);
-
-        let (mut ending, mut kept, mut spent, mut is_accepted) = (Ending::Undecided, 0, 0, false);
-        // A snapshot on its own knows enough of the rounds before it to tell a stop among them.
-        let mut earlier = run.earlier.len();
-        let tuned = tuning.policy(run.policy, run);
-        for count in (1..=earlier).filter(|_| tuning.touches("stop")) {
-            let decision = tuned.decide(&outcomes[..count]);
-            if let Some(reason) = decision.stop {
-                (ending, is_accepted, earlier) = (Ending::Stop(reason), decision.accepted, count);
-                break;
-            }
-        }
-        let still_to_decide = if ending == Ending::Undecided {
-            &rounds[..]
-        } else {
-            &[]
+        let number =
+            |at: usize| (at.checked_sub(earlier)).map_or(at as u32 + 1, |at| rounds[at].number);
+        let tokens = |rounds: &[Arc<Round>]| {
+            let known = rounds.iter().filter_map(|round| round.usage);
+            (is_decided && run.usage().is_some()).then(|| known.sum())
         };
-        for round in still_to_decide {
-            spent += round.usage.map_or(0, |usage| usage.tokens());
-            if limit.is_some_and(|limit| spent > limit) {
-                ending = Ending::Budget;
-                break;
-            }
-            kept += 1;
-            let (policy, so_far) = (policy_in(round), &outcomes[..earlier + kept]);
-            if let Some((reason, last)) = policy.stop(so_far).zip(so_far.last()) {
-                (ending, is_accepted) = (Ending::Stop(reason), policy.accepts(reason, last));
-                break;
-            }
-        }
-        let was_out_of_budget =
-            matches!(&run.status, Status::Suspended(why) if why.reason == SuspendReason::Budget);
-        if ending == Ending::Undecided
-            && was_out_of_budget
-            && limit.is_none_or(|limit| Some(limit) <= run.budget.tokens)
-        {
-            ending = Ending::Budget;
-        }
-
-        let last = rounds[..kept].last();
-        let policy = last.map_or(tuned, |round| policy_in(round));
-        let number = |at: usize| {
-            at.checked_sub(run.earlier.len())
-                .map_or(at as u32 + 1, |own| rounds[own].number)
-        };
-        let is_decided = ending != Ending::Undecided;
-        let used = |rounds: &[std::sync::Arc<Round>]| {
-            run.usage()
-                .filter(|_| is_decided)
-                .map(|_| rounds.iter().filter_map(|round| round.usage).sum())
-        };
+        let best = best_round(policy.threshold, &outcomes[..count]);
+        let scores = (earlier..outcomes.len()).map(|at| (number(at), outcomes[at].score));
         let mut what_if = Self {
-            scores: rounds
-                .iter()
-                .zip(&outcomes[run.earlier.len()..])
-                .map(|(round, own)| (round.number, own.score))
-                .collect(),
+            scores: scores.collect(),
             ending,
-            stop_round: (earlier + kept)
-                .checked_sub(1)
-                .filter(|_| is_decided)
-                .map(number),
-            best_round: best_round(policy.threshold, &outcomes[..earlier + kept])
-                .map(number)
-                .filter(|_| run.best_round.is_some()),
-            is_accepted,
-            tokens: used(&run.rounds[..kept]),
-            tokens_saved: used(&run.rounds[kept..]),
+            stop_round: count.checked_sub(1).filter(|_| is_decided).map(number),
+            best_round: run.best_round.and(best).map(number),
+            is_accepted: matches!(ending, Ending::Stop(why) if policy.accepts(why, &outcomes[count - 1])),
+            tokens: tokens(&run.rounds[..kept]),
+            tokens_saved: tokens(&run.rounds[kept..]),
             policy,
             caveats: Vec::new(),
         };
-        what_if.caveats = what_if.caveats(run, tuning, &outcomes[..earlier + kept]);
+        what_if.caveats = what_if.caveats(run, tuning, &outcomes[..count]);
         what_if
     }
 
@@ -144,147 +91,134 @@ impl WhatIf {
     }
 
     pub fn best_score(&self) -> Option<f64> {
-        self.scores
-            .iter()
-            .find(|(number, _)| Some(*number) == self.best_round)?
-            .1
+        let best = self.best_round?;
+        self.scores.iter().find(|(number, _)| *number == best)?.1
     }
 
     fn caveats(&self, run: &Run, tuning: &Tuning, kept: &[Outcome]) -> Vec<&'static str> {
-        let is_unentered =
-            run.policy.is_none() && !tuning.touches("stop") && !tuning.touches("budget");
+        let [stop, budget, rubric, rules] =
+            ["stop", "budget", "rubric", "rules"].map(|table| tuning.touches(table));
         let has_weights = run.dimensions().iter().any(|(_, weight)| weight.is_some());
-        let is_assumed = run.policy.is_none() && self.ending == Ending::Stop(StopReason::NoGaps);
-        let is_held_back = |own: &Outcome| own.blocked && own.score >= Some(self.policy.threshold);
-        let all = [
-            (
-                is_unentered,
+        let is_held_back =
+            |outcome: &Outcome| outcome.blocked && outcome.score >= Some(self.policy.threshold);
+        let mut all = Vec::new();
+        if run.policy.is_none() && !stop && !budget {
+            all.push(
                 "Its own policy is not known. Enter the threshold and the round cap that its code \
                  has.",
-            ),
-            (
-                !is_unentered && self.ending == Ending::Undecided,
-                "It would run past the recording, so what comes of it is not known.",
-            ),
-            (
-                matches!(self.ending, Ending::Stop(_))
-                    && !tuning.touches("rubric")
-                    && !tuning.touches("rules")
-                    && !tuning.is_empty()
-                    && !is_assumed,
-                "This is certain: no stop setting changes the rounds before the stop.",
-            ),
-            (
-                is_assumed,
-                "This takes it that your code stops on an empty gap list.",
-            ),
-            (
-                !self.is_accepted && kept.iter().any(is_held_back),
-                "A round reaches the threshold, but breaks a blocking rule.",
-            ),
-            (
-                (tuning.touches("rubric") && has_weights) || tuning.touches("rules"),
-                "New weights and penalties hold for the recorded reports only.",
-            ),
-            (
-                tuning.touches("rubric") && !has_weights,
-                "It has no weighted breakdown, so weights cannot be tried on it.",
-            ),
-            (
-                tuning.rewords(),
-                "New wording and dimensions do not count here: re-judge, and tune the fork.",
-            ),
-            (
-                self.ending == Ending::Budget && tuning.touches("budget"),
-                "A real run reserves each call's limit, so it may suspend a little earlier.",
-            ),
-            (
-                tuning.touches("budget") && run.usage().is_none(),
-                "Its tokens are not known, so a budget cannot be tried on it.",
-            ),
-            (
-                !run.earlier.is_empty() && !tuning.is_empty(),
+            );
+        } else if self.ending == Ending::Undecided {
+            all.push("It would run past the recording, so what comes of it is not known.");
+        }
+        if run.policy.is_none() && self.ending == Ending::Stop(StopReason::NoGaps) {
+            all.push("This takes it that your code stops on an empty gap list.");
+        } else if matches!(self.ending, Ending::Stop(_)) && (stop || budget) && !rubric && !rules {
+            all.push("This is certain: no stop setting changes the rounds before the stop.");
+        }
+        if !self.is_accepted && kept.iter().any(is_held_back) {
+            all.push("A round reaches the threshold, but breaks a blocking rule.");
+        }
+        if (rubric && has_weights) || rules {
+            all.push("New weights and penalties hold for the recorded reports only.");
+        }
+        if rubric && !has_weights {
+            all.push("It has no weighted breakdown, so weights cannot be tried on it.");
+        }
+        if tuning.rewords() {
+            all.push("New wording and dimensions do not count here: re-judge, and tune the fork.");
+        }
+        if budget && self.ending == Ending::Budget {
+            all.push("A real run reserves each call's limit, so it may suspend a little earlier.");
+        }
+        if budget && run.usage().is_none() {
+            all.push("Its tokens are not known, so a budget cannot be tried on it.");
+        }
+        if !run.earlier.is_empty() && !tuning.is_empty() {
+            all.push(
                 "The rounds before this snapshot count with their scores as recorded, and no \
                  tokens.",
-            ),
-        ];
-        all.into_iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, text)| text)
-            .collect()
+            );
+        }
+        all
     }
+}
+
+/// How the run would end, and after how many of `outcomes`, which begin with [`Run::earlier`].
+fn ending(
+    run: &Run,
+    tuning: &Tuning,
+    rounds: &[&Arc<Round>],
+    outcomes: &[Outcome],
+) -> (Ending, usize) {
+    // A lone snapshot knows enough of the rounds before it to tell a stop among them.
+    for count in (1..=run.earlier.len()).filter(|_| tuning.touches("stop")) {
+        if let Some(reason) = tuning.policy(run.policy, run).stop(&outcomes[..count]) {
+            return (Ending::Stop(reason), count);
+        }
+    }
+    let limit = (tuning.number(&["budget", "tokens"])).map(|tokens| tokens as u64);
+    let mut spent = 0;
+    for (before, round) in (run.earlier.len()..).zip(rounds) {
+        spent += round.usage.map_or(0, |usage| usage.tokens());
+        if limit.is_some_and(|limit| spent > limit) {
+            return (Ending::Budget, before);
+        } else if let Some(reason) = policy_in(run, round, tuning).stop(&outcomes[..=before]) {
+            return (Ending::Stop(reason), before + 1);
+        }
+    }
+    let is_out_of_budget = limit <= run.budget.tokens
+        && matches!(&run.status, Status::Suspended(why) if why.reason == SuspendReason::Budget);
+    match is_out_of_budget {
+        true => (Ending::Budget, outcomes.len()),
+        false => (Ending::Undecided, outcomes.len()),
+    }
+}
+
+fn policy_in(run: &Run, round: &Round, tuning: &Tuning) -> Policy {
+    let recorded = Policy::deserialize(&round.settings["stop"]).ok();
+    tuning.policy(recorded.or(run.policy), run)
 }
 
 fn outcome(run: &Run, round: &Round, tuning: &Tuning) -> Outcome {
-    let is_rescored = tuning.touches("rubric") || tuning.touches("rules");
-    if let Some(decision) = round.decision.as_ref().filter(|_| !is_rescored) {
-        return decision.outcome;
+    let mut outcome = round.outcome();
+    if round.decision.is_none() {
+        // An external loop that went on after an empty gap list has shown that it does not stop there.
+        let may_stop = tuning.touches("stop") && run.round_beside(round.number, 1).is_none();
+        outcome.gaps = round.gaps.as_ref().filter(|_| may_stop).map_or(1, Vec::len);
     }
-    let rescored = (round.evaluation.as_ref())
-        .filter(|_| is_rescored)
-        .map(|own| evaluation(own, round, tuning));
-    let evaluation = rescored.as_ref().or(round.evaluation.as_ref());
-    // Another program that went on after an empty gap list has shown that it does not stop there.
-    let has_gone_on = run.round_beside(round.number, 1).is_some();
-    let gaps = round
-        .gaps
-        .as_ref()
-        .filter(|_| !has_gone_on && tuning.touches("stop"))
-        .map_or(1, Vec::len);
-    let recorded = round.decision.as_ref().map_or(
-        Outcome {
-            gaps,
-            ..Outcome::default()
-        },
-        |own| own.outcome,
-    );
-    Outcome {
-        score: evaluation.and_then(Evaluation::score),
-        blocked: evaluation.is_some_and(|own| own.is_blocked()),
-        ..recorded
+    if tuning.touches("rubric") || tuning.touches("rules") {
+        let tuned = (round.evaluation.as_ref()).map(|recorded| evaluation(recorded, round, tuning));
+        outcome.score = tuned.as_ref().and_then(Evaluation::score);
+        outcome.blocked = tuned.is_some_and(|tuned| tuned.is_blocked());
     }
+    outcome
 }
 
+/// The `recorded` evaluation under the tuned weights and rules.
 pub fn evaluation(recorded: &Evaluation, round: &Round, tuning: &Tuning) -> Evaluation {
-    let mut own = recorded.clone();
-    for dimension in &mut own.dimensions {
-        let weight = tuning.number(&["rubric", &dimension.name, "weight"]);
-        dimension.weight = dimension.weight.map(|old| {
-            if tuning.removes(&dimension.name) {
-                0.0
-            } else {
-                weight.unwrap_or(old)
-            }
-        });
+    let mut tuned = recorded.clone();
+    for dimension in &mut tuned.dimensions {
+        let removed = tuning.removes(&dimension.name).then_some(0.0);
+        let weight = removed.or(tuning.number(&["rubric", &dimension.name, "weight"]));
+        dimension.weight = dimension.weight.map(|old| weight.unwrap_or(old));
     }
-    own.violations.retain(|violation| {
-        tuning.get(&["rules", &violation.rule, "enabled"]) != Some(&false.into())
-    });
-    for violation in &mut own.violations {
-        let has_its_own = round.settings["rules"][&violation.rule]["penalty"].is_number();
-        let shared = tuning
-            .number(&["rules", "penalty"])
-            .filter(|_| !has_its_own);
-        violation.penalty = tuning
-            .number(&["rules", &violation.rule, "penalty"])
-            .or(shared)
-            .unwrap_or(violation.penalty);
-        violation.blocking = tuning
-            .get(&["rules", &violation.rule, "blocking"])
-            .and_then(|own| own.as_bool())
-            .unwrap_or(violation.blocking);
+    let flag = |rule: &str, name| tuning.get(&["rules", rule, name]).and_then(Value::as_bool);
+    (tuned.violations).retain(|violation| flag(&violation.rule, "enabled") != Some(false));
+    for violation in &mut tuned.violations {
+        let rule = violation.rule.as_str();
+        let has_penalty = round.settings["rules"][rule]["penalty"].is_number();
+        let shared = (tuning.number(&["rules", "penalty"])).filter(|_| !has_penalty);
+        let penalty = tuning.number(&["rules", rule, "penalty"]).or(shared);
+        violation.penalty = penalty.unwrap_or(violation.penalty);
+        violation.blocking = flag(rule, "blocking").unwrap_or(violation.blocking);
     }
-    // Another program's total moves by as much as its weighted mean does.
-    if let (Some(total), Some(before)) = (recorded.total, recorded.judge_score()) {
-        own.total = own.judge_score().map(|now| {
-            if now == before {
-                total
-            } else {
-                total + now - before
-            }
-        });
+    // An external loop's total moves by as much as its weighted mean does.
+    if let (Some(total), Some(before)) = (recorded.total, recorded.judge_score())
+        && tuned.judge_score() != Some(before)
+    {
+        tuned.total = tuned.judge_score().map(|now| total + now - before);
     }
-    own
+    tuned
 }
 
 pub struct SweepPoint {
@@ -293,13 +227,13 @@ pub struct SweepPoint {
     pub totals: Totals,
 }
 
-/// `tuning` with each of `values` for `key`.
+/// Tries `tuning` with each of `values` for `key`.
 pub fn sweep(
     runs: &[Run],
     tuning: &Tuning,
     key: &[String],
     values: &[f64],
-) -> anyhow::Result<Vec<SweepPoint>> {
+) -> Result<Vec<SweepPoint>> {
     let point = |value: &f64| {
         let mut tuning = tuning.clone();
         tuning.set(key.to_vec(), (*value).into())?;
@@ -318,9 +252,9 @@ pub struct Totals {
     pub runs: usize,
     pub accepted: usize,
     pub undecided: usize,
-    /// Of the reports that would be chosen.
+    /// The mean score of the reports that would be chosen.
     pub mean_score: Option<f64>,
-    /// These count a run that is undecided with all that it has spent.
+    /// The rounds and the tokens count an undecided run with all that it has spent.
     pub rounds: usize,
     pub tokens: Option<Usage>,
     pub tokens_saved: Option<Usage>,
@@ -330,33 +264,25 @@ impl Totals {
     /// `all` has a what-if for each of `runs`.
     pub fn of(runs: &[Run], all: &[WhatIf]) -> Self {
         let scores = Vec::from_iter(all.iter().filter_map(WhatIf::best_score));
-        let rounds = |own: &WhatIf| {
-            own.scores
-                .iter()
-                .filter(|(number, _)| {
-                    own.ending == Ending::Undecided || Some(*number) <= own.stop_round
-                })
-                .count()
+        let is_undecided = |what_if: &WhatIf| what_if.ending == Ending::Undecided;
+        let rounds = |what_if: &WhatIf| match is_undecided(what_if) {
+            true => what_if.scores.len(),
+            false => {
+                (what_if.scores).partition_point(|(round, _)| Some(*round) <= what_if.stop_round)
+            }
         };
+        let tokens =
+            (all.iter().zip(runs)).filter_map(|(what_if, run)| what_if.tokens.or(run.usage()));
+        let saved = all.iter().filter_map(|what_if| what_if.tokens_saved);
+        let sum: f64 = scores.iter().sum();
         Self {
             runs: all.len(),
-            accepted: all.iter().filter(|own| own.is_accepted).count(),
-            undecided: all
-                .iter()
-                .filter(|own| own.ending == Ending::Undecided)
-                .count(),
-            mean_score: (!scores.is_empty())
-                .then(|| scores.iter().sum::<f64>() / scores.len() as f64),
+            accepted: all.iter().filter(|what_if| what_if.is_accepted).count(),
+            undecided: all.iter().filter(|what_if| is_undecided(what_if)).count(),
+            mean_score: (!scores.is_empty()).then(|| sum / scores.len() as f64),
             rounds: all.iter().map(rounds).sum(),
-            tokens: all
-                .iter()
-                .zip(runs)
-                .filter_map(|(own, run)| own.tokens.or(run.usage()))
-                .reduce(|a, b| a + b),
-            tokens_saved: all
-                .iter()
-                .filter_map(|own| own.tokens_saved)
-                .reduce(|a, b| a + b),
+            tokens: tokens.reduce(Usage::add),
+            tokens_saved: saved.reduce(Usage::add),
         }
     }
 }
@@ -368,69 +294,49 @@ mod tests {
     use super::*;
     use crate::testing;
 
-    fn assignments() -> impl Strategy<Value = Vec<String>> {
-        (
-            20..105u32,
-            1..3u32,
-            0..3u32,
-            1..30u32,
-            1..5u32,
-            0..60u32,
-            0..30u32,
-        )
-            .prop_map(
-                |(threshold, streak, patience, gain, rounds, weight, penalty)| {
-                    vec![
-                        format!(
-                            "stop={{threshold={threshold}, streak={streak}, patience={patience}, \
-                             min_gain={gain}, max_rounds={rounds}}}"
-                        ),
-                        format!("rubric.coverage.weight={weight}"),
-                        format!("rules.penalty={penalty}"),
-                    ]
-                },
+    prop_compose! {
+        fn stop_policy()(
+            threshold in 20..105, streak in 1..3, patience in 0..3, gain in 1..30, rounds in 1..5,
+        ) -> String {
+            format!(
+                "stop={{threshold={threshold}, streak={streak}, patience={patience}, \
+                 min_gain={gain}, max_rounds={rounds}}}"
             )
+        }
     }
 
-    fn really(assignments: &[String]) -> Run {
-        let settings = testing::settings(&Vec::from_iter(assignments.iter().map(String::as_str)));
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .unwrap()
-            .block_on(testing::run(settings))
+    #[tokio::main(flavor = "current_thread")]
+    async fn real_run(assignments: &[&str]) -> Run {
+        testing::run(testing::settings(assignments)).await
     }
 
     #[track_caller]
     fn assert_comes_to(what_if: &WhatIf, run: &Run) {
         let scores = Vec::from_iter(run.rounds.iter().map(|round| (round.number, round.score())));
         assert_eq!(what_if.scores[..scores.len()], scores);
-        assert_eq!(
-            (what_if.stop_round, what_if.best_round),
-            (Some(scores.len() as u32), run.best_round)
-        );
-        assert_eq!(
-            (Some(what_if.ending.name()), Some(what_if.is_accepted)),
-            (run.status.reason(), run.status.is_accepted())
-        );
+        assert_eq!(what_if.stop_round, Some(scores.len() as u32));
+        assert_eq!(what_if.best_round, run.best_round);
+        assert_eq!(Some(what_if.ending.name()), run.status.reason());
+        assert_eq!(Some(what_if.is_accepted), run.status.is_accepted());
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 6, ..testing::seeded() })]
 
         #[test]
-        fn it_gives_a_run_s_own_result_and_that_of_a_policy_that_stops_no_later(
-            own in assignments(),
-            other in assignments(),
+        fn it_gives_the_real_result_and_that_of_a_policy_that_stops_no_later(
+            recorded in stop_policy(), other in stop_policy(), weight in 0..60, penalty in 0..30,
         ) {
-            let run = really(&own);
+            let weight = format!("rubric.coverage.weight={weight}");
+            let penalty = format!("rules.penalty={penalty}");
+            let run = real_run(&[&recorded, &weight, &penalty]);
             assert_comes_to(&WhatIf::of(&run, &Tuning::default()), &run);
 
             let cap = format!("stop.max_rounds={}", run.rounds.len());
             let mut tuning = Tuning::default();
-            [&other[0], &cap].into_iter().for_each(|assignment| tuning.assign(assignment).unwrap());
+            tuning.assign(&other).and(tuning.assign(&cap)).unwrap();
             let what_if = WhatIf::of(&run, &tuning);
-            let tuned = really(&[own, vec![other[0].clone(), cap]].concat());
+            let tuned = real_run(&[&recorded, &weight, &penalty, &other, &cap]);
             assert_comes_to(&what_if, &tuned);
             let tokens = |run: &Run| run.usage().unwrap().tokens();
             prop_assert_eq!(what_if.tokens_saved.unwrap().tokens(), tokens(&run) - tokens(&tuned));

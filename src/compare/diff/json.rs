@@ -14,7 +14,7 @@ pub struct Change {
 }
 
 impl Change {
-    /// Such as `gaps.0.query`.
+    /// The path as one text, such as `gaps.0.query`.
     pub fn key(&self) -> String {
         self.path.join(".")
     }
@@ -40,10 +40,8 @@ fn walk(
     match (from, to) {
         _ if from == to => {}
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
-            for key in new
-                .keys()
-                .chain(old.keys().filter(|key| !new.contains_key(*key)))
-            {
+            let removed = old.keys().filter(|key| !new.contains_key(*key));
+            for key in new.keys().chain(removed) {
                 descend(key.clone(), old.get(key), new.get(key));
             }
         }
@@ -51,24 +49,15 @@ fn walk(
             let [old_texts, new_texts] =
                 [old, new].map(|items| Vec::from_iter(items.iter().map(Value::to_string)));
             let ops = capture_diff_slices(Algorithm::Myers, &old_texts, &new_texts);
-            for (_, gone, come) in ops
-                .iter()
-                .map(|op| op.as_tag_tuple())
-                .filter(|(tag, ..)| *tag != DiffTag::Equal)
-            {
-                for offset in 0..gone.len().max(come.len()) {
-                    let (from, to) = (old[gone.clone()].get(offset), new[come.clone()].get(offset));
-                    let (old_index, new_index) = (
-                        (gone.start + offset).to_string(),
-                        (come.start + offset).to_string(),
-                    );
-                    if from
-                        .zip(to)
-                        .is_some_and(|(from, to)| are_versions(from, to))
-                    {
+            for op in ops.iter().filter(|op| op.tag() != DiffTag::Equal) {
+                let (removed, added) = (&old[op.old_range()], &new[op.new_range()]);
+                for offset in 0..removed.len().max(added.len()) {
+                    let (from, to) = (removed.get(offset), added.get(offset));
+                    let new_index = (op.new_range().start + offset).to_string();
+                    if matches!((from, to), (Some(from), Some(to)) if are_versions(from, to)) {
                         descend(new_index, from, to);
                     } else {
-                        descend(old_index, from, None);
+                        descend((op.old_range().start + offset).to_string(), from, None);
                         descend(new_index, None, to);
                     }
                 }
@@ -87,10 +76,8 @@ fn are_versions(old: &Value, new: &Value) -> bool {
     let (Value::Object(old), Value::Object(new)) = (old, new) else {
         return true;
     };
-    let changed = old
-        .iter()
-        .filter(|(key, value)| new.get(*key) != Some(value))
-        .count();
+    let has_changed = |key: &&String| old.get(*key) != new.get(*key);
+    let changed = old.keys().filter(has_changed).count();
     changed <= 1 || changed * 2 < old.len()
 }
 

@@ -3,9 +3,8 @@
 mod json;
 mod text;
 
-use std::ptr;
-
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 pub use self::json::{Change, json_changes};
 pub use self::text::{Row, Stretch, text_rows};
@@ -20,14 +19,14 @@ pub struct Side<'a> {
 pub struct Diff<'a> {
     pub from: Side<'a>,
     pub to: Side<'a>,
-    /// Their changes add up to that of the score. Empty unless both sides have a score.
+    /// The terms of the score, whose changes add up to its change. Empty unless both have a score.
     pub parts: Vec<Part>,
     pub queries: Sets<'a, str>,
     pub docs: Sets<'a, Doc>,
     pub gaps: Sets<'a, Gap>,
     pub settings: Vec<Change>,
     pub sections: Vec<Section>,
-    /// In the fields of the state that nothing above shows.
+    /// The changes in those fields of the state that nothing above shows.
     pub state: Vec<Change>,
 }
 
@@ -45,50 +44,47 @@ impl Part {
     }
 }
 
-type Likeness<'a, T> = &'a dyn Fn(&T, &T) -> bool;
-
 pub struct Sets<'a, T: ?Sized> {
     pub added: Vec<&'a T>,
     pub removed: Vec<&'a T>,
-    /// As each side has it.
+    /// The items that both sides have, as each has them.
     pub kept: Vec<(&'a T, &'a T)>,
 }
 
-impl<'a, T: ?Sized> Sets<'a, T> {
-    /// Each of `likenesses` is tried on what those before it have left over.
-    fn new(
-        from: impl Iterator<Item = &'a T>,
-        to: impl Iterator<Item = &'a T>,
-        likenesses: &[Likeness<T>],
-    ) -> Self {
-        let mut removed = Vec::from_iter(from);
-        let mut pairs = Vec::from_iter(to.map(|new| (None, new)));
-        for is_same in likenesses {
-            for (old, new) in pairs.iter_mut().filter(|(old, _)| old.is_none()) {
-                *old = removed
-                    .iter()
-                    .position(|old| is_same(old, new))
-                    .map(|at| removed.remove(at));
+impl<'a, T: ?Sized + PartialEq> Sets<'a, T> {
+    /// `partners` has, for each of `new`, the index of the same item in `old`.
+    fn new(old: Vec<&'a T>, new: Vec<&'a T>, partners: Vec<Option<usize>>) -> Self {
+        let mut unpaired = old.into_iter().map(Some).collect_vec();
+        let (mut added, mut kept) = (Vec::new(), Vec::new());
+        for (item, partner) in new.into_iter().zip(partners) {
+            match partner.and_then(|at| unpaired.get_mut(at)?.take()) {
+                Some(partner) => kept.push((partner, item)),
+                None => added.push(item),
             }
         }
         Self {
-            added: pairs
-                .iter()
-                .filter(|(old, _)| old.is_none())
-                .map(|(_, new)| *new)
-                .collect(),
-            kept: pairs
-                .into_iter()
-                .filter_map(|(old, new)| Some((old?, new)))
-                .collect(),
-            removed,
+            added,
+            removed: unpaired.into_iter().flatten().collect(),
+            kept,
         }
     }
 
-    fn is_same(&self) -> bool
-    where
-        T: PartialEq,
-    {
+    /// Pairs items by each of `tests` in turn, among those that the tests before have left over.
+    fn matching([old, new]: [Vec<&'a T>; 2], tests: &[fn(&T, &T) -> bool]) -> Self {
+        let (mut unpaired, mut partners) = ((0..old.len()).collect_vec(), vec![None; new.len()]);
+        for is_same in tests {
+            for (item, partner) in new.iter().zip(&mut partners) {
+                if partner.is_none()
+                    && let Some(at) = unpaired.iter().position(|at| is_same(old[*at], item))
+                {
+                    *partner = Some(unpaired.remove(at));
+                }
+            }
+        }
+        Self::new(old, new, partners)
+    }
+
+    fn is_same(&self) -> bool {
         self.added.is_empty()
             && self.removed.is_empty()
             && self.kept.iter().all(|(old, new)| old == new)
@@ -101,7 +97,8 @@ pub struct Section {
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SectionChange {
     Added,
     Removed,
@@ -111,65 +108,47 @@ pub enum SectionChange {
 
 impl SectionChange {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Added => "added",
-            Self::Removed => "removed",
-            Self::Changed => "changed",
-            Self::Unchanged => "unchanged",
-        }
+        self.into()
     }
 }
 
 impl<'a> Diff<'a> {
     pub fn between(from: Side<'a>, to: Side<'a>) -> Self {
         let (old, new) = (from.round, to.round);
-        let partners = gap_partners(from, to);
-        let is_same_gap = |a: &Gap, b: &Gap| {
-            (partners.iter()).any(|pair| ptr::eq(pair.0, a) && ptr::eq(pair.1, b))
+        // What an unfinished round has not got to is unknown, not gone.
+        let is_known = |has: fn(&Round) -> bool| {
+            (has(old) || old.is_finished) && (has(new) || new.is_finished)
         };
+        let sent = |round: &'a Round| round.sent_queries().map(|query| &*query.text).collect();
+        let queries = match is_known(|round| !round.queries.is_empty()) {
+            true => [old, new].map(sent),
+            false => Default::default(),
+        };
+        let gaps = match is_known(|round| round.gaps.is_some()) {
+            true => gap_sets(from, to),
+            false => Sets::new(Vec::new(), Vec::new(), Vec::new()),
+        };
+        let [old_report, new_report] = match is_known(|round| round.report.is_some()) {
+            true => [old, new].map(|round| round.report.as_deref().unwrap_or_default()),
+            false => ["", ""],
+        };
+        let docs = [old, new].map(|round| round.docs.iter().collect());
         let same_text = |a: &Doc, b: &Doc| a.url == b.url && a.text == b.text;
         let same_address = |a: &Doc, b: &Doc| a.url == b.url && !a.url.is_empty();
-        // What an unfinished round has not got to is unknown, not gone.
-        let both = |has: fn(&Round) -> bool| {
-            [old, new]
-                .into_iter()
-                .all(|round| has(round) || round.is_finished)
-        };
-        let has_queries = both(|round| !round.queries.is_empty());
-        let has_gaps = both(|round| round.gaps.is_some());
-        let has_report = both(|round| round.report.is_some());
-        let queries = |round: &'a Round| {
-            round
-                .sent_queries()
-                .filter(move |_| has_queries)
-                .map(|query| query.text.as_str())
-        };
-        let gaps = |round: &'a Round| round.gaps.iter().flatten().filter(move |_| has_gaps);
-        let report = |round: &'a Round| {
-            round
-                .report
-                .as_deref()
-                .filter(|_| has_report)
-                .unwrap_or_default()
-        };
         Self {
             from,
             to,
-            parts: parts(old, new),
-            queries: Sets::new(queries(old), queries(new), &[&str::eq]),
-            docs: Sets::new(
-                old.docs.iter(),
-                new.docs.iter(),
-                &[&same_text, &same_address],
-            ),
-            gaps: Sets::new(gaps(old), gaps(new), &[&is_same_gap]),
+            parts: parts(old, new).unwrap_or_default(),
+            queries: Sets::matching(queries, &[str::eq]),
+            docs: Sets::matching(docs, &[same_text, same_address]),
+            gaps,
             settings: json_changes(&old.settings, &new.settings),
-            sections: sections(report(old), report(new)),
+            sections: sections(old_report, new_report),
             state: json_changes(&old.other_state, &new.other_state),
         }
     }
 
-    /// Time and tokens do not count.
+    /// Whether nothing differs but time and tokens.
     pub fn is_same(&self) -> bool {
         let (old, new) = (self.from.round, self.to.round);
         (&old.report, &old.evaluation) == (&new.report, &new.evaluation)
@@ -181,72 +160,54 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// The gaps that are in both rounds. Threads mean the same only within one run.
-fn gap_partners<'a>(from: Side<'a>, to: Side<'a>) -> Vec<(&'a Gap, &'a Gap)> {
+/// Pairs gaps by their threads. Those mean nothing across runs, where the matcher is asked anew.
+fn gap_sets<'a>(from: Side<'a>, to: Side<'a>) -> Sets<'a, Gap> {
     let [old, new] = [from, to].map(|side| side.round.gaps.as_deref().unwrap_or_default());
     let partners = if from.run.id == to.run.id {
         let [before, now] = [from, to].map(|side| side.run.gap_threads().of(side.round));
-        (now.iter()
-            .map(|thread| before.iter().position(|earlier| earlier == thread)))
-        .collect()
+        let partner = |at| before.iter().position(|thread| now.get(at) == Some(thread));
+        (0..new.len()).map(partner).collect()
     } else {
         match_gaps(old, new, &to.run.goal)
     };
-    let pairs = partners.into_iter().zip(new);
-    pairs
-        .filter_map(|(partner, gap)| Some((old.get(partner?)?, gap)))
-        .collect()
+    Sets::new(old.iter().collect(), new.iter().collect(), partners)
 }
 
-fn parts(old: &Round, new: &Round) -> Vec<Part> {
-    let mut parts: IndexMap<String, Part> = IndexMap::new();
-    let Some((old, new)) = points(old).zip(points(new)) else {
-        return Vec::new();
+fn parts(old: &Round, new: &Round) -> Option<Vec<Part>> {
+    let (old, new) = (points(old)?, points(new)?);
+    let part = |name: &String| Part {
+        name: name.clone(),
+        from: old.get(name).copied(),
+        to: new.get(name).copied(),
     };
-    for (name, points) in old {
-        *parts.entry(name).or_default().from.get_or_insert(0.0) += points;
-    }
-    for (name, points) in new {
-        *parts.entry(name).or_default().to.get_or_insert(0.0) += points;
-    }
-    parts
-        .into_iter()
-        .map(|(name, part)| Part { name, ..part })
-        .collect()
+    Some(old.keys().chain(new.keys()).unique().map(part).collect())
 }
 
-/// The terms of a round's score.
-fn points(round: &Round) -> Option<Vec<(String, f64)>> {
-    let evaluation = round
-        .evaluation
-        .as_ref()
-        .filter(|evaluation| evaluation.score().is_some())?;
-    let dimensions = evaluation
-        .dimensions
-        .iter()
-        .map(|d| (d.name.clone(), evaluation.points(d)));
-    let penalties = evaluation
-        .violations
-        .iter()
-        .map(|v| (format!("{} in {}", v.rule, v.section), -v.penalty));
-    let rest = evaluation
-        .remainder()
-        .map(|(label, points)| (label.to_owned(), points));
-    Some(dimensions.chain(penalties).chain(rest).collect()).filter(|all: &Vec<_>| !all.is_empty())
+/// The terms of a round's score, if it has any.
+fn points(round: &Round) -> Option<IndexMap<String, f64>> {
+    let evaluation = round.score().and(round.evaluation.as_ref())?;
+    let mut terms = IndexMap::new();
+    let mut add = |name: String, points: f64| *terms.entry(name).or_default() += points;
+    for dimension in &evaluation.dimensions {
+        add(dimension.name.clone(), evaluation.points(dimension));
+    }
+    for violation in &evaluation.violations {
+        let name = format!("{} in {}", violation.rule, violation.section);
+        add(name, -violation.penalty);
+    }
+    if let Some((label, points)) = evaluation.remainder() {
+        add(label.to_owned(), points);
+    }
+    (!terms.is_empty()).then_some(terms)
 }
 
-/// In the new report's order, and then those that it has lost.
+/// The sections of the new report in its order, and then those that it has lost.
 fn sections(old: &str, new: &str) -> Vec<Section> {
     let (old, new) = (by_heading(old), by_heading(new));
-    let titles = new
-        .keys()
-        .chain(old.keys().filter(|title| !new.contains_key(*title)));
     let section = |title: &&str| {
         let (before, after) = (old.get(title), new.get(title));
-        let rows = text_rows(
-            before.map_or("", String::as_str),
-            after.map_or("", String::as_str),
-        );
+        let [old_text, new_text] = [before, after].map(|text| text.map_or("", String::as_str));
+        let rows = text_rows(old_text, new_text);
         let change = match (before, after) {
             (None, _) => SectionChange::Added,
             (_, None) => SectionChange::Removed,
@@ -259,7 +220,7 @@ fn sections(old: &str, new: &str) -> Vec<Section> {
             rows,
         }
     };
-    titles.map(section).collect()
+    new.keys().chain(old.keys()).unique().map(section).collect()
 }
 
 /// The text under each heading of the first two levels. One with no text is no section.
@@ -268,11 +229,8 @@ pub fn by_heading(report: &str) -> IndexMap<&str, String> {
     let (mut title, mut in_code) = ("", false);
     for line in report.lines().filter(|line| !line.trim().is_empty()) {
         in_code ^= line.starts_with("```");
-        match line
-            .strip_prefix("## ")
-            .or(line.strip_prefix("# "))
-            .filter(|_| !in_code)
-        {
+        let heading = line.strip_prefix("## ").or(line.strip_prefix("# "));
+        match heading.filter(|_| !in_code) {
             Some(heading) => title = heading.trim(),
             None => sections.entry(title).or_default().extend([line, "\n"]),
         }
@@ -285,24 +243,21 @@ mod tests {
     use super::*;
     use crate::testing;
 
+    fn sides(run: &Run) -> impl Iterator<Item = Side<'_>> {
+        run.rounds.iter().map(move |round| Side { run, round })
+    }
+
     #[tokio::test]
     async fn the_parts_add_up_to_the_change_of_score_even_across_rubrics() {
         let one = testing::demo(crate::text::Language::English).await;
-        let other = testing::run(testing::settings(&[
-            "rubric.tone.weight=7",
-            "rules.penalty=3.3",
-        ]))
-        .await;
-        for from in one.rounds.iter().map(|round| Side { run: &one, round }) {
-            for to in [&one, &other]
-                .into_iter()
-                .flat_map(|run| run.rounds.iter().map(move |round| Side { run, round }))
-            {
+        let settings = testing::settings(&["rubric.tone.weight=7", "rules.penalty=3.3"]);
+        let other = testing::run(settings).await;
+        for from in sides(&one) {
+            for to in sides(&one).chain(sides(&other)) {
                 let diff = Diff::between(from, to);
                 let sum: f64 = diff.parts.iter().map(Part::change).sum();
-                assert!(
-                    (from.round.score().unwrap() + sum - to.round.score().unwrap()).abs() < 1e-9
-                );
+                let change = to.round.score().unwrap() - from.round.score().unwrap();
+                assert!((sum - change).abs() < 1e-9);
                 assert_eq!(diff.is_same(), std::ptr::eq(from.round, to.round));
             }
         }
@@ -310,14 +265,10 @@ mod tests {
 
     #[test]
     fn sections_are_matched_by_title_wherever_they_stand() {
-        let found = sections(
-            "# T\n## A\na\n## B\nb\n## C\nc",
-            "# T\n## B\nb\n## A\naa\n## D\nd",
-        );
-        let found: Vec<_> = found
-            .iter()
-            .map(|section| format!("{} {}", section.title, section.change.name()))
-            .collect();
+        let old = "# T\n## A\na\n## B\nb\n## C\nc";
+        let new = "# T\n## B\nb\n## A\naa\n## D\nd";
+        let label = |section: &Section| format!("{} {}", section.title, section.change.name());
+        let found = sections(old, new).iter().map(label).collect_vec();
         assert_eq!(found, ["B unchanged", "A changed", "D added", "C removed"]);
     }
 }

@@ -23,11 +23,11 @@ pub enum Row {
 #[derive(Debug, PartialEq)]
 pub struct Stretch {
     pub text: String,
-    /// It is not in the other version of its line.
+    /// Whether the text is missing from the other version of its line.
     pub differs: bool,
 }
 
-/// Blank lines are left out.
+/// Pairs up the lines of two texts. Blank lines are left out.
 pub fn text_rows(old: &str, new: &str) -> Vec<Row> {
     let [old, new] =
         [old, new].map(|text| Vec::from_iter(text.lines().filter(|line| !line.trim().is_empty())));
@@ -45,10 +45,8 @@ pub fn text_rows(old: &str, new: &str) -> Vec<Row> {
 
 fn pair_up(old: &[&str], mut new: &[&str], rows: &mut Vec<Row>) {
     let whole = |line: &str| {
-        vec![Stretch {
-            text: line.to_owned(),
-            differs: false,
-        }]
+        let (text, differs) = (line.to_owned(), false);
+        vec![Stretch { text, differs }]
     };
     let added = |line: &&str| Row::Changed {
         old: Vec::new(),
@@ -81,12 +79,10 @@ fn by_word(old: &str, new: &str) -> Row {
     for (at, op) in ops.iter().enumerate() {
         let (tag, from, to) = op.as_tag_tuple();
         // A space between two changed words would only chop the change up.
-        let is_gap = words[0][from.clone()] == [" "] && at > 0 && at + 1 < ops.len();
-        let differs = tag != DiffTag::Equal || is_gap;
-        for (side, text) in sides
-            .iter_mut()
-            .zip([words[0][from].concat(), words[1][to].concat()])
-        {
+        let is_inner_space = words[0][from.clone()] == [" "] && at > 0 && at + 1 < ops.len();
+        let differs = tag != DiffTag::Equal || is_inner_space;
+        let texts = [words[0][from].concat(), words[1][to].concat()];
+        for (side, text) in sides.iter_mut().zip(texts) {
             match side.last_mut() {
                 _ if text.is_empty() => {}
                 Some(last) if last.differs == differs => last.text += &text,
@@ -105,35 +101,24 @@ mod tests {
     use super::*;
 
     fn marked(side: &[Stretch]) -> String {
-        side.iter()
-            .map(|s| {
-                if s.differs {
-                    format!("<{}>", s.text)
-                } else {
-                    s.text.clone()
-                }
-            })
-            .collect()
+        let mark = |Stretch { text, differs }: &Stretch| match differs {
+            true => format!("<{text}>"),
+            false => text.clone(),
+        };
+        side.iter().map(mark).collect()
     }
 
     #[test]
     fn changes_are_marked_by_word_and_in_chinese_by_character() {
-        for (old, new, expected) in [
-            (
-                "It cost 1.5 million in all.",
-                "It cost 2.5 billion in all.",
-                [
-                    "It cost <1.5 million> in all.",
-                    "It cost <2.5 billion> in all.",
-                ],
-            ),
-            (
-                "前景十分乐观。",
-                "前景十分悲观。",
-                ["前景十分<乐>观。", "前景十分<悲>观。"],
-            ),
+        for expected in [
+            [
+                "It cost <1.5 million> in all.",
+                "It cost <2.5 billion> in all.",
+            ],
+            ["前景十分<乐>观。", "前景十分<悲>观。"],
         ] {
-            let [Row::Changed { old, new }] = &text_rows(old, new)[..] else {
+            let [old, new] = expected.map(|text| text.replace(['<', '>'], ""));
+            let [Row::Changed { old, new }] = &text_rows(&old, &new)[..] else {
                 panic!()
             };
             assert_eq!([marked(old), marked(new)], expected);
@@ -149,12 +134,8 @@ mod tests {
                 Row::Same(line) => [line.clone(), line],
                 Row::Changed { old, new } => [old, new].map(whole),
             };
-            for (side, text) in sides
-                .iter_mut()
-                .zip(texts)
-                .filter(|(_, text)| !text.is_empty())
-            {
-                *side += &(text + "\n");
+            for (side, text) in sides.iter_mut().zip(texts) {
+                side.extend(text.lines().flat_map(|line| [line, "\n"]));
             }
         }
         sides
