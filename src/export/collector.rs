@@ -6,15 +6,34 @@ use anyhow::{Context, Result, anyhow, bail};
 use percent_encoding::percent_decode_str;
 use reqwest::RequestBuilder;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::Address;
 use crate::services::http;
+use crate::text::quote;
 use crate::text::secrets::Known;
 
 const HEADERS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
 const ROUTE: &str = "/v1/traces";
 const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A collector's answer to traces that it has taken.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Receipt {
+    /// Null, unless this is some other server's refusal.
+    error: Value,
+    #[serde(alias = "partialSuccess")]
+    partial_success: Option<PartialSuccess>,
+}
+
+#[derive(Deserialize)]
+struct PartialSuccess {
+    /// A count, as a number or as text.
+    #[serde(default, alias = "rejectedSpans")]
+    rejected_spans: Value,
+}
 
 pub async fn send(address: &Address, traces: &Value) -> Result<()> {
     let headers = headers(&std::env::var(HEADERS).unwrap_or_default()).with_context(|| {
@@ -24,53 +43,43 @@ pub async fn send(address: &Address, traces: &Value) -> Result<()> {
     let client = http::builder_for(address).timeout(TIMEOUT).build()?;
     let request = client.post(url).headers(headers).build()?;
     let mut secrets = Known::default();
-    let values = request
-        .headers()
-        .values()
-        .filter_map(|own| own.to_str().ok());
-    secrets.add(
-        values
-            .flat_map(str::split_whitespace)
-            .chain(address.password()),
-    );
+    let values = (request.headers().values()).filter_map(|value| value.to_str().ok());
+    let words = values.flat_map(str::split_whitespace);
+    secrets.add(words.chain(address.password()));
     let request =
         RequestBuilder::from_parts(client, request).header(CONTENT_TYPE, "application/json");
     let sent = request.body(traces.to_string()).send().await;
     let response = sent.map_err(|error| {
-        anyhow!(
-            "{address} does not answer: {}; start the collector, or correct --endpoint",
-            http::cause(&error)
-        )
+        let cause = http::cause(&error);
+        anyhow!("{address} does not answer: {cause}; start the collector, or correct --endpoint")
     })?;
-    let status = response.status();
-    let body = http::body(response)
-        .await
-        .map_err(|cause| anyhow!("{address}: {cause}"))?;
+    let status = response.status().as_u16();
+    let body = (http::body(response).await).map_err(|cause| anyhow!("{address}: {cause}"))?;
     let body = secrets.hide_values(&String::from_utf8_lossy(&body));
-    let reply: Value = serde_json::from_str(&body).unwrap_or_default();
-    let is_receipt = body.trim().is_empty() || (reply.is_object() && reply["error"].is_null());
-    let rejected = [
-        &reply["partialSuccess"]["rejectedSpans"],
-        &reply["partial_success"]["rejected_spans"],
-    ];
-    let is_whole = rejected
-        .into_iter()
-        .all(|own| own.is_null() || own == 0 || own == "0");
-    let remedy = match status.as_u16() {
-        200..300 if is_receipt && is_whole => return Ok(()),
-        200..300 if is_receipt => "it kept only some of the spans".to_owned(),
-        200..300 => "that is no collector's receipt, so check --endpoint".to_owned(),
-        429 | 500.. => "try again later".to_owned(),
-        401 | 403 => format!("give it its key in {HEADERS}"),
-        413 => "leave the prompts out with --no-content".to_owned(),
-        415 => "it takes no JSON, so put an OpenTelemetry Collector in front of it".to_owned(),
-        _ => "--endpoint must be that of OTLP over HTTP, often on port 4318".to_owned(),
+    let remedy = match status {
+        200..300 => match kept_every_span(body.trim()) {
+            Some(true) => return Ok(()),
+            Some(false) => "it kept only some of the spans",
+            None => "that is no collector's receipt, so check --endpoint",
+        },
+        429 | 500.. => "try again later",
+        401 | 403 => &format!("give it its key in {HEADERS}"),
+        413 => "leave the prompts out with --no-content",
+        415 => "it takes no JSON, so put an OpenTelemetry Collector in front of it",
+        _ => "--endpoint must be that of OTLP over HTTP, often on port 4318",
     };
-    bail!(
-        "{address} answered {}: {}; {remedy}",
-        status.as_u16(),
-        crate::text::quote(&body)
-    )
+    bail!("{address} answered {status}: {}; {remedy}", quote(&body))
+}
+
+/// Whether the collector took all of the spans. Absent where `body` is no receipt.
+fn kept_every_span(body: &str) -> Option<bool> {
+    if !body.starts_with('{') {
+        return body.is_empty().then_some(true);
+    }
+    let receipt: Receipt = serde_json::from_str(body).ok()?;
+    let rejected = receipt.partial_success.map(|part| part.rejected_spans);
+    let is_whole = rejected.is_none_or(|count| count.is_null() || count == 0 || count == "0");
+    receipt.error.is_null().then_some(is_whole)
 }
 
 fn headers(list: &str) -> Option<HeaderMap> {
@@ -79,8 +88,6 @@ fn headers(list: &str) -> Option<HeaderMap> {
         let value = percent_decode_str(value.trim()).decode_utf8().ok()?;
         Some((name.trim().parse::<HeaderName>().ok()?, value.parse().ok()?))
     };
-    list.split(',')
-        .filter(|pair| !pair.trim().is_empty())
-        .map(header)
-        .collect()
+    let pairs = list.split(',').filter(|pair| !pair.trim().is_empty());
+    pairs.map(header).collect()
 }

@@ -9,16 +9,17 @@ use std::ops::Range;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::run::{Call, CallKind, Policy, Round, Run, Step, StepStatus, ToolCall, Turn};
+use crate::run::SuspendReason::{Failures, Outage};
+use crate::run::{Call, CallKind, Policy, Round, Run, Standing, Status, Step, StepStatus, Turn};
 use crate::text::digest;
 
-const INTERNAL: u8 = 1;
-const CLIENT: u8 = 3;
-const ERROR: u8 = 2;
+const KIND_INTERNAL: u8 = 1;
+const KIND_CLIENT: u8 = 3;
+const STATUS_ERROR: u8 = 2;
 
-/// One trace. `now` stands in for a start that is not known.
+/// The run as one trace. `now` stands in for a start that is not known.
 pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
-    let mut trace = Trace {
+    let mut trace = TraceBuilder {
         id: trace_id(run),
         has_content,
         policy: run.policy,
@@ -35,15 +36,17 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
         "loopscope.run.status": run.status.name(),
         "loopscope.run.reason": run.status.reason(),
         "loopscope.run.message": trace.content(run.status.message()),
-    "loopscope.run.accepted": run.status.is_accepted(),
+        "loopscope.run.accepted": run.status.is_accepted(),
         "loopscope.run.best_round": run.best_round,
-        "loopscope.run.parent": run.parent.as_ref().map(|own| &own.id),
+        "loopscope.run.parent": run.parent.as_ref().map(|parent| &parent.id),
     });
-    let has_failed = matches!(run.status.reason(), Some("outage" | "failures" | "error"));
-    trace.add(Span {
-        error: run.status.message().filter(|_| has_failed),
-        ..Span::new("", "invoke_workflow loopscope", 0..end, attributes)
-    });
+    let error = match &run.status {
+        Status::Suspended(why) if matches!(why.reason, Outage | Failures) => Some(&*why.message),
+        Status::External(Standing::Failed(why)) => Some(&**why),
+        _ => None,
+    };
+    let span = Span::new("", "invoke_workflow loopscope", 0..end, attributes);
+    trace.add(Span { error, ..span });
     let scope = json!({ "name": "loopscope", "version": env!("CARGO_PKG_VERSION") });
     json!({
         "resource": { "attributes": key_values(json!({ "service.name": "loopscope" })) },
@@ -51,20 +54,14 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
     })
 }
 
-/// Another program's run is known by its path, where the next run may be written.
+/// An external run's id is its path, where the next run may be written, so its content counts too.
 fn trace_id(run: &Run) -> String {
     let first = run.rounds.first().filter(|_| run.started.is_none());
-    digest(
-        &json!([
-            run.id,
-            run.started,
-            first.map(|own| (&run.goal, &own.report, own.score()))
-        ])
-        .to_string(),
-    )
+    let content = first.map(|round| (&run.goal, &round.report, round.score()));
+    digest(&json!([run.id, run.started, content]).to_string())
 }
 
-struct Trace {
+struct TraceBuilder {
     id: String,
     policy: Option<Policy>,
     /// Whether prompts, replies and outputs go along.
@@ -73,12 +70,13 @@ struct Trace {
     spans: Vec<Value>,
 }
 
+#[derive(Default)]
 struct Span<'a> {
-    /// Such as `/3/2`, whose parent is `/3`. Ids follow from it, so a second export adds nothing.
+    /// A path such as `/3/2`, under `/3`. Ids follow from it, so a second export adds nothing.
     path: &'a str,
     name: &'a str,
-    kind: u8,
-    /// In milliseconds from the start.
+    is_client: bool,
+    /// Milliseconds from the start of the run.
     time: Range<u64>,
     attributes: Value,
     evaluations: Vec<Value>,
@@ -90,64 +88,65 @@ impl<'a> Span<'a> {
         Self {
             path,
             name,
-            kind: INTERNAL,
             time,
             attributes,
-            evaluations: Vec::new(),
-            error: None,
+            ..Self::default()
         }
     }
 }
 
-impl Trace {
+impl TraceBuilder {
     fn add(&mut self, span: Span) {
-        let trace = &self.id;
-        let id = |path: &str| digest(&format!("{trace}{path}"))[..16].to_owned();
-        let nanoseconds = |ms: u64| {
-            (self.start.as_nanosecond() + i128::from(ms) * 1_000_000)
-                .clamp(0, u64::MAX.into())
-                .to_string()
-        };
-        let event = |own| json!({ "name": "gen_ai.evaluation.result", "timeUnixNano": nanoseconds(span.time.end), "attributes": key_values(own) });
-        let span = json!({
-            "traceId": trace,
-            "spanId": id(span.path),
-            "parentSpanId": span.path.rsplit_once('/').map(|(parent, _)| id(parent)).unwrap_or_default(),
-            "name": span.name,
-            "kind": span.kind,
-            "startTimeUnixNano": nanoseconds(span.time.start),
-            "endTimeUnixNano": nanoseconds(span.time.end),
-            "attributes": key_values(span.attributes),
-            "events": Value::from_iter(span.evaluations.into_iter().map(event)),
-            "status": span.error.map_or(json!({}), |own| json!({ "code": ERROR, "message": self.content(own).unwrap_or_default() })),
+        let id = |path: &str| digest(&format!("{}{path}", self.id))[..16].to_owned();
+        let [start, end] = [span.time.start, span.time.end].map(|ms| {
+            let nanoseconds = self.start.as_nanosecond() + i128::from(ms) * 1_000_000;
+            nanoseconds.clamp(0, u64::MAX.into()).to_string()
         });
-        self.spans.push(span);
+        let events = span.evaluations.into_iter().map(|result| {
+            let (name, attributes) = ("gen_ai.evaluation.result", key_values(result));
+            json!({ "name": name, "timeUnixNano": end, "attributes": attributes })
+        });
+        let parent = span.path.rsplit_once('/').map(|(parent, _)| id(parent));
+        let status = span.error.map_or(json!({}), |error| {
+            json!({ "code": STATUS_ERROR, "message": self.content(error).unwrap_or_default() })
+        });
+        self.spans.push(json!({
+            "traceId": self.id,
+            "spanId": id(span.path),
+            "parentSpanId": parent.unwrap_or_default(),
+            "name": span.name,
+            "kind": if span.is_client { KIND_CLIENT } else { KIND_INTERNAL },
+            "startTimeUnixNano": start,
+            "endTimeUnixNano": end,
+            "attributes": key_values(span.attributes),
+            "events": Value::from_iter(events),
+            "status": status,
+        }));
     }
 
     fn content<T>(&self, content: T) -> Option<T> {
         self.has_content.then_some(content)
     }
 
-    /// This and the next two return when the span ends.
+    /// Adds the spans of a round, and returns the time at which it ends.
     fn round(&mut self, round: &Round, start: u64) -> u64 {
         let path = format!("/{}", round.number);
-        let steps = round.steps.iter().enumerate();
-        let end = steps.fold(start, |at, (index, step)| {
-            self.step(&format!("{path}/{index}"), step, at)
-        });
+        let mut end = start;
+        for (index, step) in round.steps.iter().enumerate() {
+            end = self.step(&format!("{path}/{index}"), step, end);
+        }
         let attributes = json!({
             "loopscope.round.number": round.number,
             "loopscope.round.score": round.score(),
             "loopscope.round.gaps": round.gaps.as_ref().map(Vec::len),
-            "loopscope.round.tokens": round.usage.map(|own| own.tokens()),
-            "loopscope.round.decision": round.decision.as_ref().map(|own| &own.text),
+            "loopscope.round.tokens": round.usage.map(|usage| usage.tokens()),
+            "loopscope.round.decision": round.decision.as_ref().map(|decision| &decision.text),
             "loopscope.round.report": self.content(&round.report),
         });
-        let (name, evaluations) = (format!("round {}", round.number), self.evaluations(round));
-        self.add(Span {
-            evaluations,
-            ..Span::new(&path, &name, start..end, attributes)
-        });
+        let name = format!("round {}", round.number);
+        let mut span = Span::new(&path, &name, start..end, attributes);
+        span.evaluations = self.evaluations(round);
+        self.add(span);
         end
     }
 
@@ -163,113 +162,89 @@ impl Trace {
                 "gen_ai.evaluation.explanation": self.content(why),
             })
         };
-        let judged = round.decision.as_ref().filter(|_| round.score().is_some());
-        let passes = judged
-            .zip(self.policy)
-            .map(|(own, policy)| policy.passes(&own.outcome));
-        let mut total = result(
-            "score",
-            round.score(),
-            passes.map(|own| if own { "pass" } else { "fail" }),
-            evaluation.not_judged.as_ref(),
-        );
-        total["error.type"] = json!(round.score().is_none().then_some("not_judged"));
-        let dimensions = evaluation
-            .dimensions
-            .iter()
-            .map(|own| result(&own.name, Some(own.score), None, Some(&own.reason)));
-        let violations = evaluation.violations.iter().map(|own| {
-            result(
-                &format!("rule {}", own.rule),
-                None,
-                Some("fail"),
-                Some(&own.text),
-            )
-        });
-        [total]
-            .into_iter()
-            .chain(dimensions)
-            .chain(violations)
-            .collect()
+        let score = round.score();
+        let label = match (score, &round.decision, self.policy) {
+            (Some(_), Some(made), Some(policy)) if policy.passes(&made.outcome) => Some("pass"),
+            (Some(_), Some(_), Some(_)) => Some("fail"),
+            _ => None,
+        };
+        let mut total = result("score", score, label, evaluation.not_judged.as_ref());
+        total["error.type"] = json!(score.is_none().then_some("not_judged"));
+        let mut results = vec![total];
+        for dimension in &evaluation.dimensions {
+            let (score, reason) = (Some(dimension.score), Some(&dimension.reason));
+            results.push(result(&dimension.name, score, None, reason));
+        }
+        for violation in &evaluation.violations {
+            let name = format!("rule {}", violation.rule);
+            results.push(result(&name, None, Some("fail"), Some(&violation.text)));
+        }
+        results
     }
 
+    /// Adds the spans of a step, and returns the time at which it ends.
     fn step(&mut self, path: &str, step: &Step, start: u64) -> u64 {
-        let mut lanes = HashMap::new();
-        let first = step.calls.iter().filter_map(|call| call.started).min();
+        let mut lane_ends = HashMap::new();
+        let mut end = start.saturating_add(step.ms.unwrap_or(0));
+        let started = |call: &Call| call.started.map(Timestamp::as_millisecond);
+        let first = step.calls.iter().filter_map(|call| started(call)).min();
         for (index, call) in step.calls.iter().enumerate() {
-            let end = lanes.entry(call.place.lane).or_insert(start);
-            // A program's calls have their times. The engine's follow one another in their lanes.
-            let delay = first
-                .zip(call.started)
-                .map(|(first, started)| started.as_millisecond().abs_diff(first.as_millisecond()));
-            let begins = delay.map_or(*end, |delay| start.saturating_add(delay));
-            *end = self
-                .call(&format!("{path}/{index}"), call, begins)
-                .max(*end);
+            let lane_end = lane_ends.entry(call.place.lane).or_insert(start);
+            // External calls have their times. The engine's follow one another in their lanes.
+            let begins = match first.zip(started(call)) {
+                Some((first, started)) => start.saturating_add(started.abs_diff(first)),
+                None => *lane_end,
+            };
+            let ends = begins.saturating_add(call.ms);
+            self.call(&format!("{path}/{index}"), call, begins..ends);
+            (*lane_end, end) = (ends.max(*lane_end), ends.max(end));
         }
-        let end = lanes
-            .into_values()
-            .fold(start.saturating_add(step.ms.unwrap_or(0)), u64::max);
         let attributes = json!({ "loopscope.step.note": self.content(&step.note) });
         let error = (step.status == Some(StepStatus::Failed)).then_some(step.note.as_str());
-        self.add(Span {
-            error,
-            ..Span::new(path, &step.name, start..end, attributes)
-        });
+        let span = Span::new(path, &step.name, start..end, attributes);
+        self.add(Span { error, ..span });
         end
     }
 
-    fn call(&mut self, path: &str, call: &Call, start: u64) -> u64 {
-        let (request, reply) = (&*call.request, &*call.reply);
-        let model = call.exchange().model.as_deref().unwrap_or(call.kind.name());
+    fn call(&mut self, path: &str, call: &Call, time: Range<u64>) {
+        let kind = call.kind.name();
+        let model = call.exchange().model.as_deref().unwrap_or(kind);
         let (operation, subject, mut attributes) = match call.kind {
             CallKind::Model | CallKind::Extractive => ("chat", model, self.inference(call)),
             CallKind::Embedding => ("embeddings", model, self.inference(call)),
-            CallKind::Search | CallKind::Folder | CallKind::Page => (
-                "retrieval",
-                call.kind.name(),
-                json!({
-                    "gen_ai.data_source.id": call.kind.name(),
+            CallKind::Search | CallKind::Folder | CallKind::Page => {
+                let attributes = json!({
+                    "gen_ai.data_source.id": kind,
                     "gen_ai.retrieval.query.text": self.content(&call.label),
-                    "loopscope.call.reply": self.content(reply),
-                }),
-            ),
-            CallKind::Command | CallKind::File | CallKind::Person => (
-                "execute_tool",
-                call.kind.name(),
-                json!({
-                    "gen_ai.tool.name": call.kind.name(),
-                    "gen_ai.tool.call.arguments": self.content(request),
-                    "gen_ai.tool.call.result": self.content(reply),
-                }),
-            ),
-            CallKind::SubLoop => (
-                "invoke_agent",
-                call.kind.name(),
-                json!({ "gen_ai.agent.id": call.sub_loop_id() }),
-            ),
+                    "loopscope.call.reply": self.content(&call.reply),
+                });
+                ("retrieval", kind, attributes)
+            }
+            CallKind::Command | CallKind::File | CallKind::Person => {
+                let attributes = json!({
+                    "gen_ai.tool.name": kind,
+                    "gen_ai.tool.call.arguments": self.content(&call.request),
+                    "gen_ai.tool.call.result": self.content(&call.reply),
+                });
+                ("execute_tool", kind, attributes)
+            }
+            CallKind::SubLoop => {
+                let attributes = json!({ "gen_ai.agent.id": call.sub_loop_id() });
+                ("invoke_agent", kind, attributes)
+            }
         };
         attributes["gen_ai.operation.name"] = operation.into();
         attributes["loopscope.call.label"] = json!(self.content(&call.label));
         attributes["loopscope.call.inherited"] = json!(call.inherited.then_some(true));
-        attributes["error.type"] = json!(call.failure.as_ref().map(|own| own.fault));
-        let (name, end) = (
-            format!("{operation} {subject}"),
-            start.saturating_add(call.ms),
-        );
+        attributes["error.type"] = json!(call.failure.as_ref().map(|failure| failure.fault));
         self.add(Span {
-            kind: if matches!(call.kind, CallKind::Model | CallKind::Embedding) {
-                CLIENT
-            } else {
-                INTERNAL
-            },
-            error: call.failure.as_ref().map(|own| own.message.as_str()),
-            ..Span::new(path, &name, start..end, attributes)
+            is_client: matches!(call.kind, CallKind::Model | CallKind::Embedding),
+            error: call.failure.as_ref().map(|failure| &*failure.message),
+            ..Span::new(path, &format!("{operation} {subject}"), time, attributes)
         });
-        end
     }
 
-    /// Only what this run paid a server for counts as usage, since a dashboard prices it.
+    /// The attributes of a model call. Usage is only what this run paid for: dashboards price it.
     fn inference(&self, call: &Call) -> Value {
         let (exchange, is_real) = (call.exchange(), call.kind != CallKind::Extractive);
         let usage = Some(call.usage).filter(|_| is_real && !call.inherited);
@@ -285,12 +260,12 @@ impl Trace {
             "gen_ai.request.model": exchange.model,
             "gen_ai.request.temperature": exchange.temperature,
             "gen_ai.request.max_tokens": exchange.max_output_tokens,
-            "gen_ai.usage.input_tokens": usage.map(|own| own.input),
-            "gen_ai.usage.output_tokens": usage.map(|own| own.output),
+            "gen_ai.usage.input_tokens": usage.map(|usage| usage.input),
+            "gen_ai.usage.output_tokens": usage.map(|usage| usage.output),
             "gen_ai.input.messages": self.content(prompt),
             "gen_ai.output.messages": self.content(answer),
-            "loopscope.usage.estimated": usage.map(|own| own.estimated),
-            "loopscope.usage.cost": usage.and_then(|own| own.cost),
+            "loopscope.usage.estimated": usage.map(|usage| usage.estimated),
+            "loopscope.usage.cost": usage.and_then(|usage| usage.cost),
         })
     }
 }
@@ -300,36 +275,26 @@ fn message(turn: &Turn) -> Value {
         Some(id) => Some(json!({ "type": "tool_call_response", "id": id, "response": turn.text })),
         None => (!turn.text.is_empty()).then(|| json!({ "type": "text", "content": turn.text })),
     };
-    let calls = turn.tool_calls.iter().map(
-        |ToolCall {
-             id,
-             name,
-             arguments,
-             ..
-         }| {
-            json!({ "type": "tool_call", "id": id, "name": name, "arguments": arguments })
-        },
-    );
+    let calls = turn.tool_calls.iter().map(|call| {
+        let (id, name, arguments) = (&call.id, &call.name, &call.arguments);
+        json!({ "type": "tool_call", "id": id, "name": name, "arguments": arguments })
+    });
     json!({ "role": turn.role, "parts": Value::from_iter(text.into_iter().chain(calls)) })
 }
 
-/// Null is left out, and a structure becomes its JSON, which every back end takes.
+/// OTLP's list of attributes, without nulls. A structure becomes JSON, which every back end takes.
 fn key_values(attributes: Value) -> Value {
     let pair = |(key, value): (&String, &Value)| {
         let value = match value {
             Value::Null => return None,
-            Value::Bool(own) => json!({ "boolValue": own }),
-            Value::Number(own) if own.is_i64() => json!({ "intValue": own.to_string() }),
-            Value::Number(own) => json!({ "doubleValue": own }),
-            Value::String(own) => json!({ "stringValue": own }),
-            structure => json!({ "stringValue": structure.to_string() }),
+            Value::Bool(_) => json!({ "boolValue": value }),
+            Value::Number(_) if value.is_i64() => json!({ "intValue": value.to_string() }),
+            Value::Number(_) => json!({ "doubleValue": value }),
+            Value::String(_) => json!({ "stringValue": value }),
+            _ => json!({ "stringValue": value.to_string() }),
         };
         Some(json!({ "key": key, "value": value }))
     };
-    attributes
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(pair)
-        .collect()
+    let attributes = attributes.as_object().into_iter().flatten();
+    attributes.filter_map(pair).collect()
 }

@@ -1,321 +1,197 @@
 //! A run in Markdown, to paste into a ticket: its scores, the findings, and what changed.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use itertools::{Itertools, chain};
 use regex::{Captures, Regex};
 
 use crate::compare::{Diff, SectionChange, Side};
-use crate::doctor::{Diagnosis, diagnose};
+use crate::doctor::ledger::{Entry, Verdict};
+use crate::doctor::{Diagnosis, Finding, diagnose};
 use crate::run::{FieldRole, Round, Run, Status};
 use crate::text::format::{cost, plural, rounded, rounds};
 use crate::text::{one_line, pattern, preview, truncate};
 
-/// A ticket is read, not searched, so a long run shows its last rounds and a long list its first.
+// A ticket is read, not searched, so a long run shows its last rounds and a long list its first.
 const MOST_ROUNDS: usize = 20;
 const MOST_LISTED: usize = 5;
+const MOST_FINDINGS: usize = 20;
 const MOST_GAPS: usize = 20;
 const QUOTED_CELLS: usize = 160;
 
 pub fn post_mortem(run: &Run) -> String {
     let diagnosis = diagnose(run, None);
     let shown = &run.rounds[run.rounds.len().saturating_sub(MOST_ROUNDS)..];
-    let shown = Vec::from_iter(shown.iter().map(|round| &**round));
+    let changes = shown.iter().filter_map(|round| changes(run, round));
+    let warnings = run.all_warnings().map(|warning| quote(&warning));
     let sections = [
-        ("Scores", scores(run, &shown)),
+        ("Scores", scores(run, shown)),
         ("Findings", findings(&diagnosis)),
-        (
-            "What changed",
-            shown.iter().flat_map(|round| changes(run, round)).collect(),
-        ),
-        ("Gaps", gaps(&diagnosis)),
-        (
-            "Warnings",
-            bullets(run.all_warnings().map(|own| quote(&own)), MOST_LISTED),
-        ),
+        ("What changed", changes.collect_vec().join("\n")),
+        ("Gaps", open_gaps(&diagnosis)),
+        ("Warnings", bullets(warnings, MOST_LISTED)),
     ];
-    let mut lines = vec![
-        format!("# Post-mortem: {}", quote(&run.goal)),
-        String::new(),
-    ];
-    lines.extend(facts(run).into_iter().map(|fact| format!("- {fact}")));
-    for (title, body) in sections.into_iter().filter(|(_, body)| !body.is_empty()) {
-        lines.extend([String::new(), format!("## {title}"), String::new()]);
-        lines.extend(body);
+    let mut text = format!("# Post-mortem: {}\n\n{}", quote(&run.goal), facts(run));
+    for (title, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
+        text += &format!("\n\n## {title}\n\n{body}");
     }
-    lines.join("\n")
+    text
 }
 
-fn facts(run: &Run) -> Vec<String> {
-    let reason = run
-        .status
-        .reason()
-        .map(|own| format!(" ({})", escaped(own)));
-    let best = run.best_round.and_then(|number| run.round(number));
-    let threshold = run
-        .policy
-        .map(|own| format!("; the threshold is {}", own.threshold));
-    let spent = run.usage().map(|usage| {
-        let dollars = usage.cost.map(|own| format!(", {}", cost(own)));
-        format!(
-            "{} tokens{}",
-            escaped(&usage.label()),
-            dollars.unwrap_or_default()
-        )
-    });
-    let last = run.rounds.last().map_or(0, |own| own.number);
-    let ending = match run.status {
-        Status::Unknown => format!("not known; this goes up to round {last}"),
-        _ => format!(
-            "{}{} in round {last}",
-            run.status.label(run.parent.as_ref()),
-            reason.unwrap_or_default()
-        ),
+fn facts(run: &Run) -> String {
+    let last = run.rounds.last().map_or(0, |round| round.number);
+    let label = run.status.label(run.parent.as_ref());
+    let status = match (&run.status, run.status.reason()) {
+        (Status::Unknown, _) => format!("not known; this goes up to round {last}"),
+        (_, Some(reason)) => format!("{label} ({}) in round {last}", escaped(reason)),
+        (_, None) => format!("{label} in round {last}"),
     };
+    let best = run.best_round.and_then(|number| {
+        let score = run.scale().label(run.round(number)?.score()?);
+        let threshold =
+            (run.policy).map(|policy| format!("; the threshold is {}", policy.threshold));
+        Some(format!("round {number}, at {score}") + &threshold.unwrap_or_default())
+    });
+    let spent = run.usage().map(|usage| {
+        let tokens = format!("{} tokens", escaped(&usage.label()));
+        chain([tokens], usage.cost.map(cost)).join(", ")
+    });
+    let models = run.models.as_ref().filter(|models| !models.is_empty());
+    let origin = run.parent.as_ref().map(ToString::to_string);
     let facts = [
         ("Run", Some(quote(&run.name))),
-        ("Status", Some(ending)),
+        ("Status", Some(status)),
         ("Held up by", run.hold_up().map(quote)),
-        (
-            "Best",
-            best.filter(|own| own.score().is_some()).map(|own| {
-                format!(
-                    "round {}, at {}{}",
-                    own.number,
-                    score(run, own),
-                    threshold.unwrap_or_default()
-                )
-            }),
-        ),
+        ("Best", best),
         ("Spent", spent),
-        (
-            "Models",
-            (run.models.as_ref())
-                .filter(|own| !own.is_empty())
-                .map(|own| quote(&own.join(", "))),
-        ),
-        (
-            "Origin",
-            run.parent.as_ref().map(|own| quote(&own.to_string())),
-        ),
+        ("Models", models.map(|models| quote(&models.join(", ")))),
+        ("Origin", origin.as_deref().map(quote)),
     ];
-    facts
-        .into_iter()
-        .filter_map(|(name, text)| Some(format!("**{name}:** {}", text?)))
-        .collect()
+    let line = |(name, text): (_, Option<String>)| Some(format!("- **{name}:** {}", text?));
+    facts.into_iter().filter_map(line).join("\n")
 }
 
 fn score(run: &Run, round: &Round) -> String {
-    round
-        .score()
-        .map_or("–".to_owned(), |own| run.scale().label(own))
+    (round.score()).map_or("–".to_owned(), |score| run.scale().label(score))
 }
 
-fn scores(run: &Run, shown: &[&Round]) -> Vec<String> {
+fn scores(run: &Run, shown: &[Arc<Round>]) -> String {
     let names = Vec::from_iter(run.dimensions().into_iter().map(|(name, _)| name));
     let names = if names.len() > 1 { &names[..] } else { &[] };
-    let heads = [
-        &["round", "score"],
-        names,
-        &["broken rules", "gaps", "tokens", "decision"],
-    ]
-    .concat();
-    let cells = |round: &&Round| {
+    let last_heads = ["broken rules", "gaps", "tokens", "decision"];
+    let heads = [&["round", "score"], names, &last_heads].concat();
+    let mut rows = vec![table_row(&heads), table_row(&vec!["---"; heads.len()])];
+    for round in shown {
         let evaluation = round.evaluation.as_ref();
-        let dimension = |name: &&str| {
-            let own = evaluation?
-                .dimensions
-                .iter()
-                .find(|own| own.name == *name)?;
-            Some(run.scale().label(own.score))
-        };
+        let dimensions = names.iter().map(|name| {
+            let dimension = (evaluation?.dimensions.iter()).find(|other| other.name == *name)?;
+            Some(run.scale().label(dimension.score))
+        });
+        // Where a rule costs no points, its breaches are among the gaps.
+        let penalised = evaluation.filter(|_| round.settings["rules"]["penalty"].is_number());
+        let decision = round.decision.as_ref().map(|made| made.text.clone());
         let rest = [
-            evaluation
-                // Where a rule costs no points, its breaches are among the gaps.
-                .filter(|_| round.settings["rules"]["penalty"].is_number())
-                .map(|own| own.violations.len().to_string()),
-            round.gaps.as_ref().map(|own| own.len().to_string()),
-            round.usage.map(|own| own.label()),
-            (round.decision.as_ref().map(|own| own.text.clone()))
-                .or((!round.is_finished).then(|| "unfinished".to_owned())),
+            penalised.map(|evaluation| evaluation.violations.len().to_string()),
+            round.gaps.as_ref().map(|gaps| gaps.len().to_string()),
+            round.usage.map(|usage| usage.label()),
+            decision.or((!round.is_finished).then(|| "unfinished".to_owned())),
         ];
-        let known = names
-            .iter()
-            .map(dimension)
-            .chain(rest)
-            .map(|own| own.unwrap_or("–".to_owned()));
-        Vec::from_iter(
-            [round.number.to_string(), score(run, round)]
-                .into_iter()
-                .chain(known),
-        )
-    };
-    let mut lines = table(&heads, shown.iter().map(cells));
+        let mut cells = vec![round.number.to_string(), score(run, round)];
+        cells.extend(chain(dimensions, rest).map(|cell| cell.unwrap_or("–".to_owned())));
+        rows.push(table_row(&cells));
+    }
     if shown.len() < run.rounds.len() {
-        lines.extend([
-            String::new(),
-            format!("These are the last {}.", plural(shown.len(), "round")),
-        ]);
+        let count = plural(shown.len(), "round");
+        rows.push(format!("\nThese are the last {count}."));
     }
-    lines
+    rows.join("\n")
 }
 
-fn findings(diagnosis: &Diagnosis) -> Vec<String> {
-    let found = diagnosis.findings.iter().map(|own| {
-        let (evidence, advice) = (escaped(&own.evidence), escaped(&own.advice));
-        format!(
-            "**{}** ({}, {}): {evidence}\n  - {advice}",
-            own.id,
-            own.severity(),
-            rounds(&own.rounds)
-        )
-    });
-    let mut lines = bullets(found, MOST_GAPS);
-    if lines.is_empty() {
-        lines.push("The doctor found nothing.".to_owned());
-    }
+fn findings(diagnosis: &Diagnosis) -> String {
+    let item = |finding: &Finding| {
+        let (id, severity, rounds) = (finding.id, finding.severity(), rounds(&finding.rounds));
+        let (evidence, advice) = (escaped(&finding.evidence), escaped(&finding.advice));
+        format!("**{id}** ({severity}, {rounds}): {evidence}\n  - {advice}")
+    };
+    let mut text = match &diagnosis.findings[..] {
+        [] => "The doctor found nothing.".to_owned(),
+        findings => bullets(findings.iter().map(item), MOST_FINDINGS),
+    };
     if !diagnosis.unknown.is_empty() {
-        let ids = Vec::from_iter(diagnosis.unknown.iter().map(|(id, _)| *id)).join(", ");
-        lines.extend([
-            String::new(),
-            format!("The run does not say enough to look for: {ids}."),
-        ]);
+        let ids = diagnosis.unknown.iter().map(|(id, _)| id).join(", ");
+        text += &format!("\n\nThe run does not say enough to look for: {ids}.");
     }
-    lines
+    text
 }
 
-/// Since the round before.
-fn changes(run: &Run, round: &Round) -> Vec<String> {
-    let Some(before) = run.round_before(round).filter(|_| round.is_finished) else {
-        return Vec::new();
-    };
+/// What a finished round has changed since the round before.
+fn changes(run: &Run, round: &Round) -> Option<String> {
+    let before = run.round_before(round).filter(|_| round.is_finished)?;
     let diff = Diff::between(Side { run, round: before }, Side { run, round });
-    let parts = diff
-        .parts
-        .iter()
-        .map(|own| (&own.name, rounded(own.change(), 2)));
-    let parts = parts
-        .filter(|(_, change)| *change != 0.0)
-        .map(|(name, change)| format!("{name} {change:+}"));
-    let settings = diff.settings.iter().map(|own| {
-        format!(
-            "{} = {}",
-            own.key(),
-            own.to.as_ref().map_or("none".to_owned(), preview)
-        )
+    let points = diff.parts.iter().filter_map(|part| {
+        let change = rounded(part.change(), 2);
+        (change != 0.0).then(|| format!("{} {change:+}", part.name))
     });
-    let docs = [
-        (diff.docs.added.len(), "added"),
-        (diff.docs.removed.len(), "removed"),
-    ];
-    let docs = docs
+    let settings = diff.settings.iter().map(|change| {
+        let value = change.to.as_ref().map_or("none".to_owned(), preview);
+        format!("{} = {value}", change.key())
+    });
+    let queries = diff.queries.added.iter().map(|query| format!("“{query}”"));
+    let docs = [(&diff.docs.added, "added"), (&diff.docs.removed, "removed")]
         .into_iter()
-        .filter(|(count, _)| *count > 0 && !run.lacks(FieldRole::Docs));
-    let sections = diff
-        .sections
-        .iter()
-        .filter(|own| own.change != SectionChange::Unchanged);
-    let sections = sections.map(|own| {
-        format!("{} {}", own.title, own.change.name())
-            .trim_start()
-            .to_owned()
-    });
-    let lists: [(&str, Vec<String>); 7] = [
-        ("Points", parts.collect()),
-        ("Settings", settings.collect()),
-        (
-            run.labels.queries,
-            diff.queries
-                .added
-                .iter()
-                .map(|own| format!("“{own}”"))
-                .collect(),
-        ),
-        (
-            run.labels.docs,
-            docs.map(|(count, how)| format!("{count} {how}")).collect(),
-        ),
-        (run.labels.report, sections.collect()),
-        (
-            "Gaps closed",
-            round
-                .closed_gaps(before)
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-        ),
-        (
-            "Gaps opened",
-            diff.gaps.added.iter().map(ToString::to_string).collect(),
-        ),
+        .filter(|(docs, _)| !docs.is_empty() && !run.lacks(FieldRole::Docs))
+        .map(|(docs, how)| format!("{} {how}", docs.len()));
+    let sections = (diff.sections.iter())
+        .filter(|section| section.change != SectionChange::Unchanged)
+        .map(|section| format!("{} {}", section.title, section.change.name()));
+    let (from, to) = (score(run, before), score(run, round));
+    let lines = [
+        format!("- **Round {}**: {from} → {to}", round.number),
+        sub_item("Points", points),
+        sub_item("Settings", settings),
+        sub_item(run.labels.queries, queries),
+        sub_item(run.labels.docs, docs),
+        sub_item(run.labels.report, sections),
+        sub_item("Gaps closed", round.closed_gaps(before)),
+        sub_item("Gaps opened", &diff.gaps.added),
     ];
-    let lists = lists.into_iter().filter(|(_, all)| !all.is_empty());
-    let lines = lists.map(|(name, all)| {
-        format!(
-            "  - {name}: {}",
-            first(all.iter().map(|own| quote(own)), MOST_LISTED).join("; ")
-        )
-    });
-    let head = format!(
-        "- **Round {}**: {} → {}",
-        round.number,
-        score(run, before),
-        score(run, round)
-    );
-    [head].into_iter().chain(lines).collect()
+    Some(lines.concat())
 }
 
-/// Those that were never closed.
-fn gaps(diagnosis: &Diagnosis) -> Vec<String> {
-    let open = diagnosis
-        .ledger
-        .iter()
-        .filter(|own| own.verdict != Some(crate::doctor::ledger::Verdict::Closed));
-    let lines = open.map(|own| {
-        format!(
-            "{} ({}). **{}**: {}",
-            quote(
-                &own.sightings
-                    .last()
-                    .map_or(own.gap(), |seen| &seen.gap)
-                    .to_string()
-            ),
-            rounds(&own.rounds()),
-            own.verdict_name(),
-            quote(own.reason())
-        )
-    });
-    bullets(lines, MOST_GAPS)
+/// A further line under a bullet; empty where there are no `items`.
+fn sub_item(name: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
+    let quoted = items.into_iter().map(|item| quote(&item.to_string()));
+    match &first_few(quoted, MOST_LISTED)[..] {
+        [] => String::new(),
+        shown => format!("\n  - {name}: {}", shown.join("; ")),
+    }
 }
 
-fn table(heads: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
-    let line = |cells: Vec<String>| {
-        format!(
-            "| {} |",
-            Vec::from_iter(cells.iter().map(|own| quote(own))).join(" | ")
-        )
+fn open_gaps(diagnosis: &Diagnosis) -> String {
+    let item = |entry: &Entry| {
+        let (gap, rounds) = (quote(&entry.latest().to_string()), rounds(&entry.rounds()));
+        let (verdict, reason) = (entry.verdict_name(), quote(entry.reason()));
+        format!("{gap} ({rounds}). **{verdict}**: {reason}")
     };
-    let head = heads.iter().map(ToString::to_string).collect();
-    [head, vec!["---".to_owned(); heads.len()]]
-        .into_iter()
-        .chain(rows)
-        .map(line)
-        .collect()
+    let open = (diagnosis.ledger.iter()).filter(|entry| entry.verdict != Some(Verdict::Closed));
+    bullets(open.map(item), MOST_GAPS)
 }
 
-fn bullets(all: impl Iterator<Item = String>, most: usize) -> Vec<String> {
-    first(all, most)
-        .iter()
-        .map(|own| format!("- {own}"))
-        .collect()
+fn table_row(cells: &[impl AsRef<str>]) -> String {
+    let cells = cells.iter().map(|cell| quote(cell.as_ref())).join(" | ");
+    format!("| {cells} |")
 }
 
-fn first(mut all: impl Iterator<Item = String>, most: usize) -> Vec<String> {
-    let mut shown = Vec::from_iter(all.by_ref().take(most));
-    shown.extend(
-        Some(all.count())
-            .filter(|more| *more > 0)
-            .map(|more| format!("and {more} more")),
-    );
+fn bullets(items: impl Iterator<Item = String>, most: usize) -> String {
+    let shown = first_few(items, most);
+    shown.iter().map(|item| format!("- {item}")).join("\n")
+}
+
+fn first_few(mut items: impl Iterator<Item = String>, most: usize) -> Vec<String> {
+    let mut shown = items.by_ref().take(most).collect_vec();
+    if let more @ 1.. = items.count() {
+        shown.push(format!("and {more} more"));
+    }
     shown
 }
 
@@ -323,8 +199,7 @@ fn quote(text: &str) -> String {
     escaped(&truncate(&one_line(text), QUOTED_CELLS))
 }
 
-/// A model's text must not become a link, a mention, a heading, a tag or a table cell of the
-/// ticket.
+/// Keeps a model's text from becoming a link, a mention, a heading, a tag or a table cell.
 fn escaped(text: &str) -> String {
     static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
         let live = r"(?:https?://|www\.|\B[@#])\w[^\s`|<>]*";
@@ -349,18 +224,10 @@ mod tests {
 
     #[test]
     fn markup_is_defused_and_plain_text_is_left_alone() {
-        for (text, safe) in [
-            ("# Ask @ann of #12", r"\# Ask `@ann` of `#12`"),
-            (
-                "1. See https://a.example/x_y",
-                r"1\. See `https://a.example/x_y`",
-            ),
-            (
-                "-16.3 < 85, max_rounds, act#3, a@b",
-                "-16.3 < 85, max_rounds, act#3, a@b",
-            ),
-        ] {
-            assert_eq!(escaped(text), safe);
-        }
+        assert_eq!(escaped("# Ask @ann of #12"), r"\# Ask `@ann` of `#12`");
+        let link = escaped("1. See https://a.example/x_y");
+        assert_eq!(link, r"1\. See `https://a.example/x_y`");
+        let plain = "-16.3 < 85, max_rounds, act#3, a@b";
+        assert_eq!(escaped(plain), plain);
     }
 }
