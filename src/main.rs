@@ -12,9 +12,11 @@ mod isolate;
 mod launch;
 mod loops;
 mod record;
+mod render;
 mod replay;
 mod run;
 mod services;
+mod signal;
 mod sources;
 mod store;
 #[cfg(test)]

@@ -9,9 +9,9 @@ use super::mapping::{self, MapFlags};
 use super::{Exit, json, output};
 use crate::compare::diff::Change;
 use crate::compare::{Diff, Side};
+use crate::render::Printer;
 use crate::run::{Gap, Run};
 use crate::sources;
-use crate::tui::Printer;
 
 #[derive(clap::Args)]
 #[command(

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::mapping::MapFlags;
 use super::{Exit, json, output, paths};
 use crate::doctor::{Diagnosis, diagnose};
+use crate::render::Printer;
 use crate::run::Run;
 use crate::store;
-use crate::tui::Printer;
 
 #[derive(clap::Args)]
 pub struct Args {

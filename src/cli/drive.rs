@@ -10,11 +10,12 @@ use super::{Exit, json, output, show};
 use crate::config::{Kind, Layers};
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::launch::Launch;
+use crate::render::{Theme, terminal};
 use crate::sources::Followed;
 use crate::text::format::{count, shell_word};
 use crate::text::one_line;
-use crate::tui::{self, Theme};
 use crate::{loops, services};
+use crate::{signal, tui};
 use tokio::sync::watch;
 
 const SPIN: Duration = Duration::from_millis(120);
@@ -50,7 +51,7 @@ impl Display {
             launch.await?
         };
         let folder = launch.folder().clone();
-        if self.headless || self.json || !tui::has_terminal() {
+        if self.headless || self.json || !terminal::is_interactive() {
             headless(launch, breakpoints).await.map_err(|error| {
                 let run = shell_word(&folder.path().to_string_lossy());
                 anyhow!("{error:#}\nWhat was recorded is safe. To go on: loopscope resume {run}")
@@ -140,7 +141,7 @@ async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
     };
     tokio::select! {
         biased;
-        () = tui::termination() => Ok(()),
+        () = signal::termination() => Ok(()),
         status = launch.run(controls) => status.map(drop),
     }
 }

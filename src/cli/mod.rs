@@ -149,7 +149,7 @@ pub fn main() -> ! {
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !is_containing_panics() {
-            crate::tui::restore_terminal();
+            crate::render::terminal::restore();
             report_panic(panic);
         }
     }));
@@ -209,7 +209,7 @@ fn dispatch(
         .build()?;
     if command.as_ref().is_some_and(Command::ends_at_once) {
         // It listens from its first poll on, which must come before any work.
-        let mut signal = Box::pin(crate::tui::termination());
+        let mut signal = Box::pin(crate::signal::termination());
         runtime.block_on(async { _ = futures::poll!(&mut signal) });
         runtime.spawn(async {
             signal.await;

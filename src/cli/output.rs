@@ -13,7 +13,7 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// A result with colours of our own, on a terminal.
-pub fn print_styled(text: &crate::tui::Printout) -> Result<()> {
+pub fn print_styled(text: &crate::render::Printout) -> Result<()> {
     write(text.as_str())
 }
 
@@ -52,7 +52,7 @@ pub fn pass_through(bytes: &[u8], is_error: bool) {
     drop(stream.write_all(bytes).and_then(|()| stream.flush()));
 }
 
-pub fn note_styled(text: &crate::tui::Printout) {
+pub fn note_styled(text: &crate::render::Printout) {
     drop(writeln!(std::io::stderr(), "{}", text.as_str()));
 }
 

@@ -13,10 +13,11 @@ use super::{Exit, json, output, show};
 use crate::config::Layers;
 use crate::engine::{Controls, Live};
 use crate::record::{self, Outcome, ProgramOptions, ProgramRun};
+use crate::render::{Printer, Theme, terminal};
 use crate::run::{Run, Standing, Status};
 use crate::sources::Loaded;
 use crate::store;
-use crate::tui::{self, Printer, Theme};
+use crate::{signal, tui};
 
 #[derive(clap::Args)]
 #[command(
@@ -57,7 +58,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         args.map.reading()?,
         args.proxy.servers(record::script(&args.command))?,
     );
-    let is_headless = args.headless || args.json || !tui::has_terminal();
+    let is_headless = args.headless || args.json || !terminal::is_interactive();
     let is_live = args.live || args.replay.is_none();
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
@@ -122,7 +123,7 @@ async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Outcome> 
     };
     tokio::select! {
         biased;
-        () = tui::termination() => Ok(Outcome::default()),
+        () = signal::termination() => Ok(Outcome::default()),
         outcome = recording.run(controls) => outcome,
     }
 }

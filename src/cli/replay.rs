@@ -13,12 +13,13 @@ use crate::config::Layers;
 use crate::engine::{Controls, Live, step_index};
 use crate::launch;
 use crate::record::Servers;
+use crate::render::Printer;
 use crate::replay::{Consent, Cursor, Edit, Stepped, Stop, Until};
 use crate::run::Run;
+use crate::signal;
 use crate::sources::{self, Followed};
 use crate::store::{self, Position};
 use crate::text::one_line;
-use crate::tui::{self, Printer};
 
 #[derive(clap::Args)]
 #[command(
@@ -186,7 +187,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     };
     let stop = tokio::select! {
         biased;
-        () = tui::termination() => None,
+        () = signal::termination() => None,
         stop = stepping => Some(stop),
     };
     bar.finish_and_clear();

@@ -7,12 +7,12 @@ use itertools::{Either, Itertools};
 use serde_json::{Value, json};
 
 use super::{Exit, json, output};
+use crate::render::Printer;
 use crate::replay::{Verification, verify};
 use crate::run::{Code, Provenance, Run};
 use crate::sources::{self, Followed, Opened, Reading};
 use crate::store::{self, RunFolder, Snapshot};
 use crate::text::format::{plural, shell_word};
-use crate::tui::Printer;
 
 #[derive(clap::Args)]
 pub struct Args {

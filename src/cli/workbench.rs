@@ -7,10 +7,11 @@ use clap::CommandFactory;
 
 use super::{Cli, Exit, output, show};
 use crate::config::{Layers, nearest};
+use crate::render::{Theme, terminal};
 use crate::replay::Stepper;
 use crate::sources::{self, Followed, Opened, Reading};
 use crate::store;
-use crate::tui::{self, Start, Theme};
+use crate::tui::{self, Start};
 
 pub async fn run(
     paths: &[PathBuf],
@@ -43,7 +44,7 @@ pub async fn run(
     }
     let theme = Theme::load(theme)?;
     ensure!(
-        tui::has_terminal(),
+        terminal::is_interactive(),
         "the workbench needs a terminal, and one whose TERM is not dumb; `loopscope show PATH` \
          prints runs without one"
     );

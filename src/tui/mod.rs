@@ -1,6 +1,6 @@
 //! The workbench: key → action → update → view.
 //!
-//! Only this file, `background`, `watcher`, `replayer`, `tuner`, `editor` and `terminal` do any
+//! Only this file, `background`, `watcher`, `replayer`, `tuner` and `editor` do any
 //! I/O. The rest is pure, and is tested so.
 
 mod app;
@@ -12,14 +12,11 @@ mod frames;
 mod keymap;
 mod live;
 mod pages;
-mod printer;
 mod replayer;
 mod screens;
 mod target;
-mod terminal;
 #[cfg(test)]
 mod tests;
-mod theme;
 mod tuner;
 mod watcher;
 mod widgets;
@@ -35,10 +32,6 @@ use ratatui::layout::{Position, Rect};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-pub use printer::{Printer, Printout};
-pub use terminal::{has_terminal, restore_terminal, termination};
-pub use theme::Theme;
-
 use self::app::{App, Effect, Message};
 use self::background::Background;
 use self::frames::Frames;
@@ -46,7 +39,9 @@ use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::launch::Launch;
 use crate::record::{Outcome, ProgramRun};
+use crate::render::{Theme, terminal};
 use crate::replay::Stepper;
+use crate::signal::{stop_job, termination};
 use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
 
@@ -104,7 +99,7 @@ pub async fn run(
         },
     };
     let mut background = Background::new(sender.clone(), tuner, reading);
-    let mut terminal = terminal::Taken::new()?;
+    let mut terminal = terminal::FullScreen::enter()?;
     let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
     let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
     app.breakpoints.clone_from(&breakpoints);
@@ -159,8 +154,8 @@ pub async fn run(
             Some(Effect::Quit) => break,
             Some(Effect::StopJob) => {
                 drop(terminal);
-                terminal::stop_job();
-                terminal = terminal::Taken::new()?;
+                stop_job();
+                terminal = terminal::FullScreen::enter()?;
                 let size = terminal.0.size()?;
                 app.update(Message::Input(Event::Resize(size.width, size.height)));
             }
@@ -181,7 +176,7 @@ pub async fn run(
                 // The event stream would otherwise take the editor's keys.
                 drop((events, terminal));
                 let edited = editor::edit(&text, extension).map_err(|error| format!("{error:#}"));
-                (terminal, events) = (terminal::Taken::new()?, EventStream::new());
+                (terminal, events) = (terminal::FullScreen::enter()?, EventStream::new());
                 // Ctrl-C in the editor was meant for the editor.
                 signal = Box::pin(termination());
                 let size = terminal.0.size()?;

@@ -116,6 +116,8 @@ fn text_from_a_source_or_a_goal_cannot_steer_the_terminal_or_a_path() {
 
 #[test]
 fn an_address_is_refused_without_its_password() {
-    let said = Sandbox::new().loopscope(&["show", "mysql://me:hunter2@127.0.0.1/db"]).exits(2);
+    let said = Sandbox::new()
+        .loopscope(&["show", "mysql://me:hunter2@127.0.0.1/db"])
+        .exits(2);
     assert!(said.stderr.contains("mysql://me@127.0.0.1/db") && !said.stderr.contains("hunter2"));
 }

@@ -23,26 +23,54 @@ struct Subject<'a> {
 impl Subject<'_> {
     /// From the end of round 1, with any fork going to `out`.
     fn replay(&self, flags: &str, out: &str) -> Output {
-        let flags = flags.split('|').map(|flag| if flag == "EDIT" { self.edit } else { flag });
+        let flags = flags
+            .split('|')
+            .map(|flag| if flag == "EDIT" { self.edit } else { flag });
         let start = ["replay", "run@1", "--out", out].into_iter();
-        self.sandbox.with(&start.chain(flags).chain(self.flags.iter().copied()).collect::<Vec<_>>(), &[])
+        self.sandbox.with(
+            &start
+                .chain(flags)
+                .chain(self.flags.iter().copied())
+                .collect::<Vec<_>>(),
+            &[],
+        )
     }
 
     /// The flags, the exit code, what is said, and whether a fork is made.
     const TABLE: [(&'static str, i32, &'static str, bool); 13] = [
         ("--until|end", 0, "the run ends here", false),
         ("--until|end|--live", 0, "the run ends here", false),
-        ("--until|end|--break|step=judge", 0, "before `judge` of round 2", false),
+        (
+            "--until|end|--break|step=judge",
+            0,
+            "before `judge` of round 2",
+            false,
+        ),
         ("--until|end|--break|round=3", 0, "of round 3", false),
         ("--until|end|--break|tokens=800", 0, ": 880 tokens", false),
         ("--until|end|--break|score-drop", 0, " to 60", false),
-        ("--until|end|--break|gap-reopened", 0, "No upkeep is given.", false),
+        (
+            "--until|end|--break|gap-reopened",
+            0,
+            "No upkeep is given.",
+            false,
+        ),
         ("--steps|0|--fork", 0, "fork: ", true),
         ("--edit|nothing=1", 2, "there is no `nothing`", false),
         ("--edit|EDIT|--until|round", 1, "nothing was sent", false),
         ("--edit|EDIT|--until|round|--live", 0, "going live", true),
-        ("--edit|EDIT|--until|end|--live|--break|round=3", 3, "at the breakpoint", true),
-        ("--edit|EDIT|--until|round|--live|--set|budget.tokens=1", 3, "budget.tokens is 1", false),
+        (
+            "--edit|EDIT|--until|end|--live|--break|round=3",
+            3,
+            "at the breakpoint",
+            true,
+        ),
+        (
+            "--edit|EDIT|--until|round|--live|--set|budget.tokens=1",
+            3,
+            "budget.tokens is 1",
+            false,
+        ),
     ];
 
     fn check(&self) {
@@ -51,26 +79,52 @@ impl Subject<'_> {
             let out = format!("forks-{row}");
             self.replay(flags, &out).exits(code).says(said);
             // The engine's fork of a suspended step holds the suspension.
-            assert!(code == 3 || self.sandbox.path(&out).exists() == forks, "{flags}");
+            assert!(
+                code == 3 || self.sandbox.path(&out).exists() == forks,
+                "{flags}"
+            );
         }
         self.replay(&self.idle_flag.join("|"), "none").exits(2);
 
         let free = self.replay("--until|end", "none").json();
-        assert!(each(&free["steps"], "tokens_spent").iter().all(|tokens| *tokens == 0));
+        assert!(
+            each(&free["steps"], "tokens_spent")
+                .iter()
+                .all(|tokens| *tokens == 0)
+        );
         assert!(each(&free["steps"], "source").contains(&json!("recorded")));
 
-        let edited = self.replay("--edit|EDIT|--until|round|--live", "edited").json();
-        let fork = self.sandbox.with(&["show", edited["fork"].as_str().unwrap()], &[]).run();
+        let edited = self
+            .replay("--edit|EDIT|--until|round|--live", "edited")
+            .json();
+        let fork = self
+            .sandbox
+            .with(&["show", edited["fork"].as_str().unwrap()], &[])
+            .run();
         assert_eq!(fork["parent"]["round"], 2);
-        assert!(fork["parent"]["changes"][0].as_str().unwrap().ends_with("= Silt is left out"));
-        assert_eq!((&fork["rounds"][0]["tokens"], each(&fork["rounds"], "round").len()), (&json!(0), 2));
+        assert!(
+            fork["parent"]["changes"][0]
+                .as_str()
+                .unwrap()
+                .ends_with("= Silt is left out")
+        );
+        assert_eq!(
+            (
+                &fork["rounds"][0]["tokens"],
+                each(&fork["rounds"], "round").len()
+            ),
+            (&json!(0), 2)
+        );
         assert_eq!(self.sandbox.read("run/journal.jsonl"), journal);
     }
 
     /// The same replies no longer lead to the recorded result.
     fn check_other_result(&self) {
         let diverged = self.replay("--until|end", "none").exits(1).json()["diverged"].take();
-        assert_eq!((&diverged["round"], &diverged["step"]), (&json!(2), &json!("judge")));
+        assert_eq!(
+            (&diverged["round"], &diverged["step"]),
+            (&json!(2), &json!("judge"))
+        );
         assert_ne!(diverged["recorded"], diverged["actual"]);
         let live = self.replay("--until|round|--live", "other").exits(0).json();
         assert!(live["fork"].is_string() && live["diverged"].is_null());
@@ -81,16 +135,22 @@ impl Subject<'_> {
 async fn the_engine_passes_the_table() {
     let verdicts = AtomicUsize::new(0);
     let model = Model::start(move |asked| {
-        let (score, section, problem) = match (asked.step == "judge").then(|| verdicts.fetch_add(1, Ordering::Relaxed))? {
-            0 => (70, "Costs", "No upkeep is given."),
-            1 => (60, "Risks", "Eels are not counted."),
-            _ => (60, "Costs", "No upkeep is given."),
-        };
-        say(&verdict(score, json!([{ "section": section, "problem": problem, "query": problem }])))
+        let (score, section, problem) =
+            match (asked.step == "judge").then(|| verdicts.fetch_add(1, Ordering::Relaxed))? {
+                0 => (70, "Costs", "No upkeep is given."),
+                1 => (60, "Risks", "Eels are not counted."),
+                _ => (60, "Costs", "No upkeep is given."),
+            };
+        say(&verdict(
+            score,
+            json!([{ "section": section, "problem": problem, "query": problem }]),
+        ))
     })
     .await;
     let sandbox = model.sandbox();
-    sandbox.with(&["run"], &["stop.patience=0", "stop.max_rounds=4"]).exits(1);
+    sandbox
+        .with(&["run"], &["stop.patience=0", "stop.max_rounds=4"])
+        .exits(1);
     std::fs::rename(sandbox.path(sandbox.only_run()), sandbox.path("run")).unwrap();
     let subject = Subject {
         sandbox: &sandbox,
@@ -107,7 +167,14 @@ async fn the_engine_passes_the_table() {
         }
         format!("{event}\n")
     };
-    sandbox.write("run/journal.jsonl", &sandbox.read("run/journal.jsonl").lines().map(alter).collect::<String>());
+    sandbox.write(
+        "run/journal.jsonl",
+        &sandbox
+            .read("run/journal.jsonl")
+            .lines()
+            .map(alter)
+            .collect::<String>(),
+    );
     subject.check_other_result();
 }
 
@@ -132,7 +199,9 @@ async fn a_users_code_passes_the_table() {
 
     sandbox.env.push(("SCORE", "61".to_owned()));
     subject(sandbox).check_other_result();
-    subject(sandbox).replay("--until|end|--ignore|score", "none").exits(0);
+    subject(sandbox)
+        .replay("--until|end|--ignore|score", "none")
+        .exits(0);
 }
 
 fn program_round_1(sandbox: &Sandbox) {

@@ -8,10 +8,14 @@ use crate::mock::Model;
 use crate::record::Program;
 use crate::sandbox::{Sandbox, each, files, repository};
 
-const FORMATS: [&str; 2] = ["tests/fixtures/format-1-kinds", "tests/fixtures/format-2-kinds"];
+const FORMATS: [&str; 2] = [
+    "tests/fixtures/format-1-kinds",
+    "tests/fixtures/format-2-kinds",
+];
 
 fn copy(sandbox: &Sandbox, format: &str, runs: &[&str]) {
-    runs.iter().for_each(|run| sandbox.copy(&format!("{format}/{run}"), run));
+    runs.iter()
+        .for_each(|run| sandbox.copy(&format!("{format}/{run}"), run));
 }
 
 /// Fails if any file of these copies has changed.
@@ -19,7 +23,11 @@ fn assert_unaltered(sandbox: &Sandbox, format: &str, runs: &[&str]) {
     for run in runs {
         for file in files(&format!("{format}/{run}")) {
             let copy = sandbox.path(run).join(file.file_name().unwrap());
-            assert!(fs::read(&copy).unwrap() == fs::read(&file).unwrap(), "{}", copy.display());
+            assert!(
+                fs::read(&copy).unwrap() == fs::read(&file).unwrap(),
+                "{}",
+                copy.display()
+            );
         }
     }
 }
@@ -34,7 +42,16 @@ fn each_kind_shows_what_the_version_that_saved_it_showed() {
             let (sandbox, name) = (Sandbox::new(), then["name"].as_str().unwrap());
             copy(&sandbox, format, &[name]);
             let now = sandbox.with(&["show", name], &[]).exits(0).run();
-            for field in ["id", "goal", "status", "reason", "best_round", "scale", "parent", "rounds"] {
+            for field in [
+                "id",
+                "goal",
+                "status",
+                "reason",
+                "best_round",
+                "scale",
+                "parent",
+                "rounds",
+            ] {
                 assert_eq!(now[field], then[field], "{field} of {format}/{name}");
             }
             for command in ["doctor", "tune", "export", "replay"] {
@@ -55,8 +72,13 @@ async fn a_built_in_run_verifies_and_resumes_and_its_lines_stay() {
         sandbox.loopscope(&["verify", "suspended", "fork"]).exits(0);
         assert_unaltered(&sandbox, format, &["suspended", "fork"]);
 
-        let (before, server) = (sandbox.read("suspended/journal.jsonl"), model.0.uri() + "/v1");
-        let resumed = sandbox.with(&["resume", "suspended", "--base-url", &server], &[]).run();
+        let (before, server) = (
+            sandbox.read("suspended/journal.jsonl"),
+            model.0.uri() + "/v1",
+        );
+        let resumed = sandbox
+            .with(&["resume", "suspended", "--base-url", &server], &[])
+            .run();
         assert_eq!(each(&resumed["rounds"], "score"), [61.0, 90.0]);
         assert!(sandbox.read("suspended/journal.jsonl").starts_with(&before));
         sandbox.loopscope(&["verify", "suspended"]).exits(0);
@@ -71,20 +93,42 @@ async fn a_recording_replays_goes_on_and_is_judged_again() {
         let sandbox = &program.sandbox;
         copy(sandbox, format, &runs);
         for run in ["recorded", "recorded-fork"] {
-            program.record(&["--replay", run]).exits(0).says("4 calls answered").says("are as recorded");
+            program
+                .record(&["--replay", run])
+                .exits(0)
+                .says("4 calls answered")
+                .says("are as recorded");
         }
-        let step = ["replay", "stepped@2", "--step-command", "sh step.sh", "--until", "end"];
+        let step = [
+            "replay",
+            "stepped@2",
+            "--step-command",
+            "sh step.sh",
+            "--until",
+            "end",
+        ];
         let steps = sandbox.with(&step, &[]).exits(0).json()["steps"].take();
-        assert_eq!(each(&steps, "step"), ["edit", "write", "judge", "write", "judge"]);
+        assert_eq!(
+            each(&steps, "step"),
+            ["edit", "write", "judge", "write", "judge"]
+        );
         assert_eq!(program.asked().await, 0);
 
-        let resumed = program.record(&["--replay", "recorded-suspended", "--live"]).exits(0).run();
+        let resumed = program
+            .record(&["--replay", "recorded-suspended", "--live"])
+            .exits(0)
+            .run();
         assert_eq!(each(&resumed["rounds"], "tokens_inherited"), [220, 0]);
-        sandbox.with(&["tune", "recorded", "--rejudge", "2", "--live"], &[]).exits(0);
+        sandbox
+            .with(&["tune", "recorded", "--rejudge", "2", "--live"], &[])
+            .exits(0);
         let sent = program.last_request().await;
         let message = json!({ "role": "user", "content": "Judge it: The barrage has 2 turbines." });
         assert_eq!(sent.url.query(), Some("api-version=1"));
-        assert_eq!(sent.body_json::<Value>().unwrap(), json!({ "model": "m", "max_tokens": 10, "messages": [message] }));
+        assert_eq!(
+            sent.body_json::<Value>().unwrap(),
+            json!({ "model": "m", "max_tokens": 10, "messages": [message] })
+        );
         assert_unaltered(sandbox, format, &runs);
     }
 }

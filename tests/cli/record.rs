@@ -107,14 +107,23 @@ impl Program {
 
     /// With `loop.sh` and `step.sh` of the fixtures.
     pub async fn of_fixtures() -> Self {
-        let script = |name| std::fs::read_to_string(repository(&format!("tests/fixtures/programs/{name}"))).unwrap();
+        let script = |name| {
+            std::fs::read_to_string(repository(&format!("tests/fixtures/programs/{name}"))).unwrap()
+        };
         let program = Self::new(&script("loop.sh")).await;
-        program.sandbox.write("step.sh", &format!("{ASK}\n{}", script("step.sh")));
+        program
+            .sandbox
+            .write("step.sh", &format!("{ASK}\n{}", script("step.sh")));
         program
     }
 
     pub async fn last_request(&self) -> Request {
-        self.server.received_requests().await.unwrap().pop().unwrap()
+        self.server
+            .received_requests()
+            .await
+            .unwrap()
+            .pop()
+            .unwrap()
     }
 
     pub fn record(&self, flags: &[&str]) -> Output {
@@ -440,15 +449,29 @@ async fn a_replay_diverges_if_a_state_differs_or_a_recorded_call_is_never_made()
     let (run, script) = (program.sandbox.only_run(), program.sandbox.read("loop.sh"));
     for (old, new, said) in [
         ("7$round", "8$round", "round 1: the step's result differs"),
-        ("in 1 2", "in 1", "round 2: the program did not make the recorded call"),
+        (
+            "in 1 2",
+            "in 1",
+            "round 2: the program did not make the recorded call",
+        ),
     ] {
         program.sandbox.write("loop.sh", &script.replace(old, new));
         let diverged = program.record(&["--replay", &run]).exits(1).json()["diverged"].take();
-        assert!(diverged["text"].as_str().unwrap().starts_with(said), "{diverged}");
+        assert!(
+            diverged["text"].as_str().unwrap().starts_with(said),
+            "{diverged}"
+        );
     }
-    program.sandbox.write("loop.sh", &script.replace("7$round", "8$round"));
-    program.record(&["--replay", &run, "--ignore", "score"]).exits(0);
-    program.record(&["--set", "stop.threshold=80"]).exits(2).says("cannot apply to your code");
+    program
+        .sandbox
+        .write("loop.sh", &script.replace("7$round", "8$round"));
+    program
+        .record(&["--replay", &run, "--ignore", "score"])
+        .exits(0);
+    program
+        .record(&["--set", "stop.threshold=80"])
+        .exits(2)
+        .says("cannot apply to your code");
     assert_eq!(program.asked().await, 4);
 }
 
@@ -457,11 +480,22 @@ async fn verify_names_the_recordings_that_it_cannot_check() {
     let program = Program::of_fixtures().await;
     program.record(&[]).exits(0);
     let run = program.sandbox.only_run();
-    program.sandbox.copy("snapshots/examples/demo", "snapshots/demo");
+    program
+        .sandbox
+        .copy("snapshots/examples/demo", "snapshots/demo");
     let found = program.sandbox.with(&["verify"], &[]).exits(0).json();
     assert_eq!(each(&found["runs"], "verified"), [true]);
-    assert!(found["unchecked"][0]["why"].as_str().unwrap().ends_with("-- sh loop.sh"));
-    program.sandbox.loopscope(&["verify", &run]).exits(2).says("record --replay");
+    assert!(
+        found["unchecked"][0]["why"]
+            .as_str()
+            .unwrap()
+            .ends_with("-- sh loop.sh")
+    );
+    program
+        .sandbox
+        .loopscope(&["verify", &run])
+        .exits(2)
+        .says("record --replay");
 }
 
 #[tokio::test]
@@ -470,7 +504,12 @@ async fn a_function_that_repeats_a_recorded_call_is_answered_for_free() {
     program.record(&[]).exits(0);
     let run = program.sandbox.only_run() + "@2";
     let again = format!("{ASK}; ask 'Write draft 2' >/dev/null; echo '{{\"update\": {{}}}}'");
-    let steps = program.sandbox.with(&["replay", &run, "--step-command", &again], &[]).exits(0).json()["steps"].take();
+    let steps = program
+        .sandbox
+        .with(&["replay", &run, "--step-command", &again], &[])
+        .exits(0)
+        .json()["steps"]
+        .take();
     assert_eq!(each(&steps, "source"), ["recorded"]);
 }
 
@@ -478,7 +517,14 @@ async fn a_function_that_repeats_a_recorded_call_is_answered_for_free() {
 async fn the_time_budget_breaks_off_a_call_that_is_out() {
     let program = Program::new("ask slow").await;
     let never = completion("late").set_delay(std::time::Duration::from_secs(3600));
-    Mock::given(path("/v1/chat/completions")).respond_with(never).with_priority(1).mount(&program.server).await;
-    let run = program.record(&["--set", "budget.seconds=1"]).exits(3).run();
+    Mock::given(path("/v1/chat/completions"))
+        .respond_with(never)
+        .with_priority(1)
+        .mount(&program.server)
+        .await;
+    let run = program
+        .record(&["--set", "budget.seconds=1"])
+        .exits(3)
+        .run();
     assert_eq!(run["reason"], "budget");
 }

@@ -360,18 +360,29 @@ fn runs_on_different_scales_are_not_pooled() {
 
 #[tokio::test]
 async fn a_fork_that_was_judged_again_keeps_its_gaps_and_its_broken_rules() {
-    let invented = |asked: &crate::mock::Asked| crate::mock::say("It cost $7 million [1].").filter(|_| asked.step == "write");
+    let invented = |asked: &crate::mock::Asked| {
+        crate::mock::say("It cost $7 million [1].").filter(|_| asked.step == "write")
+    };
     let model = crate::mock::Model::start(invented).await;
     let sandbox = model.sandbox();
-    let run = sandbox.with(&["run"], &["stop.max_rounds=1"]).exits(1).run();
+    let run = sandbox
+        .with(&["run"], &["stop.max_rounds=1"])
+        .exits(1)
+        .run();
     let path = run["path"].as_str().unwrap();
-    let judged = sandbox.with(&["tune", path, "--rejudge", "all", "--live"], &[]).exits(0).json();
+    let judged = sandbox
+        .with(&["tune", path, "--rejudge", "all", "--live"], &[])
+        .exits(0)
+        .json();
     let fork = judged["fork"].as_str().unwrap();
     let round = sandbox.with(&["show", fork], &[]).exits(0).run()["rounds"][0].take();
     for part in ["violations", "gaps", "docs"] {
         assert!(round[part][0].is_object());
         assert_eq!(round[part], run["rounds"][0][part]);
     }
-    let what_if = sandbox.with(&["tune", fork], &["stop.threshold=1", "stop.streak=1"]).exits(0).run();
+    let what_if = sandbox
+        .with(&["tune", fork], &["stop.threshold=1", "stop.streak=1"])
+        .exits(0)
+        .run();
     assert_eq!(what_if["accepted"], false);
 }

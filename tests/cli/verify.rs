@@ -82,7 +82,11 @@ fn a_divergence_across_revisions_is_outdated_and_the_run_can_still_be_forked() {
             .replacen(r#""revision":3"#, r#""revision":2"#, 1);
     sandbox.write(
         "demo/journal.jsonl",
-        &journal.replacen(r#""step":"rules","status":"done""#, r#""step":"rules","status":"skipped""#, 1),
+        &journal.replacen(
+            r#""step":"rules","status":"done""#,
+            r#""step":"rules","status":"skipped""#,
+            1,
+        ),
     );
     assert!(
         sandbox
@@ -102,9 +106,15 @@ fn rewording_a_note_or_a_decision_does_not_fail() {
     sandbox.copy("snapshots/examples/demo", "demo");
     for file in std::fs::read_dir(sandbox.path("demo")).unwrap() {
         let name = format!("demo/{}", file.unwrap().file_name().display());
-        let reworded = sandbox.read(&name).replace("1 violation", "one broken rule");
+        let reworded = sandbox
+            .read(&name)
+            .replace("1 violation", "one broken rule");
         sandbox.write(&name, &reworded.replace("continue: ", "go on: "));
     }
-    assert!(sandbox.read("demo/journal.jsonl").contains("one broken rule"));
+    assert!(
+        sandbox
+            .read("demo/journal.jsonl")
+            .contains("one broken rule")
+    );
     sandbox.loopscope(&["verify", "demo"]).exits(0);
 }

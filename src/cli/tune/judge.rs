@@ -12,12 +12,13 @@ use crate::compare::Tuning;
 use crate::compare::calibration::{self, label_for};
 use crate::config::{Layer, Layers};
 use crate::record::Servers;
+use crate::render::Printer;
 use crate::run::Run;
+use crate::signal;
 use crate::sources::{self, Reading};
 use crate::store::notes::{Label, Note, Notes};
 use crate::text::format::shell_word;
 use crate::trial::{self, JudgeOptions, Rejudging};
-use crate::tui::{self, Printer};
 
 #[derive(clap::Args)]
 #[group(id = "judging")]
@@ -140,7 +141,7 @@ pub async fn rejudge(
     let waiting = drive::spinner("judging");
     let done = tokio::select! {
         done = trial::rejudge(&followed, &asked, &means) => done?,
-        () = tui::termination() => return Ok(Exit::Interrupted),
+        () = signal::termination() => return Ok(Exit::Interrupted),
     };
     drop(waiting);
     if all.json {

@@ -14,9 +14,9 @@ use super::{Exit, json, output, paths};
 use crate::compare::Tuning;
 use crate::compare::what_if::WhatIf;
 use crate::config::{LOOP_TOML, Layer};
+use crate::render::Printer;
 use crate::run::Run;
 use crate::store::notes::Notes;
-use crate::tui::Printer;
 use crate::{sources, store, trial};
 
 const OF_THE_JUDGE: [&str; 3] = ["task", "spot_check", "label"];

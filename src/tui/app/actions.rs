@@ -4,6 +4,8 @@ use super::replay::as_text;
 use super::{App, Effect, Purpose};
 use crate::config::Settings;
 use crate::launch;
+use crate::render::Role;
+use crate::render::changes::Context;
 use crate::replay::Until;
 use crate::run::ChosenBy;
 use crate::text::Language;
@@ -15,7 +17,6 @@ use crate::tui::replayer::Command;
 use crate::tui::screens::rounds::compare;
 use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::tuner::Task;
 use crate::tui::widgets::{Input, Sheet};
 use crate::tui::{DEMO_PACE, pages};
@@ -270,7 +271,13 @@ impl App {
             Target::Knob(key) => self.ask(Question::Value(key), ""),
             Target::Chore(chore) => return self.do_chore(chore),
             Target::Finding(_) | Target::Entry(_) => drop(self.go_to_evidence(&target)),
-            Target::Unfold => self.comparison.look.unfolded ^= true,
+            Target::Unfold => {
+                self.comparison.look.context = if self.comparison.look.is_unfolded() {
+                    Context::Near
+                } else {
+                    Context::All
+                }
+            }
             Target::NewRun => return self.perform(Action::NewRun),
             Target::Demo(language) => return self.perform(Action::Demo(language)),
             page => self.push_page(page),
@@ -314,7 +321,7 @@ impl App {
                 let bands: Vec<usize> = sheet
                     .links
                     .iter()
-                    .map(|link| compare::band(&link.target))
+                    .map(|link| link.target.downcast_ref().map_or(2, compare::band))
                     .collect();
                 let starts: Vec<usize> = (0..bands.len())
                     .filter(|at| *at == 0 || bands[at - 1] != bands[*at])

@@ -2,9 +2,9 @@
 
 use super::{App, Effect, Purpose};
 use crate::compare::Side;
+use crate::render::Role;
 use crate::run::Run;
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::changes::Look;
 
 #[derive(Default)]

@@ -8,12 +8,12 @@ use ratatui::layout::{Position, Rect};
 use super::actions::around;
 use super::{App, Effect};
 use crate::engine::Breakpoint;
+use crate::render::Role;
 use crate::tui::chrome;
 use crate::tui::dialogs::{Dialog, FIELDS, Question};
 use crate::tui::keymap::{self, Action};
 use crate::tui::screens::rounds::{self, chart, compare};
 use crate::tui::screens::{Pane, Screen};
-use crate::tui::theme::Role;
 
 const WHEEL_ROWS: isize = 3;
 

@@ -177,7 +177,10 @@ impl App {
 
     pub(super) fn select(&mut self, pane: Pane, target: &Target) {
         self.move_cursor(pane, |cursor, sheet, height| {
-            let link = sheet.links.iter().position(|link| link.target == *target);
+            let link = sheet
+                .links
+                .iter()
+                .position(|link| link.target.downcast_ref() == Some(target));
             link.filter(|link| *link != cursor.link)
                 .map_or(cursor, |link| cursor.on_link(link, sheet, height))
         });

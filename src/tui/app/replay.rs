@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{App, Effect};
 use crate::config::Layer;
+use crate::render::Role;
 use crate::replay::{Edit, ReplayView, Stop, Until};
 use crate::store::Position;
 use crate::tui::dialogs::Dialog;
@@ -14,7 +15,6 @@ use crate::tui::replayer::{Command, Progress};
 use crate::tui::screens::replay::tree::{self, Folds};
 use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::Input;
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{App, Effect};
 use crate::compare::calibration::{label_for, spot_check};
+use crate::render::Role;
 use crate::store::notes::{Label, Notes};
 use crate::trial::{Rejudging, as_code, judge_call, replacements};
 use crate::tui::dialogs::{Dialog, Question};
@@ -15,7 +16,6 @@ use crate::tui::keymap::Action;
 use crate::tui::screens::tune::knobs;
 use crate::tui::screens::{Pane, Screen};
 use crate::tui::target::{Blind, Chore, Target};
-use crate::tui::theme::Role;
 use crate::tui::tuner::{News, Task};
 use crate::tui::widgets::Input;
 

@@ -2,12 +2,12 @@
 
 use ratatui::layout::Position;
 
+use crate::render::Role;
 use crate::tui::app::App;
 use crate::tui::dialogs::Dialog;
 use crate::tui::keymap::{Action, BINDINGS};
 use crate::tui::live::Pause;
 use crate::tui::screens::Screen;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Motion, Piece, piece, width_of};
 
 /// Text that performs an action when it is clicked.
@@ -99,7 +99,7 @@ pub(super) fn hints(app: &App) -> Buttons {
                 }
                 Action::Next if app.screen == Screen::Replay => "step",
                 Action::Open if app.screen == Screen::Diff => {
-                    if app.comparison.look.unfolded {
+                    if app.comparison.look.is_unfolded() {
                         "fold"
                     } else {
                         "unfold"

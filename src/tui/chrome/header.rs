@@ -1,12 +1,12 @@
 //! The right of the two top lines: how far the run is, and who does the work.
 
+use crate::render::Role;
 use crate::run::Run;
 use crate::text;
 use crate::text::format::{cost, count, plural};
 use crate::tui::app::App;
 use crate::tui::live::Pause;
 use crate::tui::screens::status_role;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, piece};
 
 const TABS_CELLS: usize = 78;

@@ -19,8 +19,8 @@ use super::dialogs::{self, Dialog, Popup};
 use super::screens::rounds::{self, chart};
 use super::screens::{Screen, tune};
 use super::target::Target;
-use super::theme::Role;
 use super::widgets::{Cursor, Panel, Piece, Sheet, draw_row, piece};
+use crate::render::Role;
 use crate::text;
 
 const SMALLEST: (u16, u16) = (60, 16);
@@ -169,7 +169,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
 fn line(app: &App, area: Rect, left: Vec<Piece>, right: Vec<Piece>, buffer: &mut Buffer) {
     let area = area.inner(Margin::new(1, 0));
     let mut sheet = Sheet::new(area.width.into());
-    sheet.line(left, right);
+    sheet.spread(left, right);
     draw_row(&sheet.rows[0], area, &app.theme, buffer);
 }
 

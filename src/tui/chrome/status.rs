@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::line;
+use crate::render::Role;
 use crate::replay::Stop;
 use crate::run::{Run, Standing, Status};
 use crate::text::format::plural;
@@ -11,7 +12,6 @@ use crate::text::{self, one_line};
 use crate::tui::app::App;
 use crate::tui::live::{Job, Pause};
 use crate::tui::screens::{status_role, title};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, piece, width_of};
 
 /// How a run ended, or why it has not.
@@ -163,7 +163,7 @@ pub(super) fn draw_output(app: &App, run: &Run, area: Rect, buffer: &mut Buffer)
         lines
             .iter()
             .rev()
-            .for_each(|text| sheet.line([piece(Role::Text, text)], []));
+            .for_each(|text| sheet.line([piece(Role::Text, text)]));
         title("Output", [piece(Role::Muted, "O shows all")])
     });
     panel.draw(Cursor::default(), false, "", &app.theme, buffer);
@@ -225,9 +225,9 @@ pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer)
                 } else {
                     piece(Role::Accent, "▶ ")
                 };
-                sheet.line([mark, piece(Role::Muted, &stream.label)], []);
+                sheet.line([mark, piece(Role::Muted, &stream.label)]);
             }),
-            _ => sheet.paragraph(role, text),
+            _ => sheet.paragraph(piece(role, text)),
         }
         title(
             "Live",

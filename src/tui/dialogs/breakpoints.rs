@@ -4,9 +4,8 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, input_line};
 use crate::engine::Breakpoint;
+use crate::render::Role;
 use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, piece};
 
 pub struct BreakpointList {
@@ -59,7 +58,10 @@ impl BreakpointList {
         let mut caret = 0;
         let panel = Panel::new(area, |sheet| {
             caret = input_line(sheet, "> ", &self.input);
-            sheet.paragraph(Role::Muted, "Type round=3 or tokens=50000, or pick one:");
+            sheet.paragraph(piece(
+                Role::Muted,
+                "Type round=3 or tokens=50000, or pick one:",
+            ));
             sheet.blank();
             for choice in self.choices.iter().skip(first).take(rows) {
                 let mark = if set.contains(choice) {
@@ -67,8 +69,8 @@ impl BreakpointList {
                 } else {
                     piece(Role::Muted, "○ ")
                 };
-                sheet.link(Target::Help, |sheet| {
-                    sheet.line([mark, piece(Role::Text, choice.to_string())], [])
+                sheet.link((), |sheet| {
+                    sheet.line([mark, piece(Role::Text, choice.to_string())])
                 });
             }
             title(

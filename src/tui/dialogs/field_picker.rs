@@ -4,12 +4,11 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
 use crate::infer::field_paths;
+use crate::render::Role;
 use crate::run::{FieldRole, State};
 use crate::text::{self, pad};
 use crate::tui::screens::replay::tree::summary;
 use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, piece};
 
 pub struct FieldPicker {
@@ -72,7 +71,7 @@ impl FieldPicker {
                     piece(Role::Text, path),
                     piece(Role::Muted, format!("  {glimpse}")),
                 ];
-                sheet.link(Target::Help, |sheet| sheet.line(line, []));
+                sheet.link((), |sheet| sheet.line(line));
             }
             title(
                 &format!("Field for {}", self.role.name()),

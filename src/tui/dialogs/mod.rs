@@ -16,8 +16,8 @@ use ratatui::layout::{Constraint, Rect};
 pub use respond::Responding;
 
 use super::screens::title;
-use super::theme::Role;
 use super::widgets::{Input, Panel, Sheet, piece};
+use crate::render::Role;
 
 const WIDTH: u16 = 72;
 
@@ -65,15 +65,15 @@ pub fn edit_popup(path: Option<&[String]>, input: &Input, screen: Rect) -> Popup
         caret = input_line(sheet, "> ", input);
         sheet.blank();
         if path.is_none() {
-            sheet.paragraph(
+            sheet.paragraph(piece(
                 Role::Muted,
                 "key=value, as for --set: stop.threshold=80, models.judge.model=o4-mini",
-            );
+            ));
         }
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             "The recording stays as it is. The next step that runs makes a fork.",
-        );
+        ));
         title(
             &path.map_or("Change a setting".to_owned(), |path| {
                 format!("Edit {}", path.join("."))
@@ -92,6 +92,6 @@ pub fn edit_popup(path: Option<&[String]>, input: &Input, screen: Rect) -> Popup
 pub fn input_line(sheet: &mut Sheet, label: &str, input: &Input) -> usize {
     let indent = crate::text::width(label);
     let (text, caret) = input.view(sheet.width.saturating_sub(indent));
-    sheet.line([piece(Role::Accent, label), piece(Role::Text, text)], []);
+    sheet.line([piece(Role::Accent, label), piece(Role::Text, text)]);
     indent + caret
 }

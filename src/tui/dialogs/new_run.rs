@@ -4,10 +4,9 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
 use crate::config::{Kind, Layer, Layers, Settings};
+use crate::render::Role;
 use crate::text::pad;
 use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, piece};
 use crate::{launch, services};
 
@@ -106,10 +105,10 @@ impl Form {
         let panel = Panel::new(area, |sheet| {
             for (at, ((label, _, hint), input)) in FIELDS.iter().zip(&self.inputs).enumerate() {
                 let label = pad(label, LABEL_CELLS);
-                sheet.link(Target::NewRun, |sheet| {
+                sheet.link((), |sheet| {
                     let column = match input.text().is_empty() {
                         true => {
-                            sheet.line([piece(Role::Accent, label), piece(Role::Muted, hint)], []);
+                            sheet.line([piece(Role::Accent, label), piece(Role::Muted, hint)]);
                             LABEL_CELLS
                         }
                         false => input_line(sheet, &label, input),
@@ -119,11 +118,11 @@ impl Form {
             }
             sheet.blank();
             match self.settings() {
-                Err(problem) => sheet.paragraph(Role::Warn, problem),
+                Err(problem) => sheet.paragraph(piece(Role::Warn, problem)),
                 Ok(settings) => {
-                    sheet.paragraph(Role::Heading, "Enter starts a run with:");
+                    sheet.paragraph(piece(Role::Heading, "Enter starts a run with:"));
                     for (label, text) in services::setup(&settings) {
-                        sheet.wrapped(
+                        sheet.hanging(
                             [piece(Role::Muted, pad(&label, LABEL_CELLS))],
                             [piece(Role::Text, text)],
                         );

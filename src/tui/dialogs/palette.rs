@@ -3,10 +3,9 @@
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
+use crate::render::Role;
 use crate::tui::keymap::{Action, BINDINGS, Binding};
 use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, piece};
 
 pub struct Palette {
@@ -53,10 +52,10 @@ impl Palette {
                     [piece(Role::Text, binding.description)],
                     [piece(Role::Muted, binding.keys)],
                 );
-                sheet.link(Target::Help, |sheet| sheet.line(left, right));
+                sheet.link((), |sheet| sheet.spread(left, right));
             }
             if matches.is_empty() {
-                sheet.paragraph(Role::Muted, "No action on this screen matches.");
+                sheet.paragraph(piece(Role::Muted, "No action on this screen matches."));
             }
             title("Actions", [piece(Role::Muted, matches.len().to_string())])
         });

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
+use crate::render::{Role, piece};
 use crate::tui::screens::title;
 use crate::tui::target::Blind;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel};
 
 pub enum Question {
@@ -53,7 +53,7 @@ impl Question {
             |sheet| {
                 caret = input_line(sheet, "> ", input);
                 sheet.blank();
-                sheet.paragraph(Role::Muted, hint);
+                sheet.paragraph(piece(Role::Muted, hint));
                 title(&name, [])
             },
         );

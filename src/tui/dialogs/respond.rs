@@ -4,9 +4,9 @@ use ratatui::layout::{Constraint, Rect};
 
 use super::{Popup, WIDTH, input_line};
 use crate::launch::Answering;
+use crate::render::{Role, piece};
 use crate::run::{Response, Suspension};
 use crate::tui::screens::title;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Input, Panel, Sheet};
 
 pub struct Responding {
@@ -47,14 +47,14 @@ impl Responding {
         let fill = |sheet: &mut Sheet, is_cut: bool| {
             let caret = label.map_or(0, |label| input_line(sheet, label, &self.input));
             match is_cut {
-                true => sheet.paragraph(
+                true => sheet.paragraph(piece(
                     Role::Warn,
                     "This does not fit here. Esc and then i shows all of it.",
-                ),
-                false => sheet.paragraph(Role::Muted, hint),
+                )),
+                false => sheet.paragraph(piece(Role::Muted, hint)),
             }
             sheet.blank();
-            sheet.paragraph(Role::Text, &self.to.message);
+            sheet.paragraph(piece(Role::Text, &self.to.message));
             caret
         };
         let area = |height| screen.centered(Constraint::Max(WIDTH), Constraint::Max(height));

@@ -1,11 +1,11 @@
 //! The pages of a step and of a call, with its exact request and raw reply.
 
 use super::{field, heading, plain};
+use crate::render::Role;
 use crate::run::{Call, Round, StepStatus, Turn, Usage};
 use crate::text::format::{cost, duration};
 use crate::text::pad;
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
 
 pub fn step(sheet: &mut Sheet, round: &Round, at: usize) -> Option<String> {
@@ -55,7 +55,7 @@ pub fn call_line(sheet: &mut Sheet, call: &Call) {
         piece(Role::Muted, pad(call.kind.name(), 11)),
         plain(&call.label),
     ];
-    sheet.line(
+    sheet.spread(
         left,
         [
             piece(Role::Muted, duration(call.ms)),
@@ -99,7 +99,7 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
     }
     if !exchange.reasoning.is_empty() {
         heading(sheet, "Reasoning");
-        sheet.paragraph(Role::Text, &exchange.reasoning);
+        sheet.paragraph(piece(Role::Text, &exchange.reasoning));
     }
     if let Some(reply) = &exchange.reply {
         heading(sheet, "Reply");
@@ -115,7 +115,7 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
             heading(sheet, &format!("{part} {name}"));
             for line in format!("{rest:#}").lines() {
                 let (indent, text) = line.split_at(line.len() - line.trim_start().len());
-                sheet.wrapped([plain(indent)], [piece(Role::Code, text)]);
+                sheet.hanging([plain(indent)], [piece(Role::Code, text)]);
             }
         }
     }
@@ -124,10 +124,13 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
 
 fn said(sheet: &mut Sheet, turn: &Turn) {
     if !turn.text.is_empty() {
-        sheet.paragraph(Role::Text, &turn.text);
+        sheet.paragraph(piece(Role::Text, &turn.text));
     }
     for call in &turn.tool_calls {
-        sheet.paragraph(Role::Code, format!("{}({})", call.name, call.arguments));
+        sheet.paragraph(piece(
+            Role::Code,
+            format!("{}({})", call.name, call.arguments),
+        ));
     }
 }
 

@@ -1,11 +1,11 @@
 //! The page of a source: what became of it, its notes, and its own words.
 
 use super::{field, heading, plain};
+use crate::render::Role;
 use crate::run::{Doc, Fate, Round, Run};
 use crate::text::{citations, one_line, truncate};
 use crate::tui::screens::report::{origin, quotation};
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
 
 /// With the sentence that `claim` rests on marked, and made the sheet's anchor.
@@ -44,14 +44,14 @@ pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> Stri
         heading(sheet, "Summary");
     }
     for point in doc.summary.lines() {
-        sheet.wrapped(
+        sheet.hanging(
             [piece(Role::Muted, "• ")],
             [plain(point.trim_start_matches("- "))],
         );
     }
     heading(sheet, "The source's own words");
     if doc.text.is_empty() {
-        sheet.paragraph(Role::Muted, "They were not saved.");
+        sheet.paragraph(piece(Role::Muted, "They were not saved."));
     }
     let mut quoted = claim
         .map(|claim| quotation(&doc.text, claim))
@@ -60,16 +60,13 @@ pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> Stri
         match quoted.and_then(|quoted| paragraph.split_once(quoted)) {
             Some((before, after)) => {
                 sheet.anchor.get_or_insert(sheet.rows.len());
-                sheet.wrapped(
-                    [],
-                    [
-                        plain(before),
-                        piece(Role::Found, quoted.take().unwrap_or_default()),
-                        plain(after),
-                    ],
-                );
+                sheet.wrapped([
+                    plain(before),
+                    piece(Role::Found, quoted.take().unwrap_or_default()),
+                    plain(after),
+                ]);
             }
-            None => sheet.paragraph(Role::Text, paragraph),
+            None => sheet.paragraph(piece(Role::Text, paragraph)),
         }
         sheet.blank();
     }
@@ -79,10 +76,10 @@ pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> Stri
 /// A file, a tool's result or an item, line for line.
 fn verbatim(sheet: &mut Sheet, run: &Run, doc: &Doc) -> String {
     for line in doc.summary.lines() {
-        sheet.paragraph(Role::Bad, line);
+        sheet.paragraph(piece(Role::Bad, line));
     }
     heading(sheet, &truncate(&one_line(&doc.url), sheet.width));
-    sheet.paragraph(Role::Text, &doc.text);
+    sheet.paragraph(piece(Role::Text, &doc.text));
     format!("{} [{}]", run.labels.docs, doc.id)
 }
 
@@ -94,7 +91,7 @@ pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String
         heading(sheet, &format!("[{id}]"));
         match round.doc(*id) {
             Some(cited) => drop(doc(sheet, run, cited, Some(claim))),
-            None => sheet.paragraph(Role::Bad, "✗ The run has no doc with this number."),
+            None => sheet.paragraph(piece(Role::Bad, "✗ The run has no doc with this number.")),
         }
     }
     format!(

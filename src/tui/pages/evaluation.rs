@@ -2,10 +2,10 @@
 
 use super::call::call_lines;
 use super::{field, heading, plain};
+use crate::render::Role;
 use crate::run::{Round, Run};
 use crate::text::format::{decimal, rounded};
 use crate::tui::screens::score_role;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, bar, piece};
 
 /// Rounds on each side of the open one in the history of a dimension.
@@ -25,27 +25,27 @@ pub fn score(sheet: &mut Sheet, run: &Run, round: &Round) -> Option<String> {
             "{:>5}",
             rounded(evaluation.points(dimension), scale.places())
         );
-        sheet.line(
+        sheet.spread(
             [piece(Role::Heading, &dimension.name)],
             [piece(Role::Muted, sum), plain(points)],
         );
-        sheet.wrapped([plain("  ")], [plain(&dimension.reason)]);
+        sheet.hanging([plain("  ")], [plain(&dimension.reason)]);
     }
     for violation in &evaluation.violations {
         let name = format!("✗ {} in {}", violation.rule, violation.section);
-        sheet.line(
+        sheet.spread(
             [piece(Role::Bad, name)],
             [piece(Role::Bad, decimal(-violation.penalty))],
         );
-        sheet.wrapped([plain("  ")], [plain(&violation.text)]);
+        sheet.hanging([plain("  ")], [plain(&violation.text)]);
     }
     if let Some((label, rest)) = evaluation.remainder() {
         let rest = rounded(rest, scale.places()).to_string();
-        sheet.line([piece(Role::Muted, label)], [plain(rest)]);
+        sheet.spread([piece(Role::Muted, label)], [plain(rest)]);
     }
     sheet.blank();
     match evaluation.score() {
-        Some(total) => sheet.line(
+        Some(total) => sheet.spread(
             [piece(Role::Heading, "total")],
             [piece(Role::Heading, scale.label(total))],
         ),
@@ -116,7 +116,7 @@ pub fn dimension(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Opti
                 track,
                 plain(format!("{:>4}  ", run.scale().coarse(same.score))),
             ];
-            sheet.wrapped(
+            sheet.hanging(
                 marker,
                 [piece(
                     if other.number == round.number {

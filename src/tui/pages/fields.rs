@@ -1,20 +1,20 @@
 //! Which field was taken for each role, as a page and as a pane.
 
+use crate::render::Role;
 use crate::run::{ChosenBy, Field, FieldRole, Run};
 use crate::text::pad;
 use crate::tui::screens::title;
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 const ROLE_CELLS: usize = 11;
 
 pub fn page(sheet: &mut Sheet, run: &Run) -> String {
-    sheet.paragraph(
+    sheet.paragraph(piece(
         Role::Muted,
         "The field of your state that plays each role. Enter picks another, and w saves your \
          choices beside the files. Every other field shows in Diff and Replay.",
-    );
+    ));
     sheet.blank();
     for field in &run.fields {
         let remark = match field.source() {
@@ -35,7 +35,7 @@ pub fn page(sheet: &mut Sheet, run: &Run) -> String {
             piece(Role::Muted, format!("  {remark}")),
         ];
         sheet.link(Target::Field(field.role), |sheet| {
-            sheet.line(left, [piece(Role::Muted, by)])
+            sheet.spread(left, [piece(Role::Muted, by)])
         });
     }
     "Fields".to_owned()
@@ -57,7 +57,7 @@ pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Vec<Piece> {
             let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
             for field in fields {
                 column.link(Target::Field(field.role), |column| {
-                    column.line([name(field), source(field)], [])
+                    column.line([name(field), source(field)])
                 });
             }
             column
@@ -71,14 +71,14 @@ pub fn advise(sheet: &mut Sheet, run: &Run, role: FieldRole) -> bool {
     let is_lacking = run.lacks(role);
     if is_lacking {
         sheet.blank();
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             format!(
                 "No field for {}. Press f to pick one, or save:",
                 role.name()
             ),
-        );
-        sheet.paragraph(Role::Code, role.example());
+        ));
+        sheet.paragraph(piece(Role::Code, role.example()));
     }
     is_lacking
 }

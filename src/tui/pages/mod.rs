@@ -11,10 +11,9 @@ mod tune;
 use super::keymap;
 use super::screens::{status_role, title};
 use super::target::{Item, Target};
-use super::theme::Role;
 use super::widgets::changes::{self, Look};
 use super::widgets::{Piece, Sheet, piece};
-use crate::compare::diff::text_rows;
+use crate::render::Role;
 use crate::run::{Round, Run, Status};
 use crate::text::format::cost;
 use crate::text::pad;
@@ -26,20 +25,15 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
     let name = match (target, run) {
         (Target::Help, _) => Some(help(sheet)),
         (Target::Error(error), _) => {
-            sheet.paragraph(Role::Text, error);
+            sheet.paragraph(piece(Role::Text, error));
             Some("Error".to_owned())
         }
         (Target::Text { key, text, before }, _) => {
             match before {
-                Some(before) => changes::prose(
-                    sheet,
-                    &text_rows(before, text),
-                    Look {
-                        unfolded: true,
-                        ..Look::default()
-                    },
-                ),
-                None => sheet.paragraph(Role::Text, text),
+                Some(before) => {
+                    changes::texts(sheet, before, text, Look::new(false, changes::Context::All))
+                }
+                None => sheet.paragraph(piece(Role::Text, text)),
             }
             sheet.plain.clone_from(text);
             Some(key.clone())
@@ -49,7 +43,7 @@ pub fn fill(sheet: &mut Sheet, target: &Target, run: Option<&Run>) -> Vec<Piece>
         (Target::Call(made), _) => Some(call::call(sheet, made)),
         (Target::Divergence(found, reach), _) => Some(divergence::page(sheet, found, reach)),
         (Target::Output, Some(run)) => {
-            sheet.paragraph(Role::Text, run.output.trim_end());
+            sheet.paragraph(piece(Role::Text, run.output.trim_end()));
             Some("Output".to_owned())
         }
         (Target::Fields, Some(run)) => Some(fields::page(sheet, run)),
@@ -85,7 +79,7 @@ fn fill_item(sheet: &mut Sheet, run: &Run, round: &Round, item: &Item) -> Option
 
 fn field(sheet: &mut Sheet, label: &str, value: Piece) {
     if !value.text().is_empty() {
-        sheet.wrapped([piece(Role::Muted, pad(label, LABEL_CELLS))], [value]);
+        sheet.hanging([piece(Role::Muted, pad(label, LABEL_CELLS))], [value]);
     }
 }
 
@@ -107,17 +101,17 @@ fn help(sheet: &mut Sheet) -> String {
     for (group, bindings) in keymap::groups() {
         heading(sheet, group);
         for binding in bindings {
-            sheet.wrapped(
+            sheet.hanging(
                 [piece(Role::Accent, pad(binding.keys, 16))],
                 [plain(binding.description)],
             );
         }
     }
     heading(sheet, "Mouse");
-    sheet.paragraph(
+    sheet.paragraph(piece(
         Role::Text,
         "Click to select, and again to open; the wheel scrolls. Hold shift to select text.",
-    );
+    ));
     heading(sheet, "Marks");
     for (mark, meaning) in [
         (
@@ -143,7 +137,7 @@ fn help(sheet: &mut Sheet) -> String {
             "A step that is done, has warnings, failed, or had nothing to do",
         ),
     ] {
-        sheet.wrapped([piece(Role::Accent, pad(mark, 16))], [plain(meaning)]);
+        sheet.hanging([piece(Role::Accent, pad(mark, 16))], [plain(meaning)]);
     }
     "Help".to_owned()
 }
@@ -204,13 +198,13 @@ fn run_info(sheet: &mut Sheet, run: &Run) -> String {
         sheet.blank();
         let note = "No model is used. Sentences are quoted from the sources, scores come from \
                     counting, and the tokens are an estimate of what a model would have been sent.";
-        sheet.paragraph(Role::Muted, note);
+        sheet.paragraph(piece(Role::Muted, note));
     }
     for (at, warning) in run.all_warnings().enumerate() {
         if at == 0 {
             heading(sheet, "Warnings");
         }
-        sheet.wrapped([piece(Role::Warn, "! ")], [plain(warning)]);
+        sheet.hanging([piece(Role::Warn, "! ")], [plain(warning)]);
     }
     "Run".to_owned()
 }

@@ -1,10 +1,10 @@
 //! The pages of a query and of a gap, which lead to one another.
 
 use super::{field, heading, plain};
+use crate::render::Role;
 use crate::run::{QueryResult, Round, Run};
 use crate::tui::screens::rounds::panes::{find_pieces, place, query_result};
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Sheet, piece};
 
 pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
@@ -31,7 +31,7 @@ pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<S
         heading(sheet, "Meant to close");
         let text = format!("{}: {}", place(&gaps[index]), gaps[index].problem);
         sheet.link(Target::Item(previous?.number, Item::Gap(index)), |sheet| {
-            sheet.paragraph(Role::Text, text)
+            sheet.paragraph(piece(Role::Text, text))
         });
     }
     let finds = round
@@ -44,7 +44,7 @@ pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<S
             heading(sheet, results);
         }
         sheet.link(Target::Item(round.number, Item::Find(index)), |sheet| {
-            sheet.line(find_pieces(find), [])
+            sheet.line(find_pieces(find))
         });
     }
     Some(name.to_owned())
@@ -117,7 +117,7 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
             plain(&query.text),
         ];
         sheet.link(Target::Item(round.number, Item::Query(at)), |sheet| {
-            sheet.line(left, [query_result(round, at, query)])
+            sheet.spread(left, [query_result(round, at, query)])
         });
     }
     Some(format!("Gap {}", gap.id))

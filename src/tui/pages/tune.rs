@@ -1,9 +1,8 @@
 //! What Tune asks the user to confirm, and the report that it asks them to score.
 
 use super::{field, plain};
-use crate::compare::diff::text_rows;
-use crate::tui::target::{Blind, Target};
-use crate::tui::theme::Role;
+use crate::render::Role;
+use crate::tui::target::Blind;
 use crate::tui::tuner::{Proposal, Task};
 use crate::tui::widgets::changes::{self, Look};
 use crate::tui::widgets::{Sheet, markdown, piece};
@@ -19,13 +18,13 @@ pub fn proposal(sheet: &mut Sheet, Proposal { lines, task }: &Proposal) -> Strin
             " goes ahead, and saves the result as a fork. Nothing has been sent.",
         ),
     };
-    sheet.wrapped([], [piece(Role::Accent, "L"), piece(Role::Heading, what)]);
+    sheet.wrapped([piece(Role::Accent, "L"), piece(Role::Heading, what)]);
     sheet.blank();
     lines
         .iter()
         .for_each(|(label, text)| field(sheet, label, plain(text)));
     if let Task::Save(saving) = task {
-        changes::prose(sheet, &text_rows(&saving.old, &saving.new), Look::default());
+        changes::texts(sheet, &saving.old, &saving.new, Look::default());
     }
     name
 }
@@ -43,14 +42,11 @@ pub fn blind(
 ) -> String {
     let advice =
         format!(" to score this report, from 0 to {most}. The judge's score is hidden until then.");
-    sheet.wrapped(
-        [],
-        [
-            piece(Role::Heading, "Press "),
-            piece(Role::Accent, "e"),
-            piece(Role::Heading, advice),
-        ],
-    );
+    sheet.wrapped([
+        piece(Role::Heading, "Press "),
+        piece(Role::Accent, "e"),
+        piece(Role::Heading, advice),
+    ]);
     field(
         sheet,
         "run",
@@ -58,7 +54,6 @@ pub fn blind(
     );
     field(sheet, "goal", plain(goal));
     sheet.blank();
-    markdown::render(sheet, report, |_| Target::Help);
-    sheet.unlink();
+    markdown::write(sheet, report);
     "Spot check".to_owned()
 }

@@ -8,9 +8,9 @@ pub mod rounds;
 pub mod runs;
 pub mod tune;
 
-use super::theme::Role;
 use super::widgets::{Panel, Piece, piece};
-use crate::run::{Run, Scale, Standing, Status};
+use crate::render::Role;
+pub use crate::render::marks::{gain, score_role, status_role};
 
 /// From this width on, panes stand side by side.
 pub const WIDE: u16 = 110;
@@ -90,44 +90,4 @@ pub fn title(name: &str, remarks: impl IntoIterator<Item = Piece>) -> Vec<Piece>
         .into_iter()
         .chain(spaced)
         .collect()
-}
-
-pub fn status_role(status: &Status) -> Role {
-    match status {
-        Status::Running => Role::Accent,
-        Status::Finished { accepted: true, .. } => Role::Good,
-        Status::Finished { .. } => Role::Bad,
-        Status::Interrupted | Status::Suspended(_) => Role::Warn,
-        Status::External(Standing::Before(_)) => Role::Accent,
-        Status::External(Standing::Waiting(_)) => Role::Warn,
-        Status::External(Standing::Failed(_)) => Role::Bad,
-        Status::Unknown | Status::External(_) => Role::Muted,
-    }
-}
-
-/// Whether a score reaches the run's threshold.
-pub fn score_role(run: &Run, score: f64) -> Role {
-    match run.policy {
-        Some(policy) if score >= policy.threshold => Role::Good,
-        Some(_) => Role::Warn,
-        None if run.scale == Some(Scale::PassFail) && score < 1.0 => Role::Warn,
-        None if run.scale == Some(Scale::PassFail) => Role::Good,
-        None => Role::Text,
-    }
-}
-
-/// The difference from an earlier score, as the two are shown; empty where there is none.
-pub fn gain(scale: Scale, now: Option<f64>, before: Option<f64>) -> Piece {
-    let delta = now
-        .zip(before)
-        .map_or(0.0, |(now, before)| scale.gain(now, before));
-    let is_shown = delta != 0.0 && scale != Scale::PassFail;
-    piece(
-        if delta < 0.0 { Role::Bad } else { Role::Good },
-        if is_shown {
-            format!("{delta:+}")
-        } else {
-            String::new()
-        },
-    )
 }

@@ -5,13 +5,13 @@ use ratatui::layout::{Layout, Rect};
 
 use super::{Pane, Panels, WIDE, score_role, title};
 use crate::doctor::blame::blame;
+use crate::render::Role;
 use crate::run::{FieldRole, Round, Run};
 use crate::text::figures::{self, Figures};
 use crate::text::format::plural;
 use crate::text::{self, Likeness, citations};
 use crate::tui::pages::fields;
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, markdown, piece};
 
 pub fn panels(run: &Run, round: &Round, cursor: Cursor, area: Rect) -> Panels {
@@ -70,23 +70,23 @@ fn fill_report(sheet: &mut Sheet, run: &Run, round: &Round) -> Vec<Piece> {
     match round.report.as_ref().zip(round.numbered_report()) {
         Some((report, _)) if run.labels.is_diff => fill_diff(sheet, report),
         Some((report, _)) if !run.labels.is_research => {
-            markdown::render(sheet, report, |claim| {
+            markdown::write_linked(sheet, report, |claim| {
                 Target::Item(round.number, Item::Claim(claim.to_owned()))
             });
             sheet.unlink();
             sheet.plain.clone_from(report);
         }
         Some((report, numbered)) => {
-            markdown::render(sheet, &numbered, |claim| {
+            markdown::write_linked(sheet, &numbered, |claim| {
                 Target::Item(round.number, Item::Claim(claim.to_owned()))
             });
             sheet.plain.clone_from(report);
         }
         None if fields::advise(sheet, run, FieldRole::Report) => {}
         None if round.is_finished => {
-            sheet.paragraph(Role::Muted, "Nothing was written in this round.")
+            sheet.paragraph(piece(Role::Muted, "Nothing was written in this round."))
         }
-        None => sheet.paragraph(Role::Muted, "Nothing has been written yet."),
+        None => sheet.paragraph(piece(Role::Muted, "Nothing has been written yet.")),
     }
     let score = round.score().map(|score| {
         piece(
@@ -110,10 +110,10 @@ fn fill_diff(sheet: &mut Sheet, diff: &str) {
             [b'@', ..] => Role::Accent,
             _ => Role::Text,
         };
-        sheet.paragraph(role, line);
+        sheet.paragraph(piece(role, line));
     }
     if diff.is_empty() {
-        sheet.paragraph(Role::Muted, "No change has been kept.");
+        sheet.paragraph(piece(Role::Muted, "No change has been kept."));
     }
     diff.clone_into(&mut sheet.plain);
 }
@@ -121,10 +121,10 @@ fn fill_diff(sheet: &mut Sheet, diff: &str) {
 /// For each doc that the claim cites, the paragraph that comes closest to it.
 fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>) -> Vec<Piece> {
     let Some(claim) = claim else {
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             "The source of the selected sentence is shown here.",
-        );
+        ));
         return title("Source", []);
     };
     let cited = citations::cited(claim);
@@ -142,7 +142,10 @@ fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>)
     };
     for figure in figures::claimed(&citations::strip(claim)) {
         if !sources.support(&figure) && is_flagged(&figure.text) {
-            sheet.paragraph(Role::Bad, format!("✗ {} is not in the source", figure.text));
+            sheet.paragraph(piece(
+                Role::Bad,
+                format!("✗ {} is not in the source", figure.text),
+            ));
         }
     }
     let quote_role = if sheet.rows.is_empty() {
@@ -153,16 +156,16 @@ fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>)
     for id in cited {
         sheet.blank();
         let Some(doc) = round.doc(id) else {
-            sheet.paragraph(Role::Bad, format!("✗ [{id}] is not a doc of this run"));
+            sheet.paragraph(piece(
+                Role::Bad,
+                format!("✗ [{id}] is not a doc of this run"),
+            ));
             continue;
         };
-        sheet.line(
-            [
-                piece(Role::Accent, format!("[{id}] ")),
-                piece(Role::Heading, &doc.title),
-            ],
-            [],
-        );
+        sheet.line([
+            piece(Role::Accent, format!("[{id}] ")),
+            piece(Role::Heading, &doc.title),
+        ]);
         let quoted = quotation(&doc.text, claim);
         let paragraph = doc
             .text
@@ -176,18 +179,15 @@ fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>)
             paragraph.0
         };
         if doc.text.is_empty() {
-            sheet.paragraph(Role::Muted, &doc.url);
+            sheet.paragraph(piece(Role::Muted, &doc.url));
             continue;
         }
-        sheet.wrapped(
-            [],
-            [
-                piece(Role::Muted, lead_in),
-                piece(quote_role, format!("“{quoted}”")),
-                piece(Role::Muted, paragraph.1),
-            ],
-        );
-        sheet.paragraph(Role::Muted, format!("— {}", doc.url));
+        sheet.wrapped([
+            piece(Role::Muted, lead_in),
+            piece(quote_role, format!("“{quoted}”")),
+            piece(Role::Muted, paragraph.1),
+        ]);
+        sheet.paragraph(piece(Role::Muted, format!("— {}", doc.url)));
     }
     sheet.blank();
     let since = origin(sheet, run, round, claim);
@@ -201,7 +201,7 @@ fn fill_source(sheet: &mut Sheet, run: &Run, round: &Round, claim: Option<&str>)
 pub fn origin(sheet: &mut Sheet, run: &Run, round: &Round, sentence: &str) -> u32 {
     let found = blame(run, round, sentence);
     let mut row = |label: &str, text: String| {
-        sheet.wrapped(
+        sheet.hanging(
             [piece(Role::Muted, format!("{label:<7}"))],
             [piece(Role::Text, text)],
         )
@@ -231,10 +231,10 @@ pub fn origin(sheet: &mut Sheet, run: &Run, round: &Round, sentence: &str) -> u3
         }),
     );
     if found.is_inferred {
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             "Linked by their words; the run does not record it.",
-        );
+        ));
     }
     found.round
 }
@@ -253,7 +253,7 @@ fn fill_coverage(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
         round
             .citation_counts()
             .iter()
-            .for_each(|count| sheet.paragraph(Role::Text, count));
+            .for_each(|count| sheet.paragraph(piece(Role::Text, count)));
         return title("Citations", []);
     }
     let violations = round
@@ -283,9 +283,9 @@ fn fill_coverage(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
         )];
         match broken {
             Some((at, _)) => sheet.link(Target::Item(round.number, Item::Violation(at)), |sheet| {
-                sheet.line(left, right)
+                sheet.spread(left, right)
             }),
-            None => sheet.line(left, right),
+            None => sheet.spread(left, right),
         }
     }
     title("Coverage", [])

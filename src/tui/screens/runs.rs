@@ -7,11 +7,11 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::{Pane, Panels, status_role, title};
+use crate::render::Role;
 use crate::sources::{Listing, Outline};
 use crate::text::format::cost;
 use crate::text::{Language, pad, pad_left};
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, Piece, Sheet, piece, sparkline};
 
 const SPARKLINE_ROUNDS: usize = 8;
@@ -23,11 +23,11 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, tags: &[(&Path, &str)], area: R
             return title("Runs", []);
         };
         if listings.is_empty() {
-            sheet.paragraph(Role::Heading, "There are no runs here yet.");
-            sheet.paragraph(
+            sheet.paragraph(piece(Role::Heading, "There are no runs here yet."));
+            sheet.paragraph(piece(
                 Role::Muted,
                 "If your own loop saves its state here, that opens as soon as it does.",
-            );
+            ));
         } else {
             let heads = [
                 pad("status", 13),
@@ -36,7 +36,7 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, tags: &[(&Path, &str)], area: R
                 pad_left("tokens", 8),
                 pad_left("cost", 8),
             ];
-            sheet.line(
+            sheet.spread(
                 [piece(Role::Muted, "goal")],
                 [piece(Role::Muted, heads.concat())],
             );
@@ -71,7 +71,7 @@ pub fn panels(listings: Option<&[Arc<Listing>]>, tags: &[(&Path, &str)], area: R
                 piece(Role::Text, pad(name, 19)),
                 piece(Role::Muted, remark),
             ];
-            sheet.link(target, |sheet| sheet.line(line, []));
+            sheet.link(target, |sheet| sheet.line(line));
         }
         title("Runs", [piece(Role::Text, listings.len().to_string())])
     };
@@ -128,12 +128,12 @@ fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str, tags: &str) {
                 Some(parent) if !branch.is_empty() => piece(Role::Text, parent.to_string()),
                 _ => piece(Role::Heading, &outline.goal),
             };
-            sheet.line([piece(Role::Muted, branch), name], figures(outline));
+            sheet.spread([piece(Role::Muted, branch), name], figures(outline));
             let facts = [&listing.name, &outline.about].map(String::as_str);
             let mut facts = Vec::from_iter(facts.into_iter().chain(outline.status.reason()));
             facts.dedup();
             facts.retain(|fact| *fact != outline.goal);
-            sheet.line(
+            sheet.spread(
                 [piece(
                     Role::Muted,
                     format!("{}  {}", below(branch), facts.join(" · ")),
@@ -142,11 +142,11 @@ fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str, tags: &str) {
             );
         }
         Err(error) => {
-            sheet.line(
+            sheet.spread(
                 [piece(Role::Text, &listing.name)],
                 [piece(Role::Bad, "cannot be read")],
             );
-            sheet.line([piece(Role::Muted, format!("  {error}"))], []);
+            sheet.line([piece(Role::Muted, format!("  {error}"))]);
         }
     }
 }

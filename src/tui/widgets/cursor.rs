@@ -24,7 +24,14 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn target(self, sheet: &Sheet) -> Option<&Target> {
-        Some(&sheet.links.get(self.link)?.target)
+        Some(
+            sheet
+                .links
+                .get(self.link)?
+                .target
+                .downcast_ref()
+                .unwrap_or(&Target::Unfold),
+        )
     }
 
     /// The same place, as far as a sheet that has changed allows.

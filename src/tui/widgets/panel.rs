@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::{Cursor, Piece, Sheet, width_of};
+use crate::render::{Role, Theme};
 use crate::tui::target::Target;
-use crate::tui::theme::{Role, Theme};
 
 #[derive(Debug, Default)]
 pub struct Panel {
@@ -106,7 +106,7 @@ impl Panel {
     fn draw_title(&self, theme: &Theme, buffer: &mut Buffer) {
         let mut title =
             Sheet::new(usize::from(self.area.width.saturating_sub(4)).min(width_of(&self.title)));
-        title.line(self.title.clone(), []);
+        title.line(self.title.clone());
         let area = Rect {
             x: self.area.x + 1,
             width: title.width as u16 + 2,

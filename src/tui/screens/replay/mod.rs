@@ -9,13 +9,13 @@ use self::tree::Folds;
 use super::rounds::steps;
 use super::{Pane, Panels, WIDE, title};
 use crate::engine::Breakpoint;
+use crate::render::Role;
 use crate::replay::{ReplayView, Replies};
 use crate::run::Run;
 use crate::store::Position;
 use crate::text::pad;
 use crate::tui::pages::call::call_line;
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, Piece, Sheet, piece};
 
 pub fn panels(
@@ -88,7 +88,7 @@ fn timeline(
             dot(Breakpoint::Round(round)),
         ];
         sheet.link(Target::Position(Position::start_of(round)), |sheet| {
-            sheet.line(name, [piece(Role::Muted, score)])
+            sheet.spread(name, [piece(Role::Muted, score)])
         });
         if round != view.cursor.round
             && view
@@ -129,7 +129,7 @@ fn timeline(
                 dot(Breakpoint::Step(name.to_owned())),
             ];
             sheet.link(Target::Position(here), |sheet| {
-                sheet.line(left, Vec::from_iter(source))
+                sheet.spread(left, Vec::from_iter(source))
             });
         }
     }
@@ -160,15 +160,15 @@ fn source_piece(source: Replies) -> Piece {
 
 fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
     let Some((position, record, source)) = &view.last_step else {
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             "This is the start of the recording. → runs the first step.",
-        );
+        ));
         return title("Last step", []);
     };
-    sheet.paragraph(Role::Text, &record.note);
+    sheet.paragraph(piece(Role::Text, &record.note));
     for warning in &record.warnings {
-        sheet.wrapped([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
+        sheet.hanging([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
     }
     for call in &record.calls {
         sheet.link(Target::Call(call.clone()), |sheet| call_line(sheet, call));

@@ -4,29 +4,16 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::render::Role;
+pub use crate::render::json::{children, summary};
 use crate::replay::ReplayView;
 use crate::text::format::plural;
-use crate::text::preview;
 use crate::tui::screens::title;
 use crate::tui::target::Target;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, changes, piece};
 
 /// A changed field with more in it than this stays folded until it is asked for.
 const OPENED_UNASKED: usize = 8;
-/// The fields that say most about an object, for its folded row.
-const TELLING: [&str; 9] = [
-    "page_content",
-    "content",
-    "problem",
-    "title",
-    "text",
-    "name",
-    "conclusion",
-    "model",
-    "url",
-];
-const PREVIEW_BYTES: usize = 400;
 
 /// Whether a node is open, for those that the user has opened or closed.
 pub type Folds = HashMap<Vec<String>, bool>;
@@ -36,21 +23,6 @@ pub fn node<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
         Value::Array(items) => items.get(key.parse::<usize>().ok()?),
         other => other.get(key),
     })
-}
-
-pub fn children(value: &Value) -> Vec<(String, &Value)> {
-    match value {
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, value)| (key.clone(), value))
-            .collect(),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(at, item)| (at.to_string(), item))
-            .collect(),
-        _ => Vec::new(),
-    }
 }
 
 pub fn is_open(view: &ReplayView, folds: &Folds, path: &[String]) -> bool {
@@ -109,7 +81,7 @@ fn rows(sheet: &mut Sheet, view: &ReplayView, folds: &Folds, parent: &Value, abo
             name,
             piece(Role::Muted, format!("  {}", summary(value))),
         ];
-        sheet.link(Target::Node(path.clone()), |sheet| sheet.line(line, []));
+        sheet.link(Target::Node(path.clone()), |sheet| sheet.line(line));
         if is_open {
             rows(sheet, view, folds, value, &path);
         }
@@ -119,14 +91,11 @@ fn rows(sheet: &mut Sheet, view: &ReplayView, folds: &Folds, parent: &Value, abo
             change.path.split_last().filter(|(_, own)| *own == above),
             &change.from,
         ) {
-            sheet.line(
-                [
-                    changes::sign(change),
-                    piece(Role::Bad, format!("{indent}  {key}")),
-                    piece(Role::Muted, format!("  {}", summary(old))),
-                ],
-                [],
-            );
+            sheet.line([
+                changes::sign(change),
+                piece(Role::Bad, format!("{indent}  {key}")),
+                piece(Role::Muted, format!("  {}", summary(old))),
+            ]);
         }
     }
 }
@@ -145,22 +114,5 @@ fn mark(view: &ReplayView, path: &[String]) -> Piece {
         Some(change) => changes::sign(change),
         None if holds_change() => piece(Role::Warn, "~ "),
         None => piece(Role::Text, "  "),
-    }
-}
-
-pub fn summary(value: &Value) -> String {
-    match value {
-        Value::Array(items) => plural(items.len(), "item"),
-        Value::Object(fields) => {
-            let named = fields.get("excerpt").unwrap_or(value);
-            let telling = TELLING
-                .iter()
-                .find_map(|key| named.get(*key).filter(|value| value.is_string()));
-            telling.map_or_else(|| plural(fields.len(), "entry"), summary)
-        }
-        Value::String(text) => {
-            crate::text::one_line(&text[..text.floor_char_boundary(PREVIEW_BYTES)])
-        }
-        other => preview(other),
     }
 }

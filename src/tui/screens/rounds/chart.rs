@@ -6,9 +6,9 @@ use ratatui::symbols::Marker;
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{Canvas, Line};
 
+use crate::render::{Role, Theme};
 use crate::run::{FieldRole, Round, Run, Scale};
 use crate::tui::screens::{score_role, title};
-use crate::tui::theme::{Role, Theme};
 use crate::tui::widgets::{Cursor, Panel, piece};
 
 /// For the label of the threshold.

@@ -5,10 +5,10 @@ use std::ops::Range;
 use ratatui::layout::Rect;
 
 use super::panes::{self, Room, View};
+use crate::render::Role;
 use crate::run::{Round, Run};
 use crate::tui::screens::{Pane, Panels, title};
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, Sheet, piece, width_of};
 
 const MIN_COLUMN: usize = 26;
@@ -79,7 +79,7 @@ pub fn panels(run: &Run, selected: &Round, area: Rect) -> Panels {
                 let rule =
                     "─".repeat(width.saturating_sub(width_of(&name) + number.text().len() + 2));
                 let mut column = Sheet::new(width);
-                column.line(
+                column.spread(
                     [
                         name,
                         vec![piece(

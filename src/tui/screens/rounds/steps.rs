@@ -1,11 +1,11 @@
 //! The steps of a round, with their time and tokens.
 
+use crate::render::Role;
 use crate::run::{Round, Run, Status, Step, StepStatus};
 use crate::text::format::duration;
 use crate::tui::pages::call::call_line;
 use crate::tui::screens::title;
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 const SEPARATOR: &str = "  ";
@@ -54,9 +54,9 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
                             String::new()
                         },
                     );
-                    column.line([mark, label, note], figures(step, round));
+                    column.spread([mark, label, note], figures(step, round));
                 }),
-                None => column.line([mark, label], []),
+                None => column.line([mark, label]),
             }
         }
         column
@@ -73,7 +73,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, round: &Round, height: usize) -> Vec<P
         } else {
             Role::Text
         };
-        sheet.line([piece(Role::Muted, "→ "), piece(role, &decision.text)], []);
+        sheet.line([piece(Role::Muted, "→ "), piece(role, &decision.text)]);
     }
     title(
         &format!("Steps of round {}", round.number),
@@ -93,7 +93,7 @@ pub fn calls(sheet: &mut Sheet, round: &Round) -> Vec<Piece> {
         }
     }
     if sheet.rows.is_empty() {
-        sheet.paragraph(Role::Muted, "none yet");
+        sheet.paragraph(piece(Role::Muted, "none yet"));
     }
     let tokens = round
         .usage

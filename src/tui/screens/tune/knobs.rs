@@ -2,13 +2,13 @@
 
 use super::Bench;
 use crate::compare::calibration::spot_checks_due;
+use crate::render::Role;
 use crate::run::{Run, Status};
 use crate::text::format::{count, rounded};
 use crate::text::pad_left;
 use crate::trial::judge_call;
 use crate::tui::screens::title;
 use crate::tui::target::{Chore, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub struct Knob {
@@ -158,7 +158,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
                 .filter(|knob| tables.contains(&knob.key[0].as_str())),
         );
         if !own.is_empty() {
-            sheet.paragraph(Role::Accent, heading);
+            sheet.paragraph(piece(Role::Accent, heading));
         }
         own.into_iter().for_each(|knob| row(sheet, knob, bench));
     }
@@ -224,7 +224,7 @@ pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
     sheet.blank();
     for (chore, _, name) in chores.into_iter().filter(|(_, applies, _)| *applies) {
         sheet.link(Target::Chore(chore), |sheet| {
-            sheet.line([piece(Role::Accent, "▶ "), piece(Role::Text, name)], [])
+            sheet.line([piece(Role::Accent, "▶ "), piece(Role::Text, name)])
         });
     }
     title("Tune", [piece(Role::Muted, "←→ change")])
@@ -262,6 +262,6 @@ fn row(sheet: &mut Sheet, knob: &Knob, bench: &Bench) {
         piece(Role::Warn, if is_reworded { " *" } else { "" }),
     ];
     sheet.link(Target::Knob(knob.key.clone()), |sheet| {
-        sheet.line(left, right)
+        sheet.spread(left, right)
     });
 }

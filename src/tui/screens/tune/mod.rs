@@ -1,7 +1,6 @@
 //! Settings that move with the arrow keys, and what the run would have come to under them.
 
 pub mod knobs;
-pub mod outcome;
 pub mod survey;
 
 use std::sync::Arc;
@@ -14,10 +13,11 @@ use super::rounds::chart::Overlay;
 use super::{Pane, Panels, WIDE, title};
 use crate::compare::Tuning;
 use crate::compare::what_if::WhatIf;
+use crate::render::Role;
+use crate::render::tuning as outcome;
 use crate::run::Run;
 use crate::store::notes::Notes;
 use crate::trial::Rejudged;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Panel, piece};
 
 /// What the user has tried and learnt on this screen.
@@ -115,7 +115,7 @@ pub fn panels(run: &Run, bench: &Bench, area: Rect) -> Panels {
         if let Some(done) = &bench.rejudged {
             outcome::rejudged(sheet, run, done);
         }
-        outcome::fill(sheet, &peers.0, &survey.what_ifs, tuning, &bench.notes);
+        outcome::what_if(sheet, &peers.0, &survey.what_ifs, tuning, &bench.notes);
         title("What if", [piece(Role::Muted, scope)])
     });
     let current = bench.tuning.policy(run.policy, run).threshold;

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Room, View, two_lines};
+use crate::render::Role;
 use crate::run::{Fate, FieldRole, Find};
 use crate::tui::screens::title;
 use crate::tui::target::Item;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
@@ -22,7 +22,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             let [mark, title] = find_pieces(find);
             match view.room {
                 Room::Tall if find.fate.is_new() => two_lines(sheet, mark, &title),
-                _ => sheet.line([mark, title], []),
+                _ => sheet.line([mark, title]),
             }
         });
     }
@@ -42,10 +42,7 @@ pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     }
     for doc in rest {
         sheet.link(view.target(Item::Doc(doc.id)), |sheet| {
-            sheet.line(
-                [piece(Role::Muted, format!("  [{}] {}", doc.id, doc.title))],
-                [],
-            );
+            sheet.line([piece(Role::Muted, format!("  [{}] {}", doc.id, doc.title))]);
         });
     }
     if sheet.rows.is_empty() {

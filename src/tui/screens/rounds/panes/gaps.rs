@@ -2,12 +2,12 @@
 
 use super::queries::query_text;
 use super::{Room, View};
+use crate::render::Role;
 use crate::run::{FieldRole, Gap};
 use crate::text;
 use crate::text::format::plural;
 use crate::tui::screens::title;
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
@@ -35,13 +35,13 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                         text::truncate(&text::one_line(&gap.problem), 6 * sheet.width)
                     ),
                 );
-                return sheet.wrapped(
+                return sheet.hanging(
                     [number],
                     [problem, piece(age.role, age.text().replace(' ', "\u{a0}"))],
                 );
             }
-            sheet.line([number, piece(Role::Heading, place(gap))], [age]);
-            sheet.wrapped(
+            sheet.spread([number, piece(Role::Heading, place(gap))], [age]);
+            sheet.hanging(
                 [piece(Role::Text, "  ")],
                 [piece(
                     Role::Text,
@@ -57,13 +57,12 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                         .into_iter()
                         .chain(query)
                         .collect::<Vec<_>>(),
-                    [],
                 );
             }
         });
     }
     if open.is_empty() {
-        sheet.paragraph(Role::Muted, "none");
+        sheet.paragraph(piece(Role::Muted, "none"));
     }
     let previous = view.previous();
     let closed = previous
@@ -77,13 +76,10 @@ pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         sheet.link(
             Target::Item(previous.map_or(0, |round| round.number), Item::Gap(at)),
             |sheet| {
-                sheet.line(
-                    [
-                        piece(Role::Good, "✓ "),
-                        piece(Role::Muted, format!("{} {gap}", gap.id)),
-                    ],
-                    [],
-                );
+                sheet.line([
+                    piece(Role::Good, "✓ "),
+                    piece(Role::Muted, format!("{} {gap}", gap.id)),
+                ]);
             },
         );
     }

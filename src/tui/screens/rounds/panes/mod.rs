@@ -13,12 +13,12 @@ use self::docs::docs;
 use self::gaps::gaps;
 use self::queries::queries;
 use self::score::score;
+use crate::render::Role;
 use crate::run::{FieldRole, Round, Run};
 use crate::text;
 use crate::tui::pages::fields;
 use crate::tui::screens::{Pane, title};
 use crate::tui::target::{Item, Target};
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece};
 
 /// Writes a pane, and returns its title.
@@ -98,14 +98,14 @@ impl<'a> View<'a> {
     }
 
     fn nothing(self, sheet: &mut Sheet, when_finished: &str) {
-        sheet.paragraph(
+        sheet.paragraph(piece(
             Role::Muted,
             if self.round.is_finished {
                 when_finished
             } else {
                 "not yet"
             },
-        );
+        ));
     }
 }
 
@@ -115,14 +115,11 @@ fn two_lines(sheet: &mut Sheet, mark: Piece, text: &Piece) {
         text.text(),
         sheet.width.saturating_sub(text::width(mark.text())).max(1),
     );
-    sheet.line([mark, text.slice(rows[0].clone())], []);
+    sheet.line([mark, text.slice(rows[0].clone())]);
     if let Some(second) = rows.get(1) {
-        sheet.line(
-            [
-                piece(Role::Text, "  "),
-                text.slice(second.start..text.text().len()),
-            ],
-            [],
-        );
+        sheet.line([
+            piece(Role::Text, "  "),
+            text.slice(second.start..text.text().len()),
+        ]);
     }
 }

@@ -1,12 +1,12 @@
 //! The queries of a round, and what each brought.
 
 use super::{Room, View};
+use crate::render::Role;
 use crate::run::{FieldRole, Query, QueryResult, Round};
 use crate::text;
 use crate::text::format::plural;
 use crate::tui::screens::title;
 use crate::tui::target::Item;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, piece, width_of};
 
 /// Enter shows the rest.
@@ -27,7 +27,7 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 && !is_bare
                 && width_of(&text) + text::width(result.text()) < sheet.width
             {
-                return sheet.line(text, [result]);
+                return sheet.spread(text, [result]);
             }
             let brief = |own: Piece| {
                 piece(
@@ -36,12 +36,12 @@ pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 )
             };
             let text = Vec::from_iter(text.into_iter().map(brief));
-            sheet.wrapped(
+            sheet.hanging(
                 Vec::from_iter(is_bare.then(|| piece(Role::Muted, "• "))),
                 text,
             );
             if !result.text().is_empty() {
-                sheet.line([piece(Role::Text, "  "), result], []);
+                sheet.line([piece(Role::Text, "  "), result]);
             }
         });
     }

@@ -1,12 +1,12 @@
 //! The score of a round, by dimension and penalty.
 
 use super::{Room, View, two_lines};
+use crate::render::Role;
 use crate::run::FieldRole;
 use crate::text::format::decimal;
 use crate::text::{self, pad, pad_left};
 use crate::tui::screens::{gain, score_role, title};
 use crate::tui::target::Item;
-use crate::tui::theme::Role;
 use crate::tui::widgets::{Piece, Sheet, bar, piece};
 
 pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
@@ -87,17 +87,17 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
             piece(change.role, pad_left(change.text(), change_cells)),
         ];
         sheet.link(view.target(Item::Dimension(at)), |sheet| {
-            sheet.line(left, right)
+            sheet.spread(left, right)
         });
     }
     if !evaluation.violations.is_empty() || evaluation.not_judged.is_some() {
         sheet.link(view.target(Item::Score), |sheet| {
             match (evaluation.judge_score(), &evaluation.not_judged) {
-                (Some(judged), _) => sheet.line(
+                (Some(judged), _) => sheet.spread(
                     [piece(Role::Muted, "judge")],
                     [number(Role::Text, judged), no_change()],
                 ),
-                (None, why) => sheet.wrapped(
+                (None, why) => sheet.hanging(
                     [piece(Role::Bad, "✗ ")],
                     [piece(Role::Text, why.as_deref().unwrap_or_default())],
                 ),
@@ -114,7 +114,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         ];
         let right = [piece(Role::Bad, decimal(-violation.penalty)), no_change()];
         sheet.link(view.target(Item::Violation(at)), |sheet| {
-            sheet.line(left, right);
+            sheet.spread(left, right);
             if view.room == Room::Tall {
                 two_lines(
                     sheet,
@@ -132,7 +132,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         false => (score_role(view.run, total), ""),
     };
     sheet.link(view.target(Item::Score), |sheet| {
-        sheet.line(
+        sheet.spread(
             [piece(Role::Heading, "total")],
             [number(role, total), no_change()],
         )
@@ -149,7 +149,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
                 1 => piece(Role::Text, ""),
                 _ => piece(Role::Text, format!("Lowest is {}. ", weakest.name)),
             };
-            sheet.wrapped([], [label, piece(Role::Muted, &weakest.reason)]);
+            sheet.wrapped([label, piece(Role::Muted, &weakest.reason)]);
         }
     }
     title(

@@ -3,22 +3,30 @@
 use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
 use ratatui::style::{Color, Modifier, Style};
+use strum::VariantNames;
 
 use crate::config::nearest;
 use crate::file::{self, Limit};
 
+const HIGH_CONTRAST: &str = include_str!("../../themes/high-contrast.toml");
 const BUILT_IN: [(&str, &str); 4] = [
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
-    (
-        "high-contrast",
-        include_str!("../../themes/high-contrast.toml"),
-    ),
+    ("high-contrast", HIGH_CONTRAST),
     ("terminal", include_str!("../../themes/terminal.toml")),
 ];
+const COLOURLESS: &str = "
+    muted = 'dim'
+    accent = 'bold'
+    heading = 'bold'
+    added = 'bold underlined'
+    removed = 'bold crossed_out'
+    selection = 'reversed'
+    found = 'bold underlined'";
 
 /// What a piece of text is, which is all that screens say about its looks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     #[default]
     Text,
@@ -37,80 +45,41 @@ pub enum Role {
     Found,
 }
 
-/// In the order of [`Role`].
-const ROLES: [&str; 13] = [
-    "text",
-    "muted",
-    "border",
-    "accent",
-    "heading",
-    "good",
-    "warn",
-    "bad",
-    "code",
-    "added",
-    "removed",
-    "selection",
-    "found",
-];
-
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Theme([Style; ROLES.len()]);
+pub struct Theme([Style; Role::VARIANTS.len()]);
 
 impl Theme {
-    /// A built-in theme or a file. `NO_COLOR` overrules it, though a mistake is still reported.
+    /// Loads a built-in theme or a file. `NO_COLOR` overrules it, but a mistake is still reported.
     pub fn load(name: &str) -> Result<Self> {
-        let theme = match Self::built_in(name) {
-            Some(theme) => theme?,
-            None => {
-                let names = BUILT_IN.map(|(name, _)| name).join(", ");
-                let source =
-                    file::read_named(name.as_ref(), Limit::Settings).with_context(|| {
-                        format!("--theme {name} is none of {names}, nor a file that can be read")
-                    })?;
-                Self::parse(&String::from_utf8_lossy(&source))
-                    .with_context(|| format!("cannot use the theme {name}"))?
-            }
-        };
-        let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        if no_color {
-            Self::colourless()
-        } else {
-            Ok(theme)
+        let theme = Self::built_in(name).unwrap_or_else(|| Self::read(name))?;
+        match std::env::var_os("NO_COLOR") {
+            Some(value) if !value.is_empty() => Self::whole(COLOURLESS),
+            _ => Ok(theme),
         }
     }
 
     fn built_in(name: &str) -> Option<Result<Self>> {
-        let (_, source) = BUILT_IN.iter().find(|(own, _)| *own == name)?;
-        Some(
-            toml::from_str(source)
-                .map_err(Into::into)
-                .and_then(|roles| Self::default().patched(roles)),
-        )
+        let (_, source) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
+        Some(Self::whole(source))
     }
 
-    fn colourless() -> Result<Self> {
-        let styles = [
-            ("muted", "dim"),
-            ("accent", "bold"),
-            ("heading", "bold"),
-            ("added", "bold underlined"),
-            ("removed", "bold crossed_out"),
-            ("selection", "reversed"),
-            ("found", "bold underlined"),
-        ];
-        Self::default().patched(
-            styles
-                .map(|(role, style)| (role.to_owned(), style.to_owned()))
-                .into(),
-        )
+    fn read(path: &str) -> Result<Self> {
+        let names = BUILT_IN.map(|(name, _)| name).join(", ");
+        let source = file::read_named(path.as_ref(), Limit::Settings).with_context(|| {
+            format!("--theme {path} is none of {names}, nor a file that can be read")
+        })?;
+        Self::parse(&String::from_utf8_lossy(&source))
+            .with_context(|| format!("cannot use the theme {path}"))
+    }
+
+    /// Parses a theme that has no base.
+    fn whole(source: &str) -> Result<Self> {
+        Self::default().patched(toml::from_str(source)?)
     }
 
     fn parse(source: &str) -> Result<Self> {
         let mut roles: IndexMap<String, String> = toml::from_str(source)?;
-        let base = roles
-            .shift_remove("base")
-            .unwrap_or_else(|| "dark".to_owned());
+        let base = roles.shift_remove("base").unwrap_or("dark".to_owned());
         Self::built_in(&base)
             .with_context(|| format!("`base`: {base} is not a built-in theme"))??
             .patched(roles)
@@ -118,11 +87,9 @@ impl Theme {
 
     fn patched(mut self, roles: IndexMap<String, String>) -> Result<Self> {
         for (role, words) in roles {
-            let Some(at) = ROLES.iter().position(|known| *known == role) else {
-                bail!(
-                    "unknown role `{role}`; did you mean `{}`?",
-                    nearest(&role, ROLES).unwrap_or_default()
-                );
+            let Some(at) = Role::VARIANTS.iter().position(|known| *known == role) else {
+                let meant = nearest(&role, Role::VARIANTS.iter().copied()).unwrap_or_default();
+                bail!("unknown role `{role}`; did you mean `{meant}`?");
             };
             self.0[at] = style(&words).with_context(|| format!("`{role}`"))?;
         }
@@ -166,16 +133,10 @@ mod tests {
     #[test]
     fn a_file_patches_its_base() {
         let theme = Theme::parse("base = 'light'\nfound = 'red on #010203 bold'").unwrap();
-        assert_eq!(
-            theme.style(Role::Found),
-            Style::new().red().bg(Color::Rgb(1, 2, 3)).bold()
-        );
+        let found = Style::new().red().bg(Color::Rgb(1, 2, 3)).bold();
+        assert_eq!(theme.style(Role::Found), found);
         assert_eq!(theme.style(Role::Text).bg, Some(Color::Indexed(231)));
-        assert!(
-            Theme::parse("acent = 'red'")
-                .unwrap_err()
-                .to_string()
-                .contains("`accent`")
-        );
+        let misspelt = Theme::parse("acent = 'red'").unwrap_err();
+        assert!(misspelt.to_string().contains("`accent`"));
     }
 }

@@ -1,16 +1,19 @@
 //! Markdown as a sheet, in which each sentence can be selected.
 
+use std::any::Any;
+use std::rc::Rc;
+
+use itertools::Itertools;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::{Piece, Sheet, piece, width_of};
+use super::{Piece, Role, Sheet, Styled, piece, width_of};
 use crate::text::{self, citations};
-use crate::tui::target::Target;
-use crate::tui::theme::Role;
 
-pub fn render(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> Target) {
+/// Writes `markdown`, with each sentence a link to its `target`.
+pub fn write_linked<T: Any>(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> T) {
     let mut writer = Writer {
         sheet,
-        target: &target,
+        target: &|sentence| Rc::new(target(sentence)),
         pieces: Vec::new(),
         roles: Vec::new(),
         lists: Vec::new(),
@@ -23,14 +26,20 @@ pub fn render(sheet: &mut Sheet, markdown: &str, target: impl Fn(&str) -> Target
     }
 }
 
+/// Writes `markdown` on a sheet that is to have no links.
+pub fn write(sheet: &mut Sheet, markdown: &str) {
+    write_linked(sheet, markdown, |_| ());
+    sheet.unlink();
+}
+
 struct Writer<'a> {
     sheet: &'a mut Sheet,
-    target: &'a dyn Fn(&str) -> Target,
+    target: &'a dyn Fn(&str) -> Rc<dyn Any>,
     pieces: Vec<Piece>,
     roles: Vec<Role>,
     /// The next number of each open list, or nothing for bullets.
     lists: Vec<Option<u64>>,
-    /// Of the list item that has just begun.
+    /// The bullet or number of the list item that has just begun.
     marker: Option<String>,
     /// The cells of the open table, by row.
     table: Vec<Vec<Vec<Piece>>>,
@@ -46,26 +55,26 @@ impl Writer<'_> {
             Event::Code(code) => self.pieces.push(piece(Role::Code, code)),
             Event::SoftBreak => self.text(" "),
             Event::HardBreak => self.text("\n"),
-            Event::Rule => self
-                .sheet
-                .paragraph(Role::Border, "─".repeat(self.sheet.width)),
+            Event::Rule => {
+                let rule = "─".repeat(self.sheet.width);
+                self.sheet.paragraph(piece(Role::Border, rule));
+            }
             _ => {}
         }
     }
 
     fn text(&mut self, text: &str) {
-        self.pieces
-            .push(piece(self.roles.last().copied().unwrap_or_default(), text));
+        let role = self.roles.last().copied().unwrap_or_default();
+        self.pieces.push(piece(role, text));
     }
 
     fn start(&mut self, tag: &Tag) {
         match tag {
             Tag::Heading { level, .. } => {
                 self.sheet.blank();
-                self.roles.push(if *level == HeadingLevel::H2 {
-                    Role::Accent
-                } else {
-                    Role::Heading
+                self.roles.push(match level {
+                    HeadingLevel::H2 => Role::Accent,
+                    _ => Role::Heading,
                 });
             }
             Tag::Strong | Tag::Emphasis => self.roles.push(Role::Heading),
@@ -91,28 +100,17 @@ impl Writer<'_> {
     }
 
     fn end(&mut self, tag: TagEnd) {
-        use TagEnd::{
-            BlockQuote, CodeBlock, Emphasis, Heading, HtmlBlock, Item, List, Paragraph, Strong,
-            Table, TableCell, TableHead,
-        };
-        if matches!(
-            tag,
-            Heading(_) | Strong | Emphasis | TableHead | CodeBlock | BlockQuote(_)
-        ) {
+        use TagEnd::*;
+        if let Heading(_) | Strong | Emphasis | TableHead | CodeBlock | BlockQuote(_) = tag {
             self.roles.pop();
         }
         self.is_heading = matches!(tag, Heading(_));
-        if matches!(tag, Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock) {
-            self.flush();
-        }
-        if let (TableCell, Some(row)) = (tag, self.table.last_mut()) {
-            row.push(std::mem::take(&mut self.pieces));
-        }
-        if tag == Table {
-            self.flush_table();
-        }
-        if matches!(tag, List(_)) {
-            self.lists.pop();
+        match (tag, self.table.last_mut()) {
+            (Heading(_) | Paragraph | Item | CodeBlock | HtmlBlock, _) => self.flush(),
+            (TableCell, Some(row)) => row.push(std::mem::take(&mut self.pieces)),
+            (Table, _) => self.flush_table(),
+            (List(_), _) => _ = self.lists.pop(),
+            _ => {}
         }
         if self.lists.is_empty() && matches!(tag, Paragraph | List(_) | CodeBlock | Table) {
             self.sheet.blank();
@@ -125,31 +123,26 @@ impl Writer<'_> {
         }
         let indent = "  ".repeat(self.lists.len().saturating_sub(1));
         let continued = if self.lists.is_empty() { "" } else { "  " };
-        let marker = piece(
-            Role::Muted,
-            indent + self.marker.take().as_deref().unwrap_or(continued),
-        );
+        let marker = indent + self.marker.take().as_deref().unwrap_or(continued);
         let pieces = with_stray_bold(std::mem::take(&mut self.pieces));
         let pieces = self.with_citations(&pieces);
-        self.sheet.wrapped([marker], pieces);
+        self.sheet.hanging([marker.muted()], pieces);
     }
 
     /// Aligns the columns, unless that would make the table too wide.
     fn flush_table(&mut self) {
         let rows = std::mem::take(&mut self.table);
         let widest = |column: usize| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell| width_of(cell))
-                .max()
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| width_of(cell)).max()
         };
         let widths: Vec<usize> = (0..).map_while(widest).collect();
         let fits = widths.iter().map(|width| width + 3).sum::<usize>() <= self.sheet.width + 3;
         for row in rows {
             let mut padding = None;
             for (cell, width) in row.into_iter().zip(&widths) {
-                self.pieces
-                    .extend(padding.map(|cells| piece(Role::Muted, " ".repeat(cells) + " │ ")));
+                let separator = padding.map(|cells| (" ".repeat(cells) + " │ ").muted());
+                self.pieces.extend(separator);
                 padding = Some(if fits { width - width_of(&cell) } else { 0 });
                 self.pieces.extend(cell);
             }
@@ -168,10 +161,9 @@ impl Writer<'_> {
         let marks = Vec::from_iter(citations::marks(&prose).into_iter().map(|mark| mark.range));
         // A list item with one mark is one claim, however many sentences lead up to the mark.
         let is_one_claim = !self.lists.is_empty() && marks.len() == 1;
-        let sentences = if is_one_claim {
-            vec![whole.as_str()]
-        } else {
-            text::sentences(&whole)
+        let sentences = match is_one_claim {
+            true => vec![whole.as_str()],
+            false => text::sentences(&whole),
         };
         let (mut claims, mut from) = (Vec::new(), 0);
         for sentence in sentences {
@@ -182,28 +174,17 @@ impl Writer<'_> {
             }
         }
 
-        let edges = || {
-            marks
-                .iter()
-                .chain(claims.iter().map(|(range, _)| range))
-                .flat_map(|r| [r.start, r.end])
-        };
+        let ranges = marks.iter().chain(claims.iter().map(|(range, _)| range));
+        let edges = ranges.flat_map(|range| [range.start, range.end]);
         let (mut cut, mut start) = (Vec::new(), 0);
         for whole_piece in pieces {
             let end = start + whole_piece.text().len();
-            let mut cuts: Vec<usize> = edges()
-                .filter(|at| (start..end).contains(at))
-                .chain([start, end])
-                .collect();
-            cuts.sort_unstable();
-            cuts.dedup();
-            for pair in cuts.windows(2) {
-                let mut part = whole_piece.slice(pair[0] - start..pair[1] - start);
-                part.link = claims
-                    .iter()
-                    .find(|(range, _)| range.contains(&pair[0]))
-                    .map(|(_, link)| *link);
-                if marks.iter().any(|mark| mark.contains(&pair[0])) {
+            let inside = edges.clone().filter(|at| (start..end).contains(at));
+            for (from, to) in inside.chain([start, end]).sorted().dedup().tuple_windows() {
+                let mut part = whole_piece.slice(from - start..to - start);
+                let claim = claims.iter().find(|(range, _)| range.contains(&from));
+                part.link = claim.map(|(_, link)| *link);
+                if marks.iter().any(|mark| mark.contains(&from)) {
                     part.role = Role::Accent;
                 }
                 cut.push(part);
@@ -214,15 +195,14 @@ impl Writer<'_> {
     }
 }
 
-/// CommonMark leaves the asterisks in `**结论：**成立`, where no space follows the punctuation.
+/// Mends `**结论：**成立`, which CommonMark leaves as it is since no space follows the colon.
 fn with_stray_bold(pieces: Vec<Piece>) -> Vec<Piece> {
     let mut mended = Vec::new();
     for run in pieces.chunk_by(|a, b| a.role == b.role) {
         let (role, text): (Role, String) = (run[0].role, run.iter().map(Piece::text).collect());
         if role == Role::Text && text.matches("**").count().is_multiple_of(2) {
-            let parts = text
-                .split("**")
-                .zip([Role::Text, Role::Heading].into_iter().cycle());
+            let roles = [Role::Text, Role::Heading].into_iter().cycle();
+            let parts = text.split("**").zip(roles);
             mended.extend(parts.map(|(part, role)| piece(role, part)));
         } else {
             mended.push(piece(role, text));
@@ -237,9 +217,7 @@ mod tests {
 
     fn sheet(markdown: &str) -> Sheet {
         let mut sheet = Sheet::new(40);
-        render(&mut sheet, markdown, |sentence| {
-            Target::Error(sentence.to_owned())
-        });
+        write_linked(&mut sheet, markdown, str::to_owned);
         sheet
     }
 
@@ -250,27 +228,17 @@ mod tests {
 
     #[test]
     fn the_columns_of_a_table_line_up() {
-        assert_eq!(
-            sheet("|a|b|\n|-|-|\n|潮汐|8|").plain.trim(),
-            "a    │ b\n潮汐 │ 8"
-        );
+        let table = sheet("|a|b|\n|-|-|\n|潮汐|8|");
+        assert_eq!(table.plain.trim(), "a    │ b\n潮汐 │ 8");
     }
 
     #[test]
     fn each_sentence_is_a_link() {
+        let claims = "It is old [1].|Nobody knows.|It cost 5.5 million. [2]";
         let links = sheet("It is *old* [1]. Nobody knows. It cost 5.5 million. [2]").links;
-        let claims = [
-            "It is old [1].",
-            "Nobody knows.",
-            "It cost 5.5 million. [2]",
-        ]
-        .map(|claim| Target::Error(claim.into()));
-        assert_eq!(
-            links
-                .into_iter()
-                .map(|link| link.target)
-                .collect::<Vec<_>>(),
-            claims
-        );
+        let targets = links
+            .iter()
+            .map(|link| link.target.downcast_ref::<String>());
+        assert_eq!(targets.flatten().join("|"), claims);
     }
 }
