@@ -1,12 +1,12 @@
 //! `loopscope check`
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::flags::SettingFlags;
 use super::{Exit, output};
 use crate::config::Layer;
-use crate::launch::{self, Check, Verdict};
+use crate::launch::{self, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,27 +27,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     let checks = launch::check(&launch::resolve(&layers)?).await?;
     if args.json {
-        let as_json = |check: &Check| {
-            json!({
-                "subject": check.subject,
-                "verdict": check.verdict,
-                "text": check.text,
-            })
-        };
-        output::print_json(&json!({ "checks": checks.iter().map(as_json).collect::<Vec<_>>() }))?;
+        let checks = checks.iter().map(|check| {
+            json!({ "subject": check.subject, "verdict": check.verdict, "text": check.text })
+        });
+        output::print_json(&json!({ "checks": Value::from_iter(checks) }))?;
     } else {
-        for Check {
-            subject,
-            verdict,
-            text,
-        } in &checks
-        {
-            let mark = match verdict {
+        for check in &checks {
+            let mark = match check.verdict {
                 Verdict::Ok => '✓',
                 Verdict::Warning => '!',
                 Verdict::Failed => '✗',
             };
-            output::print(&format!("{mark} {subject:<9}{text}"))?;
+            output::print(&format!("{mark} {:<9}{}", check.subject, check.text))?;
         }
     }
     Ok(match checks.iter().map(|check| check.verdict).max() {

@@ -1,9 +1,9 @@
 //! `loopscope completions`
 
 use anyhow::Result;
-use clap_complete::Shell;
+use clap_complete::{Shell, generate};
 
-use super::{Exit, output};
+use super::{Exit, help, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,12 +13,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     // Written straight to a closed pipe, the generator would panic.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut super::help::command(),
-        "loopscope",
-        &mut script,
-    );
+    generate(args.shell, &mut help::command(), "loopscope", &mut script);
     output::print(String::from_utf8(script)?.trim_end())?;
     Ok(Exit::Yes)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Exit;
-use super::drive::Display;
+use super::drive::{DisplayFlags, drive};
 use super::flags::Assignments;
 use crate::config::Layers;
 use crate::text::Language;
@@ -22,26 +22,18 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     #[command(flatten)]
-    display: Display,
+    display: DisplayFlags,
 }
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
-    let language = if args.lang == "zh" {
-        Language::Chinese
-    } else {
-        Language::English
+    let language = match args.lang.as_str() {
+        "zh" => Language::Chinese,
+        _ => Language::English,
     };
-    let settings = launch::resolve(&Layers {
-        flags: args.set.layers()?,
-        ..launch::demo(language)?
-    })?;
-    args.display
-        .drive(
-            settings.kind,
-            launch::start(settings, &args.out),
-            Layers::discover(None),
-            Some(tui::DEMO_PACE),
-            theme,
-        )
-        .await
+    let mut layers = launch::demo(language)?;
+    layers.flags = args.set.layers()?;
+    let settings = launch::resolve(&layers)?;
+    let (kind, launch) = (settings.kind, launch::start(settings, &args.out));
+    let (layers, pace) = (Layers::discover(None), Some(tui::DEMO_PACE));
+    drive(&args.display, kind, launch, layers, pace, theme).await
 }

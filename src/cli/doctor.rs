@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
@@ -28,40 +28,33 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    anyhow::ensure!(
-        args.threshold.is_none_or(f64::is_finite),
-        "--threshold must be a number"
-    );
+    let is_number = args.threshold.is_none_or(f64::is_finite);
+    ensure!(is_number, "--threshold must be a number");
     let runs = paths::runs_to_analyse(&args.paths, &args.map.reading()?)?;
-    let diagnoses = Vec::from_iter(runs.iter().map(|run| (run, diagnose(run, args.threshold))));
+    let diagnoses = Vec::from_iter(runs.iter().map(|run| diagnose(run, args.threshold)));
     if args.json {
-        output::print_json(&json::runs(
-            diagnoses.iter().map(|(run, own)| as_json(run, own)),
-        ))?;
+        output::print_json(&json::runs(runs.iter().zip(&diagnoses).map(as_json)))?;
     } else {
         let printer = Printer::new()?;
-        diagnoses
-            .iter()
-            .try_for_each(|(run, own)| output::print_styled(&printer.diagnosis(run, own)))?;
+        for (run, diagnosis) in runs.iter().zip(&diagnoses) {
+            output::print_styled(&printer.diagnosis(run, diagnosis))?;
+        }
     }
-    Ok(if diagnoses.iter().any(|(_, own)| own.warnings() > 0) {
-        Exit::No
-    } else {
-        Exit::Yes
-    })
+    let is_healthy = diagnoses.iter().all(|diagnosis| diagnosis.warnings() == 0);
+    Ok(if is_healthy { Exit::Yes } else { Exit::No })
 }
 
-fn as_json(run: &Run, diagnosis: &Diagnosis) -> Value {
-    let findings = diagnosis.findings.iter().map(|own| {
-        let versions = own.exhibits.iter().zip(&own.rounds).map(
-            |(own, round)| json!({ "round": round, "text": own.text, "feedback": own.feedback }),
-        );
+fn as_json((run, diagnosis): (&Run, &Diagnosis)) -> Value {
+    let findings = diagnosis.findings.iter().map(|finding| {
+        let versions = finding.exhibits.iter().zip(&finding.rounds).map(|(exhibit, round)| {
+            json!({ "round": round, "text": exhibit.text, "feedback": exhibit.feedback })
+        });
         json!({
-            "id": own.id,
-            "severity": own.severity(),
-            "rounds": own.rounds,
-            "evidence": own.evidence,
-            "advice": own.advice,
+            "id": finding.id,
+            "severity": finding.severity(),
+            "rounds": finding.rounds,
+            "evidence": finding.evidence,
+            "advice": finding.advice,
             "versions": Value::from_iter(versions),
         })
     });
@@ -70,7 +63,7 @@ fn as_json(run: &Run, diagnosis: &Diagnosis) -> Value {
             "section": entry.gap().section,
             "problem": entry.gap().problem,
             "rounds": entry.rounds(),
-            "verdict": entry.verdict.map(|own| own.name()),
+            "verdict": entry.verdict.map(|verdict| verdict.name()),
             "why": match entry.verdict {
                 Some(_) => entry.reason().to_owned(),
                 None => format!("cannot tell, as {}", entry.reason()),

@@ -3,25 +3,21 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::flags::Breakpoints;
-use super::{Exit, json, output, show};
+use super::{Exit, json, output, progress, show};
 use crate::config::{Kind, Layers};
-use crate::engine::{Breakpoint, Controls, Live};
+use crate::engine::{Breakpoint, Live, step_names};
 use crate::launch::Launch;
 use crate::render::{Theme, terminal};
+use crate::run::StepStatus;
 use crate::sources::Followed;
 use crate::text::format::{count, shell_word};
-use crate::text::one_line;
-use crate::{loops, services};
-use crate::{signal, tui};
-use tokio::sync::watch;
-
-const SPIN: Duration = Duration::from_millis(120);
+use crate::text::{one_line, truncate};
+use crate::{loops, services, tui};
 
 #[derive(clap::Args)]
-pub struct Display {
+pub struct DisplayFlags {
     /// Show a progress line instead of the workbench; implied by --json, or with no terminal
     #[arg(long)]
     headless: bool,
@@ -32,116 +28,82 @@ pub struct Display {
     breakpoints: Breakpoints,
 }
 
-impl Display {
-    /// `layers` are for further runs that are started from the workbench.
-    pub async fn drive(
-        &self,
-        kind: Kind,
-        launch: impl Future<Output = Result<Launch>>,
-        layers: Result<Layers>,
-        pace: Option<Duration>,
-        theme: &str,
-    ) -> Result<Exit> {
-        let theme = Theme::load(theme)?;
-        let breakpoints = self
-            .breakpoints
-            .checked(&crate::engine::step_names(loops::of(kind)))?;
-        let launch = {
-            let _waiting = spinner("checking the sources and servers");
-            launch.await?
-        };
-        let folder = launch.folder().clone();
-        if self.headless || self.json || !terminal::is_interactive() {
-            headless(launch, breakpoints).await.map_err(|error| {
-                let run = shell_word(&folder.path().to_string_lossy());
-                anyhow!("{error:#}\nWhat was recorded is safe. To go on: loopscope resume {run}")
-            })?;
-        } else {
-            let out = folder.path().parent().unwrap_or(folder.path()).to_owned();
-            let start = tui::Start::Launch(Box::new(launch), pace);
-            tui::run(tui::Options {
-                theme,
-                reading: Default::default(),
-                stepper: None,
-                roots: vec![out.clone()],
-                out,
-                layers,
-                breakpoints,
-                start,
-            })
-            .await?;
-        }
-
-        let followed = Followed::folder(&folder)?;
-        match self.json {
-            true => output::print_json(&json::runs([json::run(followed.run(), None)]))?,
-            false => output::print(&show::outline(followed.run()))?,
-        }
-        if let Some(advice) = show::advice(followed.run()) {
-            output::note(&advice);
-        }
-        Ok(Exit::from(&followed.run().status))
+/// `layers` are for further runs that are started from the workbench.
+pub async fn drive(
+    flags: &DisplayFlags,
+    kind: Kind,
+    launch: impl Future<Output = Result<Launch>>,
+    layers: Result<Layers>,
+    pace: Option<Duration>,
+    theme: &str,
+) -> Result<Exit> {
+    let theme = Theme::load(theme)?;
+    flags.breakpoints.check(&step_names(loops::of(kind)))?;
+    let breakpoints = flags.breakpoints.at.clone();
+    let waiting = progress::spinner("checking the sources and servers");
+    let launch = launch.await?;
+    drop(waiting);
+    let folder = launch.folder().clone();
+    if flags.headless || flags.json || !terminal::is_interactive() {
+        headless(launch, breakpoints).await.map_err(|error| {
+            let run = shell_word(&folder.path().to_string_lossy());
+            anyhow!("{error:#}\nWhat was recorded is safe. To go on: loopscope resume {run}")
+        })?;
+    } else {
+        let out = folder.path().parent().unwrap_or(folder.path()).to_owned();
+        let start = tui::Start::Launch(Box::new(launch), pace);
+        tui::run(tui::Options {
+            theme,
+            reading: Default::default(),
+            stepper: None,
+            roots: vec![out.clone()],
+            out,
+            layers,
+            breakpoints,
+            start,
+        })
+        .await?;
     }
-}
 
-/// Drawn only where stderr is a terminal, and cleared when dropped.
-pub(super) fn spinner(message: &'static str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}{wide_msg}");
-    let bar = ProgressBar::new_spinner()
-        .with_finish(ProgressFinish::AndClear)
-        .with_message(message);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-    bar.enable_steady_tick(SPIN);
-    bar
+    let followed = Followed::folder(&folder)?;
+    match flags.json {
+        true => output::print_json(&json::runs([json::run(followed.run(), None)]))?,
+        false => output::print(&show::outline(followed.run()))?,
+    }
+    output::note_all(show::advice(followed.run()));
+    Ok(Exit::from(&followed.run().status))
 }
 
 async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
-    for (label, text) in services::setup(launch.settings()) {
+    let settings = launch.settings();
+    for (label, text) in services::setup(settings) {
         output::note(&format!("{label:<7} {text}"));
     }
-    for warning in &launch.warnings {
-        output::note(&format!("warning: {warning}"));
-    }
-    let (rounds, tokens) = (
-        launch.settings().stop.max_rounds,
-        launch.settings().budget.tokens,
-    );
+    output::warn_all(&launch.warnings);
+    let (rounds, tokens) = (settings.stop.max_rounds, settings.budget.tokens);
     let budget = tokens.map_or(String::new(), |tokens| format!("/{}", count(tokens)));
-    let bar = spinner("");
-    let listener = move |news| {
-        let say = |text: String| bar.suspend(|| output::note(&one_line(&text)));
-        match news {
-            Live::Step { round, step, spent } => {
-                bar.set_message(format!(
-                    "round {round}/{rounds} · {step} · {}{budget} tokens",
-                    spent.label()
-                ));
-            }
-            Live::Retrying { text, .. } => say(format!("warning: {text}")),
-            Live::Waiting { text, .. } => bar.set_prefix(format!(
-                "{} · ",
-                crate::text::truncate(&one_line(&text), 40)
-            )),
-            Live::Dispatched { .. } => bar.set_prefix(""),
-            Live::Recorded(step) => {
-                step.warnings
-                    .iter()
-                    .for_each(|warning| say(format!("warning: {warning}")));
-                if step.decision.is_some() || step.status == crate::run::StepStatus::Failed {
-                    say(format!("round {} {}: {}", step.round, step.step, step.note));
-                }
-            }
-            _ => {}
+    let bar = progress::spinner("");
+    let controls = progress::controls(breakpoints, move |news| match news {
+        Live::Step { round, step, spent } => {
+            let tokens = format!("{}{budget} tokens", spent.label());
+            bar.set_message(format!("round {round}/{rounds} · {step} · {tokens}"));
         }
-    };
-    let controls = Controls {
-        listener: Box::new(listener),
-        breakpoints: watch::channel(breakpoints).1,
-        ..Controls::default()
-    };
-    tokio::select! {
-        biased;
-        () = signal::termination() => Ok(()),
-        status = launch.run(controls) => status.map(drop),
-    }
+        Live::Retrying { text, .. } => progress::note(&bar, &format!("warning: {text}")),
+        Live::Waiting { text, .. } => {
+            bar.set_prefix(format!("{} · ", truncate(&one_line(&text), 40)));
+        }
+        Live::Dispatched { .. } => bar.set_prefix(""),
+        Live::Recorded(step) => {
+            for warning in &step.warnings {
+                progress::note(&bar, &format!("warning: {warning}"));
+            }
+            if step.decision.is_some() || step.status == StepStatus::Failed {
+                let text = format!("round {} {}: {}", step.round, step.step, step.note);
+                progress::note(&bar, &text);
+            }
+        }
+        _ => {}
+    });
+    let status = progress::unless_interrupted(launch.run(controls)).await;
+    status.transpose().map(drop)
 }

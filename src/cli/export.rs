@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::mapping::MapFlags;
@@ -41,22 +42,17 @@ pub async fn run(args: Args) -> Result<Exit> {
         args.format == Format::Otlp || (args.endpoint.is_none() && !args.no_content),
         "--endpoint and --no-content are for traces; add --format otlp"
     );
-    let endpoint = args
-        .endpoint
-        .map(Address::try_from)
-        .transpose()
-        .map_err(|_| {
-            anyhow!("--endpoint is not an address; write it like http://localhost:4318")
-        })?;
+    let endpoint = (args.endpoint.map(Address::try_from).transpose()).map_err(|_| {
+        anyhow!("--endpoint is not an address; write it like http://localhost:4318")
+    })?;
     let runs = paths::runs_to_analyse(&args.paths, &args.map.reading()?)?;
     let trace = |run| otlp::trace(run, jiff::Timestamp::now(), !args.no_content);
     match (args.format, endpoint) {
-        (Format::Md, _) => {
-            output::print(&Vec::from_iter(runs.iter().map(post_mortem)).join("\n\n"))?
+        (Format::Md, _) => output::print(&runs.iter().map(post_mortem).join("\n\n"))?,
+        (Format::Otlp, None) => {
+            let traces = Value::from_iter(runs.iter().map(trace));
+            output::print_json_line(&json!({ "resourceSpans": traces }))?;
         }
-        (Format::Otlp, None) => output::print_json_line(
-            &json!({ "resourceSpans": Value::from_iter(runs.iter().map(trace)) }),
-        )?,
         (Format::Otlp, Some(address)) => {
             for run in &runs {
                 collector::send(&address, &json!({ "resourceSpans": [trace(run)] })).await?;

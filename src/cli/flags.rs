@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -10,7 +10,7 @@ use crate::engine::Breakpoint;
 use crate::record::Servers;
 use crate::replay::{StepCommand, Stepper};
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct SettingFlags {
     /// The settings file [default: ./loop.toml, if there is one]
     #[arg(short, long, value_name = "FILE")]
@@ -34,7 +34,7 @@ pub struct SettingFlags {
     set: Assignments,
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Assignments {
     /// Any key of loop.toml, such as stop.threshold=80; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
@@ -43,15 +43,13 @@ pub struct Assignments {
 
 impl Assignments {
     pub fn layers(&self) -> Result<Vec<Layer>> {
-        self.set
-            .iter()
-            .map(|assignment| Layer::assignment(assignment))
-            .collect()
+        let assignments = self.set.iter().map(String::as_str);
+        assignments.map(Layer::assignment).collect()
     }
 }
 
 impl SettingFlags {
-    /// For a run that has settings already: only a file that is named counts among the flags.
+    /// The changes to a run that has settings already. A file counts only if -c names it.
     pub fn amendments(self) -> Result<Layers> {
         let is_named = self.config.is_some();
         let mut layers = self.layers(None)?;
@@ -62,20 +60,23 @@ impl SettingFlags {
     /// These flags, over loop.toml and the environment.
     pub fn layers(self, goal: Option<String>) -> Result<Layers> {
         let mut layers = Layers::discover(self.config.as_deref())?;
-        let named = [
+        layers.flags = flag_layers([
             ("GOAL", "goal", goal),
             ("--sources", "search.folder", self.sources),
             ("--searxng", "search.searxng", self.searxng),
             ("--model", "models.worker.model", self.model),
             ("--judge-model", "models.judge.model", self.judge_model),
             ("--base-url", "models.worker.base_url", self.base_url),
-        ];
-        let given = named
-            .into_iter()
-            .filter_map(|(flag, key, value)| Some(Layer::new(flag, key, value?)));
-        layers.flags = given.chain(self.set.layers()?).collect();
+        ]);
+        layers.flags.extend(self.set.layers()?);
         Ok(layers)
     }
+}
+
+/// A layer for each flag that is given, from its name, the key that it sets and its value.
+pub fn flag_layers<const N: usize>(flags: [(&str, &str, Option<String>); N]) -> Vec<Layer> {
+    let layer = |(flag, key, value): (_, _, Option<String>)| Some(Layer::new(flag, key, value?));
+    flags.into_iter().filter_map(layer).collect()
 }
 
 #[derive(clap::Args)]
@@ -83,24 +84,17 @@ pub struct Breakpoints {
     /// Halt at step=judge, round=3, tokens=N, score-drop, no-new-docs or gap-reopened; may be
     /// repeated
     #[arg(long = "break", value_name = "WHEN")]
-    at: Vec<Breakpoint>,
+    pub at: Vec<Breakpoint>,
 }
 
 impl Breakpoints {
-    pub fn all(&self) -> Vec<Breakpoint> {
-        self.at.clone()
-    }
-
-    pub fn checked(&self, steps: &[&str]) -> Result<Vec<Breakpoint>> {
-        self.at
-            .iter()
-            .try_for_each(|breakpoint| breakpoint.check(steps))
-            .context("--break")?;
-        Ok(self.all())
+    pub fn check(&self, steps: &[&str]) -> Result<()> {
+        let check = |breakpoint: &Breakpoint| breakpoint.check(steps);
+        self.at.iter().try_for_each(check).context("--break")
     }
 }
 
-/// For a program or a step that runs behind the proxy.
+/// The flags for a program or a step that runs behind the proxy.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Behind the proxy")]
 pub struct ProxyFlags {
@@ -108,7 +102,8 @@ pub struct ProxyFlags {
     /// one]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The model server to pass requests on to [default: OPENAI_BASE_URL; for a key of OpenAI's, theirs]
+    /// The model server to pass requests on to [default: OPENAI_BASE_URL; for a key of OpenAI's,
+    /// theirs]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The SearXNG server to pass searches on to [default: SEARXNG_URL]
@@ -134,18 +129,14 @@ impl ProxyFlags {
         has_one || !self.set.is_empty() || !self.ignored.ignore.is_empty()
     }
 
-    pub fn servers(&self, script: Option<&std::path::Path>) -> Result<Servers> {
-        let flags = SettingFlags {
+    pub fn servers(&self, script: Option<&Path>) -> Result<Servers> {
+        let mut flags = SettingFlags {
             config: self.config.clone(),
-            sources: None,
             searxng: self.searxng.clone(),
-            model: None,
-            judge_model: None,
             base_url: self.base_url.clone(),
-            set: Assignments {
-                set: self.set.clone(),
-            },
+            ..SettingFlags::default()
         };
+        flags.set.set.clone_from(&self.set);
         Servers::for_code(&flags.layers(None)?, self.ignored.ignore.clone(), script)
     }
 }
@@ -190,12 +181,10 @@ impl CodeFlags {
             ("--function", &self.function),
             ("--restore", &self.restore),
         ];
-        let flags = named
-            .into_iter()
-            .filter_map(|(flag, value)| Some([flag.to_owned(), value.clone()?]));
+        let given = |(flag, value): (&str, &Option<_>)| Some([flag.to_owned(), value.clone()?]);
         let python = StepCommand::Python {
             python: self.python.clone(),
-            flags: flags.flatten().collect(),
+            flags: named.into_iter().filter_map(given).flatten().collect(),
         };
         Ok(Some(Stepper {
             command: self.step_command.clone().map_or(python, StepCommand::Shell),

@@ -4,7 +4,7 @@ use clap::{Command, CommandFactory};
 
 use super::Cli;
 
-/// Each begins with its command.
+/// The arguments of each example, the first of which is its command.
 const EXAMPLES: &[&str] = &[
     "demo",
     "demo --lang zh",
@@ -37,10 +37,10 @@ const EXAMPLES: &[&str] = &[
 
 pub(super) fn command() -> Command {
     Cli::command().mut_subcommands(|command| {
-        let own = EXAMPLES
-            .iter()
-            .filter(|line| line.split(' ').next() == Some(command.get_name()));
-        let examples: String = own.map(|line| format!("\n  loopscope {line}")).collect();
+        let examples: String = (EXAMPLES.iter())
+            .filter(|line| line.split(' ').next() == Some(command.get_name()))
+            .map(|line| format!("\n  loopscope {line}"))
+            .collect();
         let notes = command.get_after_help().map(|text| format!("{text}\n\n"));
         command.after_help(format!("{}Examples:{examples}", notes.unwrap_or_default()))
     })
@@ -48,28 +48,21 @@ pub(super) fn command() -> Command {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        let mut shown = indexmap::IndexSet::new();
-        for line in EXAMPLES {
-            let words =
-                shlex::split(&format!("loopscope {}", line.split(" >").next().unwrap())).unwrap();
-            shown.insert(
-                command()
-                    .try_get_matches_from(words)
-                    .unwrap()
-                    .subcommand_name()
-                    .unwrap()
-                    .to_owned(),
-            );
-        }
-        assert!(
-            command()
-                .get_subcommands()
-                .map(Command::get_name)
-                .eq(&shown)
+        let parsed = EXAMPLES.iter().map(|line| {
+            let line = format!("loopscope {}", line.split(" >").next().unwrap());
+            let matches = command().try_get_matches_from(shlex::split(&line).unwrap());
+            matches.unwrap().subcommand_name().unwrap().to_owned()
+        });
+        let root = command();
+        itertools::assert_equal(
+            parsed.dedup(),
+            root.get_subcommands().map(Command::get_name),
         );
     }
 
@@ -78,10 +71,10 @@ mod tests {
         let mut root = command().term_width(100).disable_help_subcommand(true);
         root.build();
         let mut page = "The `--help` of every command.\n".to_owned();
-        for own in [&root].into_iter().chain(root.get_subcommands()) {
-            let help = own.clone().render_help().to_string();
-            let help = Vec::from_iter(help.lines().map(str::trim_end)).join("\n");
-            page += &format!("\n## {}\n\n```text\n{help}\n```\n", own.get_name());
+        for command in [&root].into_iter().chain(root.get_subcommands()) {
+            let help = command.clone().render_help().to_string();
+            let help = help.lines().map(str::trim_end).join("\n");
+            page += &format!("\n## {}\n\n```text\n{help}\n```\n", command.get_name());
         }
         crate::testing::assert_manual("flags.md", "Flags", &page);
     }

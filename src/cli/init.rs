@@ -17,9 +17,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    match File::create_new("loop.toml")
-        .and_then(|mut file| file.write_all(launch::starter(args.kind).as_bytes()))
-    {
+    let starter = launch::starter(args.kind);
+    match File::create_new("loop.toml").and_then(|mut file| file.write_all(starter.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bail!("loop.toml already exists, and was left as it is; move it away to get a new one")
         }

@@ -8,16 +8,10 @@ pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {
     json!({ "runs": Value::from_iter(runs) })
 }
 
-/// With all its rounds, or `only` that one.
+/// A run with all its rounds, or `only` that one.
 pub fn run(run: &Run, only: Option<u32>) -> Value {
-    let rounds = run
-        .rounds
-        .iter()
-        .filter(|round| only.is_none_or(|only| only == round.number));
-    let fields = run
-        .fields
-        .iter()
-        .map(|field| (field.role.name(), field.source()));
+    let rounds = (run.rounds.iter()).filter(|round| only.is_none_or(|only| only == round.number));
+    let fields = (run.fields.iter()).map(|field| (field.role.name(), field.source()));
     let held_up = run.hold_up().map(String::from);
     json!({
         "id": run.id,
@@ -38,10 +32,6 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
 
 fn round(run: &Run, round: &Round) -> Value {
     let (usage, evaluation) = (round.usage, round.evaluation.clone().unwrap_or_default());
-    let gaps = round
-        .gaps
-        .as_ref()
-        .map(|gaps| Value::from_iter(gaps.iter().map(gap)));
     let queries = round.sent_queries().map(|query| query.text.as_str());
     json!({
         "round": round.number,
@@ -55,7 +45,7 @@ fn round(run: &Run, round: &Round) -> Value {
         "dimensions": evaluation.dimensions,
         "violations": evaluation.violations,
         "docs": (!run.lacks(FieldRole::Docs)).then(|| Value::from_iter(round.docs.iter().map(doc))),
-        "gaps": gaps,
+        "gaps": round.gaps.as_ref().map(|gaps| Value::from_iter(gaps.iter().map(gap))),
     })
 }
 

@@ -1,6 +1,7 @@
 //! `--map`, and what a command says of the fields that it took.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use crate::infer::field_paths;
 use crate::run::{ChosenBy, Provenance, Run};
@@ -23,12 +24,9 @@ impl MapFlags {
         let mut assignments: Vec<String> = Vec::new();
         for flag in &self.map {
             for (at, part) in flag.split(',').enumerate() {
-                match assignments
-                    .last_mut()
-                    .filter(|_| at > 0 && !part.contains('='))
-                {
-                    Some(last) => *last += &format!(",{part}"),
-                    None => assignments.push(part.to_owned()),
+                match assignments.last_mut() {
+                    Some(last) if at > 0 && !part.contains('=') => *last += &format!(",{part}"),
+                    _ => assignments.push(part.to_owned()),
                 }
             }
         }
@@ -42,24 +40,18 @@ impl MapFlags {
 
 /// Fails if `--map` names a field that none of `runs` has.
 pub fn check_found(runs: &[&Run]) -> Result<()> {
-    let imported = || runs.iter().filter(|run| run.provenance.is_external());
-    let Some(first) = imported().next() else {
+    let external = || runs.iter().filter(|run| run.provenance.is_external());
+    let Some(first) = external().next() else {
         return Ok(());
     };
-    for (at, field) in first
-        .fields
-        .iter()
-        .enumerate()
-        .filter(|(_, own)| own.by == ChosenBy::Flag)
-    {
-        if imported().all(|run| run.fields[at].is_unfound) {
-            let (role, path) = (field.role.name(), field.path.as_deref().unwrap_or_default());
-            bail!(
-                "--map {role}={path}: {} has no such field; it has {}",
-                first.path.display(),
-                names(first)
-            );
-        }
+    for (at, field) in first.fields.iter().enumerate() {
+        let (role, path) = (field.role.name(), field.path.as_deref().unwrap_or_default());
+        ensure!(
+            field.by != ChosenBy::Flag || external().any(|run| !run.fields[at].is_unfound),
+            "--map {role}={path}: {} has no such field; it has {}",
+            first.path.display(),
+            field_names(first)
+        );
     }
     Ok(())
 }
@@ -68,56 +60,43 @@ pub fn check_found(runs: &[&Run]) -> Result<()> {
 pub fn check_recognised(run: &Run) -> Result<()> {
     let is_plain_file = run.provenance == Provenance::Read
         && run.rounds.iter().any(|round| round.is_in_one_piece());
-    if is_plain_file
-        && run
-            .fields
-            .iter()
-            .all(|field| field.source().is_none() && !field.is_unfound)
-    {
-        bail!(
-            "no field of {} looks like a loop's; it has {}. Name one with --map, as in --map \
-             score=FIELD, or open it with `loopscope {0}` and press f",
-            run.path.display(),
-            names(run)
-        );
-    }
+    let has_role = (run.fields.iter()).any(|field| field.source().is_some() || field.is_unfound);
+    ensure!(
+        has_role || !is_plain_file,
+        "no field of {} looks like a loop's; it has {}. Name one with --map, as in --map \
+         score=FIELD, or open it with `loopscope {0}` and press f",
+        run.path.display(),
+        field_names(run)
+    );
     Ok(())
 }
 
-fn names(run: &Run) -> String {
-    let state = run
-        .rounds
-        .last()
-        .and_then(|round| round.state())
-        .cloned()
-        .unwrap_or_default();
+fn field_names(run: &Run) -> String {
+    let state = run.rounds.last().and_then(|round| round.state().cloned());
+    let state = state.unwrap_or_default();
     some_of(field_paths(&state, |_| false).iter().map(|(path, _)| path))
 }
 
 /// A line for each role that has a field, and one for those that have none.
 pub fn lines(run: &Run) -> Vec<String> {
-    let taken = run.fields.iter().filter_map(|field| {
-        let remarks = [field.note.as_str(), field.by.name()];
-        let remarks = remarks
-            .into_iter()
-            .take(if field.by == ChosenBy::Name { 1 } else { 2 });
-        let remarks = Vec::from_iter(remarks.filter(|remark| !remark.is_empty())).join("; ");
-        let remarks = if remarks.is_empty() {
-            remarks
-        } else {
-            format!(" ({remarks})")
+    let mut lines = Vec::new();
+    if run.provenance.is_external() {
+        lines.push("\nFields (--map ROLE=FIELD changes one)".to_owned());
+    }
+    for field in &run.fields {
+        let Some(source) = field.source() else {
+            continue;
         };
-        Some(format!(
-            "  {:<10} ← {}{remarks}",
-            field.role.name(),
-            one_line(field.source()?)
-        ))
-    });
-    let missing = run.missing_roles();
-    let missing = (!missing.is_empty()).then(|| format!("  missing: {}", missing.join(", ")));
-    let heading = run
-        .provenance
-        .is_external()
-        .then(|| "\nFields (--map ROLE=FIELD changes one)".to_owned());
-    heading.into_iter().chain(taken).chain(missing).collect()
+        let chooser = (field.by != ChosenBy::Name).then(|| field.by.name());
+        let remarks = [field.note.as_str(), chooser.unwrap_or_default()];
+        let line = format!("  {:<10} ← {}", field.role.name(), one_line(source));
+        match remarks.iter().filter(|text| !text.is_empty()).join("; ") {
+            remarks if remarks.is_empty() => lines.push(line),
+            remarks => lines.push(format!("{line} ({remarks})")),
+        }
+    }
+    if !run.missing_roles().is_empty() {
+        lines.push(format!("  missing: {}", run.missing_roles().join(", ")));
+    }
+    lines
 }

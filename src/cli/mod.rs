@@ -15,6 +15,7 @@ mod json;
 mod mapping;
 mod output;
 mod paths;
+mod progress;
 mod record;
 mod replay;
 mod resume;
@@ -26,7 +27,7 @@ mod workbench;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::run::{Divergence, Status};
@@ -54,14 +55,8 @@ struct Cli {
     #[command(flatten)]
     proxy: flags::ProxyFlags,
     /// dark, light, high-contrast, terminal, or a theme file
-    #[arg(
-        long,
-        global = true,
-        value_name = "NAME|FILE",
-        default_value = "dark",
-        display_order = 100,
- help_heading = None
-    )]
+    #[arg(long, global = true, value_name = "NAME|FILE", default_value = "dark")]
+    #[arg(display_order = 100, help_heading = None)]
     theme: String,
     #[command(subcommand)]
     command: Option<Command>,
@@ -100,13 +95,12 @@ enum Command {
 }
 
 impl Command {
-    /// Whether a signal may end it wherever it is. The others wind up their run first.
+    /// Whether a signal may end the command wherever it is. The others wind up their run first.
     fn ends_at_once(&self) -> bool {
         match self {
-            Self::Show(_) | Self::Diff(_) | Self::Doctor(_) | Self::Verify(_) | Self::Export(_) => {
-                true
-            }
-            Self::Tune(args) => !args.judges(),
+            Self::Show(_) | Self::Diff(_) | Self::Doctor(_) => true,
+            Self::Verify(_) | Self::Export(_) => true,
+            Self::Tune(args) => !args.judge.judges(),
             _ => false,
         }
     }
@@ -134,10 +128,9 @@ impl From<&Status> for Exit {
 
 impl From<&Divergence> for Exit {
     fn from(divergence: &Divergence) -> Self {
-        if divergence.is_outdated {
-            Self::BadInput
-        } else {
-            Self::No
+        match divergence.is_outdated {
+            true => Self::BadInput,
+            false => Self::No,
         }
     }
 }
@@ -153,7 +146,7 @@ pub fn main() -> ! {
             report_panic(panic);
         }
     }));
-    let exit = parse().and_then(dispatch).unwrap_or_else(|error| {
+    let exit = parse().and_then(execute).unwrap_or_else(|error| {
         // An error may quote a line of a file, or a server.
         let error = Known::in_environment(&[]).hide(&format!("{error:#}"));
         output::note(&format!("error: {error}"));
@@ -162,53 +155,43 @@ pub fn main() -> ! {
     exit_without_copies(exit as i32)
 }
 
-/// clap quotes a bad argument as it stands, so it may speak only where all of them are harmless.
 fn parse() -> Result<Cli> {
     let matches = help::command().try_get_matches();
-    matches
-        .and_then(|own| Cli::from_arg_matches(&own))
-        .map_err(|error| {
-            let is_harmless = |own: &str| inert(own) == own && by_shape(own) == own;
-            let mut arguments = std::env::args_os();
-            if !error.use_stderr() || arguments.all(|own| is_harmless(&own.to_string_lossy())) {
-                error.exit();
-            }
-            anyhow!(
-                "{}",
-                error.to_string().trim_start_matches("error: ").trim_end()
-            )
-        })
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    cli.map_err(|error| {
+        // clap quotes a bad argument as it stands, so it may print only if all are harmless.
+        let is_harmless = |word: &str| inert(word) == word && by_shape(word) == word;
+        let mut words = std::env::args_os();
+        if !error.use_stderr() || words.all(|word| is_harmless(&word.to_string_lossy())) {
+            error.exit();
+        }
+        let message = error.to_string();
+        anyhow!("{}", message.trim_start_matches("error: ").trim_end())
+    })
 }
 
-fn dispatch(
-    Cli {
-        paths,
-        map,
-        code,
-        proxy,
-        theme,
-        command,
-    }: Cli,
-) -> Result<Exit> {
-    if let (Some(path), Some(_)) = (paths.first(), &command) {
-        anyhow::bail!("put {} after the command, not before it", path.display());
+/// The paths and flags before a command are the workbench's, and would be ignored.
+fn refuse_misplaced_arguments(cli: &Cli) -> Result<()> {
+    if cli.command.is_none() {
+        ensure!(
+            cli.code.is_given() || !cli.proxy.is_given(),
+            "servers, budgets and --ignore are for stepping your code here; name it with --graph, \
+             --function or --step-command"
+        );
+    } else if let Some(path) = cli.paths.first() {
+        bail!("put {} after the command, not before it", path.display());
+    } else if !cli.map.reading()?.flags.is_empty() || cli.code.is_given() || cli.proxy.is_given() {
+        bail!("put the flags after the command, not before it");
     }
-    if command.is_some()
-        && (!map.reading()?.flags.is_empty() || code.is_given() || proxy.is_given())
-    {
-        anyhow::bail!("put the flags after the command, not before it");
-    }
-    anyhow::ensure!(
-        command.is_some() || code.is_given() || !proxy.is_given(),
-        "servers, budgets and --ignore are for stepping your code here; name it with --graph, \
-         --function or --step-command"
-    );
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build()?;
-    if command.as_ref().is_some_and(Command::ends_at_once) {
-        // It listens from its first poll on, which must come before any work.
+    Ok(())
+}
+
+fn execute(cli: Cli) -> Result<Exit> {
+    refuse_misplaced_arguments(&cli)?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(2).enable_all().build()?;
+    if cli.command.as_ref().is_some_and(Command::ends_at_once) {
+        // The future listens from its first poll on, which must come before any work.
         let mut signal = Box::pin(crate::signal::termination());
         runtime.block_on(async { _ = futures::poll!(&mut signal) });
         runtime.spawn(async {
@@ -216,34 +199,28 @@ fn dispatch(
             exit_without_copies(Exit::Interrupted as i32)
         });
     }
-    let exit = runtime.block_on(async {
-        match command {
-            None => {
-                workbench::run(
-                    &paths,
-                    map.reading()?,
-                    code.stepper(|| proxy.servers(None))?,
-                    &theme,
-                )
-                .await
-            }
-            Some(Command::Demo(args)) => demo::run(args, &theme).await,
-            Some(Command::Init(args)) => init::run(&args),
-            Some(Command::Check(args)) => check::run(args).await,
-            Some(Command::Run(args)) => run::run(args, &theme).await,
-            Some(Command::Resume(args)) => resume::run(args, &theme).await,
-            Some(Command::Show(args)) => show::run(&args),
-            Some(Command::Diff(args)) => diff::run(&args),
-            Some(Command::Replay(args)) => replay::run(*args).await,
-            Some(Command::Record(args)) => record::run(args, &theme).await,
-            Some(Command::Doctor(args)) => doctor::run(&args),
-            Some(Command::Tune(args)) => tune::run(*args).await,
-            Some(Command::Export(args)) => export::run(args).await,
-            Some(Command::Completions(args)) => completions::run(&args),
-            Some(Command::Verify(args)) => verify::run(&args).await,
-        }
-    });
+    let exit = runtime.block_on(dispatch(cli));
     // A page that is still being parsed is of no use now, and must not delay the exit.
     runtime.shutdown_background();
     exit
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit> {
+    match cli.command {
+        None => workbench::run(&cli).await,
+        Some(Command::Demo(args)) => demo::run(args, &cli.theme).await,
+        Some(Command::Init(args)) => init::run(&args),
+        Some(Command::Check(args)) => check::run(args).await,
+        Some(Command::Run(args)) => run::run(args, &cli.theme).await,
+        Some(Command::Resume(args)) => resume::run(args, &cli.theme).await,
+        Some(Command::Show(args)) => show::run(&args),
+        Some(Command::Diff(args)) => diff::run(&args),
+        Some(Command::Replay(args)) => replay::run(*args).await,
+        Some(Command::Record(args)) => record::run(args, &cli.theme).await,
+        Some(Command::Doctor(args)) => doctor::run(&args),
+        Some(Command::Tune(args)) => tune::run(*args).await,
+        Some(Command::Export(args)) => export::run(args).await,
+        Some(Command::Completions(args)) => completions::run(&args),
+        Some(Command::Verify(args)) => verify::run(&args).await,
+    }
 }

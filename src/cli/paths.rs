@@ -11,72 +11,55 @@ use crate::run::{Provenance, Run};
 use crate::sources::{self, Catalogue, Loaded, Location, Opened, Reading};
 
 /// A run, and the round of it that its path names.
-type Named = (Run, Option<u32>);
+type NamedRun = (Run, Option<u32>);
 
-/// With the sources that they are from.
-pub(super) fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<Named>, Vec<Location>)> {
-    let (mut runs, mut sources) = (Vec::new(), Vec::new());
+/// The runs of one source, and where that is kept.
+type SourceRuns = (Vec<Run>, Location);
+
+/// The runs at `paths`, and the external sources that they are from.
+pub fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<NamedRun>, Vec<Location>)> {
+    let (mut named, mut locations) = (Vec::new(), Vec::new());
     for path in paths {
-        let (own, from, round) = collect(path, reading)?;
-        let own = Vec::from_iter(
-            own.into_iter()
-                .filter(|run| round.is_none_or(|n| run.round(n).is_some())),
-        );
-        ensure!(
-            !own.is_empty(),
-            "no run in {} has that round",
-            path.display()
-        );
-        runs.extend(own.into_iter().map(|run| (run, round)));
-        sources.extend(from);
+        let (sources, round) = open(path, reading)?;
+        let before = named.len();
+        for (mut runs, location) in sources {
+            if runs.iter().any(|run| run.provenance.is_external()) {
+                locations.push(location);
+            }
+            runs.retain(|run| round.is_none_or(|number| run.round(number).is_some()));
+            named.extend(runs.into_iter().map(|run| (run, round)));
+        }
+        let path = path.display();
+        ensure!(named.len() > before, "no run in {path} has that round");
     }
-    mapping::check_found(&Vec::from_iter(runs.iter().map(|(run, _)| run)))?;
-    Ok((runs, sources))
+    mapping::check_found(&named.iter().map(|(run, _)| run).collect_vec())?;
+    Ok((named, locations))
 }
 
-/// The runs at `path`, the external sources that they are from, and the round that it names.
-fn collect(path: &Path, reading: &Reading) -> Result<(Vec<Run>, Vec<Location>, Option<u32>)> {
+/// The sources at `path`, and the round that it names.
+fn open(path: &Path, reading: &Reading) -> Result<(Vec<SourceRuns>, Option<u32>)> {
     // The command is about to end, and freeing a large source would only delay that.
     let opened = ManuallyDrop::new(sources::open(path, reading)?);
-    let (found, round) = match &*opened {
+    let (runs, location, round) = match &*opened {
         Opened::Run(followed, round) => {
             mapping::check_recognised(followed.run())?;
-            (
-                vec![(vec![followed.run().clone()], followed.location().clone())],
-                *round,
-            )
+            (vec![followed.run().clone()], followed.location(), round)
         }
-        Opened::Several(source, round) => (
-            vec![(source.runs().to_vec(), source.location().clone())],
-            *round,
-        ),
-        Opened::Folder(folder) => (all_in(folder, reading)?, None),
+        Opened::Several(source, round) => (source.runs().to_vec(), source.location(), round),
+        Opened::Folder(folder) => return Ok((all_in(folder, reading)?, None)),
     };
-    let external = found
-        .iter()
-        .filter(|(runs, _)| runs.iter().any(|run| run.provenance.is_external()));
-    let locations = external.map(|(_, location)| location.clone()).collect();
-    Ok((
-        found.into_iter().flat_map(|(runs, _)| runs).collect(),
-        locations,
-        round,
-    ))
+    Ok((vec![(runs, location.clone())], *round))
 }
 
-/// The runs of each source. One that is damaged does not hide the others.
-fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<(Vec<Run>, Location)>> {
+/// The sources in `folder`. One that is damaged does not hide the others.
+fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<SourceRuns>> {
     let keep = |source: Loaded| match source.runs() {
         [] => Err(source.errors().to_vec()),
         runs => Ok((runs.to_vec(), source.location().clone())),
     };
-    let (found, errors): (Vec<_>, Vec<_>) =
-        Catalogue::read_all(&[folder.to_owned()], reading, keep)
-            .into_iter()
-            .partition_result();
-    errors
-        .iter()
-        .flatten()
-        .for_each(|error| output::note(&format!("warning: {error}")));
+    let sources = Catalogue::read_all(&[folder.to_owned()], reading, keep);
+    let (found, errors): (Vec<_>, Vec<_>) = sources.into_iter().partition_result();
+    output::warn_all(errors.iter().flatten());
     ensure!(
         !found.is_empty(),
         "{} holds no run that can be read; give a snapshot file, or make a run with `loopscope \
@@ -86,8 +69,8 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<(Vec<Run>, Location)>>
     Ok(found)
 }
 
-/// Each up to the round that its path names. Forks that hold only new scores would count a run
-/// twice, and so are left out unless there is nothing else.
+/// The runs, each up to the round that its path names. Forks that hold only new scores would count
+/// a run twice, and so are left out unless there is nothing else.
 pub fn runs_to_analyse(paths: &[PathBuf], reading: &Reading) -> Result<Vec<Run>> {
     let runs = runs_at(paths, reading)?.0.into_iter();
     let runs = runs.map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX)));

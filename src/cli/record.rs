@@ -4,20 +4,18 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::json;
 
 use super::flags::ProxyFlags;
 use super::mapping::{self, MapFlags};
-use super::replay::as_lines;
-use super::{Exit, json, output, show};
+use super::{Exit, json, output, progress, show};
 use crate::config::Layers;
-use crate::engine::{Controls, Live};
+use crate::engine::Live;
 use crate::record::{self, Outcome, ProgramOptions, ProgramRun};
 use crate::render::{Printer, Theme, terminal};
 use crate::run::{Run, Standing, Status};
 use crate::sources::Loaded;
-use crate::store;
-use crate::{signal, tui};
+use crate::{store, tui};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,24 +51,20 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
-    let (theme, reading, servers) = (
-        Theme::load(theme)?,
-        args.map.reading()?,
-        args.proxy.servers(record::script(&args.command))?,
-    );
+    let (theme, reading) = (Theme::load(theme)?, args.map.reading()?);
+    let servers = args.proxy.servers(record::script(&args.command))?;
     let is_headless = args.headless || args.json || !terminal::is_interactive();
     let is_live = args.live || args.replay.is_none();
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
-    let lines = servers.lines();
+    let out = scratch.as_ref().map_or(&*args.out, |folder| folder.path());
+    let setup = output::labelled(&servers.lines());
     let recording = ProgramRun::new(ProgramOptions {
         command: args.command,
         servers,
         reading: reading.clone(),
         watch: args.watch,
-        out: scratch
-            .as_ref()
-            .map_or(args.out.clone(), |scratch| scratch.path().to_owned()),
+        out: out.to_owned(),
         replay: args.replay.clone(),
         is_live,
         has_input: is_headless,
@@ -78,11 +72,8 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let folder = recording.folder.clone();
     let outcome = if is_headless {
         if is_live {
-            output::note(&format!(
-                "recording in {}\n{}",
-                folder.path().display(),
-                as_lines(&lines)
-            ));
+            let folder = folder.path().display();
+            output::note(&format!("recording in {folder}\n{setup}"));
         }
         headless(recording, args.json).await?
     } else {
@@ -98,43 +89,32 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
             start: tui::Start::Record(Box::new(recording), report),
         })
         .await?;
-        outcome
-            .try_recv()
-            .unwrap_or_else(|_| Ok(Outcome::default()))?
+        outcome.try_recv().ok().transpose()?
     };
 
     let mut runs = Loaded::read(folder.path(), &reading).runs().to_vec();
     if let Some(replayed) = args.replay.filter(|_| !is_live) {
-        runs.iter_mut()
-            .for_each(|run| run.path.clone_from(&replayed));
+        for run in &mut runs {
+            run.path.clone_from(&replayed);
+        }
     }
-    report(&runs, &outcome, is_live, args.json)
+    report(&runs, &outcome.unwrap_or_default(), is_live, args.json)
 }
 
-async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Outcome> {
-    let listener = move |news| match news {
+async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Option<Outcome>> {
+    let controls = progress::controls(Vec::new(), move |news| match news {
         Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
         Live::Retrying { text, .. } => output::note(&text),
         _ => {}
-    };
-    let controls = Controls {
-        listener: Box::new(listener),
-        ..Controls::default()
-    };
-    tokio::select! {
-        biased;
-        () = signal::termination() => Ok(Outcome::default()),
-        outcome = recording.run(controls) => outcome,
-    }
+    });
+    let outcome = progress::unless_interrupted(recording.run(controls)).await;
+    outcome.transpose()
 }
 
 fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Result<Exit> {
     if as_json {
         let mut object = json::runs(runs.iter().map(|run| json::run(run, None)));
-        object["diverged"] = outcome
-            .divergence
-            .as_deref()
-            .map_or(Value::Null, json::divergence);
+        object["diverged"] = json!(outcome.divergence.as_deref().map(json::divergence));
         output::print_json(&object)?;
     } else if let Some(divergence) = &outcome.divergence {
         output::print_styled(&Printer::new()?.divergence(divergence))?;
@@ -142,27 +122,24 @@ fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Res
         for run in runs {
             output::print(&format!("\n{}", show::outline(run)))?;
         }
-        output::note_all(&runs.last().map(mapping::lines).unwrap_or_default());
+        output::note_all(runs.last().map(mapping::lines).unwrap_or_default());
     }
-    let warnings = runs
-        .iter()
-        .flat_map(|run| &run.warnings)
-        .map(|text| format!("warning: {text}"));
-    output::note_all(&Vec::from_iter(warnings.chain(outcome.notes.clone())));
+    output::warn_all(runs.iter().flat_map(|run| &run.warnings));
+    output::note_all(outcome.notes.clone());
     let Some(last) = runs.last() else {
         return Ok(Exit::BadInput);
     };
     if let Some(divergence) = &outcome.divergence {
         output::note(&format!(
-            "nothing was sent. --ignore REGEX masks text, or a field of the state, that is meant to change; --live would go \
-             on in a fork, with:\n{}",
-            as_lines(&divergence.offer)
+            "nothing was sent. --ignore REGEX masks text, or a field of the state, that is meant \
+             to change; --live would go on in a fork, with:\n{}",
+            output::labelled(&divergence.offer)
         ));
         return Ok(Exit::No);
     } else if let Status::External(Standing::Failed(why)) = &last.status {
         output::note(why);
-    } else if let Some(advice) = show::advice(last).filter(|_| is_saved) {
-        output::note(&advice);
+    } else if is_saved {
+        output::note_all(show::advice(last));
     }
     Ok(match last.status {
         Status::External(Standing::Ended) => Exit::Yes,

@@ -4,22 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
 use super::flags::{Breakpoints, CodeFlags, Ignored, SettingFlags};
 use super::mapping::MapFlags;
-use super::{Exit, drive, json, output};
+use super::{Exit, json, output, progress};
 use crate::config::Layers;
-use crate::engine::{Controls, Live, step_index};
+use crate::engine::{Live, step_index};
 use crate::launch;
 use crate::record::Servers;
 use crate::render::Printer;
 use crate::replay::{Consent, Cursor, Edit, Stepped, Stop, Until};
 use crate::run::Run;
-use crate::signal;
 use crate::sources::{self, Followed};
 use crate::store::{self, Position};
-use crate::text::one_line;
 
 #[derive(clap::Args)]
 #[command(
@@ -67,51 +64,39 @@ pub struct Args {
     ignored: Ignored,
 }
 
-/// With the cursor placed, the edits made and, if asked, the fork saved.
+/// Places the cursor, makes the edits and, if asked, saves the fork.
 fn prepare(args: &Args, layers: &Layers) -> Result<Cursor> {
-    let (followed, round) = sources::open_run(&args.path, &args.map.reading()?)?;
+    let (followed, named) = sources::open_run(&args.path, &args.map.reading()?)?;
     let run = followed.run().clone();
     let stepper = args.code.stepper(|| {
-        Servers::for_code(
-            &args.settings.clone().layers(None)?,
-            args.ignored.ignore.clone(),
-            None,
-        )
+        let layers = args.settings.clone().layers(None)?;
+        Servers::for_code(&layers, args.ignored.ignore.clone(), None)
     })?;
-    // Their code needs a state to start from, and the latest is the likeliest.
-    let is_startless = stepper.is_some() && run.start.is_none();
-    let round = round.or(run
-        .rounds
-        .last()
-        .map(|last| last.number)
-        .filter(|_| is_startless));
+    // External code needs a state to start from, and the latest is the likeliest.
+    let needs_state = stepper.is_some() && run.start.is_none();
+    let last = run.rounds.last().map(|round| round.number);
+    let named = named.or(last.filter(|_| needs_state));
     let mut replay = Cursor::new(followed, stepper, args.out.clone())?;
     // The user's graph may have nodes that no saved state names.
     if !args.code.is_given() {
-        args.breakpoints.checked(&run.all_steps())?;
+        args.breakpoints.check(&run.all_steps())?;
     }
-    let first = run.rounds.first().map_or(1, |round| round.number);
-    let steps = run.steps_of(round.unwrap_or(first));
-    let from = args
-        .from
-        .as_ref()
-        .map(|name| step_index(&steps, name).context("--from"))
-        .transpose()?;
-    replay.seek(match (round, from) {
-        (Some(round), None) => Position::start_of(round + 1),
-        (round, step) => Position {
-            round: round.unwrap_or(first),
-            step: step.unwrap_or(0),
-        },
+    let round = named.unwrap_or(run.rounds.first().map_or(1, |round| round.number));
+    replay.seek(match &args.from {
+        Some(name) => {
+            let step = step_index(&run.steps_of(round), name).context("--from")?;
+            Position { round, step }
+        }
+        None if named.is_some() => Position::start_of(round + 1),
+        None => Position::start_of(round),
     })?;
     refuse_idle_flags(args, layers, &replay)?;
     if run.provenance.is_built_in() {
         replay.edit(Edit::Flags(layers.flags.clone()))?;
     }
     for assignment in &args.edit {
-        replay
-            .edit(Edit::of_state(assignment)?)
-            .with_context(|| format!("--edit {assignment}"))?;
+        let edited = replay.edit(Edit::of_state(assignment)?);
+        edited.with_context(|| format!("--edit {assignment}"))?;
     }
     if args.fork {
         replay.fork()?;
@@ -137,31 +122,21 @@ fn refuse_idle_flags(args: &Args, layers: &Layers, replay: &Cursor) -> Result<()
 pub async fn run(args: Args) -> Result<Exit> {
     let (printer, layers) = (Printer::new()?, args.settings.clone().amendments()?);
     let mut replay = prepare(&args, &layers)?;
-    let breakpoints = args.breakpoints.all();
     let until = match args.until.as_deref() {
         Some("round") => Until::Round,
         Some(_) => Until::End,
         None => Until::Steps(args.steps.unwrap_or(1)),
     };
-    let bar = drive::spinner("replaying");
-    let listener = {
-        let bar = bar.clone();
-        move |news| match news {
-            Live::Step { round, step, .. } => bar.set_message(format!("round {round} · {step}")),
-            Live::Announced(offer) => {
-                bar.suspend(|| output::note(&format!("going live\n{}", as_lines(&offer))))
-            }
-            Live::Retrying { text, .. } => {
-                bar.suspend(|| output::note(&format!("warning: {}", one_line(&text))))
-            }
-            _ => {}
+    let bar = progress::spinner("replaying");
+    let shown = bar.clone();
+    let controls = progress::controls(args.breakpoints.at, move |news| match news {
+        Live::Step { round, step, .. } => shown.set_message(format!("round {round} · {step}")),
+        Live::Announced(offer) => {
+            shown.suspend(|| output::note(&format!("going live\n{}", output::labelled(&offer))));
         }
-    };
-    let controls = Controls {
-        listener: Box::new(listener),
-        breakpoints: watch::channel(breakpoints).1,
-        ..Controls::default()
-    };
+        Live::Retrying { text, .. } => progress::note(&shown, &format!("warning: {text}")),
+        _ => {}
+    });
     let mut steps = Vec::new();
     let on_step = |_: &Cursor, stepped: Stepped| {
         if !args.json {
@@ -170,25 +145,16 @@ pub async fn run(args: Args) -> Result<Exit> {
         }
         steps.push(step_json(&stepped));
     };
-    let consent = if args.live {
-        Consent::Flags(&layers)
-    } else {
-        Consent::Nobody
+    let consent = match args.live {
+        true => Consent::Flags(&layers),
+        false => Consent::Nobody,
     };
-    let stepping = async {
-        match replay.breakpoint(&controls) {
-            Some(stop) => Ok(stop),
-            None => {
-                replay
-                    .run(until, consent, args.live, &controls, on_step)
-                    .await
-            }
+    let stop = match replay.breakpoint(&controls) {
+        Some(stop) => Some(Ok(stop)),
+        None => {
+            let stepping = replay.run(until, consent, args.live, &controls, on_step);
+            progress::unless_interrupted(stepping).await
         }
-    };
-    let stop = tokio::select! {
-        biased;
-        () = signal::termination() => None,
-        stop = stepping => Some(stop),
     };
     bar.finish_and_clear();
 
@@ -196,16 +162,12 @@ pub async fn run(args: Args) -> Result<Exit> {
     let fork = fork.as_ref().map(Followed::run);
     fork.inspect(|fork| output::note(&format!("fork: {}", fork.path.display())));
     let stop = stop.transpose()?;
-    let diverged = if let Some(Stop::Diverged(divergence)) = &stop {
-        Some(&**divergence)
-    } else {
-        None
+    let (diverged, error) = match &stop {
+        Some(Stop::Diverged(divergence)) => (Some(&**divergence), None),
+        Some(Stop::Raised(traceback)) => (None, Some(traceback)),
+        _ => (None, None),
     };
     if args.json {
-        let error = match &stop {
-            Some(Stop::Raised(traceback)) => Some(traceback),
-            _ => None,
-        };
         let fork = fork.map(|fork| fork.path.to_string_lossy());
         output::print_json(&json!({
             "steps": steps,
@@ -225,69 +187,41 @@ fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit 
     let resume = fork.map_or(String::new(), |fork| {
         format!("\ngo on with: {}", launch::resume_command(fork))
     });
-    let (exit, note) = match stop {
-        None => (Exit::Interrupted, format!("interrupted{resume}")),
+    let note = match stop {
+        None => format!("interrupted{resume}"),
         Some(Stop::Arrived) => return Exit::Yes,
-        Some(Stop::Finished) if !has_stepped => (
-            Exit::Yes,
-            "the run ends here; --from STEP replays this round".to_owned(),
-        ),
-        Some(Stop::Finished) => (Exit::Yes, "the run ends here".to_owned()),
-        Some(Stop::Breakpoint(hit)) if fork.is_none() => {
-            (Exit::Yes, format!("stopped at the breakpoint {hit}"))
+        Some(Stop::Finished) if has_stepped => "the run ends here".to_owned(),
+        Some(Stop::Finished) => "the run ends here; --from STEP replays this round".to_owned(),
+        Some(Stop::Breakpoint(hit)) => format!("stopped at the breakpoint {hit}{resume}"),
+        Some(Stop::Raised(error)) => {
+            format!("{error}\nthe step failed, and the state is as it was")
         }
-        Some(Stop::Breakpoint(hit)) => (
-            Exit::Suspended,
-            format!("stopped at the breakpoint {hit}{resume}"),
-        ),
-        Some(Stop::Raised(traceback)) => (
-            Exit::No,
-            format!("{traceback}\nthe step failed, and the state is as it was"),
-        ),
-        Some(Stop::Suspended(why)) => (
-            Exit::Suspended,
-            format!("suspended: {}{resume}", why.message),
-        ),
-        Some(Stop::Diverged(divergence)) if divergence.offer.is_empty() => {
-            return Exit::from(&**divergence);
-        }
-        Some(Stop::Diverged(divergence)) => (
-            Exit::from(&**divergence),
-            format!(
-                "nothing was sent. --live would go on in a fork, with:\n{}",
-                as_lines(&divergence.offer)
-            ),
-        ),
+        Some(Stop::Suspended(why)) => format!("suspended: {}{resume}", why.message),
+        Some(Stop::Diverged(divergence)) => match output::labelled(&divergence.offer) {
+            offer if offer.is_empty() => return Exit::from(&**divergence),
+            offer => format!("nothing was sent. --live would go on in a fork, with:\n{offer}"),
+        },
     };
     output::note(&note);
-    exit
+    match stop {
+        None => Exit::Interrupted,
+        Some(Stop::Breakpoint(_)) if fork.is_none() => Exit::Yes,
+        Some(Stop::Arrived | Stop::Finished) => Exit::Yes,
+        Some(Stop::Breakpoint(_) | Stop::Suspended(_)) => Exit::Suspended,
+        Some(Stop::Raised(_)) => Exit::No,
+        Some(Stop::Diverged(divergence)) => Exit::from(&**divergence),
+    }
 }
 
-pub(super) fn as_lines(offer: &[(String, String)]) -> String {
-    Vec::from_iter(
-        offer
-            .iter()
-            .map(|(label, text)| format!("  {label:<10} {text}")),
-    )
-    .join("\n")
-}
-
-fn step_json(
-    Stepped {
-        round,
-        step,
-        replies,
-        tokens_spent,
-        states,
-    }: &Stepped,
-) -> Value {
+fn step_json(stepped: &Stepped) -> Value {
+    let (step, [before, after]) = (&stepped.step, &stepped.states);
     json!({
-        "round": round,
+        "round": stepped.round,
         "step": step.name,
-        "source": replies.to_string().replace(' ', "_"),
+        "source": stepped.replies.to_string().replace(' ', "_"),
         "note": step.note,
         "warnings": step.warnings,
-        "tokens_spent": tokens_spent,
-        "changes": json_patch::diff(&states[0], &states[1]),
+        "tokens_spent": stepped.tokens_spent,
+        "changes": json_patch::diff(before, after),
     })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Exit;
-use super::drive::Display;
+use super::drive::{DisplayFlags, drive};
 use super::flags::SettingFlags;
 use crate::launch;
 use crate::run::Response;
@@ -22,15 +22,17 @@ pub struct Args {
     #[arg(long, group = "response")]
     approve: bool,
     /// Keep it from running; the model is told, with the reason if there is one
-    #[arg(long, group = "response", value_name = "REASON", num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, group = "response", value_name = "REASON")]
+    #[arg(num_args = 0..=1, default_missing_value = "")]
     reject: Option<String>,
     /// Tell the tool that waits for an outside event that it has come; the model gets the text
-    #[arg(long, group = "response", value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, group = "response", value_name = "TEXT")]
+    #[arg(num_args = 0..=1, default_missing_value = "")]
     signal: Option<String>,
     #[command(flatten)]
     settings: SettingFlags,
     #[command(flatten)]
-    display: Display,
+    display: DisplayFlags,
 }
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
@@ -42,13 +44,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         response,
         shown: None,
     });
-    args.display
-        .drive(
-            launch::kind_at(&args.run).unwrap_or_default(),
-            launch::resume(&args.run, &layers, answering),
-            Ok(layers.clone()),
-            None,
-            theme,
-        )
-        .await
+    let kind = launch::kind_at(&args.run).unwrap_or_default();
+    let launch = launch::resume(&args.run, &layers, answering);
+    drive(&args.display, kind, launch, Ok(layers.clone()), None, theme).await
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Exit;
-use super::drive::Display;
+use super::drive::{DisplayFlags, drive};
 use super::flags::SettingFlags;
 use crate::{launch, store};
 
@@ -19,19 +19,12 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
     #[command(flatten)]
-    display: Display,
+    display: DisplayFlags,
 }
 
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let layers = args.settings.layers(args.goal)?;
     let settings = launch::resolve(&layers)?;
-    args.display
-        .drive(
-            settings.kind,
-            launch::start(settings, &args.out),
-            Ok(layers),
-            None,
-            theme,
-        )
-        .await
+    let (kind, launch) = (settings.kind, launch::start(settings, &args.out));
+    drive(&args.display, kind, launch, Ok(layers), None, theme).await
 }

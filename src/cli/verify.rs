@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use itertools::{Either, Itertools};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{Exit, json, output};
 use crate::render::Printer;
 use crate::replay::{Verification, verify};
-use crate::run::{Code, Provenance, Run};
+use crate::run::{Provenance, Run};
 use crate::sources::{self, Followed, Opened, Reading};
 use crate::store::{self, RunFolder, Snapshot};
 use crate::text::format::{plural, shell_word};
@@ -59,7 +58,7 @@ pub async fn run(args: &Args) -> Result<Exit> {
     Ok(exit)
 }
 
-/// A snapshot is checked by itself, as it would be after being mailed.
+/// Checks a run, or a snapshot by itself, as it would be after being mailed.
 async fn check(path: &Path) -> Result<Verification> {
     let found = verify(sources::open_alone(path)?).await;
     found.with_context(|| format!("cannot verify {}", path.display()))
@@ -67,11 +66,9 @@ async fn check(path: &Path) -> Result<Verification> {
 
 fn print(printer: &Printer, path: &Path, found: &Verification) -> Result<()> {
     let (path, steps) = (path.display(), plural(found.steps, "step"));
+    let snapshots = plural(found.snapshots, "snapshot");
     match &found.divergence {
-        None => output::print(&format!(
-            "✓ {path}: {steps}, {}",
-            plural(found.snapshots, "snapshot")
-        )),
+        None => output::print(&format!("✓ {path}: {steps}, {snapshots}")),
         Some(divergence) => {
             output::print(&format!("✗ {path}"))?;
             output::print_styled(&printer.divergence(divergence))
@@ -91,61 +88,48 @@ fn as_json(path: &Path, found: &Verification) -> Value {
 
 /// The built-in runs at `path`, with those that cannot be read; and the other journals there.
 fn recordings(path: &Path) -> Result<(Vec<PathBuf>, Vec<Run>)> {
-    let shown = path.display();
     let run = match sources::open(path, &Reading::default())? {
         Opened::Run(followed, _) => followed.run().clone(),
         Opened::Several(source, _) => source.runs().first().cloned().unwrap_or_default(),
-        Opened::Folder(folder) => {
-            let split = |folder: RunFolder| match (!folder.has_summary())
-                .then(|| Followed::folder(&folder))
-            {
-                Some(Ok(other)) if other.history().is_none() => Either::Right(other.run().clone()),
-                _ => Either::Left(folder.path().to_owned()),
-            };
-            let (built_in, others): (Vec<_>, Vec<_>) =
-                RunFolder::all_in(&folder).into_iter().partition_map(split);
-            let unchecked = others.iter().map(|run| {
-                format!(
-                    "\n{} is not checked, as {}",
-                    run.path.display(),
-                    why_unchecked(run)
-                )
-            });
-            ensure!(
-                !built_in.is_empty(),
-                "{shown} holds no run to verify; give a run's folder or a snapshot{}",
-                String::from_iter(unchecked)
-            );
-            return Ok((built_in, others));
-        }
+        Opened::Folder(folder) => return recordings_in(&folder),
     };
-    ensure!(
-        run.provenance.is_built_in(),
-        "cannot verify {shown}, as {}",
-        why_unchecked(&run)
-    );
+    if !run.provenance.is_built_in() {
+        let why = why_unchecked(&run);
+        bail!("cannot verify {}, as {why}", path.display());
+    }
     let is_snapshot = path.is_file() && Snapshot::is_at(path);
-    Ok((
-        vec![if is_snapshot {
-            path.to_owned()
-        } else {
-            run.path
-        }],
-        Vec::new(),
-    ))
+    let path = if is_snapshot { path } else { &run.path };
+    Ok((vec![path.to_owned()], Vec::new()))
+}
+
+fn recordings_in(path: &Path) -> Result<(Vec<PathBuf>, Vec<Run>)> {
+    let (mut built_in, mut others) = (Vec::new(), Vec::new());
+    for folder in RunFolder::all_in(path) {
+        match (!folder.has_summary()).then(|| Followed::folder(&folder)) {
+            Some(Ok(other)) if other.history().is_none() => others.push(other.run().clone()),
+            _ => built_in.push(folder.path().to_owned()),
+        }
+    }
+    let unchecked = others.iter().map(|run| {
+        let why = why_unchecked(run);
+        format!("\n{} is not checked, as {why}", run.path.display())
+    });
+    ensure!(
+        !built_in.is_empty(),
+        "{} holds no run to verify; give a run's folder or a snapshot{}",
+        path.display(),
+        String::from_iter(unchecked)
+    );
+    Ok((built_in, others))
 }
 
 fn why_unchecked(run: &Run) -> String {
     match &run.provenance {
-        Provenance::Recorded(Code {
-            command,
-            journal_folder,
-        }) => {
-            let folder = shell_word(&journal_folder.to_string_lossy());
-            format!(
-                "only its program can replay it: loopscope record --replay {folder} -- {command}"
-            )
-        }
+        Provenance::Recorded(code) => format!(
+            "only its program can replay it: loopscope record --replay {} -- {}",
+            shell_word(&code.journal_folder.to_string_lossy()),
+            code.command
+        ),
         Provenance::Stepped(_) => {
             "only your code can replay it; name that to `loopscope replay`".to_owned()
         }

@@ -8,31 +8,26 @@ use clap::CommandFactory;
 use super::{Cli, Exit, output, show};
 use crate::config::{Layers, nearest};
 use crate::render::{Theme, terminal};
-use crate::replay::Stepper;
-use crate::sources::{self, Followed, Opened, Reading};
+use crate::sources::{self, Followed, Opened};
 use crate::store;
 use crate::tui::{self, Start};
 
-pub async fn run(
-    paths: &[PathBuf],
-    mut reading: Reading,
-    stepper: Option<Stepper>,
-    theme: &str,
-) -> Result<Exit> {
+pub async fn run(cli: &Cli) -> Result<Exit> {
+    let mut reading = cli.map.reading()?;
+    let stepper = cli.code.stepper(|| cli.proxy.servers(None))?;
     reading.is_live = true;
     let (mut start, mut roots) = (Start::List, Vec::new());
-    for path in paths {
+    for path in &cli.paths {
         reject_misspelt_command(path)?;
         match sources::open(path, &reading)? {
             Opened::Folder(folder) => roots.push(folder),
             Opened::Several(source, _) => roots.push(source.location().path()),
             Opened::Run(followed, round) => {
-                let own = &followed.run().path;
-                let beside = own
-                    .parent()
-                    .filter(|parent| paths.len() == 1 && *parent != Path::new(""));
-                roots.push(match followed.run().provenance.is_built_in() {
-                    true => beside.unwrap_or(own).to_owned(),
+                let run = followed.run();
+                let beside = (run.path.parent())
+                    .filter(|parent| cli.paths.len() == 1 && *parent != Path::new(""));
+                roots.push(match run.provenance.is_built_in() {
+                    true => beside.unwrap_or(&run.path).to_owned(),
                     false if path.is_dir() => path.clone(),
                     false => followed.location().path(),
                 });
@@ -42,7 +37,7 @@ pub async fn run(
             }
         }
     }
-    let theme = Theme::load(theme)?;
+    let theme = Theme::load(&cli.theme)?;
     ensure!(
         terminal::is_interactive(),
         "the workbench needs a terminal, and one whose TERM is not dumb; `loopscope show PATH` \
@@ -68,9 +63,7 @@ pub async fn run(
     let Some(interrupted) = tui::run(options).await? else {
         return Ok(Exit::Yes);
     };
-    if let Some(advice) = show::advice(Followed::folder(&interrupted)?.run()) {
-        output::note(&advice);
-    }
+    output::note_all(show::advice(Followed::folder(&interrupted)?.run()));
     Ok(Exit::Interrupted)
 }
 

@@ -19,7 +19,7 @@ use crate::run::Run;
 use crate::store::notes::Notes;
 use crate::{sources, store, trial};
 
-const OF_THE_JUDGE: [&str; 3] = ["task", "spot_check", "label"];
+const JUDGE_FLAGS: [&str; 3] = ["task", "spot_check", "label"];
 
 #[derive(clap::Args)]
 #[command(
@@ -37,13 +37,13 @@ pub struct Args {
     #[arg(long, value_name = "DIMENSION")]
     remove: Vec<String>,
     /// Try each value in a range, ends included, as in stop.threshold=75..90:5
-    #[arg(long, value_name = "KEY=FROM..TO[:STEP]", conflicts_with_all = OF_THE_JUDGE)]
+    #[arg(long, value_name = "KEY=FROM..TO[:STEP]", conflicts_with_all = JUDGE_FLAGS)]
     sweep: Option<Sweep>,
     /// Have the run, which is still going, take the values from its next round on
-    #[arg(long, conflicts_with_all = OF_THE_JUDGE)]
+    #[arg(long, conflicts_with_all = JUDGE_FLAGS)]
     apply: bool,
     /// Show the change to loop.toml, or to the file of -c, and make it
-    #[arg(long, conflicts_with_all = OF_THE_JUDGE)]
+    #[arg(long, conflicts_with_all = JUDGE_FLAGS)]
     save: bool,
     #[command(flatten)]
     map: MapFlags,
@@ -54,32 +54,25 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judge: judge::Args,
+    pub judge: judge::Args,
 }
 
 impl Args {
     /// The tuning, and the settings that say who re-judges.
     fn tuning(&self) -> Result<(Tuning, Vec<Layer>)> {
-        let is_of_judge =
-            |text: &&String| text.starts_with("models.") || text.starts_with("prompts.judge");
-        let (of_judge, tuned): (Vec<_>, Vec<_>) = self
-            .set
-            .iter()
-            .partition(|text| self.judge.judges() && is_of_judge(text));
-        let mut tuning = Tuning::default();
-        tuned
-            .into_iter()
-            .try_for_each(|text| tuning.assign(text).with_context(|| format!("--set {text}")))?;
-        self.remove.iter().try_for_each(|name| {
-            tuning.set(vec!["rubric".to_owned(), name.clone()], Value::Null)
-        })?;
-        Ok((
-            tuning,
-            of_judge
-                .into_iter()
-                .map(|text| Layer::assignment(text))
-                .collect::<Result<_>>()?,
-        ))
+        let (mut tuning, mut judge_layers) = (Tuning::default(), Vec::new());
+        for text in &self.set {
+            let is_for_judge = text.starts_with("models.") || text.starts_with("prompts.judge");
+            if is_for_judge && self.judge.judges() {
+                judge_layers.push(Layer::assignment(text)?);
+            } else {
+                (tuning.assign(text)).with_context(|| format!("--set {text}"))?;
+            }
+        }
+        for name in &self.remove {
+            tuning.set(vec!["rubric".to_owned(), name.clone()], Value::Null)?;
+        }
+        Ok((tuning, judge_layers))
     }
 
     fn only_path(&self, flag: &str) -> Result<&PathBuf> {
@@ -88,14 +81,8 @@ impl Args {
     }
 }
 
-impl Args {
-    pub fn judges(&self) -> bool {
-        self.judge.judges()
-    }
-}
-
 pub async fn run(args: Args) -> Result<Exit> {
-    let ((mut tuning, of_judge), reading) = (args.tuning()?, args.map.reading()?);
+    let ((mut tuning, judge_layers), reading) = (args.tuning()?, args.map.reading()?);
     let mut runs = paths::runs_to_analyse(&args.paths, &reading)?;
     // A sub-loop is counted in its parent.
     if !runs.iter().all(Run::is_sub_loop) {
@@ -105,59 +92,45 @@ pub async fn run(args: Args) -> Result<Exit> {
     if !args.apply {
         tuning.check_names(&runs)?;
     }
-    if let Some(run) = runs
-        .first()
-        .filter(|run| !run.dimensions().is_empty() || !args.apply)
+    if let Some(run) = runs.first()
+        && !(args.apply && run.dimensions().is_empty())
     {
         tuning.weigh_new_dimensions(run);
     }
     if args.judge.judges() {
-        return judge::rejudge(&args, tuning, of_judge, &reading).await;
+        return judge::rejudge(&args, tuning, judge_layers, &reading).await;
     }
-    if let Some(ours) = runs
-        .iter()
-        .find(|run| run.provenance.is_built_in())
-        .filter(|_| runs.len() == 1 || args.save)
-    {
-        trial::check(&sources::open_run(&ours.path, &reading)?.0, &tuning)?;
+    let built_in = runs.iter().find(|run| run.provenance.is_built_in());
+    if let Some(run) = built_in.filter(|_| runs.len() == 1 || args.save) {
+        trial::check(&sources::open_run(&run.path, &reading)?.0, &tuning)?;
     }
-    if args.judge.checks_spots() {
-        return judge::spot_check(&args, &runs, &tuning);
+    if let Some(score) = args.judge.label {
+        return judge::label(&args.out, &runs, &tuning, score);
+    } else if args.judge.spot_check {
+        return judge::spot_check(&args.out, &runs, &tuning);
     }
-    let (printer, notes) = (Printer::new()?, Notes::read(&args.out));
-    let sweep = args
-        .sweep
-        .as_ref()
-        .map(|sweep| sweep.over(&runs, &tuning))
-        .transpose()?;
+    let printer = Printer::new()?;
+    let points = args.sweep.as_ref().map(|sweep| sweep.over(&runs, &tuning));
+    let points = points.transpose()?;
     if args.json {
-        let mut object = as_json(&runs, &tuning);
-        object["sweep"] = sweep
-            .as_ref()
-            .map_or(Value::Null, |points| sweep::as_json(&runs, points));
+        let mut object = json::runs(as_json(&runs, &tuning));
+        object["sweep"] = json!(points.map(|points| sweep::as_json(&runs, &points)));
         output::print_json(&object)?;
-    } else if let Some((asked, points)) = args.sweep.as_ref().zip(sweep) {
-        output::print_styled(&printer.sweep(&asked.key(), &runs, &points))?;
+    } else if let Some((sweep, points)) = args.sweep.as_ref().zip(points) {
+        output::print_styled(&printer.sweep(&sweep.key.join("."), &runs, &points))?;
     } else {
-        output::print_styled(&printer.what_if(&runs, &tuning, &notes))?;
+        output::print_styled(&printer.what_if(&runs, &tuning, &Notes::read(&args.out)))?;
     }
     if args.apply {
-        trial::apply(
-            &sources::open_run(args.only_path("--apply")?, &reading)?.0,
-            &tuning,
-        )?;
+        let (followed, _) = sources::open_run(args.only_path("--apply")?, &reading)?;
+        trial::apply(&followed, &tuning)?;
         output::note("the run takes these values from its next round on");
     }
     if args.save {
-        let run = runs
-            .iter()
-            .find(|run| run.provenance.is_built_in())
+        let run = built_in
             .context("loop.toml does not steer your own loop; paste the values into its code")?;
-        let saving = trial::Saving::new(
-            args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref()),
-            &tuning,
-            run,
-        )?;
+        let file = args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref());
+        let saving = trial::Saving::new(file, &tuning, run)?;
         output::note_styled(&printer.change(&saving.old, &saving.new));
         saving.write()?;
         output::note(&format!("saved {}", saving.path.display()));
@@ -165,18 +138,18 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Yes)
 }
 
-fn as_json(runs: &[Run], tuning: &Tuning) -> Value {
-    json::runs(runs.iter().map(|run| {
-        let own = WhatIf::of(run, tuning);
+fn as_json(runs: &[Run], tuning: &Tuning) -> impl Iterator<Item = Value> {
+    runs.iter().map(|run| {
+        let what_if = WhatIf::of(run, tuning);
         json!({
             "name": run.name,
-            "scores": Value::from_iter(own.scores.iter().map(|(_, score)| *score)),
-            "stop_round": own.stop_round,
-            "reason": own.ending.name(),
-            "best_round": own.best_round,
-            "accepted": own.stop_round.map(|_| own.is_accepted),
-            "tokens_saved": own.tokens_saved.map(|usage| usage.tokens()),
-            "caveats": own.caveats,
+            "scores": Value::from_iter(what_if.scores.iter().map(|(_, score)| *score)),
+            "stop_round": what_if.stop_round,
+            "reason": what_if.ending.name(),
+            "best_round": what_if.best_round,
+            "accepted": what_if.stop_round.map(|_| what_if.is_accepted),
+            "tokens_saved": what_if.tokens_saved.map(|usage| usage.tokens()),
+            "caveats": what_if.caveats,
         })
-    }))
+    })
 }

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::compare::Tuning;
@@ -14,7 +15,7 @@ const MAX_VALUES: f64 = 10_000.0;
 
 #[derive(Clone)]
 pub struct Sweep {
-    key: Vec<String>,
+    pub key: Vec<String>,
     values: Vec<f64>,
 }
 
@@ -25,17 +26,11 @@ impl FromStr for Sweep {
         const FORM: &str =
             "write it as stop.threshold=75..90, or with a step: stop.threshold=0.7..0.9:0.05";
         let (key, range) = text.split_once('=').ok_or(FORM)?;
-        let (range, step) = range
-            .split_once(':')
-            .map_or((range, None), |(range, step)| (range, Some(step)));
-        let (from, to) = range.split_once("..").ok_or(FORM)?;
+        let (bounds, step) = range.split_once(':').unzip();
+        let (from, to) = bounds.unwrap_or(range).split_once("..").ok_or(FORM)?;
         let number = |text: &str| {
-            text.trim()
-                .replace('_', "")
-                .parse()
-                .ok()
-                .filter(|n: &f64| n.is_finite())
-                .ok_or(FORM)
+            let number = text.trim().replace('_', "").parse::<f64>().ok();
+            number.filter(|number| number.is_finite()).ok_or(FORM)
         };
         let (from, to) = (number(from)?, number(to.trim_start_matches('='))?);
         let step = step.map_or(Ok(if to - from < 1.0 { 0.01 } else { 1.0 }), number)?;
@@ -56,38 +51,28 @@ impl FromStr for Sweep {
 }
 
 impl Sweep {
-    pub fn key(&self) -> String {
-        self.key.join(".")
-    }
-
     pub fn over(&self, runs: &[Run], tuning: &Tuning) -> Result<Vec<SweepPoint>> {
-        anyhow::ensure!(
-            runs.array_windows()
-                .all(|[a, b]| a.scale().most() == b.scale().most()),
+        ensure!(
+            runs.iter().map(|run| run.scale().most()).all_equal(),
             "--sweep: these runs are scored on different scales; give those of one loop"
         );
         let points = sweep(runs, tuning, &self.key, &self.values).context("--sweep")?;
-        points
-            .iter()
-            .take(1)
-            .try_for_each(|point| point.tuning.check_names(runs))?;
+        if let Some(point) = points.first() {
+            point.tuning.check_names(runs)?;
+        }
         Ok(points)
     }
 }
 
 pub fn as_json(runs: &[Run], points: &[SweepPoint]) -> Value {
-    let point = |SweepPoint {
-                     value,
-                     tuning,
-                     totals,
-                 }: &SweepPoint| {
+    let point = |point: &SweepPoint| {
         json!({
-            "value": value,
-            "mean_score": totals.mean_score,
-            "tokens": totals.tokens.map(|usage| usage.tokens()),
-            "accepted": totals.accepted,
-            "undecided": totals.undecided,
-            "runs": super::as_json(runs, tuning)["runs"],
+            "value": point.value,
+            "mean_score": point.totals.mean_score,
+            "tokens": point.totals.tokens.map(|usage| usage.tokens()),
+            "accepted": point.totals.accepted,
+            "undecided": point.totals.undecided,
+            "runs": Value::from_iter(super::as_json(runs, &point.tuning)),
         })
     };
     points.iter().map(point).collect()
