@@ -3,32 +3,36 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::flags::ProxyFlags;
+use super::flags::{Breakpoints, ProxyFlags};
 use super::mapping::{self, MapFlags};
 use super::{Exit, json, output, progress, show};
 use crate::config::Layers;
-use crate::engine::Live;
-use crate::record::{self, Outcome, ProgramOptions, ProgramRun};
+use crate::engine::{Breakpoint, Live};
+use crate::record::{self, Outcome, ProgramOptions, ProgramRun, Replayed};
 use crate::render::{Printer, Theme, terminal};
 use crate::run::{Run, Standing, Status};
 use crate::sources::Loaded;
-use crate::{store, tui};
+use crate::{signal, store, tui};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The program gets OPENAI_BASE_URL and SEARXNG_URL that point at a proxy on this \
-                  machine. Calls that bypass it are neither recorded nor prevented."
+    after_help = "Python and Node programs are hooked as they start, so every HTTP request is \
+                  recorded, whatever its address. Other programs get each vendor's base-URL \
+                  variable, pointing at a proxy on this machine."
 )]
 pub struct Args {
-    /// Answer from this recording, and stop at a request that it lacks
+    /// Answer from this recording, and stop at a request that it lacks. RUN@3 takes it to the end
+    /// of round 3
     #[arg(long, value_name = "RUN")]
     replay: Option<PathBuf>,
     /// Let such requests through, and save the result as a fork
     #[arg(long, requires = "replay")]
     live: bool,
+    #[command(flatten)]
+    breakpoints: Breakpoints,
     /// Where the program saves its snapshots or its database
     #[arg(long, value_name = "PATH", default_value = ".")]
     watch: PathBuf,
@@ -54,7 +58,13 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let (theme, reading) = (Theme::load(theme)?, args.map.reading()?);
     let servers = args.proxy.servers(record::script(&args.command))?;
     let is_headless = args.headless || args.json || !terminal::is_interactive();
-    let is_live = args.live || args.replay.is_none();
+    let replay = args.replay.map(|path| Replayed::open(&path, &reading)).transpose()?;
+    let is_live = args.live || replay.is_none();
+    let replayed_path = replay.as_ref().map(|replayed| replayed.path.clone());
+    ensure!(
+        is_live || replay.as_ref().is_none_or(|replayed| replayed.last_round.is_none()),
+        "--replay with a round goes on live after that round; add --live, or leave the round out"
+    );
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
     let out = scratch.as_ref().map_or(&*args.out, |folder| folder.path());
@@ -65,17 +75,17 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         reading: reading.clone(),
         watch: args.watch,
         out: out.to_owned(),
-        replay: args.replay.clone(),
+        replay,
         is_live,
         has_input: is_headless,
     })?;
-    let folder = recording.folder.clone();
+    let (folder, breakpoints) = (recording.folder.clone(), args.breakpoints.at);
     let outcome = if is_headless {
         if is_live {
             let folder = folder.path().display();
             output::note(&format!("recording in {folder}\n{setup}"));
         }
-        headless(recording, args.json).await?
+        Some(headless(recording, breakpoints, args.json).await?)
     } else {
         let (report, outcome) = std::sync::mpsc::channel();
         tui::run(tui::Options {
@@ -85,7 +95,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
             stepper: None,
             out: args.out,
             layers: Layers::discover(None),
-            breakpoints: Vec::new(),
+            breakpoints,
             start: tui::Start::Record(Box::new(recording), report),
         })
         .await?;
@@ -93,7 +103,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     };
 
     let mut runs = Loaded::read(folder.path(), &reading).runs().to_vec();
-    if let Some(replayed) = args.replay.filter(|_| !is_live) {
+    if let Some(replayed) = replayed_path.filter(|_| !is_live) {
         for run in &mut runs {
             run.path.clone_from(&replayed);
         }
@@ -101,14 +111,13 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     report(&runs, &outcome.unwrap_or_default(), is_live, args.json)
 }
 
-async fn headless(recording: ProgramRun, keeps_stdout: bool) -> Result<Option<Outcome>> {
-    let controls = progress::controls(Vec::new(), move |news| match news {
+async fn headless(recording: ProgramRun, breakpoints: Vec<Breakpoint>, keeps_stdout: bool) -> Result<Outcome> {
+    let controls = progress::controls(breakpoints, move |news| match news {
         Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
         Live::Retrying { text, .. } => output::note(&text),
         _ => {}
     });
-    let outcome = progress::unless_interrupted(recording.run(controls)).await;
-    outcome.transpose()
+    recording.run(controls, signal::termination()).await
 }
 
 fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Result<Exit> {
