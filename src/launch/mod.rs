@@ -4,7 +4,7 @@ mod check;
 mod settings;
 pub mod trust;
 
-pub use check::{Check, Verdict, check};
+pub use check::{Verdict, check};
 pub use settings::{demo, resolve, starter};
 
 use std::path::Path;
