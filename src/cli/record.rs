@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use serde_json::json;
 
 use super::flags::{Breakpoints, ProxyFlags};
 use super::mapping::{self, MapFlags};
 use super::{Exit, json, output, progress, show};
+use crate::compare::diff::edit::assignment;
 use crate::config::Layers;
 use crate::engine::{Breakpoint, Live};
-use crate::record::{self, Outcome, ProgramOptions, ProgramRun, Replayed};
+use crate::record::{self, CallEdit, Holder, Outcome, ProgramOptions, ProgramRun, Replayed};
 use crate::render::{Printer, Theme, terminal};
 use crate::run::{Run, Standing, Status};
 use crate::sources::Loaded;
@@ -33,6 +35,10 @@ pub struct Args {
     live: bool,
     #[command(flatten)]
     breakpoints: Breakpoints,
+    /// Change the first call that hits a breakpoint, and go on: request.messages.0.content=TEXT,
+    /// or in a replay reply=TEXT. Implies --headless
+    #[arg(long, value_name = "PATH=VALUE", requires = "at")]
+    edit: Vec<String>,
     /// Where the program saves its snapshots or its database
     #[arg(long, value_name = "PATH", default_value = ".")]
     watch: PathBuf,
@@ -57,7 +63,13 @@ pub struct Args {
 pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let (theme, reading) = (Theme::load(theme)?, args.map.reading()?);
     let servers = args.proxy.servers(record::script(&args.command))?;
-    let is_headless = args.headless || args.json || !terminal::is_interactive();
+    let edits: Vec<_> = args
+        .edit
+        .iter()
+        .map(|edit| assignment(edit))
+        .try_collect()?;
+    let is_headless =
+        args.headless || args.json || !edits.is_empty() || !terminal::is_interactive();
     let replay = args
         .replay
         .map(|path| Replayed::open(&path, &reading))
@@ -70,6 +82,10 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
                 .as_ref()
                 .is_none_or(|replayed| replayed.last_round.is_none()),
         "--replay with a round goes on live after that round; add --live, or leave the round out"
+    );
+    ensure!(
+        is_live || edits.is_empty(),
+        "the calls after an --edit will differ from the recording; add --live"
     );
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
@@ -91,7 +107,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
             let folder = folder.path().display();
             output::note(&format!("recording in {folder}\n{setup}"));
         }
-        Some(headless(recording, breakpoints, args.json).await?)
+        Some(headless(recording, breakpoints, edits, args.json).await?)
     } else {
         let (report, outcome) = std::sync::mpsc::channel();
         tui::run(tui::Options {
@@ -120,6 +136,7 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
 async fn headless(
     recording: ProgramRun,
     breakpoints: Vec<Breakpoint>,
+    edits: Vec<CallEdit>,
     keeps_stdout: bool,
 ) -> Result<Outcome> {
     let controls = progress::controls(breakpoints, move |news| match news {
@@ -127,7 +144,9 @@ async fn headless(
         Live::Retrying { text, .. } => output::note(&text),
         _ => {}
     });
-    recording.run(controls, signal::termination()).await
+    recording
+        .run(controls, Holder::editing(edits), signal::termination())
+        .await
 }
 
 fn report(runs: &[Run], outcome: &Outcome, is_saved: bool, as_json: bool) -> Result<Exit> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::flags::{Breakpoints, CodeFlags, Ignored, SettingFlags};
 use super::mapping::MapFlags;
 use super::{Exit, json, output, progress};
+use crate::compare::diff::edit;
 use crate::config::Layers;
 use crate::engine::{Live, step_index};
 use crate::launch;
@@ -95,7 +96,8 @@ fn prepare(args: &Args, layers: &Layers) -> Result<Cursor> {
         replay.edit(Edit::Flags(layers.flags.clone()))?;
     }
     for assignment in &args.edit {
-        let edited = replay.edit(Edit::of_state(assignment)?);
+        let (path, value) = edit::assignment(assignment)?;
+        let edited = replay.edit(Edit::State(path, value));
         edited.with_context(|| format!("--edit {assignment}"))?;
     }
     if args.fork {

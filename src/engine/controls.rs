@@ -82,6 +82,12 @@ impl Controls {
         true
     }
 
+    pub fn lift_pause(&self) {
+        if let Some(pause) = &self.pause {
+            pause.send_replace(false);
+        }
+    }
+
     pub async fn wait_while_paused(&self) {
         if let Some(pause) = self.pause.as_ref().filter(|_| self.is_paused()) {
             self.tell(Live::Paused);

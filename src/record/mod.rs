@@ -24,6 +24,6 @@ mod volatile;
 pub use environment::Environment;
 pub use program::{Outcome, ProgramOptions, ProgramRun, Replayed, script};
 pub use recorded_calls::RecordedCalls;
-pub use relay::{CallSink, Relay};
+pub use relay::{CallEdit, CallSink, HeldCall, HoldOrder, Holder, Relay};
 pub use servers::Servers;
 pub use state_comparison::{compare_states, differing_fields};

@@ -96,7 +96,7 @@ impl RecordedCalls {
     fn index(&self, key: impl Fn(&Request) -> String) -> Index {
         let mut index = Index::new();
         for (at, (call, _)) in self.calls.iter().enumerate() {
-            if let Some(request) = Request::of(call) {
+            if let Some(request) = Request::as_asked(call) {
                 index.entry(key(&request)).or_default().push(at);
             }
         }
@@ -126,7 +126,7 @@ impl RecordedCalls {
             let alike = fitting(self.loose.get_or_init(|| self.index(key)), hash(&now.rest));
             alike.into_iter().filter(is_unused).find_map(|at| {
                 let call = &self.calls[at].0;
-                let then = Volatile::of(self.masked(&Request::of(call)?).0, call);
+                let then = Volatile::of(self.masked(&Request::as_asked(call)?).0, call);
                 Some((at, then.ids_if_same(&now)?))
             })
         };
@@ -146,7 +146,7 @@ impl RecordedCalls {
         let call = self.calls[at].0.clone();
         if !ignored_now.is_empty() {
             let texts = self
-                .masked(&Request::of(&call)?)
+                .masked(&Request::as_asked(&call)?)
                 .1
                 .into_iter()
                 .zip(ignored_now);
@@ -163,6 +163,15 @@ impl RecordedCalls {
 
     pub(super) fn put_back(&mut self, found: &Found) {
         self.calls[found.at].1 = false;
+    }
+
+    /// Lets later replies go without waiting for that of `found`, which will not be given.
+    pub(super) fn pass_over(&self, found: &Found) {
+        drop(
+            self.order
+                .clone()
+                .map(|order| Turn(order, found.call.place.lane)),
+        );
     }
 
     /// Waits until the reply of `found` is due.
@@ -270,8 +279,12 @@ impl Found {
         reply
     }
 
-    /// `asked`, with this reply.
-    pub fn as_reply_to(&self, asked: Call) -> Call {
+    /// `asked`, with this reply and with any edit that the reply was given to.
+    pub fn as_reply_to(&self, mut asked: Call) -> Call {
+        if self.call.edited_from.is_some() && asked.edited_from.is_none() {
+            let edited = self.call.whole().request;
+            asked.edited_from = Some(std::mem::replace(&mut asked.request, edited));
+        }
         let mut reply = self.call.reply.clone();
         for (then, now) in &self.ids {
             each_string(Arc::make_mut(&mut reply), &mut |text| {

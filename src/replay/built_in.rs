@@ -9,9 +9,9 @@ use futures::future::LocalBoxFuture;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::edit::{describe, put};
 use super::timeline::{Moment, Timeline};
 use super::{Consent, Edit, Going, ReplayView, Runner, Stop, Upcoming};
+use crate::compare::diff::edit::{describe, put};
 use crate::config::{Layers, Settings};
 use crate::engine::{
     Breakpoint, Controls, Engine, Halt, Loop, Miss, Recorder, Taken, Tape, hash, is_intact,

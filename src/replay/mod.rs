@@ -4,7 +4,6 @@
 
 mod built_in;
 mod cursor;
-mod edit;
 mod external;
 mod timeline;
 mod verify;
@@ -18,12 +17,11 @@ use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
 pub use cursor::{Cursor, ReplayView, Stepped};
-pub use edit::Edit;
 pub use external::{Question, StepCommand, Stepper, events_of};
 pub use verify::{Verification, verify};
 
 use self::timeline::Timeline;
-use crate::config::Layers;
+use crate::config::{Layer, Layers};
 use crate::engine::{Breakpoint, Controls, Live};
 use crate::run::{Call, Divergence, Suspension};
 use crate::services::Services;
@@ -111,6 +109,15 @@ impl Going<'_> {
                 .tell(Live::Announced(divergence.offer.clone()));
         }
     }
+}
+
+/// A change at the cursor. Paths are keys and indexes, and a value of `None` removes what is there.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    State(Vec<String>, Option<Value>),
+    Setting(Vec<String>, Option<Value>),
+    /// Settings as `--set` and the other flags give them.
+    Flags(Vec<Layer>),
 }
 
 /// How far to go.

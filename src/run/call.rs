@@ -45,6 +45,9 @@ pub struct Call {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub hash: String,
     pub request: Arc<Value>,
+    /// The request as the program made it, where a person edited it before it went out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_from: Option<Arc<Value>>,
     /// The messages of an external program's request, which are taken out of it on reading.
     /// [`Call::whole`] puts them back.
     #[serde(skip)]

@@ -16,6 +16,8 @@ mod faults;
 #[cfg(unix)]
 mod formats;
 #[cfg(unix)]
+mod held_calls;
+#[cfg(unix)]
 mod hooks;
 mod hostile;
 #[cfg(unix)]

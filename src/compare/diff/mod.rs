@@ -1,5 +1,6 @@
 //! Everything that differs between two rounds, of one run or of two.
 
+pub mod edit;
 mod json;
 mod text;
 

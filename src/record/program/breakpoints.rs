@@ -24,26 +24,33 @@ impl Breakpoints {
         }
     }
 
+    /// The run that `call` is in, and how many of its calls come before it.
+    ///
     /// A call that a recording answers has its place there. Any other is placed by reading the run
     /// as if the call were under way.
-    pub fn first_hit(
+    pub fn locate(
         &mut self,
-        all: &[Breakpoint],
         call: &Call,
         recorded: Option<(&Replayed, &Call)>,
         reading: &Reading,
-    ) -> Option<String> {
-        if all.is_empty() {
-            return None;
-        }
+    ) -> Option<(Run, usize)> {
         let (runs, started) = match recorded {
             Some((replayed, recorded)) => (replayed.runs.clone(), recorded.started),
             None => (self.journal.runs_with(call, &reading.flags), call.started),
         };
-        let hit = runs.iter().find_map(|run| {
+        runs.into_iter().find_map(|run| {
             let before = run.calls().position(|placed| placed.started == started)?;
-            Some(self.hit_in(all, run, before))
-        })?;
+            Some((run, before))
+        })
+    }
+
+    pub fn first_hit(
+        &mut self,
+        all: &[Breakpoint],
+        run: &Run,
+        calls_before: usize,
+    ) -> Option<String> {
+        let hit = self.hit_in(all, run, calls_before);
         (std::mem::replace(&mut self.last_hit, hit.clone()) != hit).then_some(hit)?
     }
 

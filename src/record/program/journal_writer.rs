@@ -14,7 +14,7 @@ use crate::engine::{Controls, Live, Miss};
 use crate::record::hooks::GraphState;
 use crate::record::state_watcher::{POLL, StateWatcher};
 use crate::record::{CallSink, Relay};
-use crate::run::{Call, Divergence, Parent, Run, Step};
+use crate::run::{Call, Divergence, Parent, Place, Run, Step};
 use crate::services::process::Process;
 use crate::sources::Loaded;
 use crate::store::{Cause, Ending, Event, Journal, StateFacts};
@@ -26,6 +26,7 @@ pub(super) struct JournalWriter<'a> {
     controls: &'a Controls,
     journal: RefCell<Journal>,
     breakpoints: RefCell<Breakpoints>,
+    fork: RefCell<Option<Parent>>,
     watcher: RefCell<StateWatcher>,
     last_state: RefCell<Arc<Value>>,
     /// What has been printed goes to the journal in whole lines, so that no secret is cut in two.
@@ -46,6 +47,7 @@ impl<'a> JournalWriter<'a> {
             controls,
             breakpoints: Breakpoints::new(journal.folder()).into(),
             journal: journal.into(),
+            fork: RefCell::default(),
             watcher: watcher.into(),
             last_state: RefCell::default(),
             output: RefCell::default(),
@@ -104,6 +106,7 @@ impl<'a> JournalWriter<'a> {
         Miss::divergence(misses, round, node, self.options.servers.lines())
     }
 
+    /// A fork begins at its first change, and lists the later ones too.
     pub fn note_fork(&self, round: u32, step: Option<&str>, changes: Vec<String>) -> Result<()> {
         let Some(parent) = self
             .options
@@ -113,10 +116,19 @@ impl<'a> JournalWriter<'a> {
         else {
             return Ok(());
         };
-        let step = step.unwrap_or(Step::UNNAMED);
-        self.write(Event::Forked(Parent::of_fork(
-            &parent.id, round, step, changes,
-        )))
+        let begun =
+            || Parent::of_fork(&parent.id, round, step.unwrap_or(Step::UNNAMED), Vec::new());
+        let mut fork = self.fork.borrow_mut();
+        let fork = fork.get_or_insert_with(begun);
+        fork.changes.extend(changes);
+        self.write(Event::Forked(fork.clone()))
+    }
+
+    fn locate(&self, call: &Call, recorded: Option<&Call>) -> Option<(Run, usize)> {
+        let replayed = self.options.replay.as_ref().zip(recorded);
+        self.breakpoints
+            .borrow_mut()
+            .locate(call, replayed, &self.options.reading)
     }
 
     /// The program is not kept waiting for the disk.
@@ -160,8 +172,26 @@ impl CallSink for JournalWriter<'_> {
 
     fn breakpoint(&self, call: &Call, recorded: Option<&Call>) -> Option<String> {
         let all = self.controls.breakpoints.borrow();
-        let replayed = self.options.replay.as_ref().zip(recorded);
-        (self.breakpoints.borrow_mut()).first_hit(&all, call, replayed, &self.options.reading)
+        let (run, before) = (!all.is_empty()).then(|| self.locate(call, recorded))??;
+        self.breakpoints.borrow_mut().first_hit(&all, &run, before)
+    }
+
+    fn place(&self, call: &Call, recorded: Option<&Call>) -> Option<Place> {
+        let (run, before) = self.locate(call, recorded)?;
+        let placed = run.calls().nth(before)?;
+        let step = run
+            .node_at(&placed.place)
+            .or(placed.role)
+            .unwrap_or(Step::UNNAMED);
+        Some(Place {
+            step: step.to_owned(),
+            ..placed.place.clone()
+        })
+    }
+
+    fn edited(&self, place: Option<Place>, changes: Vec<String>) -> Result<()> {
+        let round = place.as_ref().map_or(1, |place| place.round);
+        self.note_fork(round, place.as_ref().map(|place| &*place.step), changes)
     }
 
     fn before_going_live(&self, miss: Miss) -> Result<()> {
@@ -172,6 +202,7 @@ impl CallSink for JournalWriter<'_> {
             .map(|replayed| replayed.last_round)
         {
             None => Ok(()),
+            Some(_) if self.fork.borrow().is_some() => Ok(()),
             Some(Some(last)) if self.relay.recorded.borrow().unused().next().is_none() => {
                 self.note_fork(last + 1, None, Vec::new())
             }

@@ -18,7 +18,7 @@ pub use replayed::Replayed;
 
 use self::journal_writer::JournalWriter;
 use super::state_backup::StateBackup;
-use super::{Environment, RecordedCalls, Relay, Servers};
+use super::{Environment, Holder, RecordedCalls, Relay, Servers};
 use crate::engine::{Controls, Halt};
 use crate::run::{Conditions, Divergence};
 use crate::services::process::Process;
@@ -90,7 +90,12 @@ impl ProgramRun {
     }
 
     /// Once `interrupted` resolves, the program is asked to end. Dropping the future kills it.
-    pub async fn run(self, controls: Controls, interrupted: impl Future) -> Result<Outcome> {
+    pub async fn run(
+        self,
+        controls: Controls,
+        holder: Holder,
+        interrupted: impl Future,
+    ) -> Result<Outcome> {
         let Self {
             options,
             folder,
@@ -102,7 +107,7 @@ impl ProgramRun {
             None => RecordedCalls::new(Vec::new(), &[], true),
         };
         let mut relay = Relay::new(&options.servers, recorded, &[], &controls);
-        relay.conditions = conditions;
+        (relay.conditions, relay.holder) = (conditions, holder);
         (relay.mode.is_replay, relay.mode.wants_states) = (options.replay.is_some(), true);
         let writer = JournalWriter::new(&options, &relay, journal, &controls);
 
@@ -143,6 +148,11 @@ impl ProgramRun {
         };
         writer.end(ending.clone())?;
 
+        if relay.holder.has_edits_left() {
+            outcome
+                .notes
+                .push("no call hit the breakpoint, so --edit changed nothing".to_owned());
+        }
         outcome.notes.extend(relay.recorded.borrow().notes());
         if let Some(backup) = &mut backup {
             outcome.notes.extend(backup.finish()?);

@@ -82,7 +82,7 @@ impl Replayed {
             .flat_map(|folder| journal::recording_in(&folder));
         let forks = recordings.filter(|run| run.parent.as_ref().map(|of| &of.id) == parent);
         (forks.flat_map(|fork| fork.calls().cloned().collect_vec()))
-            .filter(|call| !call.inherited)
+            .filter(|call| !call.inherited && call.edited_from.is_none())
             .collect()
     }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::{CallSink, Phase, Relay};
 use crate::engine::{Halt, Live, Miss};
 use crate::record::caller::{Caller, Incoming, Sent};
+use crate::record::recorded_calls::Found;
 use crate::record::telemetry::is_telemetry;
 use crate::run::{Call, CallKind, Suspension, Usage};
 use crate::text::secrets;
@@ -14,11 +15,14 @@ use crate::wire::http::{Loss, Reply, Request};
 /// The tokens that a call with no limit on its output sets aside, until a reply has had more.
 const LIKELY_OUTPUT: u64 = 4096;
 
-/// The program's request as it came, and as it is saved.
-struct Asked {
-    incoming: Incoming,
-    request: Request,
-    call: Call,
+/// The program's request as it came and as it is saved, with the recorded call that answers it.
+pub(super) struct Asked {
+    pub incoming: Incoming,
+    /// The body to send in place of the program's.
+    pub edited: Option<Vec<u8>>,
+    pub request: Request,
+    pub call: Call,
+    pub recorded: Option<Found>,
 }
 
 impl Relay<'_> {
@@ -53,47 +57,41 @@ impl Relay<'_> {
             return Ok(Some(()));
         }
         sink.catch_up()?;
-        let request = self.saved_form(&incoming);
+        let request = self.saved_form(&incoming, &incoming.body);
         let call = request.to_call(kind);
         let recorded = self.recorded.borrow_mut().take(&call, &request);
-        if let Some(hit) = sink.breakpoint(&call, recorded.as_ref().map(|found| &*found.call))
-            && !self.controls.pause_at(&hit)
-        {
-            return Err(Halt::Suspend(Suspension::at_breakpoint(&hit)));
-        }
+        let mut asked = Asked {
+            incoming,
+            edited: None,
+            request,
+            call,
+            recorded,
+        };
+        let held = self.unless_halted(self.hold(&mut asked, sink)).await;
         // A client that has timed out during a pause will ask again.
-        let is_unpaused = self.unless_halted(self.controls.wait_while_paused()).await;
-        if is_unpaused.is_none() || caller.is_abandoned() {
-            recorded.inspect(|found| self.recorded.borrow_mut().put_back(found));
+        if held.transpose()?.is_none() || caller.is_abandoned() {
+            asked
+                .recorded
+                .inspect(|found| self.recorded.borrow_mut().put_back(found));
             return Ok(None);
         }
-        let Some(found) = recorded else {
-            return self
-                .send(
-                    caller,
-                    Asked {
-                        incoming,
-                        request,
-                        call,
-                    },
-                    sink,
-                )
-                .await;
+        let Some(found) = asked.recorded else {
+            return self.send(caller, asked, sink).await;
         };
         let turn = self.recorded.borrow().turn_of(&found);
         let turn = turn.await;
-        sink.call(found.as_reply_to(call))?;
+        sink.call(found.as_reply_to(asked.call))?;
         caller.answer(&found.reply()).await;
         drop(turn);
         Ok(Some(()))
     }
 
-    fn saved_form(&self, incoming: &Incoming) -> Request {
+    pub(super) fn saved_form(&self, incoming: &Incoming, body: &[u8]) -> Request {
         let Incoming {
             method,
             target,
             headers,
-            body,
+            ..
         } = incoming;
         let mut known = self.secrets.borrow_mut();
         let credentials = headers
@@ -108,8 +106,10 @@ impl Relay<'_> {
         caller: &mut impl Caller,
         Asked {
             incoming,
+            edited,
             request,
             mut call,
+            ..
         }: Asked,
         sink: &dyn CallSink,
     ) -> Result<Option<()>, Halt> {
@@ -136,7 +136,7 @@ impl Relay<'_> {
         };
         let Sent { reply, body } = tokio::select! {
             biased;
-            sent = caller.send(incoming, None, &request, hear) => sent,
+            sent = caller.send(incoming, edited, &request, hear) => sent,
             halt = self.cut_off() => return Err(halt),
         };
         if let Some(why) = reply.broken.as_ref().filter(|_| reply.is_oversized) {

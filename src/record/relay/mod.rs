@@ -1,6 +1,7 @@
 //! Answers a program's requests: from a recording where it can, and else from the real servers.
 
 mod answer;
+mod hold;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+pub use self::hold::{CallEdit, HeldCall, HoldOrder, Holder};
 use super::caller::Incoming;
 use super::environment::{Mode, environment};
 use super::hooks::{GraphState, Hooks, Line, Message};
@@ -24,7 +26,7 @@ use super::telemetry::is_telemetry;
 use super::upstream::{Proxied, Upstream};
 use super::{Environment, RecordedCalls, Servers};
 use crate::engine::{Controls, Halt, Ledger, Live, Miss};
-use crate::run::{Call, CallKind, Conditions};
+use crate::run::{Call, CallKind, Conditions, Place};
 use crate::services::process::Process;
 use crate::text::secrets::{Known, STAND_IN};
 
@@ -45,6 +47,16 @@ pub trait CallSink {
     /// Says why `call` should be held back, if it should. `recorded` would answer it.
     fn breakpoint(&self, _call: &Call, _recorded: Option<&Call>) -> Option<String> {
         None
+    }
+
+    /// The round and the step that `call` belongs to.
+    fn place(&self, _call: &Call, _recorded: Option<&Call>) -> Option<Place> {
+        None
+    }
+
+    /// A person has made these changes to a call, which now goes on.
+    fn edited(&self, _: Option<Place>, _changes: Vec<String>) -> Result<()> {
+        Ok(())
     }
 
     /// The first request that no recording answers is about to go out.
@@ -73,6 +85,7 @@ pub struct Relay<'a> {
     pub secrets: RefCell<Known>,
     pub conditions: Conditions,
     pub mode: Mode,
+    pub holder: Holder,
     /// The libraries and programs whose requests no hook sees.
     pub unhooked: RefCell<BTreeSet<String>>,
     /// Whether a hook has asked about any request.
@@ -115,6 +128,7 @@ impl<'a> Relay<'a> {
             conditions: servers.conditions(),
             recorded: RefCell::new(recorded),
             secrets: RefCell::new(secrets),
+            holder: Holder::default(),
             unhooked: RefCell::default(),
             is_hooked: Cell::new(false),
             servers,

@@ -15,9 +15,9 @@ use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use serde_json::{Map, Value};
 
-use super::edit::{describe, put};
 use super::timeline::{Moment, Timeline};
 use super::{Edit, Going, ReplayView, Runner, Stop, Upcoming};
+use crate::compare::diff::edit::{describe, put};
 use crate::engine::{Breakpoint, Progress};
 use crate::run::{Conditions, Run, State, Step, StepKind};
 use crate::sources::journal;

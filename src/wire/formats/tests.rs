@@ -1,9 +1,32 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::run::CallKind;
-use crate::text::secrets::Known;
+use crate::run::{Call, CallKind};
+use crate::text::secrets::{HIDDEN, Known};
 use crate::wire::http::{Reply, Request};
+
+fn exchanged(path: &str, request: &Value, reply: &str, known: &mut Known) -> Call {
+    let (address, sent) = (format!("https://example.com{path}"), request.to_string());
+    let request = Request::new(
+        "POST",
+        &address,
+        &Default::default(),
+        sent.as_bytes(),
+        known,
+    );
+    let mut call = request.to_call(CallKind::Page);
+    let mut reply = Reply {
+        body: reply.into(),
+        ..Reply::default()
+    };
+    if reply.body.starts_with(b"data:") {
+        reply
+            .headers
+            .insert("content-type", "text/event-stream".parse().unwrap());
+    }
+    reply.complete(&mut call, &request, known);
+    call
+}
 
 /// Each reply says "Tides", calls `search`, and takes 7 tokens in and 3 out.
 fn check(path: &str, request: &Value, replies: [Value; 2]) {
@@ -13,24 +36,10 @@ fn check(path: &str, request: &Value, replies: [Value; 2]) {
                 .iter()
                 .map(|event| format!("data: {event}\n\n"))
                 .join(""),
-            None => reply.to_string(),
+            None => crate::text::format::as_text(&reply),
         };
-        let (address, known) = (format!("https://example.com{path}"), Known::default());
-        let sent = request.to_string();
-        let request = Request::new(
-            "POST",
-            &address,
-            &Default::default(),
-            sent.as_bytes(),
-            &known,
-        );
-        let mut call = request.to_call(CallKind::Page);
-        let reply = Reply {
-            body: body.into(),
-            ..Reply::default()
-        };
-        reply.complete(&mut call, &request, &mut Known::default());
-
+        let call = exchanged(path, request, &body, &mut Known::default());
+        let request = Request::of(&call).unwrap();
         let exchange = call.exchange();
         let tool_call = &exchange.reply.as_ref().unwrap().tool_calls[0];
         assert_eq!(exchange.prompt_text(), "Be brief\nWhat turns?");
@@ -45,6 +54,16 @@ fn check(path: &str, request: &Value, replies: [Value; 2]) {
         assert_eq!(
             (call.kind, call.usage.input, call.usage.output),
             (CallKind::Model, 7, 3)
+        );
+        let edited = call.answering("潮汐 \"turn\"").unwrap();
+        let reply = edited.exchange().reply.as_ref().unwrap();
+        assert_eq!(
+            (&*reply.text, &reply.tool_calls[0]),
+            ("潮汐 \"turn\"", tool_call)
+        );
+        assert_eq!(
+            Vec::from_iter(request.texts().iter().map(|(_, text)| *text)),
+            ["Be brief", "What turns?"]
         );
     }
 }
@@ -98,4 +117,131 @@ fn anthropic_messages_are_read_whole_or_streamed() {
     let request =
         json!({ "model": "m", "system": "Be brief", "messages": messages, "max_tokens": 9 });
     check("/v1/messages", &request, [whole, stream]);
+}
+
+#[test]
+fn gemini_is_read_whole_or_streamed() {
+    let call = json!({ "functionCall": { "name": "search", "args": { "q": 1 } } });
+    let usage = json!({ "promptTokenCount": 7, "candidatesTokenCount": 3 });
+    let event = |parts| json!({ "candidates": [{ "content": { "parts": parts } }], "usageMetadata": usage });
+    let whole = event(json!([{ "text": "Tides" }, call]));
+    let stream = json!([
+        event(json!([{ "text": "Ti" }])),
+        event(json!([{ "text": "des" }, call]))
+    ]);
+    let request = json!({
+        "systemInstruction": { "parts": [{ "text": "Be brief" }] },
+        "contents": [{ "role": "user", "parts": [{ "text": "What turns?" }] }],
+        "generationConfig": { "maxOutputTokens": 9 },
+    });
+    check(
+        "/v1beta/models/m:generateContent",
+        &request,
+        [whole, stream],
+    );
+}
+
+#[test]
+fn ollama_is_read_whole_or_streamed() {
+    let calls = json!([{ "function": { "name": "search", "arguments": { "q": 1 } } }]);
+    let last = |text| {
+        let message = json!({ "content": text, "tool_calls": calls });
+        json!({ "message": message, "done": true, "prompt_eval_count": 7, "eval_count": 3 })
+    };
+    let stream = format!(
+        "{}\n{}\n",
+        json!({ "message": { "content": "Ti" } }),
+        last("des")
+    );
+    let messages = json!([{ "content": "Be brief" }, { "content": "What turns?" }]);
+    let request = json!({ "model": "m", "messages": messages, "options": { "num_predict": 9 } });
+    check("/api/chat", &request, [last("Tides"), stream.into()]);
+}
+
+fn chat(reply: &str, known: &mut Known) -> Call {
+    let request = json!({ "model": "m", "messages": [{ "content": "Go" }] });
+    exchanged("/v1/chat/completions", &request, reply, known)
+}
+
+#[test]
+fn error_under_status_200_is_a_failure() {
+    let call = chat(
+        r#"{"error": {"message": "overloaded", "code": 503}}"#,
+        &mut Known::default(),
+    );
+    assert!(call.exchange().reply.is_none());
+    assert!(call.failure.unwrap().message.contains("overloaded"));
+}
+
+#[test]
+fn key_that_is_cut_between_events_is_not_saved() {
+    let mut known = Known::default();
+    known.add(["abcdefgh-0123456789"].into_iter());
+    let event = |text| {
+        format!(
+            "data: {}\n\n",
+            json!({ "choices": [{ "delta": { "content": text } }] })
+        )
+    };
+    let call = chat(
+        &["Use abcd", "efgh-01234", "56789 now"].map(event).concat(),
+        &mut known,
+    );
+    assert_eq!(call.exchange().answer(), format!("Use {HIDDEN} now"));
+}
+
+#[test]
+fn credentials_in_an_address_a_body_or_a_token_reply_are_not_saved() {
+    let secrets = [
+        "in-the-address-0123",
+        "in-the-body-01234567",
+        "handed-out-0123456789",
+    ];
+    let path = format!("/oauth/token?client_secret={}", secrets[0]);
+    let (request, reply) = (
+        json!({ "password": secrets[1] }),
+        json!({ "access_token": secrets[2] }),
+    );
+    let saved = json!(exchanged(
+        &path,
+        &request,
+        &reply.to_string(),
+        &mut Known::default()
+    ));
+    assert!(
+        secrets
+            .iter()
+            .all(|secret| !saved.to_string().contains(secret)),
+        "{saved}"
+    );
+}
+
+#[test]
+fn editing_a_short_answer_or_a_tool_call_changes_nothing_else() {
+    let reply = json!({ "id": "chat-4", "choices": [{ "message": { "content": "4" } }] });
+    let edited = chat(&format!("{reply:#}"), &mut Known::default())
+        .answering("9")
+        .unwrap();
+    assert_eq!(edited.exchange().answer(), "9");
+    assert!(edited.reply["body"].as_str().unwrap().contains("chat-4"));
+
+    let tool = json!({ "type": "tool_use", "id": "a", "name": "judge", "input": { "score": 4 } });
+    let (request, reply) = (
+        json!({ "model": "m", "messages": [] }),
+        json!({ "type": "message", "content": [tool] }),
+    );
+    let call = exchanged(
+        "/v1/messages",
+        &request,
+        &reply.to_string(),
+        &mut Known::default(),
+    );
+    assert_eq!(
+        call.answering(r#"{"score": 9}"#)
+            .unwrap()
+            .exchange()
+            .answer(),
+        r#"{"score":9}"#
+    );
+    assert!(call.answering("nine").is_none());
 }

@@ -1,8 +1,5 @@
 //! Takes credentials out of requests and replies before they are saved.
 
-use std::collections::BTreeMap;
-
-use itertools::Itertools;
 use serde_json::Value;
 use url::form_urlencoded;
 
@@ -93,83 +90,4 @@ pub(super) fn without_issued(body: &str, known: &mut Known) -> Option<String> {
             .extend_pairs(pairs)
             .finish(),
     )
-}
-
-/// A stream without the known secrets that are cut in pieces between its events. The texts at one
-/// place in successive events count as one text, whatever the format.
-pub(super) fn hide_across_events(stream: &str, known: &Known) -> String {
-    let mut lines = stream.split_inclusive('\n').map(Line::new).collect_vec();
-    let mut places = BTreeMap::<String, Vec<&mut String>>::new();
-    for line in &mut lines {
-        gather(&mut line.event, String::new(), &mut places);
-    }
-    for pieces in places.values_mut() {
-        let joined: String = pieces.iter().map(|piece| piece.as_str()).collect();
-        let (secrets, mut at) = (known.places_in(&joined), 0);
-        for piece in pieces.iter_mut().filter(|_| !secrets.is_empty()) {
-            let mut clean = String::new();
-            for character in piece.chars() {
-                match secrets.iter().find(|secret| secret.contains(&at)) {
-                    Some(secret) if secret.start == at => clean += HIDDEN,
-                    Some(_) => {}
-                    None => clean.push(character),
-                }
-                at += character.len_utf8();
-            }
-            **piece = clean;
-        }
-    }
-    lines.iter().map(Line::text).collect()
-}
-
-/// A line of a stream, and the event on it; null if there is none.
-struct Line<'a> {
-    before: &'a str,
-    json: &'a str,
-    after: &'a str,
-    event: Value,
-}
-
-impl<'a> Line<'a> {
-    fn new(line: &'a str) -> Self {
-        let (before, rest) = line.split_at(line.find(['{', '[']).unwrap_or(0));
-        let (json, after) = rest.split_at(rest.trim_end().len());
-        let event = serde_json::from_str(json).unwrap_or_default();
-        Self {
-            before,
-            json,
-            after,
-            event,
-        }
-    }
-
-    fn text(&self) -> String {
-        let is_changed =
-            serde_json::from_str::<Value>(self.json).is_ok_and(|sent| sent != self.event);
-        let changed = is_changed.then(|| self.event.to_string());
-        [
-            self.before,
-            changed.as_deref().unwrap_or(self.json),
-            self.after,
-        ]
-        .concat()
-    }
-}
-
-fn gather<'a>(
-    value: &'a mut Value,
-    place: String,
-    all: &mut BTreeMap<String, Vec<&'a mut String>>,
-) {
-    match value {
-        Value::String(text) => all.entry(place).or_default().push(text),
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| gather(item, place.clone(), all)),
-        Value::Object(fields) => {
-            (fields.iter_mut())
-                .for_each(|(name, inner)| gather(inner, format!("{place}/{name}"), all));
-        }
-        _ => {}
-    }
 }

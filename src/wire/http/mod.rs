@@ -4,6 +4,7 @@ mod credentials;
 mod reading;
 mod reply;
 mod request;
+mod rewrite;
 mod unpack;
 
 pub use reading::CallReader;

@@ -8,9 +8,9 @@ use http::{HeaderMap, HeaderName, StatusCode};
 use serde_json::{Value, json};
 
 use super::unpack::unpack;
-use super::{Request, credentials};
+use super::{Request, credentials, rewrite};
 use crate::run::{Call, CallKind, Failure, FailureKind, Usage};
-use crate::text::secrets::Known;
+use crate::text::secrets::{HIDDEN, Known};
 use crate::text::{one_line, quote};
 use crate::wire::{Completion, ErrorReply, Finish, ReplyReader};
 
@@ -190,7 +190,7 @@ impl Reply {
             (arguments.chain([&reply.content, &reply.reasoning.text])).any(|said| known.is_in(said))
         };
         match self.is_stream() && is_said() {
-            true => credentials::hide_across_events(&text, known),
+            true => rewrite::texts(&text, |said| known.places_in(said), HIDDEN),
             false => text,
         }
     }
@@ -235,6 +235,41 @@ impl Reply {
             _ => broken,
         };
         (failure, usage)
+    }
+}
+
+impl Call {
+    /// The call with `new` as its [answer](crate::run::Exchange::answer), in the reply's own
+    /// format. Absent where the reply has no place for it.
+    pub fn answering(&self, new: &str) -> Option<Self> {
+        let (old, body) = (self.exchange().answer(), self.reply["body"].as_str()?);
+        let as_object = |text: &str| serde_json::from_str(text).ok().filter(Value::is_object);
+        // A short answer may also be the end of an id, so a text that equals it is tried first.
+        let in_texts = |must_be_whole: bool| {
+            let find = |text: &str| {
+                let start = text
+                    .rfind(old)
+                    .filter(|_| !must_be_whole || text.trim() == old.trim());
+                Vec::from_iter(start.map(|start| start..start + old.len()))
+            };
+            rewrite::texts(body, find, new)
+        };
+        let objects = as_object(old).zip(as_object(new));
+        let in_objects = objects.map(|(old, new)| rewrite::objects(body, &old, &new));
+        let with_body = |body: String| {
+            let mut call = Self {
+                cache: Default::default(),
+                ..self.clone()
+            };
+            Arc::make_mut(&mut call.reply)["body"] = body.into();
+            call
+        };
+        let bodies = [Some(in_texts(true)), in_objects, Some(in_texts(false))];
+        bodies.into_iter().flatten().map(with_body).find(|call| {
+            let now = call.exchange().answer();
+            now.trim() == new.trim()
+                || as_object(now).is_some_and(|now| Some(now) == as_object(new))
+        })
     }
 }
 

@@ -29,6 +29,16 @@ const PROMPT_FIELDS: [&str; 8] = [
     "prompt",
     "tools",
 ];
+/// The fields that hold the words of a prompt, at any depth.
+const TEXT_FIELDS: [&str; 7] = [
+    "system",
+    "instructions",
+    "prompt",
+    "input",
+    "content",
+    "text",
+    "output",
+];
 const EMBEDDING_ENDPOINTS: [&str; 4] = [
     "/embeddings",
     "/api/embed",
@@ -101,6 +111,14 @@ impl Request {
             list.extend(call.messages.in_order().map(|message| message.json.clone()));
         }
         Some(request)
+    }
+
+    /// The request as the program made it, before any edit.
+    pub fn as_asked(call: &Call) -> Option<Self> {
+        match &call.edited_from {
+            Some(asked) => Self::deserialize(&**asked).ok(),
+            None => Self::of(call),
+        }
     }
 
     /// The request without the messages that `call` shares with others.
@@ -284,6 +302,35 @@ impl Request {
             usage,
             ..Call::default()
         }
+    }
+
+    /// The texts in the body that a person would read or edit, each with its path.
+    pub fn texts(&self) -> Vec<(Vec<String>, &str)> {
+        let is_prompt = Format::at(self.path()).is_some();
+        let (mut texts, mut pending) = (Vec::new(), vec![(Vec::<String>::new(), &self.body)]);
+        while let Some((path, value)) = pending.pop() {
+            let below = |key: String| [&path[..], &[key]].concat();
+            match (value, path.last()) {
+                (_, Some(key)) if key == "tools" => {}
+                (Value::String(text), Some(key)) if !is_prompt || TEXT_FIELDS.contains(&&**key) => {
+                    texts.push((path, text.as_str()));
+                }
+                (Value::Object(fields), _) => {
+                    pending.extend(
+                        fields
+                            .iter()
+                            .rev()
+                            .map(|(key, inner)| (below(key.clone()), inner)),
+                    );
+                }
+                (Value::Array(items), _) => {
+                    let items = items.iter().enumerate().rev();
+                    pending.extend(items.map(|(at, item)| (below(at.to_string()), item)));
+                }
+                _ => {}
+            }
+        }
+        texts
     }
 
     /// The opening of what the model was last told.

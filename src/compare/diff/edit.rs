@@ -1,42 +1,28 @@
-//! Changes to the state or the settings at the cursor.
+//! Changes one place in a JSON value, and says in words what has changed.
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::compare::diff::{Change, json_changes};
-use crate::config::{Layer, nearest};
+use super::{Change, json_changes};
+use crate::config::nearest;
 use crate::text::{preview, truncate};
 
 const DESCRIBED_CELLS: usize = 80;
 
-/// Paths are keys and indexes. A value of `None` removes what is there.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Edit {
-    State(Vec<String>, Option<Value>),
-    Setting(Vec<String>, Option<Value>),
-    /// As `--set` and the other flags give them.
-    Flags(Vec<Layer>),
-}
-
-impl Edit {
-    /// From `gaps.0.query=VALUE`, where the value is JSON or else plain text. None removes it.
-    pub fn of_state(assignment: &str) -> Result<Self> {
-        let (key, text) = assignment.split_once('=').with_context(|| {
-            format!(
-                "--edit {assignment}: write it as path=value, such as 'gaps.0.query=cell cost', \
-                 or 'gaps.0=' to remove"
-            )
-        })?;
-        let value = (!text.is_empty()).then(|| serde_json::from_str(text).unwrap_or(text.into()));
-        Ok(Self::State(
-            key.split('.').map(String::from).collect(),
-            value,
-        ))
-    }
+/// Reads `gaps.0.query=VALUE`, where the value is JSON or else plain text. None removes it.
+pub fn assignment(text: &str) -> Result<(Vec<String>, Option<Value>)> {
+    let (key, value) = text.split_once('=').with_context(|| {
+        format!(
+            "--edit {text}: write it as path=value, such as 'gaps.0.query=cell cost', or \
+             'gaps.0=' to remove"
+        )
+    })?;
+    let value = (!value.is_empty()).then(|| serde_json::from_str(value).unwrap_or(value.into()));
+    Ok((key.split('.').map(String::from).collect(), value))
 }
 
 /// Each change from `old` to `new`, in words.
-pub(super) fn describe(old: &Value, new: &Value) -> Vec<String> {
+pub fn describe(old: &Value, new: &Value) -> Vec<String> {
     let in_words = |change: Change| match &change.to {
         Some(value) => format!(
             "{} = {}",
@@ -49,7 +35,7 @@ pub(super) fn describe(old: &Value, new: &Value) -> Vec<String> {
 }
 
 /// Only what exists can be changed, so that a misspelt path is never taken for a new field.
-pub(super) fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<()> {
+pub fn put(root: &mut Value, path: &[String], value: Option<Value>) -> Result<()> {
     let Some((key, rest)) = path.split_first() else {
         *root = match value.context("the whole cannot be removed")? {
             // A query such as 2025 is text, though it reads as JSON.
