@@ -19,7 +19,7 @@ struct Pace {
 }
 
 impl Frames {
-    /// The first is due at once.
+    /// The first frame is due at once.
     pub fn new(now: Instant) -> Self {
         let pace = |is_waiting| Pace {
             is_waiting,
@@ -36,12 +36,11 @@ impl Frames {
         self.news.is_waiting = true;
     }
 
-    /// Absent while the screen is up to date.
+    /// When to draw next; absent while the screen is up to date.
     pub fn due(&self) -> Option<Instant> {
-        let waiting = [&self.input, &self.news]
-            .into_iter()
-            .filter(|own| own.is_waiting);
-        waiting.map(|own| own.earliest).min()
+        let paces = [&self.input, &self.news].into_iter();
+        let waiting = paces.filter(|pace| pace.is_waiting);
+        waiting.map(|pace| pace.earliest).min()
     }
 
     pub fn drawn(&mut self, now: Instant) {

@@ -1,16 +1,19 @@
 //! The one table of keys. Dispatch, the footer, the help and the palette all read it.
 
+use std::any::TypeId;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::screens::Screen;
-use super::widgets::Motion;
+use self::Action::*;
+use super::screens::TABS;
+use super::widgets::Motion::{self, *};
 use crate::replay::Until;
-use crate::text::Language;
+use crate::text::Language::{self, Chinese, English};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Move(Motion),
-    /// To the next round; on a page, to the next item; in a replay, by a step.
+    /// Goes to the next round; on a page, to the next item; in a replay, on by a step.
     Next,
     Previous,
     BestRound,
@@ -18,10 +21,11 @@ pub enum Action {
     PreviousPane,
     Open,
     Back,
-    Show(Screen),
+    /// Shows the screen of that type.
+    Show(TypeId),
     Compare,
     Mark,
-    /// Side by side or unified.
+    /// Switches between side by side and unified.
     DiffLook,
     ReplayFromHere,
     Run(Until),
@@ -64,8 +68,7 @@ const GROUPS: [&str; 6] = [
 
 impl Action {
     fn group(self) -> &'static str {
-        use Action::*;
-        let [screens, moving, rounds, replay, running, own] = GROUPS;
+        let [screens, moving, rounds, replay, running, external] = GROUPS;
         match self {
             Show(_) | RunInfo | Copy | Palette | Help | StopJob | Quit => screens,
             Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
@@ -73,117 +76,114 @@ impl Action {
             Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
             Run(_) | GoLive | Edit | EditInEditor | Remove | ChangeSetting | Fork => replay,
             NewRun | Demo(_) | Pause | Breakpoints | Approve | Reject | Signal => running,
-            Output | Fields | SaveFields => own,
+            Output | Fields | SaveFields => external,
         }
     }
 }
 
 /// The bindings that have a key, under their headings.
-pub fn groups() -> [(&'static str, impl Iterator<Item = &'static Binding>); GROUPS.len()] {
+pub fn groups() -> [(&'static str, impl Iterator<Item = Binding>); GROUPS.len()] {
     GROUPS.map(|group| {
-        let is_in = move |own: &&Binding| !own.keys.is_empty() && own.action.group() == group;
-        (group, BINDINGS.iter().filter(is_in))
+        let bound = bindings().filter(|binding| !binding.keys.is_empty());
+        let is_in_group = move |binding: &Binding| binding.action.group() == group;
+        (group, bound.filter(is_in_group))
     })
 }
 
+#[derive(Clone, Copy)]
 pub struct Binding {
     pub action: Action,
-    /// As [`name`] spells them, with spaces between.
+    /// The keys as [`name`] spells them, with spaces between.
     pub keys: &'static str,
     pub description: &'static str,
-    /// The keys and a word for the footer, where the action is worth a place there.
-    pub hint: Option<(&'static str, &'static str)>,
 }
 
 const fn bind(action: Action, keys: &'static str, description: &'static str) -> Binding {
-    Binding {
-        action,
-        keys,
-        description,
-        hint: None,
-    }
+    Binding { action, keys, description }
 }
 
 impl Binding {
-    const fn hint(self, keys: &'static str, word: &'static str) -> Self {
-        Self {
-            hint: Some((keys, word)),
-            ..self
+    /// The key as the footer names it.
+    pub fn hint_key(&self) -> &'static str {
+        let mut keys = self.keys.split(' ');
+        match self.action {
+            Next => "←→",
+            Move(NextLink) => "[]",
+            // The tab shows the number already.
+            Show(_) => keys.next_back().unwrap_or_default(),
+            _ => keys.next().unwrap_or_default(),
         }
     }
 }
 
+/// Every binding, in the order of the footer and the palette.
+pub fn bindings() -> impl Iterator<Item = Binding> {
+    let tabs = TABS.iter();
+    let tabs = tabs.map(|tab| bind(Show(tab.screen), tab.keys, tab.description));
+    let (before, after) = (BEFORE_TABS.iter().copied(), AFTER_TABS.iter().copied());
+    before.chain(tabs).chain(after)
+}
+
 #[rustfmt::skip]
-pub const BINDINGS: &[Binding] = &[
-    bind(Action::Back, "esc backspace", "Close the page, or clear the search").hint("esc", "back"),
-    bind(Action::GoLive, "L f5", "Go live or go ahead, as the page describes").hint("L", "go live"),
-    bind(Action::Pause, "space", "Pause after the current step, or go on").hint("space", "pause"),
-    bind(Action::Approve, "a f6", "Approve the tool call that the run waits on").hint("a", "approve"),
-    bind(Action::Reject, "x delete", "Reject that tool call, with a reason for the model").hint("x", "reject"),
-    bind(Action::Signal, "a f6", "Send the signal that the run waits for").hint("a", "signal"),
-    bind(Action::Previous, "← h", "Previous round or item; step back in Replay; less in Tune"),
-    bind(Action::Next, "→ l", "Next round or item; run a step in Replay; more in Tune").hint("←→", "round"),
-    bind(Action::Run(Until::Round), "o f7", "Replay to the end of the round").hint("o", "round"),
-    bind(Action::Run(Until::End), "c f8", "Replay on, to a breakpoint or the end").hint("c", "continue"),
-    bind(Action::Edit, "e f2", "Edit the selected value of the state, or a dimension").hint("e", "edit"),
-    bind(Action::EditInEditor, "E f4", "Edit the selection in $EDITOR"),
-    bind(Action::Remove, "x delete", "Remove the selection, such as a gap, a doc or a dimension"),
-    bind(Action::ChangeSetting, "S", "Change a setting, a model or a prompt in the replay").hint("S", "setting"),
-    bind(Action::Fork, "F", "Fork at the replay's cursor, to roll back to it"),
-    bind(Action::Move(Motion::Up), "↑ k", "Move up; in Diff, to the previous change"),
-    bind(Action::Move(Motion::Down), "↓ j", "Move down; in Diff, to the next change"),
-    bind(Action::Move(Motion::PreviousLink), "[", "Jump to the previous change or link"),
-    bind(Action::Move(Motion::NextLink), "]", "Jump to the next change or link").hint("[]", "change"),
-    bind(Action::Move(Motion::PageUp), "pgup ctrl-u", "Move up a screen"),
-    bind(Action::Move(Motion::PageDown), "pgdn ctrl-d", "Move down a screen"),
-    bind(Action::Move(Motion::Top), "home g", "Move to the top"),
-    bind(Action::Move(Motion::Bottom), "end G", "Move to the bottom"),
-    bind(Action::NextPane, "tab", "Next pane").hint("tab", "pane"),
-    bind(Action::PreviousPane, "shift-tab", "Previous pane"),
-    bind(Action::Open, "enter", "Open the selected row in full, or fold it").hint("enter", "open"),
-    bind(Action::Compare, "c", "In Rounds, compare them side by side, or show one").hint("c", "compare"),
-    bind(Action::DiffLook, "c", "In Diff, show it side by side, or unified").hint("c", "columns"),
-    bind(Action::BestRound, "b", "Go to the best round"),
-    bind(Action::Show(Screen::Rounds), "1", "Show the rounds"),
-    bind(Action::Show(Screen::Report), "2", "Show the report"),
-    bind(Action::Show(Screen::Diff), "3 d", "Diff with the mark, the parent or the round before").hint("d", "diff"),
-    bind(Action::Show(Screen::Replay), "4", "Show the replay; at first, from the end of this round"),
-    bind(Action::Show(Screen::Tune), "5", "Tune the weights and the policy, and test the judge"),
-    bind(Action::Show(Screen::Doctor), "6", "Show the doctor's findings and the gap ledger"),
-    bind(Action::Show(Screen::Runs), "7", "Show the runs"),
-    bind(Action::ReplayFromHere, "r", "Replay from the start of this round, or this step").hint("r", "replay"),
-    bind(Action::Output, "O", "Show all that your program has printed").hint("O", "output"),
-    bind(Action::Fields, "f", "Show which field of your state plays each role, and pick others").hint("f", "fields"),
-    bind(Action::SaveFields, "w", "Save the picked fields beside the files").hint("w", "save"),
-    bind(Action::Mark, "m", "Mark this round or run to diff against").hint("m", "mark"),
-    bind(Action::Breakpoints, "B f9", "Set breakpoints, for live runs and replays").hint("B", "break"),
-    bind(Action::NewRun, "s", "Start a new run").hint("s", "new run"),
-    bind(Action::Demo(Language::English), "", "Start the demo"),
-    bind(Action::Demo(Language::Chinese), "", "Start the demo in Chinese (中文演示)"),
-    bind(Action::Find, "/", "Find text on this screen").hint("/", "find"),
-    bind(Action::FindNext, "n", "Find the next match").hint("n", "next match"),
-    bind(Action::FindPrevious, "N", "Find the previous match"),
-    bind(Action::Copy, "y", "Copy the page, the report or the selected row").hint("y", "copy"),
-    bind(Action::RunInfo, "i", "Show the run's servers, budget and warnings").hint("i", "info"),
-    bind(Action::Palette, ": ctrl-p", "List the actions that work here").hint(":", "actions"),
-    bind(Action::Help, "? f1", "Show the keys").hint("?", "help"),
-    bind(Action::StopJob, "ctrl-z", "Go to the shell; `fg` comes back"),
-    bind(Action::Quit, "q ctrl-c", "Quit; a run that is going on can be resumed").hint("q", "quit"),
+const BEFORE_TABS: &[Binding] = &[
+    bind(Back, "esc backspace", "Close the page, or clear the search"),
+    bind(GoLive, "L f5", "Go live or go ahead, as the page describes"),
+    bind(Pause, "space", "Pause after the current step, or go on"),
+    bind(Approve, "a f6", "Approve the tool call that the run waits on"),
+    bind(Reject, "x delete", "Reject that tool call, with a reason for the model"),
+    bind(Signal, "a f6", "Send the signal that the run waits for"),
+    bind(Previous, "← h", "Previous round or item; step back in Replay; less in Tune"),
+    bind(Next, "→ l", "Next round or item; run a step in Replay; more in Tune"),
+    bind(Run(Until::Round), "o f7", "Replay to the end of the round"),
+    bind(Run(Until::End), "c f8", "Replay on, to a breakpoint or the end"),
+    bind(Edit, "e f2", "Edit the selected value of the state, or a dimension"),
+    bind(EditInEditor, "E f4", "Edit the selection in $EDITOR"),
+    bind(Remove, "x delete", "Remove the selection, such as a gap, a doc or a dimension"),
+    bind(ChangeSetting, "S", "Change a setting, a model or a prompt in the replay"),
+    bind(Fork, "F", "Fork at the replay's cursor, to roll back to it"),
+    bind(Move(Up), "↑ k", "Move up; in Diff, to the previous change"),
+    bind(Move(Down), "↓ j", "Move down; in Diff, to the next change"),
+    bind(Move(PreviousLink), "[", "Jump to the previous change or link"),
+    bind(Move(NextLink), "]", "Jump to the next change or link"),
+    bind(Move(PageUp), "pgup ctrl-u", "Move up a screen"),
+    bind(Move(PageDown), "pgdn ctrl-d", "Move down a screen"),
+    bind(Move(Top), "home g", "Move to the top"),
+    bind(Move(Bottom), "end G", "Move to the bottom"),
+    bind(NextPane, "tab", "Next pane"),
+    bind(PreviousPane, "shift-tab", "Previous pane"),
+    bind(Open, "enter", "Open the selected row in full, or fold it"),
+    bind(Compare, "c", "In Rounds, compare them side by side, or show one"),
+    bind(DiffLook, "c", "In Diff, show it side by side, or unified"),
+    bind(BestRound, "b", "Go to the best round"),
 ];
 
-/// A key may have an action for each screen; the first that applies is meant.
-pub fn actions(key: KeyEvent) -> impl Iterator<Item = Action> + Clone {
-    let name = name(key);
-    let has_key = move |binding: &&Binding| {
-        binding
-            .keys
-            .split(' ')
-            .any(|own| Some(own) == name.as_deref())
-    };
-    BINDINGS
-        .iter()
-        .filter(has_key)
-        .map(|binding| binding.action)
+#[rustfmt::skip]
+const AFTER_TABS: &[Binding] = &[
+    bind(ReplayFromHere, "r", "Replay from the start of this round, or this step"),
+    bind(Output, "O", "Show all that your program has printed"),
+    bind(Fields, "f", "Show which field of your state plays each role, and pick others"),
+    bind(SaveFields, "w", "Save the picked fields beside the files"),
+    bind(Mark, "m", "Mark this round or run to diff against"),
+    bind(Breakpoints, "B f9", "Set breakpoints, for live runs and replays"),
+    bind(NewRun, "s", "Start a new run"),
+    bind(Demo(English), "", "Start the demo"),
+    bind(Demo(Chinese), "", "Start the demo in Chinese (中文演示)"),
+    bind(Find, "/", "Find text on this screen"),
+    bind(FindNext, "n", "Find the next match"),
+    bind(FindPrevious, "N", "Find the previous match"),
+    bind(Copy, "y", "Copy the page, the report or the selected row"),
+    bind(RunInfo, "i", "Show the run's servers, budget and warnings"),
+    bind(Palette, ": ctrl-p", "List the actions that work here"),
+    bind(Help, "? f1", "Show the keys"),
+    bind(StopJob, "ctrl-z", "Go to the shell; `fg` comes back"),
+    bind(Quit, "q ctrl-c", "Quit; a run that is going on can be resumed"),
+];
+
+/// The actions of the key with that name. It may have one for each screen.
+pub fn actions(key: &str) -> Vec<Action> {
+    let has_key = |binding: &Binding| binding.keys.split_whitespace().any(|bound| bound == key);
+    let bound = bindings().filter(has_key);
+    bound.map(|binding| binding.action).collect()
 }
 
 pub fn name(key: KeyEvent) -> Option<String> {

@@ -1,26 +1,25 @@
-//! The workbench: key → action → update → view.
+//! The workbench: key → action → command → update → view.
 //!
-//! Only this file, `background`, `watcher`, `replayer`, `tuner` and `editor` do any
-//! I/O. The rest is pure, and is tested so.
+//! Updates and views do no I/O. They ask for an [`Effect`], which the event loop here performs, or
+//! for a job, which runs on a thread of its own and ends in another update.
 
 mod app;
-mod background;
 mod chrome;
 mod dialogs;
 mod editor;
 mod frames;
+mod jobs;
 mod keymap;
 mod live;
 mod pages;
-mod replayer;
 mod screens;
-mod target;
 #[cfg(test)]
 mod tests;
-mod tuner;
+mod ui;
 mod watcher;
 mod widgets;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,20 +27,21 @@ use anyhow::Result;
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{Event, EventStream};
 use futures::StreamExt;
-use ratatui::layout::{Position, Rect};
-use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use self::app::{App, Effect, Message};
-use self::background::Background;
+use self::app::{App, Message, Update};
 use self::frames::Frames;
+use self::jobs::{Context, Runner};
+use self::ui::{Effect, Ui};
+use self::watcher::Request;
 use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::launch::Launch;
 use crate::record::{Outcome, ProgramRun};
-use crate::render::{Theme, terminal};
+use crate::render::Theme;
+use crate::render::terminal::FullScreen;
 use crate::replay::Stepper;
-use crate::signal::{stop_job, termination};
+use crate::signal;
 use crate::sources::{Followed, Reading};
 use crate::store::RunFolder;
 
@@ -53,89 +53,75 @@ pub struct Options {
     /// The folders whose runs are listed.
     pub roots: Vec<PathBuf>,
     pub reading: Reading,
-    /// Runs the user's own code in Replay.
+    /// Runs the user's code in Replay.
     pub stepper: Option<Stepper>,
-    /// Where new runs go.
+    /// The folder for new runs.
     pub out: PathBuf,
-    /// What new runs start from. A fault in them matters only when one is started.
+    /// The settings that new runs start from. A fault in them matters only when one is started.
     pub layers: Result<Layers>,
     pub breakpoints: Vec<Breakpoint>,
     pub start: Start,
 }
 
+/// What the workbench does first.
 pub enum Start {
     List,
-    /// At a round, or else at the last.
+    /// Shows a run at a round, or else at its last.
     Open(Box<Followed>, Option<u32>),
-    /// With a pace, for a loop that is too fast to watch.
+    /// Runs a loop, at a pace if it is too fast to watch.
     Launch(Box<Launch>, Option<Duration>),
-    /// With where to send its outcome, for the caller to report once the screen is gone.
+    /// Records a program, and sends its outcome for the caller to report once the screen is gone.
     Record(Box<ProgramRun>, std::sync::mpsc::Sender<Result<Outcome>>),
 }
 
-/// Returns the run that quitting interrupted, if there is one.
-pub async fn run(
-    Options {
-        theme,
-        roots,
-        reading,
-        stepper,
-        out,
-        layers,
-        breakpoints,
-        start,
-    }: Options,
-) -> Result<Option<RunFolder>> {
-    let (sender, mut messages) = mpsc::unbounded_channel();
-    let config = layers.as_ref().ok().and_then(Layers::file_path);
-    let tuner = tuner::Tuner {
-        roots,
-        out,
-        config,
-        stepper,
-        servers: match &start {
-            Start::Record(recording, _) => Some(recording.options.servers.clone()),
-            _ => None,
-        },
-    };
-    let mut background = Background::new(sender.clone(), tuner, reading);
-    let mut terminal = terminal::FullScreen::enter()?;
-    let area = Rect::from((Position::ORIGIN, terminal.0.size()?));
-    let mut app = App::new(theme, area, layers.map_err(|error| format!("{error:#}")));
-    app.breakpoints.clone_from(&breakpoints);
-    background.set_breakpoints(breakpoints);
-    match start {
-        Start::List => {}
-        Start::Open(followed, round) => {
-            app.update(Message::Opened(Box::new(followed.run().clone()), round));
-            background.follow(followed);
-        }
-        Start::Record(recording, report) => {
-            app.update(Message::Opened(
-                Box::new(Followed::folder(&recording.folder)?.run().clone()),
-                None,
-            ));
-            background.record(*recording, report);
-        }
-        Start::Launch(launch, pace) => {
-            app.update(Message::Opened(
-                Box::new(Followed::folder(launch.folder())?.run().clone()),
-                None,
-            ));
-            background.launch(async || Ok(*launch), pace);
-        }
-    }
+/// Shows the workbench. Returns the run that quitting interrupted, if there is one.
+pub async fn run(options: Options) -> Result<Option<RunFolder>> {
+    let (context, mut messages, requests) = Context::new(&options);
+    let mut runner = Runner::new(context);
+    let mut screen = FullScreen::enter()?;
+    let mut ui = Ui::new(options.theme, screen.0.size()?.into(), options.layers);
+    ui.breakpoints = options.breakpoints;
+    watcher::start(&mut ui, requests);
+    begin(options.start, &mut ui)?;
+    let mut app = App::new(ui);
 
-    let (mut events, mut signal) = (EventStream::new(), Box::pin(termination()));
+    let (mut events, mut termination) = (EventStream::new(), Box::pin(signal::termination()));
     let mut frames = Frames::new(Instant::now());
-    loop {
-        background.serve(app.needs());
+    let mut effects = VecDeque::new();
+    'frames: loop {
+        effects.extend(app.take_effects());
+        while let Some(effect) = effects.pop_front() {
+            match effect {
+                Effect::Quit => break 'frames,
+                Effect::Job(effect) => runner.perform(effect),
+                Effect::Copy(text) => {
+                    let copy = CopyToClipboard::to_clipboard_from(text);
+                    crossterm::execute!(std::io::stdout(), copy)?;
+                }
+                Effect::StopJob => {
+                    drop(screen);
+                    signal::stop_job();
+                    screen = enter_again(&mut app)?;
+                }
+                Effect::Edit(request) => {
+                    // The event stream would otherwise take the editor's keys.
+                    drop((events, screen));
+                    let update = request.run();
+                    screen = enter_again(&mut app)?;
+                    events = EventStream::new();
+                    // Ctrl-C in the editor was meant for the editor.
+                    termination = Box::pin(signal::termination());
+                    app.update(Message::Update(update));
+                    effects.extend(app.take_effects());
+                }
+            }
+        }
         let due = frames.due();
         let message = tokio::select! {
             biased;
-            () = &mut signal => break,
+            () = &mut termination => break,
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
-                terminal.0.draw(|frame| chrome::draw(&app, frame))?;
+                screen.0.draw(|frame| chrome::draw(&app, frame))?;
                 frames.drawn(Instant::now());
                 continue;
             }
@@ -148,51 +134,41 @@ pub async fn run(
             Some(message) = messages.recv() => message,
         };
         frames.change(matches!(message, Message::Input(_)));
-        background.hear(&message);
-        match app.update(message) {
-            None => {}
-            Some(Effect::Quit) => break,
-            Some(Effect::StopJob) => {
-                drop(terminal);
-                stop_job();
-                terminal = terminal::FullScreen::enter()?;
-                let size = terminal.0.size()?;
-                app.update(Message::Input(Event::Resize(size.width, size.height)));
-            }
-            Some(Effect::Copy(text)) => {
-                crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
-            }
-            Some(Effect::Open(path, purpose)) => background.open(path, purpose),
-            Some(Effect::Pick(role, field)) => background.pick(role, field),
-            Some(Effect::Tune(task, path)) => background.tune(task, path),
-            Some(Effect::SaveFields) => background.save_fields(),
-            Some(Effect::Replay(command)) => background.replay(command),
-            Some(Effect::Breakpoints(breakpoints)) => background.set_breakpoints(breakpoints),
-            Some(Effect::Editor {
-                path,
-                text,
-                extension,
-            }) => {
-                // The event stream would otherwise take the editor's keys.
-                drop((events, terminal));
-                let edited = editor::edit(&text, extension).map_err(|error| format!("{error:#}"));
-                (terminal, events) = (terminal::FullScreen::enter()?, EventStream::new());
-                // Ctrl-C in the editor was meant for the editor.
-                signal = Box::pin(termination());
-                let size = terminal.0.size()?;
-                app.update(Message::Input(Event::Resize(size.width, size.height)));
-                drop(sender.send(Message::Edited(path, edited)));
-            }
-            Some(Effect::Start(settings, pace)) => background.start(*settings, pace),
-            Some(Effect::Resume(path, layers, answering)) => {
-                background.launch(
-                    async move || crate::launch::resume(&path, &layers, Some(answering)).await,
-                    None,
-                );
-            }
-            Some(Effect::Pause(paused)) => background.pause(paused),
+        app.update(message);
+    }
+    drop(screen);
+    app.update(Message::Update(Update::ui(Ui::close_run)));
+    for effect in app.take_effects() {
+        if let Effect::Job(effect) = effect {
+            runner.perform(effect);
         }
     }
-    drop(terminal);
-    Ok(background.stop().await)
+    Ok(live::interrupt(runner).await)
+}
+
+fn begin(start: Start, ui: &mut Ui) -> Result<()> {
+    match start {
+        Start::List => {}
+        Start::Open(followed, round) => {
+            ui.open_run(followed.run().clone(), round);
+            ui.watch(Request::Follow(followed));
+        }
+        Start::Launch(launch, pace) => {
+            ui.open_run(Followed::folder(launch.folder())?.run().clone(), None);
+            live::launch(ui, pace, async |_| Ok(*launch));
+        }
+        Start::Record(recording, report) => {
+            ui.open_run(Followed::folder(&recording.folder)?.run().clone(), None);
+            live::record(ui, *recording, report);
+        }
+    }
+    Ok(())
+}
+
+/// Takes the terminal back from another program, under which it may have been resized.
+fn enter_again(app: &mut App) -> Result<FullScreen> {
+    let screen = FullScreen::enter()?;
+    let size = screen.0.size()?;
+    app.update(Message::Input(Event::Resize(size.width, size.height)));
+    Ok(screen)
 }

@@ -1,87 +1,95 @@
-//! Keeps the open run and the list of runs up to date with the disk, on a thread of its own.
+//! The job that keeps the open run and the list of runs up to date with the disk.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::watch;
+use anyhow::{Context as _, Result};
+use tokio::sync::oneshot;
 
-use super::app::{Message, Purpose};
+use super::app::Update;
+use super::jobs::{Context, Slot};
+use super::screens::{doctor, runs};
+use super::ui::Ui;
 use crate::doctor::diagnose;
+use crate::render::Styled;
 use crate::run::{ChosenBy, FieldRole, Run};
-use crate::sources::{self, Catalogue, Followed, Location, Reading};
+use crate::sources::{self, Catalogue, Followed, Location};
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
-/// A list rests for this many times as long as it took to read: after a change, and after none.
-const LIST_REST: [u32; 2] = [10, 100];
-const LONGEST_REST: Duration = Duration::from_secs(5);
+/// A list that has changed rests for this many times as long as it took to read.
+const CHANGED_LIST_REST: u32 = 10;
+const UNCHANGED_LIST_REST: u32 = 100;
+const LONGEST_LIST_REST: Duration = Duration::from_secs(5);
+/// The same for the open run. A batch ends calls faster than anyone can read, and must not be
+/// slowed by showing them.
 const RUN_REST: u32 = 4;
 
 pub enum Request {
-    /// Whether the list is on screen. It is kept up to date only while it is.
+    /// Says whether the list is on screen. It is kept up to date only while it is.
     List(bool),
     Follow(Box<Followed>),
     Open(PathBuf, Purpose),
-    /// Our own run has written something, so there is no need to wait for the poll.
+    /// A job has written something, so there is no need to wait for the poll.
     Refresh,
-    /// Our own run has ended, with the error if that is why. It is announced from here, so that
-    /// the workbench has the run's last state by then.
-    End(Option<String>),
-    /// For the source of the open run.
+    /// Refreshes, and answers once the workbench has been sent the run's latest state.
+    Flush(oneshot::Sender<()>),
+    /// Gives a role to a field, for the source of the open run.
     Pick(FieldRole, String),
     SaveFields,
 }
 
-pub struct Watcher {
-    messages: UnboundedSender<Message>,
-    library: Catalogue,
-    reading: watch::Sender<Reading>,
+/// Why a run is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Show,
+    /// The replay has made it, and goes on in it.
+    Fork,
+    Mark,
+}
+
+/// Starts the watcher, which ends when the workbench does.
+pub fn start(ui: &mut Ui, inbox: Receiver<Request>) {
+    ui.spawn(Slot::Quiet("watcher"), async move |context: Context| {
+        let mut watcher = Watcher {
+            catalogue: Catalogue::new(context.roots.clone()),
+            context,
+            followed: None,
+            list_due: None,
+            is_list_sent: false,
+        };
+        while !watcher.context.has_quit() {
+            watcher.poll(&inbox);
+        }
+        Ok(Update::none())
+    });
+}
+
+struct Watcher {
+    context: Context,
+    catalogue: Catalogue,
     followed: Option<Box<Followed>>,
-    /// Absent while the list is not on screen.
+    /// When to read the list again; absent while it is not on screen.
     list_due: Option<Instant>,
     /// Whether the workbench has the list as it was last read.
     is_list_sent: bool,
 }
 
 impl Watcher {
-    pub fn new(
-        messages: UnboundedSender<Message>,
-        roots: Vec<PathBuf>,
-        reading: watch::Sender<Reading>,
-    ) -> Self {
-        Self {
-            messages,
-            library: Catalogue::new(roots),
-            reading,
-            followed: None,
-            list_due: None,
-            is_list_sent: false,
-        }
-    }
-
-    /// Ends when the workbench does.
-    pub fn serve(mut self, inbox: &Receiver<Request>) {
-        loop {
-            self.refresh_list();
-            let first = match inbox.recv_timeout(POLL) {
-                Err(RecvTimeoutError::Disconnected) => return,
-                first => first.ok(),
-            };
-            // Requests to refresh may come faster than they are served, and one serves them all.
-            let requests = Vec::from_iter(first.into_iter().chain(inbox.try_iter()));
-            let mut outcomes = Vec::from_iter(requests.into_iter().map(|own| self.handle(own)));
-            outcomes.push(self.refresh_run_and_rest());
-            for error in outcomes.into_iter().filter_map(Result::err) {
-                self.send(Message::Failed(format!("{error:#}")));
+    fn poll(&mut self, inbox: &Receiver<Request>) {
+        self.refresh_list();
+        let first = inbox.recv_timeout(POLL);
+        // Requests to refresh may come faster than they are served, and one serves them all.
+        for request in Vec::from_iter(first.into_iter().chain(inbox.try_iter())) {
+            if let Err(error) = self.handle(request) {
+                self.context.send(Update::ui(|ui| ui.fail(error)));
             }
         }
-    }
-
-    fn send(&self, message: Message) {
-        drop(self.messages.send(message));
+        let began = Instant::now();
+        if self.refresh_run() {
+            std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
+        }
     }
 
     fn refresh_list(&mut self) {
@@ -90,96 +98,86 @@ impl Watcher {
             return;
         }
         self.read_list();
-        let rest = began.elapsed() * LIST_REST[usize::from(self.is_list_sent)];
-        self.list_due = Some(began + rest.min(LONGEST_REST));
+        let rest = match self.is_list_sent {
+            true => began.elapsed() * UNCHANGED_LIST_REST,
+            false => began.elapsed() * CHANGED_LIST_REST,
+        };
+        self.list_due = Some(began + rest.min(LONGEST_LIST_REST));
         if !std::mem::replace(&mut self.is_list_sent, true) {
-            self.send(Message::Listed(self.library.listings()));
+            self.context.send(runs::listed(self.catalogue.listings()));
         }
     }
 
     fn read_list(&mut self) {
-        let reading = self.reading.borrow().clone();
-        self.is_list_sent &= !self.library.refresh(&reading);
+        self.is_list_sent &= !self.catalogue.refresh(&self.context.reading());
     }
 
-    /// Says whether it has changed.
-    fn refresh_run(&mut self) -> Result<bool> {
-        let Some(mut followed) = self.followed.take() else {
-            return Ok(false);
+    /// Says whether the open run has changed.
+    fn refresh_run(&mut self) -> bool {
+        let Some(followed) = &mut self.followed else {
+            return false;
         };
         let has_changed = followed.refresh();
         if has_changed {
-            self.send(Message::Changed(Box::new(followed.run().clone())));
-            self.diagnose(followed.run());
+            let run = followed.run().clone();
+            self.context.send(Update::ui(|ui| ui.refresh_run(run)));
+            let diagnosis = diagnose(followed.run(), None);
+            self.context.send(doctor::diagnosed(diagnosis));
         }
-        self.followed = Some(followed);
-        Ok(has_changed)
-    }
-
-    /// A batch ends calls faster than anyone can read, and must not be slowed by showing them.
-    fn refresh_run_and_rest(&mut self) -> Result<()> {
-        let began = Instant::now();
-        if self.refresh_run()? {
-            std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
-        }
-        Ok(())
+        has_changed
     }
 
     fn handle(&mut self, request: Request) -> Result<()> {
         match request {
             Request::Refresh => {}
-            Request::End(error) => {
-                let refreshed = self.refresh_run();
-                self.send(Message::Ended(error));
-                refreshed?;
+            Request::Flush(answer) => {
+                self.refresh_run();
+                _ = answer.send(());
             }
             Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
-                let (followed, round) = sources::open_run(&path, &self.reading.borrow())?;
-                let run = Box::new(followed.run().clone());
-                self.send(match purpose {
-                    Purpose::Show => Message::Opened(run, round),
-                    _ => Message::Read(run, purpose),
-                });
+                let (followed, round) = sources::open_run(&path, &self.context.reading())?;
+                let run = followed.run().clone();
+                self.context.send(Update::ui(move |ui| match purpose {
+                    Purpose::Show => ui.open_run(run, round),
+                    Purpose::Fork => ui.open_fork(run),
+                    Purpose::Mark => ui.toggle_mark(run, None),
+                }));
                 if purpose != Purpose::Mark {
                     self.follow(Box::new(followed));
                 }
             }
             Request::Pick(role, field) => {
-                let mut reading = self.reading.borrow().clone();
+                let mut reading = self.context.reading();
                 let picks = reading.picks.entry(self.source()?.path());
                 picks.or_default().set(role, &field, ChosenBy::Screen)?;
-                self.followed
-                    .iter_mut()
-                    .for_each(|followed| followed.read_with(&reading));
-                self.reading.send_replace(reading);
+                if let Some(followed) = &mut self.followed {
+                    followed.read_with(&reading);
+                }
+                self.context.reading.send_replace(reading);
             }
             Request::SaveFields => {
-                let file = self.reading.borrow().save_for(self.source()?)?;
-                self.send(Message::Done(format!("Saved in {}.", file.display())));
+                let file = self.context.reading().save_for(self.source()?)?;
+                let notice = format!("Saved in {}.", file.display()).good();
+                self.context.send(Update::ui(|ui| ui.say(notice)));
             }
         }
         Ok(())
     }
 
     fn source(&self) -> Result<&Location> {
-        let source = self
-            .followed
-            .as_ref()
-            .filter(|followed| followed.run().provenance.is_external())
-            .map(|followed| followed.location());
+        let followed = self.followed.as_deref();
+        let external = followed.filter(|followed| followed.run().provenance.is_external());
+        let source = external.map(Followed::location);
         source.context("only the state of another program has fields to pick")
     }
 
-    fn diagnose(&self, run: &Run) {
-        self.send(Message::Diagnosed(Box::new(diagnose(run, None))));
-    }
-
     fn follow(&mut self, followed: Box<Followed>) {
-        self.diagnose(followed.run());
+        let diagnosis = diagnose(followed.run(), None);
+        self.context.send(doctor::diagnosed(diagnosis));
         if let Some(parent) = self.parent(followed.run()) {
-            self.send(Message::Read(Box::new(parent), Purpose::Parent));
+            self.context.send(Update::ui(|ui| ui.parent = Some(parent)));
         }
         self.followed = Some(followed);
     }
@@ -187,11 +185,10 @@ impl Watcher {
     fn parent(&mut self, run: &Run) -> Option<Run> {
         let id = &run.forked_from()?.id;
         self.read_list();
-        let listings = self.library.listings();
-        let parent = listings
-            .iter()
-            .find(|listing| listing.outline.as_ref().is_ok_and(|own| own.id == *id))?;
-        let (parent, _) = sources::open_run(&parent.path, &self.reading.borrow()).ok()?;
+        let mut listings = self.catalogue.listings().into_iter();
+        let parent =
+            listings.find(|listing| matches!(&listing.outline, Ok(outline) if outline.id == *id))?;
+        let (parent, _) = sources::open_run(&parent.path, &self.context.reading()).ok()?;
         Some(parent.run().clone())
     }
 }

@@ -1,77 +1,67 @@
-//! The right of the two top lines: how far the run is, and who does the work.
+//! The two top lines: what the run is about, how far it is, and who does the work.
 
-use crate::render::Role;
+use super::ROOMY_WIDTH;
+use crate::render::marks::status_role;
+use crate::render::{Piece, Styled, piece};
 use crate::run::Run;
 use crate::text;
 use crate::text::format::{cost, count, plural};
-use crate::tui::app::App;
 use crate::tui::live::Pause;
-use crate::tui::screens::status_role;
-use crate::tui::widgets::{Piece, piece};
+use crate::tui::ui::Ui;
 
 const TABS_CELLS: usize = 78;
 
-/// Such as `running · round 4/6 · judge   41.2k/300k tokens  $0.19`.
-pub(super) fn progress(app: &App, run: &Run) -> Vec<Piece> {
-    let job = app.own_job();
-    let status = match job.map(|job| job.pause) {
-        Some(Pause::Asked) => piece(Role::Warn, "pausing"),
-        Some(Pause::Held) => piece(Role::Warn, "paused"),
-        Some(Pause::No) => piece(Role::Accent, "running"),
-        None => piece(
-            status_role(&run.status),
-            run.status.label(run.parent.as_ref()),
-        ),
+pub fn subject(run: Option<&Run>) -> Vec<Piece> {
+    let kind = match run.and_then(|run| run.parent.as_ref()) {
+        Some(parent) if parent.is_fork() => "fork · ",
+        Some(_) => "sub-loop · ",
+        None => "",
+    };
+    let goal = run.map_or("", |run| &run.goal);
+    vec!["loopscope  ".accent(), kind.warn(), goal.heading()]
+}
+
+/// How far the run is, such as `running · round 4/6 · judge   41.2k/300k tokens  $0.19`.
+pub fn progress(ui: &Ui, run: &Run) -> Vec<Piece> {
+    let live = ui.progress();
+    let label = run.status.label(run.parent.as_ref());
+    let status = match live.map(|live| live.pause) {
+        Some(Pause::Asked) => "pausing".warn(),
+        Some(Pause::Held) => "paused".warn(),
+        Some(Pause::No) => "running".accent(),
+        None => piece(status_role(&run.status), label),
     };
     let last = run.rounds.last();
-    let limit = run
-        .policy
-        .map_or(String::new(), |policy| format!("/{}", policy.max_rounds));
-    let unfinished = last.filter(|round| !round.is_finished);
-    let step = unfinished.and_then(|round| {
-        let taken = round.steps.iter().filter(|step| step.status.is_some());
-        run.policy
-            .and(run.steps_of(round.number).get(taken.count()).copied())
-    });
-    let step = step.map_or(String::new(), |step| format!(" · {step}"));
-    let place = format!(
-        " · round {}{limit}{step}",
-        last.map_or(1, |round| round.number)
-    );
-
-    let usage = job
-        .filter(|job| job.step.is_some())
-        .map_or_else(|| run.usage(), |job| Some(job.spent));
-    let budget = run
-        .budget
-        .tokens
-        .map_or(String::new(), |tokens| format!("/{}", count(tokens)));
-    let unit = if app.area.width >= 100 || budget.is_empty() {
-        " tokens"
-    } else {
-        ""
+    let mut place = format!(" · round {}", last.map_or(1, |round| round.number));
+    if let Some(policy) = run.policy {
+        place += &format!("/{}", policy.max_rounds);
+        if let Some(round) = last.filter(|round| !round.is_finished) {
+            let taken = round.steps.iter().filter(|step| step.status.is_some());
+            let step = run.steps_of(round.number).get(taken.count()).copied();
+            place.extend(step.map(|step| format!(" · {step}")));
+        }
+    }
+    let mut pieces = vec![status, place.muted()];
+    let usage = match live {
+        Some(live) if live.step.is_some() => Some(live.spent),
+        _ => run.usage(),
     };
-    let spent = usage.into_iter().flat_map(|usage| {
-        let dollars = usage
-            .cost
-            .map_or(String::new(), |dollars| format!("  {}", cost(dollars)));
-        [
-            piece(Role::Text, format!("   {}", usage.label())),
-            piece(Role::Muted, format!("{budget}{unit}")),
-            piece(Role::Text, dollars),
-        ]
-    });
-    [status, piece(Role::Muted, place)]
-        .into_iter()
-        .chain(spent)
-        .collect()
+    if let Some(usage) = usage {
+        let budget = run.budget.tokens;
+        let has_unit = ui.area.width >= ROOMY_WIDTH || budget.is_none();
+        pieces.push(format!("   {}", usage.label()).plain());
+        pieces.extend(budget.map(|tokens| format!("/{}", count(tokens)).muted()));
+        pieces.push(" tokens".muted().only_if(has_unit));
+        pieces.extend(usage.cost.map(|spent| format!("  {}", cost(spent)).plain()));
+    }
+    pieces
 }
 
 /// Who does the work, and whether there is anything to read under `i`.
-pub(super) fn provenance(app: &App, run: &Run) -> Vec<Piece> {
+pub fn models(ui: &Ui, run: &Run) -> Vec<Piece> {
     let warnings = match run.all_warnings().count() {
         0 => String::new(),
-        count if app.area.width < 100 => format!("! {count}  "),
+        count if ui.area.width < ROOMY_WIDTH => format!("! {count}  "),
         count => format!("! {} (i)  ", plural(count, "warning")),
     };
     let models = match run.models.as_deref() {
@@ -80,17 +70,9 @@ pub(super) fn provenance(app: &App, run: &Run) -> Vec<Piece> {
         Some(models) => models.join(" + "),
     };
     // The tabs come first.
-    let room = usize::from(app.area.width).saturating_sub(TABS_CELLS + warnings.len());
-    let models = if room >= 10 { models } else { String::new() };
-    vec![
-        piece(
-            Role::Warn,
-            if models.is_empty() {
-                warnings.trim_end()
-            } else {
-                &warnings
-            },
-        ),
-        piece(Role::Muted, text::truncate(&models, room)),
-    ]
+    let room = usize::from(ui.area.width).saturating_sub(TABS_CELLS + warnings.len());
+    if room < 10 || models.is_empty() {
+        return vec![warnings.trim_end().warn()];
+    }
+    vec![warnings.warn(), text::truncate(&models, room).muted()]
 }

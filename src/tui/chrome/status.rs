@@ -1,249 +1,170 @@
-//! The line above the footer: what the run or the replay is doing, or how it ended.
+//! The line above the footer: what the run is doing, or how it ended.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::line;
-use crate::render::Role;
-use crate::replay::Stop;
-use crate::run::{Run, Standing, Status};
+use super::draw_line;
+use crate::render::marks::status_role;
+use crate::render::{Piece, Role, Styled, piece, width_of};
+use crate::run::{Field, Run, Standing, Status};
 use crate::text::format::plural;
 use crate::text::{self, one_line};
 use crate::tui::app::App;
-use crate::tui::live::{Job, Pause};
-use crate::tui::screens::{status_role, title};
-use crate::tui::widgets::{Cursor, Panel, Piece, Sheet, piece, width_of};
+use crate::tui::live::{Pause, Progress};
+use crate::tui::widgets::{Pane, Panel, title};
 
-/// How a run ended, or why it has not.
-pub(super) fn ending(run: &Run, remarks: &[String]) -> Vec<Piece> {
-    let decision = run
-        .rounds
-        .iter()
-        .rev()
-        .find_map(|round| round.decision.as_ref());
-    let decision = decision.map_or("", |decision| &decision.text);
-    let (mark, text) = match &run.status {
-        Status::Running => (
-            "▶ ",
-            "Following a run that another process is writing.".to_owned(),
-        ),
-        Status::Interrupted if run.forked_from().is_some() => (
-            "■ ",
-            "This fork has not run to its end. Press 4 to step on.".to_owned(),
-        ),
-        Status::Interrupted => (
-            "■ ",
-            "Interrupted. Press i for the command that goes on.".to_owned(),
-        ),
-        Status::Suspended(why) if why.awaits.is_some() => ("■ ", why.message.clone()),
-        Status::Suspended(why) => ("■ ", format!("Suspended (press i): {}", why.message)),
-        Status::External(_) if !remarks.is_empty() => ("· ", remarks.join("; ")),
-        Status::External(Standing::Failed(why)) => ("✗ ", format!("{why}.")),
-        Status::External(Standing::Waiting(why)) => ("■ ", format!("{why}.")),
-        Status::External(Standing::Before(next)) => (
-            "▶ ",
-            format!("Next is {next}. What the program saves will show here."),
-        ),
-        Status::External(Standing::Ended) if run.provenance.code().is_some() => {
-            ("· ", "The program has ended.".to_owned())
+pub fn draw(app: &App, run: &Run, area: Rect, buffer: &mut Buffer) {
+    let ui = &app.ui;
+    let line = match (ui.jobs.announcement(), ui.progress()) {
+        (Some(text), _) => vec![format!("▶ {text}").accent()],
+        _ if ui.pages.last().is_some_and(|page| page.hides_status()) => return,
+        (_, Some(live)) if area.height <= 1 => stream_line(live, run, area),
+        (_, Some(live)) if run.output.is_empty() => {
+            return stream_panel(live, area).draw_plain(&ui.theme, buffer);
         }
-        Status::External(_) => ("· ", fields(run)),
-        Status::Unknown => (
-            "· ",
-            format!("One snapshot, without its run. Its decision was to {decision}."),
-        ),
-        Status::Finished { accepted, .. } => {
-            let result =
-                run.best_round
-                    .map_or(String::new(), |best| match run.labels.is_research {
-                        true => format!(" The result is the report of round {best}."),
-                        false => format!(
-                            " The result is {}, from round {best}.",
-                            run.labels.result_file
-                        ),
-                    });
-            let (mark, verdict) = if *accepted {
-                ("✓ ", "Accepted")
-            } else {
-                ("✗ ", "Not accepted")
-            };
-            (
-                mark,
-                format!(
-                    "{verdict}: {}.{result}",
-                    decision.trim_start_matches("stop: ")
-                ),
-            )
+        (_, Some(live)) => {
+            let [stream, output] = Layout::horizontal([Constraint::Fill(1); 2]).areas(area);
+            stream_panel(live, stream).draw_plain(&ui.theme, buffer);
+            return output_panel(run, output).draw_plain(&ui.theme, buffer);
         }
+        (_, None) => app.screen().status(ui).unwrap_or_else(|| {
+            let (mark, text) = ending(run, &ui.remarks);
+            vec![piece(status_role(&run.status), mark), text.plain()]
+        }),
     };
-    vec![
-        piece(status_role(&run.status), mark),
-        piece(Role::Text, text),
-    ]
+    draw_line(ui, area, line, Vec::new(), buffer);
 }
 
-/// The fields that matter most and were not simply named after their role, and the missing roles.
+/// A mark and a sentence that say how a run ended, or why it has not.
+fn ending(run: &Run, remarks: &[String]) -> (&'static str, String) {
+    let mut decisions = run.rounds.iter().flat_map(|round| &round.decision);
+    let decision = decisions.next_back().map_or("", |decision| &decision.text);
+    let mark = match &run.status {
+        Status::External(_) if !remarks.is_empty() => return ("· ", remarks.join("; ")),
+        Status::Running | Status::External(Standing::Before(_)) => "▶ ",
+        Status::Interrupted | Status::Suspended(_) | Status::External(Standing::Waiting(_)) => "■ ",
+        Status::Finished { accepted: true, .. } => "✓ ",
+        Status::Finished { .. } | Status::External(Standing::Failed(_)) => "✗ ",
+        Status::External(_) | Status::Unknown => "· ",
+    };
+    let text = match &run.status {
+        Status::Running => "Following a run that another process is writing.".to_owned(),
+        Status::Interrupted if run.forked_from().is_some() => {
+            "This fork has not run to its end. Press 4 to step on.".to_owned()
+        }
+        Status::Interrupted => "Interrupted. Press i for the command that goes on.".to_owned(),
+        Status::Suspended(why) if why.awaits.is_some() => why.message.clone(),
+        Status::Suspended(why) => format!("Suspended (press i): {}", why.message),
+        Status::External(Standing::Failed(why) | Standing::Waiting(why)) => format!("{why}."),
+        Status::External(Standing::Before(next)) => {
+            format!("Next is {next}. What the program saves will show here.")
+        }
+        Status::External(Standing::Ended) if run.provenance.code().is_some() => {
+            "The program has ended.".to_owned()
+        }
+        Status::External(_) => fields(run),
+        Status::Unknown => {
+            format!("One snapshot, without its run. Its decision was to {decision}.")
+        }
+        Status::Finished { accepted, .. } => {
+            let verdict = if *accepted { "Accepted" } else { "Not accepted" };
+            // A journal has the figures behind a decision only as words, after the verb.
+            let why = decision.trim_start_matches("stop: ");
+            format!("{verdict}: {why}.{}", result(run))
+        }
+    };
+    (mark, text)
+}
+
+fn result(run: &Run) -> String {
+    let file = run.labels.result_file;
+    match run.best_round {
+        None => String::new(),
+        Some(best) if run.labels.is_research => {
+            format!(" The result is the report of round {best}.")
+        }
+        Some(best) => format!(" The result is {file}, from round {best}."),
+    }
+}
+
+/// The fields that are not simply named after their role, and the missing roles.
 fn fields(run: &Run) -> String {
-    let renamed = run
-        .fields
-        .iter()
-        .filter(|field| field.source().is_some_and(|own| own != field.role.name()));
-    let (mut parts, missing) = (
-        Vec::from_iter(renamed.map(ToString::to_string)),
-        run.missing_roles(),
-    );
-    let is_in_pane = run.rounds.iter().all(|round| round.is_in_one_piece());
-    if is_in_pane || (parts.is_empty() && missing.is_empty()) {
+    let is_renamed = |field: &&Field| field.source().is_some_and(|name| name != field.role.name());
+    let renamed = run.fields.iter().filter(is_renamed);
+    let mut parts: Vec<_> = renamed.map(ToString::to_string).collect();
+    let missing = run.missing_roles();
+    parts.extend((!missing.is_empty()).then(|| format!("no {}", missing.join(", "))));
+    let has_fields_pane = run.rounds.iter().all(|round| round.is_in_one_piece());
+    if has_fields_pane || parts.is_empty() {
         return format!("Following {}", run.path.display());
     }
-    parts.extend((!missing.is_empty()).then(|| format!("no {}", missing.join(", "))));
     parts.join(" · ")
 }
 
-/// Where the replay stands, and why it has stopped there.
-pub(super) fn standing(app: &App, run: &Run) -> Vec<Piece> {
-    let Some(view) = &app.debugger.view else {
-        return Vec::new();
+/// The label of the call to show, and the end of its reply or else what is going on.
+fn activity(live: &Progress) -> (&str, Piece) {
+    if live.pause == Pause::Held {
+        let at = live.hit.as_ref().map(|at| format!(" at the breakpoint {at}"));
+        let text = format!("Paused{}. Space goes on.", at.unwrap_or_default());
+        return ("", text.warn());
+    }
+    let text = match (live.stream(), live.in_flight().count()) {
+        (Some(stream), _) if stream.is_retrying => stream.text.warn(),
+        (Some(stream), _) if !stream.text.is_empty() => one_line(&stream.text).plain(),
+        (_, 0) => "working…".muted(),
+        (_, calls) => format!("waiting for {}…", plural(calls, "call")).muted(),
     };
-    let next = view
-        .steps_of(run, view.cursor.round)
-        .get(view.cursor.step)
-        .copied()
-        .unwrap_or_default();
-    let next = format!("Next: {next} of round {}", view.cursor.round);
-    let (role, text) = match &app.debugger.stop {
-        _ if view.is_finished
-            && view.code.is_none()
-            && matches!(&run.status, Status::External(own) if *own != Standing::Ended) =>
-        {
-            (
-                Role::Accent,
-                "No later state was saved. ← steps back.".to_owned(),
-            )
-        }
-        _ if view.is_finished => (Role::Good, "The run ends here. ← steps back.".to_owned()),
-        _ if view.code.is_some() && app.debugger.pending > 0 => {
-            (Role::Accent, "Running your code…".to_owned())
-        }
-        Some(Stop::Raised(_)) => (
-            Role::Bad,
-            "Your code failed, and the state is as it was.".to_owned(),
-        ),
-        Some(Stop::Breakpoint(hit)) => (Role::Warn, format!("At the breakpoint {hit}.")),
-        Some(Stop::Diverged(found)) => (Role::Warn, format!("Stopped at {}.", found.headline())),
-        Some(Stop::Suspended(why)) => (Role::Warn, format!("Suspended: {}", why.message)),
-        _ if !view.unsaved.is_empty() => (
-            Role::Warn,
-            format!("{next}, in a fork with {}", view.unsaved.join("; ")),
-        ),
-        _ if view.code.is_some() => (
-            Role::Accent,
-            format!("{next}, by your code. Nothing is sent unasked."),
-        ),
-        _ if view.cursor < view.recorded.end => {
-            (Role::Accent, format!("{next}, from the recording."))
-        }
-        _ => (
-            Role::Accent,
-            format!("{next}. The recording ends here; nothing is sent unasked."),
-        ),
+    (live.stream().map_or("", |stream| &stream.label), text)
+}
+
+fn stream_line(live: &Progress, run: &Run, area: Rect) -> Vec<Piece> {
+    // With room for one line, a program's output shows between its calls.
+    let is_between_calls = live.pause != Pause::Held && live.in_flight().count() == 0;
+    let (label, mut text) = match run.output.lines().next_back() {
+        Some(printed) if is_between_calls => ("", printed.muted()),
+        _ => activity(live),
     };
-    vec![piece(role, "▶ "), piece(Role::Text, text)]
+    let mut line = vec![
+        format!("▶ {} ", live.step.as_deref().unwrap_or_default()).accent(),
+        format!("{} │ ", text::truncate(label, 18)).muted(),
+    ];
+    if text.role == Role::Text {
+        let room = usize::from(area.width).saturating_sub(width_of(&line) + 2);
+        text = text::tail(text.text(), room).plain();
+    }
+    line.push(text);
+    line
+}
+
+fn stream_panel(live: &Progress, area: Rect) -> Panel {
+    let (label, text) = activity(live);
+    let is_quiet = text.role == Role::Muted;
+    Pane::Unnamed.panel(area, |sheet| {
+        if is_quiet && !live.streams.is_empty() {
+            for stream in live.streams.values() {
+                match stream.is_answered {
+                    true => sheet.line(["✓ ".good(), stream.label.muted()]),
+                    false => sheet.line(["▶ ".accent(), stream.label.muted()]),
+                }
+            }
+        } else {
+            sheet.paragraph(text);
+        }
+        let height = Panel::inside(area).height.into();
+        sheet.rows.drain(..sheet.rows.len().saturating_sub(height));
+        let step = live.step.as_deref().unwrap_or_default();
+        title("Live", [step.accent(), label.muted().only_if(!is_quiet)])
+    })
 }
 
 /// The last lines that the user's program has printed.
-pub(super) fn draw_output(app: &App, run: &Run, area: Rect, buffer: &mut Buffer) {
-    let panel = Panel::new(area, |sheet| {
-        let lines = Vec::from_iter(
-            run.output
-                .lines()
-                .rev()
-                .take(Panel::inside(area).height.into()),
-        );
-        lines
-            .iter()
-            .rev()
-            .for_each(|text| sheet.line([piece(Role::Text, text)]));
-        title("Output", [piece(Role::Muted, "O shows all")])
-    });
-    panel.draw(Cursor::default(), false, "", &app.theme, buffer);
-}
-
-/// The end of the reply that is coming in.
-pub(super) fn draw_stream(app: &App, job: &Job, area: Rect, buffer: &mut Buffer) {
-    let step = job.step.as_ref().map_or("", |(_, step)| step);
-    // With room for one line, a program's output shows between its calls.
-    let printed = app
-        .run
-        .as_ref()
-        .and_then(|run| run.output.lines().next_back());
-    let printed = printed.filter(|_| area.height == 1 && job.calls_in_flight() == 0);
-    let stream = job
-        .stream()
-        .filter(|_| job.pause != Pause::Held && printed.is_none());
-    let (role, text) = match stream {
-        _ if job.pause == Pause::Held => {
-            let at = job
-                .hit
-                .as_ref()
-                .map_or(String::new(), |hit| format!(" at the breakpoint {hit}"));
-            (Role::Warn, format!("Paused{at}. Space goes on."))
+fn output_panel(run: &Run, area: Rect) -> Panel {
+    let height = Panel::inside(area).height.into();
+    let lines: Vec<_> = run.output.lines().rev().take(height).collect();
+    Pane::Unnamed.panel(area, |sheet| {
+        for line in lines.iter().rev() {
+            sheet.line([line.plain()]);
         }
-        Some(stream) if stream.is_retrying => (Role::Warn, stream.text.clone()),
-        Some(stream) if !stream.text.is_empty() => (Role::Text, one_line(&stream.text)),
-        _ if job.calls_in_flight() > 0 => (
-            Role::Muted,
-            format!("waiting for {}…", plural(job.calls_in_flight(), "call")),
-        ),
-        _ => (Role::Muted, printed.unwrap_or("working…").to_owned()),
-    };
-    let label = stream.map_or("", |stream| &stream.label);
-    if area.height == 1 {
-        let head = [
-            piece(Role::Accent, format!("▶ {step} ")),
-            piece(Role::Muted, format!("{} │ ", text::truncate(label, 18))),
-        ];
-        let room = usize::from(area.width).saturating_sub(width_of(&head) + 2);
-        let shown = if role == Role::Text {
-            text::tail(&text, room)
-        } else {
-            &text
-        };
-        return line(
-            app,
-            area,
-            [&head[..], &[piece(role, shown)]].concat(),
-            Vec::new(),
-            buffer,
-        );
-    }
-    let panel = Panel::new(area, |sheet| {
-        match role {
-            Role::Muted if !job.streams.is_empty() => job.streams.values().for_each(|stream| {
-                let mark = if stream.is_answered {
-                    piece(Role::Good, "✓ ")
-                } else {
-                    piece(Role::Accent, "▶ ")
-                };
-                sheet.line([mark, piece(Role::Muted, &stream.label)]);
-            }),
-            _ => sheet.paragraph(piece(role, text)),
-        }
-        title(
-            "Live",
-            [
-                piece(Role::Accent, step),
-                piece(Role::Muted, if role == Role::Muted { "" } else { label }),
-            ],
-        )
-    });
-    let top = panel.sheet.rows.len().saturating_sub(panel.height());
-    let tail = Panel {
-        sheet: Sheet {
-            rows: panel.sheet.rows[top..].to_vec(),
-            ..Sheet::default()
-        },
-        ..panel
-    };
-    tail.draw(Cursor::default(), false, "", &app.theme, buffer);
+        title("Output", ["O shows all".muted()])
+    })
 }

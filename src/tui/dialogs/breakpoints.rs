@@ -1,43 +1,43 @@
 //! Switches breakpoints on and off.
 
-use ratatui::layout::{Constraint, Rect};
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
+use tui_input::Input;
 
-use super::{Popup, input_line};
+use super::popup::Popup;
+use super::{Dialog, input};
 use crate::engine::Breakpoint;
-use crate::render::Role;
-use crate::tui::screens::title;
-use crate::tui::widgets::{Input, Panel, piece};
+use crate::render::Styled;
+use crate::tui::app::App;
+use crate::tui::jobs::JobEffect;
+use crate::tui::ui::{Effect, Ui};
+use crate::tui::widgets::{around, title};
 
+#[derive(Default)]
 pub struct BreakpointList {
-    pub input: Input,
-    pub choices: Vec<Breakpoint>,
-    pub selected: usize,
+    input: Input,
+    choices: Vec<Breakpoint>,
+    selected: usize,
 }
 
 impl BreakpointList {
-    pub fn new(steps: &[&str], set: &[Breakpoint]) -> Self {
-        let mut choices = vec![
-            Breakpoint::ScoreDrop,
-            Breakpoint::NoNewDocs,
-            Breakpoint::GapReopened,
-        ];
-        choices.extend(steps.iter().map(|step| Breakpoint::Step(step.to_string())));
-        let typed = Vec::from_iter(set.iter().filter(|own| !choices.contains(own)).cloned());
-        Self {
-            input: Input::default(),
-            choices: [typed, choices].concat(),
-            selected: 0,
-        }
+    pub fn open(ui: &mut Ui) {
+        use Breakpoint::{GapReopened, NoNewDocs, ScoreDrop, Step};
+        let mut usual = vec![ScoreDrop, NoNewDocs, GapReopened];
+        let steps = ui.run.iter().flat_map(|run| run.all_steps());
+        usual.extend(steps.map(|step| Step(step.to_owned())));
+        let mut list = Self::default();
+        list.choices.clone_from(&ui.breakpoints);
+        list.choices.retain(|set| !usual.contains(set));
+        list.choices.extend(usual);
+        ui.open_dialog(list);
     }
 
     /// What is typed, or else what is selected.
-    pub fn chosen(&self) -> Result<Breakpoint, String> {
-        let chosen = match self.input.text().trim() {
-            "" => self
-                .choices
-                .get(self.selected)
-                .cloned()
-                .ok_or("nothing is selected")?,
+    fn chosen(&self) -> Result<Breakpoint, String> {
+        let chosen = match self.input.value().trim() {
+            "" => self.choices[self.selected].clone(),
             typed => typed.parse()?,
         };
         match &chosen {
@@ -47,41 +47,54 @@ impl BreakpointList {
             _ => Ok(chosen),
         }
     }
+}
 
-    pub fn popup(&self, set: &[Breakpoint], screen: Rect) -> Popup {
-        let area = screen.centered(
-            Constraint::Max(56),
-            Constraint::Max(self.choices.len() as u16 + 5),
-        );
-        let rows = usize::from(area.height.saturating_sub(5)).max(1);
-        let first = (self.selected + 1).saturating_sub(rows);
-        let mut caret = 0;
-        let panel = Panel::new(area, |sheet| {
-            caret = input_line(sheet, "> ", &self.input);
-            sheet.paragraph(piece(
-                Role::Muted,
-                "Type round=3 or tokens=50000, or pick one:",
-            ));
-            sheet.blank();
-            for choice in self.choices.iter().skip(first).take(rows) {
-                let mark = if set.contains(choice) {
-                    piece(Role::Bad, "● ")
-                } else {
-                    piece(Role::Muted, "○ ")
-                };
-                sheet.link((), |sheet| {
-                    sheet.line([mark, piece(Role::Text, choice.to_string())])
-                });
+fn toggle(ui: &mut Ui, breakpoint: Breakpoint) {
+    match ui.breakpoints.iter().position(|set| *set == breakpoint) {
+        Some(at) => _ = ui.breakpoints.remove(at),
+        None => ui.breakpoints.push(breakpoint),
+    }
+    let set = ui.breakpoints.clone();
+    match &set[..] {
+        [] => ui.say("Breakpoints: none".accent()),
+        set => ui.say(format!("Breakpoints: {}", set.iter().join(", ")).accent()),
+    }
+    ui.effects.push(Effect::Job(JobEffect::Breakpoints(set)));
+}
+
+impl Dialog for BreakpointList {
+    fn input(&mut self) -> &mut Input {
+        &mut self.input
+    }
+
+    fn step(&mut self, by: isize) {
+        self.selected = around(self.selected, by, self.choices.len());
+    }
+
+    fn submit(self: Box<Self>, App { ui, .. }: &mut App) {
+        match self.chosen() {
+            Ok(chosen) => toggle(ui, chosen),
+            Err(problem) => {
+                ui.say(problem.warn());
+                ui.dialog = Some(self);
             }
-            title(
-                "Breakpoints",
-                [piece(Role::Muted, "enter switches one on or off")],
-            )
-        });
-        Popup {
-            panel,
-            caret: (caret, 0),
-            selected: self.selected - first,
         }
+    }
+
+    fn draw(&self, ui: &Ui, buffer: &mut Buffer) -> Position {
+        let mut popup = Popup::new(ui, 56, self.choices.len() + 3);
+        popup.selected = self.selected;
+        let title = title("Breakpoints", ["enter switches one on or off".muted()]);
+        popup.draw(title, ui, buffer, |sheet| {
+            let caret = input::write(sheet, "> ", &self.input);
+            sheet.paragraph("Type round=3 or tokens=50000, or pick one:".muted());
+            sheet.blank();
+            popup.list(sheet, &self.choices, |sheet, choice| {
+                let is_set = ui.breakpoints.contains(choice);
+                let mark = if is_set { "● ".bad() } else { "○ ".muted() };
+                sheet.line([mark, choice.to_string().plain()]);
+            });
+            caret
+        })
     }
 }

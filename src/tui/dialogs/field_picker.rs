@@ -1,87 +1,90 @@
 //! Picks the field of a state that is to play a role.
 
-use ratatui::layout::{Constraint, Rect};
+use itertools::Itertools;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
+use tui_input::Input;
 
-use super::{Popup, WIDTH, input_line};
+use super::popup::{Popup, WIDTH};
+use super::{Dialog, input};
 use crate::infer::field_paths;
-use crate::render::Role;
-use crate::run::{FieldRole, State};
+use crate::render::Styled;
+use crate::render::json::summary;
+use crate::run::FieldRole;
 use crate::text::{self, pad};
-use crate::tui::screens::replay::tree::summary;
-use crate::tui::screens::title;
-use crate::tui::widgets::{Input, Panel, piece};
+use crate::tui::app::App;
+use crate::tui::screens::Event;
+use crate::tui::ui::Ui;
+use crate::tui::watcher::Request;
+use crate::tui::widgets::{around, title};
 
 pub struct FieldPicker {
-    pub role: FieldRole,
-    pub input: Input,
-    pub selected: usize,
+    role: FieldRole,
+    input: Input,
+    selected: usize,
     /// Each path, with a glimpse of its value.
     fields: Vec<(String, String)>,
 }
 
 impl FieldPicker {
-    pub fn new(role: FieldRole, state: &State, current: Option<&str>) -> Self {
-        let found = field_paths(state, |_| true).into_iter();
-        let mut fields =
-            Vec::from_iter(found.map(|(path, value)| (path.to_string(), summary(value))));
+    pub fn open(ui: &mut Ui, role: FieldRole) -> Option<()> {
+        let (run, round) = ui.round()?;
+        let current = &run.fields.iter().find(|field| field.role == role)?.path;
+        let found = field_paths(round.state()?, |_| true).into_iter();
+        let mut fields = found.map(|(path, value)| (path.to_string(), summary(value))).collect_vec();
         fields.push(("none".to_owned(), "leave this role empty".to_owned()));
-        let selected = fields
-            .iter()
-            .position(|(path, _)| Some(path.as_str()) == current);
-        Self {
-            role,
-            input: Input::default(),
-            selected: selected.unwrap_or(0),
-            fields,
-        }
+        let is_current = |(path, _): &(String, _)| Some(path) == current.as_ref();
+        let selected = fields.iter().position(is_current).unwrap_or(0);
+        let input = Input::default();
+        ui.open_dialog(Self { role, input, selected, fields });
+        Some(())
     }
 
     /// The fields that have what was typed in their path, or else just what was typed.
-    pub fn matches(&self) -> Vec<(String, String)> {
-        let typed = self.input.text().trim().to_owned();
-        let fits =
-            |(path, _): &&(String, String)| path.to_lowercase().contains(&typed.to_lowercase());
-        let mut found = Vec::from_iter(self.fields.iter().filter(fits).cloned());
-        found.sort_by_key(|(path, _)| *path != typed);
+    fn matches(&self) -> Vec<(&str, &str)> {
+        let typed = self.input.value().trim();
+        let all = self.fields.iter().map(|(path, value)| (&**path, &**value));
+        let found = all.filter(|(path, _)| path.to_lowercase().contains(&typed.to_lowercase()));
+        let mut found = found.sorted_by_key(|(path, _)| *path != typed).collect_vec();
         if found.is_empty() {
-            vec![(typed, "as typed".to_owned())]
-        } else {
-            found
+            found.push((typed, "as typed"));
         }
+        found
+    }
+}
+
+impl Dialog for FieldPicker {
+    fn input(&mut self) -> &mut Input {
+        // Typing changes the list.
+        self.selected = 0;
+        &mut self.input
     }
 
-    pub fn popup(&self, screen: Rect) -> Popup {
+    fn step(&mut self, by: isize) {
+        self.selected = around(self.selected, by, self.matches().len());
+    }
+
+    fn submit(self: Box<Self>, app: &mut App) {
+        let (path, _) = self.matches()[self.selected];
+        app.ui.events.push(Event::FieldPicked);
+        app.ui.watch(Request::Pick(self.role, path.to_owned()));
+    }
+
+    fn draw(&self, ui: &Ui, buffer: &mut Buffer) -> Position {
+        let mut popup = Popup::new(ui, WIDTH, self.fields.len() + 2);
+        popup.selected = self.selected;
         let matches = self.matches();
-        let all = Constraint::Max((self.fields.len() + 4).try_into().unwrap_or(u16::MAX));
-        let area = screen.centered(Constraint::Max(WIDTH), all);
-        let rows = usize::from(area.height.saturating_sub(4)).max(1);
-        let first = (self.selected + 1).saturating_sub(rows);
-        let mut caret = 0;
-        let panel = Panel::new(area, |sheet| {
-            caret = input_line(sheet, "> ", &self.input);
+        let longest = matches.iter().map(|(path, _)| text::width(path)).max();
+        let name = format!("Field for {}", self.role.name());
+        let title = title(&name, ["type to narrow".muted()]);
+        popup.draw(title, ui, buffer, |sheet| {
+            let caret = input::write(sheet, "> ", &self.input);
             sheet.blank();
-            let longest = matches
-                .iter()
-                .map(|(path, _)| text::width(path))
-                .max()
-                .unwrap_or(0);
-            for (path, glimpse) in matches.iter().skip(first).take(rows) {
-                let path = pad(path, longest.min(sheet.width * 2 / 3));
-                let line = [
-                    piece(Role::Text, path),
-                    piece(Role::Muted, format!("  {glimpse}")),
-                ];
-                sheet.link((), |sheet| sheet.line(line));
-            }
-            title(
-                &format!("Field for {}", self.role.name()),
-                [piece(Role::Muted, "type to narrow")],
-            )
-        });
-        Popup {
-            panel,
-            caret: (caret, 0),
-            selected: self.selected - first,
-        }
+            let cells = longest.unwrap_or(0).min(sheet.width * 2 / 3);
+            popup.list(sheet, &matches, |sheet, (path, glimpse)| {
+                sheet.line([pad(path, cells).plain(), format!("  {glimpse}").muted()]);
+            });
+            caret
+        })
     }
 }

@@ -1,143 +1,136 @@
 //! The form for a new run, which shows what it will reach before it starts.
 
-use ratatui::layout::{Constraint, Rect};
+use anyhow::{Result, ensure};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
+use tui_input::Input;
 
-use super::{Popup, WIDTH, input_line};
+use super::popup::{Popup, WIDTH};
+use super::{Dialog, input};
 use crate::config::{Kind, Layer, Layers, Settings};
-use crate::render::Role;
+use crate::render::{Sheet, Styled};
 use crate::text::pad;
-use crate::tui::screens::title;
-use crate::tui::widgets::{Input, Panel, piece};
+use crate::tui::app::App;
+use crate::tui::live;
+use crate::tui::ui::Ui;
+use crate::tui::widgets::{around, title};
 use crate::{launch, services};
 
 const LABEL_CELLS: usize = 10;
+const FOLDER: &str = "search.folder";
+const SEARXNG: &str = "search.searxng";
+const MODEL: &str = "models.worker.model";
+const SERVER: &str = "models.worker.base_url";
 
 /// The label and the key of each field, and what to say where it is empty.
-pub const FIELDS: [(&str, &str, &str); 5] = [
+const FIELDS: [(&str, &str, &str); 5] = [
     ("goal", "goal", "what the report is about"),
-    (
-        "folder",
-        "search.folder",
-        "of Markdown, text, HTML or PDF files",
-    ),
-    ("SearXNG", "search.searxng", "such as http://localhost:8888"),
-    (
-        "model",
-        "models.worker.model",
-        "none: quote the sources, for free",
-    ),
-    (
-        "server",
-        "models.worker.base_url",
-        "such as http://localhost:11434/v1",
-    ),
+    ("folder", FOLDER, "of Markdown, text, HTML or PDF files"),
+    ("SearXNG", SEARXNG, "such as http://localhost:8888"),
+    ("model", MODEL, "none: quote the sources, for free"),
+    ("server", SERVER, "such as http://localhost:11434/v1"),
 ];
 
-pub struct Form {
+pub struct NewRunForm {
+    /// The settings, without the keys that the fields decide.
     layers: Layers,
-    pub(super) inputs: [Input; FIELDS.len()],
-    pub field: usize,
+    inputs: [Input; FIELDS.len()],
+    field: usize,
 }
 
-impl Form {
-    /// The fields start as `layers` have them, and then alone decide those keys.
-    pub fn new(mut layers: Layers) -> Self {
-        let from_environment = |key| match key {
-            "search.searxng" => layers.env_searxng.as_deref(),
-            "models.worker.base_url" => layers.env_base_url.as_deref(),
-            _ => None,
-        };
+impl NewRunForm {
+    pub fn open(ui: &mut Ui) -> Option<()> {
+        let mut layers = ui.usable_layers()?;
         let inputs = FIELDS.map(|(_, key, _)| {
-            Input::new(
-                layers
-                    .text(key)
-                    .or(from_environment(key))
-                    .unwrap_or_default(),
-            )
+            let from_environment = match key {
+                SEARXNG => layers.env_searxng.take(),
+                SERVER => layers.env_base_url.take(),
+                _ => None,
+            };
+            let text = layers.text(key).map(String::from).or(from_environment);
+            layers.remove(key);
+            Input::new(text.unwrap_or_default())
         });
-        (layers.env_searxng, layers.env_base_url) = (None, None);
-        FIELDS.iter().for_each(|(_, key, _)| layers.remove(key));
-        Self {
-            layers,
-            inputs,
-            field: 0,
-        }
+        ui.open_dialog(Self { layers, inputs, field: 0 });
+        Some(())
     }
 
-    fn texts(&self) -> [String; FIELDS.len()] {
-        self.inputs
-            .each_ref()
-            .map(|input| input.text().trim().to_owned())
+    fn texts(&self) -> [&str; FIELDS.len()] {
+        self.inputs.each_ref().map(|input| input.value().trim())
     }
 
-    pub fn layers(&self) -> Layers {
+    fn layers(&self) -> Layers {
         let mut layers = self.layers.clone();
-        let filled = FIELDS
-            .iter()
-            .zip(self.texts())
-            .filter(|(_, text)| !text.is_empty());
-        layers
-            .flags
-            .extend(filled.map(|((label, key, _), text)| Layer::new(*label, key, text)));
-        layers
-    }
-
-    pub fn settings(&self) -> Result<Settings, String> {
-        match self.texts() {
-            [goal, ..] if goal.is_empty() => Err("Type a goal.".to_owned()),
-            [_, folder, searxng, ..]
-                if folder.is_empty()
-                    && searxng.is_empty()
-                    && self
-                        .layers
-                        .text("kind")
-                        .is_none_or(|kind| kind == Kind::Report.name()) =>
-            {
-                Err("Give a folder, a SearXNG server, or both.".to_owned())
+        for ((label, key, _), text) in FIELDS.into_iter().zip(self.texts()) {
+            if !text.is_empty() {
+                layers.flags.push(Layer::new(label, key, text.to_owned()));
             }
-            _ => launch::resolve(&self.layers()).map_err(|error| format!("{error:#}")),
         }
+        layers
     }
 
-    pub fn popup(&self, screen: Rect) -> Popup {
-        let area = screen.centered(Constraint::Max(WIDTH), Constraint::Max(17));
-        let mut caret = 0;
-        let panel = Panel::new(area, |sheet| {
-            for (at, ((label, _, hint), input)) in FIELDS.iter().zip(&self.inputs).enumerate() {
-                let label = pad(label, LABEL_CELLS);
-                sheet.link((), |sheet| {
-                    let column = match input.text().is_empty() {
-                        true => {
-                            sheet.line([piece(Role::Accent, label), piece(Role::Muted, hint)]);
-                            LABEL_CELLS
-                        }
-                        false => input_line(sheet, &label, input),
-                    };
-                    caret = if at == self.field { column } else { caret };
-                });
-            }
-            sheet.blank();
-            match self.settings() {
-                Err(problem) => sheet.paragraph(piece(Role::Warn, problem)),
-                Ok(settings) => {
-                    sheet.paragraph(piece(Role::Heading, "Enter starts a run with:"));
-                    for (label, text) in services::setup(&settings) {
-                        sheet.hanging(
-                            [piece(Role::Muted, pad(&label, LABEL_CELLS))],
-                            [piece(Role::Text, text)],
-                        );
-                    }
+    fn settings(&self) -> Result<Settings> {
+        let [goal, folder, searxng, ..] = self.texts();
+        ensure!(!goal.is_empty(), "Type a goal.");
+        let kind = self.layers.text("kind");
+        let searches = kind.is_none_or(|kind| kind == Kind::Report.name());
+        ensure!(
+            !(searches && folder.is_empty() && searxng.is_empty()),
+            "Give a folder, a SearXNG server, or both."
+        );
+        launch::resolve(&self.layers())
+    }
+
+    fn write(&self, sheet: &mut Sheet) -> Position {
+        let mut carets = Vec::new();
+        for ((label, _, hint), input) in FIELDS.iter().zip(&self.inputs) {
+            let label = pad(label, LABEL_CELLS);
+            sheet.link((), |sheet| {
+                if input.value().is_empty() {
+                    carets.push(Position::new(LABEL_CELLS as u16, sheet.rows.len() as u16));
+                    sheet.line([label.accent(), hint.muted()]);
+                } else {
+                    carets.push(input::write(sheet, &label, input));
+                }
+            });
+        }
+        sheet.blank();
+        match self.settings() {
+            Err(problem) => sheet.paragraph(format!("{problem:#}").warn()),
+            Ok(settings) => {
+                sheet.paragraph("Enter starts a run with:".heading());
+                for (label, text) in services::setup(&settings) {
+                    sheet.item(pad(&label, LABEL_CELLS).muted(), text.plain());
                 }
             }
-            title(
-                "New run",
-                [piece(Role::Muted, "other settings come from loop.toml")],
-            )
-        });
-        Popup {
-            panel,
-            caret: (caret, self.field),
-            selected: self.field,
         }
+        carets[self.field]
+    }
+}
+
+impl Dialog for NewRunForm {
+    fn input(&mut self) -> &mut Input {
+        &mut self.inputs[self.field]
+    }
+
+    fn step(&mut self, by: isize) {
+        self.field = around(self.field, by, FIELDS.len());
+    }
+
+    fn submit(mut self: Box<Self>, App { ui, .. }: &mut App) {
+        if let Ok(settings) = self.settings() {
+            // Should the checks fail, the form opens again as it was left.
+            ui.layers = self.layers();
+            return live::start(ui, settings, None);
+        }
+        self.step(1);
+        ui.dialog = Some(self);
+    }
+
+    fn draw(&self, ui: &Ui, buffer: &mut Buffer) -> Position {
+        let mut popup = Popup::new(ui, WIDTH, 15);
+        popup.selected = self.field;
+        let title = title("New run", ["other settings come from loop.toml".muted()]);
+        popup.draw(title, ui, buffer, |sheet| self.write(sheet))
     }
 }

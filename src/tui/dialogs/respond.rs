@@ -1,75 +1,91 @@
-//! Shows a person in full what a run is waiting for, before they respond.
+//! Shows a person in full what a run is waiting for, before they approve, reject or signal.
 
-use ratatui::layout::{Constraint, Rect};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Position;
+use tui_input::Input;
 
-use super::{Popup, WIDTH, input_line};
-use crate::launch::Answering;
-use crate::render::{Role, piece};
-use crate::run::{Response, Suspension};
-use crate::tui::screens::title;
-use crate::tui::widgets::{Input, Panel, Sheet};
+use super::popup::{Popup, WIDTH};
+use super::{Dialog, input};
+use crate::launch::{self, Answering};
+use crate::render::{Piece, Sheet, Styled};
+use crate::run::{Response, Status, Suspension};
+use crate::tui::app::{App, Command};
+use crate::tui::live;
+use crate::tui::ui::Ui;
+use crate::tui::widgets::title;
 
-pub struct Responding {
-    pub to: Suspension,
-    /// With no text yet.
-    pub response: Response,
-    pub input: Input,
+pub struct Respond {
+    to: Suspension,
+    /// The kind of response; its text is in `input`.
+    response: Response,
+    input: Input,
 }
 
-impl Responding {
-    pub fn answering(&self) -> Answering {
-        let text = self.input.text().trim().to_owned();
-        let response = match self.response {
-            Response::Approved => Response::Approved,
-            Response::Rejected(_) => Response::Rejected(text),
-            Response::Signal(_) => Response::Signal(text),
+impl Respond {
+    /// The command that opens the dialog, if `response` is what the run waits for.
+    pub fn command(ui: &Ui, response: Response) -> Option<Command> {
+        let run = ui.run.as_ref().filter(|run| !run.is_sub_loop())?;
+        let is_idle = ui.live_run.is_none() && ui.live_replay.is_none();
+        let to = match &run.status {
+            Status::Suspended(why) if is_idle && why.reason == response.answers() => why.clone(),
+            _ => return None,
         };
-        Answering {
-            response,
-            shown: self.to.awaits.clone(),
-        }
+        let input = Input::default();
+        let dialog = Self { to, response, input };
+        Some(Command::ui(|ui| ui.open_dialog(dialog)))
     }
 
-    pub fn popup(&self, screen: Rect) -> Popup {
-        let (name, label, hint) = match self.response {
-            Response::Approved => ("Approve", None, "Enter runs it, and the run goes on."),
-            Response::Rejected(_) => (
-                "Reject",
-                Some("reason "),
-                "Enter tells the model, and the run goes on.",
-            ),
-            Response::Signal(_) => (
-                "Signal",
-                Some("text "),
-                "Enter gives this to the model, and the run goes on.",
-            ),
+    fn write(&self, sheet: &mut Sheet, advice: Piece) -> Position {
+        let caret = match self.response {
+            Response::Approved => Position::ORIGIN,
+            Response::Rejected(_) => input::write(sheet, "reason ", &self.input),
+            Response::Signal(_) => input::write(sheet, "text ", &self.input),
         };
-        let fill = |sheet: &mut Sheet, is_cut: bool| {
-            let caret = label.map_or(0, |label| input_line(sheet, label, &self.input));
-            match is_cut {
-                true => sheet.paragraph(piece(
-                    Role::Warn,
-                    "This does not fit here. Esc and then i shows all of it.",
-                )),
-                false => sheet.paragraph(piece(Role::Muted, hint)),
-            }
-            sheet.blank();
-            sheet.paragraph(piece(Role::Text, &self.to.message));
-            caret
+        sheet.paragraph(advice);
+        sheet.blank();
+        sheet.paragraph(self.to.message.plain());
+        caret
+    }
+}
+
+impl Dialog for Respond {
+    fn input(&mut self) -> &mut Input {
+        &mut self.input
+    }
+
+    fn has_choices(&self) -> bool {
+        false
+    }
+
+    fn submit(self: Box<Self>, App { ui, .. }: &mut App) {
+        let path = ui.run.as_ref().map(|run| run.path.clone());
+        let Some((path, layers)) = path.zip(ui.usable_layers()) else {
+            return;
         };
-        let area = |height| screen.centered(Constraint::Max(WIDTH), Constraint::Max(height));
-        let mut whole = Sheet::new(Panel::inside(area(screen.height)).width.into());
-        fill(&mut whole, false);
-        let height = u16::try_from(whole.rows.len() + 2).unwrap_or(u16::MAX);
-        let mut caret = 0;
-        let panel = Panel::new(area(height), |sheet| {
-            caret = fill(sheet, height > screen.height);
-            title(name, [])
-        });
-        Popup {
-            panel,
-            caret: (caret, 0),
-            selected: 0,
+        // The flags that a run began with must not undo what has been tuned since.
+        let layers = layers.vouching();
+        let (mut response, shown) = (self.response, self.to.awaits);
+        if let Response::Rejected(text) | Response::Signal(text) = &mut response {
+            *text = self.input.value().trim().to_owned();
         }
+        live::launch(ui, None, async move |_| {
+            launch::resume(&path, &layers, Some(Answering { response, shown })).await
+        });
+    }
+
+    fn draw(&self, ui: &Ui, buffer: &mut Buffer) -> Position {
+        let (name, effect) = match self.response {
+            Response::Approved => ("Approve", "runs it"),
+            Response::Rejected(_) => ("Reject", "tells the model"),
+            Response::Signal(_) => ("Signal", "gives this to the model"),
+        };
+        let mut advice = format!("Enter {effect}, and the run goes on.").muted();
+        let rows = Popup::measure(ui, |sheet| self.write(sheet, advice.clone()));
+        let popup = Popup::new(ui, WIDTH, rows);
+        if popup.rows() < rows {
+            advice = "This does not fit here. Esc and then i shows all of it.".warn();
+        }
+        let write = |sheet: &mut Sheet| self.write(sheet, advice);
+        popup.draw(title(name, []), ui, buffer, write)
     }
 }

@@ -1,19 +1,15 @@
-//! The parts that screens are made of. None of them knows what a run is.
+//! The parts that screens are made of.
 
+pub mod chart;
 mod cursor;
-mod input;
 mod panel;
+mod panes;
 
-pub use crate::render::marks::bar;
-pub use crate::render::{Piece, Sheet, changes, markdown, piece, width_of};
 pub use cursor::{Cursor, Motion};
-pub use input::Input;
-pub use panel::{Panel, draw_row};
+pub use panel::{Pane, Panel, Title, draw_row, title};
+pub use panes::Panes;
 
-/// A column for each score from 0 to 100, and a dot for a round that has none.
-pub fn sparkline(scores: impl Iterator<Item = Option<f64>>) -> String {
-    let column = |score: f64| {
-        ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(score.clamp(0.0, 99.0) * 0.08) as usize]
-    };
-    scores.map(|score| score.map_or('·', column)).collect()
+/// The index `by` places from `at` in a ring of `length`.
+pub fn around(at: usize, by: isize, length: usize) -> usize {
+    (at as isize + by).rem_euclid(length.max(1) as isize) as usize
 }

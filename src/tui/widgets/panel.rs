@@ -6,28 +6,61 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Widget};
 
-use super::{Cursor, Piece, Sheet, width_of};
-use crate::render::{Role, Theme};
-use crate::tui::target::Target;
+use super::Cursor;
+use crate::render::changes::Hunk;
+use crate::render::{Piece, Role, Sheet, Styled, Theme, width_of};
 
-#[derive(Debug, Default)]
+/// Names a panel, so that its cursor outlives any one layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Pane {
+    /// A panel that never has the focus.
+    #[default]
+    Unnamed,
+    /// A panel of a screen. No two screens use the same name.
+    Named(&'static str),
+    /// The page at this depth.
+    Page(usize),
+}
+
+impl Pane {
+    /// Makes the panel. `write` fills its sheet and returns its title.
+    pub fn panel(self, area: Rect, write: impl FnOnce(&mut Sheet) -> Title) -> Panel {
+        let mut sheet = Sheet::new(Panel::inside(area).width.into());
+        Panel {
+            pane: self,
+            detail: None,
+            area,
+            title: write(&mut sheet),
+            sheet,
+        }
+    }
+}
+
+pub type Title = Vec<Piece>;
+
+/// A name in the heading style, and then those remarks that are not empty.
+pub fn title(name: &str, remarks: impl IntoIterator<Item = Piece>) -> Title {
+    let mut title = vec![name.heading()];
+    for remark in remarks {
+        match remark.role {
+            _ if remark.text().is_empty() => {}
+            Role::Muted => title.extend([" · ".muted(), remark]),
+            _ => title.extend([" ".muted(), remark]),
+        }
+    }
+    title
+}
+
 pub struct Panel {
+    pub pane: Pane,
+    /// The pane that shows this one's selection, and so changes when the cursor moves.
+    pub detail: Option<Pane>,
     pub area: Rect,
-    pub title: Vec<Piece>,
+    title: Title,
     pub sheet: Sheet,
 }
 
 impl Panel {
-    /// `fill` writes the sheet and returns the title.
-    pub fn new(area: Rect, fill: impl FnOnce(&mut Sheet) -> Vec<Piece>) -> Self {
-        let mut sheet = Sheet::new(Self::inside(area).width.into());
-        Self {
-            area,
-            title: fill(&mut sheet),
-            sheet,
-        }
-    }
-
     pub fn inside(area: Rect) -> Rect {
         area.inner(Margin::new(2, 1))
     }
@@ -40,12 +73,16 @@ impl Panel {
         let inside = Self::inside(self.area);
         let row = cursor.top + usize::from(position.y.checked_sub(inside.y)?);
         let column = position.x.saturating_sub(inside.x).into();
-        self.sheet
-            .link_at(row, column)
-            .filter(|_| position.y < inside.bottom())
+        let link = self.sheet.link_at(row, column);
+        link.filter(|_| position.y < inside.bottom())
     }
 
-    /// `needle` is in lower case, and is marked wherever it occurs.
+    /// Draws a panel that has no cursor.
+    pub fn draw_plain(&self, theme: &Theme, buffer: &mut Buffer) {
+        self.draw(Cursor::default(), false, "", theme, buffer);
+    }
+
+    /// Draws the panel, and marks the lower-case `needle` wherever it occurs.
     pub fn draw(
         &self,
         cursor: Cursor,
@@ -54,124 +91,90 @@ impl Panel {
         theme: &Theme,
         buffer: &mut Buffer,
     ) {
-        let border = theme.style(if has_focus {
-            Role::Accent
-        } else {
-            Role::Border
-        });
-        Block::bordered()
-            .border_type(BorderType::Rounded)
-            .border_style(border)
-            .render(self.area, buffer);
+        let border = match has_focus {
+            true => theme.style(Role::Accent),
+            false => theme.style(Role::Border),
+        };
+        let frame = Block::bordered().border_type(BorderType::Rounded);
+        frame.border_style(border).render(self.area, buffer);
         self.draw_title(theme, buffer);
 
-        let inside = Self::inside(self.area);
-        let is_change = cursor.target(&self.sheet) == Some(&Target::Unfold);
-        let selected = Some(cursor.link).filter(|_| has_focus);
-        for (row, area) in self.sheet.rows.iter().skip(cursor.top).zip(inside.rows()) {
-            let is_selected = |piece: &Piece| selected.is_some() && piece.link == selected;
+        // A diff's colours say too much to be painted over.
+        let is_painted = cursor.target::<Hunk>(self).is_none();
+        let is_selected = |piece: &Piece| has_focus && piece.link == Some(cursor.link);
+        let rows = self.sheet.rows.iter().skip(cursor.top);
+        for (row, area) in rows.zip(Self::inside(self.area).rows()) {
             let spans = row.iter().flat_map(|piece| {
-                // A diff's colours say too much to be painted over.
-                let selection = if is_selected(piece) && !is_change {
-                    theme.style(Role::Selection)
-                } else {
-                    Style::new()
-                };
-                marked(
-                    piece.text(),
-                    needle,
-                    own_style(piece, theme).patch(selection),
-                    theme,
-                )
+                let mut style = style_of(piece, theme);
+                if is_painted && is_selected(piece) {
+                    style = style.patch(theme.style(Role::Selection));
+                }
+                with_matches(piece.text(), needle, style, theme)
             });
             Line::from_iter(spans).render(area, buffer);
             if let Some(first) = row.iter().position(is_selected) {
                 // The mark goes in the blank before the selection: a margin, or between columns.
-                let before = &row[..first];
-                let is_column = before
-                    .last()
-                    .is_some_and(|piece| piece.role == Role::Border);
-                let x = area.x
-                    + if is_column {
-                        width_of(before) as u16
-                    } else {
-                        0
-                    };
-                buffer.set_string(x - 1, area.y, "▌", theme.style(Role::Accent));
+                let indent = match &row[..first] {
+                    before @ [.., last] if last.role == Role::Border => width_of(before) as u16,
+                    _ => 0,
+                };
+                buffer.set_string(area.x + indent - 1, area.y, "▌", theme.style(Role::Accent));
             }
         }
         self.draw_scrollbar(cursor.top, border, buffer);
     }
 
     fn draw_title(&self, theme: &Theme, buffer: &mut Buffer) {
-        let mut title =
-            Sheet::new(usize::from(self.area.width.saturating_sub(4)).min(width_of(&self.title)));
-        title.line(self.title.clone());
-        let area = Rect {
-            x: self.area.x + 1,
-            width: title.width as u16 + 2,
-            height: 1,
-            ..self.area
-        };
-        let space = [super::piece(Role::Text, " ")];
-        if title.width > 0 {
-            buffer.set_style(area, Style::reset().patch(theme.style(Role::Text)));
-            draw_row(
-                &[&space[..], &title.rows[0], &space].concat(),
-                area,
-                theme,
-                buffer,
-            );
+        let width = usize::from(self.area.width.saturating_sub(4)).min(width_of(&self.title));
+        if width == 0 {
+            return;
         }
+        let mut title = Sheet::new(width);
+        title.line(self.title.clone());
+        let area = Rect::new(self.area.x + 1, self.area.y, width as u16 + 2, 1);
+        let space = [" ".plain()];
+        let row = [&space[..], &title.rows[0], &space].concat();
+        buffer.set_style(area, Style::reset().patch(theme.style(Role::Text)));
+        draw_row(&row, area, theme, buffer);
     }
 
     fn draw_scrollbar(&self, top: usize, style: Style, buffer: &mut Buffer) {
         let (height, rows) = (self.height(), self.sheet.rows.len());
-        if rows > height && height > 0 {
-            let length = (height * height / rows).max(1);
-            let start = ((height - length) * top)
-                .div_ceil(rows - height)
-                .min(height - length);
-            for offset in start..start + length {
-                buffer.set_string(
-                    self.area.right() - 1,
-                    self.area.y + 1 + offset as u16,
-                    "┃",
-                    style,
-                );
-            }
+        if rows <= height || height == 0 {
+            return;
+        }
+        let length = (height * height / rows).max(1);
+        let travel = height - length;
+        let start = (travel * top).div_ceil(rows - height).min(travel);
+        for offset in start..start + length {
+            let y = self.area.y + 1 + offset as u16;
+            buffer.set_string(self.area.right() - 1, y, "┃", style);
         }
     }
 }
 
 pub fn draw_row(row: &[Piece], area: Rect, theme: &Theme, buffer: &mut Buffer) {
-    Line::from_iter(
-        row.iter()
-            .map(|piece| Span::styled(piece.text(), own_style(piece, theme))),
-    )
-    .render(area, buffer);
+    let span = |piece| Span::styled(Piece::text(piece), style_of(piece, theme));
+    Line::from_iter(row.iter().map(span)).render(area, buffer);
 }
 
-/// Plain text has the screen's own style already.
-fn own_style(piece: &Piece, theme: &Theme) -> Style {
-    if piece.role == Role::Text {
-        Style::new()
-    } else {
-        theme.style(piece.role)
+fn style_of(piece: &Piece, theme: &Theme) -> Style {
+    match piece.role {
+        // The whole screen has this style already.
+        Role::Text => Style::new(),
+        role => theme.style(role),
     }
 }
 
-fn marked<'a>(text: &'a str, needle: &str, style: Style, theme: &Theme) -> Vec<Span<'a>> {
+fn with_matches<'a>(text: &'a str, needle: &str, style: Style, theme: &Theme) -> Vec<Span<'a>> {
+    let found = style.patch(theme.style(Role::Found));
     let mut spans = Vec::new();
     let mut from = 0;
     if !needle.is_empty() {
         for (at, _) in text.to_ascii_lowercase().match_indices(needle) {
             spans.push(Span::styled(&text[from..at], style));
             from = at + needle.len();
-            spans.push(Span::styled(
-                &text[at..from],
-                style.patch(theme.style(Role::Found)),
-            ));
+            spans.push(Span::styled(&text[at..from], found));
         }
     }
     spans.push(Span::styled(&text[from..], style));

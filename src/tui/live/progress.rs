@@ -1,4 +1,4 @@
-//! What the loop that this process runs is doing right now, which its journal does not say yet.
+//! What a loop or a replay is doing right now, which its journal does not say yet.
 
 use std::path::PathBuf;
 
@@ -12,15 +12,15 @@ const KEPT_BYTES: usize = 4096;
 const KEPT_STREAMS: usize = 32;
 
 #[derive(Debug, Default)]
-pub struct Job {
-    /// Absent while the servers are being checked.
+pub struct Progress {
+    /// The run's folder; absent while the servers are being checked.
     pub path: Option<PathBuf>,
-    pub step: Option<(u32, String)>,
+    pub step: Option<String>,
     pub spent: Usage,
     pub pause: Pause,
     /// The breakpoint that has paused it.
     pub hit: Option<String>,
-    /// By lane, in order of dispatch.
+    /// The calls by lane, in order of dispatch.
     pub streams: IndexMap<u32, Stream>,
 }
 
@@ -41,27 +41,21 @@ pub struct Stream {
     pub is_answered: bool,
 }
 
-impl Job {
+impl Progress {
     pub fn hear(&mut self, news: Live) {
         match news {
-            Live::Step { round, step, spent } => {
-                (self.step, self.spent) = (Some((round, step)), spent);
+            Live::Step { step, spent, .. } => {
+                (self.step, self.spent) = (Some(step), spent);
                 self.streams.clear();
                 self.hit = None;
             }
             Live::Dispatched { lane, label } => {
                 self.streams.shift_remove(&lane);
                 // A program's calls come in no steps, so nothing else would clear them.
-                let has_room = self.step.is_some() && self.streams.len() < KEPT_STREAMS;
-                self.streams
-                    .retain(|_, stream| has_room || !stream.is_answered);
-                self.streams.insert(
-                    lane,
-                    Stream {
-                        label,
-                        ..Stream::default()
-                    },
-                );
+                if self.step.is_none() || self.streams.len() >= KEPT_STREAMS {
+                    self.streams.retain(|_, stream| !stream.is_answered);
+                }
+                self.streams.entry(lane).or_default().label = label;
             }
             Live::Text { lane, text } => {
                 let kept = &mut self.streams.entry(lane).or_default().text;
@@ -84,21 +78,16 @@ impl Job {
         }
     }
 
-    /// A wait, else the oldest reply that is still coming in, so that the screen does not flit.
+    /// The call to show: one that waits, else the oldest in flight, so that the screen is steady.
     pub fn stream(&self) -> Option<&Stream> {
-        let open = || self.streams.values().filter(|stream| !stream.is_answered);
-        let speaking = open().find(|stream| !stream.text.is_empty());
-        let waiting = open().find(|stream| stream.is_retrying);
-        waiting
-            .or(speaking)
-            .or(open().next())
-            .or(self.streams.values().last())
+        let waiting = self.in_flight().find(|stream| stream.is_retrying);
+        let speaking = self.in_flight().find(|stream| !stream.text.is_empty());
+        let oldest = self.in_flight().next();
+        let last = self.streams.values().last();
+        waiting.or(speaking).or(oldest).or(last)
     }
 
-    pub fn calls_in_flight(&self) -> usize {
-        self.streams
-            .values()
-            .filter(|stream| !stream.is_answered)
-            .count()
+    pub fn in_flight(&self) -> impl Iterator<Item = &Stream> {
+        self.streams.values().filter(|stream| !stream.is_answered)
     }
 }

@@ -1,0 +1,163 @@
+//! The panels that are on screen, which has the focus, and where the cursor is in each.
+
+use std::any::Any;
+use std::collections::HashMap;
+
+use ratatui::layout::Position;
+
+use super::{Cursor, Pane, Panel, around};
+
+type Predicate = Box<dyn Fn(&dyn Any) -> bool>;
+
+#[derive(Default)]
+pub struct Panes {
+    /// The screen's panels, in the order in which Tab visits them.
+    panels: Vec<Panel>,
+    /// The page, which hides them.
+    page: Option<Panel>,
+    /// The focus among `panels`.
+    focus: Pane,
+    cursors: HashMap<Pane, Cursor>,
+    /// The link to select once the panels have been laid out again.
+    wanted: Option<(Pane, Predicate)>,
+    /// What is being searched for, in lower case.
+    pub needle: String,
+    /// The pane and the row of the last match.
+    last_match: Option<(Pane, usize)>,
+}
+
+impl Panes {
+    pub fn replace(&mut self, panels: Vec<Panel>, page: Option<Panel>) {
+        (self.panels, self.page) = (panels, page);
+        if self.panel(self.focus).is_none() {
+            self.focus = self.panels.first().map_or(self.focus, |first| first.pane);
+        }
+        if let Some((pane, is_wanted)) = self.wanted.take() {
+            self.move_cursor(pane, |cursor, panel| {
+                let mut links = panel.sheet.links.iter();
+                match links.position(|link| is_wanted(&*link.target)) {
+                    Some(link) if link != cursor.link => cursor.on_link(link, panel),
+                    _ => cursor,
+                }
+            });
+        }
+    }
+
+    /// The page if one is open, and else the panels of the screen.
+    pub fn visible(&self) -> &[Panel] {
+        match self.page {
+            Some(_) => self.page.as_slice(),
+            None => &self.panels,
+        }
+    }
+
+    pub fn panel(&self, pane: Pane) -> Option<&Panel> {
+        let mut all = self.page.iter().chain(&self.panels);
+        all.find(|panel| panel.pane == pane)
+    }
+
+    pub fn at(&self, position: Position) -> Option<Pane> {
+        let mut visible = self.visible().iter();
+        Some(visible.find(|panel| panel.area.contains(position))?.pane)
+    }
+
+    /// The link at `position`, and whether it is the pane's selected one.
+    pub fn link_at(&self, pane: Pane, position: Position) -> Option<(usize, bool)> {
+        let panel = self.panel(pane)?;
+        let cursor = self.cursor(panel);
+        let link = panel.link_at(position, cursor)?;
+        Some((link, link == cursor.link))
+    }
+
+    pub fn focus(&self) -> Pane {
+        self.page.as_ref().map_or(self.focus, |page| page.pane)
+    }
+
+    pub fn focused(&self) -> Option<&Panel> {
+        self.panel(self.focus())
+    }
+
+    pub fn focused_text(&self) -> String {
+        let text = self.focused().map(|panel| panel.sheet.plain.clone());
+        text.unwrap_or_default()
+    }
+
+    /// Moves the focus, unless a page has it.
+    pub fn set_focus(&mut self, pane: Pane) {
+        if self.page.is_none() {
+            self.focus = pane;
+        }
+    }
+
+    pub fn step_focus(&mut self, by: isize) {
+        let at = self.panels.iter().position(|panel| panel.pane == self.focus);
+        self.focus = self.panels[around(at.unwrap_or(0), by, self.panels.len())].pane;
+    }
+
+    /// The cursor of a panel, which starts at its sheet's anchor.
+    pub fn cursor(&self, panel: &Panel) -> Cursor {
+        match self.cursors.get(&panel.pane) {
+            Some(cursor) => cursor.clamped(panel),
+            None => Cursor::default().on_row(panel.sheet.anchor.unwrap_or(0), panel),
+        }
+    }
+
+    /// What the selected link of `panel` stands for, if that is a `T`.
+    pub fn selected_in<'a, T: Any>(&self, panel: &'a Panel) -> Option<&'a T> {
+        self.cursor(panel).target(panel)
+    }
+
+    pub fn move_cursor(&mut self, pane: Pane, to: impl FnOnce(Cursor, &Panel) -> Cursor) {
+        let Some(panel) = self.panel(pane) else {
+            return;
+        };
+        let (cursor, detail) = (to(self.cursor(panel), panel), panel.detail);
+        self.cursors.insert(pane, cursor);
+        if let Some(detail) = detail {
+            self.reset(detail);
+        }
+    }
+
+    /// Selects the link to `target`, once the panels have been laid out again.
+    pub fn select<T: Any + PartialEq>(&mut self, pane: Pane, target: T) {
+        let is_wanted = move |link: &dyn Any| link.downcast_ref() == Some(&target);
+        self.wanted = Some((pane, Box::new(is_wanted)));
+    }
+
+    /// Puts a pane's cursor back at its anchor.
+    pub fn reset(&mut self, pane: Pane) {
+        self.cursors.remove(&pane);
+    }
+
+    pub fn reset_all_but(&mut self, kept: Pane) {
+        self.cursors.retain(|pane, _| *pane == kept);
+    }
+
+    pub fn search_for(&mut self, text: &str) {
+        self.needle = text.trim().to_lowercase();
+        self.last_match = None;
+    }
+
+    /// Goes to the next match in any visible panel, starting from the focused one.
+    ///
+    /// Returns the number of the match, and how many there are.
+    pub fn find(&mut self, by: isize) -> Option<(usize, usize)> {
+        let mut panels = Vec::from_iter(self.visible());
+        if self.last_match.is_none() {
+            let focused = panels.iter().position(|panel| panel.pane == self.focus());
+            panels.rotate_left(focused.unwrap_or(0));
+        }
+        let mut matches = Vec::new();
+        for panel in panels {
+            let rows = panel.sheet.rows_with(&self.needle);
+            matches.extend(rows.into_iter().map(|row| (panel.pane, row)));
+        }
+        let last = matches.iter().position(|at| Some(*at) == self.last_match);
+        let at = last.map_or(0, |last| around(last, by, matches.len()));
+        self.last_match = matches.get(at).copied();
+        let (pane, row) = self.last_match?;
+        self.set_focus(pane);
+        self.move_cursor(pane, |cursor, panel| cursor.on_row(row, panel));
+        Some((at + 1, matches.len()))
+    }
+}
