@@ -108,13 +108,7 @@ impl Subject<'_> {
                 .unwrap()
                 .ends_with("= Silt is left out")
         );
-        assert_eq!(
-            (
-                &fork["rounds"][0]["tokens"],
-                each(&fork["rounds"], "round").len()
-            ),
-            (&json!(0), 2)
-        );
+        assert_eq!(each(&fork["rounds"], "round"), [1, 2]);
         assert_eq!(self.sandbox.read("run/journal.jsonl"), journal);
     }
 
@@ -148,6 +142,7 @@ async fn the_engine_passes_the_table() {
     })
     .await;
     let sandbox = model.sandbox();
+    sandbox.write("sources/other.md", "# Left out\n\nMuch is left out of it.");
     sandbox
         .with(&["run"], &["stop.patience=0", "stop.max_rounds=4"])
         .exits(1);

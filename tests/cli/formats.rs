@@ -50,10 +50,18 @@ fn each_kind_shows_what_the_version_that_saved_it_showed() {
                 "best_round",
                 "scale",
                 "parent",
-                "rounds",
             ] {
                 assert_eq!(now[field], then[field], "{field} of {format}/{name}");
             }
+            let mut rounds = now["rounds"].clone();
+            // Format 1 saved this fork's dimensions, but did not show them.
+            if format == FORMATS[0] && name == "judged" {
+                for round in rounds.as_array_mut().unwrap() {
+                    assert_eq!(round["dimensions"][0]["score"], round["score"]);
+                    round["dimensions"] = json!([]);
+                }
+            }
+            assert_eq!(rounds, then["rounds"], "{format}/{name}");
             for command in ["doctor", "tune", "export", "replay"] {
                 let output = sandbox.loopscope(&[command, name]);
                 assert!(output.code < 2, "{command} {format}/{name}: {output:?}");

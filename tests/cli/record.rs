@@ -111,6 +111,10 @@ impl Program {
             std::fs::read_to_string(repository(&format!("tests/fixtures/programs/{name}"))).unwrap()
         };
         let program = Self::new(&script("loop.sh")).await;
+        let verdict = json!({ "score": 75, "dimensions": { "facts": "35/50", "style": "40/50" } });
+        let judged = Mock::given(wiremock::matchers::body_string_contains("Judge"));
+        let judged = judged.respond_with(completion(&verdict.to_string()));
+        judged.with_priority(1).mount(&program.server).await;
         program
             .sandbox
             .write("step.sh", &format!("{ASK}\n{}", script("step.sh")));

@@ -35,7 +35,7 @@ fn an_altered_snapshot_fails_and_names_the_step() {
         ("/state/gaps/0/query", "other".into(), "gaps"),
         ("/state/docs/1/conclusion", "Other.".into(), "plan"),
         ("/calls/0/reply/0/title", "Other".into(), "search"),
-        ("/steps/4/note", "2 violations".into(), "rules"),
+        ("/steps/4/status", "skipped".into(), "rules"),
         ("/score", 99.into(), "decide"),
     ] {
         let sandbox = Sandbox::new();

@@ -1,0 +1,63 @@
+//! Reads the value of a field as what its role calls for, in the shapes that people give it.
+
+mod docs;
+mod gaps;
+mod report;
+mod score;
+mod tokens;
+
+pub use docs::{docs, is_doc, numbered_docs};
+pub use gaps::{gaps, queries};
+pub use report::{feedback, first_request, report};
+pub use score::{RawDimension, RawScore, dimensions};
+pub use tokens::usage;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::fields::vocabulary::spelling;
+
+/// Whether nothing has been put in the field yet.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty() || text == "NaN",
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// Anything but a list is a list of one.
+pub fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ if is_blank(value) => &[],
+        one => std::slice::from_ref(one),
+    }
+}
+
+/// A list counts its items, for loops whose only counter is their messages.
+pub fn counter(value: &Value) -> Option<u32> {
+    let number = match value {
+        Value::Array(items) => items.len() as f64,
+        Value::String(text) => text.trim().parse().ok()?,
+        other => other.as_f64()?,
+    };
+    ((0.0..1e9).contains(&number) && number.fract() == 0.0).then_some(number as u32)
+}
+
+/// The first field of `object` that has one of the `names`, which are spellings parted by spaces.
+fn field<'a>(object: &'a Value, names: &str) -> Option<&'a Value> {
+    let spelled = |(key, value): (&String, _)| (spelling(key), value);
+    let fields = object.as_object()?.iter().map(spelled).collect_vec();
+    names.split_whitespace().find_map(|name| {
+        let is_it = |(key, value): &&(String, &Value)| key == name && !is_blank(value);
+        Some(fields.iter().find(is_it)?.1)
+    })
+}
+
+/// The text of such a field, or of its first item if it is a list.
+fn text_field<'a>(object: &'a Value, names: &str) -> Option<&'a str> {
+    Some(items(field(object, names)?).first()?.as_str()?.trim())
+}
