@@ -11,6 +11,13 @@ pub fn bar(role: Role, share: f64, cells: usize) -> [Piece; 2] {
     [piece(role, filled), piece(Role::Border, track)]
 }
 
+/// A column for each share from 0 to 1, and a dot where there is none.
+pub fn sparkline(shares: impl Iterator<Item = Option<f64>>) -> String {
+    const COLUMNS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let column = |share: f64| COLUMNS[(share.clamp(0.0, 0.99) * 8.0) as usize];
+    shares.map(|share| share.map_or('·', column)).collect()
+}
+
 /// The difference from an earlier score, as the two are shown; empty where there is none.
 pub fn gain(scale: Scale, now: Option<f64>, before: Option<f64>) -> Piece {
     let Some((now, before)) = now.zip(before) else {

@@ -53,9 +53,13 @@ impl Tickets {
         Ticket { slot, number }
     }
 
+    pub fn is_current(&self, Ticket { slot, number }: Ticket) -> bool {
+        self.open.get(&slot) == Some(&number)
+    }
+
     /// Takes the ticket of a job that has ended, and says whether its result is still wanted.
-    pub fn redeem(&mut self, Ticket { slot, number }: Ticket) -> bool {
-        self.open.get(&slot) == Some(&number) && self.open.remove(&slot).is_some()
+    pub fn redeem(&mut self, ticket: Ticket) -> bool {
+        self.is_current(ticket) && self.open.remove(&ticket.slot).is_some()
     }
 
     /// Drops the result of the slot's job. The job itself goes on, since it may have been paid for.
@@ -80,7 +84,7 @@ pub trait Work: AsyncFnOnce(Context) -> Result<Update> + Send + 'static {}
 impl<F: AsyncFnOnce(Context) -> Result<Update> + Send + 'static> Work for F {}
 
 pub struct Job {
-    pub ticket: Ticket,
+    ticket: Ticket,
     work: Box<dyn FnOnce(Context) -> LocalBoxFuture<'static, Result<Update>> + Send>,
 }
 
@@ -90,7 +94,7 @@ impl Job {
         Self { ticket, work }
     }
 
-    pub async fn run(self, context: Context) -> Message {
+    async fn run(self, context: Context) -> Message {
         Message::Ended(self.ticket, (self.work)(context).await)
     }
 }
@@ -118,6 +122,8 @@ pub struct Context {
     pub breakpoints: watch::Sender<Vec<Breakpoint>>,
     /// The folder of the loop that is running.
     pub live_folder: watch::Sender<Option<RunFolder>>,
+    /// Absent in the runner's context, of which each job gets a copy.
+    ticket: Option<Ticket>,
     /// This job's switch, which is set to pause it after the current step.
     pause: watch::Sender<bool>,
     messages: UnboundedSender<Message>,
@@ -130,7 +136,12 @@ impl Context {
         let (messages, inbox) = unbounded_channel();
         let (watcher, requests) = mpsc::channel();
         let context = Self {
-            roots: options.roots.iter().chain([&options.out]).cloned().collect(),
+            roots: options
+                .roots
+                .iter()
+                .chain([&options.out])
+                .cloned()
+                .collect(),
             out: options.out.clone(),
             config: options.layers.as_ref().ok().and_then(Layers::file_path),
             stepper: options.stepper.clone(),
@@ -141,6 +152,7 @@ impl Context {
             reading: watch::Sender::new(options.reading.clone()),
             breakpoints: watch::Sender::new(options.breakpoints.clone()),
             live_folder: watch::Sender::default(),
+            ticket: None,
             pause: watch::Sender::default(),
             messages,
             watcher,
@@ -154,7 +166,14 @@ impl Context {
 
     /// Updates the workbench while the job goes on.
     pub fn send(&self, update: Update) {
-        _ = self.messages.send(Message::Update(update));
+        if let Some(ticket) = self.ticket {
+            _ = self.messages.send(Message::Interim(ticket, update));
+        }
+    }
+
+    /// Lifts a pause that was meant for the job's last piece of work.
+    pub fn go_on(&self) {
+        self.pause.send_replace(false);
     }
 
     pub fn watch(&self, request: Request) {
@@ -221,7 +240,7 @@ impl Runner {
         let (abort, aborted) = oneshot::channel();
         let pause = watch::Sender::new(false);
         let mut context = self.context.clone();
-        context.pause = pause.clone();
+        (context.ticket, context.pause) = (Some(job.ticket), pause.clone());
         self.jobs.insert(job.ticket.slot, Switches { pause, abort });
         let (runtime, messages) = (Handle::current(), context.messages.clone());
         thread::spawn(move || {

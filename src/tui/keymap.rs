@@ -99,7 +99,11 @@ pub struct Binding {
 }
 
 const fn bind(action: Action, keys: &'static str, description: &'static str) -> Binding {
-    Binding { action, keys, description }
+    Binding {
+        action,
+        keys,
+        description,
+    }
 }
 
 impl Binding {

@@ -111,7 +111,7 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
                     events = EventStream::new();
                     // Ctrl-C in the editor was meant for the editor.
                     termination = Box::pin(signal::termination());
-                    app.update(Message::Update(update));
+                    app.apply(update);
                     effects.extend(app.take_effects());
                 }
             }
@@ -137,7 +137,8 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
         app.update(message);
     }
     drop(screen);
-    app.update(Message::Update(Update::ui(Ui::close_run)));
+    // What the screens hold is freed by jobs, so that quitting does not wait for it.
+    app.apply(Update::ui(Ui::close_run));
     for effect in app.take_effects() {
         if let Effect::Job(effect) = effect {
             runner.perform(effect);

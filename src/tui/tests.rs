@@ -1,6 +1,7 @@
 //! Whole screens, driven by keys, over runs that the real loop has just made.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
 
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use insta::assert_snapshot;
@@ -8,22 +9,28 @@ use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::layout::Rect;
+use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::app::{App, Effect, Message, Purpose};
-use super::keymap::BINDINGS;
-use super::replayer::{Progress, obey};
-use super::{Theme, chrome};
+use super::app::{App, Message, Update};
+use super::jobs::{Context, JobEffect, Runner};
+use super::live::{self, LOOP};
+use super::screens::replay::Replay;
+use super::screens::{doctor, runs};
+use super::ui::{Effect, Ui};
+use super::watcher::{Purpose, Request};
+use super::{Options, Start, Theme, chrome, keymap};
 use crate::config::Layers;
 use crate::doctor::diagnose;
-use crate::engine::{Controls, Live};
-use crate::replay::Cursor;
+use crate::engine::Live;
+use crate::render::width_of;
 use crate::run::{Run, Status, SuspendReason, Suspension, Usage};
-use crate::sources::{self, Catalogue, Reading};
+use crate::sources::{self, Catalogue, Listing, Reading};
 use crate::testing;
 use crate::text::{self, Language};
-use tokio::sync::watch;
 
-/// With what differs from one run to the next made fixed.
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples");
+
+/// The demo, with fixed values for what differs from one run to the next.
 async fn demo(language: Language) -> Run {
     let mut run = testing::demo(language).await;
     (run.path, run.name) = ("snapshots/demo".into(), "demo".into());
@@ -40,18 +47,34 @@ async fn demo(language: Language) -> Run {
     run
 }
 
+fn example(name: &str) -> Run {
+    let path = Path::new(EXAMPLES).join(name);
+    sources::open_run(&path, &Reading::default())
+        .unwrap()
+        .0
+        .run()
+        .clone()
+}
+
+fn listings() -> Vec<Arc<Listing>> {
+    let mut catalogue = Catalogue::new(vec![EXAMPLES.into()]);
+    catalogue.refresh(&Reading::default());
+    catalogue.listings()
+}
+
 fn app(width: u16, height: u16) -> App {
-    App::new(
-        Theme::default(),
-        Rect::new(0, 0, width, height),
-        Ok(Layers::default()),
-    )
+    let area = Rect::new(0, 0, width, height);
+    App::new(Ui::new(Theme::default(), area, Ok(Layers::default())))
+}
+
+fn show(app: &mut App, run: Run, round: Option<u32>) {
+    app.apply(Update::ui(move |ui| ui.open_run(run, round)));
 }
 
 fn open(run: &Run, round: u32, width: u16, height: u16) -> App {
     let mut app = app(width, height);
-    app.update(Message::Opened(Box::new(run.clone()), Some(round)));
-    app.update(Message::Diagnosed(Box::new(diagnose(run, None))));
+    show(&mut app, run.clone(), Some(round));
+    app.apply(doctor::diagnosed(diagnose(run, None)));
     app
 }
 
@@ -70,10 +93,16 @@ fn key(key: char) -> Event {
     Event::Key(code.into())
 }
 
-/// Returns the effect of the last key.
+/// Returns the last effect that the keys have asked for.
 fn press(app: &mut App, keys: &str) -> Option<Effect> {
-    let events = keys.chars().map(|own| Message::Input(key(own)));
-    events.fold(None, |_, event| app.update(event))
+    app.take_effects();
+    keys.chars()
+        .for_each(|pressed| app.update(Message::Input(key(pressed))));
+    app.take_effects().pop()
+}
+
+fn opens(effect: Option<Effect>, expected: &Path) -> bool {
+    matches!(effect, Some(Effect::Job(JobEffect::Watch(Request::Open(path, Purpose::Show)))) if path == expected)
 }
 
 fn click_at(app: &mut App, column: u16, row: u16) {
@@ -97,7 +126,8 @@ fn click(app: &mut App, shown: &str) {
 }
 
 fn screen(app: &App) -> String {
-    let mut terminal = Terminal::new(TestBackend::new(app.area.width, app.area.height)).unwrap();
+    let mut terminal =
+        Terminal::new(TestBackend::new(app.ui.area.width, app.ui.area.height)).unwrap();
     let buffer = terminal
         .draw(|frame| chrome::draw(app, frame))
         .unwrap()
@@ -105,12 +135,15 @@ fn screen(app: &App) -> String {
         .clone();
     let row = |y| {
         let mut line = String::new();
-        while text::width(&line) < app.area.width.into() {
+        while text::width(&line) < app.ui.area.width.into() {
             line += buffer[(text::width(&line) as u16, y)].symbol();
         }
         line.trim_end().to_owned()
     };
-    (0..app.area.height).map(row).collect::<Vec<_>>().join("\n")
+    (0..app.ui.area.height)
+        .map(row)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 #[tokio::test]
@@ -144,9 +177,7 @@ async fn screens_look_as_they_did() {
 
 #[test]
 fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples/stalled");
-    let (followed, _) = sources::open_run(path.as_ref(), &Reading::default()).unwrap();
-    let mut app = open(followed.run(), 1, 120, 36);
+    let mut app = open(&example("stalled"), 1, 120, 36);
     press(&mut app, "6↓");
     assert_snapshot!("doctor", screen(&app));
     press(&mut app, "⏎");
@@ -158,71 +189,43 @@ fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
 
 #[test]
 fn the_list_of_runs_shows_status_scores_and_cost() {
-    let mut library = Catalogue::new(vec![
-        concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples").into(),
-    ]);
-    library.refresh(&Reading::default());
     let mut app = app(80, 24);
-    app.update(Message::Listed(library.listings()));
+    app.apply(runs::listed(listings()));
     assert_snapshot!("runs", screen(&app));
-    assert_eq!(
-        press(&mut app, "↓⏎"),
-        Some(Effect::Open(
-            library.listings()[1].path.clone(),
-            Purpose::Show
-        ))
-    );
+    assert!(opens(press(&mut app, "↓⏎"), &listings()[1].path));
 }
 
 #[tokio::test]
 async fn list_that_arrives_late_selects_the_open_run() {
-    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples");
-    let mut library = Catalogue::new(vec![examples.into()]);
-    library.refresh(&Reading::default());
     let mut run = demo(Language::English).await;
-    run.path = library.listings()[2].path.clone();
+    run.path = listings()[2].path.clone();
     let mut app = open(&run, 1, 80, 24);
-    assert!(!app.needs().list);
-    press(&mut app, "7");
-    assert!(app.needs().list);
-    app.update(Message::Listed(library.listings()));
-    assert_eq!(
-        press(&mut app, "⏎"),
-        Some(Effect::Open(run.path, Purpose::Show))
-    );
+    let asked = press(&mut app, "7");
+    assert!(matches!(
+        asked,
+        Some(Effect::Job(JobEffect::Watch(Request::List(true))))
+    ));
+    app.apply(runs::listed(listings()));
+    assert!(opens(press(&mut app, "⏎"), &run.path));
 }
 
 #[tokio::test]
 async fn figures_for_all_runs_say_so_until_they_have_caught_up() {
-    let run = demo(Language::English).await;
-    let mut app = open(&run, 1, 120, 36);
-    press(&mut app, "5");
-    let other = Run {
-        id: "other".into(),
-        ..run.clone()
-    };
-    let loaded = Box::new(Ok(super::tuner::News::Loaded(vec![run.clone(), other])));
-    app.update(Message::Tuned(run.path, loaded, Default::default()));
-    assert!(app.needs().survey.is_none());
-
-    press(&mut app, "/Show all⏎⏎g");
-    let outdated = app.needs().survey.unwrap().survey();
-    press(&mut app, "←");
-    app.update(Message::Surveyed(Box::new(outdated)));
-    assert!(screen(&app).contains("all runs; updating…"));
-
-    let current = app.needs().survey.unwrap().survey();
-    app.update(Message::Surveyed(Box::new(current)));
-    assert!(app.needs().survey.is_none());
-    assert!(screen(&app).contains("of 2") && !screen(&app).contains("updating"));
+    let mut workbench = Workbench::of("demo", 120, 36);
+    workbench.press("5").await;
+    workbench.wait_for("Show all").await;
+    workbench.press("/Show all⏎⏎g").await;
+    workbench.wait_for("all runs; 5 reads").await;
+    assert!(workbench.press("←").await.contains("all runs; updating…"));
+    workbench.wait_for("all runs; 5 reads").await;
 }
 
 #[test]
 fn the_other_loops_have_the_same_screens_under_their_own_titles() {
-    for (example, keys) in [("fix", "←←2"), ("agent", ""), ("batch", "←←")] {
-        let mut app = Debugging::of(example, 120, 30).app;
+    for (name, keys) in [("fix", "←←2"), ("agent", ""), ("batch", "←←")] {
+        let mut app = open(&example(name), 3, 120, 30);
         press(&mut app, keys);
-        assert_snapshot!(example, screen(&app));
+        assert_snapshot!(name, screen(&app));
     }
 }
 
@@ -232,8 +235,8 @@ async fn a_live_run_streams_and_pauses_only_after_its_step() {
     run.rounds.truncate(2);
     (run.status, run.best_round) = (Status::Running, Some(2));
     let mut app = app(120, 36);
-    app.update(Message::Started(run.path.clone()));
-    app.update(Message::Opened(Box::new(run), None));
+    app.apply(live::began(&run.path));
+    show(&mut app, run, None);
     for news in [
         Live::Step {
             round: 3,
@@ -253,15 +256,21 @@ async fn a_live_run_streams_and_pauses_only_after_its_step() {
             text: "{\"queries\": [\x1b[2J".into(),
         },
     ] {
-        app.update(Message::Live(news));
+        app.update(Message::Live(LOOP, news));
     }
     assert_snapshot!("live", screen(&app));
 
-    assert_eq!(press(&mut app, " "), Some(Effect::Pause(true)));
+    assert!(matches!(
+        press(&mut app, " "),
+        Some(Effect::Job(JobEffect::Pause(true)))
+    ));
     assert!(screen(&app).contains("pausing"));
-    app.update(Message::Live(Live::Paused));
+    app.update(Message::Live(LOOP, Live::Paused));
     assert!(screen(&app).contains("Paused. Space goes on."));
-    assert_eq!(press(&mut app, " "), Some(Effect::Pause(false)));
+    assert!(matches!(
+        press(&mut app, " "),
+        Some(Effect::Job(JobEffect::Pause(false)))
+    ));
 }
 
 #[tokio::test]
@@ -272,10 +281,10 @@ async fn a_wait_for_a_person_is_shown_only_once_its_key_works() {
         ..Suspension::new(SuspendReason::Signal, "order() waits for a signal")
     });
     let mut app = app(120, 36);
-    app.update(Message::Started(run.path.clone()));
-    app.update(Message::Opened(Box::new(run), None));
+    app.apply(live::began(&run.path));
+    show(&mut app, run, None);
     assert!(!screen(&app).contains("a signal"));
-    app.update(Message::Ended(None));
+    app.apply(Update::ui(|ui| ui.live_run = None));
     assert!(screen(&app).contains("waits for a signal"));
     press(&mut app, "a");
     assert!(screen(&app).contains("Enter gives"));
@@ -303,10 +312,8 @@ async fn keys_lead_where_they_say() {
         assert!(screen(&app).contains(expected), "{keys}\n{}", screen(&app));
     }
     let report = run.round(3).unwrap().report.as_deref().unwrap().trim_end();
-    assert_eq!(
-        press(&mut open(&run, 3, 80, 24), "2y"),
-        Some(Effect::Copy(report.into()))
-    );
+    let copied = press(&mut open(&run, 3, 80, 24), "2y");
+    assert!(matches!(copied, Some(Effect::Copy(text)) if text == report));
 }
 
 #[tokio::test]
@@ -323,7 +330,7 @@ async fn the_mouse_selects_and_opens() {
 
 /// Any bound key, a resize, or the mouse.
 fn any_event() -> impl Strategy<Value = Event> {
-    let bound = BINDINGS.iter().flat_map(|binding| binding.keys.split(' '));
+    let bound = keymap::bindings().flat_map(|binding| binding.keys.split(' '));
     let keys = bound
         .filter_map(|name| name.parse().ok())
         .chain("⇥⇥⇥⎋⎋ ".chars());
@@ -353,90 +360,107 @@ fn fuzz_no_keys_clicks_or_resizes_break_a_frame() {
         ..testing::seeded()
     };
     proptest!(config, |(first in "[1-7]", events in prop::collection::vec(any_event(), 0..25))| {
-        let mut debugging = Debugging::of("demo-zh", 120, 36);
+        let mut workbench = Workbench::of("demo-zh", 120, 36);
         for event in first.chars().map(key).chain(events) {
-            runtime.block_on(debugging.send(event));
-            for line in screen(&debugging.app).lines() {
-                prop_assert!(text::width(line) <= debugging.app.area.width.into());
+            runtime.block_on(workbench.send(event));
+            for line in screen(&workbench.app).lines() {
+                prop_assert!(text::width(line) <= workbench.app.ui.area.width.into());
             }
         }
-        for (_, panel) in debugging.app.visible() {
+        for panel in workbench.app.ui.panes.visible() {
             let is_drawn = panel.sheet.width >= 20;
-            let widest = panel.sheet.rows.iter().map(|row| super::widgets::width_of(row)).max();
+            let widest = panel.sheet.rows.iter().map(|row| width_of(row)).max();
             prop_assert!(!is_drawn || widest.unwrap_or(0) <= panel.sheet.width);
         }
     });
 }
 
-/// The workbench with a real replay behind it, whose commands are answered at once.
-struct Debugging {
+/// The workbench with its real jobs, but for the watcher.
+struct Workbench {
     app: App,
-    replay: Option<Cursor>,
+    runner: Runner,
+    inbox: UnboundedReceiver<Message>,
+    _requests: mpsc::Receiver<Request>,
     out: tempfile::TempDir,
 }
 
-impl Debugging {
-    fn of(example: &str, width: u16, height: u16) -> Self {
-        let path = format!(
-            "{}/snapshots/examples/{example}",
-            env!("CARGO_MANIFEST_DIR")
-        );
-        let (followed, _) = sources::open_run(path.as_ref(), &Reading::default()).unwrap();
+impl Workbench {
+    fn of(name: &str, width: u16, height: u16) -> Self {
+        let out = tempfile::tempdir().unwrap();
+        let (context, inbox, _requests) = Context::new(&Options {
+            theme: Theme::default(),
+            roots: vec![EXAMPLES.into()],
+            reading: Reading::default(),
+            stepper: None,
+            out: out.path().to_owned(),
+            layers: Ok(Layers::default()),
+            breakpoints: Vec::new(),
+            start: Start::List,
+        });
+        let (app, runner) = (open(&example(name), 3, width, height), Runner::new(context));
         Self {
-            app: open(followed.run(), 3, width, height),
-            replay: None,
-            out: tempfile::tempdir().unwrap(),
+            app,
+            runner,
+            inbox,
+            _requests,
+            out,
         }
     }
 
     async fn press(&mut self, keys: &str) -> String {
-        for own in keys.chars() {
-            self.send(key(own)).await;
+        for pressed in keys.chars() {
+            self.send(key(pressed)).await;
         }
         screen(&self.app)
     }
 
+    /// Sends an event, and waits until the replay has answered it.
     async fn send(&mut self, event: Event) {
-        let Some(Effect::Replay(command)) = self.app.update(Message::Input(event)) else {
-            return;
-        };
-        let controls = Controls {
-            breakpoints: watch::channel(self.app.breakpoints.clone()).1,
-            ..Controls::default()
-        };
-        let result = obey(
-            command,
-            &mut self.replay,
-            self.out.path(),
-            (&Reading::default(), &None),
-            &controls,
-            &drop,
-        )
-        .await;
-        let mut view = self.replay.as_ref().unwrap().view().unwrap();
-        view.last_step
-            .iter_mut()
-            .flat_map(|(_, step, _)| &mut step.calls)
-            .for_each(|call| Arc::make_mut(call).ms = 300);
-        let result = result.map_err(|error| format!("{error:#}"));
-        self.app.update(Message::Replay(Progress::Done(
-            Some(Box::new(view)),
-            result,
-        )));
+        self.app.update(Message::Input(event));
+        self.run_until(|app| replay(app).pending == 0).await;
+        self.app.apply(Update::screen(|replay: &mut Replay, _| {
+            let (_, step, _) = replay.view.as_mut()?.last_step.as_mut()?;
+            step.calls
+                .iter_mut()
+                .for_each(|call| Arc::make_mut(call).ms = 300);
+            Some(())
+        }));
     }
+
+    async fn wait_for(&mut self, shown: &str) {
+        self.run_until(|app| screen(app).contains(shown)).await;
+    }
+
+    async fn run_until(&mut self, is_done: impl Fn(&App) -> bool) {
+        while !is_done(&self.app) {
+            for effect in self.app.take_effects() {
+                if let Effect::Job(effect) = effect {
+                    self.runner.perform(effect);
+                }
+            }
+            self.app.update(self.inbox.recv().await.unwrap());
+        }
+    }
+}
+
+fn replay(app: &App) -> &Replay {
+    let mut screens = app.screens.iter();
+    screens
+        .find_map(|screen| (&**screen as &dyn std::any::Any).downcast_ref())
+        .unwrap()
 }
 
 #[tokio::test]
 async fn the_replay_screen_marks_what_a_step_changed() {
-    assert_snapshot!("replay", Debugging::of("demo", 120, 36).press("r→→→").await);
+    assert_snapshot!("replay", Workbench::of("demo", 120, 36).press("r→→→").await);
     assert_snapshot!(
         "replay_zh_small",
-        Debugging::of("demo-zh", 81, 24).press("4←").await
+        Workbench::of("demo-zh", 81, 24).press("4←").await
     );
     let changed = "r→→→→→Srubric.sources.criterion=Cites filings.⏎→";
     assert_snapshot!(
         "divergence",
-        Debugging::of("demo", 100, 30).press(changed).await
+        Workbench::of("demo", 100, 30).press(changed).await
     );
 }
 
@@ -459,23 +483,20 @@ async fn replay_keys_lead_where_they_say() {
         ("4Sstop.threshold=70⏎1r", "The replay has edits."),
         ("r→→→⇥⏎", "Prompt (user)"),
     ] {
-        let mut debugging = Debugging::of("demo", 120, 36);
-        let screen = debugging.press(keys).await;
+        let mut workbench = Workbench::of("demo", 120, 36);
+        let screen = workbench.press(keys).await;
         assert!(screen.contains(expected), "{keys}\n{screen}");
-        assert_eq!(std::fs::read_dir(debugging.out.path()).unwrap().count(), 0);
+        assert_eq!(std::fs::read_dir(workbench.out.path()).unwrap().count(), 0);
     }
 }
 
 #[tokio::test]
 async fn a_key_has_one_meaning_on_each_screen() {
-    let mut debugging = Debugging::of("demo", 120, 36);
+    let mut workbench = Workbench::of("demo", 120, 36);
     for screen in "1234567".chars() {
-        debugging.press(&screen.to_string()).await;
+        workbench.press(&screen.to_string()).await;
         let mut seen = std::collections::HashSet::new();
-        for binding in BINDINGS
-            .iter()
-            .filter(|binding| debugging.app.can(binding.action))
-        {
+        for binding in keymap::bindings().filter(|binding| workbench.app.can(binding.action)) {
             assert!(
                 binding.keys.split_whitespace().all(|key| seen.insert(key)),
                 "{}",

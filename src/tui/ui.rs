@@ -8,6 +8,7 @@ use anyhow::Result;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
+use super::app::{OnText, Update};
 use super::dialogs::Dialog;
 use super::editor::EditRequest;
 use super::jobs::{Job, JobEffect, Slot, Tickets, Work};
@@ -105,7 +106,13 @@ impl Ui {
         };
         let heights = [Length(1), Length(1), Fill(1), Length(status), Length(1)];
         let [header, tabs, body, status, footer] = Layout::vertical(heights).areas(self.area);
-        Areas { header, tabs, body, status, footer }
+        Areas {
+            header,
+            tabs,
+            body,
+            status,
+            footer,
+        }
     }
 
     pub fn screen(&self) -> TypeId {
@@ -142,6 +149,14 @@ impl Ui {
         self.dialog = Some(Box::new(dialog));
     }
 
+    pub fn open_editor(&mut self, text: String, extension: &'static str, then: OnText) {
+        self.effects.push(Effect::Edit(EditRequest {
+            text,
+            extension,
+            then,
+        }));
+    }
+
     /// What the selected row stands for, if that is a `T`.
     pub fn selected<T: Any>(&self) -> Option<&T> {
         self.panes.selected_in(self.panes.focused()?)
@@ -173,6 +188,14 @@ impl Ui {
     pub fn spawn(&mut self, slot: Slot, work: impl Work) {
         let job = Job::new(self.jobs.issue(slot), work);
         self.effects.push(Effect::Job(JobEffect::Spawn(job)));
+    }
+
+    /// Frees a value in a job. A thousand runs take half a second, which no frame should wait for.
+    pub fn discard(&mut self, value: impl Send + 'static) {
+        self.spawn(Slot::Quiet("discard"), async move |_| {
+            drop(value);
+            Ok(Update::none())
+        });
     }
 
     pub fn watch(&mut self, request: Request) {

@@ -160,7 +160,7 @@ impl Watcher {
             Request::SaveFields => {
                 let file = self.context.reading().save_for(self.source()?)?;
                 let notice = format!("Saved in {}.", file.display()).good();
-                self.context.send(Update::ui(|ui| ui.say(notice)));
+                self.context.send(Update::say(notice));
             }
         }
         Ok(())
@@ -186,8 +186,8 @@ impl Watcher {
         let id = &run.forked_from()?.id;
         self.read_list();
         let mut listings = self.catalogue.listings().into_iter();
-        let parent =
-            listings.find(|listing| matches!(&listing.outline, Ok(outline) if outline.id == *id))?;
+        let parent = listings
+            .find(|listing| matches!(&listing.outline, Ok(outline) if outline.id == *id))?;
         let (parent, _) = sources::open_run(&parent.path, &self.context.reading()).ok()?;
         Some(parent.run().clone())
     }

@@ -1,6 +1,7 @@
 //! Changes of state as values: for a key to make, or for a job to end in.
 
 use super::App;
+use crate::render::Piece;
 use crate::tui::screens::Screen;
 use crate::tui::ui::Ui;
 
@@ -21,6 +22,10 @@ impl Update {
 
     pub fn ui<R>(change: impl FnOnce(&mut Ui) -> R + Send + 'static) -> Self {
         Self::app(|app| change(&mut app.ui))
+    }
+
+    pub fn say(notice: Piece) -> Self {
+        Self::ui(|ui| ui.say(notice))
     }
 
     /// Changes the screen of type `S`, whether or not it is shown.

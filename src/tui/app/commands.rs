@@ -108,7 +108,11 @@ fn find(ui: &mut Ui, by: isize) {
         Some((nth, all)) => {
             format!("Match {nth} of {all}. n goes to the next, N to the previous.").muted()
         }
-        None => format!("No match for “{}” here.", std::mem::take(&mut ui.panes.needle)).warn(),
+        None => format!(
+            "No match for “{}” here.",
+            std::mem::take(&mut ui.panes.needle)
+        )
+        .warn(),
     };
     ui.say(notice);
 }

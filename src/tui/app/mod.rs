@@ -28,7 +28,8 @@ pub enum Message {
     Input(crossterm::event::Event),
     /// The engine in that slot has got further.
     Live(Slot, Live),
-    Update(Update),
+    /// A job has an update, and goes on.
+    Interim(Ticket, Update),
     Ended(Ticket, Result<Update>),
 }
 
@@ -51,7 +52,10 @@ impl App {
             Message::Input(event) => self.input(event),
             Message::Live(LOOP, news) => _ = self.ui.live_run.as_mut().map(|run| run.hear(news)),
             Message::Live(_, news) => _ = self.ui.live_replay.as_mut().map(|run| run.hear(news)),
-            Message::Update(update) => self.apply(update),
+            Message::Interim(ticket, update) if self.ui.jobs.is_current(ticket) => {
+                self.apply(update)
+            }
+            Message::Interim(..) => {}
             Message::Ended(ticket, result) => match (self.ui.jobs.redeem(ticket), result) {
                 (true, Ok(update)) => self.apply(update),
                 (false, Ok(_)) => {}

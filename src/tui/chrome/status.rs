@@ -67,7 +67,11 @@ fn ending(run: &Run, remarks: &[String]) -> (&'static str, String) {
             format!("One snapshot, without its run. Its decision was to {decision}.")
         }
         Status::Finished { accepted, .. } => {
-            let verdict = if *accepted { "Accepted" } else { "Not accepted" };
+            let verdict = if *accepted {
+                "Accepted"
+            } else {
+                "Not accepted"
+            };
             // A journal has the figures behind a decision only as words, after the verb.
             let why = decision.trim_start_matches("stop: ");
             format!("{verdict}: {why}.{}", result(run))
@@ -104,7 +108,10 @@ fn fields(run: &Run) -> String {
 /// The label of the call to show, and the end of its reply or else what is going on.
 fn activity(live: &Progress) -> (&str, Piece) {
     if live.pause == Pause::Held {
-        let at = live.hit.as_ref().map(|at| format!(" at the breakpoint {at}"));
+        let at = live
+            .hit
+            .as_ref()
+            .map(|at| format!(" at the breakpoint {at}"));
         let text = format!("Paused{}. Space goes on.", at.unwrap_or_default());
         return ("", text.warn());
     }

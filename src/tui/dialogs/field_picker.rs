@@ -31,12 +31,19 @@ impl FieldPicker {
         let (run, round) = ui.round()?;
         let current = &run.fields.iter().find(|field| field.role == role)?.path;
         let found = field_paths(round.state()?, |_| true).into_iter();
-        let mut fields = found.map(|(path, value)| (path.to_string(), summary(value))).collect_vec();
+        let mut fields = found
+            .map(|(path, value)| (path.to_string(), summary(value)))
+            .collect_vec();
         fields.push(("none".to_owned(), "leave this role empty".to_owned()));
         let is_current = |(path, _): &(String, _)| Some(path) == current.as_ref();
         let selected = fields.iter().position(is_current).unwrap_or(0);
         let input = Input::default();
-        ui.open_dialog(Self { role, input, selected, fields });
+        ui.open_dialog(Self {
+            role,
+            input,
+            selected,
+            fields,
+        });
         Some(())
     }
 
@@ -45,7 +52,9 @@ impl FieldPicker {
         let typed = self.input.value().trim();
         let all = self.fields.iter().map(|(path, value)| (&**path, &**value));
         let found = all.filter(|(path, _)| path.to_lowercase().contains(&typed.to_lowercase()));
-        let mut found = found.sorted_by_key(|(path, _)| *path != typed).collect_vec();
+        let mut found = found
+            .sorted_by_key(|(path, _)| *path != typed)
+            .collect_vec();
         if found.is_empty() {
             found.push((typed, "as typed"));
         }

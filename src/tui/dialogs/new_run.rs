@@ -51,7 +51,11 @@ impl NewRunForm {
             layers.remove(key);
             Input::new(text.unwrap_or_default())
         });
-        ui.open_dialog(Self { layers, inputs, field: 0 });
+        ui.open_dialog(Self {
+            layers,
+            inputs,
+            field: 0,
+        });
         Some(())
     }
 

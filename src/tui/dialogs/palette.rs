@@ -23,10 +23,12 @@ pub struct Palette {
 impl Palette {
     pub fn open(app: &mut App) {
         use Action::{Move, NextPane, PreviousPane};
-        let works = |binding: &Binding| binding.action != Action::Palette && app.can(binding.action);
+        let works =
+            |binding: &Binding| binding.action != Action::Palette && app.can(binding.action);
         let mut palette = Self::default();
         palette.bindings.extend(keymap::bindings().filter(works));
-        let is_move = |binding: &Binding| matches!(binding.action, Move(_) | NextPane | PreviousPane);
+        let is_move =
+            |binding: &Binding| matches!(binding.action, Move(_) | NextPane | PreviousPane);
         palette.bindings.sort_by_key(is_move);
         app.ui.open_dialog(palette);
     }
@@ -36,7 +38,9 @@ impl Palette {
         let typed = self.input.value().to_lowercase();
         let fits = |binding: &&Binding| {
             let description = binding.description.to_lowercase();
-            typed.split_whitespace().all(|word| description.contains(word))
+            typed
+                .split_whitespace()
+                .all(|word| description.contains(word))
         };
         self.bindings.iter().filter(fits).collect()
     }

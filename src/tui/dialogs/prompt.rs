@@ -12,10 +12,26 @@ use crate::tui::ui::Ui;
 use crate::tui::widgets::title;
 
 pub struct Prompt {
-    pub title: String,
-    pub advice: String,
-    pub input: Input,
-    pub then: OnText,
+    title: String,
+    advice: String,
+    input: Input,
+    then: OnText,
+}
+
+impl Prompt {
+    pub fn new(
+        title: impl Into<String>,
+        advice: impl Into<String>,
+        text: impl Into<String>,
+        then: OnText,
+    ) -> Self {
+        Self {
+            title: title.into(),
+            advice: advice.into(),
+            input: Input::new(text.into()),
+            then,
+        }
+    }
 }
 
 impl Dialog for Prompt {

@@ -31,7 +31,11 @@ impl Respond {
             _ => return None,
         };
         let input = Input::default();
-        let dialog = Self { to, response, input };
+        let dialog = Self {
+            to,
+            response,
+            input,
+        };
         Some(Command::ui(|ui| ui.open_dialog(dialog)))
     }
 

@@ -52,7 +52,10 @@ pub fn record(ui: &mut Ui, recording: ProgramRun, report: mpsc::Sender<Result<Ou
     spawn(ui, async move |context| {
         show(context, &recording.folder);
         let outcome = recording.run(context.controls(LOOP)).await;
-        let copy = outcome.as_ref().cloned().map_err(|error| anyhow!("{error:#}"));
+        let copy = outcome
+            .as_ref()
+            .cloned()
+            .map_err(|error| anyhow!("{error:#}"));
         _ = report.send(outcome);
         let outcome = copy?;
         context.send(Update::ui(|ui| show_outcome(ui, outcome)));
@@ -92,16 +95,15 @@ fn show(context: &Context, folder: &RunFolder) {
     context.watch(Request::Open(folder.path().to_owned(), Purpose::Show));
 }
 
-pub fn began(folder: &Path) -> Update {
+pub(super) fn began(folder: &Path) -> Update {
     let path = Some(folder.to_owned());
     Update::ui(|ui| ui.live_run.get_or_insert_default().path = path)
 }
 
 fn show_outcome(ui: &mut Ui, outcome: Outcome) {
     ui.remarks = outcome.notes;
-    if let Some(mut divergence) = outcome.divergence {
+    if let Some(divergence) = outcome.divergence {
         // Going live takes a new start of the program, so no key offers it.
-        divergence.offer.clear();
         ui.open_page(DivergencePage(*divergence, None));
         let advice =
             "Nothing was sent. Run it again with --live, or mask what may change with --ignore.";

@@ -1,44 +1,44 @@
 //! The pages of a step and of a call, with its exact request and raw reply.
 
-use super::{field, heading, plain};
-use crate::render::Role;
+use super::{Item, RoundItem, field, heading, optional_field};
+use crate::render::{Sheet, Styled};
 use crate::run::{Call, Round, StepStatus, Turn, Usage};
 use crate::text::format::{cost, duration};
 use crate::text::pad;
-use crate::tui::target::{Item, Target};
-use crate::tui::widgets::{Sheet, piece};
 
 pub fn step(sheet: &mut Sheet, round: &Round, at: usize) -> Option<String> {
     let step = round.steps.get(at)?;
-    let (role, status) = match step.status {
-        Some(StepStatus::Done) => (Role::Good, "done"),
-        Some(StepStatus::Skipped) => (Role::Muted, "skipped"),
-        Some(StepStatus::Failed) => (Role::Bad, "failed"),
-        None => (Role::Warn, "unfinished"),
+    let status = match step.status {
+        Some(StepStatus::Done) => "done".good(),
+        Some(StepStatus::Skipped) => "skipped".muted(),
+        Some(StepStatus::Failed) => "failed".bad(),
+        None => "unfinished".warn(),
     };
-    field(sheet, "status", piece(role, status));
-    field(sheet, "result", plain(&step.note));
-    field(
+    field(sheet, "status", status);
+    field(sheet, "result", step.note.plain());
+    optional_field(sheet, "time", step.ms.map(duration));
+    optional_field(
         sheet,
-        "time",
-        plain(step.ms.map(duration).unwrap_or_default()),
+        "tokens",
+        round.has_calls().then(|| tokens(step.usage())),
     );
-    if round.has_calls() {
-        field(sheet, "tokens", plain(tokens(step.usage())));
-    }
     for warning in &step.warnings {
-        field(sheet, "warning", piece(Role::Warn, warning));
+        field(sheet, "warning", warning.warn());
     }
-    call_lines(sheet, round, at);
+    calls_section(sheet, round, at);
     Some(format!("Step {}", step.name))
 }
 
-pub fn call_lines(sheet: &mut Sheet, round: &Round, step: usize) {
+pub fn calls_section(sheet: &mut Sheet, round: &Round, step: usize) {
+    if !round.steps[step].calls.is_empty() {
+        heading(sheet, "Calls");
+        call_links(sheet, round, step);
+    }
+}
+
+pub fn call_links(sheet: &mut Sheet, round: &Round, step: usize) {
     for (at, call) in round.steps[step].calls.iter().enumerate() {
-        if at == 0 {
-            heading(sheet, "Calls");
-        }
-        sheet.link(Target::Item(round.number, Item::Call(step, at)), |sheet| {
+        sheet.link(RoundItem(round.number, Item::Call(step, at)), |sheet| {
             call_line(sheet, call)
         });
     }
@@ -46,64 +46,47 @@ pub fn call_lines(sheet: &mut Sheet, round: &Round, step: usize) {
 
 pub fn call_line(sheet: &mut Sheet, call: &Call) {
     let mark = if call.failure.is_some() {
-        piece(Role::Bad, "✗ ")
+        "✗ ".bad()
     } else {
-        piece(Role::Good, "✓ ")
+        "✓ ".good()
     };
-    let left = [
-        mark,
-        piece(Role::Muted, pad(call.kind.name(), 11)),
-        plain(&call.label),
-    ];
+    let left = [mark, pad(call.kind.name(), 11).muted(), call.label.plain()];
     sheet.spread(
         left,
         [
-            piece(Role::Muted, duration(call.ms)),
-            plain(format!("{:>7}", call.usage.label())),
+            duration(call.ms).muted(),
+            format!("{:>7}", call.usage.label()).plain(),
         ],
     );
 }
 
 pub fn call(sheet: &mut Sheet, call: &Call) -> String {
-    field(sheet, "for", piece(Role::Heading, &call.label));
-    field(sheet, "kind", plain(call.kind.name()));
-    field(sheet, "time", plain(duration(call.ms)));
-    field(sheet, "tokens", plain(tokens(call.usage)));
-    field(
+    field(sheet, "for", call.label.heading());
+    field(sheet, "kind", call.kind.name().plain());
+    field(sheet, "time", duration(call.ms).plain());
+    field(sheet, "tokens", tokens(call.usage).plain());
+    optional_field(
         sheet,
         "reused",
-        plain(if call.inherited {
-            "from a recording, at no cost"
-        } else {
-            ""
-        }),
+        call.inherited.then_some("from a recording, at no cost"),
     );
     for (number, attempt) in (1..).zip(&call.attempts) {
-        if let Some(error) = &attempt.error {
-            let remedy = attempt
-                .remedy
-                .as_ref()
-                .map_or(String::new(), |remedy| format!(" → {remedy}"));
-            field(
-                sheet,
-                &format!("attempt {number}"),
-                piece(Role::Bad, format!("{error}{remedy}")),
-            );
-            field(sheet, "it had sent", piece(Role::Muted, &attempt.partial));
+        if let Some(mut error) = attempt.error.clone() {
+            error.extend(attempt.remedy.as_ref().map(|remedy| format!(" → {remedy}")));
+            field(sheet, &format!("attempt {number}"), error.bad());
+            field(sheet, "it had sent", attempt.partial.muted());
         }
     }
     let exchange = call.exchange();
     for turn in &exchange.prompt {
-        heading(sheet, &format!("Prompt ({})", turn.role));
-        said(sheet, turn);
+        said(sheet, &format!("Prompt ({})", turn.role), turn);
     }
     if !exchange.reasoning.is_empty() {
         heading(sheet, "Reasoning");
-        sheet.paragraph(piece(Role::Text, &exchange.reasoning));
+        sheet.paragraph(exchange.reasoning.plain());
     }
     if let Some(reply) = &exchange.reply {
-        heading(sheet, "Reply");
-        said(sheet, reply);
+        said(sheet, "Reply", reply);
     }
     let part = if exchange.prompt.is_empty() {
         "The"
@@ -115,35 +98,29 @@ pub fn call(sheet: &mut Sheet, call: &Call) -> String {
             heading(sheet, &format!("{part} {name}"));
             for line in format!("{rest:#}").lines() {
                 let (indent, text) = line.split_at(line.len() - line.trim_start().len());
-                sheet.hanging([plain(indent)], [piece(Role::Code, text)]);
+                sheet.item(indent.plain(), text.code());
             }
         }
     }
     format!("Call of {}", call.place.step)
 }
 
-fn said(sheet: &mut Sheet, turn: &Turn) {
+fn said(sheet: &mut Sheet, name: &str, turn: &Turn) {
+    heading(sheet, name);
     if !turn.text.is_empty() {
-        sheet.paragraph(piece(Role::Text, &turn.text));
+        sheet.paragraph(turn.text.plain());
     }
     for call in &turn.tool_calls {
-        sheet.paragraph(piece(
-            Role::Code,
-            format!("{}({})", call.name, call.arguments),
-        ));
+        sheet.paragraph(format!("{}({})", call.name, call.arguments).code());
     }
 }
 
 fn tokens(usage: Usage) -> String {
-    let estimated = if usage.estimated { ", estimated" } else { "" };
-    let dollars = usage
-        .cost
-        .map_or(String::new(), |dollars| format!(", {}", cost(dollars)));
-    match usage.tokens() {
-        0 => "none".to_owned(),
-        _ => format!(
-            "{} in, {} out{estimated}{dollars}",
-            usage.input, usage.output
-        ),
+    if usage.tokens() == 0 {
+        return "none".to_owned();
     }
+    let mut text = format!("{} in, {} out", usage.input, usage.output);
+    text.extend(usage.estimated.then_some(", estimated"));
+    text.extend(usage.cost.map(|dollars| format!(", {}", cost(dollars))));
+    text
 }

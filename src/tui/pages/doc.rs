@@ -1,165 +1,172 @@
-//! The page of a source: what became of it, its notes, and its own words.
+//! The pages of a source and of a claim: what became of it, its notes, and its very words.
 
-use super::{field, heading, plain};
-use crate::render::Role;
+use super::{Item, RoundItem, field, heading, optional_field, section};
+use crate::doctor::blame::blame;
+use crate::render::{Role, Sheet, Styled, piece};
 use crate::run::{Doc, Fate, Round, Run};
-use crate::text::{citations, one_line, truncate};
-use crate::tui::screens::report::{origin, quotation};
-use crate::tui::target::{Item, Target};
-use crate::tui::widgets::{Sheet, piece};
+use crate::text::{self, Likeness, citations, one_line, pad, truncate};
 
-/// With the sentence that `claim` rests on marked, and made the sheet's anchor.
+/// Writes a doc. The sentence that `claim` rests on is marked, and made the sheet's anchor.
 pub fn doc(sheet: &mut Sheet, run: &Run, doc: &Doc, claim: Option<&str>) -> String {
     if !run.labels.is_research {
         return verbatim(sheet, run, doc);
     }
-    field(sheet, "title", piece(Role::Heading, &doc.title));
-    field(sheet, "address", plain(&doc.url));
-    field(
+    field(sheet, "title", doc.title.heading());
+    field(sheet, "address", doc.url.plain());
+    optional_field(
         sheet,
         "relevance",
-        plain(
-            doc.relevance
-                .map_or(String::new(), |relevance| format!("{relevance} of 100")),
-        ),
+        doc.relevance.map(|score| format!("{score} of 100")),
     );
-    field(sheet, "serves", plain(doc.sections.join(", ")));
-    match (&doc.caveat, doc.share_read) {
-        (Some(why), _) => field(
+    field(sheet, "serves", doc.sections.join(", ").plain());
+    if let Some(why) = &doc.caveat {
+        field(
             sheet,
             "read",
-            piece(Role::Warn, format!("only the search snippet: {why}")),
-        ),
-        (None, Some(share)) => field(
-            sheet,
-            "read",
-            plain(format!(
-                "{}% of the source",
-                (share * 100.0).ceil().min(100.0)
-            )),
-        ),
-        (None, None) => {}
-    }
-    if !doc.summary.is_empty() {
-        heading(sheet, "Summary");
-    }
-    for point in doc.summary.lines() {
-        sheet.hanging(
-            [piece(Role::Muted, "• ")],
-            [plain(point.trim_start_matches("- "))],
+            format!("only the search snippet: {why}").warn(),
         );
+    } else if let Some(share) = doc.share_read {
+        let percent = (share * 100.0).ceil().min(100.0);
+        field(sheet, "read", format!("{percent}% of the source").plain());
     }
+    section(sheet, "Summary", doc.summary.lines(), |sheet, point| {
+        sheet.item("• ".muted(), point.trim_start_matches("- ").plain());
+    });
     heading(sheet, "The source's own words");
     if doc.text.is_empty() {
-        sheet.paragraph(piece(Role::Muted, "They were not saved."));
+        sheet.paragraph("They were not saved.".muted());
     }
-    let mut quoted = claim
-        .map(|claim| quotation(&doc.text, claim))
-        .filter(|quoted| !quoted.is_empty());
+    let mut quoted = claim.map_or("", |claim| quotation(&doc.text, claim));
     for paragraph in doc.text.lines() {
-        match quoted.and_then(|quoted| paragraph.split_once(quoted)) {
+        match paragraph.split_once(quoted).filter(|_| !quoted.is_empty()) {
             Some((before, after)) => {
                 sheet.anchor.get_or_insert(sheet.rows.len());
-                sheet.wrapped([
-                    plain(before),
-                    piece(Role::Found, quoted.take().unwrap_or_default()),
-                    plain(after),
-                ]);
+                let found = piece(Role::Found, std::mem::take(&mut quoted));
+                sheet.wrapped([before.plain(), found, after.plain()]);
             }
-            None => sheet.paragraph(piece(Role::Text, paragraph)),
+            None => sheet.paragraph(paragraph.plain()),
         }
         sheet.blank();
     }
     format!("Doc {}", doc.id)
 }
 
-/// A file, a tool's result or an item, line for line.
+/// Writes a file, a tool's result or an item, line for line.
 fn verbatim(sheet: &mut Sheet, run: &Run, doc: &Doc) -> String {
     for line in doc.summary.lines() {
-        sheet.paragraph(piece(Role::Bad, line));
+        sheet.paragraph(line.bad());
     }
     heading(sheet, &truncate(&one_line(&doc.url), sheet.width));
-    sheet.paragraph(piece(Role::Text, &doc.text));
+    sheet.paragraph(doc.text.plain());
     format!("{} [{}]", run.labels.docs, doc.id)
 }
 
+/// The sentence of `source` that `claim` most likely rests on.
+pub fn quotation<'a>(source: &'a str, claim: &str) -> &'a str {
+    let sentences = text::sentences(source);
+    let closest = Likeness::to(claim).closest(&sentences, 1);
+    closest.first().map_or("", |at| sentences[*at])
+}
+
 pub fn claim(sheet: &mut Sheet, run: &Run, round: &Round, claim: &str) -> String {
-    field(sheet, "claim", plain(claim));
+    field(sheet, "claim", claim.plain());
     origin(sheet, run, round, claim);
-    let cited = citations::cited(claim);
-    for id in &cited {
+    let mut name = "Source ".to_owned();
+    for id in citations::cited(claim) {
+        name += &format!("[{id}]");
         heading(sheet, &format!("[{id}]"));
-        match round.doc(*id) {
-            Some(cited) => drop(doc(sheet, run, cited, Some(claim))),
-            None => sheet.paragraph(piece(Role::Bad, "✗ The run has no doc with this number.")),
+        match round.doc(id) {
+            Some(cited) => _ = doc(sheet, run, cited, Some(claim)),
+            None => sheet.paragraph("✗ The run has no doc with this number.".bad()),
         }
     }
-    format!(
-        "Source {}",
-        cited.iter().map(|id| format!("[{id}]")).collect::<String>()
-    )
+    name
+}
+
+/// Writes the round, gap, query and doc behind a sentence. Returns the round that wrote it.
+pub fn origin(sheet: &mut Sheet, run: &Run, round: &Round, sentence: &str) -> u32 {
+    let found = blame(run, round, sentence);
+    let older = if found.may_be_older {
+        ", or earlier"
+    } else {
+        ""
+    };
+    let doc = found.doc.map(|doc| format!("[{}] {}", doc.id, doc.title));
+    for (label, text) in [
+        ("round", Some(format!("{}{older}", found.round))),
+        (
+            "gap",
+            found
+                .gap
+                .map(|(round, gap)| format!("{gap} (round {round})")),
+        ),
+        (
+            "query",
+            found
+                .query
+                .map(|(round, query)| format!("{} (round {round})", query.text)),
+        ),
+        ("doc", doc.or(Some("cannot tell".to_owned()))),
+    ] {
+        if let Some(text) = text {
+            sheet.item(pad(label, 7).muted(), text.plain());
+        }
+    }
+    if found.is_inferred {
+        sheet.paragraph("Linked by their words; the run does not record it.".muted());
+    }
+    found.round
 }
 
 pub fn find(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
     let find = round.finds.get(at)?;
-    let fate = match &find.fate {
-        Fate::Added { .. } => "read, and held as a new doc".to_owned(),
-        Fate::Extended { .. } => "already held; further passages were read".to_owned(),
-        Fate::Known { .. } => "already held, with nothing new in it".to_owned(),
-        Fate::Duplicate { of, .. } => format!("not read, as it repeats {of}"),
-        Fate::Irrelevant => "read, and found to have nothing for the report".to_owned(),
-        Fate::Left => "not read, as budget.research_tokens_per_round was spent".to_owned(),
-        Fate::Failed { error } => format!("could not be read: {error}"),
-        Fate::Trimmed { .. } => {
-            "dropped from the prompt, to stay within agent.context_tokens".to_owned()
+    let is_good = find.fate.is_new() || matches!(find.fate, Fate::Passed { .. });
+    let role = if is_good { Role::Good } else { Role::Warn };
+    field(sheet, "this round", piece(role, in_words(&find.fate)));
+    for &at in &find.queries {
+        if let Some(query) = round.queries.get(at) {
+            let row = |sheet: &mut Sheet| field(sheet, "found by", query.text.plain());
+            sheet.link(RoundItem(round.number, Item::Query(at)), row);
         }
-        Fate::Passed { .. } => "passed".to_owned(),
-        Fate::Unmet { causes, .. } => format!("failed: {causes}"),
-        Fate::Dropped { .. } => "no longer in the state".to_owned(),
-        Fate::Evicted { .. } => "evicted to stay within report.max_docs, being uncited and the \
-                                 least relevant"
-            .to_owned(),
+    }
+    let held = |id| {
+        let now = round
+            .doc(id)
+            .filter(|_| !matches!(find.fate, Fate::Dropped { .. }));
+        now.or_else(|| run.round_before(round)?.doc(id))
     };
-    field(
-        sheet,
-        "this round",
-        piece(
-            if find.fate.is_new() || matches!(find.fate, Fate::Passed { .. }) {
-                Role::Good
-            } else {
-                Role::Warn
-            },
-            fate,
-        ),
-    );
-    for (index, query) in find
-        .queries
-        .iter()
-        .filter_map(|at| Some((*at, round.queries.get(*at)?)))
-    {
-        sheet.link(Target::Item(round.number, Item::Query(index)), |sheet| {
-            field(sheet, "found by", plain(&query.text))
-        });
+    if let Some(held) = find.fate.doc().and_then(held) {
+        return Some(doc(sheet, run, held, None));
     }
-    let held = |id| run.round_before(round)?.doc(id);
-    if let Some(own) = find.fate.doc().and_then(|id| {
-        if matches!(find.fate, Fate::Dropped { .. }) {
-            held(id)
-        } else {
-            round.doc(id).or_else(|| held(id))
-        }
-    }) {
-        return Some(doc(sheet, run, own, None));
-    }
-    field(sheet, "title", piece(Role::Heading, &find.title));
-    field(sheet, "address", plain(&find.url));
+    field(sheet, "title", find.title.heading());
+    field(sheet, "address", find.url.plain());
     if let Fate::Duplicate { doc: Some(id), .. } = find.fate
         && let Some(original) = round.doc(id)
     {
-        let name = plain(format!("[{id}] {}", original.title));
-        sheet.link(Target::Item(round.number, Item::Doc(id)), |sheet| {
+        let name = format!("[{id}] {}", original.title).plain();
+        sheet.link(RoundItem(round.number, Item::Doc(id)), |sheet| {
             field(sheet, "original", name)
         });
     }
     Some("Source".to_owned())
+}
+
+fn in_words(fate: &Fate) -> String {
+    let words = match fate {
+        Fate::Added { .. } => "read, and held as a new doc",
+        Fate::Extended { .. } => "already held; further passages were read",
+        Fate::Known { .. } => "already held, with nothing new in it",
+        Fate::Duplicate { of, .. } => &format!("not read, as it repeats {of}"),
+        Fate::Irrelevant => "read, and found to have nothing for the report",
+        Fate::Left => "not read, as budget.research_tokens_per_round was spent",
+        Fate::Failed { error } => &format!("could not be read: {error}"),
+        Fate::Trimmed { .. } => "dropped from the prompt, to stay within agent.context_tokens",
+        Fate::Passed { .. } => "passed",
+        Fate::Unmet { causes, .. } => &format!("failed: {causes}"),
+        Fate::Dropped { .. } => "no longer in the state",
+        Fate::Evicted { .. } => {
+            "evicted to stay within report.max_docs, being uncited and the least relevant"
+        }
+    };
+    words.to_owned()
 }

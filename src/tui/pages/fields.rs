@@ -1,97 +1,81 @@
 //! Which field was taken for each role, as a page and as a pane.
 
-use crate::render::Role;
+use itertools::Itertools;
+
+use crate::render::{Piece, Sheet, Styled};
 use crate::run::{ChosenBy, Field, FieldRole, Run};
 use crate::text::pad;
-use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::widgets::{Piece, Sheet, piece};
+use crate::tui::widgets::{Title, title};
 
 const ROLE_CELLS: usize = 11;
+const SEPARATOR: &str = "  ";
+const ABOUT: &str = "The field of your state that plays each role. Enter picks another, and w \
+                     saves your choices beside the files. Every other field shows in Diff and Replay.";
 
-pub fn page(sheet: &mut Sheet, run: &Run) -> String {
-    sheet.paragraph(piece(
-        Role::Muted,
-        "The field of your state that plays each role. Enter picks another, and w saves your \
-         choices beside the files. Every other field shows in Diff and Replay.",
-    ));
+pub fn page(sheet: &mut Sheet, run: &Run) -> &'static str {
+    sheet.paragraph(ABOUT.muted());
     sheet.blank();
     for field in &run.fields {
         let remark = match field.source() {
-            Some(_) => field.note.clone(),
-            None if field.role == FieldRole::Run => {
-                "needed only where runs share a file".to_owned()
-            }
-            None => format!("{} would fill it", field.role.example()),
+            Some(_) => &field.note,
+            None if field.role == FieldRole::Run => "needed only where runs share a file",
+            None => &format!("{} would fill it", field.role.example()),
         };
-        let by = if field.source().is_some() || field.by != ChosenBy::Name {
-            field.by.name()
-        } else {
-            ""
-        };
-        let left = [
-            name(field),
-            source(field),
-            piece(Role::Muted, format!("  {remark}")),
-        ];
-        sheet.link(Target::Field(field.role), |sheet| {
-            sheet.spread(left, [piece(Role::Muted, by)])
-        });
+        let is_chosen = field.source().is_some() || field.by != ChosenBy::Name;
+        let left = [name(field), source(field), format!("  {remark}").muted()];
+        let by = field.by.name().muted().only_if(is_chosen);
+        sheet.link(field.role, |sheet| sheet.spread(left, [by]));
     }
-    "Fields".to_owned()
+    "Fields"
 }
 
-/// In place of the steps, where a round was saved in one piece.
-pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Vec<Piece> {
-    const SEPARATOR: &str = "  ";
-    let rare = [FieldRole::Run, FieldRole::Goal];
-    let fields = run
-        .fields
-        .iter()
-        .filter(|field| height > 4 || !rare.contains(&field.role));
-    let fields =
-        Vec::from_iter(fields.filter(|field| field.source().is_some() || field.is_missed()));
+/// Takes the place of the steps where a round was saved in one piece.
+pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Title {
+    let is_shown = |field: &&Field| {
+        let is_rare = matches!(field.role, FieldRole::Run | FieldRole::Goal);
+        (height > 4 || !is_rare) && (field.source().is_some() || field.is_missed())
+    };
+    let fields = run.fields.iter().filter(is_shown).collect_vec();
+    let column = |fields: &[&Field]| {
+        let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
+        for field in fields {
+            column.link(field.role, |column| {
+                column.line([name(field), source(field)])
+            });
+        }
+        column
+    };
     let columns = fields
         .chunks(fields.len().div_ceil(2).max(1))
-        .map(|fields| {
-            let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
-            for field in fields {
-                column.link(Target::Field(field.role), |column| {
-                    column.line([name(field), source(field)])
-                });
-            }
-            column
-        });
-    sheet.beside(columns.collect(), SEPARATOR);
-    title("Fields", [piece(Role::Muted, "f changes them")])
+        .map(column)
+        .collect();
+    sheet.beside(columns, SEPARATOR);
+    title("Fields", ["f changes them".muted()])
 }
 
-/// What an empty pane says where no field has its role. Says whether that is so.
+/// Says whether no field has `role`, and if so writes what would fill the empty pane.
 pub fn advise(sheet: &mut Sheet, run: &Run, role: FieldRole) -> bool {
-    let is_lacking = run.lacks(role);
-    if is_lacking {
+    if run.lacks(role) {
+        let advice = format!(
+            "No field for {}. Press f to pick one, or save:",
+            role.name()
+        );
         sheet.blank();
-        sheet.paragraph(piece(
-            Role::Muted,
-            format!(
-                "No field for {}. Press f to pick one, or save:",
-                role.name()
-            ),
-        ));
-        sheet.paragraph(piece(Role::Code, role.example()));
+        sheet.paragraph(advice.muted());
+        sheet.paragraph(role.example().code());
     }
-    is_lacking
+    run.lacks(role)
 }
 
 fn name(field: &Field) -> Piece {
-    piece(Role::Muted, pad(field.role.name(), ROLE_CELLS))
+    pad(field.role.name(), ROLE_CELLS).muted()
 }
 
 fn source(field: &Field) -> Piece {
     match (field.source(), &field.path) {
-        (Some(source), _) => piece(Role::Text, source),
-        (None, Some(path)) => piece(Role::Bad, format!("{path}: not found")),
-        (None, None) if field.is_missed() => piece(Role::Warn, "missing"),
-        (None, None) => piece(Role::Muted, "none"),
+        (Some(source), _) => source.plain(),
+        (None, Some(path)) => format!("{path}: not found").bad(),
+        (None, None) if field.is_missed() => "missing".warn(),
+        (None, None) => "none".muted(),
     }
 }

@@ -1,124 +1,85 @@
 //! The pages of a query and of a gap, which lead to one another.
 
-use super::{field, heading, plain};
-use crate::render::Role;
+use super::{Item, RoundItem, field, heading, optional_field, section};
+use crate::render::{Sheet, Styled};
 use crate::run::{QueryResult, Round, Run};
-use crate::tui::screens::rounds::panes::{find_pieces, place, query_result};
-use crate::tui::target::{Item, Target};
-use crate::tui::widgets::{Sheet, piece};
+use crate::tui::screens::rounds::panes::gaps::place;
+use crate::tui::screens::rounds::panes::{docs, queries};
 
 pub fn query(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
     let query = round.queries.get(at)?;
-    let [name, what, place_label, results] = match run.labels.is_research {
+    let [name, what, about, results] = match run.labels.is_research {
         true => ["Query", "query", "section", "Found"],
         false => [run.labels.queries, "text", "about", run.labels.docs],
     };
-    field(sheet, what, piece(Role::Heading, &query.text));
-    field(
-        sheet,
-        place_label,
-        plain(query.section.as_deref().unwrap_or_default()),
-    );
-    field(sheet, "result", query_result(round, at, query));
+    field(sheet, what, query.text.heading());
+    optional_field(sheet, about, query.section.as_ref());
+    field(sheet, "result", queries::result(round, at, query));
     if let QueryResult::Failed { error } = &query.result {
-        field(sheet, "error", plain(error));
+        field(sheet, "error", error.plain());
     }
-    let previous = run.round_before(round);
-    let gaps = previous
-        .and_then(|previous| previous.gaps.as_deref())
-        .unwrap_or_default();
-    if let Some(index) = gaps.iter().position(|gap| Some(gap.id) == query.gap) {
+    if let Some(previous) = run.round_before(round)
+        && let Some(gaps) = &previous.gaps
+        && let Some(at) = gaps.iter().position(|gap| Some(gap.id) == query.gap)
+    {
         heading(sheet, "Meant to close");
-        let text = format!("{}: {}", place(&gaps[index]), gaps[index].problem);
-        sheet.link(Target::Item(previous?.number, Item::Gap(index)), |sheet| {
-            sheet.paragraph(piece(Role::Text, text))
+        let text = format!("{}: {}", place(&gaps[at]), gaps[at].problem).plain();
+        sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| {
+            sheet.paragraph(text)
         });
     }
-    let finds = round
-        .finds
-        .iter()
-        .enumerate()
-        .filter(|(_, find)| find.queries.contains(&at));
-    for (count, (index, find)) in finds.enumerate() {
-        if count == 0 {
-            heading(sheet, results);
-        }
-        sheet.link(Target::Item(round.number, Item::Find(index)), |sheet| {
-            sheet.line(find_pieces(find))
+    let finds = round.finds.iter().enumerate();
+    let finds = finds.filter(|(_, find)| find.queries.contains(&at));
+    section(sheet, results, finds, |sheet, (at, find)| {
+        sheet.link(RoundItem(round.number, Item::Find(at)), |sheet| {
+            sheet.line(docs::pieces(find))
         });
-    }
+    });
     Some(name.to_owned())
 }
 
 pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<String> {
     let gap = round.gaps.as_ref()?.get(at)?;
-    field(sheet, "section", piece(Role::Heading, place(gap)));
-    field(sheet, "problem", plain(&gap.problem));
-    field(
-        sheet,
-        "query",
-        plain(gap.query.as_deref().unwrap_or_default()),
-    );
-    let by = gap.rule.as_ref().map_or(
-        if run.provenance.is_built_in() {
-            " by the judge"
-        } else {
-            ""
-        }
-        .to_owned(),
-        |rule| format!(" by the rule `{rule}`"),
-    );
+    field(sheet, "section", place(gap).heading());
+    field(sheet, "problem", gap.problem.plain());
+    optional_field(sheet, "query", gap.query.as_ref());
+    let by = match &gap.rule {
+        Some(rule) => &format!(" by the rule `{rule}`"),
+        None if run.provenance.is_built_in() => " by the judge",
+        None => "",
+    };
     field(
         sheet,
         "raised",
-        plain(format!("in round {}{by}", gap.since)),
+        format!("in round {}{by}", gap.since).plain(),
     );
-    let closes = |later: &&Round| {
-        run.round_before(later)
-            .is_some_and(|before| later.closed_gaps(before).iter().any(|g| g.id == gap.id))
-    };
-    let later = || {
-        run.rounds
-            .iter()
-            .map(|round| &**round)
-            .filter(|later| later.number > gap.since)
-    };
-    match later().find(closes) {
-        Some(closer) => field(
-            sheet,
-            "closed",
-            piece(Role::Good, format!("in round {}", closer.number)),
-        ),
-        None => field(sheet, "closed", piece(Role::Warn, "not yet")),
-    }
-    let queries = later().flat_map(|round| {
-        round
-            .queries
-            .iter()
-            .enumerate()
-            .map(move |(at, query)| (round, at, query))
+    let later = run.rounds.iter().filter(|later| later.number > gap.since);
+    let closer = later.clone().find(|later| {
+        let closed = run
+            .round_before(later)
+            .map(|before| later.closed_gaps(before));
+        closed
+            .into_iter()
+            .flatten()
+            .any(|closed| closed.id == gap.id)
     });
-    for (count, (round, at, query)) in queries
-        .filter(|(.., query)| query.gap == Some(gap.id))
-        .enumerate()
-    {
-        if count == 0 {
-            heading(
-                sheet,
-                if run.labels.is_research {
-                    "Searched for"
-                } else {
-                    run.labels.queries
-                },
-            );
-        }
+    let closed = closer.map(|closer| format!("in round {}", closer.number).good());
+    field(sheet, "closed", closed.unwrap_or("not yet".warn()));
+    let tried = later.flat_map(|round| (0..round.queries.len()).map(move |at| (round, at)));
+    let tried = tried.filter(|(round, at)| round.queries[*at].gap == Some(gap.id));
+    let name = if run.labels.is_research {
+        "Searched for"
+    } else {
+        run.labels.queries
+    };
+    section(sheet, name, tried, |sheet, (round, at)| {
+        let query = &round.queries[at];
         let left = [
-            piece(Role::Muted, format!("round {}  ", round.number)),
-            plain(&query.text),
+            format!("round {}  ", round.number).muted(),
+            query.text.plain(),
         ];
-        sheet.link(Target::Item(round.number, Item::Query(at)), |sheet| {
-            sheet.spread(left, [query_result(round, at, query)])
-        });
-    }
+        let row = |sheet: &mut Sheet| sheet.spread(left, [queries::result(round, at, query)]);
+        sheet.link(RoundItem(round.number, Item::Query(at)), row);
+    });
     Some(format!("Gap {}", gap.id))
 }

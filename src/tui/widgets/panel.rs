@@ -61,6 +61,13 @@ pub struct Panel {
 }
 
 impl Panel {
+    pub fn with_detail(self, pane: Pane) -> Self {
+        Self {
+            detail: Some(pane),
+            ..self
+        }
+    }
+
     pub fn inside(area: Rect) -> Rect {
         area.inner(Margin::new(2, 1))
     }

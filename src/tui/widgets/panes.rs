@@ -51,6 +51,11 @@ impl Panes {
         }
     }
 
+    /// The pane of the screen that has the focus, or would have it without the page.
+    pub fn screen_focus(&self) -> Pane {
+        self.focus
+    }
+
     pub fn panel(&self, pane: Pane) -> Option<&Panel> {
         let mut all = self.page.iter().chain(&self.panels);
         all.find(|panel| panel.pane == pane)
@@ -90,7 +95,10 @@ impl Panes {
     }
 
     pub fn step_focus(&mut self, by: isize) {
-        let at = self.panels.iter().position(|panel| panel.pane == self.focus);
+        let at = self
+            .panels
+            .iter()
+            .position(|panel| panel.pane == self.focus);
         self.focus = self.panels[around(at.unwrap_or(0), by, self.panels.len())].pane;
     }
 

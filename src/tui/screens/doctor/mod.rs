@@ -1,188 +1,113 @@
-//! The findings and the gap ledger, beside whichever of them is selected in full.
+//! The findings and the gap ledger, above whichever of them is selected in full.
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+mod view;
 
-use super::{Pane, Panels, WIDE, title};
-use crate::doctor::Diagnosis;
-use crate::doctor::ledger::Entry;
-use crate::render::Role;
-use crate::render::diagnosis::{VERDICT_CELLS, finding, name, open_first, unknown, verdict};
-use crate::run::{Run, Status};
-use crate::text::format::{plural, rounds};
-use crate::tui::target::Target;
-use crate::tui::widgets::{Panel, Sheet, piece};
+use ratatui::layout::Rect;
 
-/// The two lists; [`detail`] is the third panel.
-pub fn lists(diagnosis: &Diagnosis, area: Rect) -> Panels {
-    let [findings, ledger, _] = areas(diagnosis, area);
-    let findings = Panel::new(findings, |sheet| {
-        for (at, finding) in diagnosis.findings.iter().enumerate() {
-            let when = rounds(&finding.rounds);
-            let when = if sheet.width < 40 {
-                when.split_once(' ').map_or("", |(_, own)| own)
-            } else {
-                &when
-            };
-            sheet.link(Target::Finding(at), |sheet| {
-                let about = piece(Role::Muted, format!(" {}", finding.about));
-                let left = [&name(finding)[..], &[about]].concat();
-                sheet.spread(left, [piece(Role::Muted, when)])
-            });
-        }
-        if diagnosis.findings.is_empty() {
-            sheet.paragraph(piece(Role::Good, "✓ none"));
-        }
-        title(
-            "Findings",
-            [piece(Role::Warn, plural(diagnosis.warnings(), "warning"))]
-                .into_iter()
-                .filter(|_| diagnosis.warnings() > 0),
-        )
-    });
-    let ledger = Panel::new(ledger, |sheet| {
-        for (at, entry) in open_first(diagnosis) {
-            let left = [
-                verdict(entry, if sheet.width < 50 { 0 } else { VERDICT_CELLS }),
-                piece(Role::Text, format!(" {}", entry.latest())),
-            ];
-            sheet.link(Target::Entry(at), |sheet| sheet.line(left));
-        }
-        if diagnosis.ledger.is_empty() {
-            sheet.paragraph(piece(Role::Muted, "No gap has been raised."));
-        }
-        title(
-            "Gap ledger",
-            [piece(Role::Text, diagnosis.ledger.len().to_string())],
-        )
-    });
-    vec![(Pane::Findings, findings), (Pane::Ledger, ledger)]
+use super::diff::DiffScreen;
+use super::rounds::Rounds;
+use super::{Event, Screen};
+use crate::doctor::{Diagnosis, Spot};
+use crate::tui::app::{Command, Update};
+use crate::tui::keymap::Action;
+use crate::tui::pages::{Item, RoundItem};
+use crate::tui::ui::Ui;
+use crate::tui::widgets::Panel;
+
+#[derive(Default)]
+pub struct Doctor {
+    diagnosis: Diagnosis,
+    /// Whether the ledger, and not the findings, had the focus last.
+    is_on_ledger: bool,
 }
 
-fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
-    let rows = diagnosis
-        .findings
-        .len()
-        .max(diagnosis.ledger.len())
-        .clamp(3, 100) as u16
-        + 2;
-    let [top, detail] =
-        Layout::vertical([Length(rows.min(area.height * 2 / 5)), Fill(1)]).areas(area);
-    let [findings, ledger] =
-        Layout::horizontal([Length(if area.width >= WIDE { 46 } else { 35 }), Fill(1)]).areas(top);
-    [findings, ledger, detail]
+/// A row of one of the two lists, by its index in the diagnosis.
+#[derive(Clone, Copy)]
+enum Row {
+    Finding(usize),
+    Entry(usize),
 }
 
-pub fn detail(
-    run: &Run,
-    diagnosis: &Diagnosis,
-    selected: Option<&Target>,
-    area: Rect,
-) -> (Pane, Panel) {
-    let panel = Panel::new(areas(diagnosis, area)[2], |sheet| match selected {
-        Some(Target::Finding(at)) if *at < diagnosis.findings.len() => {
-            finding(sheet, &diagnosis.findings[*at], "");
-            if let Some(entry) = diagnosis.entry_behind(&diagnosis.findings[*at]) {
-                sheet.blank();
-                trail(sheet, run, entry);
+pub fn diagnosed(diagnosis: Diagnosis) -> Update {
+    Update::screen(|doctor: &mut Doctor, _| doctor.diagnosis = diagnosis)
+}
+
+impl Doctor {
+    fn go_to_evidence(&mut self, ui: &mut Ui) -> Option<()> {
+        let (round, spot) = match *ui.selected()? {
+            Row::Finding(at) => {
+                let finding = self.diagnosis.findings.get(at)?;
+                (*finding.rounds.last()?, finding.spot.clone())
             }
-            unknown(sheet, diagnosis);
-            title(
-                diagnosis.findings[*at].id,
-                [piece(Role::Muted, "enter goes to the evidence")],
-            )
+            Row::Entry(at) => {
+                let seen = self.diagnosis.ledger.get(at)?.sightings.last()?;
+                (seen.round, Spot::Gap(seen.index))
+            }
+        };
+        ui.select_round(round);
+        // A page opens over the Doctor, so that Esc leads back to the finding.
+        let mut open = |item| ui.open_page(RoundItem(round, item));
+        match spot {
+            Spot::Score => open(Item::Score),
+            Spot::Gap(at) => open(Item::Gap(at)),
+            Spot::Query(at) => open(Item::Query(at)),
+            Spot::Call(step, at) => open(Item::Call(step, at)),
+            Spot::Sentence(sentence) => open(Item::Claim(sentence)),
+            Spot::Round => ui.show::<Rounds>(),
+            Spot::Diff => {
+                ui.marked = None;
+                ui.show::<DiffScreen>();
+            }
         }
-        Some(Target::Entry(at)) if *at < diagnosis.ledger.len() => {
-            let entry = &diagnosis.ledger[*at];
-            let reason = piece(Role::Text, format!(": {}", entry.reason()));
-            sheet.wrapped([verdict(entry, 0), reason]);
-            sheet.blank();
-            trail(sheet, run, entry);
-            title("Gap", [])
-        }
-        _ => {
-            let so_far = if run.status == Status::Running {
-                " so far"
-            } else {
-                ""
-            };
-            let next = if diagnosis.ledger.is_empty() {
-                ""
-            } else {
-                " Tab goes to the gap ledger."
-            };
-            sheet.paragraph(piece(
-                Role::Text,
-                format!("The doctor has found nothing wrong{so_far}.{next}"),
-            ));
-            unknown(sheet, diagnosis);
-            title("Doctor", [])
-        }
-    });
-    (Pane::Detail, panel)
+        Some(())
+    }
 }
 
-/// raised → query → docs → edit, round by round.
-fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
-    let mut row = |round: u32, link: &str, role, text: String| {
-        sheet.hanging(
-            [piece(
-                Role::Muted,
-                format!("{:<9}{link:<8}", format!("round {round}")),
-            )],
-            [piece(role, text)],
-        );
-    };
-    for (nth, seen) in entry.sightings.iter().enumerate() {
-        let (number, gap) = (&seen.round, &seen.gap);
-        let is_reworded = nth == 0 || entry.sightings[nth - 1].gap.problem != gap.problem;
-        row(
-            *number,
-            "raised",
-            Role::Heading,
-            if is_reworded {
-                gap.to_string()
-            } else {
-                "again".to_owned()
-            },
-        );
-        let next = run.round_beside(*number, 1);
-        let Some((round, attempt)) = next.and_then(|next| {
-            Some((
-                next,
-                entry.attempts.iter().find(|own| own.round == next.number)?,
-            ))
-        }) else {
-            continue;
-        };
-        for query in attempt
-            .queries
-            .iter()
-            .filter_map(|at| round.queries.get(*at))
-        {
-            row(
-                round.number,
-                if run.labels.is_research {
-                    "query"
-                } else {
-                    "tried"
-                },
-                Role::Text,
-                query.text.clone(),
-            );
+impl Screen for Doctor {
+    fn name(&self, _: &Ui) -> String {
+        match self.diagnosis.warnings() {
+            0 => "Doctor".to_owned(),
+            count => format!("Doctor ({count})"),
         }
-        for doc in attempt.found.iter().filter_map(|id| round.doc(*id)) {
-            let (link, role) = if attempt.used.contains(&doc.id) {
-                ("used", Role::Good)
-            } else {
-                ("unused", Role::Warn)
-            };
-            row(
-                round.number,
-                link,
-                role,
-                format!("[{}] {}", doc.id, doc.title),
-            );
+    }
+
+    fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
+        let focus = ui.panes.screen_focus();
+        if focus != view::DETAIL {
+            self.is_on_ledger = focus == view::LEDGER;
+        }
+        let [findings, ledger, detail] = view::areas(&self.diagnosis, area);
+        let mut panels = vec![
+            view::findings(&self.diagnosis, findings),
+            view::ledger(&self.diagnosis, ledger),
+        ];
+        let selected = ui
+            .panes
+            .selected_in(&panels[usize::from(self.is_on_ledger)])
+            .copied();
+        panels.push(view::detail(
+            ui.run.as_ref()?,
+            &self.diagnosis,
+            selected,
+            detail,
+        ));
+        Some(panels)
+    }
+
+    fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
+        match action {
+            Action::Open if ui.selected::<Row>().is_some() => {
+                Some(Command::screen(Self::go_to_evidence).hint("open"))
+            }
+            // The evidence of a finding has no neighbours to turn to.
+            Action::Next | Action::Previous => Some(Command::Off),
+            _ => None,
+        }
+    }
+
+    fn handle(&mut self, event: Event, _: &mut Ui) {
+        if event == Event::RunClosed {
+            *self = Self::default();
         }
     }
 }

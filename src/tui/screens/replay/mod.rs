@@ -1,183 +1,195 @@
 //! The debugger: the steps with a cursor, the state, and what the last step did.
 
-pub mod tree;
+mod editing;
+mod job;
+mod pages;
+mod tree;
+mod view;
 
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::Rect;
+use tokio::sync::mpsc::UnboundedSender;
 
-use self::tree::Folds;
-use super::rounds::steps;
-use super::{Pane, Panels, WIDE, title};
-use crate::engine::Breakpoint;
-use crate::render::Role;
-use crate::replay::{ReplayView, Replies};
-use crate::run::Run;
+use self::job::Order;
+pub use self::pages::DivergencePage;
+use self::tree::{Folds, Node};
+use super::rounds::Rounds;
+use super::{Event, Screen};
+use crate::render::Piece;
+use crate::replay::{ReplayView, Stop, Until};
 use crate::store::Position;
-use crate::text::pad;
-use crate::tui::pages::call::call_line;
-use crate::tui::target::Target;
-use crate::tui::widgets::{Panel, Piece, Sheet, piece};
+use crate::tui::app::{Command, shared_command};
+use crate::tui::keymap::Action;
+use crate::tui::live::Progress;
+use crate::tui::pages::{self as shared_pages, CallPage, Item, RoundItem};
+use crate::tui::ui::Ui;
+use crate::tui::watcher::{Purpose, Request};
+use crate::tui::widgets::Panel;
 
-pub fn panels(
-    run: &Run,
-    view: &ReplayView,
-    folds: &Folds,
-    breakpoints: &[Breakpoint],
-    area: Rect,
-) -> Panels {
-    let [steps, right] =
-        Layout::horizontal([Length(if area.width >= WIDE { 30 } else { 25 }), Fill(1)]).areas(area);
-    let [state, last] = Layout::vertical([Fill(1), Length((area.height / 3).max(6))]).areas(right);
-    vec![
-        (
-            Pane::Tree,
-            Panel::new(state, |sheet| tree::fill(sheet, view, folds)),
-        ),
-        (
-            Pane::LastStep,
-            Panel::new(last, |sheet| last_step(sheet, view)),
-        ),
-        (
-            Pane::Timeline,
-            Panel::new(steps, |sheet| timeline(sheet, run, view, breakpoints)),
-        ),
-    ]
+#[derive(Default)]
+pub struct Replay {
+    /// Absent until a replay has begun.
+    pub view: Option<ReplayView>,
+    stop: Option<Stop>,
+    orders: Option<UnboundedSender<Order>>,
+    /// How many orders have not been answered yet.
+    pub pending: usize,
+    /// How far the last order was to go, and so how far going live will.
+    until: Option<Until>,
+    folds: Folds,
+    /// What was typed for an edit of a node, or of any setting, until the edit is accepted.
+    draft: Option<(Option<Node>, String)>,
 }
 
-/// Only the rounds of the last step and of the next show their steps.
-fn timeline(
-    sheet: &mut Sheet,
-    run: &Run,
-    view: &ReplayView,
-    breakpoints: &[Breakpoint],
-) -> Vec<Piece> {
-    let dot = |breakpoint: Breakpoint| {
-        piece(
-            Role::Bad,
-            if breakpoints.contains(&breakpoint) {
-                "● "
-            } else {
-                "  "
-            },
-        )
-    };
-    let last_recorded = view
-        .recorded
-        .end
-        .round
-        .saturating_sub((view.recorded.end.step == 0).into());
-    let begun = (!view.is_finished).then_some(view.cursor.round);
-    let numbers = run
-        .rounds
-        .iter()
-        .map(|round| round.number)
-        .filter(|number| *number <= last_recorded);
-    let unsaved = last_recorded + 1..view.cursor.round;
-    for round in std::collections::BTreeSet::from_iter(
-        numbers
-            .chain(unsaved)
-            .chain(begun)
-            .chain(view.steps.keys().copied()),
-    ) {
-        let score = run.round(round).and_then(|round| round.score());
-        let score = score
-            .map(|score| run.scale().label(score))
-            .unwrap_or_default();
-        let name = [
-            piece(Role::Heading, format!("Round {round} ")),
-            dot(Breakpoint::Round(round)),
-        ];
-        sheet.link(Target::Position(Position::start_of(round)), |sheet| {
-            sheet.spread(name, [piece(Role::Muted, score)])
-        });
-        if round != view.cursor.round
-            && view
-                .last_step
-                .as_ref()
-                .is_none_or(|(last, ..)| last.round != round)
-        {
-            continue;
-        }
-        for (step, name) in view.steps_of(run, round).into_iter().enumerate() {
-            let here = Position { round, step };
-            let (mark, role) = match here.cmp(&view.cursor) {
-                std::cmp::Ordering::Less => (mark_of_taken(run, view, here), Role::Text),
-                std::cmp::Ordering::Equal => (piece(Role::Accent, "▶ "), Role::Accent),
-                std::cmp::Ordering::Greater => (
-                    piece(
-                        Role::Muted,
-                        if here < view.recorded.end {
-                            "· "
-                        } else {
-                            "  "
-                        },
-                    ),
-                    Role::Muted,
-                ),
-            };
-            if here == view.cursor || (view.is_finished && here < view.cursor) {
-                sheet.anchor = Some(sheet.rows.len());
+impl Replay {
+    /// Begins before the selected step, or else before the selected round.
+    pub fn begin_at_selection(&mut self, ui: &mut Ui) -> Option<()> {
+        let position = match ui.selected() {
+            Some(&RoundItem(round, Item::Step(step) | Item::Call(step, _))) => {
+                Position { round, step }
             }
-            let source = view
-                .replies
-                .get(&here)
-                .filter(|_| here < view.cursor)
-                .map(|source| source_piece(*source));
-            let left = [
-                mark,
-                piece(role, pad(name, crate::text::width(name).max(7))),
-                dot(Breakpoint::Step(name.to_owned())),
-            ];
-            sheet.link(Target::Position(here), |sheet| {
-                sheet.spread(left, Vec::from_iter(source))
-            });
+            _ => Position::start_of(ui.round()?.1.number),
+        };
+        self.begin(position, ui)
+    }
+
+    fn begin(&mut self, position: Position, ui: &mut Ui) -> Option<()> {
+        self.end(ui);
+        ui.show::<Self>();
+        self.orders = Some(job::start(ui.run.as_ref()?.path.clone(), ui));
+        self.order(Order::Seek(position), ui);
+        Some(())
+    }
+
+    fn end(&mut self, ui: &mut Ui) {
+        *self = Self::default();
+        (ui.live_replay, ui.has_replay_edits) = (None, false);
+        ui.jobs.cancel(job::REPLAY);
+    }
+
+    fn order(&mut self, order: Order, ui: &mut Ui) {
+        let Some(orders) = &self.orders else { return };
+        if let Order::Run { until, is_live } = order {
+            self.until = Some(until);
+            ui.live_replay = is_live.then(Progress::default);
+        }
+        _ = orders.send(order);
+        self.pending += 1;
+        self.stop = None;
+        ui.pages.clear();
+    }
+
+    fn show(&mut self, view: ReplayView, ui: &mut Ui) {
+        if self.view.as_ref().is_some_and(|old| old.path != view.path) {
+            ui.watch(Request::Open(view.path.clone(), Purpose::Fork));
+        }
+        let tree = ui.panes.panel(view::TREE);
+        if let Some(node) = tree.and_then(|tree| ui.panes.selected_in::<Node>(tree)) {
+            ui.panes.select(view::TREE, node.clone());
+        }
+        ui.panes.reset(view::TIMELINE);
+        ui.panes.reset(view::LAST_STEP);
+        ui.has_replay_edits = !view.unsaved.is_empty();
+        self.view = Some(view);
+    }
+
+    /// Takes the answer to an order.
+    fn conclude(&mut self, result: anyhow::Result<Option<Stop>>, ui: &mut Ui) {
+        self.pending = self.pending.saturating_sub(1);
+        ui.live_replay.take_if(|_| self.pending == 0);
+        match result {
+            Err(error) => self.refuse(format!("{error:#}"), ui),
+            Ok(stop) => (self.stop, self.draft) = (stop, None),
+        }
+        match &self.stop {
+            Some(Stop::Diverged(divergence)) => {
+                ui.pages.clear();
+                ui.open_page(DivergencePage(*divergence.clone(), self.until));
+            }
+            Some(Stop::Raised(traceback)) => ui.fail(format!(
+                "{traceback}\n\nThe state is as it was. Mend the code, and step again."
+            )),
+            _ => {}
         }
     }
-    title("Steps", [])
-}
 
-/// As in Rounds, for a step that has ended as the run on screen has it.
-fn mark_of_taken(run: &Run, view: &ReplayView, at: Position) -> Piece {
-    let own = run
-        .round(at.round)
-        .and_then(|round| round.steps.get(at.step));
-    let recorded = own.filter(|step| step.status.is_some() && at < view.recorded.end);
-    recorded.map_or(piece(Role::Good, "✓ "), |step| {
-        steps::mark(Some(step), None)
-    })
-}
-
-fn source_piece(source: Replies) -> Piece {
-    piece(
-        if source == Replies::Live {
-            Role::Warn
-        } else {
-            Role::Muted
-        },
-        source.to_string(),
-    )
-}
-
-fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Vec<Piece> {
-    let Some((position, record, source)) = &view.last_step else {
-        sheet.paragraph(piece(
-            Role::Muted,
-            "This is the start of the recording. → runs the first step.",
-        ));
-        return title("Last step", []);
-    };
-    sheet.paragraph(piece(Role::Text, &record.note));
-    for warning in &record.warnings {
-        sheet.hanging([piece(Role::Warn, "! ")], [piece(Role::Text, warning)]);
+    fn refuse(&self, mut error: String, ui: &mut Ui) {
+        if self.draft.is_some() {
+            error += "\n\nNothing was changed. Editing it again brings back what you typed.";
+        }
+        ui.fail(error);
     }
-    for call in &record.calls {
-        sheet.link(Target::Call(call.clone()), |sheet| call_line(sheet, call));
+}
+
+fn order(order: Order) -> Command {
+    Command::screen(|replay: &mut Replay, ui| replay.order(order, ui))
+}
+
+impl Screen for Replay {
+    fn name(&self, _: &Ui) -> String {
+        "Replay".to_owned()
     }
-    let source = source_piece(*source);
-    let mut title = title(
-        &format!("Last step: {} of round {}", record.name, position.round),
-        [],
-    );
-    title.extend([piece(Role::Muted, " · "), source]);
-    title
+
+    fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
+        Some(view::panels(
+            ui,
+            ui.run.as_ref()?,
+            self.view.as_ref()?,
+            &self.folds,
+            area,
+        ))
+    }
+
+    fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
+        let run = |until| {
+            order(Order::Run {
+                until,
+                is_live: false,
+            })
+        };
+        let call = ui.selected::<CallPage>().cloned();
+        Some(match action {
+            _ if ui.has_page() => return None,
+            Action::Breakpoints => shared_command(action, ui)?.hint("break"),
+            Action::Open if call.is_some() => {
+                Command::ui(|ui| Some(ui.open_page(call?))).hint("open")
+            }
+            Action::Copy if call.is_some() => {
+                Command::ui(|ui| Some(ui.copy(&shared_pages::text_of(&call?, ui)))).hint("copy")
+            }
+            Action::Open | Action::Copy if ui.selected::<Node>().is_some() => {
+                editing::read_command(action)
+            }
+            _ if ui.live_replay.is_some() => return None,
+            Action::Open => order(Order::Seek(*ui.selected()?)).hint("open"),
+            Action::Next => run(Until::Steps(1)).hint("step"),
+            Action::Previous => order(Order::Back),
+            Action::Run(Until::Round) => run(Until::Round).hint("round"),
+            Action::Run(until) => run(until).hint("continue"),
+            _ => editing::edit_command(action, self.view.as_ref(), ui)?,
+        })
+    }
+
+    fn enter(&mut self, ui: &mut Ui) {
+        // A round's snapshot stands where the next round starts.
+        if let Some((_, round)) = ui.round().filter(|_| self.view.is_none()) {
+            self.begin(Position::start_of(round.number + 1), ui);
+        }
+    }
+
+    fn handle(&mut self, event: Event, ui: &mut Ui) {
+        if matches!(
+            event,
+            Event::RunOpened | Event::RunClosed | Event::FieldPicked
+        ) {
+            self.end(ui);
+            if ui.is_showing::<Self>() {
+                ui.show::<Rounds>();
+            }
+        }
+    }
+
+    fn status(&self, ui: &Ui) -> Option<Vec<Piece>> {
+        let both = ui.run.as_ref().zip(self.view.as_ref());
+        Some(both.map_or(Vec::new(), |(run, view)| view::standing(self, run, view)))
+    }
 }

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::render::Role;
-pub use crate::render::json::{children, summary};
+use crate::render::json::{children, summary};
+use crate::render::{Piece, Sheet, Styled, changes, piece};
 use crate::replay::ReplayView;
 use crate::text::format::plural;
-use crate::tui::screens::title;
-use crate::tui::target::Target;
-use crate::tui::widgets::{Piece, Sheet, changes, piece};
+use crate::tui::widgets::{Title, title};
 
-/// A changed field with more in it than this stays folded until it is asked for.
+/// Most children with which a changed field opens without being asked for.
 const OPENED_UNASKED: usize = 8;
+
+/// The link of a row: the keys and indexes that lead to its value.
+#[derive(Clone, PartialEq)]
+pub struct Node(pub Vec<String>);
 
 /// Whether a node is open, for those that the user has opened or closed.
 pub type Folds = HashMap<Vec<String>, bool>;
 
-pub fn node<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
+pub fn at<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(tree, |node, key| match node {
         Value::Array(items) => items.get(key.parse::<usize>().ok()?),
         other => other.get(key),
@@ -27,92 +29,66 @@ pub fn node<'a>(tree: &'a Value, path: &[String]) -> Option<&'a Value> {
 
 pub fn is_open(view: &ReplayView, folds: &Folds, path: &[String]) -> bool {
     folds.get(path).copied().unwrap_or_else(|| {
-        let holds_change = view
-            .changes
-            .iter()
-            .any(|change| change.path.len() > path.len() && change.path.starts_with(path));
-        let is_small =
-            node(&view.tree, path).is_some_and(|node| children(node).len() <= OPENED_UNASKED);
-        holds_change && (path[0] == ReplayView::SETTINGS || (path.len() == 1 && is_small))
+        let is_small = |node| path.len() == 1 && children(node).len() <= OPENED_UNASKED;
+        holds_change(view, path)
+            && (path[0] == ReplayView::SETTINGS || at(&view.tree, path).is_some_and(is_small))
     })
 }
 
-pub fn fill(sheet: &mut Sheet, view: &ReplayView, folds: &Folds) -> Vec<Piece> {
+fn holds_change(view: &ReplayView, path: &[String]) -> bool {
+    let mut changed = view.changes.iter().map(|change| &change.path);
+    changed.any(|changed| changed.len() > path.len() && changed.starts_with(path))
+}
+
+pub fn write(sheet: &mut Sheet, view: &ReplayView, folds: &Folds) -> Title {
     rows(sheet, view, folds, &view.tree, &[]);
-    let changes = if view.changes.is_empty() {
-        "no change".to_owned()
-    } else {
-        plural(view.changes.len(), "change")
+    let changes = match view.changes.len() {
+        0 => "no change".muted(),
+        count => plural(count, "change").muted(),
     };
-    let unsaved = if view.unsaved.is_empty() {
-        String::new()
-    } else {
-        plural(view.unsaved.len(), "edit")
-    };
-    title(
-        "State",
-        [piece(Role::Muted, changes), piece(Role::Warn, unsaved)],
-    )
+    let edits = plural(view.unsaved.len(), "edit").warn();
+    title("State", [changes, edits.only_if(!view.unsaved.is_empty())])
 }
 
 fn rows(sheet: &mut Sheet, view: &ReplayView, folds: &Folds, parent: &Value, above: &[String]) {
     let indent = "  ".repeat(above.len());
+    let glimpse = |value| format!("  {}", summary(value)).muted();
     for (key, value) in children(parent) {
         let path = [above, std::slice::from_ref(&key)].concat();
-        let is_branch = !children(value).is_empty();
-        let is_open = is_branch && is_open(view, folds, &path);
-        let fold = match (is_branch, is_open) {
-            (false, _) => "  ",
-            (true, false) => "▸ ",
-            (true, true) => "▾ ",
-        };
+        let is_open = (!children(value).is_empty()).then(|| is_open(view, folds, &path));
+        let fold = is_open.map_or("  ", |is_open| if is_open { "▾ " } else { "▸ " });
         let mark = mark(view, &path);
-        let name = piece(
-            if mark.role == Role::Text {
-                Role::Text
-            } else {
-                mark.role
-            },
-            key,
-        );
-        let line = [
+        let name = piece(mark.role, key);
+        let row = [
             mark,
-            piece(Role::Muted, format!("{indent}{fold}")),
+            format!("{indent}{fold}").muted(),
             name,
-            piece(Role::Muted, format!("  {}", summary(value))),
+            glimpse(value),
         ];
-        sheet.link(Target::Node(path.clone()), |sheet| sheet.line(line));
-        if is_open {
+        sheet.link(Node(path.clone()), |sheet| sheet.line(row));
+        if is_open == Some(true) {
             rows(sheet, view, folds, value, &path);
         }
     }
-    for change in view.changes.iter().filter(|change| change.to.is_none()) {
-        if let (Some((key, _)), Some(old)) = (
-            change.path.split_last().filter(|(_, own)| *own == above),
-            &change.from,
-        ) {
+    for change in &view.changes {
+        if let (Some((key, parent)), Some(old), None) =
+            (change.path.split_last(), &change.from, &change.to)
+            && parent == above
+        {
             sheet.line([
                 changes::sign(change),
-                piece(Role::Bad, format!("{indent}  {key}")),
-                piece(Role::Muted, format!("  {}", summary(old))),
+                format!("{indent}  {key}").bad(),
+                glimpse(old),
             ]);
         }
     }
 }
 
 fn mark(view: &ReplayView, path: &[String]) -> Piece {
-    let own = view
-        .changes
-        .iter()
-        .find(|change| change.to.is_some() && path.starts_with(&change.path));
-    let holds_change = || {
-        view.changes
-            .iter()
-            .any(|change| change.path.len() > path.len() && change.path.starts_with(path))
-    };
-    match own {
+    let mut changes = view.changes.iter();
+    match changes.find(|change| change.to.is_some() && path.starts_with(&change.path)) {
         Some(change) => changes::sign(change),
-        None if holds_change() => piece(Role::Warn, "~ "),
-        None => piece(Role::Text, "  "),
+        None if holds_change(view, path) => "~ ".warn(),
+        None => "  ".plain(),
     }
 }

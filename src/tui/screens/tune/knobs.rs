@@ -1,267 +1,136 @@
-//! The values that can be tuned for a run, and what can be done with them.
+//! The values that can be tuned for a run.
 
-use super::Bench;
-use crate::compare::calibration::spot_checks_due;
-use crate::render::Role;
-use crate::run::{Run, Status};
-use crate::text::format::{count, rounded};
-use crate::text::pad_left;
-use crate::trial::judge_call;
-use crate::tui::screens::title;
-use crate::tui::target::{Chore, Target};
-use crate::tui::widgets::{Piece, Sheet, piece};
+use itertools::Itertools;
 
+use crate::compare::Tuning;
+use crate::run::{Policy, Run};
+use crate::text::format::rounded;
+
+#[derive(Clone)]
 pub struct Knob {
+    /// The key in loop.toml, such as `rubric`, `depth`, `weight`.
     pub key: Vec<String>,
-    /// The run's own value; absent where that is not known.
+    /// The run's value; absent where that is not known.
     pub recorded: Option<f64>,
-    /// Where it starts from then.
-    pub first: f64,
-    pub step: f64,
-    pub least: f64,
+    /// The value after the first turn, where none is recorded.
+    first: f64,
+    step: f64,
+    least: f64,
 }
 
 impl Knob {
-    pub fn value(&self, bench: &Bench) -> Option<f64> {
-        let key = Vec::from_iter(self.key.iter().map(String::as_str));
-        let shared = matches!(key[..], ["rules", _, "penalty"])
-            .then(|| bench.tuning.number(&["rules", "penalty"]))
-            .flatten();
-        bench.tuning.number(&key).or(shared).or(self.recorded)
+    fn new(key: &[&str], recorded: Option<f64>, step: f64) -> Self {
+        let key = key.iter().map(ToString::to_string).collect();
+        Self {
+            key,
+            recorded,
+            first: 0.0,
+            step,
+            least: 0.0,
+        }
     }
 
-    pub fn turned(&self, bench: &Bench, by: isize) -> f64 {
-        self.value(bench).map_or(self.first, |value| {
-            rounded(value + self.step * by as f64, 6).max(self.least)
-        })
+    fn starting(self, first: f64, least: f64) -> Self {
+        Self {
+            first,
+            least,
+            ..self
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.key[1]
+    }
+
+    pub fn is_dimension(&self) -> bool {
+        self.key[0] == "rubric"
+    }
+
+    pub fn value(&self, tuning: &Tuning) -> Option<f64> {
+        let key = self.key.iter().map(String::as_str).collect_vec();
+        let shared = tuning
+            .number(&["rules", "penalty"])
+            .filter(|_| key[0] == "rules");
+        tuning.number(&key).or(shared).or(self.recorded)
+    }
+
+    pub fn turn(self, tuning: &mut Tuning, by: f64) {
+        let turned = |value| rounded(value + self.step * by, 6).max(self.least);
+        match self.value(tuning).map_or(self.first, turned) {
+            value if Some(value) == self.recorded => tuning.unset(&self.key),
+            value => _ = tuning.set(self.key, value.into()),
+        }
     }
 }
 
-/// Whether its score is a judge's, given in a step that can be taken again.
-fn is_judged(run: &Run) -> bool {
-    run.has_judge()
-        && (!run.provenance.is_built_in() || run.step_names.iter().any(|name| name == "judge"))
+/// Whether the run's score is a judge's, given in a step that can be taken again.
+pub fn is_judged(run: &Run) -> bool {
+    let has_step = run.step_names.iter().any(|name| name == "judge");
+    run.has_judge() && (has_step || !run.provenance.is_built_in())
 }
 
-pub fn all(run: &Run, bench: &Bench) -> Vec<Knob> {
-    let knob = |key: &[&str], recorded, first, step, least| Knob {
-        key: key.iter().map(|own| own.to_string()).collect(),
-        recorded,
-        first,
-        step,
-        least,
+/// The knobs of the stop policy and the budget.
+pub fn policy(run: &Run) -> Vec<Knob> {
+    let count = |name, of: fn(Policy) -> usize| {
+        Knob::new(
+            &["stop", name],
+            run.policy.map(|policy| of(policy) as f64),
+            1.0,
+        )
     };
-    let (policy, unit) = (run.policy, run.scale().most() / 100.0);
-    let spent = run.usage().map(|usage| usage.tokens() as f64);
-    let token_step = 10f64.powf((spent.unwrap_or(0.0).max(1000.0) / 5.0).log10().floor());
+    let (threshold, unit) = (
+        run.policy.map(|policy| policy.threshold),
+        run.scale().most() / 100.0,
+    );
     let mut knobs = vec![
-        knob(
-            &["stop", "threshold"],
-            policy.map(|own| own.threshold),
-            rounded(85.0 * unit, 6),
-            unit,
-            0.0,
-        ),
-        knob(
-            &["stop", "streak"],
-            policy.map(|own| own.streak as f64),
-            1.0,
-            1.0,
-            1.0,
-        ),
-        knob(
-            &["stop", "patience"],
-            policy.map(|own| own.patience as f64),
-            2.0,
-            1.0,
-            0.0,
-        ),
-        knob(
-            &["stop", "max_rounds"],
-            policy.map(|own| own.max_rounds as f64),
-            run.rounds.len() as f64,
-            1.0,
-            1.0,
-        ),
+        Knob::new(&["stop", "threshold"], threshold, unit).starting(rounded(85.0 * unit, 6), 0.0),
+        count("streak", |policy| policy.streak).starting(1.0, 1.0),
+        count("patience", |policy| policy.patience).starting(2.0, 0.0),
+        count("max_rounds", |policy| policy.max_rounds).starting(run.rounds.len() as f64, 1.0),
     ];
-    knobs.extend(spent.map(|spent| {
-        knob(
-            &["budget", "tokens"],
-            run.budget.tokens.map(|own| own as f64),
-            (spent / token_step).ceil() * token_step,
-            token_step,
-            0.0,
-        )
-    }));
-
-    let dimensions = run.dimensions();
-    let step = if dimensions
-        .iter()
-        .filter_map(|(_, weight)| *weight)
-        .sum::<f64>()
-        < 1.01
-    {
-        0.05
-    } else {
-        1.0
-    };
-    knobs.extend(
-        dimensions
-            .iter()
-            .filter(|(_, weight)| weight.is_some() && is_judged(run))
-            .map(|(name, weight)| knob(&["rubric", name, "weight"], *weight, 0.0, step, 0.0)),
-    );
-    let added = bench
-        .tuning
-        .iter()
-        .filter(|(key, _)| key[0] == "rubric" && key.len() == 3 && key[2] == "weight");
-    let added = Vec::from_iter(added.filter(|(key, _)| knobs.iter().all(|own| own.key != *key)));
-    knobs.extend(
-        added
-            .into_iter()
-            .map(|(key, _)| knob(&["rubric", &key[1], "weight"], None, 0.0, step, 0.0)),
-    );
-
-    let rules = run
-        .rounds
-        .iter()
-        .map(|round| &round.settings["rules"])
-        .rfind(|own| own.is_object())
-        .unwrap_or(&serde_json::Value::Null);
-    let each = rules
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, rule)| rule["enabled"] == true && rules["penalty"].is_number());
-    knobs.extend(each.map(|(name, rule)| {
-        knob(
-            &["rules", name, "penalty"],
-            rule["penalty"].as_f64().or(rules["penalty"].as_f64()),
-            0.0,
-            1.0,
-            0.0,
-        )
-    }));
+    if let Some(spent) = run.usage().map(|usage| usage.tokens() as f64) {
+        let step = 10f64.powf((spent.max(1000.0) / 5.0).log10().floor());
+        let budget = run.budget.tokens.map(|tokens| tokens as f64);
+        let first = (spent / step).ceil() * step;
+        knobs.push(Knob::new(&["budget", "tokens"], budget, step).starting(first, 0.0));
+    }
     knobs
 }
 
-pub fn fill(sheet: &mut Sheet, run: &Run, bench: &Bench) -> Vec<Piece> {
-    let knobs = all(run, bench);
-    for (tables, heading) in [
-        (&["stop", "budget"][..], "Policy"),
-        (&["rubric"], "Weights"),
-        (&["rules"], "Penalties"),
-    ] {
-        let own = Vec::from_iter(
-            knobs
-                .iter()
-                .filter(|knob| tables.contains(&knob.key[0].as_str())),
-        );
-        if !own.is_empty() {
-            sheet.paragraph(piece(Role::Accent, heading));
+/// The weights of the run's dimensions, and of those that `tuning` adds.
+pub fn weights(run: &Run, tuning: &Tuning) -> Vec<Knob> {
+    let mut weights = run.dimensions();
+    let sum: f64 = weights.iter().filter_map(|(_, weight)| *weight).sum();
+    let step = if sum < 1.01 { 0.05 } else { 1.0 };
+    weights.retain(|(_, weight)| weight.is_some() && is_judged(run));
+    for (key, _) in tuning.iter() {
+        if let [table, name, field] = key
+            && (table == "rubric" && field == "weight")
+        {
+            weights.push((name, None));
         }
-        own.into_iter().for_each(|knob| row(sheet, knob, bench));
     }
-    let peers = &bench.peers.0;
-    let due = spot_checks_due(peers, &bench.tuning, &bench.notes.labels);
-    let is_ours = run.provenance.is_built_in();
-    let has_request = !is_ours && run.rounds.iter().any(|round| judge_call(round).is_some());
-    let chores = [
-        (
-            Chore::Scope,
-            peers.len() > 1,
-            if bench.is_for_all {
-                "Show this run alone".to_owned()
-            } else {
-                format!("Show all {} runs", peers.len())
-            },
-        ),
-        (
-            Chore::AddDimension,
-            is_judged(run),
-            "Add a dimension…".to_owned(),
-        ),
-        (
-            Chore::EditRequest,
-            has_request,
-            format!(
-                "Edit the judge's prompt…{}",
-                if bench.replacements.is_empty() {
-                    ""
-                } else {
-                    " ✓"
-                }
-            ),
-        ),
-        (
-            Chore::Rejudge,
-            is_judged(run),
-            "Re-judge rounds…".to_owned(),
-        ),
-        (
-            Chore::Noise,
-            is_judged(run),
-            "Measure the judge's noise…".to_owned(),
-        ),
-        (
-            Chore::SpotCheck,
-            due > 0,
-            format!("Spot check ({due} due)…"),
-        ),
-        (
-            Chore::Apply,
-            is_ours && run.status == Status::Running,
-            "Apply from the next round".to_owned(),
-        ),
-        (Chore::Save, is_ours, "Save to loop.toml…".to_owned()),
-        (Chore::CopyCode, !is_ours, "Copy as code".to_owned()),
-        (
-            Chore::Reset,
-            !bench.tuning.is_empty() || !bench.replacements.is_empty(),
-            "Reset".to_owned(),
-        ),
-    ];
-    sheet.blank();
-    for (chore, _, name) in chores.into_iter().filter(|(_, applies, _)| *applies) {
-        sheet.link(Target::Chore(chore), |sheet| {
-            sheet.line([piece(Role::Accent, "▶ "), piece(Role::Text, name)])
-        });
-    }
-    title("Tune", [piece(Role::Muted, "←→ change")])
+    let weights = weights.into_iter().unique_by(|(name, _)| *name);
+    let knob = |(name, weight)| Knob::new(&["rubric", name, "weight"], weight, step);
+    weights.map(knob).collect()
 }
 
-fn row(sheet: &mut Sheet, knob: &Knob, bench: &Bench) {
-    let label = |value: f64| {
-        if knob.key[0] == "budget" {
-            count(value as u64)
-        } else {
-            value.to_string()
-        }
+/// The penalty of each rule that is on.
+pub fn penalties(run: &Run) -> Vec<Knob> {
+    let mut tables = run
+        .rounds
+        .iter()
+        .filter_map(|round| round.settings["rules"].as_object());
+    let Some(rules) = tables.next_back() else {
+        return Vec::new();
     };
-    let (name, value) = (&knob.key[1], knob.value(bench));
-    let is_dimension = knob.key[0] == "rubric";
-    let is_reworded = is_dimension && bench.tuning.get(&["rubric", name, "criterion"]).is_some();
-    let right = match (value, knob.recorded) {
-        _ if is_dimension && bench.tuning.removes(name) => vec![piece(Role::Bad, "removed")],
-        (None, _) => vec![piece(Role::Muted, "not known")],
-        (Some(now), Some(old)) if now != old => vec![
-            piece(Role::Muted, format!("{} →", label(old))),
-            piece(Role::Warn, pad_left(&label(now), 6)),
-        ],
-        (Some(now), old) => vec![piece(
-            if old.is_some() {
-                Role::Text
-            } else {
-                Role::Warn
-            },
-            label(now),
-        )],
-    };
-    let left = [
-        piece(Role::Text, format!("  {name}")),
-        piece(Role::Warn, if is_reworded { " *" } else { "" }),
-    ];
-    sheet.link(Target::Knob(knob.key.clone()), |sheet| {
-        sheet.spread(left, right)
-    });
+    let usual = rules.get("penalty").and_then(|penalty| penalty.as_f64());
+    let enabled = rules
+        .iter()
+        .filter(|(_, rule)| rule["enabled"] == true && usual.is_some());
+    let knob =
+        |name, penalty: Option<f64>| Knob::new(&["rules", name, "penalty"], penalty.or(usual), 1.0);
+    enabled
+        .map(|(name, rule)| knob(name, rule["penalty"].as_f64()))
+        .collect()
 }

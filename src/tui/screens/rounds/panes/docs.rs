@@ -2,99 +2,86 @@
 
 use std::collections::HashSet;
 
-use super::{Room, View, two_lines};
-use crate::render::Role;
-use crate::run::{Fate, FieldRole, Find};
-use crate::tui::screens::title;
-use crate::tui::target::Item;
-use crate::tui::widgets::{Piece, Sheet, piece};
+use itertools::Itertools;
 
-pub(super) fn docs(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+use super::{Room, View, two_lines};
+use crate::render::{Piece, Role, Sheet, Styled, piece};
+use crate::run::{Fate, FieldRole, Find};
+use crate::tui::pages::Item;
+use crate::tui::widgets::{Title, title};
+
+pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
+    let (round, labels) = (view.round, view.run.labels);
     if view.lacks(sheet, FieldRole::Docs) {
-        return title(view.run.labels.docs, []);
+        return title(labels.docs, []);
     }
-    let round = view.round;
-    let mut finds: Vec<_> = round.finds.iter().enumerate().collect();
-    finds.retain(|(_, find)| !matches!(find.fate, Fate::Known { .. }));
-    finds.sort_by_key(|(_, find)| !find.fate.is_new());
-    for (at, find) in &finds {
-        sheet.link(view.target(Item::Find(*at)), |sheet| {
-            let [mark, title] = find_pieces(find);
-            match view.room {
-                Room::Tall if find.fate.is_new() => two_lines(sheet, mark, &title),
-                _ => sheet.line([mark, title]),
-            }
+    let mut listed = HashSet::new();
+    let finds = round.finds.iter().enumerate();
+    let finds = finds.filter(|(_, find)| !matches!(find.fate, Fate::Known { .. }));
+    for (at, find) in finds.sorted_by_key(|(_, find)| !find.fate.is_new()) {
+        let [mark, title] = pieces(find);
+        sheet.link(view.link(Item::Find(at)), |sheet| match view.room {
+            Room::Tall if find.fate.is_new() => two_lines(sheet, mark, &title),
+            _ => sheet.line([mark, title]),
         });
+        listed.extend(
+            find.fate
+                .doc()
+                .filter(|_| !matches!(find.fate, Fate::Dropped { .. })),
+        );
     }
-    let held = finds
-        .iter()
-        .filter(|(_, find)| !matches!(find.fate, Fate::Dropped { .. }));
-    let listed = HashSet::<u32>::from_iter(held.filter_map(|(_, find)| find.fate.doc()));
-    let is_research = view.run.labels.is_research;
-    let mut rest = Vec::from_iter(
-        round
-            .docs
-            .iter()
-            .filter(|doc| view.room != Room::Column && !listed.contains(&doc.id)),
-    );
-    if is_research {
+    let held = round.docs.iter().filter(|_| view.room != Room::Column);
+    let mut rest = held.filter(|doc| !listed.contains(&doc.id)).collect_vec();
+    if labels.is_research {
         rest.reverse();
     }
     for doc in rest {
-        sheet.link(view.target(Item::Doc(doc.id)), |sheet| {
-            sheet.line([piece(Role::Muted, format!("  [{}] {}", doc.id, doc.title))]);
-        });
+        let row = [format!("  [{}] {}", doc.id, doc.title).muted()];
+        sheet.link(view.link(Item::Doc(doc.id)), |sheet| sheet.line(row));
     }
+    let (nothing, change) = match labels.is_research {
+        true => ("nothing new", Role::Good),
+        false => ("none", Role::Muted),
+    };
     if sheet.rows.is_empty() {
-        view.nothing(sheet, if is_research { "nothing new" } else { "none" });
+        view.nothing(sheet, nothing);
     }
     let left = round
         .finds
         .iter()
         .filter(|find| find.fate == Fate::Left)
         .count();
-    let left = if left > 0 {
-        format!("{left} left")
-    } else {
-        String::new()
-    };
-    title(
-        view.run.labels.docs,
-        [
-            piece(Role::Text, round.docs.len().to_string()),
-            piece(
-                if is_research { Role::Good } else { Role::Muted },
-                round.doc_changes(),
-            ),
-            piece(Role::Warn, left),
-        ],
-    )
+    let remarks = [
+        round.docs.len().to_string().plain(),
+        piece(change, round.doc_changes()),
+        format!("{left} left").warn().only_if(left > 0),
+    ];
+    title(labels.docs, remarks)
 }
 
 /// What became of a source, and its title.
-pub fn find_pieces(find: &Find) -> [Piece; 2] {
-    let (role, mark) = match &find.fate {
-        Fate::Added { doc } => (Role::Good, format!("+ [{doc}]")),
-        Fate::Extended { doc } => (Role::Good, format!("» [{doc}]")),
-        Fate::Known { doc } => (Role::Muted, format!("  [{doc}]")),
-        Fate::Duplicate { doc: Some(doc), .. } => (Role::Warn, format!("= copy of [{doc}]:")),
-        Fate::Duplicate { .. } => (Role::Warn, "= copy:".to_owned()),
-        Fate::Irrelevant => (Role::Warn, "× irrelevant:".to_owned()),
-        Fate::Left => (Role::Warn, "… left:".to_owned()),
-        Fate::Failed { .. } => (Role::Bad, "✗ failed:".to_owned()),
-        Fate::Trimmed { doc } => (Role::Warn, format!("- [{doc}] dropped:")),
-        Fate::Passed { doc } => (Role::Good, format!("✓ [{doc}]")),
-        Fate::Unmet { doc, causes } => (Role::Bad, format!("✗ [{doc}] {causes}:")),
-        Fate::Dropped { doc } => (Role::Bad, format!("- [{doc}]")),
-        Fate::Evicted { doc } => (Role::Bad, format!("- [{doc}] evicted:")),
+pub fn pieces(Find { fate, title, .. }: &Find) -> [Piece; 2] {
+    let mark = match fate {
+        Fate::Added { doc } => format!("+ [{doc}] ").good(),
+        Fate::Extended { doc } => format!("» [{doc}] ").good(),
+        Fate::Known { doc } => format!("  [{doc}] ").muted(),
+        Fate::Duplicate { doc: Some(doc), .. } => format!("= copy of [{doc}]: ").warn(),
+        Fate::Duplicate { .. } => "= copy: ".warn(),
+        Fate::Irrelevant => "× irrelevant: ".warn(),
+        Fate::Left => "… left: ".warn(),
+        Fate::Failed { .. } => "✗ failed: ".bad(),
+        Fate::Trimmed { doc } => format!("- [{doc}] dropped: ").warn(),
+        Fate::Passed { doc } => format!("✓ [{doc}] ").good(),
+        Fate::Unmet { doc, causes } => format!("✗ [{doc}] {causes}: ").bad(),
+        Fate::Dropped { doc } => format!("- [{doc}] ").bad(),
+        Fate::Evicted { doc } => format!("- [{doc}] evicted: ").bad(),
     };
-    let title = piece(
-        if find.fate.is_new() {
-            Role::Text
+    [
+        mark,
+        if fate.is_new() {
+            title.plain()
         } else {
-            Role::Muted
+            title.muted()
         },
-        &find.title,
-    );
-    [piece(role, mark + " "), title]
+    ]
 }

@@ -1,100 +1,69 @@
 //! The gaps that a round leaves open, and those that it closed.
 
-use super::queries::query_text;
+use super::queries::without_goal;
 use super::{Room, View};
-use crate::render::Role;
+use crate::render::{Sheet, Styled, piece};
 use crate::run::{FieldRole, Gap};
-use crate::text;
 use crate::text::format::plural;
-use crate::tui::screens::title;
-use crate::tui::target::{Item, Target};
-use crate::tui::widgets::{Piece, Sheet, piece};
+use crate::text::{one_line, truncate};
+use crate::tui::pages::{Item, RoundItem};
+use crate::tui::widgets::{Title, title};
 
-pub(super) fn gaps(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
+    let View { run, round, .. } = view;
     if view.lacks(sheet, FieldRole::Gaps) {
         return title("Gaps", []);
     }
-    let Some(open) = view.round.gaps.as_ref().filter(|_| {
-        view.round.evaluation.is_some()
-            || (view.round.is_finished && !view.run.provenance.is_built_in())
-    }) else {
-        return view.stand_in(sheet, "Gaps", gaps);
+    let are_known =
+        round.evaluation.is_some() || (round.is_finished && !run.provenance.is_built_in());
+    let Some(open) = round.gaps.as_ref().filter(|_| are_known) else {
+        return view.stand_in(sheet, "Gaps", write);
     };
     for (at, gap) in open.iter().enumerate() {
-        sheet.link(view.target(Item::Gap(at)), |sheet| {
-            let age = match view.round.number.saturating_sub(gap.since) {
-                0 => piece(Role::Accent, "new"),
-                rounds => piece(Role::Warn, plural(rounds as usize + 1, "round")),
-            };
-            let number = piece(Role::Muted, format!("{} ", gap.id));
-            if gap.section.is_none() && gap.query.is_none() && !view.run.provenance.is_built_in() {
-                let problem = piece(
-                    Role::Text,
-                    format!(
-                        "{} ",
-                        text::truncate(&text::one_line(&gap.problem), 6 * sheet.width)
-                    ),
-                );
-                return sheet.hanging(
-                    [number],
-                    [problem, piece(age.role, age.text().replace(' ', "\u{a0}"))],
-                );
-            }
-            sheet.spread([number, piece(Role::Heading, place(gap))], [age]);
-            sheet.hanging(
-                [piece(Role::Text, "  ")],
-                [piece(
-                    Role::Text,
-                    text::truncate(&gap.problem, 3 * sheet.width),
-                )],
-            );
-            if let Some(query) = gap.query.as_ref().filter(|_| view.room != Room::Column) {
-                let query = query_text(query, &view.run.goal)
-                    .into_iter()
-                    .map(|part| piece(Role::Muted, part.text()));
-                sheet.line(
-                    [piece(Role::Accent, "  > ")]
-                        .into_iter()
-                        .chain(query)
-                        .collect::<Vec<_>>(),
-                );
-            }
-        });
+        sheet.link(view.link(Item::Gap(at)), |sheet| open_gap(sheet, view, gap));
     }
     if open.is_empty() {
-        sheet.paragraph(piece(Role::Muted, "none"));
+        sheet.paragraph("none".muted());
     }
-    let previous = view.previous();
-    let closed = previous
-        .map(|previous| view.round.closed_gaps(previous))
-        .unwrap_or_default();
-    for (at, gap) in previous
-        .iter()
-        .flat_map(|round| round.gaps.iter().flatten().enumerate())
-        .filter(|(_, gap)| closed.contains(gap))
-    {
-        sheet.link(
-            Target::Item(previous.map_or(0, |round| round.number), Item::Gap(at)),
-            |sheet| {
-                sheet.line([
-                    piece(Role::Good, "✓ "),
-                    piece(Role::Muted, format!("{} {gap}", gap.id)),
-                ]);
-            },
+    let mut remarks = vec![open.len().to_string().plain()];
+    if let Some(previous) = view.previous() {
+        let closed = round.closed_gaps(previous);
+        let gaps = previous.gaps.iter().flatten().enumerate();
+        for (at, gap) in gaps.filter(|(_, gap)| closed.contains(gap)) {
+            let row = ["✓ ".good(), format!("{} {gap}", gap.id).muted()];
+            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| {
+                sheet.line(row)
+            });
+        }
+        remarks.push(
+            format!("✓{}", closed.len())
+                .good()
+                .only_if(!closed.is_empty()),
         );
     }
-    let closed = if closed.is_empty() {
-        String::new()
-    } else {
-        format!("✓{}", closed.len())
+    title("Gaps", remarks)
+}
+
+fn open_gap(sheet: &mut Sheet, view: View, gap: &Gap) {
+    let age = match view.round.number.saturating_sub(gap.since) {
+        0 => "new".accent(),
+        rounds => plural(rounds as usize + 1, "round").warn(),
     };
-    title(
-        "Gaps",
-        [
-            piece(Role::Text, open.len().to_string()),
-            piece(Role::Good, closed),
-        ],
-    )
+    let number = format!("{} ", gap.id).muted();
+    if gap.section.is_none() && gap.query.is_none() && !view.run.provenance.is_built_in() {
+        let problem = format!("{} ", truncate(&one_line(&gap.problem), 6 * sheet.width));
+        let unbroken_age = piece(age.role, age.text().replace(' ', "\u{a0}"));
+        return sheet.hanging([number], [problem.plain(), unbroken_age]);
+    }
+    sheet.spread([number, place(gap).heading()], [age]);
+    sheet.item(
+        "  ".plain(),
+        truncate(&gap.problem, 3 * sheet.width).plain(),
+    );
+    if let Some(query) = gap.query.as_ref().filter(|_| view.room != Room::Column) {
+        let query = without_goal(query, &view.run.goal).concat();
+        sheet.line(["  > ".accent(), query.muted()]);
+    }
 }
 
 pub fn place(gap: &Gap) -> &str {

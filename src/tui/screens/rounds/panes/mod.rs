@@ -1,34 +1,24 @@
 //! The four panes of a round. Both orientations of the screen are made of them.
 
-mod docs;
-mod gaps;
-mod queries;
+pub mod docs;
+pub mod gaps;
+pub mod queries;
 mod score;
 
-pub use docs::find_pieces;
-pub use gaps::place;
-pub use queries::query_result;
-
-use self::docs::docs;
-use self::gaps::gaps;
-use self::queries::queries;
-use self::score::score;
-use crate::render::Role;
+use crate::render::{Piece, Role, Sheet, Styled};
 use crate::run::{FieldRole, Round, Run};
 use crate::text;
-use crate::tui::pages::fields;
-use crate::tui::screens::{Pane, title};
-use crate::tui::target::{Item, Target};
-use crate::tui::widgets::{Piece, Sheet, piece};
+use crate::tui::pages::{Item, RoundItem, fields};
+use crate::tui::widgets::{Pane, Title, title};
 
 /// Writes a pane, and returns its title.
-type Fill = fn(&mut Sheet, View) -> Vec<Piece>;
+pub type Write = fn(&mut Sheet, View) -> Title;
 
-pub const ALL: [(Pane, Fill); 4] = [
-    (Pane::Queries, queries),
-    (Pane::Docs, docs),
-    (Pane::Score, score),
-    (Pane::Gaps, gaps),
+pub const ALL: [(Pane, Write); 4] = [
+    (Pane::Named("queries"), queries::write),
+    (Pane::Named("docs"), docs::write),
+    (Pane::Named("score"), score::write),
+    (Pane::Named("gaps"), gaps::write),
 ];
 
 #[derive(Clone, Copy)]
@@ -44,52 +34,37 @@ pub enum Room {
     Tall,
     /// A short, wide pane: a row for each thing where that will do.
     Short,
-    /// Beside other rounds, so what they show already is left out.
+    /// A column beside other rounds, so what they show already is left out.
     Column,
 }
 
 impl<'a> View<'a> {
-    fn target(self, item: Item) -> Target {
-        Target::Item(self.round.number, item)
+    fn link(self, item: Item) -> RoundItem {
+        RoundItem(self.round.number, item)
     }
 
     fn previous(self) -> Option<&'a Round> {
         self.run.round_before(self.round)
     }
 
-    /// An unfinished round that has nothing yet for a pane shows the last round's in the meantime.
-    fn stand_in(self, sheet: &mut Sheet, name: &str, fill: Fill) -> Vec<Piece> {
-        match self
-            .previous()
-            .filter(|_| !self.round.is_finished && self.room != Room::Column)
-        {
-            Some(round) => {
-                fill(sheet, Self { round, ..self });
-                sheet
-                    .rows
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|piece| piece.role = Role::Muted);
-                title(
-                    name,
-                    [piece(Role::Muted, format!("round {}", round.number))],
-                )
+    /// Shows the last round's pane, dimmed, while an unfinished round has nothing for it yet.
+    fn stand_in(self, sheet: &mut Sheet, name: &str, write: Write) -> Title {
+        let is_waiting = !self.round.is_finished && self.room != Room::Column;
+        let Some(round) = self.previous().filter(|_| is_waiting) else {
+            match self.run.provenance.is_built_in() {
+                true => self.nothing(sheet, "no report to judge"),
+                false => self.nothing(sheet, "not saved in this round"),
             }
-            None => {
-                self.nothing(
-                    sheet,
-                    if self.run.provenance.is_built_in() {
-                        "no report to judge"
-                    } else {
-                        "not saved in this round"
-                    },
-                );
-                title(name, [])
-            }
+            return title(name, []);
+        };
+        write(sheet, Self { round, ..self });
+        for piece in sheet.rows.iter_mut().flatten() {
+            piece.role = Role::Muted;
         }
+        title(name, [format!("round {}", round.number).muted()])
     }
 
-    /// Says whether the run has no field for `role`, and then which would fill the pane.
+    /// Says whether the run has no field for `role`, and then writes which would fill the pane.
     fn lacks(self, sheet: &mut Sheet, role: FieldRole) -> bool {
         match self.room {
             Room::Column => self.run.lacks(role),
@@ -98,28 +73,21 @@ impl<'a> View<'a> {
     }
 
     fn nothing(self, sheet: &mut Sheet, when_finished: &str) {
-        sheet.paragraph(piece(
-            Role::Muted,
-            if self.round.is_finished {
-                when_finished
-            } else {
-                "not yet"
-            },
-        ));
+        let text = if self.round.is_finished {
+            when_finished
+        } else {
+            "not yet"
+        };
+        sheet.paragraph(text.muted());
     }
 }
 
-/// As much of `text` as two rows hold, after `mark`.
+/// Writes as much of `text` as two rows hold, after `mark`.
 fn two_lines(sheet: &mut Sheet, mark: Piece, text: &Piece) {
-    let rows = text::wrap(
-        text.text(),
-        sheet.width.saturating_sub(text::width(mark.text())).max(1),
-    );
+    let room = sheet.width.saturating_sub(text::width(mark.text()));
+    let rows = text::wrap(text.text(), room.max(1));
     sheet.line([mark, text.slice(rows[0].clone())]);
     if let Some(second) = rows.get(1) {
-        sheet.line([
-            piece(Role::Text, "  "),
-            text.slice(second.start..text.text().len()),
-        ]);
+        sheet.line(["  ".plain(), text.slice(second.start..text.text().len())]);
     }
 }

@@ -1,108 +1,82 @@
 //! The queries of a round, and what each brought.
 
 use super::{Room, View};
-use crate::render::Role;
+use crate::render::{Piece, Role, Sheet, Styled, piece, width_of};
 use crate::run::{FieldRole, Query, QueryResult, Round};
-use crate::text;
 use crate::text::format::plural;
-use crate::tui::screens::title;
-use crate::tui::target::Item;
-use crate::tui::widgets::{Piece, Sheet, piece, width_of};
+use crate::text::{self, truncate};
+use crate::tui::pages::Item;
+use crate::tui::widgets::{Title, title};
 
-/// Enter shows the rest.
+/// Most rows for one query. Enter shows the rest.
 const MOST_ROWS: usize = 6;
 
-pub(super) fn queries(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
+    let (round, labels) = (view.round, view.run.labels);
     if view.lacks(sheet, FieldRole::Queries) {
-        return title(view.run.labels.queries, []);
+        return title(labels.queries, []);
     }
-    for (at, query) in view.round.queries.iter().enumerate() {
-        sheet.link(view.target(Item::Query(at)), |sheet| {
-            let (text, result) = (
-                query_text(&query.text, &view.run.goal),
-                query_result(view.round, at, query),
-            );
-            let is_bare = query.result == QueryResult::Unknown;
-            if view.room == Room::Short
-                && !is_bare
-                && width_of(&text) + text::width(result.text()) < sheet.width
-            {
+    for (at, query) in round.queries.iter().enumerate() {
+        let [goal, rest] = without_goal(&query.text, &view.run.goal);
+        let text = [
+            goal.muted(),
+            truncate(rest, MOST_ROWS * sheet.width).plain(),
+        ];
+        let (result, is_bare) = (
+            result(round, at, query),
+            query.result == QueryResult::Unknown,
+        );
+        let fits = width_of(&text) + text::width(result.text()) < sheet.width;
+        sheet.link(view.link(Item::Query(at)), |sheet| {
+            if view.room == Room::Short && fits && !is_bare {
                 return sheet.spread(text, [result]);
             }
-            let brief = |own: Piece| {
-                piece(
-                    own.role,
-                    text::truncate(own.text(), MOST_ROWS * sheet.width),
-                )
-            };
-            let text = Vec::from_iter(text.into_iter().map(brief));
-            sheet.hanging(
-                Vec::from_iter(is_bare.then(|| piece(Role::Muted, "• "))),
-                text,
-            );
+            sheet.hanging(["• ".muted().only_if(is_bare)], text);
             if !result.text().is_empty() {
-                sheet.line([piece(Role::Text, "  "), result]);
+                sheet.line(["  ".plain(), result]);
             }
         });
     }
-    if view.round.queries.is_empty() {
-        let is_research = view.run.labels.is_research;
-        view.nothing(
-            sheet,
-            if is_research {
-                "nothing new to search for"
-            } else {
-                "none"
-            },
-        );
+    if round.queries.is_empty() {
+        let nothing = if labels.is_research {
+            "nothing new to search for"
+        } else {
+            "none"
+        };
+        view.nothing(sheet, nothing);
     }
     title(
-        view.run.labels.queries,
-        [piece(
-            Role::Text,
-            view.round.sent_queries().count().to_string(),
-        )],
+        labels.queries,
+        [round.sent_queries().count().to_string().plain()],
     )
 }
 
-/// The goal opens most queries, so what follows it is what stands out.
-pub(super) fn query_text(query: &str, goal: &str) -> Vec<Piece> {
-    match query
-        .strip_prefix(goal)
-        .filter(|rest| rest.starts_with(' '))
-    {
-        Some(rest) => vec![piece(Role::Muted, "…"), piece(Role::Text, rest)],
-        None => vec![piece(Role::Text, query)],
+/// An ellipsis for the goal, which opens most queries, and the rest of the query.
+pub(super) fn without_goal<'a>(query: &'a str, goal: &str) -> [&'a str; 2] {
+    match query.strip_prefix(goal) {
+        Some(rest) if rest.starts_with(' ') => ["…", rest],
+        _ => ["", query],
     }
 }
 
-pub fn query_result(round: &Round, at: usize, query: &Query) -> Piece {
-    let purpose = query
-        .gap
-        .map_or(String::new(), |gap| format!("gap {gap}: "));
+/// What the query at index `at` brought.
+pub fn result(round: &Round, at: usize, query: &Query) -> Piece {
+    let about_gap = |words: fn(u32) -> String| query.gap.map(words).unwrap_or_default();
+    let purpose = about_gap(|gap| format!("gap {gap}: "));
     let new = round.finds_of(at).filter(|find| find.fate.is_new()).count();
+    let role = |is_ok| if is_ok { Role::Muted } else { Role::Warn };
     match &query.result {
-        QueryResult::Unknown => piece(
-            Role::Muted,
-            query
-                .gap
-                .map_or(String::new(), |gap| format!("for gap {gap}")),
-        ),
-        QueryResult::Acted { is_ok, note } => {
-            piece(if *is_ok { Role::Muted } else { Role::Warn }, note)
-        }
-        QueryResult::Planned => piece(Role::Muted, purpose + "planned"),
-        QueryResult::Repeats { round } => {
-            piece(Role::Warn, format!("repeats round {round}, not sent"))
-        }
-        QueryResult::Failed { .. } => piece(Role::Bad, purpose + "search failed"),
-        QueryResult::Found { hits: 0 } => piece(Role::Warn, purpose + "nothing found"),
+        QueryResult::Unknown => about_gap(|gap| format!("for gap {gap}")).muted(),
+        QueryResult::Acted { is_ok, note } => piece(role(*is_ok), note),
+        QueryResult::Planned => (purpose + "planned").muted(),
+        QueryResult::Repeats { round } => format!("repeats round {round}, not sent").warn(),
+        QueryResult::Failed { .. } => (purpose + "search failed").bad(),
+        QueryResult::Found { hits: 0 } => (purpose + "nothing found").warn(),
         QueryResult::Found { hits } if round.finds.is_empty() => {
-            piece(Role::Muted, purpose + &plural(*hits, "hit"))
+            (purpose + &plural(*hits, "hit")).muted()
         }
-        QueryResult::Found { hits } => piece(
-            if new == 0 { Role::Warn } else { Role::Muted },
-            format!("{purpose}{new} new of {hits}"),
-        ),
+        QueryResult::Found { hits } => {
+            piece(role(new > 0), format!("{purpose}{new} new of {hits}"))
+        }
     }
 }

@@ -1,163 +1,133 @@
 //! The score of a round, by dimension and penalty.
 
 use super::{Room, View, two_lines};
-use crate::render::Role;
-use crate::run::FieldRole;
+use crate::render::marks::{bar, gain, score_role};
+use crate::render::{Role, Sheet, Styled, piece};
+use crate::run::{Evaluation, FieldRole};
 use crate::text::format::decimal;
 use crate::text::{self, pad, pad_left};
-use crate::tui::screens::{gain, score_role, title};
-use crate::tui::target::Item;
-use crate::tui::widgets::{Piece, Sheet, bar, piece};
+use crate::tui::pages::Item;
+use crate::tui::widgets::{Title, title};
 
-pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
+pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     if view.lacks(sheet, FieldRole::Score) {
         return title("Score", []);
     }
-    let is_judged_yet = |e: &&crate::run::Evaluation| e.score().is_some() || e.not_judged.is_some();
-    let Some(evaluation) = view.round.evaluation.as_ref().filter(is_judged_yet) else {
-        return view.stand_in(sheet, "Score", score);
+    let evaluation = match &view.round.evaluation {
+        Some(ended) if ended.score().is_some() || ended.not_judged.is_some() => ended,
+        _ => return view.stand_in(sheet, "Score", write),
     };
-    let before = view.previous().and_then(|round| round.evaluation.as_ref());
-    let longest = evaluation
-        .dimensions
-        .iter()
-        .map(|dimension| text::width(&dimension.name))
-        .max();
-    // What a row needs beside its name and its bar: the weight, the score and the change.
     let scale = view.run.scale();
-    let digits = if scale.most() > 10.0 { 3 } else { 4 };
-    let change_cells = 2 * digits - 2;
-    let room = sheet.width.saturating_sub(5 + digits + change_cells);
-    let name_cells = longest.unwrap_or(0).min(room.saturating_sub(4));
-    let number = |role, value: f64| piece(role, pad_left(&scale.label(value), 5));
-    let no_change = || piece(Role::Text, " ".repeat(change_cells));
-    let has_weights = evaluation
-        .dimensions
-        .iter()
-        .any(|dimension| dimension.weight != Some(1.0));
-    // Weights that add up to 1 read better as percentages.
-    let shown_weight = |weight: f64| {
-        (weight
-            * if evaluation.weights() < 1.01 {
-                100.0
-            } else {
-                1.0
-            })
-        .round()
-    };
-    for (at, dimension) in evaluation.dimensions.iter().enumerate() {
-        let earlier = before.and_then(|e| e.dimensions.iter().find(|d| d.name == dimension.name));
-        let change = gain(
-            scale,
-            Some(scale.coarse(dimension.score)),
-            // The title has the change of an only dimension.
-            earlier
-                .filter(|_| evaluation.dimensions.len() > 1)
-                .map(|d| scale.coarse(d.score)),
-        );
-        let [filled, track] = bar(
-            score_role(view.run, dimension.score),
-            dimension.score
-                / dimension
-                    .weight
-                    .map_or(evaluation.score().unwrap_or(1.0).max(f64::EPSILON), |_| {
-                        scale.most()
-                    }),
-            room - name_cells,
-        );
-        let left = [
-            piece(Role::Text, pad(&dimension.name, name_cells)),
-            piece(
-                Role::Muted,
-                dimension
-                    .weight
-                    .filter(|_| has_weights)
-                    .map_or(" ".repeat(4), |weight| {
-                        format!("{:>3} ", shown_weight(weight))
-                    }),
-            ),
-            filled,
-            track,
-        ];
-        let right = [
-            piece(
-                Role::Text,
-                format!("{:>digits$}", scale.label(scale.coarse(dimension.score))),
-            ),
-            piece(change.role, pad_left(change.text(), change_cells)),
-        ];
-        sheet.link(view.target(Item::Dimension(at)), |sheet| {
-            sheet.spread(left, right)
-        });
-    }
+    let no_change = || " ".repeat(column_cells(view).1).plain();
+    let figure = |role, value| [piece(role, pad_left(&scale.label(value), 5)), no_change()];
+    dimensions(sheet, view, evaluation);
     if !evaluation.violations.is_empty() || evaluation.not_judged.is_some() {
-        sheet.link(view.target(Item::Score), |sheet| {
-            match (evaluation.judge_score(), &evaluation.not_judged) {
-                (Some(judged), _) => sheet.spread(
-                    [piece(Role::Muted, "judge")],
-                    [number(Role::Text, judged), no_change()],
-                ),
-                (None, why) => sheet.hanging(
-                    [piece(Role::Bad, "✗ ")],
-                    [piece(Role::Text, why.as_deref().unwrap_or_default())],
-                ),
+        let why = evaluation.not_judged.as_deref().unwrap_or_default();
+        sheet.link(view.link(Item::Score), |sheet| {
+            match evaluation.judge_score() {
+                Some(judged) => sheet.spread(["judge".muted()], figure(Role::Text, judged)),
+                None => sheet.item("✗ ".bad(), why.plain()),
             }
         });
     }
-    for (at, violation) in evaluation.violations.iter().enumerate() {
-        let left = [
-            piece(Role::Bad, "✗ "),
-            piece(
-                Role::Text,
-                format!("{}: {}", violation.section, violation.rule),
-            ),
-        ];
-        let right = [piece(Role::Bad, decimal(-violation.penalty)), no_change()];
-        sheet.link(view.target(Item::Violation(at)), |sheet| {
-            sheet.spread(left, right);
+    for (at, broken) in evaluation.violations.iter().enumerate() {
+        let name = format!("{}: {}", broken.section, broken.rule);
+        sheet.link(view.link(Item::Violation(at)), |sheet| {
+            sheet.spread(
+                ["✗ ".bad(), name.plain()],
+                [decimal(-broken.penalty).bad(), no_change()],
+            );
             if view.room == Room::Tall {
-                two_lines(
-                    sheet,
-                    piece(Role::Text, "  "),
-                    &piece(Role::Muted, &violation.text),
-                );
+                two_lines(sheet, "  ".plain(), &broken.text.muted());
             }
         });
     }
     let Some(total) = evaluation.score() else {
-        return title("Score", [piece(Role::Bad, "not judged")]);
+        return title("Score", ["not judged".bad()]);
     };
-    let (role, blocked) = match evaluation.is_blocked() {
-        true => (Role::Bad, "blocked"),
-        false => (score_role(view.run, total), ""),
+    let is_blocked = evaluation.is_blocked();
+    let role = if is_blocked {
+        Role::Bad
+    } else {
+        score_role(view.run, total)
     };
-    sheet.link(view.target(Item::Score), |sheet| {
-        sheet.spread(
-            [piece(Role::Heading, "total")],
-            [number(role, total), no_change()],
-        )
-    });
+    let row = |sheet: &mut Sheet| sheet.spread(["total".heading()], figure(role, total));
+    sheet.link(view.link(Item::Score), row);
     view.lacks(sheet, FieldRole::Dimensions);
     if view.room == Room::Tall {
         sheet.blank();
-        let weakest = evaluation
-            .dimensions
-            .iter()
-            .min_by(|a, b| a.score.total_cmp(&b.score));
-        if let Some(weakest) = weakest.filter(|dimension| !dimension.reason.is_empty()) {
-            let label = match evaluation.dimensions.len() {
-                1 => piece(Role::Text, ""),
-                _ => piece(Role::Text, format!("Lowest is {}. ", weakest.name)),
-            };
-            sheet.wrapped([label, piece(Role::Muted, &weakest.reason)]);
+        let all = &evaluation.dimensions;
+        let weakest = all.iter().min_by(|a, b| a.score.total_cmp(&b.score));
+        if let Some(weakest) = weakest.filter(|weakest| !weakest.reason.is_empty()) {
+            let name = format!("Lowest is {}. ", weakest.name).plain();
+            sheet.wrapped([name.only_if(all.len() > 1), weakest.reason.muted()]);
         }
     }
-    title(
-        "Score",
-        [
-            piece(role, scale.label(total)),
-            gain(scale, Some(total), before.and_then(|e| e.score())),
-            piece(role, blocked),
-        ],
-    )
+    let change = gain(
+        scale,
+        Some(total),
+        view.previous().and_then(|round| round.score()),
+    );
+    let blocked = "blocked".bad().only_if(is_blocked);
+    title("Score", [piece(role, scale.label(total)), change, blocked])
+}
+
+/// The widths of a dimension's score and of its change.
+fn column_cells(view: View) -> (usize, usize) {
+    if view.run.scale().most() > 10.0 {
+        (3, 4)
+    } else {
+        (4, 6)
+    }
+}
+
+/// Writes a row for each dimension: its name, weight, bar, score and change.
+fn dimensions(sheet: &mut Sheet, view: View, evaluation: &Evaluation) {
+    let (all, scale) = (&evaluation.dimensions, view.run.scale());
+    let (score_cells, change_cells) = column_cells(view);
+    let room = sheet.width.saturating_sub(5 + score_cells + change_cells);
+    let longest = all
+        .iter()
+        .map(|dimension| text::width(&dimension.name))
+        .max();
+    let name_cells = longest.unwrap_or(0).min(room.saturating_sub(4));
+    let has_weights = all.iter().any(|dimension| dimension.weight != Some(1.0));
+    // Weights that add up to 1 read better as percentages.
+    let factor = if evaluation.weights() < 1.01 {
+        100.0
+    } else {
+        1.0
+    };
+    // The title has the change of an only dimension.
+    let before = view.previous().filter(|_| all.len() > 1);
+    let before = before.and_then(|round| round.evaluation.as_ref());
+    for (at, dimension) in all.iter().enumerate() {
+        let mut earlier = before.iter().flat_map(|before| &before.dimensions);
+        let earlier = earlier.find(|earlier| earlier.name == dimension.name);
+        let score = scale.coarse(dimension.score);
+        let change = gain(
+            scale,
+            Some(score),
+            earlier.map(|earlier| scale.coarse(earlier.score)),
+        );
+        let most = match dimension.weight {
+            Some(_) => scale.most(),
+            None => evaluation.score().unwrap_or(1.0).max(f64::EPSILON),
+        };
+        let role = score_role(view.run, dimension.score);
+        let [filled, track] = bar(role, dimension.score / most, room - name_cells);
+        let weight = dimension.weight.filter(|_| has_weights);
+        let weight = weight.map_or(String::new(), |weight| {
+            (weight * factor).round().to_string()
+        });
+        let name = pad(&dimension.name, name_cells).plain();
+        let left = [name, format!("{weight:>3} ").muted(), filled, track];
+        let right = [
+            format!("{:>score_cells$}", scale.label(score)).plain(),
+            piece(change.role, pad_left(change.text(), change_cells)),
+        ];
+        sheet.link(view.link(Item::Dimension(at)), |sheet| {
+            sheet.spread(left, right)
+        });
+    }
 }

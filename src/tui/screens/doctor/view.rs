@@ -1,0 +1,145 @@
+//! The three panels of the Doctor.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::Row;
+use crate::doctor::Diagnosis;
+use crate::doctor::ledger::Entry;
+use crate::render::diagnosis::{VERDICT_CELLS, finding, name, open_first, unknown, verdict};
+use crate::render::{Piece, Sheet, Styled};
+use crate::run::{Run, Status};
+use crate::text::format::{plural, rounds};
+use crate::tui::screens::WIDE;
+use crate::tui::widgets::{Pane, Panel, title};
+
+const FINDINGS: Pane = Pane::Named("findings");
+pub const LEDGER: Pane = Pane::Named("ledger");
+pub const DETAIL: Pane = Pane::Named("finding");
+
+/// The areas of the findings, the ledger and the detail.
+pub fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
+    let rows = diagnosis.findings.len().max(diagnosis.ledger.len());
+    let height = (rows.clamp(3, 100) as u16 + 2).min(area.height * 2 / 5);
+    let width = if area.width >= WIDE { 46 } else { 35 };
+    let [top, detail] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+    let [findings, ledger] = Layout::horizontal([Length(width), Fill(1)]).areas(top);
+    [findings, ledger, detail]
+}
+
+pub fn findings(diagnosis: &Diagnosis, area: Rect) -> Panel {
+    let panel = FINDINGS.panel(area, |sheet| {
+        for (at, finding) in diagnosis.findings.iter().enumerate() {
+            let when = rounds(&finding.rounds);
+            let when = match when.split_once(' ') {
+                Some((_, numbers)) if sheet.width < 40 => numbers,
+                _ => &when,
+            };
+            let [mark, id] = name(finding);
+            let left = [mark, id, format!(" {}", finding.about).muted()];
+            sheet.link(Row::Finding(at), |sheet| sheet.spread(left, [when.muted()]));
+        }
+        if diagnosis.findings.is_empty() {
+            sheet.paragraph("✓ none".good());
+        }
+        let warnings = diagnosis.warnings();
+        title(
+            "Findings",
+            [plural(warnings, "warning").warn().only_if(warnings > 0)],
+        )
+    });
+    panel.with_detail(DETAIL)
+}
+
+pub fn ledger(diagnosis: &Diagnosis, area: Rect) -> Panel {
+    let panel = LEDGER.panel(area, |sheet| {
+        let cells = if sheet.width < 50 { 0 } else { VERDICT_CELLS };
+        for (at, entry) in open_first(diagnosis) {
+            let row = [
+                verdict(entry, cells),
+                format!(" {}", entry.latest()).plain(),
+            ];
+            sheet.link(Row::Entry(at), |sheet| sheet.line(row));
+        }
+        if diagnosis.ledger.is_empty() {
+            sheet.paragraph("No gap has been raised.".muted());
+        }
+        title("Gap ledger", [diagnosis.ledger.len().to_string().plain()])
+    });
+    panel.with_detail(DETAIL)
+}
+
+pub fn detail(run: &Run, diagnosis: &Diagnosis, selected: Option<Row>, area: Rect) -> Panel {
+    DETAIL.panel(area, |sheet| match selected {
+        Some(Row::Finding(at)) => {
+            let found = &diagnosis.findings[at];
+            finding(sheet, found, "");
+            if let Some(entry) = diagnosis.entry_behind(found) {
+                trail(sheet, run, entry);
+            }
+            unknown(sheet, diagnosis);
+            title(found.id, ["enter goes to the evidence".muted()])
+        }
+        Some(Row::Entry(at)) => {
+            let entry = &diagnosis.ledger[at];
+            sheet.wrapped([verdict(entry, 0), format!(": {}", entry.reason()).plain()]);
+            trail(sheet, run, entry);
+            title("Gap", [])
+        }
+        None => {
+            sheet.wrapped([
+                "The doctor has found nothing wrong".plain(),
+                " so far".plain().only_if(run.status == Status::Running),
+                ".".plain(),
+                " Tab goes to the gap ledger."
+                    .plain()
+                    .only_if(!diagnosis.ledger.is_empty()),
+            ]);
+            unknown(sheet, diagnosis);
+            title("Doctor", [])
+        }
+    })
+}
+
+/// Writes what became of a gap, round by round: raised, then the queries, then the docs.
+fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
+    sheet.blank();
+    let mut row = |round: u32, link: &str, text: Piece| {
+        sheet.item(format!("round {round:<3}{link:<8}").muted(), text);
+    };
+    let tried = if run.labels.is_research {
+        "query"
+    } else {
+        "tried"
+    };
+    let mut wording = None;
+    for seen in &entry.sightings {
+        match wording.replace(&seen.gap.problem) == Some(&seen.gap.problem) {
+            true => row(seen.round, "raised", "again".heading()),
+            false => row(seen.round, "raised", seen.gap.to_string().heading()),
+        }
+        let Some(next) = run.round_beside(seen.round, 1) else {
+            continue;
+        };
+        for attempt in entry
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.round == next.number)
+        {
+            for query in attempt
+                .queries
+                .iter()
+                .filter_map(|at| next.queries.get(*at))
+            {
+                row(next.number, tried, query.text.plain());
+            }
+            for doc in attempt.found.iter().filter_map(|id| next.doc(*id)) {
+                let name = format!("[{}] {}", doc.id, doc.title);
+                match attempt.used.contains(&doc.id) {
+                    true => row(next.number, "used", name.good()),
+                    false => row(next.number, "unused", name.warn()),
+                }
+            }
+        }
+    }
+}
