@@ -39,7 +39,7 @@ use crate::store::History;
 type Kind = fn(&Location) -> Option<Box<dyn Source>>;
 
 /// The first kind that takes a location reads it.
-const KINDS: [Kind; 4] = [
+const KINDS: &[Kind] = &[
     journal::JournalSource::at,
     journal::SnapshotSource::at,
     langgraph::Database::at,

@@ -246,8 +246,8 @@ impl Runner {
         thread::spawn(move || {
             runtime.block_on(async {
                 tokio::select! {
-                    ended = job.run(context) => _ = messages.send(ended),
-                    Ok(answer) = aborted => _ = answer.send(()),
+                    ended = job.run(context) => drop(messages.send(ended)),
+                    Ok(answer) = aborted => answer.send(()).unwrap_or_default(),
                 }
             });
         });

@@ -25,7 +25,7 @@ const WIDE: u16 = 110;
 
 /// The screens, in the order of their tabs.
 #[rustfmt::skip]
-pub const TABS: [Tab; 7] = [
+pub const TABS: &[Tab] = &[
     tab::<rounds::Rounds>("1", "", "Show the rounds"),
     tab::<report::Report>("2", "", "Show the report"),
     tab::<diff::DiffScreen>("3 d", "diff", "Diff with the mark, the parent or the round before"),
