@@ -23,7 +23,9 @@ pub fn round_command(action: Action, ui: &Ui) -> Option<Command> {
         Action::Next => beside(1).hint("round"),
         Action::Previous => beside(-1),
         Action::BestRound => select(run.best_round),
-        Action::Mark => Command::ui(move |ui| Some(ui.toggle_mark(ui.run.clone()?, Some(number)))),
+        Action::Mark => {
+            Command::ui(move |ui| ui.run.clone().map(|run| ui.toggle_mark(run, Some(number))))
+        }
         _ => return None,
     })
 }

@@ -151,10 +151,11 @@ impl Screen for Replay {
             _ if ui.has_page() => return None,
             Action::Breakpoints => shared_command(action, ui)?.hint("break"),
             Action::Open if call.is_some() => {
-                Command::ui(|ui| Some(ui.open_page(call?))).hint("open")
+                Command::ui(|ui| call.map(|call| ui.open_page(call))).hint("open")
             }
             Action::Copy if call.is_some() => {
-                Command::ui(|ui| Some(ui.copy(&shared_pages::text_of(&call?, ui)))).hint("copy")
+                Command::ui(|ui| call.map(|call| ui.copy(&shared_pages::text_of(&call, ui))))
+                    .hint("copy")
             }
             Action::Open | Action::Copy if ui.selected::<Node>().is_some() => {
                 editing::read_command(action)
