@@ -26,13 +26,13 @@ fn tuned(settings: &Settings, tuning: &Tuning) -> Result<Settings> {
 pub fn has_judge_model(followed: &Followed) -> bool {
     followed
         .history()
-        .is_some_and(|own| own.settings.models.get(Role::Judge).is_some())
+        .is_some_and(|history| history.settings.models.get(Role::Judge).is_some())
 }
 
 /// Fails where the run's own loop would refuse `tuning`.
 pub fn check(followed: &Followed, tuning: &Tuning) -> Result<()> {
     let history = followed.history();
-    history.map_or(Ok(()), |own| tuned(&own.settings, tuning).map(drop))
+    history.map_or(Ok(()), |history| tuned(&history.settings, tuning).map(drop))
 }
 
 /// Has a running loop take `tuning` from its next round on, whichever process is running it.

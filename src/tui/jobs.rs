@@ -126,6 +126,8 @@ pub struct Context {
     ticket: Option<Ticket>,
     /// This job's switch, which is set to pause it after the current step.
     pause: watch::Sender<bool>,
+    /// Set once the workbench wants its jobs to wind up.
+    is_stop_asked: watch::Sender<bool>,
     messages: UnboundedSender<Message>,
     watcher: mpsc::Sender<Request>,
 }
@@ -152,6 +154,7 @@ impl Context {
             reading: watch::Sender::new(options.reading.clone()),
             breakpoints: watch::Sender::new(options.breakpoints.clone()),
             live_folder: watch::Sender::default(),
+            is_stop_asked: watch::Sender::default(),
             ticket: None,
             pause: watch::Sender::default(),
             messages,
@@ -178,6 +181,14 @@ impl Context {
 
     pub fn watch(&self, request: Request) {
         _ = self.watcher.send(request);
+    }
+
+    pub async fn stop_asked(&self) {
+        _ = self
+            .is_stop_asked
+            .subscribe()
+            .wait_for(|is_asked| *is_asked)
+            .await;
     }
 
     pub fn has_quit(&self) -> bool {
@@ -251,6 +262,14 @@ impl Runner {
                 }
             });
         });
+    }
+
+    /// Asks jobs to wind up, and waits until that of `slot` has.
+    pub async fn ask_to_stop(&mut self, slot: Slot) {
+        self.context.is_stop_asked.send_replace(true);
+        if let Some(job) = self.jobs.get_mut(&slot) {
+            job.abort.closed().await;
+        }
     }
 
     /// Stops the slot's job and waits for it. Returns nothing if it had ended already.

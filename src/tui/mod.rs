@@ -144,7 +144,8 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
             runner.perform(effect);
         }
     }
-    Ok(live::interrupt(runner).await)
+    let is_program = app.ui.live_run.is_some_and(|progress| progress.is_program);
+    Ok(live::interrupt(runner, is_program).await)
 }
 
 fn begin(start: Start, ui: &mut Ui) -> Result<()> {

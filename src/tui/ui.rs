@@ -101,6 +101,7 @@ impl Ui {
     pub fn areas(&self) -> Areas {
         let status = match self.progress() {
             _ if self.shown_run().is_none() => 0,
+            Some(live) if live.holds_a_call() => 1,
             Some(_) if self.area.height >= ROOMY_HEIGHT => STREAM_HEIGHT,
             _ => 1,
         };

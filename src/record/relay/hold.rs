@@ -61,6 +61,7 @@ pub struct HeldCall {
     /// The texts of the request, and then that of any recorded reply, each with its path.
     pub texts: Vec<(Vec<String>, String)>,
     pub is_recorded: bool,
+    pub may_be_sent: bool,
     /// The edits so far, in words.
     pub changes: Vec<String>,
     /// Why the last edit was not made.
@@ -152,6 +153,7 @@ impl Relay<'_> {
                 place: place.clone(),
                 texts: asked.texts(),
                 is_recorded: asked.recorded.is_some(),
+                may_be_sent: !self.mode.is_sealed,
                 changes: changes.clone(),
                 refusal: refusal.take(),
                 orders: orders.clone(),

@@ -76,6 +76,13 @@ impl Command {
         self.hint_if(true, word)
     }
 
+    pub fn without_hint(self) -> Self {
+        match self {
+            Self::Ready { update, .. } => Self::new(update),
+            other => other,
+        }
+    }
+
     pub fn hint_if(mut self, condition: bool, word: &'static str) -> Self {
         if condition && let Self::Ready { hint, .. } = &mut self {
             *hint = Some(word);

@@ -50,7 +50,13 @@ impl App {
     pub fn update(&mut self, message: Message) {
         match message {
             Message::Input(event) => self.input(event),
-            Message::Live(LOOP, news) => _ = self.ui.live_run.as_mut().map(|run| run.hear(news)),
+            Message::Live(LOOP, news) => {
+                let body = self.ui.areas().body;
+                _ = self.ui.live_run.as_mut().map(|run| run.hear(news));
+                if self.ui.areas().body != body {
+                    self.lay_out();
+                }
+            }
             Message::Live(_, news) => _ = self.ui.live_replay.as_mut().map(|run| run.hear(news)),
             Message::Interim(ticket, update) if self.ui.jobs.is_current(ticket) => {
                 self.apply(update)

@@ -15,7 +15,9 @@ use crate::tui::widgets::{Pane, Panel, title};
 
 pub fn draw(app: &App, run: &Run, area: Rect, buffer: &mut Buffer) {
     let ui = &app.ui;
-    let line = match (ui.jobs.announcement(), ui.progress()) {
+    let of_screen = app.screen().status(ui);
+    let is_held = ui.progress().is_some_and(Progress::holds_a_call) && of_screen.is_some();
+    let line = match (ui.jobs.announcement(), ui.progress().filter(|_| !is_held)) {
         (Some(text), _) => vec![format!("▶ {text}").accent()],
         _ if ui.pages.last().is_some_and(|page| page.hides_status()) => return,
         (_, Some(live)) if area.height <= 1 => stream_line(live, run, area),
@@ -27,7 +29,7 @@ pub fn draw(app: &App, run: &Run, area: Rect, buffer: &mut Buffer) {
             stream_panel(live, stream).draw_plain(&ui.theme, buffer);
             return output_panel(run, output).draw_plain(&ui.theme, buffer);
         }
-        (_, None) => app.screen().status(ui).unwrap_or_else(|| {
+        (_, None) => of_screen.unwrap_or_else(|| {
             let (mark, text) = ending(run, &ui.remarks);
             vec![piece(status_role(&run.status), mark), text.plain()]
         }),
@@ -113,6 +115,12 @@ fn activity(live: &Progress) -> (&str, Piece) {
             .as_ref()
             .map(|at| format!(" at the breakpoint {at}"));
         let text = format!("Paused{}. Space goes on.", at.unwrap_or_default());
+        let text = text
+            + if live.is_program {
+                " 4 shows the call."
+            } else {
+                ""
+            };
         return ("", text.warn());
     }
     let text = match (live.stream(), live.in_flight().count()) {

@@ -15,12 +15,13 @@ use tokio::time::timeout;
 pub use self::progress::{Pause, Progress};
 use super::app::Update;
 use super::jobs::{Context, Runner, Slot};
-use super::screens::replay::DivergencePage;
+use super::screens::Event;
+use super::screens::replay::{self, DivergencePage};
 use super::ui::Ui;
 use super::watcher::{Purpose, Request};
 use crate::config::Settings;
 use crate::launch::{self, Launch};
-use crate::record::{Outcome, ProgramRun};
+use crate::record::{Holder, Outcome, ProgramRun};
 use crate::render::Styled;
 use crate::store::RunFolder;
 
@@ -51,7 +52,11 @@ pub fn launch(
 pub fn record(ui: &mut Ui, recording: ProgramRun, report: mpsc::Sender<Result<Outcome>>) {
     spawn(ui, async move |context| {
         show(context, &recording.folder);
-        let outcome = recording.run(context.controls(LOOP)).await;
+        let screen = context.clone();
+        let holder = Holder::showing(move |call| screen.send(replay::held(call)));
+        let outcome = recording
+            .run(context.controls(LOOP), holder, context.stop_asked())
+            .await;
         let copy = outcome
             .as_ref()
             .cloned()
@@ -61,10 +66,16 @@ pub fn record(ui: &mut Ui, recording: ProgramRun, report: mpsc::Sender<Result<Ou
         context.send(Update::ui(|ui| show_outcome(ui, outcome)));
         Ok(())
     });
+    ui.live_run.get_or_insert_default().is_program = true;
 }
 
 /// Stops the loop. Returns the run that this interrupts, once its lock is released.
-pub async fn interrupt(mut runner: Runner) -> Option<RunFolder> {
+pub async fn interrupt(mut runner: Runner, is_program: bool) -> Option<RunFolder> {
+    if is_program {
+        // It is given time to clean up, and its end is reported by whoever started it.
+        runner.ask_to_stop(LOOP).await;
+        return None;
+    }
     timeout(STOP_WAIT, runner.abort(LOOP)).await.ok()??;
     runner.context.live_folder.send_replace(None)
 }
@@ -80,6 +91,7 @@ fn spawn(ui: &mut Ui, work: impl AsyncFnOnce(&Context) -> Result<()> + Send + 's
         _ = flushed.await;
         Ok(Update::ui(|ui| {
             ui.live_run = None;
+            ui.events.push(Event::LoopEnded);
             if let Err(error) = result {
                 ui.notice = None;
                 ui.fail(error);

@@ -15,6 +15,8 @@ const KEPT_STREAMS: usize = 32;
 pub struct Progress {
     /// The run's folder; absent while the servers are being checked.
     pub path: Option<PathBuf>,
+    /// Whether it is a user's program that is being recorded.
+    pub is_program: bool,
     pub step: Option<String>,
     pub spent: Usage,
     pub pause: Pause,
@@ -76,6 +78,10 @@ impl Progress {
             Live::Hit(hit) => (self.pause, self.hit) = (Pause::Asked, Some(hit)),
             Live::Paused | Live::Recorded(_) | Live::Announced(_) | Live::Output { .. } => {}
         }
+    }
+
+    pub fn holds_a_call(&self) -> bool {
+        self.is_program && self.pause == Pause::Held
     }
 
     /// The call to show: one that waits, else the oldest in flight, so that the screen is steady.

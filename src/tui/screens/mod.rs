@@ -101,6 +101,8 @@ pub enum Event {
     RunClosed,
     /// The replay's fork has taken the place of the open run.
     Forked,
+    /// The loop or the program that this process ran has ended.
+    LoopEnded,
     RoundSelected,
     FieldPicked,
 }

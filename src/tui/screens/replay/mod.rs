@@ -3,6 +3,7 @@
 mod editing;
 mod job;
 mod pages;
+mod program;
 mod tree;
 mod view;
 
@@ -11,9 +12,11 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use self::job::Order;
 pub use self::pages::DivergencePage;
+pub use self::program::held;
 use self::tree::{Folds, Node};
 use super::rounds::Rounds;
 use super::{Event, Screen};
+use crate::record::HeldCall;
 use crate::render::Piece;
 use crate::replay::{ReplayView, Stop, Until};
 use crate::store::Position;
@@ -38,6 +41,8 @@ pub struct Replay {
     folds: Folds,
     /// What was typed for an edit of a node, or of any setting, until the edit is accepted.
     draft: Option<(Option<Node>, String)>,
+    /// The call at which the program that is being recorded waits.
+    held: Option<HeldCall>,
 }
 
 impl Replay {
@@ -55,13 +60,19 @@ impl Replay {
     fn begin(&mut self, position: Position, ui: &mut Ui) -> Option<()> {
         self.end(ui);
         ui.show::<Self>();
+        if program::is_running(ui) {
+            return None;
+        }
         self.orders = Some(job::start(ui.run.as_ref()?.path.clone(), ui));
         self.order(Order::Seek(position), ui);
         Some(())
     }
 
     fn end(&mut self, ui: &mut Ui) {
-        *self = Self::default();
+        *self = Self {
+            held: self.held.take(),
+            ..Self::default()
+        };
         (ui.live_replay, ui.has_replay_edits) = (None, false);
         ui.jobs.cancel(job::REPLAY);
     }
@@ -130,6 +141,9 @@ impl Screen for Replay {
     }
 
     fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
+        if program::is_running(ui) {
+            return Some(program::panels(ui.run.as_ref()?, self.held.as_ref(), area));
+        }
         Some(view::panels(
             ui,
             ui.run.as_ref()?,
@@ -150,6 +164,7 @@ impl Screen for Replay {
         Some(match action {
             _ if ui.has_page() => return None,
             Action::Breakpoints => shared_command(action, ui)?.hint("break"),
+            _ if program::is_running(ui) => program::command(action, self.held.as_ref(), ui)?,
             Action::Open if call.is_some() => {
                 Command::ui(|ui| call.map(|call| ui.open_page(call))).hint("open")
             }
@@ -183,13 +198,17 @@ impl Screen for Replay {
             Event::RunOpened | Event::RunClosed | Event::FieldPicked
         ) {
             self.end(ui);
-            if ui.is_showing::<Self>() {
-                ui.show::<Rounds>();
-            }
+        }
+        // A program that has ended, or a replay that has, leaves nothing to show here.
+        if ui.is_showing::<Self>() && self.orders.is_none() && !program::is_running(ui) {
+            ui.show::<Rounds>();
         }
     }
 
     fn status(&self, ui: &Ui) -> Option<Vec<Piece>> {
+        if program::is_running(ui) {
+            return Some(program::standing(self.held.as_ref()?, ui));
+        }
         let both = ui.run.as_ref().zip(self.view.as_ref());
         Some(both.map_or(Vec::new(), |(run, view)| view::standing(self, run, view)))
     }
