@@ -1,4 +1,4 @@
-"""Prints a table of loopscope's speed, with LangGraph's beside it: speed.py BINARY [MEASURE...]"""
+"""Prints a table of loopscope's speed, with its peers' beside it: speed.py BINARY [MEASURE...]"""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ SCREENS = {
 }
 BINARY = str(Path(sys.argv[1]).resolve())
 PEER = [sys.executable, str(Path(__file__).resolve().with_name("peer.py"))]
+CALLS = [sys.executable, str(Path(__file__).resolve().with_name("calls.py"))]
+RECORD = [BINARY, "record", "--headless"]
 
 Rows = Iterator[tuple[str, str, str]]
 Command = Sequence[Union[str, Path]]
@@ -138,7 +140,7 @@ def many_runs(folder: Path) -> Rows:
 def growth(folder: Path) -> Rows:
     sizes = {"rounds": ((20, 12_000), (200, 12_000)), "text": ((6, 50_000), (6, 500_000))}
     for what, pair in sizes.items():
-        logs = [workloads.log(folder / f"{what}{at}.jsonl", *own) for at, own in enumerate(pair)]
+        logs = [workloads.log(folder / f"{what}{at}.jsonl", *size) for at, size in enumerate(pair)]
         for name, commands in (
             ("diff", [("diff", f"{log}@1", f"{log}@6") for log in logs]),
             ("doctor", [("doctor", str(log)) for log in logs]),
@@ -151,10 +153,57 @@ def growth(folder: Path) -> Rows:
             )
 
 
-MEASURES: list[Callable[[Path], Rows]] = [show, step, long_run, many_runs, growth]
+def calls(folder: Path) -> Rows:
+    with subprocess.Popen([*CALLS, "serve"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(iter(server.stdout or ())).strip()
+            yield from added_to_a_call(folder, url)
+            yield from replays(folder, url)
+        finally:
+            server.terminate()
+
+
+def added_to_a_call(folder: Path, url: str) -> Rows:
+    def median_call(before: Command = (), after: Command = ()) -> float:
+        command = [*before, *CALLS, "call", url, "1000", "0", *after]
+        printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return float(printed.splitlines()[0])
+
+    for crowded in (False, True):
+        if crowded:
+            workloads.log(folder / "earlier.jsonl", 200, 500_000)
+            for number in range(20_000):
+                (folder / f"{number}.json").write_text("{}")
+        turns = [
+            (median_call(), median_call(RECORD + ["--"]), median_call(after=[f"{crowded}{turn}.yaml"]))
+            for turn in range(3)
+        ]
+        alone, ours, theirs = map(statistics.median, zip(*turns))
+        where = "beside a log of 100 MB and 20,000 files" if crowded else "in an empty folder"
+        yield f"added to a recorded call, {where}", ms(ours - alone), f"vcrpy: {ms(theirs - alone)}"
+
+
+def replays(folder: Path, url: str) -> Rows:
+    for count, growth, name in ((1000, 0, "separate"), (30, 1000, "growing"), (300, 1000, "growing")):
+        place = folder / f"{name}{count}"
+        place.mkdir()
+        os.chdir(place)
+        program = [*CALLS, "call", url, str(count), str(growth)]
+        once([*RECORD, "--", *program])
+        once([*program, "peer.yaml"])
+        replay = [*RECORD, "--replay", *(place / "snapshots").glob("*/"), "--", *program]
+        ours, theirs = once(replay), once([*program, "peer.yaml"])
+        yield (
+            f"replay of {count:,} calls, {'one conversation' if growth else 'separate prompts'}",
+            f"{ms(ours[0])}, {ours[1]:.0f} MB",
+            f"vcrpy: {ms(theirs[0])}, {theirs[1]:.0f} MB",
+        )
+
+
+MEASURES: list[Callable[[Path], Rows]] = [show, step, long_run, many_runs, growth, calls]
 
 if __name__ == "__main__":
-    print("| work | loopscope | LangGraph |\n| --- | --- | --- |")
+    print("| work | loopscope | peer |\n| --- | --- | --- |")
     for measure in MEASURES:
         if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with tempfile.TemporaryDirectory() as scratch:

@@ -430,6 +430,33 @@ async fn a_program_is_watched_with_its_output_and_a_pause_holds_its_next_call() 
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_program_is_stepped_call_by_call_and_a_held_reply_is_edited() {
+    let program = crate::record::Program::new(crate::record::LOOP).await;
+    program.record(&[]).exits(0);
+    let run = program.sandbox.only_run();
+    let flags = ["record", "--replay", &run, "--live", "--break", "round=1"];
+    Terminal::start(&program.sandbox, &[&flags[..], &["--", "sh", "loop.sh"]].concat())
+        .see("4 shows the call")
+        .press("4")
+        .see("write 1")
+        .press("l")
+        .see("Be strict.")
+        .press("o")
+        .see("write 2")
+        .press("]e")
+        .see("Edit reply")
+        .press(" again\r")
+        .see("1 edit")
+        .press("c")
+        .see("The program has ended")
+        .see("fork")
+        .press("q")
+        .exits(0);
+    assert!(program.sandbox.read("reply.txt").contains("潮汐 draft again"));
+    assert_eq!(program.asked().await, 4);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_program_is_judged_again_by_the_server_that_it_was_recorded_with() {
     let program = crate::record::Program::new(crate::record::LOOP).await;
     program.sandbox.write("judge.txt", "Judge this draft.");

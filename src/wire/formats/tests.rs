@@ -92,6 +92,7 @@ fn openai_responses_are_read_whole_or_streamed() {
     let stream = json!([
         { "type": "response.created", "response": { "output": [] } },
         { "type": "response.output_text.delta", "delta": "Tid" },
+        { "type": "response.output_text.delta", "delta": "es" },
         { "type": "response.completed", "response": whole },
     ]);
     let request =
