@@ -24,6 +24,7 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
         "best_round": run.best_round,
         "scale": run.scale.map(Scale::most),
         "parent": run.parent,
+        "reading": run.reading,
         "fields": (!run.fields.is_empty()).then(|| Value::from_iter(fields)),
         "warnings": Value::from_iter(run.all_warnings().chain(held_up)),
         "rounds": Value::from_iter(rounds.map(|each| round(run, each))),

@@ -73,6 +73,9 @@ fn heading(run: &Run) -> String {
         Some(models) => text += &format!(" · {}", models.join(", ")),
     }
     text += &format!("\n{}", run.path.display());
+    if let Some(reading) = &run.reading {
+        text += &format!("\n{}", one_line(reading));
+    }
     if let Some(parent) = &run.parent {
         text += &format!("\n{}", one_line(&parent.to_string()));
     }

@@ -71,6 +71,8 @@ pub struct Run {
     pub earlier: Vec<Outcome>,
     /// What the recorded program printed.
     pub output: Arc<str>,
+    /// One line that says what an external run's rounds were taken from.
+    pub reading: Option<String>,
     /// The field of an external run's state that was taken for each role.
     pub fields: Vec<Field>,
     /// An external run's state before its first step.

@@ -4,6 +4,7 @@
 
 mod cells;
 pub mod citations;
+mod complaints;
 mod decode;
 mod digest;
 pub mod figures;
@@ -14,12 +15,14 @@ mod likeness;
 pub mod markdown;
 mod pattern;
 pub mod references;
+mod remark;
 mod repetition;
 pub mod secrets;
 mod sentences;
 mod terms;
 
 pub use cells::{inert, one_line, pad, pad_left, steers, tail, truncate, width, wrap};
+pub use complaints::complaints;
 pub use decode::{decode, decode_data};
 pub use digest::digest;
 pub use format::{preview, quote};

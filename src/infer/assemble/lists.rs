@@ -120,6 +120,7 @@ pub fn gaps(cut: &CutTrace, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
         false => items(&list).into(),
     };
     Some(match cut.fields.has_separate(Gaps) {
+        true if !accumulates => values::gaps_in(&list),
         true => values::gaps(&listed),
         false => values::gaps(&values::feedback(&listed)),
     })

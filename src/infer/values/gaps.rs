@@ -10,7 +10,7 @@ use super::{field, is_blank, items, report, text_field};
 use crate::infer::decode::{entries, is_message};
 use crate::infer::fields::vocabulary::spelling;
 use crate::run::Gap;
-use crate::text::{pattern, preview};
+use crate::text::{complaints, pattern, preview};
 
 const SECTION: &str = "section chapter location where aspect dimension 章节 部分 位置 维度";
 const PROBLEM: &str = "problem missing description gap issue critique feedback comment message \
@@ -24,17 +24,33 @@ pub fn gaps(listed: &[Value]) -> Vec<Gap> {
     listed.iter().flat_map(from_item).collect()
 }
 
+/// The gaps in a whole field. One text is a review, whereas each text of a list is one remark.
+pub fn gaps_in(field: &Value) -> Vec<Gap> {
+    match field.as_str() {
+        Some(review) if !is_blank(field) && !says_none(review) => from_review(review),
+        _ => gaps(items(field)),
+    }
+}
+
+fn from_review(review: &str) -> Vec<Gap> {
+    let found = complaints(review).into_iter();
+    found.map(|text| gap(None, &text, None)).collect()
+}
+
 fn from_item(item: &Value) -> Vec<Gap> {
     match item {
         _ if is_blank(item) || item.as_str().is_some_and(says_none) => Vec::new(),
-        Value::String(text) => points(text).map(|text| gap(None, text, None)).collect(),
+        Value::String(text) => match from_review(text) {
+            found if found.is_empty() || text.trim().contains('\n') => found,
+            _ => vec![gap(None, text.trim(), None)],
+        },
         Value::Array(parts) => match parts.iter().map(Value::as_str).collect_tuple() {
             Some((section @ Some(_), Some(problem), query @ Some(_))) => {
                 vec![gap(section, problem, query)]
             }
             _ => gaps(parts),
         },
-        _ if is_message(item) => from_item(&report(item).into()),
+        _ if is_message(item) => gaps_in(&report(item).into()),
         _ => from_object(item),
     }
 }
@@ -86,15 +102,6 @@ fn says_none(text: &str) -> bool {
         .filter(|clause| !clause.is_empty());
     clauses.next().is_some_and(|first| NONE.is_match(&first))
         && clauses.all(|clause| NONE.is_match(&clause) || PRAISE.is_match(&clause))
-}
-
-/// Feedback that is a list is its items, without the line that leads up to them.
-fn points(text: &str) -> impl Iterator<Item = &str> {
-    static BULLET: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^(?:[-*•] |[0-9]{1,2}(?:[.)] |、))"));
-    let points = BULLET.split(text).skip(1).collect_vec();
-    let points = if points.len() > 1 { points } else { vec![text] };
-    points.into_iter().map(str::trim)
 }
 
 pub fn queries(value: &Value) -> Vec<String> {

@@ -7,7 +7,7 @@ mod score;
 mod tokens;
 
 pub use docs::{docs, is_doc, numbered_docs};
-pub use gaps::{gaps, queries};
+pub use gaps::{gaps, gaps_in, queries};
 pub use report::{feedback, first_request, report};
 pub use score::{RawDimension, RawScore, dimensions};
 pub use tokens::usage;
