@@ -27,7 +27,8 @@ pub struct Replayed {
 impl Replayed {
     /// `path` may end in `@3`.
     pub fn open(path: &Path, reading: &Reading) -> Result<Self> {
-        let (path, last_round) = split_round(path).map_or((path, None), |(path, round)| (path, Some(round)));
+        let (path, last_round) =
+            split_round(path).map_or((path, None), |(path, round)| (path, Some(round)));
         let runs = journal::recording_at(path, reading).context("--replay")?;
         let rounds = runs.first().map_or(0, |run| run.rounds.len());
         ensure!(
@@ -81,7 +82,7 @@ impl Replayed {
             .flat_map(|folder| journal::recording_in(&folder));
         let forks = recordings.filter(|run| run.parent.as_ref().map(|of| &of.id) == parent);
         (forks.flat_map(|fork| fork.calls().cloned().collect_vec()))
-            .filter(|call| !call.inherited)
+            .filter(|call| !call.inherited && call.edited_from.is_none())
             .collect()
     }
 
