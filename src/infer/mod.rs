@@ -5,14 +5,17 @@
 //! - `values` reads a field's value as a score, gaps, docs and so on.
 //! - `cut` finds where runs and rounds begin and end.
 //! - `assemble` builds a run from all of these.
+//! - `traffic` makes a trace from the calls of a program that saves no state.
 
 mod assemble;
 mod cut;
 pub mod decode;
 pub mod fields;
 pub mod trace;
+mod traffic;
 mod values;
 
 pub use assemble::{evaluation_of, runs};
 pub use decode::{json_within, parse_answer};
 pub use fields::{Mapping, field_paths};
+pub use traffic::Traffic;

@@ -49,7 +49,8 @@ pub struct Frame {
     pub calls: Vec<Arc<Call>>,
     /// The model's replies to those calls, as fields that can be mapped beside those of the state.
     pub replies: State,
-    /// Whether a round ends here. Known only for a stepped node, whose round is then in `file`.
+    /// Whether a round ends here. Known for a stepped node, whose round is then in `file`, and for
+    /// a step that was inferred from calls.
     pub closes_round: Option<bool>,
 }
 

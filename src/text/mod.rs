@@ -29,6 +29,7 @@ pub use format::{preview, quote};
 pub use language::{Language, Script, count_words, estimate_tokens, is_han, least_tokens, slug};
 pub use likeness::Likeness;
 pub use pattern::pattern;
+pub use remark::is_review;
 pub use repetition::is_looping;
 pub use sentences::sentences;
 pub use terms::{Shingles, Terms, content_words, phrases, terms};

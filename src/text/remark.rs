@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use super::{pattern, sentences};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Remark {
@@ -46,6 +46,16 @@ static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn is_request(sentence: &str) -> bool {
     REQUEST.is_match(sentence)
+}
+
+/// Whether most of the opening of `text` finds fault or praises.
+pub fn is_review(text: &str) -> bool {
+    const OPENING: usize = 30;
+    let mut sentences = sentences(text);
+    sentences.retain(|sentence| sentence.contains(char::is_alphabetic));
+    sentences.truncate(OPENING);
+    let is_remark = |sentence: &&&str| Remark::of(sentence).0 != Remark::Plain;
+    2 * sentences.iter().filter(is_remark).count() >= sentences.len().max(1)
 }
 
 impl Remark {

@@ -136,7 +136,8 @@ impl<'a> Cutter<'a> {
         let closes = |at: &usize| frames[*at].closes_round == Some(true);
         let mut spans = self.closing_at(self.steps.clone().filter(closes));
         for span in &mut spans {
-            span.number = frames[span.close].file_round().unwrap_or_default();
+            let number = frames[span.close].file_round().or(self.number(span.close));
+            span.number = number.unwrap_or_default();
         }
         spans
     }

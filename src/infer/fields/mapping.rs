@@ -56,8 +56,12 @@ impl Mapping {
         self.0.is_empty()
     }
 
+    pub fn path(&self, role: FieldRole) -> Option<&FieldPath> {
+        self.0.get(&role)?.paths.first()
+    }
+
     pub fn first_key(&self, role: FieldRole) -> Option<&str> {
-        self.0.get(&role)?.paths.first()?.first_key()
+        self.path(role)?.first_key()
     }
 }
 

@@ -1,4 +1,5 @@
 //! A recording of a user's code: its states as any other source's, with its calls filed under them.
+//! Where it saved no state, its rounds are found in the calls.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::infer::trace::{Cause, FileFacts, Frame, Trace};
-use crate::infer::{self, Mapping, json_within};
+use crate::infer::{self, Mapping, Traffic, json_within};
 use crate::run::{
     Call, CallKind, ChosenBy, Code, FieldRole, Provenance, Round, Run, Standing, State, Status,
     Step, StepKind, StepStatus,
@@ -28,11 +29,7 @@ pub fn runs(
     for assignment in &recording.program.map {
         drop(recorded.assign(assignment, ChosenBy::File));
     }
-    let (traces, unsaved) = traces(recording);
-    let mut runs = infer::runs(traces, &recorded.overridden(mapping));
-    if let Some(last) = runs.last_mut().filter(|_| !unsaved.is_empty()) {
-        add_unsaved(last, unsaved);
-    }
+    let mut runs = best_reading(recording, &recorded.overridden(mapping));
     let count = runs.len();
     for (number, run) in (1..).zip(&mut runs) {
         describe(run, recording, location);
@@ -46,6 +43,58 @@ pub fn runs(
         };
     }
     runs
+}
+
+/// Saved states say what the program made of its calls, so they win. A graph's states and a lone
+/// Markdown file were not saved to that end, and must tell as much as the calls do.
+fn best_reading(recording: &Recording, mapping: &Mapping) -> Vec<Run> {
+    let (states, calls) = (best_source(recording), calls_in_order(recording));
+    if recording.program.is_stepped || calls.is_empty() {
+        return from_states(recording, states, calls, mapping);
+    }
+    let traffic = Traffic::of(&calls, mapping);
+    let from_traffic = || {
+        let mut runs = traffic.to_runs(mapping, has_ended_well(recording));
+        if let ([only], Some(goal)) = (&mut runs[..], &recording.program.goal) {
+            only.goal.clone_from(goal);
+        }
+        runs
+    };
+    let is_incidental = match &states[..] {
+        [] => return from_traffic(),
+        [only] if only.facts.source.ends_with(".md") => true,
+        [first, ..] => first.facts.source == StateFacts::GRAPH,
+    };
+    let with_roles = (0..calls.len()).map(|at| Arc::new(traffic.with_role(at)));
+    let saved = from_states(recording, states, with_roles.collect(), mapping);
+    let tells = |runs: &[Run]| {
+        let rounds = || runs.iter().flat_map(|run| &run.rounds);
+        let has_scores = rounds().any(|round| round.score().is_some());
+        (
+            has_scores,
+            has_scores || rounds().any(|round| round.gaps.is_some()),
+        )
+    };
+    let inferred = is_incidental.then(from_traffic);
+    (inferred.filter(|inferred| tells(inferred) > tells(&saved))).unwrap_or(saved)
+}
+
+fn from_states(
+    recording: &Recording,
+    states: Vec<&SavedState>,
+    calls: Vec<Arc<Call>>,
+    mapping: &Mapping,
+) -> Vec<Run> {
+    let (traces, unsaved) = traces(recording, states, calls);
+    let mut runs = infer::runs(traces, mapping);
+    if let Some(last) = runs.last_mut().filter(|_| !unsaved.is_empty()) {
+        add_unsaved(last, unsaved);
+    }
+    runs
+}
+
+fn has_ended_well(recording: &Recording) -> bool {
+    recording.ending.as_ref().is_some_and(Ending::is_well)
 }
 
 pub(super) fn status(ending: Option<&Ending>, is_running: bool) -> Status {
@@ -83,19 +132,30 @@ fn best_source(recording: &Recording) -> Vec<&SavedState> {
     best.unwrap_or_default().1
 }
 
-/// The traces, and the calls that no state has followed.
-fn traces(recording: &Recording) -> (Vec<Trace>, Vec<Arc<Call>>) {
-    let is_stepped = recording.program.is_stepped;
-    let (mut states, mut calls) = (best_source(recording), recording.calls.clone());
-    if !is_stepped {
+/// The calls in the order of asking, numbered so.
+fn calls_in_order(recording: &Recording) -> Vec<Arc<Call>> {
+    let mut calls = recording.calls.clone();
+    if !recording.program.is_stepped {
         for (lane, call) in (0..).zip(&mut calls) {
             Arc::make_mut(call).place.lane = lane;
         }
-        states.sort_by_key(|saved| saved.facts.at);
         calls.sort_by_key(|call| call.started);
     }
     for (number, call) in (0..).zip(&mut calls) {
         Arc::make_mut(call).place.number = number;
+    }
+    calls
+}
+
+/// The traces, and the calls that no state has followed.
+fn traces(
+    recording: &Recording,
+    mut states: Vec<&SavedState>,
+    calls: Vec<Arc<Call>>,
+) -> (Vec<Trace>, Vec<Arc<Call>>) {
+    let is_stepped = recording.program.is_stepped;
+    if !is_stepped {
+        states.sort_by_key(|saved| saved.facts.at);
     }
     let mut calls = calls.into_iter().peekable();
 
@@ -117,7 +177,7 @@ fn traces(recording: &Recording) -> (Vec<Trace>, Vec<Arc<Call>>) {
         traces[0].key.clear();
     }
     if let Some(last) = traces.last_mut() {
-        last.standing = match recording.ending.as_ref().is_some_and(Ending::is_well) {
+        last.standing = match has_ended_well(recording) {
             true => Standing::Ended,
             false => Standing::Before(String::new()),
         };
@@ -261,9 +321,12 @@ fn warn_of_blind_spots(run: &mut Run, recording: &Recording) {
              prevented; if the program sets base_url itself, have it read OPENAI_BASE_URL"
         )
     }));
-    if recording.states.is_empty() && has_exited {
-        let advice = "name the program's snapshots or database with --watch PATH";
-        run.warnings
-            .push(format!("no saved state was found; {advice}"));
+    let is_loop = run.steps().any(|step| step.node().is_some());
+    if recording.states.is_empty() && has_exited && !is_loop && !recording.calls.is_empty() {
+        run.warnings.push(
+            "no rounds were found. If this is a loop, name its judge's score with --map \
+             score=reply.FIELD, or record it again with --watch PATH for the state that it saves"
+                .to_owned(),
+        );
     }
 }
