@@ -84,6 +84,8 @@ fn read_prompt(calls: &[ReadCall], at: usize) -> (Vec<Quote>, Instructions) {
     let system = exchange.prompt.backwards().filter(is_system).last();
     let others = exchange.prompt.backwards().filter(|turn| !is_system(turn));
     let turns = others.take(TURNS).collect_vec();
+    let after_request = turns.iter().take_while(|turn| turn.role != "user").count();
+    let request = turns.len() - after_request;
     let texts = chain!([system], turns.into_iter().rev().map(Some))
         .map(|turn| turn.map(text_of).unwrap_or_default())
         .collect_vec();
@@ -97,7 +99,7 @@ fn read_prompt(calls: &[ReadCall], at: usize) -> (Vec<Quote>, Instructions) {
         .map(|quote| calls[quote.call].whole())
         .collect_vec();
     let turn = |at: usize| -> (&str, &[Word]) { (&texts[at], &words[at]) };
-    let instructions = Instructions::of(turn(0), turn(texts.len() - 1), &quoted, exchange);
+    let instructions = Instructions::of(turn(0), turn(request), &quoted, exchange);
     (quotes, instructions)
 }
 

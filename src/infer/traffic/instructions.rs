@@ -20,11 +20,11 @@ const SAME_TEMPLATE: f64 = 0.7;
 #[derive(Default)]
 pub struct Instructions {
     pub system: Wording,
-    /// The last turn.
+    /// The user's last turn.
     pub request: Wording,
     /// Whether JSON was asked for.
     is_structured: bool,
-    asks_for_review: bool,
+    has_review_schema: bool,
 }
 
 #[derive(Default)]
@@ -81,21 +81,10 @@ impl Instructions {
         quoted: &[&Passage],
         exchange: &Exchange,
     ) -> Self {
-        static REVIEW: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(concat!(
-                r"(?i)(?-u:\b)(?:critic|critiq|review|evaluat|assess|judg|grad(?:e|ing)|scor(?:e|ing)|",
-                r"rat(?:e|ing)(?-u:\b)|mark(?-u:\b)|referee|proofread|reflect|audit|check|verif|",
-                r"feedback|editor|what(?: is|'s) (?:wrong|missing)|weakness|flaws|gaps|out of [0-9]|",
-                r"pass or fail|good enough|approve)|评[审估价分判论阅]|点评|审[核查阅稿校]|打分|批评|反思|",
-                r"检查|指出|挑出|不足|意见",
-            ))
-        });
         let [system, request] = [system, request].map(|turn| Wording::of(turn, quoted));
         let schema = exchange.schema.as_ref().map(ToString::to_string);
-        let asks_for_review =
-            chain([&system.text, &request.text], &schema).any(|text| REVIEW.is_match(text));
         Self {
-            asks_for_review,
+            has_review_schema: schema.is_some_and(|schema| speaks_of_review(&schema)),
             is_structured: exchange.wants_json,
             system,
             request,
@@ -110,9 +99,12 @@ impl Instructions {
             && self.request.matches(&other.request)
     }
 
-    /// Whether it speaks of reviewing, as a judge's does, and often a reviser's too.
-    pub fn asks_for_review(&self) -> bool {
-        self.asks_for_review
+    /// Whether it speaks of reviewing, as a judge's does, and often a reviser's too. A system
+    /// prompt that `writer` had as well says nothing about this call.
+    pub fn asks_for_review(&self, writer: &Self) -> bool {
+        self.has_review_schema
+            || speaks_of_review(&self.request.text)
+            || (!self.system.matches(&writer.system) && speaks_of_review(&self.system.text))
     }
 
     pub fn scales(&self) -> Vec<f64> {
@@ -148,4 +140,17 @@ pub fn scales(text: &str) -> Vec<f64> {
     let tops = ranges.filter_map(|range| range[1].parse::<u32>().ok());
     let usual = tops.filter(|top| [1, 4, 5, 7, 10, 20, 50, 100].contains(top));
     usual.map(f64::from).collect()
+}
+
+fn speaks_of_review(text: &str) -> bool {
+    static REVIEW: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)(?-u:\b)(?:critic|critiq|review|evaluat|assess|judg|grad(?:e|ing)|scor(?:e|ing)|",
+            r"rat(?:e|ing)(?-u:\b)|mark(?-u:\b)|referee|proofread|reflect|audit|check|verif|",
+            r"feedback|editor|what(?: is|'s) (?:wrong|missing)|weakness|flaws|gaps|out of [0-9]|",
+            r"pass or fail|good enough|approve)|评[审估价分判论阅]|点评|审[核查阅稿校]|打分|批评|反思|",
+            r"检查|指出|挑出|不足|意见",
+        ))
+    });
+    REVIEW.is_match(text)
 }

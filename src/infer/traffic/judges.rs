@@ -68,9 +68,13 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn take(&mut self, at: usize) {
         let (draft, is_known) = (self.draft_in(at), self.has_judges_template(at));
-        let is_judge = self.calls[at].is_to_model()
-            && draft.map_or(is_known, |draft| self.judges(at, draft.call, is_known));
-        let drafts = is_judge.then(|| draft.map_or(Vec::new(), |one| self.with_sections(at, one)));
+        let drafts = match draft {
+            _ if !self.calls[at].is_to_model() => None,
+            Some(draft) => {
+                (self.judges(at, draft.call, is_known)).then(|| self.with_sections(at, draft))
+            }
+            None => self.drafts_behind_review(at).or(is_known.then(Vec::new)),
+        };
         if let Some(drafts) = &drafts {
             for draft in drafts {
                 self.first_judge[draft.call].get_or_insert(at);
@@ -92,15 +96,27 @@ impl Finder<'_> {
         known.any(|judge| self.calls[*judge].shares_template(&self.calls[at]))
     }
 
-    /// The replies in the prompt that could be drafts, the newest first.
-    fn candidates(&self, at: usize) -> impl Iterator<Item = Quote> {
+    /// The drafts that a review is about, where the call `at` only turns that review into a score.
+    fn drafts_behind_review(&self, at: usize) -> Option<Vec<Quote>> {
+        let review = self.sources(at).next()?.call;
+        let adds_score = self.verdicts[at].names_score && self.verdicts[review].score.is_none();
+        self.drafts[review].clone().filter(|_| adds_score)
+    }
+
+    /// The replies of models in the prompt, the newest first, without queries.
+    fn sources(&self, at: usize) -> impl Iterator<Item = Quote> {
         let quotes = self.calls[at].quotes.iter().copied().rev();
         quotes.filter(|quote| {
             let writer = &self.calls[quote.call];
             let asks = writer.gives_query || writer.answer().trim_end().ends_with(['?', '？']);
             let is_query = (asks || writer.calls_tool()) && quote.size <= QUERY_WORDS;
-            writer.is_to_model() && !self.is_judge(quote.call) && !is_query
+            writer.is_to_model() && !is_query
         })
+    }
+
+    /// The replies in the prompt that could be drafts, the newest first.
+    fn candidates(&self, at: usize) -> impl Iterator<Item = Quote> {
+        self.sources(at).filter(|quote| !self.is_judge(quote.call))
     }
 
     /// The newest draft in the prompt. Of several that were written side by side and are much
@@ -139,30 +155,41 @@ impl Finder<'_> {
     /// Whether the call `at`, which quotes `draft`, passes a verdict on it.
     fn judges(&self, at: usize, draft: usize, is_known: bool) -> bool {
         let (call, verdict) = (&self.calls[at], &self.verdicts[at]);
-        let is_asked = call.instructions.asks_for_review();
+        let writer = &self.calls[draft];
+        let is_asked = call.instructions.asks_for_review(&writer.instructions);
         let mut quoted = call.quotes.iter().map(|quote| quote.call);
         let has_read_verdict = quoted.any(|quoted| quoted > draft && self.is_judge(quoted));
         if !call.is_answered() {
-            return is_known || (is_asked && !has_read_verdict);
+            return is_known || (is_asked && !has_read_verdict && !call.shares_template(writer));
         }
-        let is_rewrite = call.resembles(&self.calls[draft]);
-        if is_known || (verdict.names_score && call.fields.is_some()) {
-            return !(is_rewrite && self.is_judged_in_turn(at, draft));
-        } else if is_rewrite || self.is_judged_in_turn(at, draft) {
+        let (is_rewrite, sounds) = (call.resembles(writer), self.sounds_like_verdict(at));
+        let is_draft = self.is_judged_in_turn(at, draft);
+        if verdict.names_score && call.fields.is_some() {
+            return !(is_draft && (is_rewrite || has_read_verdict));
+        } else if is_known {
+            return !(is_draft && is_rewrite) && (sounds || !call.calls_tool());
+        } else if call.shares_template(writer) {
             return false;
+        } else if has_read_verdict {
+            // A reviser has read the verdict too, and is told of a review.
+            let is_used = !call.quoted_by.is_empty() || verdict.names_score;
+            return sounds && is_asked && is_used && !is_rewrite && !is_draft;
         }
-        let leads_to_rewrite = self.readers(at).any(|reader| {
-            let (reader, draft) = (&self.calls[reader], &self.calls[draft]);
-            reader.resembles(draft) || reader.shares_template(draft)
-        });
+        let mut readers = self.readers(at).map(|reader| &self.calls[reader]);
+        let leads_to_rewrite =
+            readers.any(|reader| reader.resembles(writer) || reader.shares_template(writer));
         let mut next_but_one = self.readers(at).flat_map(|reader| self.readers(reader));
         let comes_round = next_but_one.any(|later| self.calls[later].shares_template(call));
-        let is_used = !call.quoted_by.is_empty();
-        match (self.sounds_like_verdict(at), has_read_verdict) {
-            (true, false) => is_asked || leads_to_rewrite || comes_round,
-            (false, false) => is_asked && leads_to_rewrite,
-            // A reviser has read the verdict too, and is told of a review.
-            (sounds, true) => sounds && is_asked && (is_used || verdict.names_score),
+        // Any one sign can mislead. A judge may also append its own rewrite to its verdict.
+        let signs = [
+            sounds,
+            is_asked,
+            leads_to_rewrite || (sounds && comes_round),
+        ];
+        match signs.into_iter().filter(|sign| *sign).count() {
+            _ if is_rewrite => verdict.names_score && is_asked && !is_draft,
+            _ if is_draft => sounds && is_asked && leads_to_rewrite,
+            count => count >= 2,
         }
     }
 
@@ -176,7 +203,7 @@ impl Finder<'_> {
             || has_scale
             || match call.fields.is_some() {
                 true => verdict.names_gaps,
-                false => text::is_review(call.answer()),
+                false => text::is_review(call.answer()) && !call.answer().contains("\nAction:"),
             }
     }
 
@@ -190,17 +217,15 @@ impl Finder<'_> {
         self.readers(at).any(|later| {
             let reader = &self.calls[later];
             let gives_score = self.verdicts[later].names_score
-                && (reader.fields.is_some() || reader.instructions.asks_for_review());
+                && (reader.fields.is_some()
+                    || reader.instructions.asks_for_review(&call.instructions));
             let has_judged_draft = self.first_judge[draft]
                 .is_some_and(|judge| self.calls[judge].shares_template(reader));
-            let quoted = reader.quotes.iter().map(|quote| quote.call);
-            let quoted = quoted
-                .filter(|quoted| self.calls[*quoted].is_to_model())
-                .collect_vec();
+            let quoted = self.sources(later).map(|quote| quote.call).collect_vec();
             let is_in_place =
                 has_judged_draft || !quoted.contains(&draft) || call.resembles(&self.calls[draft]);
             (gives_score || self.has_judges_template(later))
-                && quoted.last() == Some(&at)
+                && quoted.first() == Some(&at)
                 && is_in_place
         })
     }

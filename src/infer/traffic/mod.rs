@@ -34,7 +34,8 @@ use self::rounds::Role;
 use self::states::{States, is_under_way};
 use super::Mapping;
 use super::trace::Trace;
-use crate::run::{Call, ChosenBy, FieldRole, Run, Standing, StepKind};
+use crate::run::{Call, ChosenBy, FieldRole, Run, Standing, StepKind, StepStatus};
+use crate::text::format::plural;
 use crate::text::{one_line, truncate};
 
 const LABEL_CELLS: usize = 60;
@@ -107,10 +108,7 @@ impl<'a> Traffic<'a> {
 
     fn trace(&self, run: &[usize], has_ended: bool) -> (Trace, Reading) {
         let rounds = self.rounds(run, has_ended);
-        let panels = rounds
-            .iter()
-            .map(|round| Panel::of(self, round))
-            .collect_vec();
+        let panels = Panel::of_each(self, &rounds);
         let reading = Reading::of(self, run, &panels);
         let mut states = States::new(self);
         let started = run
@@ -164,8 +162,8 @@ fn reword_for_calls(run: &mut Run) {
             };
         }
         for step in &mut round.steps {
-            if step.status != Some(crate::run::StepStatus::Failed) {
-                step.note = crate::text::format::plural(step.calls.len(), "call");
+            if step.status != Some(StepStatus::Failed) {
+                step.note = plural(step.calls.len(), "call");
             }
             if step.kind == StepKind::Unsaved && !round.is_finished {
                 step.status = None;

@@ -22,10 +22,33 @@ pub struct Panel<'t> {
     judges: Vec<(usize, &'t Judge)>,
     /// How many drafts were judged, of which this panel read the best.
     pub rivals: usize,
+    /// Whether a pass or fail is a score in this run.
+    counts_rulings: bool,
 }
 
 impl<'t> Panel<'t> {
-    pub fn of(traffic: &'t Traffic<'t>, round: &[usize]) -> Self {
+    /// The panel of each round. A word of approval is no score where other rounds have numbers, or
+    /// where it only ends a series of critiques.
+    pub fn of_each(traffic: &'t Traffic<'t>, rounds: &[&[usize]]) -> Vec<Self> {
+        let mut panels = rounds
+            .iter()
+            .map(|round| Self::of(traffic, round))
+            .collect_vec();
+        let votes = panels
+            .iter()
+            .flat_map(Self::votes)
+            .map(|(_, vote)| vote)
+            .collect_vec();
+        let mut judged = panels.iter().filter(|panel| panel.has_verdict());
+        let counts_rulings = votes.iter().all(|vote| matches!(vote, RawScore::Passes(_)))
+            && (votes.contains(&RawScore::Passes(false)) || judged.all(|it| it.score().is_some()));
+        for panel in &mut panels {
+            panel.counts_rulings = counts_rulings;
+        }
+        panels
+    }
+
+    fn of(traffic: &'t Traffic<'t>, round: &[usize]) -> Self {
         let judges = round
             .iter()
             .filter_map(|&at| Some((at, traffic.judges[at].as_ref()?)));
@@ -33,6 +56,7 @@ impl<'t> Panel<'t> {
             traffic,
             judges,
             rivals,
+            counts_rulings: true,
         };
         let writers = judges
             .clone()
@@ -60,8 +84,9 @@ impl<'t> Panel<'t> {
     /// The judges that gave a score. Beside numbers, a pass or fail is the ruling on them.
     pub fn votes(&self) -> Vec<(usize, RawScore)> {
         let vote = |(at, judge): &(usize, &Judge)| Some((*at, judge.verdict.score.as_ref()?.value));
+        let is_number = |(_, vote): &(usize, RawScore)| matches!(vote, RawScore::Number(..));
         let votes = self.judges.iter().filter_map(vote);
-        votes.max_set_by_key(|(_, vote)| matches!(vote, RawScore::Number(..)))
+        (votes.filter(|vote| self.counts_rulings || is_number(vote))).max_set_by_key(is_number)
     }
 
     /// The mean of the votes, on the scale of the first.

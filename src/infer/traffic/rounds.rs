@@ -38,6 +38,9 @@ impl Traffic<'_> {
                 .map(|twin| roles[twin])
                 .filter(|role| *role != Role::Judge);
             let feeds_draft = call.quoted_by.iter().any(|later| is_draft[*later]);
+            let quoted = || call.quotes.iter().map(|quote| quote.call);
+            let has_draft = quoted().any(|quoted| is_draft[quoted]);
+            let only_uses_draft = has_draft && !quoted().any(|quoted| self.is_judge(quoted));
             roles.push(match call.call.kind {
                 CallKind::Search => Role::Search,
                 CallKind::Page => Role::Fetch,
@@ -46,10 +49,9 @@ impl Traffic<'_> {
                 _ if is_draft[at] => Role::Write,
                 _ if call.gives_query => Role::Plan,
                 _ if call.calls_tool() => Role::Tool,
-                _ if feeds_draft && !call.quotes.iter().any(|quote| is_draft[quote.call]) => {
-                    Role::Plan
-                }
+                _ if feeds_draft && !has_draft => Role::Plan,
                 _ if call.fields.is_some() => twins_role.unwrap_or(Role::Other),
+                _ if call.is_answered() && only_uses_draft => twins_role.unwrap_or(Role::Other),
                 _ if call.is_answered() => Role::Write,
                 _ => twins_role.unwrap_or(Role::Write),
             });
@@ -86,8 +88,7 @@ impl Traffic<'_> {
                 let has_read_verdict = (call.quotes.iter())
                     .any(|quote| Some(quote.call) >= first_judge && self.is_judge(quote.call));
                 let writes = call.is_to_model() && call.is_answered() && !call.calls_tool();
-                is_revised |=
-                    writes && (has_read_verdict || call.quoted_by.is_empty() && call.size() == 0);
+                is_revised |= writes && has_read_verdict;
                 continue;
             };
             if first_judge.is_none() || is_revised || judge.writer() > first_judge {

@@ -432,6 +432,54 @@ fn a_text_that_code_sends_back_again_and_again_has_rounds_without_scores() {
 }
 
 #[test]
+fn a_review_and_the_call_that_turns_it_into_a_score_are_one_verdict() {
+    let mut program = Program::default();
+    for (at, score) in [4, 7].into_iter().enumerate() {
+        let notes = GAPS[..at].concat();
+        program.ask(&format!("{TASK}\n{notes}"), DRAFTS[at]);
+        program.ask(&format!("Critique it.\n{}", DRAFTS[at]), GAPS[at]);
+        program.ask(
+            &format!("Score this review.\n{}", GAPS[at]),
+            &format!("{score}/10"),
+        );
+    }
+    let run = program.run();
+    assert_eq!(scores(&run), [4.0, 7.0]);
+    assert_eq!(reports(&run), DRAFTS[..2]);
+    assert_eq!(gaps(&run), GAPS);
+}
+
+#[test]
+fn a_word_of_approval_after_numbers_is_not_made_into_one() {
+    let run = judged(
+        "Review it.",
+        &["Score: 4/10", "Score: 6/10", "APPROVED"].map(String::from),
+    )
+    .run();
+    assert_eq!(each(&run, Round::score), [Some(4.0), Some(6.0), None]);
+}
+
+#[test]
+fn an_agent_that_thinks_aloud_is_no_loop() {
+    let (mut program, mut turns) = (Program::default(), vec![TASK]);
+    for (thought, result) in [
+        (
+            "I need the timetable, which I do not have yet.",
+            "Nine and two, daily.",
+        ),
+        (
+            "That is not enough. I should look up the fares.",
+            "Eleven euros.",
+        ),
+        ("I still need the winter dates.", "Closed in January."),
+    ] {
+        program.chat("Use the tools, and check your work.", &turns, Some(thought));
+        turns.extend([thought, result]);
+    }
+    assert_eq!(steps(&program.run()), ["calls"]);
+}
+
+#[test]
 fn a_pipeline_is_no_loop() {
     let mut program = Program::default();
     program.ask(

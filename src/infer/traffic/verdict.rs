@@ -86,12 +86,12 @@ impl Verdict {
         let named = named.min_by_key(|(rank, _)| *rank).map(|(_, found)| found);
         let chosen = mapped.and_then(|path| Some((path, mark(path.name(), &*path.get(&state)?)?)));
         let ruling = rulings.iter().find(|(path, _)| is_ruling(path, &state));
-        let only = |found: &[_]| found.iter().exactly_one().ok().copied();
-        let lone = only(&numbers).filter(|(path, _)| !is_aside(path.name()));
+        let lone = numbers.iter().filter(|(path, _)| !is_aside(path.name()));
+        let lone = lone.exactly_one().ok().copied();
         let sure = chosen.or(named.copied());
         let score = match sure.or(lone) {
             None if dimensions.is_some() => None,
-            found => found.or(ruling.copied()).or(only(&rulings)),
+            found => found.or(ruling.or(rulings.iter().exactly_one().ok()).copied()),
         };
         let score = score.map(|(path, value)| Score {
             value: with_scale(value, path, call),
