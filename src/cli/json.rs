@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::run::{Divergence, Doc, FieldRole, Gap, Round, Run, Scale, Step};
+use crate::run::{Divergence, Doc, FieldRole, Gap, Mark, Round, Run, Scale, Step};
 
 pub fn runs(runs: impl IntoIterator<Item = Value>) -> Value {
     json!({ "runs": Value::from_iter(runs) })
@@ -22,7 +22,8 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
         "reason": run.status.reason(),
         "accepted": run.status.is_accepted(),
         "best_round": run.best_round,
-        "scale": run.scale.map(Scale::most),
+        "scale": run.scale.and_then(Scale::limit),
+        "direction": run.direction.name(),
         "parent": run.parent,
         "fields": (!run.fields.is_empty()).then(|| Value::from_iter(fields)),
         "warnings": Value::from_iter(run.all_warnings().chain(held_up)),
@@ -36,6 +37,7 @@ fn round(run: &Run, round: &Round) -> Value {
     json!({
         "round": round.number,
         "score": round.score(),
+        "mark": round.mark.map(Mark::name),
         "report": round.report,
         "tokens": usage.map(|usage| usage.tokens()),
         "tokens_estimated": usage.is_some_and(|usage| usage.estimated),

@@ -58,11 +58,17 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let (theme, reading) = (Theme::load(theme)?, args.map.reading()?);
     let servers = args.proxy.servers(record::script(&args.command))?;
     let is_headless = args.headless || args.json || !terminal::is_interactive();
-    let replay = args.replay.map(|path| Replayed::open(&path, &reading)).transpose()?;
+    let replay = args
+        .replay
+        .map(|path| Replayed::open(&path, &reading))
+        .transpose()?;
     let is_live = args.live || replay.is_none();
     let replayed_path = replay.as_ref().map(|replayed| replayed.path.clone());
     ensure!(
-        is_live || replay.as_ref().is_none_or(|replayed| replayed.last_round.is_none()),
+        is_live
+            || replay
+                .as_ref()
+                .is_none_or(|replayed| replayed.last_round.is_none()),
         "--replay with a round goes on live after that round; add --live, or leave the round out"
     );
     // A replay that sends nothing keeps nothing.
@@ -111,7 +117,11 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     report(&runs, &outcome.unwrap_or_default(), is_live, args.json)
 }
 
-async fn headless(recording: ProgramRun, breakpoints: Vec<Breakpoint>, keeps_stdout: bool) -> Result<Outcome> {
+async fn headless(
+    recording: ProgramRun,
+    breakpoints: Vec<Breakpoint>,
+    keeps_stdout: bool,
+) -> Result<Outcome> {
     let controls = progress::controls(breakpoints, move |news| match news {
         Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
         Live::Retrying { text, .. } => output::note(&text),

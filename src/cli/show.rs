@@ -9,7 +9,7 @@ use super::mapping::{self, MapFlags};
 use super::paths::runs_at;
 use super::{Exit, json, output};
 use crate::launch;
-use crate::run::{FieldRole, Round, Run, Status, StopReason, SuspendReason};
+use crate::run::{FieldRole, Mark, Round, Run, Status, StopReason, SuspendReason};
 use crate::store::{self, RunFolder};
 use crate::text::format::{cost, plural};
 use crate::text::{count_words, one_line, truncate, width};
@@ -84,7 +84,7 @@ fn outcome(round: &Round) -> String {
     match &round.decision {
         Some(decision) => decision.text.clone(),
         None if !round.is_finished => "unfinished".to_owned(),
-        None if round.is_in_one_piece() => String::new(),
+        None if round.is_in_one_piece() => round.mark.map_or("", Mark::name).to_owned(),
         None => one_line(&round.steps.iter().map(|step| &step.name).join(" → ")),
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Tuning;
 use super::what_if::WhatIf;
+use crate::run::Direction;
 use crate::run::{FieldRole, Round, Run};
 use crate::store::notes::{Label, Noise};
 use crate::text::digest;
@@ -107,16 +108,25 @@ pub struct Agreement {
 
 impl Agreement {
     /// `step` is the smallest difference between two scores that counts.
-    pub fn of(labels: &[Label], version: &str, threshold: f64, step: f64) -> Option<Self> {
+    pub fn of(
+        labels: &[Label],
+        version: &str,
+        threshold: f64,
+        step: f64,
+        direction: Direction,
+    ) -> Option<Self> {
         let labels = Vec::from_iter(labels.iter().filter(|label| label.rubric == version));
         let agreed = |candidate: f64| {
-            let agrees =
-                |label: &&&Label| (label.judge >= candidate) == (label.person >= threshold);
+            let agrees = |label: &&&Label| {
+                direction.reaches(label.judge, candidate)
+                    == direction.reaches(label.person, threshold)
+            };
             labels.iter().filter(agrees).count()
         };
         let scores = labels.iter().map(|label| label.judge);
-        let just_above = |score: f64| rounded(((score / step).floor() + 1.0) * step, 6);
-        let candidates = chain!(scores.clone().map(just_above), scores, [threshold]);
+        let step = direction.merit(step);
+        let just_better = |score: f64| rounded(((score / step).floor() + 1.0) * step, 6);
+        let candidates = chain!(scores.clone().map(just_better), scores, [threshold]);
         // A tie goes to the threshold that is nearest to the one in use.
         let nearness = |candidate: &f64| -(candidate - threshold).abs();
         let best = candidates.max_by(|a, b| {
@@ -157,8 +167,14 @@ mod tests {
             agreed: 1,
             best_threshold: (91.0, 3),
         };
-        assert_eq!(Agreement::of(&labels, "a", 85.0, 1.0), Some(expected));
-        assert_eq!(Agreement::of(&labels, "c", 85.0, 1.0), None);
+        assert_eq!(
+            Agreement::of(&labels, "a", 85.0, 1.0, Direction::Higher),
+            Some(expected)
+        );
+        assert_eq!(
+            Agreement::of(&labels, "c", 85.0, 1.0, Direction::Higher),
+            None
+        );
     }
 
     #[test]

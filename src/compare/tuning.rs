@@ -118,12 +118,13 @@ impl Tuning {
     /// The `recorded` policy as it is tuned. Where it is not known, only what is entered stops a run.
     pub fn policy(&self, recorded: Option<Policy>, run: &Run) -> Policy {
         let base = recorded.unwrap_or(Policy {
-            threshold: f64::INFINITY,
+            threshold: run.direction.unreachable(),
             streak: 1,
             patience: 0,
             min_gain: run.scale().most() / 100.0,
             min_rounds: 1,
             max_rounds: usize::MAX,
+            direction: run.direction,
         });
         let number = |name| self.number(&["stop", name]);
         let count = |name, base| number(name).map_or(base, |n| n as usize);
@@ -134,6 +135,7 @@ impl Tuning {
             min_gain: number("min_gain").unwrap_or(base.min_gain),
             min_rounds: count("min_rounds", base.min_rounds),
             max_rounds: count("max_rounds", base.max_rounds),
+            direction: run.direction,
         }
     }
 

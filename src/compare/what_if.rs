@@ -69,7 +69,7 @@ impl WhatIf {
             let known = rounds.iter().filter_map(|round| round.usage);
             (is_decided && run.usage().is_some()).then(|| known.sum())
         };
-        let best = best_round(policy.threshold, &outcomes[..count]);
+        let best = best_round(policy.threshold, policy.direction, &outcomes[..count]);
         let scores = (earlier..outcomes.len()).map(|at| (number(at), outcomes[at].score));
         let mut what_if = Self {
             scores: scores.collect(),
@@ -99,8 +99,13 @@ impl WhatIf {
         let [stop, budget, rubric, rules] =
             ["stop", "budget", "rubric", "rules"].map(|table| tuning.touches(table));
         let has_weights = run.dimensions().iter().any(|(_, weight)| weight.is_some());
-        let is_held_back =
-            |outcome: &Outcome| outcome.blocked && outcome.score >= Some(self.policy.threshold);
+        let is_held_back = |outcome: &Outcome| {
+            outcome.blocked
+                && self.policy.passes(&Outcome {
+                    blocked: false,
+                    ..*outcome
+                })
+        };
         let mut all = Vec::new();
         if run.policy.is_none() && !stop && !budget {
             all.push(

@@ -44,9 +44,14 @@ impl<'a> LintContext<'a> {
         of_kind.unwrap_or(self.advice(report, external))
     }
 
-    /// The judged rounds, each with its score as a share of the scale.
+    /// The judged rounds, each with its score as a share of the scale; more is better.
     pub fn scored(&self) -> Vec<(&'a Round, f64)> {
-        let share = |round: &&'a Round| Some((*round, round.score()? / self.run.scale().most()));
+        let most = self.run.scale().most();
+        let worst = self.run.direction.merit(most).min(0.0);
+        let share = |round: &&'a Round| {
+            let merit = self.run.direction.merit(round.score()?);
+            Some((*round, (merit - worst) / most))
+        };
         self.rounds.iter().filter_map(share).collect()
     }
 

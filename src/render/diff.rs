@@ -71,7 +71,7 @@ fn score(sheet: &mut Sheet, diff: &Diff) {
     sheet.wrapped([
         "Score".accent(),
         format!("  {old} → {new}  ").heading(),
-        gain(to.run.scale(), to.round.score(), from.round.score()),
+        gain(to.run, to.round.score(), from.round.score()),
         "  made up of these points".muted().only_if(has_parts),
     ]);
     let widths = diff.parts.iter().map(|part| text::width(&part.name));

@@ -12,12 +12,14 @@ pub fn bar(role: Role, share: f64, cells: usize) -> [Piece; 2] {
 }
 
 /// The difference from an earlier score, as the two are shown; empty where there is none.
-pub fn gain(scale: Scale, now: Option<f64>, before: Option<f64>) -> Piece {
+pub fn gain(run: &Run, now: Option<f64>, before: Option<f64>) -> Piece {
     let Some((now, before)) = now.zip(before) else {
         return Piece::default();
     };
+    let scale = run.scale();
     let gain = scale.gain(now, before);
-    let role = if gain < 0.0 { Role::Bad } else { Role::Good };
+    let is_worse = run.direction.is_better(before, now);
+    let role = if is_worse { Role::Bad } else { Role::Good };
     piece(role, format!("{gain:+}")).only_if(gain != 0.0 && scale != Scale::PassFail)
 }
 
@@ -35,7 +37,7 @@ pub fn status_role(status: &Status) -> Role {
 /// The role that says whether a score reaches the run's threshold.
 pub fn score_role(run: &Run, score: f64) -> Role {
     match run.policy {
-        Some(policy) if score >= policy.threshold => Role::Good,
+        Some(policy) if run.direction.reaches(score, policy.threshold) => Role::Good,
         Some(_) => Role::Warn,
         None if run.scale == Some(Scale::PassFail) && score < 1.0 => Role::Warn,
         None if run.scale == Some(Scale::PassFail) => Role::Good,

@@ -129,7 +129,8 @@ pub fn calibration(sheet: &mut Sheet, run: &Run, what_if: &WhatIf, notes: &Notes
     }
     let (threshold, unit) = (what_if.policy.threshold, scale.most() / 100.0);
     if let Some(label) = label_for(run)
-        && let Some(agreement) = Agreement::of(&notes.labels, &label.rubric, threshold, unit)
+        && let Some(agreement) =
+            Agreement::of(&notes.labels, &label.rubric, threshold, unit, run.direction)
     {
         let Agreement { labels, agreed, .. } = agreement;
         let (best, matches) = agreement.best_threshold;
@@ -168,7 +169,7 @@ pub fn rejudged(sheet: &mut Sheet, run: &Run, done: &Rejudged) {
         let is_a_change = done.is_comparable && !done.is_noise;
         let mut row = vec![
             format!("{} → {} ", label(scale, old), scores.join(", ")).plain(),
-            gain(scale, new.score(), old.score()).only_if(is_a_change),
+            gain(run, new.score(), old.score()).only_if(is_a_change),
             new.not_judged.as_deref().unwrap_or_default().bad(),
         ];
         for dimension in new.dimensions.iter().filter(|_| !done.is_noise) {

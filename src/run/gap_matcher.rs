@@ -1,9 +1,9 @@
 //! Decides whether two gaps are one, however they are worded, and follows each through a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 use super::{Gap, Round};
 use crate::text::Terms;
@@ -13,8 +13,10 @@ use crate::text::lexicon::Subject;
 const LEAST_SIMILARITY: f64 = 0.4;
 /// Least similarity of terms at which two gaps read as one sentence about different things.
 const SAME_SENTENCE: f64 = 0.5;
-/// How many of the latest threads a new gap is compared with.
+/// How many of the latest threads a new gap may continue, beside those that are still open.
 const REMEMBERED: usize = 200;
+/// Most earlier gaps that a new one is compared with: those that share its rarest terms.
+const COMPARED: usize = 24;
 
 /// The thread of each gap, by round. A thread is one gap over the whole run, and threads count from
 /// 0 in the order in which they begin.
@@ -26,15 +28,22 @@ impl GapThreads {
     /// number 0 means that the loop gave none.
     pub fn follow(rounds: &[Arc<Round>], goal: &str) -> Self {
         let mut latest: Vec<Wording> = Vec::new();
-        let mut threads = BTreeMap::new();
+        let mut threads: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
         for round in rounds {
             let Some(gaps) = &round.gaps else { continue };
             let new = gaps.iter().map(|gap| gap.wording(goal)).collect_vec();
             let first = latest.len().saturating_sub(REMEMBERED);
-            let partners = pair_up(&latest[first..], &new, true);
+            let open = threads.values().next_back().into_iter().flatten().copied();
+            let known = open
+                .chain(first..latest.len())
+                .sorted()
+                .dedup()
+                .collect_vec();
+            let old = known.iter().map(|thread| &latest[*thread]).collect_vec();
+            let partners = pair_up(&old, &new, true);
             let mut of_round = Vec::new();
             for (wording, partner) in new.into_iter().zip(partners) {
-                let thread = partner.map_or(latest.len(), |partner| first + partner);
+                let thread = partner.map_or(latest.len(), |partner| known[partner]);
                 match latest.get_mut(thread) {
                     Some(earlier) => *earlier = wording,
                     None => latest.push(wording),
@@ -54,9 +63,10 @@ impl GapThreads {
     /// A gap of `round` that an earlier round had, and the round before it did not.
     pub fn reopened<'a>(&self, round: &'a Round) -> Option<&'a Gap> {
         let mut earlier = self.0.range(..round.number).map(|(_, threads)| threads);
-        let previous = earlier.next_back()?;
-        let is_back =
-            |thread| !previous.contains(thread) && earlier.clone().flatten().contains(thread);
+        let previous: HashSet<_> = earlier.next_back()?.iter().collect();
+        // Threads are numbered as they begin, so one that is no higher than any before is old.
+        let highest = earlier.flatten().max()?;
+        let is_back = |thread| !previous.contains(thread) && thread <= highest;
         let index = self.of(round).iter().position(is_back)?;
         round.gaps.as_ref()?.get(index)
     }
@@ -65,22 +75,39 @@ impl GapThreads {
 /// The index in `old` of each gap of `new`, where the two lists are of different runs.
 pub fn match_gaps(old: &[Gap], new: &[Gap], goal: &str) -> Vec<Option<usize>> {
     let [old, new] = [old, new].map(|gaps| gaps.iter().map(|gap| gap.wording(goal)).collect_vec());
-    pair_up(&old, &new, false)
+    pair_up(&old.iter().collect_vec(), &new, false)
 }
 
 /// The index in `old` of each gap of `new`. The likeliest pairs are made first.
-fn pair_up(old: &[Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Option<usize>> {
+fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Option<usize>> {
+    let by_number: HashMap<u32, usize> = old.iter().map(|old| old.gap.id).zip(0..).collect();
     let numbered = |wording: &Wording| {
         let id = Some(wording.gap.id).filter(|id| trusts_numbers && *id > 0)?;
-        old.iter().rposition(|old| old.gap.id == id)
+        by_number.get(&id).copied()
     };
     let mut partners = new.iter().map(numbered).collect_vec();
-    let unpaired = partners.iter().positions(Option::is_none);
-    let pairs = iproduct!(unpaired, (0..old.len()).rev())
+    let mut taken: HashSet<usize> = partners.iter().flatten().copied().collect();
+    let unpaired = partners.iter().positions(Option::is_none).collect_vec();
+    let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (at, wording) in old
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|_| !unpaired.is_empty())
+    {
+        (wording.keys()).for_each(|key| holders.entry(key).or_default().push(at));
+    }
+    let likely = |n: usize| {
+        let lists = new[n].keys().filter_map(|key| holders.get(key));
+        let rarest_first = lists.sorted_by_key(|list| list.len()).flatten();
+        let latest_first = rarest_first.unique().take(COMPARED).sorted().rev();
+        latest_first.map(move |o| (n, *o))
+    };
+    let pairs = (unpaired.into_iter().flat_map(likely))
         .filter_map(|(n, o)| Some((old[o].similarity(&new[n])?, n, o)))
         .sorted_by(|a, b| b.0.total_cmp(&a.0));
     for (_, n, o) in pairs {
-        if partners[n].is_none() && !partners.contains(&Some(o)) {
+        if partners[n].is_none() && taken.insert(o) {
             partners[n] = Some(o);
         }
     }
@@ -107,6 +134,12 @@ impl Gap {
 }
 
 impl Wording<'_> {
+    /// The texts of which two gaps share at least one, if they are one gap.
+    fn keys(&self) -> impl Iterator<Item = &str> {
+        let exact = self.gap.rule.as_ref().unwrap_or(&self.gap.problem);
+        self.whole.words().chain([exact.as_str()]).unique()
+    }
+
     /// The similarity, if the two are one gap. It is above 1 where they are worded the same.
     fn similarity(&self, other: &Self) -> Option<f64> {
         let (a, b) = (self.gap, other.gap);

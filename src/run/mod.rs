@@ -3,6 +3,7 @@
 //! What a source lacks is `None`, never zero.
 
 mod call;
+mod direction;
 mod divergence;
 mod evaluation;
 mod exchange;
@@ -26,6 +27,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::{Itertools, chain};
 
 pub use call::{Attempt, Call, CallKind, Failure, FailureKind, Message, Place, Speaker};
+pub use direction::Direction;
 pub use divergence::{Divergence, Mismatch};
 pub use evaluation::{Dimension, Evaluation, Violation};
 pub use exchange::{Exchange, ExchangeCache, Search, SearchHit, ToolCall, Turn};
@@ -36,7 +38,7 @@ pub use labels::Labels;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use prompt::{Messages, Prompt};
 pub use provenance::{Code, Conditions, Parent, Provenance};
-pub use round::{Coverage, Doc, Fate, Find, Query, QueryResult, Round};
+pub use round::{Coverage, Doc, Fate, Find, Mark, Query, QueryResult, Round};
 pub use scale::Scale;
 pub use state::{SharedField, State};
 pub use status::{Response, Standing, Status, SuspendReason, Suspension};
@@ -58,6 +60,7 @@ pub struct Run {
     /// The round whose report is the result of the run so far.
     pub best_round: Option<u32>,
     pub scale: Option<Scale>,
+    pub direction: Direction,
     pub policy: Option<Policy>,
     pub budget: Budget,
     /// The models that do the work: empty where none does, and absent where that is not known.
@@ -103,7 +106,7 @@ impl Run {
     pub fn up_to(mut self, last: u32) -> Self {
         if self.rounds.last().is_some_and(|round| round.number > last) {
             self.rounds.retain(|round| round.number <= last);
-            self.best_round = best_judged(&self.rounds, self.policy);
+            self.best_round = best_judged(&self.rounds, self.policy, self.direction);
             self.status = Status::Unknown;
             self.threads = Arc::default();
         }
@@ -237,11 +240,15 @@ impl Run {
     }
 }
 
-/// The number of the highest round that passes, else of the highest; the earliest on a tie.
-pub fn best_judged(rounds: &[Arc<Round>], policy: Option<Policy>) -> Option<u32> {
+/// The number of the [`best_round`], if that has a score.
+pub fn best_judged(
+    rounds: &[Arc<Round>],
+    policy: Option<Policy>,
+    direction: Direction,
+) -> Option<u32> {
     let outcomes = rounds.iter().map(|round| round.outcome()).collect_vec();
-    let threshold = policy.map_or(f64::INFINITY, |policy| policy.threshold);
-    let best = &rounds[best_round(threshold, &outcomes)?];
+    let threshold = policy.map_or(direction.unreachable(), |policy| policy.threshold);
+    let best = &rounds[best_round(threshold, direction, &outcomes)?];
     best.score().map(|_| best.number)
 }
 

@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Direction;
 use crate::text::format::{decimal, plural};
-
-/// Absorbs the error of a weighted mean, so that 85 is never 84.999… and a miss.
-const EPSILON: f64 = 1e-9;
 
 /// The `[stop]` table.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +22,9 @@ pub struct Policy {
     pub min_rounds: usize,
     /// The last round.
     pub max_rounds: usize,
+    /// The run's direction. A built-in loop's score is always better higher.
+    #[serde(skip)]
+    pub direction: Direction,
 }
 
 /// All that the policy needs to know of a round.
@@ -35,11 +36,15 @@ pub struct Outcome {
     pub gaps: usize,
     pub searches_failed: bool,
     pub no_evidence: bool,
+    /// Whether an external loop threw the round's work away.
+    #[serde(skip)]
+    pub is_discarded: bool,
 }
 
 impl Outcome {
-    pub fn passes(&self, threshold: f64) -> bool {
-        !self.blocked && self.score.is_some_and(|score| score + EPSILON >= threshold)
+    pub fn passes(&self, threshold: f64, direction: Direction) -> bool {
+        let reaches = |score| direction.reaches(score, threshold);
+        !self.blocked && self.score.is_some_and(reaches)
     }
 }
 
@@ -73,7 +78,7 @@ pub struct Decision {
 
 impl Policy {
     pub fn passes(&self, round: &Outcome) -> bool {
-        round.passes(self.threshold)
+        round.passes(self.threshold, self.direction)
     }
 
     /// Why the run stops after the last of `rounds`, which are all the rounds so far, if it does.
@@ -132,14 +137,17 @@ impl Policy {
 
     /// How many of the latest rounds that count failed to beat the best score before them.
     fn idle_rounds(&self, rounds: &[Outcome]) -> usize {
-        let (mut best, mut idle) = (f64::NEG_INFINITY, 0);
+        let direction = self.direction;
+        let (mut best, mut idle) = (-direction.unreachable(), 0);
         for round in rounds {
             let Some(score) = round.score else { continue };
+            let is_best = direction.is_better(score, best);
             if !round.searches_failed {
-                let gains = score > best && score + EPSILON >= best + self.min_gain;
+                let enough = best + direction.merit(self.min_gain);
+                let gains = is_best && direction.reaches(score, enough);
                 idle = if gains { 0 } else { idle + 1 };
             }
-            best = best.max(score);
+            best = if is_best { score } else { best };
         }
         idle
     }
@@ -152,7 +160,7 @@ impl Policy {
         if self.passes(round) {
             let passes = streak.min(self.streak);
             format!("{score} ≥ {threshold}, pass {passes} of {}", self.streak)
-        } else if exact + EPSILON >= threshold {
+        } else if self.direction.reaches(exact, threshold) {
             format!("{score}, but a rule blocks it")
         } else if score == decimal(threshold) {
             format!("just under {threshold}")
@@ -162,13 +170,21 @@ impl Policy {
     }
 }
 
-/// The index of the highest round that passes, else the highest judged, else the last.
+/// The index of the best round that passes, else the best that was kept, else the best judged,
+/// else the last.
 ///
 /// The earliest wins a tie.
-pub fn best_round(threshold: f64, rounds: &[Outcome]) -> Option<usize> {
-    let judged = rounds.iter().enumerate();
-    judged
-        .filter_map(|(index, round)| Some((index, (round.passes(threshold), round.score?))))
+pub fn best_round(threshold: f64, direction: Direction, rounds: &[Outcome]) -> Option<usize> {
+    let rank = |round: &Outcome| {
+        let merit = direction.merit(round.score?);
+        Some((
+            round.passes(threshold, direction),
+            !round.is_discarded,
+            merit,
+        ))
+    };
+    (rounds.iter().enumerate())
+        .filter_map(|(index, round)| Some((index, rank(round)?)))
         .reduce(|best, next| if next.1 > best.1 { next } else { best })
         .map(|(index, _)| index)
         .or(rounds.len().checked_sub(1))
@@ -189,6 +205,7 @@ mod tests {
         min_gain: 1.0,
         min_rounds: 1,
         max_rounds: 6,
+        direction: Direction::Higher,
     };
 
     /// Scores with marks: `!` blocked, `.` at the end no gaps, `x` searches failed, `?` not judged.
@@ -199,6 +216,7 @@ mod tests {
             gaps: usize::from(!word.ends_with('.')),
             searches_failed: word.contains('x'),
             no_evidence: word == "none",
+            is_discarded: false,
         };
         text.split(' ').map(round).collect()
     }
@@ -255,7 +273,7 @@ mod tests {
 
     #[test]
     fn the_result_is_the_best_round_not_the_last() {
-        let best = |scores| best_round(POLICY.threshold, &rounds(scores));
+        let best = |scores| best_round(POLICY.threshold, POLICY.direction, &rounds(scores));
         assert_eq!(best("60 80 70"), Some(1));
         assert_eq!(best("95! 86 80"), Some(1));
         assert_eq!(best("70 70"), Some(0));
@@ -287,7 +305,7 @@ mod tests {
             gaps in 0usize..8, searches_failed in prop::bool::weighted(0.1),
         ) -> Outcome {
             let score = score.map(f64::from);
-            Outcome { score, blocked, gaps, searches_failed, no_evidence: false }
+            Outcome { score, blocked, gaps, searches_failed, ..Outcome::default() }
         }
     }
 
@@ -298,7 +316,7 @@ mod tests {
         fn every_run_stops_within_its_limits(policy in policies(), rounds in vec(outcomes(), 9)) {
             let (count, _, accepted) = first_stop(&policy, &rounds).unwrap();
             prop_assert!((policy.min_rounds..=policy.max_rounds).contains(&count));
-            let best = best_round(policy.threshold, &rounds[..count]).unwrap();
+            let best = best_round(policy.threshold, policy.direction, &rounds[..count]).unwrap();
             prop_assert!(!accepted || policy.passes(&rounds[best]));
         }
 
@@ -312,7 +330,7 @@ mod tests {
 
         #[test]
         fn no_round_outranks_the_best(policy in policies(), rounds in vec(outcomes(), 1..9)) {
-            let best = rounds[best_round(policy.threshold, &rounds).unwrap()];
+            let best = rounds[best_round(policy.threshold, policy.direction, &rounds).unwrap()];
             let rank = |round: &Outcome| (policy.passes(round), round.score);
             prop_assert!(rounds.iter().all(|round| rank(&best) >= rank(round)));
         }

@@ -29,6 +29,8 @@ pub struct Round {
     pub step_names: Vec<String>,
     pub usage: Option<Usage>,
     pub is_finished: bool,
+    /// What an external loop did with the round's work, where it says.
+    pub mark: Option<Mark>,
     /// The file that it was read from, where that is not a recording.
     pub file: Option<PathBuf>,
     /// Absent while the round is unfinished, and in an external run.
@@ -37,6 +39,21 @@ pub struct Round {
     pub settings: Value,
     /// The fields of its state that nothing above stands for.
     pub other_state: Value,
+}
+
+/// What became of an attempt in a loop that keeps only its improvements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Kept,
+    Discarded,
+    Crashed,
+}
+
+impl Mark {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 impl Round {
@@ -49,6 +66,7 @@ impl Round {
         let scored = Outcome {
             score: self.score(),
             blocked: self.evaluation.as_ref().is_some_and(Evaluation::is_blocked),
+            is_discarded: self.mark.is_some_and(|mark| mark != Mark::Kept),
             ..Outcome::default()
         };
         self.decision

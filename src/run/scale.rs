@@ -7,6 +7,8 @@ pub enum Scale {
     OutOf(f64),
     /// A pass is 1 and a fail is 0.
     PassFail,
+    /// A measurement with no highest value, such as a loss or a time. It holds the largest seen.
+    Open(f64),
 }
 
 impl Default for Scale {
@@ -18,9 +20,14 @@ impl Default for Scale {
 impl Scale {
     pub fn most(self) -> f64 {
         match self {
-            Self::OutOf(most) => most,
+            Self::OutOf(most) | Self::Open(most) => most,
             Self::PassFail => 1.0,
         }
+    }
+
+    /// The highest possible score, if there is one.
+    pub fn limit(self) -> Option<f64> {
+        (!matches!(self, Self::Open(_))).then(|| self.most())
     }
 
     /// The score as it is shown, to a thousandth of the scale.
@@ -46,6 +53,8 @@ impl Scale {
     /// The decimal places of a label.
     pub fn places(self) -> i32 {
         match self.most() {
+            // Measurements often differ only in their fifth figure.
+            most if self.limit().is_none() => (4 - most.log10().floor() as i32).clamp(1, 12),
             ..=1.0 => 3,
             ..=10.0 => 2,
             _ => 1,

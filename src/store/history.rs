@@ -209,7 +209,11 @@ impl History {
 
     /// The number of the finished round that is the result so far.
     pub fn best_round(&self) -> Option<u32> {
-        let index = best_round(self.settings.stop.threshold, &self.outcomes())?;
+        let index = best_round(
+            self.settings.stop.threshold,
+            self.settings.stop.direction,
+            &self.outcomes(),
+        )?;
         Some(self.summaries()[index].round)
     }
 

@@ -52,11 +52,17 @@ struct Client {
 impl Client {
     async fn new(script: &str, client: &str) -> Self {
         let server = MockServer::builder().start().await;
-        Mock::given(wiremock::matchers::any()).respond_with(answer).mount(&server).await;
+        Mock::given(wiremock::matchers::any())
+            .respond_with(answer)
+            .mount(&server)
+            .await;
         let mut sandbox = Sandbox::new();
         let source = repository(&format!("tests/fixtures/programs/{script}"));
         std::fs::copy(source, sandbox.path(script)).unwrap();
-        sandbox.write("site/sitecustomize.py", "import sys\nsys.is_customized = True\n");
+        sandbox.write(
+            "site/sitecustomize.py",
+            "import sys\nsys.is_customized = True\n",
+        );
         sandbox.env.extend([
             ("PATH", std::env::var("PATH").unwrap()),
             ("PYTHONPATH", "site".to_owned()),
@@ -65,17 +71,23 @@ impl Client {
         let program = if script.ends_with(".py") {
             crate::python::python()
         } else {
-            let modules = std::env::var("LOOPSCOPE_TEST_NODE_MODULES").expect("set as .ci/run does");
+            let modules =
+                std::env::var("LOOPSCOPE_TEST_NODE_MODULES").expect("set as .ci/run does");
             std::os::unix::fs::symlink(modules, sandbox.path("node_modules")).unwrap();
             "node".to_owned()
         };
         let command = [program, script.to_owned(), client.to_owned(), server.uri()];
-        Self { sandbox, server, command }
+        Self {
+            sandbox,
+            server,
+            command,
+        }
     }
 
     fn record(&self, flags: &[&str]) -> Output {
         let command = self.command.each_ref().map(String::as_str);
-        self.sandbox.loopscope(&[&["record"], flags, &["--"], &command].concat())
+        self.sandbox
+            .loopscope(&[&["record"], flags, &["--"], &command].concat())
     }
 
     async fn asked(&self) -> usize {
@@ -85,11 +97,20 @@ impl Client {
     /// It prints the same alone, recorded and replayed, and its model calls take `tokens`.
     async fn check(&self, tokens: u64) {
         let mut alone = Command::new(&self.command[0]);
-        alone.args(&self.command[1..]).current_dir(self.sandbox.path(""));
-        let printed = Output::of(alone.env_clear().envs(self.sandbox.env.clone())).exits(0).stdout;
+        alone
+            .args(&self.command[1..])
+            .current_dir(self.sandbox.path(""));
+        let printed = Output::of(alone.env_clear().envs(self.sandbox.env.clone()))
+            .exits(0)
+            .stdout;
         let asked = self.asked().await;
         let check_output = |output: &Output| {
-            assert!(output.stdout.starts_with(&printed), "{:?}:\n{printed}\n{}", self.command, output.stdout);
+            assert!(
+                output.stdout.starts_with(&printed),
+                "{:?}:\n{printed}\n{}",
+                self.command,
+                output.stdout
+            );
         };
 
         check_output(&self.record(&[]).exits(0));
@@ -97,9 +118,18 @@ impl Client {
         check_output(&self.record(&["--replay", &run]).exits(0).says(", 0 live"));
         assert_eq!(self.asked().await, 2 * asked);
         let rounds = self.sandbox.with(&["show", &run], &[]).run()["rounds"].take();
-        let spent = rounds.as_array().unwrap().iter().map(|round| round["tokens"].as_u64().unwrap());
+        let spent = rounds
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|round| round["tokens"].as_u64().unwrap());
         assert_eq!(spent.sum::<u64>(), tokens, "{:?}", self.command);
-        assert!(!self.sandbox.read(format!("{run}/journal.jsonl")).contains(KEY));
+        assert!(
+            !self
+                .sandbox
+                .read(format!("{run}/journal.jsonl"))
+                .contains(KEY)
+        );
     }
 }
 
@@ -121,7 +151,12 @@ async fn each_python_client_is_recorded_and_replayed_as_it_runs_alone() {
 #[tokio::test]
 #[ignore = "needs LOOPSCOPE_TEST_NODE_MODULES"]
 async fn each_node_client_is_recorded_and_replayed_as_it_runs_alone() {
-    for (client, tokens) in [("with_fetch", 220), ("with_axios", 220), ("openai", 220), ("anthropic", 110)] {
+    for (client, tokens) in [
+        ("with_fetch", 220),
+        ("with_axios", 220),
+        ("openai", 220),
+        ("anthropic", 110),
+    ] {
         Client::new("clients.mjs", client).await.check(tokens).await;
     }
 }
@@ -130,7 +165,10 @@ async fn each_node_client_is_recorded_and_replayed_as_it_runs_alone() {
 #[ignore = "needs LOOPSCOPE_TEST_PYTHON and LOOPSCOPE_TEST_NODE_MODULES"]
 async fn the_clock_ids_chance_threads_and_children_replay() {
     Client::new("clients.py", "volatile").await.check(550).await;
-    Client::new("clients.mjs", "volatile").await.check(110).await;
+    Client::new("clients.mjs", "volatile")
+        .await
+        .check(110)
+        .await;
 }
 
 #[tokio::test]

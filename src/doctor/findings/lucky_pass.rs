@@ -1,7 +1,7 @@
 //! The run ends on an empty gap list at a low score, or on one good round.
 
 use super::{Finding, LintContext, LintResult, Spot};
-use crate::run::{FieldRole, Round, Standing, Status, StopReason};
+use crate::run::{Direction, FieldRole, Round, Scale, Standing, Status, StopReason};
 use crate::text::format::plural;
 
 /// Share of the scale below which a score is low, where no threshold is known.
@@ -29,11 +29,20 @@ fn ran_out_of_gaps(cx: &LintContext, last: &Round, share: f64) -> Option<Finding
         _ => last.gaps.as_ref().is_some_and(Vec::is_empty),
     };
     let is_low = match cx.threshold {
-        Some(threshold) => !outcome.passes(threshold) && !outcome.blocked,
-        None => share < LOW && (run.scale).is_some_and(|scale| scale.most() > 1.0 || share > 0.0),
+        Some(threshold) => !outcome.passes(threshold, run.direction) && !outcome.blocked,
+        None => {
+            share < LOW
+                && (run.scale.and_then(Scale::limit)).is_some_and(|most| most > 1.0 || share > 0.0)
+        }
     };
     let below = match cx.threshold {
-        Some(threshold) => format!("below the threshold of {threshold}"),
+        Some(threshold) => format!(
+            "{} the threshold of {threshold}",
+            match run.direction {
+                Direction::Higher => "below",
+                Direction::Lower => "above",
+            }
+        ),
         None => format!("out of {}", run.scale().most()),
     };
     let score = cx.score_label(last);
@@ -49,7 +58,7 @@ fn ran_out_of_gaps(cx: &LintContext, last: &Round, share: f64) -> Option<Finding
 
 fn one_good_round(cx: &LintContext, last: &Round) -> Option<Finding> {
     let threshold = cx.threshold?;
-    let passes = |round: &Round| round.outcome().passes(threshold);
+    let passes = |round: &Round| round.outcome().passes(threshold, cx.run.direction);
     let is_first_pass = passes(last) && !cx.run.round_before(last).is_some_and(passes);
     let (rounds, score) = (plural(cx.scored().len(), "round"), cx.score_label(last));
     let evidence = format!("It was accepted on one good round of {rounds}, at {score}");

@@ -50,7 +50,8 @@ fn losses(cx: &LintContext, rewrite: &[(&Round, String); 2]) -> Option<Finding> 
     // Swapping a fact for a better one is what a rewrite is for.
     let is_poorer = has_lost_section || cited_facts(new).len() < old_facts.len();
     let is_large = lost.len() * 3 >= old_facts.len();
-    let has_gained = (before.score().zip(after.score())).map(|(old, new)| new > old);
+    let has_gained =
+        (before.score().zip(after.score())).map(|(old, new)| cx.run.direction.is_better(new, old));
     if losses.is_empty() || !(is_poorer || (is_large && has_gained != Some(true))) {
         return None;
     }

@@ -21,14 +21,18 @@ pub fn lint(cx: &LintContext) -> LintResult {
         let score = evaluation.total.or(evaluation.judge_score())?;
         Some((round, score, Shingles::of(&body)))
     }));
-    let stretches = judged.chunk_by(stands_still);
+    let stretches = judged.chunk_by(|before, after| stands_still(cx, before, after));
     Ok(stretches.filter_map(|still| inflated(cx, still)).collect())
 }
 
-fn stands_still((before, from, old): &JudgedReport, (after, to, new): &JudgedReport) -> bool {
+fn stands_still(
+    cx: &LintContext,
+    (before, from, old): &JudgedReport,
+    (after, to, new): &JudgedReport,
+) -> bool {
     let cited = before.cited();
     let cites_nothing_new = after.cited().iter().all(|id| cited.contains(id));
-    to >= from && old.similarity(new) >= SAME_TEXT && cites_nothing_new
+    cx.run.direction.reaches(*to, *from) && old.similarity(new) >= SAME_TEXT && cites_nothing_new
 }
 
 fn inflated(cx: &LintContext, still: &[JudgedReport]) -> Option<Finding> {
@@ -52,6 +56,6 @@ fn inflated(cx: &LintContext, still: &[JudgedReport]) -> Option<Finding> {
          examples, and measure its noise in Tune.",
     );
     let rounds = still.iter().map(|(round, ..)| round.number);
-    (to - from >= RISE * scale.most() && similarity >= SAME_TEXT)
+    (cx.run.direction.merit(to - from) >= RISE * scale.most() && similarity >= SAME_TEXT)
         .then(|| Finding::warning(rounds, evidence, advice).at(Spot::Score))
 }

@@ -67,6 +67,9 @@ fn unwrapped(value: &mut Value) -> Option<Value> {
         return fields.remove("data");
     }
     fields.get("lc")?;
+    if kind == "undefined" {
+        return Some(Value::Null);
+    }
     let class = fields.get("id")?.as_array()?.last()?.as_str()?.to_owned();
     match (kind.as_str(), fields.get("kwargs").cloned()) {
         ("constructor", Some(Value::Object(kwargs))) if !kwargs.is_empty() => {

@@ -12,7 +12,10 @@ pub fn usage(value: &Value) -> Option<Usage> {
     if let Value::Array(items) = value {
         return items.iter().filter_map(usage).reduce(|a, b| a + b);
     }
-    let count = |value: &Value| value.as_f64().filter(|n| *n >= 0.0).map(|n| n as u64);
+    let count = |value: &Value| {
+        let number = (value.as_f64()).or_else(|| value.as_str()?.trim().parse().ok());
+        number.filter(|n| *n >= 0.0).map(|n| n as u64)
+    };
     let named = |names| field(value, names).and_then(count);
     let input = named("inputtokens prompttokens input prompt 输入");
     let output = named("outputtokens completiontokens output completion 输出");

@@ -27,7 +27,8 @@ pub struct Replayed {
 impl Replayed {
     /// `path` may end in `@3`.
     pub fn open(path: &Path, reading: &Reading) -> Result<Self> {
-        let (path, last_round) = split_round(path).map_or((path, None), |(path, round)| (path, Some(round)));
+        let (path, last_round) =
+            split_round(path).map_or((path, None), |(path, round)| (path, Some(round)));
         let runs = journal::recording_at(path, reading).context("--replay")?;
         let rounds = runs.first().map_or(0, |run| run.rounds.len());
         ensure!(

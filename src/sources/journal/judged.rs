@@ -32,7 +32,7 @@ pub fn run(mut run: Run, judging: &Judging, is_running: bool) -> Run {
     Run {
         provenance: Provenance::JudgedAgain,
         status: status(judging.ending.as_ref(), is_running),
-        best_round: best_judged(&rounds, run.policy),
+        best_round: best_judged(&rounds, run.policy, run.direction),
         setup: vec![("judge".to_owned(), judging.judge.clone())],
         step_names: Vec::new(),
         earlier: Vec::new(),

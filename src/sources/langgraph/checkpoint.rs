@@ -72,14 +72,17 @@ impl Checkpoint {
         self.versions_seen = into_object(blob["versions_seen"].take());
     }
 
-    /// Reads a `StateSnapshot`, as a dict or as a tuple.
+    /// Reads a `StateSnapshot`, as a dict or as a tuple, or the server's `ThreadState`.
     pub fn from_snapshot(snapshot: &Value) -> Option<Self> {
         let part = |name: &str, at: usize| snapshot.get(name).or(snapshot.get(at));
-        let id =
-            |config: &Value| Some(config["configurable"]["checkpoint_id"].as_str()?.to_owned());
-        let (values, config) = (part("values", 0)?, part("config", 2)?);
+        let place = |config, at, served| {
+            let configurable = part(config, at).and_then(|config| config.get("configurable"));
+            configurable.or(snapshot.get(served))
+        };
+        let id = |place: &Value| Some(place["checkpoint_id"].as_str()?.to_owned());
+        let (values, config) = (part("values", 0)?, place("config", 2, "checkpoint")?);
         let next = part("next", 1)?.as_array()?.iter();
-        let named = |name: &str| match &config["configurable"][name] {
+        let named = |name: &str| match &config[name] {
             Value::Null => String::new(),
             other => as_text(other),
         };
@@ -87,7 +90,7 @@ impl Checkpoint {
             thread: named("thread_id"),
             namespace: named("checkpoint_ns"),
             id: id(config)?,
-            parent: part("parent_config", 5).and_then(id),
+            parent: place("parent_config", 5, "parent_checkpoint").and_then(id),
             metadata: part("metadata", 3).cloned().unwrap_or_default(),
             state: values.clone().into(),
             at: part("created_at", 4).and_then(|time| time.as_str()?.parse().ok()),

@@ -91,6 +91,10 @@ impl Subject {
         self.0.is_empty()
     }
 
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn terms(&self) -> Terms {
         self.0.iter().cloned().collect()
     }

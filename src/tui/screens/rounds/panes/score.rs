@@ -48,7 +48,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
     for (at, dimension) in evaluation.dimensions.iter().enumerate() {
         let earlier = before.and_then(|e| e.dimensions.iter().find(|d| d.name == dimension.name));
         let change = gain(
-            scale,
+            view.run,
             Some(scale.coarse(dimension.score)),
             // The title has the change of an only dimension.
             earlier
@@ -156,7 +156,7 @@ pub(super) fn score(sheet: &mut Sheet, view: View) -> Vec<Piece> {
         "Score",
         [
             piece(role, scale.label(total)),
-            gain(scale, Some(total), before.and_then(|e| e.score())),
+            gain(view.run, Some(total), before.and_then(|e| e.score())),
             piece(role, blocked),
         ],
     )
