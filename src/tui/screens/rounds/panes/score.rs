@@ -64,7 +64,7 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
         }
     }
     let change = gain(
-        scale,
+        view.run,
         Some(total),
         view.previous().and_then(|round| round.score()),
     );
@@ -106,7 +106,7 @@ fn dimensions(sheet: &mut Sheet, view: View, evaluation: &Evaluation) {
         let earlier = earlier.find(|earlier| earlier.name == dimension.name);
         let score = scale.coarse(dimension.score);
         let change = gain(
-            scale,
+            view.run,
             Some(score),
             earlier.map(|earlier| scale.coarse(earlier.score)),
         );
