@@ -191,7 +191,8 @@ def replays(folder: Path, url: str) -> Rows:
         program = [*CALLS, "call", url, str(count), str(growth)]
         once([*RECORD, "--", *program])
         once([*program, "peer.yaml"])
-        replay = [*RECORD, "--replay", *(place / "snapshots").glob("*/"), "--", *program]
+        recording = next((place / "snapshots").glob("*/"))
+        replay: Command = [*RECORD, "--replay", recording, "--", *program]
         ours, theirs = once(replay), once([*program, "peer.yaml"])
         yield (
             f"replay of {count:,} calls, {'one conversation' if growth else 'separate prompts'}",

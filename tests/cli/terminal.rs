@@ -435,24 +435,32 @@ async fn a_program_is_stepped_call_by_call_and_a_held_reply_is_edited() {
     program.record(&[]).exits(0);
     let run = program.sandbox.only_run();
     let flags = ["record", "--replay", &run, "--live", "--break", "round=1"];
-    Terminal::start(&program.sandbox, &[&flags[..], &["--", "sh", "loop.sh"]].concat())
-        .see("4 shows the call")
-        .press("4")
-        .see("write 1")
-        .press("l")
-        .see("Be strict.")
-        .press("o")
-        .see("write 2")
-        .press("]e")
-        .see("Edit reply")
-        .press(" again\r")
-        .see("1 edit")
-        .press("c")
-        .see("The program has ended")
-        .see("fork")
-        .press("q")
-        .exits(0);
-    assert!(program.sandbox.read("reply.txt").contains("潮汐 draft again"));
+    Terminal::start(
+        &program.sandbox,
+        &[&flags[..], &["--", "sh", "loop.sh"]].concat(),
+    )
+    .see("4 shows the call")
+    .press("4")
+    .see("write 1")
+    .press("l")
+    .see("Be strict.")
+    .press("o")
+    .see("write 2")
+    .press("]e")
+    .see("Edit reply")
+    .press(" again\r")
+    .see("1 edit")
+    .press("c")
+    .see("The program has ended")
+    .see("fork")
+    .press("q")
+    .exits(0);
+    assert!(
+        program
+            .sandbox
+            .read("reply.txt")
+            .contains("潮汐 draft again")
+    );
     assert_eq!(program.asked().await, 4);
 }
 

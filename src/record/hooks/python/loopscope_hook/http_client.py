@@ -23,7 +23,7 @@ class Request(Message):
         for piece in [data] if isinstance(data, (bytes, bytearray, memoryview, str)) else data:
             piece = piece.encode("latin-1") if isinstance(piece, str) else piece
             self.raw += piece
-            self.body += self.feed(piece)
+            self.body += self.feed(bytes(piece))
 
     def url(self, connection: Any) -> str:
         target, scheme = self.first_line[1], "https" if connection.default_port == 443 else "http"
