@@ -18,6 +18,8 @@ pub struct Trace {
     pub frames: Vec<Frame>,
     /// Whether each frame holds only what happened at that moment, not the whole state.
     pub is_events: bool,
+    /// How its file lays the rounds out, as in "a round for each row"; empty where it has no file.
+    pub layout: String,
     pub branch: Option<Branch>,
     pub standing: Standing,
     /// Labelled lines about where it came from.

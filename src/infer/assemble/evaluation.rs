@@ -10,7 +10,7 @@ use crate::infer::fields::vocabulary::spelling;
 use crate::infer::fields::{FieldPath, RoleFields};
 use crate::infer::values::{self, RawDimension, RawScore};
 use crate::run::FieldRole::{Dimensions, Score};
-use crate::run::{Dimension, Evaluation, Scale};
+use crate::run::{Dimension, Direction, Evaluation, Mark, Scale, Violation};
 use crate::text::format::some_of;
 use crate::text::preview;
 
@@ -20,6 +20,8 @@ const TOLERANCE: f64 = 0.006;
 const WEIGHTS: [&str; 5] = ["weights", "max_scores", "rubric", "权重", "满分"];
 /// Fields beside the score that say what it is out of.
 const SCALES: [&str; 4] = ["scale", "out_of", "score_scale", "满分"];
+/// Fields beside the score that hold what was taken off it.
+const PENALTIES: [&str; 6] = ["penalty", "penalties", "deduction", "deductions", "扣分", "惩罚"];
 
 /// How the scores of some runs are read, in every round.
 pub struct Scoring {
@@ -44,12 +46,12 @@ pub enum Breakdown {
     OutOf(f64),
 }
 
-/// The total and the dimensions of each judged round, as they were written.
-struct RawScores(Vec<(Option<RawScore>, Vec<RawDimension>)>);
+/// The total, the dimensions and the penalty of each judged round, as they were written.
+struct RawScores(Vec<(Option<RawScore>, Vec<RawDimension>, f64)>);
 
 impl RawScores {
     fn totals(&self) -> impl Iterator<Item = RawScore> {
-        self.0.iter().filter_map(|(total, _)| *total)
+        self.0.iter().filter_map(|(total, ..)| *total)
     }
 
     fn has_totals(&self) -> bool {
@@ -57,7 +59,7 @@ impl RawScores {
     }
 
     fn parts(&self) -> impl Iterator<Item = &RawDimension> {
-        self.0.iter().flat_map(|(_, parts)| parts)
+        self.0.iter().flat_map(|(_, parts, _)| parts)
     }
 
     fn scale_of_parts(&self) -> Option<f64> {
@@ -71,11 +73,11 @@ impl RawScores {
             part.most().is_some_and(|most| part.score.value() <= most)
                 && (part.score.out_of().is_some() || !are_small)
         };
-        let rounds = || self.0.iter().filter(|(_, parts)| parts.len() > 1);
-        let all_add_up = rounds().all(|(total, parts)| {
+        let rounds = || self.0.iter().filter(|(_, parts, _)| parts.len() > 1);
+        let all_add_up = rounds().all(|(total, parts, penalty)| {
             let sum: f64 = parts.iter().map(|part| part.score.value()).sum();
             let is_near = |total: f64| (total - sum).abs() <= TOLERANCE * total.abs().max(sum);
-            total.is_some_and(|total| is_near(total.value()))
+            total.is_some_and(|total| is_near(total.value()) || is_near(total.value() + penalty))
                 || (parts.iter().all(fits) && most_points(parts) == Some(100.0))
         });
         all_add_up && rounds().next().is_some()
@@ -90,8 +92,8 @@ impl RawScores {
         }
         let of_totals = self.totals().filter_map(RawScore::out_of);
         let of_totals = of_totals.reduce(|a, b| if a == b { a } else { 100.0 });
-        let first = self.0.iter().find(|(_, parts)| !parts.is_empty());
-        let of_parts = first.and_then(|(_, parts)| match are_points {
+        let first = self.0.iter().find(|(_, parts, _)| !parts.is_empty());
+        let of_parts = first.and_then(|(_, parts, _)| match are_points {
             true => most_points(parts),
             false => parts[0].score.out_of().filter(|_| !has_totals),
         });
@@ -102,6 +104,16 @@ impl RawScores {
             (None, None) => return (None, String::new()),
         };
         (Some(Scale::OutOf(most)), format!("{note} {most}"))
+    }
+
+    /// The scale of a measurement, such as a loss or a time, that is out of nothing.
+    fn open_scale(&self, fields: &RoleFields) -> Option<Scale> {
+        let is_lower = fields.choice(Score)?.direction == Some(Direction::Lower);
+        let is_open = (is_lower || !fields.is_rating())
+            && self.totals().all(|total| total.out_of().is_none())
+            && self.parts().next().is_none();
+        let largest = self.totals().map(|total| total.value().abs()).reduce(f64::max)?;
+        (is_open && largest > 0.0).then_some(Scale::Open(largest))
     }
 
     /// The run's scale where the dimensions fit it and it is the smaller, as 5 is beside 10.
@@ -130,12 +142,17 @@ impl Scoring {
         let mut raw = RawScores(Vec::new());
         for cut in cuts {
             for span in cut.spans.iter().filter(|span| span.is_judged) {
-                raw.0.push((raw_total(cut, span), raw_parts(cut, span)));
+                let penalty = penalties(cut, span).iter().map(|part| part.penalty).sum();
+                raw.0.push((raw_total(cut, span), raw_parts(cut, span), penalty));
             }
         }
         let chosen = |role| fields.choice(role)?.scale;
         let are_points = raw.are_points();
         let (scale, note) = raw.scale(chosen(Score).or_else(|| stated_scale(cuts)), are_points);
+        let (scale, note) = match raw.open_scale(fields).filter(|_| chosen(Score).is_none()) {
+            Some(open) => (Some(open), "a measurement with no scale".to_owned()),
+            None => (scale, note),
+        };
         let out_of = chosen(Dimensions).unwrap_or_else(|| raw.parts_out_of(scale));
         let has_only_parts = !raw.has_totals() && raw.parts().next().is_some();
         let warning = (has_only_parts && !are_points).then(|| {
@@ -166,6 +183,8 @@ impl Scoring {
         let is_scored = cut.fields.has(Score) || cut.fields.has(Dimensions) || self.scale.is_some();
         if !span.is_finished || !is_scored {
             return None;
+        } else if has_crashed(cut, span) {
+            return Some(not_judged("the attempt crashed"));
         } else if !span.is_judged {
             return Some(not_judged("no step of this round wrote a score"));
         }
@@ -177,7 +196,14 @@ impl Scoring {
                 None => not_judged("the state has no score"),
             });
         }
+        // Only a penalty that the score is short by was taken off it.
+        let mut violations = penalties(cut, span);
+        let sum: f64 = parts.iter().map(|part| part.score.value()).sum();
+        if self.breakdown != Breakdown::Points || total.is_none_or(|total| total >= sum) {
+            violations.clear();
+        }
         Some(Evaluation {
+            violations,
             dimensions: parts.into_iter().map(|part| self.dimension(part)).collect(),
             total,
             ..Evaluation::default()
@@ -225,6 +251,9 @@ pub fn not_judged(why: &str) -> Evaluation {
 
 /// The score in the state, and else the one in the file's name.
 fn raw_total(cut: &CutTrace, span: &RoundSpan) -> Option<RawScore> {
+    if has_crashed(cut, span) {
+        return None;
+    }
     let Some((path, value)) = cut.fields.path(Score).zip(cut.value(Score, span)) else {
         let is_refused = cut.fields.choice(Score).is_some() && !cut.fields.has(Score);
         let in_name = cut.trace.frames[span.close].file.as_ref()?.score?;
@@ -246,7 +275,39 @@ fn raw_parts(cut: &CutTrace, span: &RoundSpan) -> Vec<RawDimension> {
         .flat_map(|name| [path.parent().join(name), FieldPath::parse(name)])
         .filter(|weights| weights != path)
         .find_map(|weights| weights.get(&cut.trace.frames[span.close].state));
-    values::dimensions(&breakdown, weights.as_deref().unwrap_or(&Value::Null))
+    let mut parts = values::dimensions(&breakdown, weights.as_deref().unwrap_or(&Value::Null));
+    parts.retain(|part| !PENALTIES.contains(&&*spelling(&part.name)));
+    parts
+}
+
+/// A crashed attempt has no score, whatever number was logged in its place.
+fn has_crashed(cut: &CutTrace, span: &RoundSpan) -> bool {
+    cut.mark(span) == Some(Mark::Crashed)
+}
+
+/// What a field beside the score, or among its dimensions, takes off it: a number, or named ones.
+fn penalties(cut: &CutTrace, span: &RoundSpan) -> Vec<Violation> {
+    let Some((score, parts)) = cut.fields.path(Score).zip(cut.fields.path(Dimensions)) else {
+        return Vec::new();
+    };
+    let paths = PENALTIES.iter().flat_map(|name| [score.parent().join(name), parts.join(name)]);
+    let state = &cut.trace.frames[span.close].state;
+    let Some((value, path)) = paths.into_iter().find_map(|path| Some((path.get(state)?, path))) else {
+        return Vec::new();
+    };
+    let named = match value.is_number() {
+        true => Value::from_iter([(path.name(), value.into_owned())]),
+        false => value.into_owned(),
+    };
+    let violation = |part: RawDimension| Violation {
+        penalty: part.score.value().abs(),
+        rule: part.name,
+        section: "the score".to_owned(),
+        text: part.reason,
+        blocking: false,
+    };
+    let found = values::dimensions(&named, &Value::Null).into_iter().map(violation);
+    found.filter(|violation| violation.penalty > 0.0).collect()
 }
 
 fn most_points(parts: &[RawDimension]) -> Option<f64> {

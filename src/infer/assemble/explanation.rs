@@ -6,12 +6,39 @@ use itertools::Itertools;
 
 use super::{Assembler, lists};
 use crate::infer::cut::CutTrace;
-use crate::infer::fields::Choice;
+use crate::infer::fields::{Choice, Measure};
+use crate::text::format::some_of;
 use crate::infer::values::RawScore;
-use crate::run::FieldRole::{self, Dimensions, Docs, Score, Tokens};
-use crate::run::{ChosenBy, Field, Round};
+use crate::run::FieldRole::{self, Dimensions, Docs, Gaps, Report, Score, Tokens};
+use crate::run::{ChosenBy, Direction, Field, Round};
 
 impl Assembler {
+    /// The line that says what the rounds and their main roles were taken from.
+    pub fn reading(&self, cut: &CutTrace, fields: &[Field]) -> String {
+        let has_nodes = cut.trace.frames.iter().any(|frame| frame.node.is_some());
+        let rounds = match cut.trace.layout.as_str() {
+            "" if has_nodes => "rounds from the order of its nodes",
+            "" => "rounds from its saved states",
+            layout => layout,
+        };
+        let role = |role: FieldRole| {
+            let field = fields.iter().find(|field| field.role == role)?;
+            let source = match field.stand_in {
+                Some(stand_in) => stand_in.to_owned(),
+                None => format!("`{}`", field.source()?),
+            };
+            let direction = match self.direction_of(cut) {
+                _ if role != Score => String::new(),
+                None => " (taken to be better higher)".to_owned(),
+                Some((Direction::Higher, _)) if cut.fields.is_rating() => String::new(),
+                Some((way, ground)) => format!(" ({} is better, {ground})", way.name()),
+            };
+            Some(format!("{} from {source}{direction}", role.name()))
+        };
+        let roles = [Score, Report, Gaps].into_iter().filter_map(role);
+        [rounds.to_owned()].into_iter().chain(roles).join("; ")
+    }
+
     pub fn explain(&self, role: FieldRole, cut: &CutTrace, rounds: &[Arc<Round>]) -> Field {
         let choice = cut.fields.choice(role);
         let has_field = cut.fields.has(role);
@@ -50,6 +77,14 @@ impl Assembler {
         let field_of = |role| (cut.fields.choice(role).map(Choice::field)).unwrap_or_default();
         let mut warnings = cut.trace.warnings.clone();
         warnings.extend(self.scoring.warning.clone());
+        if let [first, ..] = &cut.fields.possible_scores[..]
+            && Measure::of(first.name()) == Some(Measure::Quality)
+        {
+            let names = some_of(cut.fields.possible_scores.iter());
+            warnings.push(format!(
+                "no score is shown, since it may be any of {names}; choose with --map score=FIELD"
+            ));
+        }
         for &role in &cut.fields.unfound {
             let (field, role) = (field_of(role), role.name());
             warnings.push(format!(

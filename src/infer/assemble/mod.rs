@@ -16,12 +16,12 @@ use self::docs::DocCache;
 use self::evaluation::{Scoring, not_judged};
 use super::cut::{CutTrace, RoundSpan, separate_runs};
 use super::fields::vocabulary::is_list_of_drafts;
-use super::fields::{Mapping, RoleFields};
+use super::fields::{Ground, Mapping, RoleFields};
 use super::trace::{Cause, Frame, Trace};
 use super::values;
 use crate::run::FieldRole::{self, Gaps, Goal, Queries, Report, Tokens};
 use crate::run::{
-    ChosenBy, Evaluation, GapThreads, Parent, Round, Run, State, Status, best_judged,
+    ChosenBy, Direction, Evaluation, GapThreads, Parent, Round, Run, State, Status, best_judged,
 };
 use crate::text::{self, preview, references};
 
@@ -31,8 +31,12 @@ const LEAST_ROUNDS_PER_THREAD: usize = 64;
 /// The id of each run, and of its parent, is the key of its trace. Its source names it.
 pub fn runs(traces: Vec<Trace>, mapping: &Mapping) -> Vec<Run> {
     let fields = RoleFields::of(&traces, mapping);
-    let traces = separate_runs(traces, &fields);
-    let cuts = CutTrace::all(&traces, &fields);
+    assemble(&separate_runs(traces, &fields), &fields)
+}
+
+/// Each of `traces` is one run.
+pub(super) fn assemble(traces: &[Trace], fields: &RoleFields) -> Vec<Run> {
+    let cuts = CutTrace::all(traces, fields);
     let mut accumulating = vec![Queries, Gaps, Tokens];
     accumulating.retain(|&role| {
         let Some((choice, path)) = fields.choice(role).zip(fields.path(role)) else {
@@ -44,7 +48,8 @@ pub fn runs(traces: Vec<Trace>, mapping: &Mapping) -> Vec<Run> {
         })
     });
     let assembler = Assembler {
-        scoring: Scoring::of(&cuts, &fields),
+        scoring: Scoring::of(&cuts, fields),
+        direction: fields.direction(traces),
         accumulating,
     };
     cuts.iter().map(|cut| assembler.run(cut)).collect()
@@ -65,6 +70,8 @@ pub fn evaluation_of(state: Value, map: &[String]) -> Evaluation {
 /// Builds runs that have the same fields, with the decisions that are made once for them all.
 struct Assembler {
     scoring: Scoring,
+    /// Absent where nothing tells, and higher is then taken to be better.
+    direction: Option<(Direction, Ground)>,
     /// The roles whose field keeps what earlier rounds put in it.
     accumulating: Vec<FieldRole>,
 }
@@ -87,13 +94,17 @@ impl Assembler {
         lists::number_gaps(&mut rounds, &threads);
         let start = (cut.spans.first()).map_or(trace.frames.last(), |span| cut.before(span));
         let fields = FieldRole::ALL.map(|role| self.explain(role, cut, &rounds));
+        let (direction, _) = self.direction_of(cut).unzip();
+        let direction = direction.unwrap_or_default();
         Run {
+            direction,
+            reading: Some(self.reading(cut, &fields)),
             id: trace.key.clone(),
             threads: Arc::new(threads.into()),
             goal,
             status: Status::External(trace.standing.clone()),
             parent: parent(cut),
-            best_round: best_judged(&rounds, None),
+            best_round: best_judged(&rounds, None, direction),
             scale: self.scoring.scale,
             setup: trace.details.clone(),
             warnings: self.warnings(cut),
@@ -102,6 +113,13 @@ impl Assembler {
             rounds,
             ..Run::default()
         }
+    }
+
+    /// One log may hold runs on different measures, each of which says which way it goes.
+    fn direction_of(&self, cut: &CutTrace) -> Option<(Direction, Ground)> {
+        let is_stated = |(_, ground): &(_, Ground)| *ground == Ground::Stated;
+        let own = || cut.fields.direction(std::slice::from_ref(cut.trace));
+        (self.direction.filter(is_stated).and_then(|_| own())).or(self.direction)
     }
 
     fn round<'a>(&self, cut: &CutTrace<'a>, at: usize, cache: &mut DocCache<'a>) -> Round {
@@ -121,6 +139,7 @@ impl Assembler {
             gaps: lists::gaps(cut, at, accumulates(Gaps)),
             usage: tokens::of(cut, span, accumulates(Tokens)),
             is_finished: span.is_finished,
+            mark: cut.mark(span),
             file: files.next_back().map(|file| file.path.clone()),
             other_state: state.map_or(Value::Null, |state| other_fields(state, cut.fields)),
             steps,

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::fields::RoleFields;
 use super::trace::{Frame, Trace};
-use crate::run::FieldRole;
+use crate::run::{FieldRole, Mark};
 
 /// The trace of one run, cut into rounds, with the means to read their fields.
 pub struct CutTrace<'a> {
@@ -65,6 +65,10 @@ impl<'a> CutTrace<'a> {
         span: &RoundSpan,
     ) -> impl Iterator<Item = Cow<'a, Value>> {
         (span.frames.clone()).filter_map(move |at| self.value_at(role, at))
+    }
+
+    pub fn mark(&self, span: &RoundSpan) -> Option<Mark> {
+        self.fields.mark(&self.trace.frames[span.close])
     }
 
     /// Whether the trace starts after rounds that are not in it.

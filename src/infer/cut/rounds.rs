@@ -104,6 +104,7 @@ pub fn spans(trace: &Trace, fields: &RoleFields, evaluators: &Evaluators) -> Vec
     let has_nodes = steps.iter().all(|frame| frame.node.is_some());
     let has_counter = cutter.steps.clone().any(|at| cutter.number(at).is_some());
     let mut spans = match &evaluators.judge {
+        _ if fields.is_attempt_log(trace) => cutter.closing_at(cutter.steps.clone()),
         Some(_) if has_nodes && !trace.is_events => cutter.by_evaluators(evaluators),
         None if has_nodes && !(trace.is_events && has_counter) => cutter.by_cycle(),
         _ if has_counter => cutter.by_counter(),

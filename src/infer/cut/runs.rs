@@ -1,12 +1,17 @@
 //! Tells apart the runs that share a file, a folder or a thread.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use itertools::{Itertools, chain};
 
-use crate::infer::fields::RoleFields;
+use crate::infer::fields::{FieldPath, OUTER, RoleFields};
 use crate::infer::trace::{Branch, Cause, Frame, Trace, key_below};
 use crate::run::{FieldRole, Standing};
 use crate::text::preview;
+
+/// Least time between two runs. Files that are closer were copied together.
+const LEAST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Gives a trace for each run.
 pub fn separate_runs(traces: Vec<Trace>, fields: &RoleFields) -> Vec<Trace> {
@@ -23,7 +28,9 @@ pub fn separate_runs(traces: Vec<Trace>, fields: &RoleFields) -> Vec<Trace> {
 
 /// Groups the frames by the field that names their run.
 fn by_key(mut trace: Trace, fields: &RoleFields) -> Vec<Trace> {
-    if !fields.has(FieldRole::Run) || trace.branch.is_some() {
+    // A name beside a list of rounds is the key of its trace already.
+    let is_within = |path: &FieldPath| path.first_key() != Some(OUTER);
+    if !fields.path(FieldRole::Run).is_some_and(is_within) || trace.branch.is_some() {
         return vec![trace];
     }
     let mut groups: IndexMap<String, Vec<Frame>> = IndexMap::new();
@@ -46,7 +53,9 @@ fn by_key(mut trace: Trace, fields: &RoleFields) -> Vec<Trace> {
 fn sort_frames(trace: &mut Trace, fields: &RoleFields) {
     let number = |frame: &Frame| fields.round_number(frame);
     let is_numbered_step = |frame: &Frame| frame.cause == Cause::Step && number(frame).is_some();
-    if !trace.frames.iter().all(is_numbered_step) {
+    let is_newest_first = || trace.frames.iter().rev().map(number).is_sorted();
+    let is_as_it_happened = fields.is_attempt_log(trace) && !is_newest_first();
+    if is_as_it_happened || !trace.frames.iter().all(is_numbered_step) {
         return;
     }
     let mut by_round = trace.frames.clone();
@@ -61,7 +70,8 @@ fn sort_frames(trace: &mut Trace, fields: &RoleFields) {
 }
 
 /// Sorts the frames by their files' times, if that makes one run after another. Copying a folder
-/// scrambles the times, so the runs must show in something else too: rounds that repeat, or goals.
+/// scrambles the times, so the runs must show in something else too: rounds that repeat, goals,
+/// or a pause that is longer than any round.
 fn as_reruns(by_round: &[Frame], most_repeats: usize, fields: &RoleFields) -> Option<Vec<Frame>> {
     if by_round.iter().any(|frame| frame.file_round().is_none()) {
         return None;
@@ -76,11 +86,17 @@ fn as_reruns(by_round: &[Frame], most_repeats: usize, fields: &RoleFields) -> Op
     let repeats_rounds =
         most_repeats > 1 && runs.len() == most_repeats && earlier.iter().all(|run| run.len() > 1);
     let starts_over = number(&last[0]) <= Some(1);
-    (starts_over && (repeats_rounds || has_new_goal)).then_some(by_time)
+    let time = |frame: &Frame| Some(frame.file.as_ref()?.modified);
+    let between = |a, b| time(b)?.duration_since(time(a)?).ok();
+    let longest_round = last.iter().tuple_windows().map(|(a, b)| between(a, b)).max();
+    let pause = between(earlier.last()?.last()?, &last[0]);
+    let has_paused = longest_round.is_some_and(|round| pause > round.max(Some(LEAST_PAUSE)));
+    (starts_over && (repeats_rounds || has_new_goal || has_paused)).then_some(by_time)
 }
 
 /// A run starts over where its counter falls, or where it is invoked again and does not count on.
 fn by_restart(mut trace: Trace, fields: &RoleFields) -> Vec<Trace> {
+    let is_attempt_log = fields.is_attempt_log(&trace);
     let frames = std::mem::take(&mut trace.frames);
     let number = |at: usize| fields.round_number(&frames[at]);
     let is_input = |at: usize| frames[at].cause == Cause::Input;
@@ -90,6 +106,11 @@ fn by_restart(mut trace: Trace, fields: &RoleFields) -> Vec<Trace> {
         (Cause::Input, Some((before, now))) => {
             let steps = (at + 1..frames.len()).take_while(|at| !is_input(*at));
             now < before || steps.filter_map(number).any(|later| later < now)
+        }
+        // Attempts may finish out of turn, and the baseline may be measured again.
+        (_, Some((before, now))) if is_attempt_log => {
+            let next = (at + 1..frames.len()).find_map(number);
+            now < before && now <= 1 && next.is_none_or(|next| next <= before)
         }
         (_, numbers) => !is_input(at - 1) && numbers.is_some_and(|(before, now)| now < before),
     };

@@ -6,11 +6,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::evidence::Verdict;
 use super::path::sampled_paths;
 use super::vocabulary::{self, NameMatch, is_list_of_verdicts, is_total, name_match, spelling};
 use super::{FieldPath, Mapping, OUTER, RoleFields, field_paths};
 use crate::infer::trace::{Frame, Trace};
-use crate::infer::values::{self, RawScore};
+use crate::infer::values::{self, Hint, RawScore};
 use crate::run::FieldRole::{
     self, Dimensions, Docs, Gaps, Goal, Queries, Report, Round, Run, Score, Tokens,
 };
@@ -25,7 +26,7 @@ impl RoleFields {
     pub fn of(traces: &[Trace], mapping: &Mapping) -> Self {
         let candidates = Candidates::of(traces);
         let mut fields = Self::default();
-        for (role, mut choice) in mapping.0.clone() {
+        for (role, mut choice) in mapping.roles.clone() {
             let located = choice.paths.iter().map(|path| candidates.locate(path));
             match located.collect() {
                 Some(paths) => choice.paths = paths,
@@ -33,17 +34,38 @@ impl RoleFields {
             }
             fields.chosen.insert(role, choice);
         }
+        fields.marks = candidates.marks();
         for role in GUESSING_ORDER {
             if fields.choice(role).is_none() {
-                fields.set_guess(role, candidates.best(role, &fields));
+                let named = candidates.best(role, &fields);
+                let found = match role {
+                    Score => fields.guess_score(named, &candidates, traces),
+                    Report => named.or_else(|| candidates.revised_text(&fields)),
+                    Gaps => named.or_else(|| candidates.text_about(fields.path(Report)?, &fields)),
+                    _ => named,
+                };
+                fields.set_guess(role, found);
             }
         }
+        // The verdict that is the score cannot also say what was done about that score.
+        let is_scored = fields.has(Score) || !fields.possible_scores.is_empty();
+        let marks = fields.marks.take();
+        fields.marks = marks.filter(|(path, hint)| {
+            !fields.is_taken(path) && (is_scored || *hint == Hint::Sure)
+        });
         if fields.choice(Dimensions).is_none() {
-            let parts = candidates.partial_scores();
+            let mut parts = candidates.partial_scores();
             let is_no_total = |score: &FieldPath| parts.contains(score) || !is_total(score.name());
-            let is_guess = !mapping.0.contains_key(&Score);
-            if !parts.is_empty() && is_guess && fields.path(Score).is_some_and(is_no_total) {
+            let is_guess = !mapping.roles.contains_key(&Score);
+            let score = fields.path(Score).cloned();
+            if fields.marks.is_some() || !fields.is_rating() || parts.is_empty() {
+                parts = score.map_or_else(Vec::new, |score| candidates.parts_of(&score, &fields));
+            } else if is_guess && score.as_ref().is_some_and(is_no_total) {
                 fields.chosen.remove(&Score);
+                // Scores on two sets of data are no parts of one score.
+                if parts.iter().any(|part| vocabulary::has_word(part.name(), "train val dev test")) {
+                    fields.possible_scores = std::mem::take(&mut parts);
+                }
             }
             fields.set_guess(Dimensions, parts);
         }
@@ -58,20 +80,55 @@ impl RoleFields {
         fields
     }
 
+    /// A number that is called the score stands. Any other must hold up against the values.
+    fn guess_score(
+        &mut self,
+        named: Option<FieldPath>,
+        candidates: &Candidates,
+        traces: &[Trace],
+    ) -> Option<FieldPath> {
+        let stands = |path: &FieldPath| {
+            let mut samples = candidates.fields[path].iter();
+            let is_number = |value| matches!(RawScore::of(value), Some(RawScore::Number(..)));
+            path.first_key() != Some(OUTER)
+                && match name_match(Score, path.name()) {
+                    Some(NameMatch::Usual(_)) => true,
+                    Some(NameMatch::Compound) => self.marks.is_none(),
+                    _ => {
+                        let is_live = is_total(path.name()) || self.marks.is_none();
+                        is_live && samples.any(|(_, value)| is_number(value))
+                    }
+                }
+        };
+        if named.as_ref().is_some_and(stands) || (named.is_none() && self.has(Dimensions)) {
+            return named;
+        }
+        match candidates.measure(traces, self) {
+            Verdict::Is(path) => Some(path),
+            Verdict::OneOf(paths) => {
+                let is_mark = |path: &FieldPath| self.marks.as_ref().is_some_and(|(marks, _)| marks == path);
+                let is_beside = |path: &FieldPath| is_mark(path) || path.first_key() == Some(OUTER);
+                let named = named.filter(|path| paths.is_empty() || !is_beside(path));
+                self.possible_scores = if named.is_none() { paths } else { Vec::new() };
+                named
+            }
+        }
+    }
+
     fn set_guess(&mut self, role: FieldRole, paths: impl IntoIterator<Item = FieldPath>) {
         for path in paths {
             self.chosen.entry(role).or_default().paths.push(path);
         }
     }
 
-    fn is_taken(&self, path: &FieldPath) -> bool {
+    pub(super) fn is_taken(&self, path: &FieldPath) -> bool {
         let mut choices = self.chosen.values();
         choices.any(|choice| choice.paths.contains(path))
     }
 }
 
 /// The values that one field has had, each with its frame.
-type Samples<'a> = Vec<(&'a Frame, &'a Value)>;
+pub(super) type Samples<'a> = Vec<(&'a Frame, &'a Value)>;
 
 /// How well a field fits a role. The least is taken, so each of these outweighs those after it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,10 +144,10 @@ struct Fit {
 }
 
 /// Every field that some state has.
-struct Candidates<'a> {
-    frames: Vec<&'a Frame>,
-    is_events: bool,
-    fields: IndexMap<FieldPath, Samples<'a>>,
+pub(super) struct Candidates<'a> {
+    pub frames: Vec<&'a Frame>,
+    pub is_events: bool,
+    pub fields: IndexMap<FieldPath, Samples<'a>>,
 }
 
 impl<'a> Candidates<'a> {
@@ -136,6 +193,7 @@ impl<'a> Candidates<'a> {
         filled.retain(|(_, value)| !values::is_blank(value));
         let is_possible = self.is_placed_for(role, path, known)
             && !(is_loose && filled.is_empty())
+            && !(role == Round && is_loose && names_runs(path.name(), &filled))
             && behaves_as(role, is_loose, &filled, known);
         // In a log, some events only mention what others are about.
         let rounds = filled.iter().map(|(frame, _)| known.counter(frame));
@@ -152,7 +210,7 @@ impl<'a> Candidates<'a> {
     }
 
     /// Whether `path` is free, and not inside something that has such fields for other reasons.
-    fn is_placed_for(&self, role: FieldRole, path: &FieldPath, known: &RoleFields) -> bool {
+    pub fn is_placed_for(&self, role: FieldRole, path: &FieldPath, known: &RoleFields) -> bool {
         let Some((frame, _)) = self.fields.get(path).and_then(|samples| samples.first()) else {
             return false;
         };
@@ -168,6 +226,8 @@ impl<'a> Candidates<'a> {
             // A judge's reply may have a breakdown, but it is the state that says what came of it.
             _ if role != Dimensions && is_reply() => false,
             Goal => !is_in_doc,
+            // Around the rounds, these are totals.
+            Round | Tokens if path.first_key() == Some(OUTER) => false,
             Run => is_top_level && !known.is_taken(path),
             _ if is_in_doc || parent.keys().iter().any(is_unrelated) => false,
             Score if is_in(Dimensions) => known.is_taken(&parent) && is_total(path.name()),
@@ -213,9 +273,15 @@ fn behaves_as(role: FieldRole, is_loose: bool, filled: &Samples, known: &RoleFie
     }
 }
 
+/// Whether a field such as `run` holds for several rounds, and so does not count them.
+fn names_runs(name: &str, filled: &Samples) -> bool {
+    let repeats = distinct(filled.iter().map(|(_, value)| value)) * 3 <= filled.len() * 2;
+    vocabulary::has_word(name, "experiment exp run version") && (repeats || filled.len() == 1)
+}
+
 /// A loose name must also prove itself: each of its values has each round at most once.
 fn tells_runs_apart(is_loose: bool, filled: &Samples, known: &RoleFields) -> bool {
-    let round = |frame: &Frame| known.counter(frame).or(frame.file.as_ref()?.round);
+    let round = |frame: &Frame| known.round_number(frame);
     let keys = || filled.iter().map(|(_, key)| key);
     let rounds = || filled.iter().map(|(frame, _)| round(frame));
     let (key_count, round_count) = (distinct(keys()), distinct(rounds()));
@@ -234,7 +300,7 @@ fn is_score(value: &Value) -> bool {
     RawScore::of(value).is_some()
 }
 
-fn varies(samples: &Samples) -> bool {
+pub(super) fn varies(samples: &Samples) -> bool {
     !samples.iter().map(|(_, value)| value).all_equal()
 }
 

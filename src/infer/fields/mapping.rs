@@ -7,10 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::FieldPath;
-use crate::run::{ChosenBy, FieldRole};
+use crate::run::{ChosenBy, Direction, FieldRole};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Mapping(pub(super) BTreeMap<FieldRole, Choice>);
+pub struct Mapping {
+    pub(super) roles: BTreeMap<FieldRole, Choice>,
+    /// The list, table or headings that hold a file's rounds.
+    pub rounds: Option<String>,
+}
+
+/// The name under which [`Mapping::rounds`] is assigned.
+const ROUNDS: &str = "rounds";
 
 /// The fields of one role, and how they are to be read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +28,7 @@ pub struct Choice {
     pub accumulates: Option<bool>,
     /// The highest possible score.
     pub scale: Option<f64>,
+    pub direction: Option<Direction>,
     pub by: ChosenBy,
 }
 
@@ -30,56 +38,68 @@ impl Mapping {
         let Some((name, field)) = assignment.split_once('=') else {
             bail!("write it as ROLE=FIELD, such as score=metrics.average_score");
         };
-        self.set(parse_role(name)?, field, by)
+        if !name.trim().eq_ignore_ascii_case(ROUNDS) {
+            return self.set(parse_role(name)?, field, by);
+        }
+        self.rounds = Some(field.trim().to_owned());
+        Ok(())
     }
 
     /// An empty `field` says that there is none.
     pub fn set(&mut self, role: FieldRole, field: &str, by: ChosenBy) -> Result<()> {
         let choice = Choice::parse(field)?;
-        self.0.insert(role, Choice { by, ..choice });
+        ensure!(
+            choice.direction.is_none() || role == FieldRole::Score,
+            "only a score has a direction, as in score=loss:lower"
+        );
+        self.roles.insert(role, Choice { by, ..choice });
         Ok(())
     }
 
     /// Lets the choices of `other` win.
     pub fn overridden(mut self, other: &Self) -> Self {
-        self.0.extend(other.0.clone());
+        self.roles.extend(other.roles.clone());
+        self.rounds = other.rounds.clone().or(self.rounds);
         self
     }
 
     /// Each choice as `ROLE=FIELD`.
     pub fn assignments(&self) -> Vec<String> {
         let assignment = |(role, choice): (&FieldRole, _)| format!("{}={choice}", role.name());
-        self.0.iter().map(assignment).collect()
+        let rounds = self.rounds.iter().map(|name| format!("{ROUNDS}={name}"));
+        rounds.chain(self.roles.iter().map(assignment)).collect()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.roles.is_empty() && self.rounds.is_none()
     }
 
     pub fn path(&self, role: FieldRole) -> Option<&FieldPath> {
-        self.0.get(&role)?.paths.first()
-    }
-
-    pub fn first_key(&self, role: FieldRole) -> Option<&str> {
-        self.path(role)?.first_key()
+        self.roles.get(&role)?.paths.first()
     }
 }
 
-pub(super) fn parse_role(name: &str) -> Result<FieldRole> {
+fn parse_role(name: &str) -> Result<FieldRole> {
     let is_named = |role: &FieldRole| name.trim().eq_ignore_ascii_case(role.name());
     FieldRole::ALL.into_iter().find(is_named).with_context(|| {
         let names = FieldRole::ALL.map(FieldRole::name).join(", ");
-        format!("`{name}` is not a role; choose from {names}")
+        format!("`{name}` is not a role; choose from {names} and {ROUNDS}")
     })
 }
 
 impl Choice {
-    /// Parses `FIELD[,FIELD...][/SCALE][:own|:running]`.
+    /// Parses `FIELD[,FIELD...][/SCALE][:own|:running|:higher|:lower]`.
     fn parse(text: &str) -> Result<Self> {
         let mut choice = Self::default();
         let mut text = text.trim();
         if let Some((rest, growth @ ("own" | "running"))) = text.rsplit_once(':') {
             choice.accumulates = Some(growth == "running");
+            text = rest;
+        }
+        if let Some((rest, direction)) = text.rsplit_once(':')
+            && let Ok(direction) = direction.parse()
+        {
+            choice.direction = Some(direction);
             text = rest;
         }
         if let Some((rest, scale)) = text.rsplit_once('/')
@@ -109,6 +129,9 @@ impl fmt::Display for Choice {
         f.write_str(&self.field())?;
         if let Some(scale) = self.scale {
             write!(f, "/{scale}")?;
+        }
+        if let Some(direction) = self.direction {
+            write!(f, ":{}", direction.name())?;
         }
         f.write_str(match self.accumulates {
             Some(true) => ":running",

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item};
 
-use super::mapping::{Mapping, parse_role};
+use super::Mapping;
 use crate::file::{self, Limit};
 use crate::run::ChosenBy;
 use crate::text;
@@ -28,7 +28,7 @@ impl Mapping {
         for (key, item) in general.chain(table.into_iter().flatten()) {
             let field = item.as_str().context("write the field in quotes");
             field
-                .and_then(|field| mapping.set(parse_role(key)?, field, ChosenBy::File))
+                .and_then(|field| mapping.assign(&format!("{key}={field}"), ChosenBy::File))
                 .with_context(|| format!("{}: `{key}`", file.display()))?;
         }
         Ok(mapping)
@@ -42,8 +42,8 @@ impl Mapping {
         let item = document.entry(name).or_insert(toml_edit::table());
         let table = (item.as_table_mut())
             .with_context(|| format!("{shown}: `{name}` is not a table; remove that line"))?;
-        for (role, choice) in &self.0 {
-            table[role.name()] = toml_edit::value(choice.to_string());
+        for (name, field) in self.assignments().iter().filter_map(|text| text.split_once('=')) {
+            table[name] = toml_edit::value(field);
         }
         file::replace(&file, &document.to_string())
             .with_context(|| format!("cannot write {shown}; use --map instead"))?;

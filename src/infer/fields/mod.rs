@@ -1,11 +1,18 @@
-//! Which field of a state plays which role: as the user maps it, and else as its name suggests.
+//! Which field of a state plays which role: as the user maps it, and else as its name and
+//! its values suggest.
 
+mod direction;
+mod evidence;
 mod guess;
 mod mapping;
 mod mapping_file;
+mod measures;
 mod path;
 pub mod vocabulary;
 
+pub use direction::{Ground, Votes};
+pub use evidence::is_revised;
+pub use measures::Measure;
 pub use mapping::{Choice, Mapping};
 pub use path::{FieldPath, field_paths};
 
@@ -14,9 +21,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::trace::Frame;
-use super::values;
-use crate::run::FieldRole::{self, Docs, Gaps, Queries, Report, Round};
+use super::trace::{Frame, Trace};
+use super::values::{self, Hint};
+use crate::run::Mark;
+use crate::run::FieldRole::{self, Docs, Gaps, Queries, Report, Round, Score};
 
 /// The field that holds the rest of a file, in the last of the rounds that the file lists.
 pub const OUTER: &str = "(file)";
@@ -27,6 +35,10 @@ pub struct RoleFields {
     chosen: BTreeMap<FieldRole, Choice>,
     /// The roles whose field the user named and no state has.
     pub unfound: Vec<FieldRole>,
+    /// The field that says whether an attempt was kept, and how sure that makes an experiment log.
+    pub marks: Option<(FieldPath, Hint)>,
+    /// The numbers that may be the score, where nothing chooses between them.
+    pub possible_scores: Vec<FieldPath>,
 }
 
 impl RoleFields {
@@ -67,6 +79,23 @@ impl RoleFields {
             Queries | Docs | Gaps => found.values().flat_map(values::items).cloned().collect(),
             _ => found.into(),
         }))
+    }
+
+    pub fn mark(&self, frame: &Frame) -> Option<Mark> {
+        let (path, _) = self.marks.as_ref()?;
+        Some(values::mark(path.name(), path.get(&frame.state)?.as_ref())?.0)
+    }
+
+    /// Whether each frame is an attempt that was kept or not, and so a round whatever its number.
+    pub fn is_attempt_log(&self, trace: &Trace) -> bool {
+        let is_row = |frame: &Frame| frame.node.is_none() && frame.file_round().is_none();
+        self.marks.is_some() && !trace.is_events && trace.frames.iter().all(is_row)
+    }
+
+    /// Whether the score is called one, and so is a judge's mark rather than a measurement.
+    pub fn is_rating(&self) -> bool {
+        let is_named = |path: &FieldPath| vocabulary::name_match(Score, path.name()).is_some();
+        self.path(Score).is_none_or(is_named)
     }
 
     /// The state's count of rounds.

@@ -3,6 +3,7 @@
 //! Names are compared by their [`spelling`], and a list of them is one string with spaces between.
 
 use crate::run::FieldRole;
+use crate::text::is_han;
 
 /// How well a name suits a role; lower is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,15 +22,16 @@ fn names(role: FieldRole) -> (&'static str, &'static str, &'static str) {
         FieldRole::Run => (
             "runid recordid threadid sessionid traceid experimentid researchid run runname 运行id",
             "",
-            "taskid sampleid questionid exampleid caseid name id idx topic question task 名称 主题",
+            "taskid sampleid questionid exampleid caseid problemid instanceid promptid itemid uid \
+             name id idx topic question task problem job session segment 名称 主题",
         ),
         FieldRole::Round => (
             "round rounds roundnumber roundnum roundno roundindex roundid iteration iterations \
              iter iterationnumber passnumber loop attempt attempts trial revision revisionnumber \
-             轮次 轮数 迭代次数 迭代 回合 第几轮",
+             generation gen cycle 轮次 轮数 迭代次数 迭代 回合 第几轮 轮 迭代轮次",
             "loopcount iterationcount roundcount revisioncount reviewcount retrycount iterations \
              iteration round 轮次 轮数",
-            "revisions turn epoch cycle pass steps step",
+            "revisions turn epoch pass steps step experiment exp run version 实验 版本",
         ),
         FieldRole::Goal => (
             "topic goal researchtopic question objective task 主题 题目 目标 课题 任务",
@@ -38,9 +40,10 @@ fn names(role: FieldRole) -> (&'static str, &'static str, &'static str) {
         ),
         FieldRole::Score => (
             "score totalscore overallscore finalscore averagescore avgscore meanscore \
-             weightedscore 总分 得分 分数 评分 综合得分",
+             weightedscore compositescore combinedscore scoreafter afterscore newscore 总分 得分 \
+             分数 评分 综合得分 综合评分",
             "score 得分 评分",
-            "total overall rating reward quality accuracy scores scorehistory grade verdict \
+            "overall composite total rating reward quality accuracy scores scorehistory grade verdict \
              passed issuccess success issufficient isverified approved isapproved accepted \
              iscorrect qualitystatus funnyornot needsmoresearch needsrevision pass 是否通过 通过",
         ),
@@ -74,7 +77,7 @@ fn names(role: FieldRole) -> (&'static str, &'static str, &'static str) {
         FieldRole::Gaps => (
             "gaps knowledgegaps knowledgegap missing missingfields critique feedback criticnotes \
              criticfixes revisionnotes issues 缺口 缺失 不足 反馈 改进建议 修改意见",
-            "gaps feedback critique 缺口 反馈",
+            "gaps feedback critique criticism criticisms weaknesses suggestion 缺口 反馈",
             "weaknesses problems broken suggestions improvements review reflection reflections \
              critiques feedbackhistory feedbackonreportplan memory errors 建议 意见 问题列表",
         ),
@@ -89,7 +92,7 @@ fn names(role: FieldRole) -> (&'static str, &'static str, &'static str) {
 
 /// A name that starts so is a limit, a target, or another round's value.
 const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold passing required \
-                               total 最大 最高 最佳 最低 上 目标 及格";
+                               total baseline parent 最大 最高 最佳 最低 上 目标 及格";
 
 /// The name in lower case, with only its letters and digits.
 pub fn spelling(name: &str) -> String {
@@ -99,6 +102,30 @@ pub fn spelling(name: &str) -> String {
     }
     let letters = name.chars().filter(|c| c.is_alphanumeric());
     letters.flat_map(char::to_lowercase).collect()
+}
+
+/// The words of a name in lower case, however they are joined.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut last = ' ';
+    for c in name.chars() {
+        if (last.is_lowercase() && c.is_uppercase()) || is_han(last) != is_han(c) {
+            spaced.push(' ');
+        }
+        spaced.push(c);
+        last = c;
+    }
+    let words = spaced.split(|c: char| !c.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+/// Whether one of the name's words is in `list`. A Chinese word may be anywhere in it.
+pub fn has_word(name: &str, list: &str) -> bool {
+    let words = words(name);
+    list.split_whitespace().any(|listed| match listed.starts_with(is_han) {
+        true => name.contains(listed),
+        false => words.iter().any(|word| word == listed),
+    })
 }
 
 pub fn is_one_of(name: &str, words: &str) -> bool {
@@ -123,6 +150,9 @@ pub fn name_match(role: FieldRole, name: &str) -> Option<NameMatch> {
     let spelled = spelling(name);
     let mut prefixes = ["current", "latest", "当前", "本轮"].into_iter();
     let bare = prefixes.find_map(|prefix| spelled.strip_prefix(prefix));
+    let mut suffixes = ["id", "idx", "index", "no", "num", "number", "编号"].into_iter();
+    let counted = suffixes.find_map(|suffix| spelled.strip_suffix(suffix));
+    let bare = bare.or(counted.filter(|_| role == FieldRole::Round));
     let is_it = |word: &str| word == spelled || Some(word) == bare;
     let place = |words: &str| words.split_whitespace().position(is_it);
     let is_compound = || ends_with_any(name, endings) && !starts_with_any(name, NOT_THIS_ROUNDS);
@@ -137,7 +167,7 @@ pub fn is_counter(name: &str) -> bool {
 
 /// Whether, among the parts of a score, this is their sum.
 pub fn is_total(name: &str) -> bool {
-    is_usual(FieldRole::Score, name) || is_one_of(name, "total overall average 合计")
+    is_usual(FieldRole::Score, name) || is_one_of(name, "total overall composite average 合计")
 }
 
 pub fn is_partial_score(name: &str) -> bool {

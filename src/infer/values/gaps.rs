@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{field, is_blank, items, report, text_field};
 use crate::infer::decode::{entries, is_message};
-use crate::infer::fields::vocabulary::spelling;
-use crate::run::Gap;
+use crate::infer::fields::vocabulary::{name_match, spelling};
+use crate::run::{FieldRole, Gap};
 use crate::text::{complaints, pattern, preview};
 
 const SECTION: &str = "section chapter location where aspect dimension 章节 部分 位置 维度";
@@ -65,7 +65,10 @@ fn from_object(object: &Value) -> Vec<Gap> {
         }
         found
     };
-    match field(object, PROBLEM).or(field(object, "gaps issues problems weaknesses")) {
+    let is_feedback = |name: &str| name_match(FieldRole::Gaps, name).is_some();
+    let named = || entries(object).find(|(name, _)| is_feedback(name));
+    let listed = field(object, PROBLEM).or(field(object, "gaps issues problems weaknesses"));
+    match listed.or_else(|| Some(named()?.1)) {
         Some(problems) => placed(section, problems),
         None if section.or(query).is_some() => vec![gap(section, &preview(object), query)],
         // A map from sections to what is wrong with them.

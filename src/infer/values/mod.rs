@@ -2,12 +2,14 @@
 
 mod docs;
 mod gaps;
+mod mark;
 mod report;
 mod score;
 mod tokens;
 
 pub use docs::{docs, is_doc, numbered_docs};
 pub use gaps::{gaps, gaps_in, queries};
+pub use mark::{Hint, mark, mark_in};
 pub use report::{feedback, first_request, report};
 pub use score::{RawDimension, RawScore, dimensions};
 pub use tokens::usage;
@@ -21,7 +23,7 @@ use super::fields::vocabulary::spelling;
 pub fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => text.trim().is_empty() || text == "NaN",
+        Value::String(text) => matches!(text.trim(), "" | "NaN" | "-" | "–" | "—"),
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.is_empty(),
         Value::Bool(_) | Value::Number(_) => false,

@@ -44,8 +44,13 @@ impl RawScore {
     fn parse(text: &str) -> Option<Self> {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
             let number = r"[0-9]+(?:\.[0-9]+)?";
-            let unit = format!(r"分|(%)|(?:/|／|out of)\s*({number})\s*分?");
-            pattern(&format!(r"^\s*(-?{number})\s*(?:{unit})?\s*$"))
+            let grouped = r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?";
+            let scale = format!(r"\s*(%)|\s*(?:/|／|out of)\s*({number})");
+            // A unit or a short remark may follow, but not the rest of a date, a range or a hash.
+            let rest = r"[a-zA-Zµμ/]{0,5}(?:$|\s+[^\s0-9:–~-])|\s*[^\w\s.,:/–~-]|分";
+            pattern(&format!(
+                r"^\s*[~≈]?([-+]?(?:{grouped}|{number}(?:[eE]-[0-9]+)?))(?:{scale})?(?:(?:{rest}).{{0,40}})?\s*$"
+            ))
         });
         let Some(found) = NUMBER.captures(text) else {
             let passes = is_one_of(text, PASS);
@@ -54,7 +59,7 @@ impl RawScore {
         let percent = found.get(2).map(|_| 100.0);
         let out_of = found.get(3).and_then(|most| most.as_str().parse().ok());
         let out_of = percent.or(out_of).filter(|most| *most > 0.0);
-        Some(Self::Number(found[1].parse().ok()?, out_of))
+        Some(Self::Number(found[1].replace(',', "").parse().ok()?, out_of))
     }
 
     pub fn value(self) -> f64 {
