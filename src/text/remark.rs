@@ -63,12 +63,12 @@ impl Remark {
     pub fn of(sentence: &str) -> (Self, &str) {
         static LEAD: LazyLock<Regex> = LazyLock::new(|| {
             let mark = r"[0-9.]+\s*(?:(?:/|out of)\s*[0-9]+\s*分?|分)";
-            let word = "pass(?:ed)?|fail(?:ed)?|approved?|accept(?:ed)?|reject(?:ed)?|revise|yes|\
+            let word = "pass(?:ed)?|fail(?:ed)?|approved?|accept(?:ed)?|reject(?:ed)?|revise|yes|ok|lgtm|\
                         no|needs[ _](?:revision|improvement|work)|[不未]?通过|不?合格";
             let label = r"[^:：.。,，]{1,30}";
             let score = "(?:score|rating|grade|total|[评得总]分|分数)";
             pattern(&format!(
-                r"(?i)^\W*(?:(?:{label}[:：(（]\s*)?(?:{mark}|{word})|(?:\w+ )?{score}\W+[0-9.]+|{label}[:：]\s*[0-9.]+\s*$)[)）\]]*\s*(?:$|[-–—:：,，.。!(（]\s*)"
+                r"(?i)^\W*(?:(?:{label}[:：(（]\s*)?(?:{mark}|{word})|(?:\w+ )?{score}\W+[0-9.]+|{label}[:：]\s*[0-9.]+\s*$)[)）\]>]*\s*(?:$|[-–—:：,，.。!(（]\s*)"
             ))
         });
         static ASIDE: LazyLock<Regex> = LazyLock::new(|| {

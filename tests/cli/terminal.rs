@@ -451,7 +451,7 @@ async fn a_program_is_stepped_call_by_call_and_a_held_reply_is_edited() {
     .press(" again\r")
     .see("1 edit")
     .press("c")
-    .see("The program has ended")
+    .see("finished")
     .see("fork")
     .press("q")
     .exits(0);

@@ -158,10 +158,6 @@ impl<'a> ReadCall<'a> {
         reply.is_some_and(|reply| !reply.tool_calls.is_empty())
     }
 
-    pub fn size(&self) -> usize {
-        self.whole().size()
-    }
-
     /// Whether the two replies are versions of one text.
     pub fn resembles(&self, other: &Self) -> bool {
         self.whole().likeness(other.whole()) >= REWRITE

@@ -116,7 +116,8 @@ impl Verdict {
         let state = State::from(self.fields.clone());
         let all = field_paths(&state, |_| false);
         let kinds = all.iter().filter_map(|(path, value)| {
-            let is_inside = remarks(path.parent().name(), &Value::Null).is_some();
+            let is_inside = remarks(path.parent().name(), &Value::Null)
+                .is_some_and(|kind| kind <= Remarks::Comments);
             Some((remarks(path.name(), value).filter(|_| !is_inside)?, *value))
         });
         let by_kind = kinds

@@ -205,7 +205,8 @@ async function relay(incoming, outgoing) {
   outgoing.sendDate = false;
   if (call.recorded) {
     const { status, reason, headers, body, failure } = call.recorded;
-    if (failure === "timeout") programs.emit("timeout");
+    // Clients word a timeout in their own ways, so the program's own timer is left to run out.
+    if (failure === "timeout" && programs.timer) return programs.timer.ref();
     if (isLost(call.recorded)) return programs.destroy(recordedError(call.recorded));
     outgoing.writeHead(status, reason, headers.flat());
     return failure ? outgoing.write(body, breakOff) : outgoing.end(body);
