@@ -43,20 +43,33 @@ pub fn read_named(path: &Path, limit: Limit) -> io::Result<Vec<u8>> {
     read_within(File::open(path)?, limit)
 }
 
+/// Opens a regular file that is to be read in parts.
+pub fn open_within(path: &Path, limit: Limit) -> io::Result<File> {
+    let file = open(path)?;
+    match file.metadata()?.len() <= (limit as u64) << 20 {
+        true => Ok(file),
+        false => Err(too_large(limit)),
+    }
+}
+
 fn read_within(file: File, limit: Limit) -> io::Result<Vec<u8>> {
-    let megabytes = limit as u64;
-    let (most, length) = (megabytes << 20, file.metadata()?.len());
+    let (most, length) = ((limit as u64) << 20, file.metadata()?.len());
     if length <= most {
         let mut bytes = Vec::with_capacity(length as usize);
         if file.take(most + 1).read_to_end(&mut bytes)? as u64 <= most {
             return Ok(bytes);
         }
     }
+    Err(too_large(limit))
+}
+
+fn too_large(limit: Limit) -> io::Error {
+    let megabytes = limit as u64;
     let message = format!(
         "it is larger than {megabytes} MB, the most that loopscope reads of such a file; split or \
          trim it"
     );
-    Err(io::Error::new(ErrorKind::FileTooLarge, message))
+    io::Error::new(ErrorKind::FileTooLarge, message)
 }
 
 /// Opens one of loopscope's files to change it. A link could lead to any file, and is refused.

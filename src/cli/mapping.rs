@@ -12,7 +12,8 @@ use crate::text::one_line;
 #[derive(clap::Args)]
 pub struct MapFlags {
     /// Take a field of your own loop's state for a role, as in score=metrics.average_score; may be
-    /// repeated. Roles: run, round, goal, score, dimensions, queries, docs, report, gaps, tokens
+    /// repeated. Roles: run, round, goal, score, dimensions, queries, docs, report, gaps, tokens.
+    /// score=FIELD:lower says that lower is better, and rounds=FIELD names the list that holds the rounds
     #[arg(long, value_name = "ROLE=FIELD")]
     map: Vec<String>,
 }

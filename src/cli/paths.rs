@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::{mapping, output};
@@ -59,6 +59,9 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<SourceRuns>> {
     };
     let sources = Catalogue::read_all(&[folder.to_owned()], reading, keep);
     let (found, errors): (Vec<_>, Vec<_>) = sources.into_iter().partition_result();
+    if let ([], [only]) = (&found[..], &errors[..]) {
+        bail!("{}", only.join("\n"));
+    }
     output::warn_all(errors.iter().flatten());
     ensure!(
         !found.is_empty(),

@@ -18,7 +18,7 @@ const OPENING_CELLS: usize = 300;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A snapshot, a run, a folder, a JSONL log or a LangGraph database; PATH@3 names round 3
+    /// A snapshot, a run, a folder, a log, a table or a LangGraph database; PATH@3 names round 3
     #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]
     paths: Vec<PathBuf>,
     #[command(flatten)]

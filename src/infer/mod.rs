@@ -1,6 +1,7 @@
 //! Turns a trace into rounds. Nothing here does I/O on a source or knows where one is kept.
 //!
-//! - `decode` parses the bytes of a file, and `trace` is what a source makes of them.
+//! - `decode` parses the bytes of a file, `names` its name, and `prose` what a text says of a round.
+//! - `layouts` finds the rounds in files, and `trace` is what any source makes of its contents.
 //! - `fields` guesses which field plays which role, unless the user has mapped it.
 //! - `values` reads a field's value as a score, gaps, docs and so on.
 //! - `cut` finds where runs and rounds begin and end.
@@ -11,6 +12,9 @@ mod assemble;
 mod cut;
 pub mod decode;
 pub mod fields;
+pub mod layouts;
+pub mod names;
+mod prose;
 pub mod trace;
 mod traffic;
 mod values;

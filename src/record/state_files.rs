@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf, absolute};
 use itertools::Itertools;
 
 use crate::run::{FieldRole, Run};
-use crate::sources::files::Name;
+use crate::infer::names::Name;
 use crate::sources::{FileSet, Loaded, Reading};
 use crate::store::{Log, Logged, RunFolder, Tail};
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use crate::infer::fields::OUTER;
 use crate::infer::trace::{Cause, Frame, Trace};
 use crate::run::State;
 use crate::sources::{FileSet, Loaded, Location, Reading};
@@ -86,8 +87,12 @@ impl StateReader {
 
 /// The index of the first frame that is news, and whether that one corrects the last of `old`.
 fn first_new(old: &[Frame], new: &[Frame], is_fresh: bool) -> (usize, bool) {
-    let is_same =
-        |(a, b): &(&Frame, &Frame)| (&a.state, &a.node, a.at) == (&b.state, &b.node, b.at);
+    // What a file says of the whole run moves on to each new last round.
+    let own = |frame: &Frame| frame.state.without(|name| name == OUTER);
+    let is_same = |(a, b): &(&Frame, &Frame)| {
+        (&a.node, a.at) == (&b.node, b.at)
+            && (a.state == b.state || (new.len() > old.len() && own(a) == own(b)))
+    };
     let shared = old.iter().zip(new).take_while(is_same).count();
     let files = old
         .first()

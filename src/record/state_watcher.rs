@@ -13,7 +13,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::state_reader::{Saved, StateReader};
-use crate::sources::files::Name;
+use crate::infer::names::Name;
 use crate::sources::{FileSet, Reading};
 
 /// The shortest wait between two searches.

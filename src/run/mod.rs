@@ -5,6 +5,7 @@
 mod call;
 mod direction;
 mod divergence;
+mod doubt;
 mod evaluation;
 mod exchange;
 mod field;
@@ -29,6 +30,7 @@ use itertools::{Itertools, chain};
 pub use call::{Attempt, Call, CallKind, Failure, FailureKind, Message, Place, Speaker};
 pub use direction::Direction;
 pub use divergence::{Divergence, Mismatch};
+pub use doubt::{Doubt, Possibility};
 pub use evaluation::{Dimension, Evaluation, Violation};
 pub use exchange::{Exchange, ExchangeCache, Search, SearchHit, ToolCall, Turn};
 pub use field::{ChosenBy, Field, FieldRole};
@@ -38,7 +40,7 @@ pub use labels::Labels;
 pub use policy::{Decision, Outcome, Policy, StopReason, best_round};
 pub use prompt::{Messages, Prompt};
 pub use provenance::{Code, Conditions, Parent, Provenance};
-pub use round::{Coverage, Doc, Fate, Find, Mark, Query, QueryResult, Round};
+pub use round::{Coverage, Doc, Fate, Find, Mark, Query, QueryResult, Round, UNSCORED_REVIEW};
 pub use scale::Scale;
 pub use state::{SharedField, State};
 pub use status::{Response, Standing, Status, SuspendReason, Suspension};
@@ -76,6 +78,8 @@ pub struct Run {
     pub output: Arc<str>,
     /// One line that says what an external run's rounds were taken from.
     pub reading: Option<String>,
+    /// What must be asked before that reading can be trusted.
+    pub doubt: Option<Doubt>,
     /// The field of an external run's state that was taken for each role.
     pub fields: Vec<Field>,
     /// An external run's state before its first step.

@@ -11,6 +11,9 @@ use super::{Decision, Evaluation, Gap, Outcome, State, Step, StepKind, Usage};
 use crate::text::format::plural;
 use crate::text::{citations, references};
 
+/// The field of [`Round::other_state`] which says that the review behind a logged score gives none.
+pub const UNSCORED_REVIEW: &str = "unscored_review";
+
 #[derive(Clone, Debug, Default)]
 pub struct Round {
     pub number: u32,

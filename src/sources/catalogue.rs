@@ -8,6 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::copies::are_copies;
 use super::{FileSet, Listing, Loaded, Location, Reading};
 use crate::run::{Provenance, Run};
 use crate::store::RunFolder;
@@ -57,11 +58,10 @@ impl Catalogue {
     pub fn listings(&self) -> Vec<Arc<Listing>> {
         let finished = self.finished.values().cloned();
         let mut listings = finished.sorted_by(|a, b| b.path.cmp(&a.path)).collect_vec();
-        let markdown = listings.is_empty() && takes_markdown(&self.roots, self.sources.values());
-        for source in self.sources.values() {
-            if is_wanted(&self.roots, source, markdown) {
-                listings.extend(Listing::of_source(source).into_iter().map(Arc::new));
-            }
+        let sources = self.sources.values().collect_vec();
+        let wanted = wanted(&self.roots, &sources, !listings.is_empty());
+        for (source, _) in sources.iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted) {
+            listings.extend(Listing::of_source(source).into_iter().map(Arc::new));
         }
         listings.sort_by_key(|listing| Reverse(listing.outline.as_ref().ok().map(|run| run.time)));
         listings
@@ -83,8 +83,8 @@ impl Catalogue {
             .partition(|(location, _)| RunFolder::at(&location.path()).is_some());
         let mut kept: Vec<T> = journals.into_par_iter().map(read).map(&keep).collect();
         let mut others = others.into_iter().map(read).collect_vec();
-        let markdown = kept.is_empty() && takes_markdown(roots, others.iter());
-        others.retain(|source| is_wanted(roots, source, markdown));
+        let mut wanted = wanted(roots, &others.iter().collect_vec(), !kept.is_empty()).into_iter();
+        others.retain(|_| wanted.next() == Some(true));
         kept.extend(others.into_iter().map(keep));
         kept
     }
@@ -105,7 +105,7 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
     let in_root = |root: &Path| {
         (RunFolder::all_in(root).into_iter())
             .map(|folder| (FileSet::at(folder.path()), vec![folder.journal_path()]))
-            .chain(FileSet::all_at(root))
+            .chain(FileSet::sources_at(root))
     };
     (roots.iter().flat_map(|root| in_root(root)))
         .unique_by(|(_, files)| files.first().and_then(|file| file.canonicalize().ok()))
@@ -113,13 +113,16 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
         .collect()
 }
 
-/// Whether Markdown counts as a source. Beside a state, it is that state's report.
-fn takes_markdown<'a>(roots: &[PathBuf], mut sources: impl Iterator<Item = &'a Loaded>) -> bool {
-    !sources.any(|source| !source.is_markdown() && is_wanted(roots, source, false))
-}
-
-/// Whether the user named the source or it may be a loop's, since a folder has other JSON too.
-fn is_wanted(roots: &[PathBuf], source: &Loaded, takes_markdown: bool) -> bool {
-    roots.contains(&source.location().path())
-        || (source.may_be_a_loop() && (takes_markdown || !source.is_markdown()))
+/// Whether the user named each source or it may be a loop's, since a folder has other files too.
+fn wanted(roots: &[PathBuf], sources: &[&Loaded], has_journals: bool) -> Vec<bool> {
+    let is_named = |source: &Loaded| roots.contains(&source.location().path());
+    let mut wanted = sources.iter().map(|it| is_named(it) || it.may_be_a_loop()).collect_vec();
+    let loops = wanted.iter().positions(|is_wanted| *is_wanted).collect_vec();
+    let has_states = has_journals || loops.iter().any(|at| !sources[*at].is_bare_markdown());
+    let copies = are_copies(&loops.iter().map(|at| sources[*at]).collect_vec());
+    for (at, is_copy) in loops.into_iter().zip(copies) {
+        let is_report = has_states && sources[at].is_bare_markdown();
+        wanted[at] = is_named(sources[at]) || !(is_copy || is_report);
+    }
+    wanted
 }

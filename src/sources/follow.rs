@@ -38,6 +38,11 @@ impl Followed {
         &self.run
     }
 
+    /// All the runs of its source.
+    pub(super) fn siblings(&self) -> &[Run] {
+        self.source.runs()
+    }
+
     pub fn location(&self) -> &Location {
         self.source.location()
     }

@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::files::Name;
 use super::{FileSet, KINDS, Location, Source, secrets};
+use crate::infer::names::Name;
 use crate::infer::trace::Trace;
 use crate::infer::{self, Mapping};
 use crate::run::{ChosenBy, FieldRole, Run};
@@ -48,6 +48,8 @@ pub(super) struct Reader<'a> {
     pub mapping: &'a Mapping,
     /// What kept a part of the source from being read, in whole sentences.
     pub errors: Vec<String>,
+    /// Why the source is no loop, as the rest of a sentence that starts with its name.
+    pub refusal: Option<String>,
     keeps_secrets: bool,
     traces: Vec<Trace>,
 }
@@ -77,6 +79,7 @@ pub struct Loaded {
     traces: Vec<Trace>,
     runs: Vec<Run>,
     errors: Vec<String>,
+    is_refused: bool,
     changed_at: Option<SystemTime>,
 }
 
@@ -92,6 +95,7 @@ impl Loaded {
             traces: Vec::new(),
             runs: Vec::new(),
             errors: Vec::new(),
+            is_refused: false,
             changed_at: None,
         }
     }
@@ -132,8 +136,14 @@ impl Loaded {
         self.location.file_set().is_some_and(FileSet::is_database)
     }
 
-    pub fn is_markdown(&self) -> bool {
+    fn is_markdown(&self) -> bool {
         self.location.file_set().is_some_and(FileSet::is_markdown)
+    }
+
+    /// Whether it is Markdown with no verdict, which beside a state is only that state's report.
+    pub fn is_bare_markdown(&self) -> bool {
+        let is_bare = |run: &Run| run.lacks(FieldRole::Score) && run.lacks(FieldRole::Gaps);
+        self.is_markdown() && self.runs.iter().all(is_bare) && self.errors.is_empty()
     }
 
     /// `files` are those that the location has now. Says whether anything has changed.
@@ -157,8 +167,16 @@ impl Loaded {
 
         // Two copies of a large source are not to be held at once.
         (self.runs, self.traces) = Default::default();
-        let (runs, Reader { traces, errors, .. }) = self.make_runs(false);
+        let (runs, Reader { traces, errors, refusal, .. }) = self.make_runs(false);
         (self.runs, self.traces, self.errors) = (runs, traces, errors);
+        self.is_refused = refusal.is_some();
+        let path = self.location.path();
+        self.errors.extend(refusal.map(|why| format!("{} {why}", path.display())));
+        // Only the workbench can ask.
+        if let Some(doubt) = self.runs.iter().find_map(|run| run.doubt.as_ref()).filter(|_| !reading.is_live) {
+            self.errors.insert(0, format!("{} can be read in several ways. {doubt}", path.display()));
+            self.runs.clear();
+        }
         let unreadable_mapping = saved.err().filter(|_| self.history().is_none());
         self.errors
             .extend(unreadable_mapping.map(|error| format!("{error:#}")));
@@ -201,6 +219,7 @@ impl Loaded {
             location: &self.location,
             mapping: &self.mapping,
             errors: Vec::from_iter(self.source_error.clone()),
+            refusal: None,
             keeps_secrets,
             traces: Vec::new(),
         };
@@ -222,7 +241,9 @@ impl Loaded {
             .source
             .as_ref()
             .is_some_and(|(_, source)| source.is_plain_data());
-        let is_damaged = self.runs.is_empty() && !self.errors.is_empty();
+        let name = Name::of(&self.location.path());
+        let is_unreadable_text = self.traces.is_empty() && (name.is_text || name.is_table);
+        let is_damaged = self.runs.is_empty() && !self.errors.is_empty() && !self.is_refused && !is_unreadable_text;
         !is_plain_data || is_damaged || self.runs.iter().any(|run| self.looks_like_a_loop(run))
     }
 
@@ -238,6 +259,7 @@ impl Loaded {
             && found().any(|field| field.path.is_some())
             && found().count() > 1;
         is_numbered_series
+            || (run.rounds.len() > 1 && (self.is_markdown() || run.doubt.is_some() || run.rounds[0].mark.is_some()))
             || is_cited_report
             || is_judged
             || found().any(|field| field.by != ChosenBy::Name)

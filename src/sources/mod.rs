@@ -6,7 +6,8 @@
 //! ```
 
 mod catalogue;
-pub mod files;
+mod copies;
+mod files;
 mod follow;
 pub mod journal;
 mod langgraph;
@@ -29,7 +30,7 @@ pub use langgraph::exit_without_copies;
 pub use listing::{Listing, Outline};
 pub use loaded::{Loaded, Reading};
 pub use location::Location;
-pub use open::{Opened, open, open_alone, open_run, split_round};
+pub use open::{Opened, open, open_alone, open_pair, open_run, split_round};
 
 use self::loaded::Reader;
 use crate::run::Run;

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
 use super::{Catalogue, FileSet, Followed, Loaded, Location, Reading};
+use crate::infer::names::Name;
 use crate::run::Run;
 use crate::store::{History, RunFolder, Snapshot};
 use crate::text::format::some_of;
@@ -71,6 +72,21 @@ pub fn open_run(path: &Path, reading: &Reading) -> Result<(Followed, Option<u32>
             first.path.display()
         ),
     }
+}
+
+/// Opens two runs. Where both are in one source, that is read once.
+pub fn open_pair(paths: [&Path; 2], reading: &Reading) -> Result<[(Run, Option<u32>); 2]> {
+    let (first, first_round) = open_run(paths[0], reading)?;
+    let (bare, round) = split_round(paths[1]).unzip();
+    let sibling = first.siblings().iter().find(|run| run.path == bare.unwrap_or(paths[1]) && (round.is_some() || !run.path.exists()));
+    let second = match sibling {
+        Some(run) => require_round(run, round, &run.path).map(|()| (run.clone(), round))?,
+        None => open_run(paths[1], reading).map(|(second, round)| (second.run().clone(), round))?,
+    };
+    let run = first.run().clone();
+    // The command is about to end, and freeing a large source would only delay that.
+    std::mem::forget(first);
+    Ok([(run, first_round), second])
 }
 
 /// Opens a snapshot by itself, whatever folder is around it.
@@ -190,12 +206,18 @@ fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {
 /// One round's file opens with the rest of its series, which tells what that round added.
 fn open_state_file(path: &Path, reading: &Reading) -> Result<Opened> {
     let series = FileSet::around(path);
-    if series.files().len() > 1 || (reading.is_live && series.is_series()) {
+    if series.with_companions().len() > 1 || (reading.is_live && series.is_series()) {
         let source = Loaded::read(series.path(), reading);
         let mut in_file = Vec::new();
         for run in source.runs() {
             let rounds = (run.rounds.iter()).filter(|round| round.file.as_deref() == Some(path));
             in_file.extend(rounds.map(|round| (run, round.number)));
+        }
+        // A draft shares its round with the review, whose file the round names.
+        if let ([], [run], name) = (&in_file[..], source.runs(), Name::of(path))
+            && let Some(round) = name.place().filter(|_| name.is_text)
+        {
+            in_file.extend(run.round(round).or(run.round(round + 1)).map(|round| (run, round.number)));
         }
         if let [(run, round)] = in_file[..] {
             return Ok(of_run(run.clone(), source, Some(round), reading));

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::infer::trace::{Cause, Trace};
 use crate::run::{SharedField, Standing, State};
-use crate::text::secrets::{by_shape, hide_secrets};
+use crate::text::secrets::{by_shape, hide_secrets, may_hold_secret};
 
 /// Each thread looks at all of its first state, and then only at what changes.
 const LEAST_STATES_PER_THREAD: usize = 64;
@@ -66,7 +66,9 @@ struct Hider {
 impl Hider {
     fn state(&mut self, state: &mut State) {
         match state {
-            State::Whole(value) => hide_secrets(Arc::make_mut(value)),
+            // Its source holds it too, so to change it is to copy it.
+            State::Whole(value) if may_hold_secret(value) => hide_secrets(Arc::make_mut(value)),
+            State::Whole(_) => {}
             State::Shared(fields) => {
                 let hide = |(name, field): (&String, _)| {
                     (by_shape(name).into_owned(), self.field(name, field))

@@ -24,17 +24,51 @@ struct Block {
     indent: Option<usize>,
     /// Whether the item is a numbered heading, which has everything up to the next one.
     is_titled: bool,
+    /// Whether it stands under a heading for faults, which says more than a label does.
+    is_in_chapter: bool,
+}
+
+/// The headings and labels that are in force, outermost first, each with its depth.
+#[derive(Default)]
+struct Scopes(Vec<(usize, Topic)>);
+
+impl Scopes {
+    /// The depth of a label on a line of its own, which lies below any heading.
+    const LABEL: usize = 7;
+
+    fn leave(&mut self, depth: usize) {
+        self.0.retain(|(outer, _)| *outer < depth);
+    }
+
+    fn topic(&self) -> Topic {
+        let mut named = self.0.iter().map(|(_, topic)| *topic);
+        named.rfind(|topic| *topic != Topic::Other).unwrap_or(Topic::Other)
+    }
+
+    fn is_in_chapter(&self) -> bool {
+        self.0.iter().any(|(depth, topic)| *depth < Self::LABEL && *topic == Topic::Faults)
+    }
 }
 
 /// The complaints in `feedback`, without praise, rubric lines, verdicts and summaries.
 pub fn complaints(feedback: &str) -> Vec<String> {
-    let mut blocks = blocks(feedback);
-    blocks.retain(|block| block.topic != Topic::Merits);
+    complaints_in(feedback, |topic| topic != Topic::Merits)
+}
+
+/// Only the complaints that a heading or a label marks as such, for a text that is not all review.
+pub fn listed_complaints(text: &str) -> Vec<String> {
+    complaints_in(text, |topic| topic == Topic::Faults)
+}
+
+fn complaints_in(text: &str, is_wanted: fn(Topic) -> bool) -> Vec<String> {
+    let mut blocks = blocks(text);
+    blocks.retain(|block| is_wanted(block.topic));
     let found = blocks.iter().map(|block| (block, block.complaints()));
     let found = found.filter(|(_, texts)| !texts.is_empty()).collect_vec();
     // What stands around a list, or sums a review up, only says the same again.
     let rank = |block: &Block| match (block.topic, block.indent) {
         (Topic::Summary, _) => 0,
+        (Topic::Faults, _) if block.is_in_chapter => 3,
         (Topic::Faults, _) | (_, Some(_)) => 2,
         _ => 1,
     };
@@ -46,15 +80,15 @@ pub fn complaints(feedback: &str) -> Vec<String> {
 fn blocks(feedback: &str) -> Vec<Block> {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"^(?<title>#+\s*|\*\*)?(?:[-*+] |[•·]\s*|(?<number>[0-9]{1,2}[.)] |[0-9]{1,2}[、）]|",
+            r"^(?<title>#+\s*|\*\*)?(?:[-*+] (?:\[.\] )?|[•·]\s*|(?<number>[0-9]{1,2}[.)] |[0-9]{1,2}[、）]|",
             r"[(（][0-9]{1,2}[)）]|[一二三四五六七八九十]、|[0-9]{1,2}\.(?<han>\p{Han})))",
         ))
     });
-    let (mut blocks, mut topic) = (Vec::<Block>::new(), Topic::Other);
+    let (mut blocks, mut scopes) = (Vec::<Block>::new(), Scopes::default());
     let (mut is_open, mut follows_blank) = (false, false);
     for line in markdown::prose_lines(feedback) {
         let bare = line.trim();
-        if !bare.chars().any(char::is_alphanumeric) || bare.starts_with(['>', '|']) {
+        if !bare.chars().any(char::is_alphanumeric) || bare.starts_with(['>', '|']) || is_tag(bare) {
             follows_blank = true;
             continue;
         }
@@ -65,15 +99,27 @@ fn blocks(feedback: &str) -> Vec<Block> {
         });
         let text = bare[start..].trim_start_matches('#').replace("**", "");
         let text = text.trim();
-        let is_title = bare.starts_with('#') || (bare.starts_with("**") && bare.ends_with("**"));
-        let is_titled = is_title && mark.is_some();
+        let level = markdown::heading(bare).map(|(level, _)| level);
+        let is_title = level.is_some() || (bare.starts_with("**") && bare.ends_with("**"));
+        let depth = level.unwrap_or(match mark.is_some() && !is_title {
+            true => Scopes::LABEL + 1 + indent,
+            false => Scopes::LABEL,
+        });
         let label = text.split([':', '：']).next().unwrap_or_default();
         let named = Topic::named(label);
+        if level.is_some() || depth > Scopes::LABEL {
+            scopes.leave(depth);
+        }
+        // Under a heading for faults, a lesser heading names one of them.
+        let names_fault = level.is_some() && scopes.topic() == Topic::Faults && count_words(text) > 2
+            && Topic::of_heading(text) != Topic::Merits;
+        let is_titled = is_title && (mark.is_some() || names_fault);
         let is_bare_label = text.ends_with([':', '：']) || (label == text && named != Topic::Other);
-        let is_heading = match mark {
-            Some(_) => is_bare_label && (named != Topic::Other || is_short(text)) && !is_titled,
-            None => is_title || is_bare_label,
-        } || (is_titled && named != Topic::Other && label == text);
+        let is_heading = match is_titled {
+            true => named != Topic::Other && label == text,
+            false if mark.is_some() => is_bare_label && (named != Topic::Other || is_short(text)),
+            false => is_title || is_bare_label,
+        };
         let parent = blocks.last_mut().filter(|last| {
             let is_inside = last.indent.is_some_and(|outer| indent > outer + 1);
             let is_wrapped = mark.is_none() && !follows_blank && !text.starts_with(is_opening);
@@ -84,9 +130,10 @@ fn blocks(feedback: &str) -> Vec<Block> {
             Some(parent) if named != Topic::Merits => parent.append(text),
             _ if is_heading => {
                 is_open = false;
-                if named != Topic::Other || bare.starts_with('#') || topic != Topic::Faults {
-                    topic = Topic::of_heading(text);
-                }
+                scopes.leave(depth);
+                // The title of a whole document says nothing of its parts.
+                let is_document = level == Some(1) && named == Topic::Other;
+                scopes.0.push((depth, if is_document { Topic::Other } else { Topic::of_heading(text) }));
             }
             _ => {
                 is_open = true;
@@ -94,14 +141,19 @@ fn blocks(feedback: &str) -> Vec<Block> {
                 let rest = text[label.len()..].trim_start_matches([':', '：', ' ']);
                 blocks.push(Block {
                     text: if is_labelled { rest } else { text }.to_owned(),
-                    topic: if is_labelled { named } else { topic },
-                    indent: mark.is_some().then_some(indent),
+                    topic: if is_labelled { named } else { scopes.topic() },
+                    indent: (mark.is_some() || is_titled).then_some(indent),
                     is_titled,
+                    is_in_chapter: scopes.is_in_chapter(),
                 });
             }
         }
     }
     blocks
+}
+
+fn is_tag(line: &str) -> bool {
+    ["<details", "</details", "<summary"].iter().any(|tag| line.starts_with(tag))
 }
 
 fn is_short(text: &str) -> bool {

@@ -56,6 +56,40 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
     })
 }
 
+/// The level and the text of a line that is a heading.
+pub fn heading(line: &str) -> Option<(usize, &str)> {
+    let text = line.trim_start_matches('#');
+    let level = line.len() - text.len();
+    ((1..=6).contains(&level) && text.starts_with(' ')).then(|| (level, text.trim()))
+}
+
+pub struct Table<'a> {
+    /// The heading above it.
+    pub heading: &'a str,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+/// The tables of `text`, with their cells as plain text. Logs often indent them, or leave no line
+/// free above them, which a strict parser would not allow.
+pub fn tables(text: &str) -> Vec<Table<'_>> {
+    let cells = |line: &str| {
+        let inner = line.trim().trim_start_matches('|').trim_end_matches('|').replace("\\|", "¦");
+        inner.split('|').map(|cell| cell.replace("**", "").replace('`', "").trim().to_owned()).collect_vec()
+    };
+    let is_rule = |line: &str| line.contains("--") && line.contains('|') && line.chars().all(|c| "|-: ".contains(c));
+    let (mut tables, mut title, mut last) = (Vec::new(), "", "");
+    let mut lines = prose_lines(text).peekable();
+    while let Some(line) = lines.next() {
+        if is_rule(line) && last.contains('|') {
+            let rows = lines.peeking_take_while(|line| line.contains('|')).map(cells).collect();
+            tables.push(Table { heading: title, header: cells(last), rows });
+        }
+        (title, last) = (heading(line).map_or(title, |(_, text)| text), line);
+    }
+    tables
+}
+
 /// `text` with its formatting, but with no HTML, no image that a viewer would fetch, no link that
 /// could run a script, and no control character.
 pub fn defuse(text: &str) -> String {

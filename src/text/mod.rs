@@ -19,10 +19,11 @@ mod remark;
 mod repetition;
 pub mod secrets;
 mod sentences;
+mod table;
 mod terms;
 
 pub use cells::{inert, one_line, pad, pad_left, steers, tail, truncate, width, wrap};
-pub use complaints::complaints;
+pub use complaints::{complaints, listed_complaints};
 pub use decode::{decode, decode_data};
 pub use digest::digest;
 pub use format::{preview, quote};
@@ -32,4 +33,5 @@ pub use pattern::pattern;
 pub use remark::is_review;
 pub use repetition::is_looping;
 pub use sentences::sentences;
+pub use table::Table;
 pub use terms::{Shingles, Terms, content_words, phrases, terms};

@@ -20,20 +20,24 @@ pub enum Remark {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Topic {
     Faults,
+    /// Praise, or an account of work that has been done.
     Merits,
     Summary,
     Other,
 }
 
-const FAULTS: &str = "weakness(?:es)?|issues?|problems?|cons|concerns?|gaps?|suggestions?|\
+const FAULTS: &str = "weakness(?:es)?|issues|problems?|feedback|action items|反馈|缺陷|cons|concerns?|gaps?|suggestions?|\
     recommendations?|improvements?|fix(?:es)?|changes|critiques?|criticisms?|objections?|\
     不足|缺点|问题|建议|改进|修改|缺口|缺失";
 const MERITS: &str = "strengths?|pros|positives?|highlights|what works(?: well)?|good points|\
     优点|亮点|优势|长处|做得好";
+const DONE: &str = "taken|applied|made|implemented|fixed|resolved|addressed|verified|verification|\
+    learnings|rebuttal|已修复|已解决|已完成|自检|实现内容";
+const UNDONE: &str = "un(?:resolved|addressed)|not (?:yet )?(?:fixed|resolved|addressed)|to be \\w+ed|未修复|未解决";
 const SUMMARY: &str = "summary|overall|conclusion|verdict|总结|总评|总体|结论|综合";
 /// Words that a heading has beside the one that names its topic.
 const QUALIFIERS: &str = "key|main|major|minor|critical|specific|remaining|required|suggested|\
-    final|areas?|for|of|and|assessment|found|主要|严重|一般|具体|存在|的|之处|地方|意见|评价|与|和";
+    final|top|identified|ranked|important|high|medium|low|priority|review(?:er)?|审核|评审|areas?|for|of|and|assessment|found|主要|严重|一般|具体|存在|的|之处|地方|意见|评价|与|和";
 
 static REQUEST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -153,9 +157,11 @@ impl Topic {
     }
 
     pub fn of_heading(heading: &str) -> Self {
-        static TOPICS: LazyLock<[(Topic, Regex); 3]> = LazyLock::new(|| {
+        static TOPICS: LazyLock<[(Topic, Regex); 5]> = LazyLock::new(|| {
             let words = |words| pattern(&format!(r"(?i)(?:^|[^a-z])(?:{words})(?:$|[^a-z])"));
             [
+                (Topic::Faults, words(UNDONE)),
+                (Topic::Merits, words(DONE)),
                 (Topic::Faults, words(FAULTS)),
                 (Topic::Merits, words(MERITS)),
                 (Topic::Summary, words(SUMMARY)),

@@ -9,7 +9,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::app::{OnText, Update};
-use super::dialogs::Dialog;
+use super::dialogs::{ChooseReading, Dialog};
 use super::editor::EditRequest;
 use super::jobs::{Job, JobEffect, Slot, Tickets, Work};
 use super::live::Progress;
@@ -286,6 +286,13 @@ impl Ui {
                 usage: run.usage().map(|_| Default::default()),
                 ..Round::default()
             }));
+        }
+        let asked = self.run.as_ref().and_then(|old| Some(&old.doubt.as_ref()?.question));
+        if let Some(doubt) = run.doubt.clone().filter(|doubt| Some(&doubt.question) != asked) {
+            self.open_dialog(ChooseReading::new(doubt));
+        }
+        if let Some(doubt) = &run.doubt {
+            run.warnings.push(format!("this reading is a guess. {} Press f to say", doubt.question));
         }
         self.run = Some(run);
         self.events.push(Event::RunChanged);

@@ -13,7 +13,7 @@ use super::screens::{doctor, runs};
 use super::ui::Ui;
 use crate::doctor::diagnose;
 use crate::render::Styled;
-use crate::run::{ChosenBy, FieldRole, Run};
+use crate::run::{ChosenBy, Run};
 use crate::sources::{self, Catalogue, Followed, Location};
 
 /// Polling works on every file system, network shares included.
@@ -35,8 +35,8 @@ pub enum Request {
     Refresh,
     /// Refreshes, and answers once the workbench has been sent the run's latest state.
     Flush(oneshot::Sender<()>),
-    /// Gives a role to a field, for the source of the open run.
-    Pick(FieldRole, String),
+    /// Makes an assignment as `--map` does, for the source of the open run.
+    Pick(String),
     SaveFields,
 }
 
@@ -148,10 +148,10 @@ impl Watcher {
                     self.follow(Box::new(followed));
                 }
             }
-            Request::Pick(role, field) => {
+            Request::Pick(assignment) => {
                 let mut reading = self.context.reading();
                 let picks = reading.picks.entry(self.source()?.path());
-                picks.or_default().set(role, &field, ChosenBy::Screen)?;
+                picks.or_default().assign(&assignment, ChosenBy::Screen)?;
                 if let Some(followed) = &mut self.followed {
                     followed.read_with(&reading);
                 }

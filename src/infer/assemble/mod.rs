@@ -99,6 +99,7 @@ impl Assembler {
         Run {
             direction,
             reading: Some(self.reading(cut, &fields)),
+            doubt: self.doubt(cut),
             id: trace.key.clone(),
             threads: Arc::new(threads.into()),
             goal,

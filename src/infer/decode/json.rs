@@ -12,7 +12,10 @@ use crate::text::pattern;
 /// A damaged value is passed over where another begins on a later line.
 pub fn values(text: &str) -> Decoded {
     // Appending to a file that was opened as `utf-8-sig` or joined by `cat` leaves marks inside.
-    let text = text.replace('\u{feff}', "");
+    let text: Cow<str> = match text.contains('\u{feff}') {
+        true => text.replace('\u{feff}', "").into(),
+        false => text.into(),
+    };
     let text = to_standard(&text);
     let (mut decoded, mut rest) = (Decoded::default(), text.trim_start());
     while !rest.is_empty() {

@@ -1,17 +1,66 @@
-//! The bytes of a file as JSON values, however Python saved them.
+//! The bytes of a file as records, rows or text, however a program or a spreadsheet saved them.
 
 mod json;
 mod objects;
 mod python;
+mod table;
 
 pub use objects::{as_key, clean, entries, is_message};
+pub use table::typed_rows;
 
-use serde_json::{Value, json};
+use std::sync::{Arc, LazyLock};
 
-use crate::text;
+use regex::Regex;
+use serde_json::Value;
+
+use super::names::Name;
+use crate::text::{self, Table, pattern};
 
 const SAVE_JSON: &str = "save it with json.dump(state, file, ensure_ascii=False, default=lambda \
                          o: o.model_dump() if hasattr(o, \"model_dump\") else str(o))";
+
+/// What a file holds.
+#[derive(Debug)]
+pub enum Content {
+    /// JSON values. A list of objects is its items.
+    Records(Vec<Arc<Value>>),
+    Table {
+        rows: Vec<Arc<Value>>,
+        /// The lines above the header.
+        titles: Vec<String>,
+    },
+    Text(String),
+}
+
+impl Default for Content {
+    fn default() -> Self {
+        Self::Records(Vec::new())
+    }
+}
+
+impl Content {
+    pub fn records(&self) -> &[Arc<Value>] {
+        match self {
+            Self::Records(records) | Self::Table { rows: records, .. } => records,
+            Self::Text(_) => &[],
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_json(&self) -> bool {
+        matches!(self, Self::Records(_))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records().is_empty() && self.text().is_none()
+    }
+}
 
 /// The values that could be read, and what kept the rest from being read.
 #[derive(Debug, Default)]
@@ -42,7 +91,7 @@ pub enum DecodeError {
     TaggedYaml,
     #[error("is a state printed with repr or str, not JSON; {SAVE_JSON}")]
     Repr,
-    #[error("is not text; give a JSON state file, a JSONL log or a LangGraph database")]
+    #[error("is not text; give JSON, CSV, a text log or a LangGraph database, and save a workbook as CSV")]
     Binary,
 }
 
@@ -51,6 +100,14 @@ impl DecodeError {
     pub fn is_incomplete(&self) -> bool {
         matches!(self, Self::Empty | Self::CutOff(_))
     }
+
+    /// The error of a text that has so many `lines` before it.
+    pub fn after_lines(mut self, lines: usize) -> Self {
+        if let Self::CutOff(line) | Self::Malformed(line, _) | Self::TooDeep(line) = &mut self {
+            *line += lines;
+        }
+        self
+    }
 }
 
 impl From<DecodeError> for Decoded {
@@ -58,6 +115,35 @@ impl From<DecodeError> for Decoded {
         Self {
             values: Vec::new(),
             error: Some(error),
+        }
+    }
+}
+
+/// What could be read of a file, and what kept the rest from being read.
+pub fn decode_file(bytes: &[u8], name: &Name) -> (Content, Option<DecodeError>) {
+    static JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A\s*(?:\[\s*)?\{"));
+    static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[a-zA-Z]"));
+    let text = (name.is_text || name.is_table).then(|| text::decode_data(bytes)).flatten();
+    let is_state = |text: &String| !name.is_markdown && (JSON.is_match(text) || (name.is_text && !name.is_log && python::looks_printed(text)));
+    match text.filter(|text| !text.trim().is_empty() && !is_state(text)) {
+        Some(text) if name.is_text => (Content::Text(COLOURS.replace_all(&text, "").into_owned()), None),
+        Some(text) => match Table::parse(&text) {
+            Ok(table) if table.rows.is_empty() => (Content::default(), Some(DecodeError::Empty)),
+            Ok(table) => {
+                let titles = table.titles.iter().map(|cells| cells.join(" ")).collect();
+                let rows = typed_rows(table.rows, table.delimiter == b';');
+                (Content::Table { rows, titles }, None)
+            }
+            Err(error) => (Content::default(), Some(DecodeError::Unreadable(error.to_string()))),
+        },
+        None => {
+            let Decoded { values, error } = decode(bytes);
+            let items = |value| match value {
+                Value::Array(items) if items.iter().all(Value::is_object) => items,
+                other => vec![other],
+            };
+            let records = values.into_iter().map(clean).flat_map(items).map(Arc::new);
+            (Content::Records(records.collect()), error)
         }
     }
 }
@@ -86,17 +172,6 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     decoded
 }
 
-/// A Markdown file is a state that has only a report.
-pub fn decode_markdown(bytes: &[u8]) -> Decoded {
-    match text::decode_data(bytes) {
-        Some(report) => Decoded {
-            values: vec![json!({ "report": report })],
-            error: None,
-        },
-        None => DecodeError::Binary.into(),
-    }
-}
-
 /// The object in a model's reply, which may have a fence or prose around it.
 pub fn json_within(text: &str) -> Option<Value> {
     let braced = text.get(text.find('{')?..=text.rfind('}')?)?;
@@ -118,6 +193,7 @@ fn is_pickle(bytes: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
     use crate::testing::{json_value, jumble};

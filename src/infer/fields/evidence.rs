@@ -5,13 +5,14 @@ use serde_json::Value;
 
 use super::direction::{Votes, stated_metric};
 use super::guess::{Candidates, Samples, varies};
-use super::measures::Measure;
+use super::measures::{Measure, implied_direction};
 use super::vocabulary::{NameMatch, has_word, is_counter, name_match, spelling};
 use super::{FieldPath, OUTER, RoleFields};
 use crate::infer::trace::{Frame, Trace};
 use crate::infer::values::{self, Hint, RawScore};
-use crate::run::FieldRole::{Gaps, Goal, Report, Round, Score};
-use crate::text::{Terms, complaints};
+use crate::run::Direction;
+use crate::run::FieldRole::{Gaps, Goal, Report, Round, Run, Score};
+use crate::text::{Terms, complaints, is_review};
 
 /// Least [`Votes::agreement`] at which a number is what decided the attempts' fate.
 const DECISIVE: f64 = 0.45;
@@ -26,11 +27,11 @@ const PAIRS: usize = 12;
 const COMPARED_BYTES: usize = 4000;
 /// Words in the names of texts that tell of a round, and are not its work.
 const COMMENTARY: &str = "description desc reason reasoning rationale hypothesis notes note change \
-    changes summary thought thoughts analysis explanation message log error path url section title \
+    changes summary thought thoughts analysis explanation message log error path url section title preface \
     描述 说明 原因";
 
 /// What the values say of the score.
-pub enum Verdict {
+pub enum ScoreField {
     Is(FieldPath),
     /// Nothing chooses between these. It is empty where no number measures a round.
     OneOf(Vec<FieldPath>),
@@ -54,7 +55,7 @@ impl Candidates<'_> {
     }
 
     /// The number that the loop works on, where none is called its score.
-    pub(super) fn measure(&self, traces: &[Trace], known: &RoleFields) -> Verdict {
+    pub(super) fn measure(&self, traces: &[Trace], known: &RoleFields) -> ScoreField {
         let mut numbers = self.numbers(known);
         let stated = stated_metric(traces).map(|name| spelling(&name));
         let is_stated = |path: &FieldPath| Some(spelling(path.name())) == stated;
@@ -65,7 +66,7 @@ impl Candidates<'_> {
         let named = numbers.iter().find(|(path, _)| is_stated(path));
         let mut primary = those(&numbers, Measure::Primary).into_iter();
         if let Some(path) = primary.next().or(named.map(|(path, _)| path.clone())) {
-            return Verdict::Is(path);
+            return ScoreField::Is(path);
         }
 
         let own = numbers.iter().filter(|(_, measure)| *measure != Measure::Borrowed);
@@ -82,12 +83,12 @@ impl Candidates<'_> {
         // A log puts its main measure first, so a later one must have the better claim.
         let chosen = chosen.filter(|later| first.is_none_or(|first| later.2 >= first.2));
         match (chosen.or(first), &quality[..], &agreeing[..]) {
-            (Some((path, ..)), ..) => Verdict::Is((*path).clone()),
-            (_, [only], _) => Verdict::Is(only.clone()),
-            (.., [(only, ..)]) if known.marks.is_some() => Verdict::Is((*only).clone()),
+            (Some((path, ..)), ..) => ScoreField::Is((*path).clone()),
+            (_, [only], _) => ScoreField::Is(only.clone()),
+            (.., [(only, ..)]) if known.marks.is_some() => ScoreField::Is((*only).clone()),
             _ => {
                 numbers.sort_by_key(|(_, measure)| *measure);
-                Verdict::OneOf(numbers.into_iter().map(|(path, _)| path).collect())
+                ScoreField::OneOf(numbers.into_iter().map(|(path, _)| path).collect())
             }
         }
     }
@@ -126,7 +127,7 @@ impl Candidates<'_> {
             path.parent() == score.parent()
                 && !known.is_taken(path)
                 && matches!(Measure::of(path.name()), Some(Measure::Quality | Measure::Unknown))
-                && super::measures::implied_direction(path.name()) != Some(crate::run::Direction::Lower)
+                && implied_direction(path.name()) != Some(Direction::Lower)
                 && totals.iter().all(is_in_scale)
         };
         let parts = self.fields.keys().filter(is_part).cloned().collect_vec();
@@ -160,7 +161,7 @@ impl Candidates<'_> {
             let (text, draft) = (value.as_str().unwrap_or_default(), draft.unwrap_or_default());
             let (terms, of_draft) = (opening_terms(text), opening_terms(&draft));
             (0.1..0.7).contains(&terms.share_in(&of_draft))
-                && complaints(text).iter().any(|text| crate::text::finds_fault(text))
+                && is_review(text) && !complaints(text).is_empty()
         };
         let mut texts = self.texts(known).filter(|(path, ..)| !has_word(path.name(), COMMENTARY));
         let found = texts.find(|(_, samples, _)| {
@@ -186,7 +187,7 @@ impl Candidates<'_> {
 fn successive<'a>(samples: &Samples<'a>, known: &RoleFields) -> Vec<(&'a str, &'a str)> {
     let goes_on = |a: &Frame, b: &Frame| {
         let same = |role| known.get(role, a) == known.get(role, b);
-        same(crate::run::FieldRole::Run) && (!known.has(Round) || known.counter(a) < known.counter(b))
+        same(Run) && (!known.has(Round) || known.counter(a) < known.counter(b))
     };
     (samples.iter().tuple_windows())
         .filter(|((a, _), (b, _))| goes_on(a, b))

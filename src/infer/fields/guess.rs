@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::evidence::Verdict;
+use super::evidence::ScoreField;
 use super::path::sampled_paths;
 use super::vocabulary::{self, NameMatch, is_list_of_verdicts, is_total, name_match, spelling};
 use super::{FieldPath, Mapping, OUTER, RoleFields, field_paths};
@@ -104,8 +104,8 @@ impl RoleFields {
             return named;
         }
         match candidates.measure(traces, self) {
-            Verdict::Is(path) => Some(path),
-            Verdict::OneOf(paths) => {
+            ScoreField::Is(path) => Some(path),
+            ScoreField::OneOf(paths) => {
                 let is_mark = |path: &FieldPath| self.marks.as_ref().is_some_and(|(marks, _)| marks == path);
                 let is_beside = |path: &FieldPath| is_mark(path) || path.first_key() == Some(OUTER);
                 let named = named.filter(|path| paths.is_empty() || !is_beside(path));

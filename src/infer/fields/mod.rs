@@ -10,9 +10,9 @@ mod measures;
 mod path;
 pub mod vocabulary;
 
-pub use direction::{Ground, Votes};
+pub use direction::Ground;
 pub use evidence::is_revised;
-pub use measures::Measure;
+pub use measures::{Measure, implied_direction};
 pub use mapping::{Choice, Mapping};
 pub use path::{FieldPath, field_paths};
 

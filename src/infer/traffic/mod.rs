@@ -1,7 +1,7 @@
 //! Finds the rounds of a program that saves no state, from its calls alone.
 //!
 //! - `calls` reads what each call quotes, with `shingles`, and what it asks, with `instructions`.
-//! - `reply` and `prose` give a reply's fields, and `verdict` finds the score and gaps among them.
+//! - `reply` gives a reply's fields, and `verdict` finds the score and gaps among them.
 //! - `judges` picks the calls that pass a verdict on an earlier reply.
 //! - `runs` and `rounds` cut the calls, and `outcome` sums a round up.
 //! - `states` makes frames of all that, which are then read as any saved states are, so that the
@@ -11,7 +11,6 @@ mod calls;
 mod instructions;
 mod judges;
 mod outcome;
-mod prose;
 mod reading;
 mod reply;
 mod rounds;

@@ -135,7 +135,7 @@ impl<'t> Panel<'t> {
             .map(|judge| &judge.verdict.fields)
             .collect_vec();
         let fields = [
-            ("score", self.score().map(as_field)),
+            ("score", self.score().map(RawScore::as_field)),
             ("dimensions", dimensions),
             ("gaps", Some(gaps.collect())),
             ("reply", Some(last.verdict.fields.clone())),
@@ -165,7 +165,7 @@ impl<'t> Panel<'t> {
                 RawScore::Passes(_) => RawScore::Number(vote.value(), vote.out_of()),
                 number => *number,
             };
-            json!({ "name": name.unwrap_or(format!("judge {nth}")), "score": as_field(score) })
+            json!({ "name": name.unwrap_or(format!("judge {nth}")), "score": score.as_field() })
         };
         let mut all = (1..)
             .zip(wordings.iter().zip(votes))
@@ -228,13 +228,5 @@ impl<'t> Panel<'t> {
             .iter()
             .find_map(|label| draft.trim().strip_prefix(label));
         Some(label.unwrap_or(&draft).trim().to_owned()).filter(|draft| !draft.is_empty())
-    }
-}
-
-fn as_field(score: RawScore) -> Value {
-    match score {
-        RawScore::Number(number, None) => number.into(),
-        RawScore::Number(number, Some(top)) => format!("{number}/{top}").into(),
-        RawScore::Passes(passes) => passes.into(),
     }
 }

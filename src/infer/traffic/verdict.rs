@@ -7,10 +7,10 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::calls::ReadCall;
-use super::prose;
 use super::reply::PROSE;
 use crate::infer::fields::vocabulary::{is_total, name_match, spelling};
 use crate::infer::fields::{FieldPath, field_paths};
+use crate::infer::prose;
 use crate::infer::values::{self, RawScore};
 use crate::run::{FieldRole, Gap, State};
 use crate::text::pattern;
@@ -54,8 +54,9 @@ impl Verdict {
         let mut verdict = Self::in_fields(call, call.fields.clone().unwrap_or_default(), mapped);
         if !verdict.names_score {
             let outside = call.fields.as_ref().map(|fields| fields[PROSE].as_str());
-            let mut fields =
-                prose::fields(outside.map_or(call.answer(), Option::unwrap_or_default));
+            let text = outside.map_or(call.answer(), Option::unwrap_or_default);
+            let mut fields = prose::verdict(text);
+            fields.insert(PROSE.to_owned(), text.into());
             fields.extend(verdict.fields.as_object().cloned().unwrap_or_default());
             verdict = Self::in_fields(call, fields.into(), mapped);
         }

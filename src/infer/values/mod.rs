@@ -14,10 +14,14 @@ pub use report::{feedback, first_request, report};
 pub use score::{RawDimension, RawScore, dimensions};
 pub use tokens::usage;
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 use serde_json::Value;
 
 use super::fields::vocabulary::spelling;
+use crate::text::pattern;
 
 /// Whether nothing has been put in the field yet.
 pub fn is_blank(value: &Value) -> bool {
@@ -41,9 +45,13 @@ pub fn items(value: &Value) -> &[Value] {
 
 /// A list counts its items, for loops whose only counter is their messages.
 pub fn counter(value: &Value) -> Option<u32> {
+    static COUNT: LazyLock<Regex> = LazyLock::new(|| {
+        let word = "#|第|r|v|round|iter(?:ation)?|exp|run|gen|trial|attempt";
+        pattern(&format!(r"(?i)^\s*(?:(?:{word})[ _-]?)?([0-9]+(?:\.0+)?)\s*(?:轮|[(（].*)?$"))
+    });
     let number = match value {
         Value::Array(items) => items.len() as f64,
-        Value::String(text) => text.trim().parse().ok()?,
+        Value::String(text) => COUNT.captures(text)?[1].parse().ok()?,
         other => other.as_f64()?,
     };
     ((0.0..1e9).contains(&number) && number.fract() == 0.0).then_some(number as u32)

@@ -62,6 +62,15 @@ impl RawScore {
         Some(Self::Number(found[1].replace(',', "").parse().ok()?, out_of))
     }
 
+    /// The score as [`Self::of`] reads it back.
+    pub fn as_field(self) -> Value {
+        match self {
+            Self::Number(number, None) => number.into(),
+            Self::Number(number, Some(top)) => format!("{number}/{top}").into(),
+            Self::Passes(passes) => passes.into(),
+        }
+    }
+
     pub fn value(self) -> f64 {
         match self {
             Self::Number(number, _) => number,

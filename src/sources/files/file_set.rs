@@ -7,14 +7,18 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use super::Name;
+use crate::infer::names::Name;
 use crate::sources::langgraph::Database;
 use crate::store::notes::Notes;
 use crate::store::{RunFolder, Snapshot};
 
 /// How many folders deep sources are looked for: as deep as built-in runs are.
-const SEARCH_DEPTH: usize = 3;
-const EXTENSIONS: &str = "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt";
+pub(super) const SEARCH_DEPTH: usize = 3;
+/// The extensions of files that a program may save its state in.
+const STATES: &str = "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt";
+/// Those, and the extensions of tables and logs.
+pub(super) const READABLE: &str =
+    "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt markdown csv tsv log";
 const SKIPPED_FOLDERS: &str = "node_modules target venv site-packages __pycache__";
 
 /// The path of a series has `*` for what differs between its files.
@@ -24,7 +28,10 @@ pub struct FileSet(PathBuf);
 impl FileSet {
     /// The series that `file` may be part of; a log or a database stands alone.
     pub fn around(file: &Path) -> Self {
-        let is_state = || has_extension(file, "json md") || Name::of(file).round.is_some();
+        let is_state = || {
+            let name = Name::of(file);
+            has_extension(file, "json md txt") || name.round.is_some() || (name.is_text && name.is_in_numbered_folder())
+        };
         match !Database::is_at(file) && is_state() {
             true => Self(Name::series_of(file)),
             false => Self::at(file),
@@ -36,7 +43,7 @@ impl FileSet {
         Self(path.to_owned())
     }
 
-    /// The set that `root` is, or the sets in and below that folder; each with its files.
+    /// The set that `root` is, or the sets of states in and below that folder; each with its files.
     pub fn all_at(root: &Path) -> Vec<(Self, Vec<PathBuf>)> {
         if !root.is_dir() {
             let files = Self::at(root).files();
@@ -49,21 +56,10 @@ impl FileSet {
 
     /// The sets in the folder `root`, and `depth` levels below it.
     pub fn all_in(root: &Path, depth: usize) -> Vec<(Self, Vec<PathBuf>)> {
-        let mut found: BTreeMap<Self, Vec<PathBuf>> = BTreeMap::new();
-        for mut files in series_in(root, depth).into_values() {
-            let name = Name::of(&files[0]);
-            let is_alone = files.len() == 1 && name.round.is_none();
-            let may_be_state = name.round.is_some() || !name.is_plain_text;
-            files.retain(|file| may_be_state && !Snapshot::is_at(file) && !Notes::is_at(file));
-            for file in files {
-                let set = match is_alone || !Name::series_of(&file).starts_with(root) {
-                    true => Self::at(&file),
-                    false => Self::around(&file),
-                };
-                found.entry(set).or_default().push(file);
-            }
-        }
-        found.into_iter().collect()
+        let may_be_state = |_: &Path, name: &Name| {
+            name.round.is_some() || !(name.is_yaml || (name.is_text && !name.is_markdown))
+        };
+        sets_of(series_in(root, depth, STATES), root, may_be_state)
     }
 
     pub fn path(&self) -> &Path {
@@ -97,12 +93,34 @@ impl FileSet {
         }
         let (folder, name) = self.place();
         let depth = Path::new(&name).iter().count() - 1;
-        series_in(folder, depth).remove(&self.0).unwrap_or_default()
+        series_in(folder, depth, READABLE).remove(&self.0).unwrap_or_default()
     }
 }
 
-/// Groups by series the files that may hold state, in `folder` and `depth` levels below it.
-fn series_in(folder: &Path, depth: usize) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+/// Makes sets of the files of `series` that are wanted, without loopscope's own.
+pub(super) fn sets_of(
+    series: BTreeMap<PathBuf, Vec<PathBuf>>,
+    root: &Path,
+    is_wanted: impl Fn(&Path, &Name) -> bool,
+) -> Vec<(FileSet, Vec<PathBuf>)> {
+    let mut found: BTreeMap<FileSet, Vec<PathBuf>> = BTreeMap::new();
+    for mut files in series.into_values() {
+        let name = Name::of(&files[0]);
+        let is_alone = files.len() == 1 && name.round.is_none();
+        files.retain(|file| is_wanted(file, &name) && !Snapshot::is_at(file) && !Notes::is_at(file));
+        for file in files {
+            let set = match is_alone || !Name::series_of(&file).starts_with(root) {
+                true => FileSet::at(&file),
+                false => FileSet::around(&file),
+            };
+            found.entry(set).or_default().push(file);
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// Groups by series the files with those `extensions`, in `folder` and `depth` levels below it.
+pub(super) fn series_in(folder: &Path, depth: usize, extensions: &str) -> BTreeMap<PathBuf, Vec<PathBuf>> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_skipped = name.starts_with('.') || SKIPPED_FOLDERS.split(' ').contains(&*name);
@@ -114,7 +132,7 @@ fn series_in(folder: &Path, depth: usize) -> BTreeMap<PathBuf, Vec<PathBuf>> {
     let mut series: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     for entry in entries.filter_entry(is_wanted).flatten() {
         let path = folder.join(entry.path().strip_prefix(&root).unwrap_or(entry.path()));
-        if has_extension(&path, EXTENSIONS) && path.is_file() {
+        if has_extension(&path, extensions) && path.is_file() {
             // A series never reaches out of the folder that was asked for.
             let pattern = Some(Name::series_of(&path)).filter(|series| series.starts_with(folder));
             let key = pattern.unwrap_or_else(|| path.clone());

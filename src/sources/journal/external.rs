@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::infer::names::Name;
 use crate::infer::trace::{Cause, FileFacts, Frame, Trace};
 use crate::infer::{self, Mapping, Traffic, json_within};
 use crate::run::{
@@ -45,8 +46,8 @@ pub fn runs(
     runs
 }
 
-/// Saved states say what the program made of its calls, so they win. A graph's states and a lone
-/// Markdown file were not saved to that end, and must tell as much as the calls do.
+/// Saved states say what the program made of its calls, so they win. A graph's states and text
+/// files were not saved to that end, and must tell as much as the calls do.
 fn best_reading(recording: &Recording, mapping: &Mapping) -> Vec<Run> {
     let (states, calls) = (best_source(recording), calls_in_order(recording));
     if recording.program.is_stepped || calls.is_empty() {
@@ -62,8 +63,7 @@ fn best_reading(recording: &Recording, mapping: &Mapping) -> Vec<Run> {
     };
     let is_incidental = match &states[..] {
         [] => return from_traffic(),
-        [only] if only.facts.source.ends_with(".md") => true,
-        [first, ..] => first.facts.source == StateFacts::GRAPH,
+        [first, ..] => first.facts.source == StateFacts::GRAPH || is_text(&first.facts.source),
     };
     let with_roles = (0..calls.len()).map(|at| Arc::new(traffic.with_role(at)));
     let saved = from_states(recording, states, with_roles.collect(), mapping);
@@ -91,6 +91,10 @@ fn from_states(
         add_unsaved(last, unsaved);
     }
     runs
+}
+
+fn is_text(source: &str) -> bool {
+    Name::of(source.as_ref()).is_text
 }
 
 fn has_ended_well(recording: &Recording) -> bool {
@@ -125,7 +129,7 @@ fn best_source(recording: &Recording) -> Vec<&SavedState> {
     let best = sources.max_by_key(|(source, states)| {
         (
             *source != StateFacts::GRAPH,
-            !source.ends_with(".md"),
+            !is_text(source),
             states.len(),
         )
     });
@@ -317,8 +321,8 @@ fn warn_of_blind_spots(run: &mut Run, recording: &Recording) {
     };
     run.warnings.extend(subject.map(|subject| {
         format!(
-            "{subject} with no call seen. Calls that bypass the proxy are neither recorded nor \
-             prevented; if the program sets base_url itself, have it read OPENAI_BASE_URL"
+            "{subject} with no call seen. Outside Python and Node, a call that bypasses the proxy is \
+             neither recorded nor prevented; have the program read OPENAI_BASE_URL"
         )
     }));
     let is_loop = run.steps().any(|step| step.node().is_some());

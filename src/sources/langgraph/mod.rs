@@ -11,5 +11,5 @@ mod threads;
 
 pub use copy_folder::exit_without_copies;
 pub use database::Database;
-pub use stream::{StreamItem, apply_updates};
+pub use stream::{Streamed, streamed};
 pub use threads::traces;

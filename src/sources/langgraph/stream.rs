@@ -1,19 +1,101 @@
 //! A log of what `graph.stream` yields, in any of its modes.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::checkpoint::Checkpoint;
-use crate::infer::decode::entries;
+use crate::infer::decode::{Content, entries};
+use crate::infer::layouts::Document;
 use crate::infer::trace::{Cause, Frame, Trace};
 use crate::run::{Standing, State};
 use crate::text::preview;
 
 const MODES: &str = "values updates checkpoints tasks debug messages custom";
 
+/// How many of a file's first values show whether it is a graph's.
+const SAMPLED: usize = 8;
+
+pub enum Streamed {
+    /// The traces of a group have the same fields.
+    Traces(Vec<Vec<Trace>>),
+    /// The files hold whole states, which have been taken out of any tuples of LangGraph's.
+    States,
+}
+
+/// Reads what a graph has yielded or returned, if `documents` hold that.
+pub fn streamed(documents: &mut [Document]) -> Streamed {
+    let json = documents.iter().filter(|it| it.content.is_json());
+    let sample = json.flat_map(|it| it.content.records()).take(SAMPLED).collect_vec();
+    let mut opening = sample.iter().flat_map(|value| items_of(value)).collect_vec();
+    StreamItem::recognise_bare_updates(&mut opening);
+    let is_plain = |(item, value): (&StreamItem, &&Arc<Value>)| matches!(item, StreamItem::State(state) if state == &***value);
+    let is_list_of_lists = opening.iter().all(|item| matches!(item, StreamItem::State(Value::Array(_))));
+    if is_list_of_lists || opening.iter().zip(&sample).all(is_plain) {
+        return Streamed::States;
+    }
+    let are_runs = documents.len() > 1 && documents.iter().all(|it| it.name.round.is_none() && it.content.records().len() > 1);
+    let mut groups = Vec::new();
+    for files in documents.chunks_mut(if are_runs { 1 } else { usize::MAX }) {
+        let mut found = traces_in(files);
+        for trace in found.iter_mut().flatten().filter(|_| are_runs) {
+            trace.nest_under(&files[0].run_name());
+        }
+        groups.extend(found);
+    }
+    if groups.is_empty() { Streamed::States } else { Streamed::Traces(groups) }
+}
+
+/// Where there are only states, there is no trace, and the documents are left with those states.
+fn traces_in(documents: &mut [Document]) -> Vec<Vec<Trace>> {
+    let (mut items, mut homes) = (Vec::new(), Vec::new());
+    for (at, document) in documents.iter().enumerate() {
+        items.extend(document.content.records().iter().flat_map(|value| items_of(value)));
+        homes.resize(items.len(), at);
+    }
+    StreamItem::recognise_bare_updates(&mut items);
+    let mut checkpoints = Vec::new();
+    for (item, home) in items.iter_mut().zip(&homes) {
+        if let StreamItem::Checkpoint(checkpoint) = item {
+            checkpoint.file = Some(documents[*home].file.clone());
+            checkpoints.push(&**checkpoint);
+        }
+    }
+    let threads = super::traces(checkpoints);
+    if !threads.is_empty() {
+        return threads;
+    }
+    if items.iter().any(|item| matches!(item, StreamItem::Updates(_) | StreamItem::Input(_))) {
+        let mut trace = apply_updates(items);
+        for frame in &mut trace.frames {
+            frame.file = documents.last().map(|last| last.file.clone());
+        }
+        return vec![vec![trace]];
+    }
+    let mut states = vec![Vec::new(); documents.len()];
+    for (item, home) in items.into_iter().zip(homes) {
+        if let StreamItem::State(state) = item {
+            states[home].push(Arc::new(state));
+        }
+    }
+    for (document, states) in documents.iter_mut().zip(states) {
+        document.content = Arc::new(Content::Records(states));
+    }
+    Vec::new()
+}
+
+/// A list is its items, unless it is one of LangGraph's tuples.
+fn items_of(value: &Value) -> Vec<StreamItem> {
+    match StreamItem::of(value.clone()) {
+        StreamItem::State(Value::Array(items)) => items.into_iter().map(StreamItem::of).collect(),
+        item => vec![item],
+    }
+}
+
 /// One value of a file, by the part that it plays in a stream.
 #[derive(Clone, Debug)]
-pub enum StreamItem {
+enum StreamItem {
     /// A whole state, or anything else that is not LangGraph's.
     State(Value),
     /// The updates that some nodes returned, by node.
@@ -99,7 +181,7 @@ impl StreamItem {
 }
 
 /// Works out the states that the updates lead to. A whole state that follows an update corrects it.
-pub fn apply_updates(items: Vec<StreamItem>) -> Trace {
+fn apply_updates(items: Vec<StreamItem>) -> Trace {
     let mut trace = Trace::default();
     let (mut is_estimate, mut has_states) = (false, false);
     for item in items {

@@ -1,6 +1,7 @@
 //! What takes the keyboard for typing: the search line, and the popups.
 
 mod breakpoints;
+mod choose_reading;
 mod field_picker;
 mod find;
 pub mod input;
@@ -15,6 +16,7 @@ use ratatui::layout::Position;
 use tui_input::Input;
 
 pub use self::breakpoints::BreakpointList;
+pub use self::choose_reading::ChooseReading;
 pub use self::field_picker::FieldPicker;
 pub use self::find::FindLine;
 pub use self::new_run::NewRunForm;

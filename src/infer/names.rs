@@ -5,13 +5,39 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::fields::vocabulary::{has_word, is_one_of};
 use crate::text::pattern;
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:^|[^0-9a-f])((?:[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{6,})(?:[T_ :.-][0-9]{2,})*)")
 });
 
-#[derive(Debug, PartialEq)]
+/// Words that say what part of a round a file holds. The first list to have one counts.
+const PARTS: [(Part, &str); 3] = [
+    (Part::Aside, "prompt prompts plan diff patch config transcript changelog 提示词 计划"),
+    (
+        Part::Review,
+        "review reviews reviewer feedback critique critic eval evaluation judge judgment judgement verdict \
+         assessment grade score scores metrics reflection 评审 审核 审查 反馈 评估 评分 意见",
+    ),
+    (
+        Part::Draft,
+        "draft candidate proposal refinement refined revised report output answer essay article solution \
+         草稿 初稿 报告 文章 修订 修改稿",
+    ),
+];
+
+/// What a file holds of its round, going by its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Draft,
+    Review,
+    /// Something that is neither, such as a prompt.
+    Aside,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Name {
     /// The name with `*` for all that differs within a series, after its folder's if that is
     /// numbered.
@@ -20,9 +46,13 @@ pub struct Name {
     pub score: Option<f64>,
     /// The last number in a name that has no word for "round", or else its folder's round.
     pub number: Option<u32>,
+    pub part: Part,
     pub is_markdown: bool,
-    /// Plain text and YAML are seldom state, unless they are numbered.
-    pub is_plain_text: bool,
+    /// Whether it is Markdown, plain text or a log.
+    pub is_text: bool,
+    pub is_log: bool,
+    pub is_table: bool,
+    pub is_yaml: bool,
 }
 
 impl Name {
@@ -40,15 +70,30 @@ impl Name {
                 (folder, number) = (pattern, folder_round);
             }
         }
+        // `score82` is the round's score, and does not say what the file is.
+        let unscored = stem.to_lowercase().replace("score*", "").replace("score_*", "");
         let dot = if extension.is_empty() { "" } else { "." };
         Self {
             pattern: Path::new(&folder).join(format!("{stem}{dot}{extension}")),
             round,
             score,
             number,
-            is_markdown: extension.eq_ignore_ascii_case("md"),
-            is_plain_text: ["txt", "yaml", "yml"].contains(&&*extension),
+            part: PARTS.iter().find(|(_, words)| has_word(&unscored, words)).map_or(Part::Unknown, |(part, _)| *part),
+            is_markdown: is_one_of(&extension, "md markdown"),
+            is_text: is_one_of(&extension, "md markdown txt log out"),
+            is_log: is_one_of(&extension, "log out"),
+            is_table: is_one_of(&extension, "csv tsv"),
+            is_yaml: is_one_of(&extension, "yaml yml"),
         }
+    }
+
+    /// Its place in its series.
+    pub fn place(&self) -> Option<u32> {
+        self.round.or(self.number)
+    }
+
+    pub fn is_in_numbered_folder(&self) -> bool {
+        self.pattern.iter().count() > 1
     }
 
     /// The path with its pattern in the place of its name.
@@ -59,13 +104,18 @@ impl Name {
     }
 }
 
+/// The round that a name or a key such as `round_2` gives.
+pub fn round_in(name: &str) -> Option<u32> {
+    masked(name).1
+}
+
 /// The name with `*` for its round and its score, and those two.
 fn masked(name: &str) -> (String, Option<u32>, Option<f64>) {
     static ROUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)(?:(?:^|[^g])round|iteration|attempt|revision|epoch|轮次|迭代|第",
+            r"(?i)(?:(?:^|[^g])round|iteration|attempt|revision|epoch|generation|轮次|迭代|第",
             r"|(?-i:Round|Iter|Trial|Loop|Cycle|Turn)",
-            r"|(?:^|[^a-z])(?:iter|trial|loop|cycle|turn|pass|step|rev|r))[ _=-]?([0-9]{1,9})",
+            r"|(?:^|[^a-z])(?:iter|trial|loop|cycle|turn|pass|step|gen|rev|r))[ _=-]?([0-9]{1,9})",
         ))
     });
     static SCORE: LazyLock<Regex> = LazyLock::new(|| {
