@@ -513,7 +513,7 @@ fn a_call_under_way_has_its_round_and_its_likely_role() {
         let mut program = Program(whole.0[..at].to_vec());
         program.chat(
             "",
-            &[&call.exchange().prompt.iter().last().unwrap().text],
+            &[&call.exchange().prompt.iter().next_back().unwrap().text],
             None,
         );
         let run = program.runs(&[], false).remove(0);
