@@ -38,7 +38,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let reading = args.map.reading()?;
-    let [(from, from_round), (to, to_round)] = sources::open_pair([&args.from, &args.to], &reading)?;
+    let [(from, from_round), (to, to_round)] =
+        sources::open_pair([&args.from, &args.to], &reading)?;
     let (from, to) = (&from, &to);
     mapping::check_found(&[from, to])?;
     let named = from_round.or(to_round);

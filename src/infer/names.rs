@@ -14,7 +14,10 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Words that say what part of a round a file holds. The first list to have one counts.
 const PARTS: [(Part, &str); 3] = [
-    (Part::Aside, "prompt prompts plan diff patch config transcript changelog 提示词 计划"),
+    (
+        Part::Aside,
+        "prompt prompts plan diff patch config transcript changelog 提示词 计划",
+    ),
     (
         Part::Review,
         "review reviews reviewer feedback critique critic eval evaluation judge judgment judgement verdict \
@@ -71,14 +74,20 @@ impl Name {
             }
         }
         // `score82` is the round's score, and does not say what the file is.
-        let unscored = stem.to_lowercase().replace("score*", "").replace("score_*", "");
+        let unscored = stem
+            .to_lowercase()
+            .replace("score*", "")
+            .replace("score_*", "");
         let dot = if extension.is_empty() { "" } else { "." };
         Self {
             pattern: Path::new(&folder).join(format!("{stem}{dot}{extension}")),
             round,
             score,
             number,
-            part: PARTS.iter().find(|(_, words)| has_word(&unscored, words)).map_or(Part::Unknown, |(part, _)| *part),
+            part: PARTS
+                .iter()
+                .find(|(_, words)| has_word(&unscored, words))
+                .map_or(Part::Unknown, |(part, _)| *part),
             is_markdown: is_one_of(&extension, "md markdown"),
             is_text: is_one_of(&extension, "md markdown txt log out"),
             is_log: is_one_of(&extension, "log out"),

@@ -43,7 +43,10 @@ struct Mark {
 pub fn verdict(reply: &str) -> Map<String, Value> {
     let (text, mut fields) = (plain(reply), Map::new());
     let marks = marks(&text);
-    for mark in marks.iter().filter(|mark| total_rank(&mark.label).is_none()) {
+    for mark in marks
+        .iter()
+        .filter(|mark| total_rank(&mark.label).is_none())
+    {
         if mark.is_rating || mark.label.to_lowercase().ends_with("score") {
             fields.insert(mark.label.clone(), mark.value.clone().into());
         }
@@ -68,19 +71,30 @@ pub fn review(source: &str) -> Map<String, Value> {
 
 /// The fields of a log's entry, whose first line is the rest of its heading.
 pub fn log_entry(source: &str) -> Map<String, Value> {
-    static IN_TITLE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"([0-9]+(?:\.[0-9]+)?\s*(?:/\s*(?:100|10|5)|分))(?:$|[^0-9/钟])"));
+    static IN_TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"([0-9]+(?:\.[0-9]+)?\s*(?:/\s*(?:100|10|5)|分))(?:$|[^0-9/钟])")
+    });
     let text = plain(source);
     let (title, marks) = (text.lines().next().unwrap_or_default(), marks(&text));
     let in_title = || Some(IN_TITLE.captures_iter(title).last()?[1].to_owned());
     let mut fields = scores(&marks, || in_title().or_else(|| after_score_word(&text)));
     let mut by_label: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for mark in marks.iter().filter(|mark| total_rank(&mark.label).is_none()) {
+    for mark in marks
+        .iter()
+        .filter(|mark| total_rank(&mark.label).is_none())
+    {
         by_label.entry(&mark.label).or_default().push(&mark.value);
     }
-    let is_dimension = |label: &str| fields.get("dimensions").is_some_and(|all| all.get(label).is_some());
+    let is_dimension = |label: &str| {
+        fields
+            .get("dimensions")
+            .is_some_and(|all| all.get(label).is_some())
+    };
     by_label.retain(|label, values| {
-        values.iter().unique().count() <= MOST_VALUES && !is_dimension(label) && !is_counter(label) && Measure::of(label).is_some()
+        values.iter().unique().count() <= MOST_VALUES
+            && !is_dimension(label)
+            && !is_counter(label)
+            && Measure::of(label).is_some()
     });
     let measures = by_label.into_iter().take(MOST_MEASURES);
     fields.extend(measures.map(|(label, values)| (label.to_owned(), values[0].into())));
@@ -99,27 +113,43 @@ pub fn states_total(source: &str) -> bool {
 
 /// Whether `source` asks for a score, as in "Score: X/10".
 pub fn has_blank_for_score(source: &str) -> bool {
-    static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"[:：]\s*[<\[{]?(?:X+|N|score)[>\]}]?\s*/\s*[0-9]"));
+    static BLANK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[:：]\s*[<\[{]?(?:X+|N|score)[>\]}]?\s*/\s*[0-9]"));
     BLANK.is_match(source)
 }
 
 /// The text without its code and its emphasis.
 fn plain(source: &str) -> String {
     let lines = markdown::prose_lines(source);
-    lines.map(|line| line.replace("**", "").replace('`', "") + "\n").collect()
+    lines
+        .map(|line| line.replace("**", "").replace('`', "") + "\n")
+        .collect()
 }
 
 fn scores(marks: &[Mark], otherwise: impl FnOnce() -> Option<String>) -> Map<String, Value> {
     let mut parts = Map::new();
-    for mark in marks.iter().filter(|mark| mark.is_rating && total_rank(&mark.label).is_none()) {
-        parts.entry(&mark.label).or_insert(mark.value.clone().into());
+    for mark in marks
+        .iter()
+        .filter(|mark| mark.is_rating && total_rank(&mark.label).is_none())
+    {
+        parts
+            .entry(&mark.label)
+            .or_insert(mark.value.clone().into());
     }
     let total = total(marks).or_else(otherwise);
     // Parts share a scale, or else add up to one. Counts such as `12/15 tests` do neither.
-    let tops = parts.values().filter_map(|part| RawScore::of(part)?.out_of()).collect_vec();
-    let is_breakdown = parts.len() > 1 && (tops.iter().all_equal() || tops.iter().sum::<f64>() == 100.0);
+    let tops = parts
+        .values()
+        .filter_map(|part| RawScore::of(part)?.out_of())
+        .collect_vec();
+    let is_breakdown =
+        parts.len() > 1 && (tops.iter().all_equal() || tops.iter().sum::<f64>() == 100.0);
     let parts = (is_breakdown && total.is_some()).then(|| ("dimensions".to_owned(), parts.into()));
-    total.map(|total| ("score".to_owned(), total.into())).into_iter().chain(parts).collect()
+    total
+        .map(|total| ("score".to_owned(), total.into()))
+        .into_iter()
+        .chain(parts)
+        .collect()
 }
 
 /// 0 for the label of an overall score, and 1 for that of a bare one.
@@ -138,7 +168,10 @@ fn total_rank(label: &str) -> Option<usize> {
 
 /// The first total counts, since what follows it tends to quote other rounds'.
 fn total(marks: &[Mark]) -> Option<String> {
-    let rank = |mark: &Mark| total_rank(&mark.label).or((mark.is_rating && mark.label.eq_ignore_ascii_case("total")).then_some(0));
+    let rank = |mark: &Mark| {
+        total_rank(&mark.label)
+            .or((mark.is_rating && mark.label.eq_ignore_ascii_case("total")).then_some(0))
+    };
     let totals = marks.iter().filter_map(|mark| Some((rank(mark)?, mark)));
     Some(totals.min_by_key(|(rank, _)| *rank)?.1.value.clone())
 }
@@ -153,19 +186,46 @@ fn has_top(found: &Captures) -> bool {
 }
 
 fn marks(text: &str) -> Vec<Mark> {
-    let lines = text.lines().filter(|line| !line.trim_start().starts_with('|'));
+    let lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('|'));
     let mut marks = lines.flat_map(marks_in_line).collect_vec();
     for table in markdown::tables(text) {
-        let is_score = |name: &String| matches!(name_match(FieldRole::Score, name.split(['(', '（', '/']).next().unwrap_or_default()), Some(NameMatch::Usual(_)));
+        let is_score = |name: &String| {
+            matches!(
+                name_match(
+                    FieldRole::Score,
+                    name.split(['(', '（', '/']).next().unwrap_or_default()
+                ),
+                Some(NameMatch::Usual(_))
+            )
+        };
         let Some(column) = table.header.iter().position(is_score).filter(|at| *at > 0) else {
             continue;
         };
         let mark = |row: &Vec<String>| {
-            let value = row.get(column).filter(|cell| matches!(RawScore::of(&cell.as_str().into()), Some(RawScore::Number(..))))?;
-            let label = row[..column].iter().find(|cell| cell.contains(char::is_alphabetic))?;
-            Some(Mark { label: label.clone(), value: value.clone(), is_rating: true })
+            let value = row.get(column).filter(|cell| {
+                matches!(
+                    RawScore::of(&cell.as_str().into()),
+                    Some(RawScore::Number(..))
+                )
+            })?;
+            let label = row[..column]
+                .iter()
+                .find(|cell| cell.contains(char::is_alphabetic))?;
+            Some(Mark {
+                label: label.clone(),
+                value: value.clone(),
+                is_rating: true,
+            })
         };
-        marks.extend(table.rows.iter().filter(|_| !is_counter(&table.header[0])).filter_map(mark));
+        marks.extend(
+            table
+                .rows
+                .iter()
+                .filter(|_| !is_counter(&table.header[0]))
+                .filter_map(mark),
+        );
     }
     marks
 }
@@ -173,7 +233,9 @@ fn marks(text: &str) -> Vec<Mark> {
 fn marks_in_line(line: &str) -> Vec<Mark> {
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         let before = r"(?:[0-9.]+(?:/[0-9]+)?%?\s*(?:→|->)\s*)?";
-        pattern(&format!(r"(?<sign>[:：=(（])\s*[\[~≈]*{before}{MARK}(?<goes_on>[-:/.][0-9]|\s*[×*+]\s*[0-9]|[a-f][0-9])?"))
+        pattern(&format!(
+            r"(?<sign>[:：=(（])\s*[\[~≈]*{before}{MARK}(?<goes_on>[-:/.][0-9]|\s*[×*+]\s*[0-9]|[a-f][0-9])?"
+        ))
     });
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s*[(（][^()（）]*[)）]\s*$"));
     let (mut marks, mut from) = (Vec::new(), 0);
@@ -184,13 +246,37 @@ fn marks_in_line(line: &str) -> Vec<Mark> {
         }
         let before = ASIDE.replace(&line[from..found.get_match().start()], "");
         from = found.get_match().end();
-        let phrase = before.rsplit([',', ';', ':', '|', '—', '–', '(', '[', ']', '，', '；', '：', '。', '（']).next().unwrap_or_default();
-        let phrase = phrase.rsplit(". ").next().unwrap_or_default().rsplit(" - ").next().unwrap_or_default();
-        let words = phrase.trim_start_matches(|c: char| !c.is_alphabetic()).split_whitespace().collect_vec();
-        let is_one_word = words.len() > LABEL_WORDS || (&found["sign"] == "=" && !phrase.ends_with(' '));
-        let label = words[if is_one_word { words.len().saturating_sub(1) } else { 0 }..].join(" ");
+        let phrase = before
+            .rsplit([
+                ',', ';', ':', '|', '—', '–', '(', '[', ']', '，', '；', '：', '。', '（',
+            ])
+            .next()
+            .unwrap_or_default();
+        let phrase = phrase
+            .rsplit(". ")
+            .next()
+            .unwrap_or_default()
+            .rsplit(" - ")
+            .next()
+            .unwrap_or_default();
+        let words = phrase
+            .trim_start_matches(|c: char| !c.is_alphabetic())
+            .split_whitespace()
+            .collect_vec();
+        let is_one_word =
+            words.len() > LABEL_WORDS || (&found["sign"] == "=" && !phrase.ends_with(' '));
+        let label = words[if is_one_word {
+            words.len().saturating_sub(1)
+        } else {
+            0
+        }..]
+            .join(" ");
         if !label.is_empty() && !label.contains('.') && found.name("goes_on").is_none() {
-            marks.push(Mark { label, value: value_of(&found), is_rating: has_top(&found) });
+            marks.push(Mark {
+                label,
+                value: value_of(&found),
+                is_rating: has_top(&found),
+            });
         }
     }
     marks
@@ -199,7 +285,9 @@ fn marks_in_line(line: &str) -> Vec<Mark> {
 /// A number that a word for a score leads up to, as in "a score of 7" and "scored 7/10".
 fn after_score_word(text: &str) -> Option<String> {
     static LED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r"(?i)(?:scored?|rating|[评得]分|分数)(?: (?:of|is|was))?[\s为是]*{MARK}(?:$|[^0-9\-–])"))
+        pattern(&format!(
+            r"(?i)(?:scored?|rating|[评得]分|分数)(?: (?:of|is|was))?[\s为是]*{MARK}(?:$|[^0-9\-–])"
+        ))
     });
     LED.captures(text).map(|found| value_of(&found))
 }
@@ -223,12 +311,25 @@ fn in_sentence(text: &str) -> Option<String> {
 
 /// What became of an attempt, as its heading or a labelled line says.
 fn status(text: &str) -> Option<&str> {
-    static LABELLED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?im)^\W*(?:status|decision|result|outcome|verdict|action|状态|结果|决定|决策)\s*[:：](.*)"));
-    let title = text.lines().next()?.rsplit(['(', '[', '—', '–', '|', ',', ':', '→', '（']);
+    static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?im)^\W*(?:status|decision|result|outcome|verdict|action|状态|结果|决定|决策)\s*[:：](.*)",
+        )
+    });
+    let title = text
+        .lines()
+        .next()?
+        .rsplit(['(', '[', '—', '–', '|', ',', ':', '→', '（']);
     let in_title = title.map(|part| part.split([')', ']', '）']).next().unwrap_or(part).trim());
     let is_short = |part: &&str| part.split_whitespace().count() <= 2;
-    let labelled = LABELLED.captures_iter(text).filter_map(|found| found.get(1)?.as_str().trim().split(['(', '—', '.', ',']).next());
+    let labelled = LABELLED.captures_iter(text).filter_map(|found| {
+        found
+            .get(1)?
+            .as_str()
+            .trim()
+            .split(['(', '—', '.', ','])
+            .next()
+    });
     let mut words = labelled.chain(in_title.filter(is_short));
     words.find(|word| mark_in(word).is_some_and(|(_, hint)| hint > Hint::None))
 }
@@ -237,8 +338,12 @@ fn status(text: &str) -> Option<&str> {
 fn draft(source: &str) -> Option<&str> {
     static DRAFT: LazyLock<Regex> = LazyLock::new(|| {
         let label = |names| format!(r"^[^\p{{L}}\n]*(?:{names})[* ]*(?:[:：]\**|[-=* ]*$)");
-        let own = label("(?:revised |generated |current )?(?:draft|output|essay|草稿|初稿|生成内容)".to_owned());
-        let next = label(format!("feedback|critique|criticism|evaluation|review|reflection|{SCORE}|反馈|评审|评价|评估"));
+        let own = label(
+            "(?:revised |generated |current )?(?:draft|output|essay|草稿|初稿|生成内容)".to_owned(),
+        );
+        let next = label(format!(
+            "feedback|critique|criticism|evaluation|review|reflection|{SCORE}|反馈|评审|评价|评估"
+        ));
         pattern(&format!(r"(?ims){own}(?<draft>.*?)(?:{next}|\z)"))
     });
     Some(DRAFT.captures(source)?.name("draft")?.as_str().trim()).filter(|draft| !draft.is_empty())
@@ -248,7 +353,11 @@ fn draft(source: &str) -> Option<&str> {
 fn listed_gaps(source: &str) -> Vec<String> {
     static FOLDED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<details>.*?</details>"));
     let unfolded = text::listed_complaints(&FOLDED.replace_all(source, ""));
-    if unfolded.is_empty() { text::listed_complaints(source) } else { unfolded }
+    if unfolded.is_empty() {
+        text::listed_complaints(source)
+    } else {
+        unfolded
+    }
 }
 
 /// Whether `word`, which is all of a field, says pass or fail.

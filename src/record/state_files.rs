@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf, absolute};
 
 use itertools::Itertools;
 
-use crate::run::{FieldRole, Run};
 use crate::infer::names::Name;
+use crate::run::{FieldRole, Run};
 use crate::sources::{FileSet, Loaded, Reading};
 use crate::store::{Log, Logged, RunFolder, Tail};
 

@@ -39,8 +39,14 @@ impl Possibility {
 impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flag = |it: &Possibility| format!("--map {}", shell_word(&it.map));
-        let cells = self.possibilities.iter().map(|it| width(&flag(it))).max().unwrap_or(0);
+        let cells = self
+            .possibilities
+            .iter()
+            .map(|it| width(&flag(it)))
+            .max()
+            .unwrap_or(0);
         write!(f, "{} Choose one:", self.question)?;
-        (self.possibilities.iter()).try_for_each(|it| write!(f, "\n  {}  {}", pad(&flag(it), cells), it.preview))
+        (self.possibilities.iter())
+            .try_for_each(|it| write!(f, "\n  {}  {}", pad(&flag(it), cells), it.preview))
     }
 }

@@ -60,7 +60,11 @@ impl Catalogue {
         let mut listings = finished.sorted_by(|a, b| b.path.cmp(&a.path)).collect_vec();
         let sources = self.sources.values().collect_vec();
         let wanted = wanted(&self.roots, &sources, !listings.is_empty());
-        for (source, _) in sources.iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted) {
+        for (source, _) in sources
+            .iter()
+            .zip(wanted)
+            .filter(|(_, is_wanted)| *is_wanted)
+        {
             listings.extend(Listing::of_source(source).into_iter().map(Arc::new));
         }
         listings.sort_by_key(|listing| Reverse(listing.outline.as_ref().ok().map(|run| run.time)));
@@ -116,8 +120,14 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
 /// Whether the user named each source or it may be a loop's, since a folder has other files too.
 fn wanted(roots: &[PathBuf], sources: &[&Loaded], has_journals: bool) -> Vec<bool> {
     let is_named = |source: &Loaded| roots.contains(&source.location().path());
-    let mut wanted = sources.iter().map(|it| is_named(it) || it.may_be_a_loop()).collect_vec();
-    let loops = wanted.iter().positions(|is_wanted| *is_wanted).collect_vec();
+    let mut wanted = sources
+        .iter()
+        .map(|it| is_named(it) || it.may_be_a_loop())
+        .collect_vec();
+    let loops = wanted
+        .iter()
+        .positions(|is_wanted| *is_wanted)
+        .collect_vec();
     let has_states = has_journals || loops.iter().any(|at| !sources[*at].is_bare_markdown());
     let copies = are_copies(&loops.iter().map(|at| sources[*at]).collect_vec());
     for (at, is_copy) in loops.into_iter().zip(copies) {

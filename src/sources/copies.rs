@@ -9,7 +9,10 @@ pub fn are_copies(sources: &[&Loaded]) -> Vec<bool> {
         sources.iter().enumerate().any(|(other_at, other)| {
             are_two_forms(source, other)
                 && (detail(other), at) > (detail(source), other_at)
-                && source.runs().iter().all(|run| other.runs().iter().any(|it| is_same(run, it)))
+                && source
+                    .runs()
+                    .iter()
+                    .all(|run| other.runs().iter().any(|it| is_same(run, it)))
         })
     };
     sources.iter().enumerate().map(is_copy).collect()
@@ -30,21 +33,45 @@ fn are_two_forms(a: &Loaded, b: &Loaded) -> bool {
 /// How much a source tells. Of two that tell the same, files for each round can be stepped from.
 fn detail(source: &Loaded) -> (usize, usize, bool) {
     let runs = source.runs().iter();
-    let roles = runs.clone().take(1).flat_map(|run| &run.fields).filter(|it| it.source().is_some());
-    let is_series = source.location().file_set().is_some_and(|set| set.is_series());
-    (runs.map(|run| run.rounds.len()).sum(), roles.count(), is_series)
+    let roles = runs
+        .clone()
+        .take(1)
+        .flat_map(|run| &run.fields)
+        .filter(|it| it.source().is_some());
+    let is_series = source
+        .location()
+        .file_set()
+        .is_some_and(|set| set.is_series());
+    (
+        runs.map(|run| run.rounds.len()).sum(),
+        roles.count(),
+        is_series,
+    )
 }
 
 /// One form may be a round behind the other, while they are being written.
 fn is_same(a: &Run, b: &Run) -> bool {
     let agree = |(a, b): (&Round, &Round)| {
-        let scores = a.score().zip(b.score()).map(|(a, b)| (a - b).abs() <= 0.005 * a.abs());
-        let reports = a.report.as_ref().zip(b.report.as_ref()).map(|(a, b)| a.trim() == b.trim());
+        let scores = a
+            .score()
+            .zip(b.score())
+            .map(|(a, b)| (a - b).abs() <= 0.005 * a.abs());
+        let reports = a
+            .report
+            .as_ref()
+            .zip(b.report.as_ref())
+            .map(|(a, b)| a.trim() == b.trim());
         scores.into_iter().chain(reports).reduce(|a, b| a && b)
     };
-    let verdicts = a.rounds.iter().zip(&b.rounds).filter_map(|(a, b)| agree((a, b)));
+    let verdicts = a
+        .rounds
+        .iter()
+        .zip(&b.rounds)
+        .filter_map(|(a, b)| agree((a, b)));
     let (mut same, mut differ) = (0, 0);
     verdicts.for_each(|is_same| if is_same { same += 1 } else { differ += 1 });
-    let has_reports = [a, b].iter().all(|run| run.rounds.iter().any(|it| it.report.is_some()));
+    let has_reports = [a, b]
+        .iter()
+        .all(|run| run.rounds.iter().any(|it| it.report.is_some()));
     a.rounds.len().abs_diff(b.rounds.len()) <= 1 && differ == 0 && same > usize::from(!has_reports)
 }

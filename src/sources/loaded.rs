@@ -167,14 +167,31 @@ impl Loaded {
 
         // Two copies of a large source are not to be held at once.
         (self.runs, self.traces) = Default::default();
-        let (runs, Reader { traces, errors, refusal, .. }) = self.make_runs(false);
+        let (
+            runs,
+            Reader {
+                traces,
+                errors,
+                refusal,
+                ..
+            },
+        ) = self.make_runs(false);
         (self.runs, self.traces, self.errors) = (runs, traces, errors);
         self.is_refused = refusal.is_some();
         let path = self.location.path();
-        self.errors.extend(refusal.map(|why| format!("{} {why}", path.display())));
+        self.errors
+            .extend(refusal.map(|why| format!("{} {why}", path.display())));
         // Only the workbench can ask.
-        if let Some(doubt) = self.runs.iter().find_map(|run| run.doubt.as_ref()).filter(|_| !reading.is_live) {
-            self.errors.insert(0, format!("{} can be read in several ways. {doubt}", path.display()));
+        if let Some(doubt) = self
+            .runs
+            .iter()
+            .find_map(|run| run.doubt.as_ref())
+            .filter(|_| !reading.is_live)
+        {
+            self.errors.insert(
+                0,
+                format!("{} can be read in several ways. {doubt}", path.display()),
+            );
             self.runs.clear();
         }
         let unreadable_mapping = saved.err().filter(|_| self.history().is_none());
@@ -243,7 +260,10 @@ impl Loaded {
             .is_some_and(|(_, source)| source.is_plain_data());
         let name = Name::of(&self.location.path());
         let is_unreadable_text = self.traces.is_empty() && (name.is_text || name.is_table);
-        let is_damaged = self.runs.is_empty() && !self.errors.is_empty() && !self.is_refused && !is_unreadable_text;
+        let is_damaged = self.runs.is_empty()
+            && !self.errors.is_empty()
+            && !self.is_refused
+            && !is_unreadable_text;
         !is_plain_data || is_damaged || self.runs.iter().any(|run| self.looks_like_a_loop(run))
     }
 
@@ -259,7 +279,8 @@ impl Loaded {
             && found().any(|field| field.path.is_some())
             && found().count() > 1;
         is_numbered_series
-            || (run.rounds.len() > 1 && (self.is_markdown() || run.doubt.is_some() || run.rounds[0].mark.is_some()))
+            || (run.rounds.len() > 1
+                && (self.is_markdown() || run.doubt.is_some() || run.rounds[0].mark.is_some()))
             || is_cited_report
             || is_judged
             || found().any(|field| field.by != ChosenBy::Name)

@@ -46,7 +46,9 @@ impl Location {
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        self.file_set().map(FileSet::with_companions).unwrap_or_default()
+        self.file_set()
+            .map(FileSet::with_companions)
+            .unwrap_or_default()
     }
 
     /// The folder that the source is in, and its name there. An address is in the current folder.

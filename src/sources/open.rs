@@ -78,7 +78,9 @@ pub fn open_run(path: &Path, reading: &Reading) -> Result<(Followed, Option<u32>
 pub fn open_pair(paths: [&Path; 2], reading: &Reading) -> Result<[(Run, Option<u32>); 2]> {
     let (first, first_round) = open_run(paths[0], reading)?;
     let (bare, round) = split_round(paths[1]).unzip();
-    let sibling = first.siblings().iter().find(|run| run.path == bare.unwrap_or(paths[1]) && (round.is_some() || !run.path.exists()));
+    let sibling = first.siblings().iter().find(|run| {
+        run.path == bare.unwrap_or(paths[1]) && (round.is_some() || !run.path.exists())
+    });
     let second = match sibling {
         Some(run) => require_round(run, round, &run.path).map(|()| (run.clone(), round))?,
         None => open_run(paths[1], reading).map(|(second, round)| (second.run().clone(), round))?,
@@ -217,7 +219,11 @@ fn open_state_file(path: &Path, reading: &Reading) -> Result<Opened> {
         if let ([], [run], name) = (&in_file[..], source.runs(), Name::of(path))
             && let Some(round) = name.place().filter(|_| name.is_text)
         {
-            in_file.extend(run.round(round).or(run.round(round + 1)).map(|round| (run, round.number)));
+            in_file.extend(
+                run.round(round)
+                    .or(run.round(round + 1))
+                    .map(|round| (run, round.number)),
+            );
         }
         if let [(run, round)] = in_file[..] {
             return Ok(of_run(run.clone(), source, Some(round), reading));

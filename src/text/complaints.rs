@@ -42,11 +42,15 @@ impl Scopes {
 
     fn topic(&self) -> Topic {
         let mut named = self.0.iter().map(|(_, topic)| *topic);
-        named.rfind(|topic| *topic != Topic::Other).unwrap_or(Topic::Other)
+        named
+            .rfind(|topic| *topic != Topic::Other)
+            .unwrap_or(Topic::Other)
     }
 
     fn is_in_chapter(&self) -> bool {
-        self.0.iter().any(|(depth, topic)| *depth < Self::LABEL && *topic == Topic::Faults)
+        self.0
+            .iter()
+            .any(|(depth, topic)| *depth < Self::LABEL && *topic == Topic::Faults)
     }
 }
 
@@ -88,7 +92,8 @@ fn blocks(feedback: &str) -> Vec<Block> {
     let (mut is_open, mut follows_blank) = (false, false);
     for line in markdown::prose_lines(feedback) {
         let bare = line.trim();
-        if !bare.chars().any(char::is_alphanumeric) || bare.starts_with(['>', '|']) || is_tag(bare) {
+        if !bare.chars().any(char::is_alphanumeric) || bare.starts_with(['>', '|']) || is_tag(bare)
+        {
             follows_blank = true;
             continue;
         }
@@ -111,7 +116,9 @@ fn blocks(feedback: &str) -> Vec<Block> {
             scopes.leave(depth);
         }
         // Under a heading for faults, a lesser heading names one of them.
-        let names_fault = level.is_some() && scopes.topic() == Topic::Faults && count_words(text) > 2
+        let names_fault = level.is_some()
+            && scopes.topic() == Topic::Faults
+            && count_words(text) > 2
             && Topic::of_heading(text) != Topic::Merits;
         let is_titled = is_title && (mark.is_some() || names_fault);
         let is_bare_label = text.ends_with([':', '：']) || (label == text && named != Topic::Other);
@@ -133,7 +140,14 @@ fn blocks(feedback: &str) -> Vec<Block> {
                 scopes.leave(depth);
                 // The title of a whole document says nothing of its parts.
                 let is_document = level == Some(1) && named == Topic::Other;
-                scopes.0.push((depth, if is_document { Topic::Other } else { Topic::of_heading(text) }));
+                scopes.0.push((
+                    depth,
+                    if is_document {
+                        Topic::Other
+                    } else {
+                        Topic::of_heading(text)
+                    },
+                ));
             }
             _ => {
                 is_open = true;
@@ -153,7 +167,9 @@ fn blocks(feedback: &str) -> Vec<Block> {
 }
 
 fn is_tag(line: &str) -> bool {
-    ["<details", "</details", "<summary"].iter().any(|tag| line.starts_with(tag))
+    ["<details", "</details", "<summary"]
+        .iter()
+        .any(|tag| line.starts_with(tag))
 }
 
 fn is_short(text: &str) -> bool {

@@ -27,7 +27,8 @@ fn decode_as(declared: Option<&'static Encoding>, bytes: &[u8]) -> Option<String
     let encoding = declared.unwrap_or_else(|| detect(bytes, sys_locale::get_locales()));
     // `decode` lets a byte order mark overrule the encoding.
     let (text, _, _) = encoding.decode(bytes);
-    let is_noise = |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace() && *c != '\x1b');
+    let is_noise =
+        |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace() && *c != '\x1b');
     let noise = text.chars().filter(is_noise).count();
     (noise <= 2 + text.len() / 25).then(|| text.replace("\r\n", "\n"))
 }

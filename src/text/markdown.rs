@@ -74,16 +74,32 @@ pub struct Table<'a> {
 /// free above them, which a strict parser would not allow.
 pub fn tables(text: &str) -> Vec<Table<'_>> {
     let cells = |line: &str| {
-        let inner = line.trim().trim_start_matches('|').trim_end_matches('|').replace("\\|", "¦");
-        inner.split('|').map(|cell| cell.replace("**", "").replace('`', "").trim().to_owned()).collect_vec()
+        let inner = line
+            .trim()
+            .trim_start_matches('|')
+            .trim_end_matches('|')
+            .replace("\\|", "¦");
+        inner
+            .split('|')
+            .map(|cell| cell.replace("**", "").replace('`', "").trim().to_owned())
+            .collect_vec()
     };
-    let is_rule = |line: &str| line.contains("--") && line.contains('|') && line.chars().all(|c| "|-: ".contains(c));
+    let is_rule = |line: &str| {
+        line.contains("--") && line.contains('|') && line.chars().all(|c| "|-: ".contains(c))
+    };
     let (mut tables, mut title, mut last) = (Vec::new(), "", "");
     let mut lines = prose_lines(text).peekable();
     while let Some(line) = lines.next() {
         if is_rule(line) && last.contains('|') {
-            let rows = lines.peeking_take_while(|line| line.contains('|')).map(cells).collect();
-            tables.push(Table { heading: title, header: cells(last), rows });
+            let rows = lines
+                .peeking_take_while(|line| line.contains('|'))
+                .map(cells)
+                .collect();
+            tables.push(Table {
+                heading: title,
+                header: cells(last),
+                rows,
+            });
         }
         (title, last) = (heading(line).map_or(title, |(_, text)| text), line);
     }

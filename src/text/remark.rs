@@ -33,7 +33,8 @@ const MERITS: &str = "strengths?|pros|positives?|highlights|what works(?: well)?
     优点|亮点|优势|长处|做得好";
 const DONE: &str = "taken|applied|made|implemented|fixed|resolved|addressed|verified|verification|\
     learnings|rebuttal|已修复|已解决|已完成|自检|实现内容";
-const UNDONE: &str = "un(?:resolved|addressed)|not (?:yet )?(?:fixed|resolved|addressed)|to be \\w+ed|未修复|未解决";
+const UNDONE: &str =
+    "un(?:resolved|addressed)|not (?:yet )?(?:fixed|resolved|addressed)|to be \\w+ed|未修复|未解决";
 const SUMMARY: &str = "summary|overall|conclusion|verdict|总结|总评|总体|结论|综合";
 /// Words that a heading has beside the one that names its topic.
 const QUALIFIERS: &str = "key|main|major|minor|critical|specific|remaining|required|suggested|\

@@ -84,11 +84,16 @@ pub fn hide_secrets(value: &mut Value) {
 /// Whether [`hide_secrets`] might change `value`.
 pub fn may_hold_secret(value: &Value) -> bool {
     const LONGEST_NAME: usize = 200;
-    let is_suspect = |text: &str| shapes().is_match(text) || is_name(&text[text.floor_char_boundary(text.len().saturating_sub(LONGEST_NAME))..]);
+    let is_suspect = |text: &str| {
+        shapes().is_match(text)
+            || is_name(&text[text.floor_char_boundary(text.len().saturating_sub(LONGEST_NAME))..])
+    };
     match value {
         Value::String(text) => is_suspect(text),
         Value::Array(items) => items.iter().any(may_hold_secret),
-        Value::Object(fields) => fields.iter().any(|(name, value)| is_suspect(name) || may_hold_secret(value)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, value)| is_suspect(name) || may_hold_secret(value)),
         _ => false,
     }
 }

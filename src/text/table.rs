@@ -23,58 +23,61 @@ pub struct Table {
 }
 
 impl Table {
-pub fn parse(text: &str) -> Result<Self> {
-    let text = text.trim_start_matches('\n');
-    let (text, delimiter) = match text.as_bytes() {
-        [b's', b'e', b'p', b'=', declared, b'\n', ..] => (&text[6..], *declared),
-        _ => (text, delimiter(text)),
-    };
-    let read = |has_quotes| Vec::from_iter(rows(&format!("{text}\n{END}"), delimiter, has_quotes));
-    let mut rows = read(true);
-    // A script that joins cells with tabs quotes nothing, so a quotation mark there is only text.
-    if delimiter == b'\t' && rows.last().is_some_and(|(last, _)| *last != [END]) {
-        rows = read(false);
-    }
-    if let Some((last, _)) = rows.pop().filter(|(last, _)| *last != [END]) {
-        let opening = last.last().and_then(|cell| cell.lines().next());
-        let opening = opening.unwrap_or_default();
-        bail!("the quotation mark before “{opening}” is never closed; close it, or double it");
-    }
-    let at = header(&rows);
-    let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
-    let (titles, Some((header, rows))) = (&rows[..at], rows[at..].split_first()) else {
-        return Ok(Self::default());
-    };
-    let mut names = indexmap::IndexMap::new();
-    for column in 0..rows.iter().chain([header]).map(Vec::len).max().unwrap_or(0) {
-        let is_filled = |row: &Cells| row.get(column).is_some_and(|cell| !cell.is_empty());
-        let name = match header.get(column) {
-            Some(name) if !name.is_empty() => name.clone(),
-            _ if rows.iter().any(is_filled) => format!("column{}", column + 1),
-            _ => continue,
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\n');
+        let (text, delimiter) = match text.as_bytes() {
+            [b's', b'e', b'p', b'=', declared, b'\n', ..] => (&text[6..], *declared),
+            _ => (text, delimiter(text)),
         };
-        if names.insert(name.clone(), column).is_some() {
-            bail!("two columns are named `{name}`; rename one");
+        let read =
+            |has_quotes| Vec::from_iter(rows(&format!("{text}\n{END}"), delimiter, has_quotes));
+        let mut rows = read(true);
+        // A script that joins cells with tabs quotes nothing, so a quotation mark there is only text.
+        if delimiter == b'\t' && rows.last().is_some_and(|(last, _)| *last != [END]) {
+            rows = read(false);
         }
+        if let Some((last, _)) = rows.pop().filter(|(last, _)| *last != [END]) {
+            let opening = last.last().and_then(|cell| cell.lines().next());
+            let opening = opening.unwrap_or_default();
+            bail!("the quotation mark before “{opening}” is never closed; close it, or double it");
+        }
+        let at = header(&rows);
+        let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
+        let (titles, Some((header, rows))) = (&rows[..at], rows[at..].split_first()) else {
+            return Ok(Self::default());
+        };
+        let mut names = indexmap::IndexMap::new();
+        for column in 0..rows.iter().chain([header]).map(Vec::len).max().unwrap_or(0) {
+            let is_filled = |row: &Cells| row.get(column).is_some_and(|cell| !cell.is_empty());
+            let name = match header.get(column) {
+                Some(name) if !name.is_empty() => name.clone(),
+                _ if rows.iter().any(is_filled) => format!("column{}", column + 1),
+                _ => continue,
+            };
+            if names.insert(name.clone(), column).is_some() {
+                bail!("two columns are named `{name}`; rename one");
+            }
+        }
+        let item = |row: &Cells| {
+            let cell = |column: usize| row.get(column).map_or("", String::as_str).into();
+            Map::from_iter(names.iter().map(|(name, at)| (name.clone(), cell(*at))))
+        };
+        let title = |row: &Cells| filled(row).cloned().collect();
+        Ok(Self {
+            delimiter,
+            rows: rows.iter().map(item).collect(),
+            titles: titles.iter().map(title).collect(),
+        })
     }
-    let item = |row: &Cells| {
-        let cell = |column: usize| row.get(column).map_or("", String::as_str).into();
-        Map::from_iter(names.iter().map(|(name, at)| (name.clone(), cell(*at))))
-    };
-    let title = |row: &Cells| filled(row).cloned().collect();
-    Ok(Self {
- delimiter,
-        rows: rows.iter().map(item).collect(),
-        titles: titles.iter().map(title).collect(),
-    })
-}
-
 }
 
 /// The rows that hold anything, each with whether an empty one follows it.
 fn rows(text: &str, delimiter: u8, has_quotes: bool) -> impl Iterator<Item = (Cells, bool)> {
     let mut builder = csv::ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).quoting(has_quotes);
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .quoting(has_quotes);
     let reader = builder.delimiter(delimiter).from_reader(text.as_bytes());
     let mut records = reader.into_records();
     let is_blank = move |line: &str| line.bytes().all(|c| [b' ', b'"', delimiter].contains(&c));
@@ -130,4 +133,3 @@ fn header(rows: &[(Cells, bool)]) -> usize {
     let titles = titles.count();
     if has_columns { titles } else { titles.min(1) }
 }
-

@@ -287,12 +287,22 @@ impl Ui {
                 ..Round::default()
             }));
         }
-        let asked = self.run.as_ref().and_then(|old| Some(&old.doubt.as_ref()?.question));
-        if let Some(doubt) = run.doubt.clone().filter(|doubt| Some(&doubt.question) != asked) {
+        let asked = self
+            .run
+            .as_ref()
+            .and_then(|old| Some(&old.doubt.as_ref()?.question));
+        if let Some(doubt) = run
+            .doubt
+            .clone()
+            .filter(|doubt| Some(&doubt.question) != asked)
+        {
             self.open_dialog(ChooseReading::new(doubt));
         }
         if let Some(doubt) = &run.doubt {
-            run.warnings.push(format!("this reading is a guess. {} Press f to say", doubt.question));
+            run.warnings.push(format!(
+                "this reading is a guess. {} Press f to say",
+                doubt.question
+            ));
         }
         self.run = Some(run);
         self.events.push(Event::RunChanged);

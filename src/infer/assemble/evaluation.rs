@@ -21,7 +21,14 @@ const WEIGHTS: [&str; 5] = ["weights", "max_scores", "rubric", "权重", "满分
 /// Fields beside the score that say what it is out of.
 const SCALES: [&str; 4] = ["scale", "out_of", "score_scale", "满分"];
 /// Fields beside the score that hold what was taken off it.
-const PENALTIES: [&str; 6] = ["penalty", "penalties", "deduction", "deductions", "扣分", "惩罚"];
+const PENALTIES: [&str; 6] = [
+    "penalty",
+    "penalties",
+    "deduction",
+    "deductions",
+    "扣分",
+    "惩罚",
+];
 
 /// How the scores of some runs are read, in every round.
 pub struct Scoring {
@@ -112,7 +119,10 @@ impl RawScores {
         let is_open = (is_lower || !fields.is_rating())
             && self.totals().all(|total| total.out_of().is_none())
             && self.parts().next().is_none();
-        let largest = self.totals().map(|total| total.value().abs()).reduce(f64::max)?;
+        let largest = self
+            .totals()
+            .map(|total| total.value().abs())
+            .reduce(f64::max)?;
         (is_open && largest > 0.0).then_some(Scale::Open(largest))
     }
 
@@ -143,7 +153,8 @@ impl Scoring {
         for cut in cuts {
             for span in cut.spans.iter().filter(|span| span.is_judged) {
                 let penalty = penalties(cut, span).iter().map(|part| part.penalty).sum();
-                raw.0.push((raw_total(cut, span), raw_parts(cut, span), penalty));
+                raw.0
+                    .push((raw_total(cut, span), raw_parts(cut, span), penalty));
             }
         }
         let chosen = |role| fields.choice(role)?.scale;
@@ -290,9 +301,14 @@ fn penalties(cut: &CutTrace, span: &RoundSpan) -> Vec<Violation> {
     let Some((score, parts)) = cut.fields.path(Score).zip(cut.fields.path(Dimensions)) else {
         return Vec::new();
     };
-    let paths = PENALTIES.iter().flat_map(|name| [score.parent().join(name), parts.join(name)]);
+    let paths = PENALTIES
+        .iter()
+        .flat_map(|name| [score.parent().join(name), parts.join(name)]);
     let state = &cut.trace.frames[span.close].state;
-    let Some((value, path)) = paths.into_iter().find_map(|path| Some((path.get(state)?, path))) else {
+    let Some((value, path)) = paths
+        .into_iter()
+        .find_map(|path| Some((path.get(state)?, path)))
+    else {
         return Vec::new();
     };
     let named = match value.is_number() {
@@ -306,7 +322,9 @@ fn penalties(cut: &CutTrace, span: &RoundSpan) -> Vec<Violation> {
         text: part.reason,
         blocking: false,
     };
-    let found = values::dimensions(&named, &Value::Null).into_iter().map(violation);
+    let found = values::dimensions(&named, &Value::Null)
+        .into_iter()
+        .map(violation);
     found.filter(|violation| violation.penalty > 0.0).collect()
 }
 

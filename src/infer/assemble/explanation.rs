@@ -8,10 +8,10 @@ use super::{Assembler, lists};
 use crate::infer::cut::CutTrace;
 use crate::infer::fields::{Choice, FieldPath, Measure, implied_direction};
 use crate::infer::trace::Frame;
-use crate::text::format::some_of;
 use crate::infer::values::RawScore;
 use crate::run::FieldRole::{self, Dimensions, Docs, Gaps, Report, Score, Tokens};
 use crate::run::{ChosenBy, Direction, Doubt, Field, Possibility, Round};
+use crate::text::format::some_of;
 
 const MOST_POSSIBILITIES: usize = 8;
 
@@ -50,25 +50,42 @@ impl Assembler {
             Possibility::glimpse(cut.trace.frames.iter().map(number))
         };
         let possibility = |path: &FieldPath, direction: Option<Direction>| Possibility {
-            map: format!("score={path}{}", direction.map(|it| format!(":{}", it.name())).unwrap_or_default()),
+            map: format!(
+                "score={path}{}",
+                direction
+                    .map(|it| format!(":{}", it.name()))
+                    .unwrap_or_default()
+            ),
             preview: values(path),
         };
-        let both_ways = |path| [Direction::Higher, Direction::Lower].map(|way| possibility(path, Some(way)));
+        let both_ways =
+            |path| [Direction::Higher, Direction::Lower].map(|way| possibility(path, Some(way)));
         let (question, possibilities) = match fields.path(Score) {
             _ if cut.trace.layout.is_empty() || cut.spans.len() < 2 => return None,
-            Some(path) if self.direction.is_none() => (format!("Which way is `{path}` better?"), both_ways(path).into()),
-            None if !fields.has(Report) && !fields.has(Gaps) && !fields.possible_scores.is_empty() => {
-                let each = fields.possible_scores.iter().take(MOST_POSSIBILITIES).flat_map(|path| {
-                    match implied_direction(path.name()) {
+            Some(path) if self.direction.is_none() => (
+                format!("Which way is `{path}` better?"),
+                both_ways(path).into(),
+            ),
+            None if !fields.has(Report)
+                && !fields.has(Gaps)
+                && !fields.possible_scores.is_empty() =>
+            {
+                let each = fields
+                    .possible_scores
+                    .iter()
+                    .take(MOST_POSSIBILITIES)
+                    .flat_map(|path| match implied_direction(path.name()) {
                         Some(_) => vec![possibility(path, None)],
                         None => both_ways(path).into(),
-                    }
-                });
+                    });
                 ("Which number is the score?".to_owned(), each.collect())
             }
             _ => return None,
         };
-        Some(Doubt { question, possibilities })
+        Some(Doubt {
+            question,
+            possibilities,
+        })
     }
 
     pub fn explain(&self, role: FieldRole, cut: &CutTrace, rounds: &[Arc<Round>]) -> Field {

@@ -88,7 +88,11 @@ fn as_reruns(by_round: &[Frame], most_repeats: usize, fields: &RoleFields) -> Op
     let starts_over = number(&last[0]) <= Some(1);
     let time = |frame: &Frame| Some(frame.file.as_ref()?.modified);
     let between = |a, b| time(b)?.duration_since(time(a)?).ok();
-    let longest_round = last.iter().tuple_windows().map(|(a, b)| between(a, b)).max();
+    let longest_round = last
+        .iter()
+        .tuple_windows()
+        .map(|(a, b)| between(a, b))
+        .max();
     let pause = between(earlier.last()?.last()?, &last[0]);
     let has_paused = longest_round.is_some_and(|round| pause > round.max(Some(LEAST_PAUSE)));
     (starts_over && (repeats_rounds || has_new_goal || has_paused)).then_some(by_time)

@@ -91,7 +91,9 @@ pub enum DecodeError {
     TaggedYaml,
     #[error("is a state printed with repr or str, not JSON; {SAVE_JSON}")]
     Repr,
-    #[error("is not text; give JSON, CSV, a text log or a LangGraph database, and save a workbook as CSV")]
+    #[error(
+        "is not text; give JSON, CSV, a text log or a LangGraph database, and save a workbook as CSV"
+    )]
     Binary,
 }
 
@@ -123,10 +125,19 @@ impl From<DecodeError> for Decoded {
 pub fn decode_file(bytes: &[u8], name: &Name) -> (Content, Option<DecodeError>) {
     static JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r"\A\s*(?:\[\s*)?\{"));
     static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[a-zA-Z]"));
-    let text = (name.is_text || name.is_table).then(|| text::decode_data(bytes)).flatten();
-    let is_state = |text: &String| !name.is_markdown && (JSON.is_match(text) || (name.is_text && !name.is_log && python::looks_printed(text)));
+    let text = (name.is_text || name.is_table)
+        .then(|| text::decode_data(bytes))
+        .flatten();
+    let is_state = |text: &String| {
+        !name.is_markdown
+            && (JSON.is_match(text)
+                || (name.is_text && !name.is_log && python::looks_printed(text)))
+    };
     match text.filter(|text| !text.trim().is_empty() && !is_state(text)) {
-        Some(text) if name.is_text => (Content::Text(COLOURS.replace_all(&text, "").into_owned()), None),
+        Some(text) if name.is_text => (
+            Content::Text(COLOURS.replace_all(&text, "").into_owned()),
+            None,
+        ),
         Some(text) => match Table::parse(&text) {
             Ok(table) if table.rows.is_empty() => (Content::default(), Some(DecodeError::Empty)),
             Ok(table) => {
@@ -134,7 +145,10 @@ pub fn decode_file(bytes: &[u8], name: &Name) -> (Content, Option<DecodeError>) 
                 let rows = typed_rows(table.rows, table.delimiter == b';');
                 (Content::Table { rows, titles }, None)
             }
-            Err(error) => (Content::default(), Some(DecodeError::Unreadable(error.to_string()))),
+            Err(error) => (
+                Content::default(),
+                Some(DecodeError::Unreadable(error.to_string())),
+            ),
         },
         None => {
             let Decoded { values, error } = decode(bytes);

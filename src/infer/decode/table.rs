@@ -15,15 +15,22 @@ const BASELINES: &str = "baseline base seed initial start original 基线 初始
 
 /// `prefers_commas` says that a column of figures such as `1,234` has decimals.
 pub fn typed_rows(mut rows: Vec<Map<String, Value>>, prefers_commas: bool) -> Vec<Arc<Value>> {
-    let names = rows.iter().take(1).flat_map(Map::keys).cloned().collect_vec();
+    let names = rows
+        .iter()
+        .take(1)
+        .flat_map(Map::keys)
+        .cloned()
+        .collect_vec();
     let is = |cell: &Value, words| cell.as_str().is_some_and(|text| is_one_of(text, words));
     rows.retain(|row| {
         // A program that appends to its log may write the header again.
-        !row.iter().all(|(name, cell)| cell == name) && !row.values().take(1).any(|cell| is(cell, FOOTERS))
+        !row.iter().all(|(name, cell)| cell == name)
+            && !row.values().take(1).any(|cell| is(cell, FOOTERS))
     });
     for name in &names {
         let cells = rows.iter().filter_map(|row| row.get(name)?.as_str());
-        let (has_commas, is_counter) = (has_decimal_commas(cells, prefers_commas), is_counter(name));
+        let (has_commas, is_counter) =
+            (has_decimal_commas(cells, prefers_commas), is_counter(name));
         for cell in rows.iter_mut().filter_map(|row| row.get_mut(name)) {
             *cell = match cell.as_str().unwrap_or_default() {
                 _ if is_counter && is(cell, BASELINES) => 0.into(),
@@ -36,21 +43,31 @@ pub fn typed_rows(mut rows: Vec<Map<String, Value>>, prefers_commas: bool) -> Ve
 
 fn has_decimal_commas<'a>(cells: impl Iterator<Item = &'a str>, in_doubt: bool) -> bool {
     static SIGNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r"0,[0-9]+|[0-9. ]+,(?:[0-9]{1,2}|[0-9]{4,})|[0-9]+\.[0-9.]+,[0-9]+", r"[0-9,]+\.(?:[0-9]{1,2}|[0-9]{4,})|0\.[0-9]+|[0-9]+,[0-9]{3},[0-9,]+"]
-            .map(|number| pattern(&format!(r"^[-+]?(?:{number})(?: ?%|/[0-9]+)?$")))
+        [
+            r"0,[0-9]+|[0-9. ]+,(?:[0-9]{1,2}|[0-9]{4,})|[0-9]+\.[0-9.]+,[0-9]+",
+            r"[0-9,]+\.(?:[0-9]{1,2}|[0-9]{4,})|0\.[0-9]+|[0-9]+,[0-9]{3},[0-9,]+",
+        ]
+        .map(|number| pattern(&format!(r"^[-+]?(?:{number})(?: ?%|/[0-9]+)?$")))
     });
     let cells = cells.collect_vec();
-    match SIGNS.each_ref().map(|sign| cells.iter().any(|cell| sign.is_match(cell))) {
+    match SIGNS
+        .each_ref()
+        .map(|sign| cells.iter().any(|cell| sign.is_match(cell)))
+    {
         [false, false] => in_doubt && cells.iter().any(|cell| cell.contains(',')),
         [commas, _] => commas,
     }
 }
 
 fn typed(cell: &str, has_decimal_commas: bool) -> Value {
-    static FIGURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[-+−]?[0-9][0-9., \u{a0}\u{202f}']*(?: ?%|/[0-9]+)?$"));
-    let is_figure = FIGURE.is_match(cell) && cell.matches('.').count() + usize::from(!has_decimal_commas) <= 2;
+    static FIGURE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[-+−]?[0-9][0-9., \u{a0}\u{202f}']*(?: ?%|/[0-9]+)?$"));
+    let is_figure =
+        FIGURE.is_match(cell) && cell.matches('.').count() + usize::from(!has_decimal_commas) <= 2;
     let figure = is_figure.then(|| {
-        let bare = cell.replace([' ', '\u{a0}', '\u{202f}', '\'', '+'], "").replace('−', "-");
+        let bare = cell
+            .replace([' ', '\u{a0}', '\u{202f}', '\'', '+'], "")
+            .replace('−', "-");
         match has_decimal_commas && bare.contains(',') {
             true => bare.replace('.', "").replace(',', "."),
             false => bare.replace(',', ""),

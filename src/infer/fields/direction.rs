@@ -44,7 +44,9 @@ impl Votes {
         for trace in traces.iter().filter(|_| fields.marks.is_some()) {
             let mut held = None;
             for frame in &trace.frames {
-                let score = path.get(&frame.state).and_then(|value| RawScore::of(&value));
+                let score = path
+                    .get(&frame.state)
+                    .and_then(|value| RawScore::of(&value));
                 let (weight, score) = match (fields.mark(frame), score.map(RawScore::value)) {
                     (Some(Mark::Kept), Some(score)) => (KEPT_WEIGHT, score),
                     // A zero stands for "not measured".
@@ -103,7 +105,12 @@ impl RoleFields {
 pub fn stated_metric(traces: &[Trace]) -> Option<String> {
     header(traces, |name, value| {
         let names = "metricname metric primarymetric targetmetric";
-        Some(value.as_str().filter(|_| is_one_of(name, names))?.to_owned())
+        Some(
+            value
+                .as_str()
+                .filter(|_| is_one_of(name, names))?
+                .to_owned(),
+        )
     })
 }
 
@@ -117,7 +124,9 @@ fn header<T>(traces: &[Trace], read: fn(&str, &Value) -> Option<T>) -> Option<T>
 
 fn in_setting(name: &str, value: &Value) -> Option<Direction> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)^(?:(?<lower>low(?:er)?|min(?:imi[sz]e)?|down)|high(?:er)?|max(?:imi[sz]e)?|up)(?:$|[ _-]is)")
+        pattern(
+            r"(?i)^(?:(?<lower>low(?:er)?|min(?:imi[sz]e)?|down)|high(?:er)?|max(?:imi[sz]e)?|up)(?:$|[ _-]is)",
+        )
     });
     let of_word = |word: &str| Some(WORD.captures(word)?.name("lower").map_or(Higher, |_| Lower));
     match value {
@@ -135,9 +144,15 @@ fn in_setting(name: &str, value: &Value) -> Option<Direction> {
 /// Absent where the text says both, of two measures.
 fn in_prose(text: &str) -> Option<Direction> {
     static SAYINGS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [("lower|smaller|less", "min", "低小少"), ("higher|larger|more", "max", "高大多")].map(
-            |(way, verb, han)| pattern(&format!(r"(?i)(?:{way})[ _=-]+(?:is[ _-])?better|{verb}imi[sz]e|越[{han}]越好")),
-        )
+        [
+            ("lower|smaller|less", "min", "低小少"),
+            ("higher|larger|more", "max", "高大多"),
+        ]
+        .map(|(way, verb, han)| {
+            pattern(&format!(
+                r"(?i)(?:{way})[ _=-]+(?:is[ _-])?better|{verb}imi[sz]e|越[{han}]越好"
+            ))
+        })
     });
     match SAYINGS.each_ref().map(|saying| saying.is_match(text)) {
         [true, false] => Some(Lower),

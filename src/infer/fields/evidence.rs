@@ -43,8 +43,16 @@ impl Candidates<'_> {
         let of_field = |(path, samples): (&FieldPath, &Samples)| {
             let mark = |(_, value): &(_, &Value)| values::mark(path.name(), value);
             let is_near = path.keys().len() <= 2 && path.first_key() != Some(OUTER);
-            samples.iter().take(PAIRS).find_map(mark).filter(|_| is_near)?;
-            let hints = samples.iter().filter_map(mark).map(|(_, hint)| hint).collect_vec();
+            samples
+                .iter()
+                .take(PAIRS)
+                .find_map(mark)
+                .filter(|_| is_near)?;
+            let hints = samples
+                .iter()
+                .filter_map(mark)
+                .map(|(_, hint)| hint)
+                .collect_vec();
             let hint = *hints.iter().max().filter(|hint| **hint > Hint::None)?;
             let is_usual = hints.len() * 2 > samples.len() && !has_word(path.name(), "description");
             is_usual.then(|| (path.clone(), hint, hints.len()))
@@ -69,11 +77,16 @@ impl Candidates<'_> {
             return ScoreField::Is(path);
         }
 
-        let own = numbers.iter().filter(|(_, measure)| *measure != Measure::Borrowed);
+        let own = numbers
+            .iter()
+            .filter(|(_, measure)| *measure != Measure::Borrowed);
         let agreement = |path| Votes::on(path, traces, known).agreement();
         let agreeing = own.map(|(path, measure)| (path, *measure, agreement(path)));
         let agreeing = agreeing.collect_vec();
-        let best = agreeing.iter().map(|(.., share)| *share).fold(0.0, f64::max);
+        let best = agreeing
+            .iter()
+            .map(|(.., share)| *share)
+            .fold(0.0, f64::max);
         let mut decisive = (agreeing.iter())
             .filter(|(.., share)| *share >= DECISIVE.max(best - CLEAR_LEAD))
             .peekable();
@@ -98,8 +111,12 @@ impl Candidates<'_> {
         let of_field = |(path, samples): (&FieldPath, &Samples)| {
             let measure = Measure::of(path.name())?;
             let filled = samples.iter().filter(|(_, value)| !values::is_blank(value));
-            let numbers = filled.clone().filter_map(|(_, value)| number(value)).collect_vec();
-            let counts = numbers.len() > 2 && numbers.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
+            let numbers = filled
+                .clone()
+                .filter_map(|(_, value)| number(value))
+                .collect_vec();
+            let counts =
+                numbers.len() > 2 && numbers.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
             let is_number = numbers.len() * 2 > filled.count()
                 && (self.is_events || numbers.len() * 4 > self.frames.len());
             let is_alive = match measure {
@@ -116,7 +133,10 @@ impl Candidates<'_> {
     /// The numbers beside the score, if in every round it is their sum or lies among them.
     pub(super) fn parts_of(&self, score: &FieldPath, known: &RoleFields) -> Vec<FieldPath> {
         let at = |path: &FieldPath, frame: &Frame| number(path.get(&frame.state)?.as_ref());
-        let totals = self.frames.iter().filter_map(|frame| Some((*frame, at(score, frame)?)));
+        let totals = self
+            .frames
+            .iter()
+            .filter_map(|frame| Some((*frame, at(score, frame)?)));
         let totals = totals.collect_vec();
         let highest = totals.iter().map(|(_, total)| *total).fold(0.0, f64::max);
         let most = [1.0, 10.0, 100.0].into_iter().find(|most| highest <= *most);
@@ -126,13 +146,19 @@ impl Candidates<'_> {
             };
             path.parent() == score.parent()
                 && !known.is_taken(path)
-                && matches!(Measure::of(path.name()), Some(Measure::Quality | Measure::Unknown))
+                && matches!(
+                    Measure::of(path.name()),
+                    Some(Measure::Quality | Measure::Unknown)
+                )
                 && implied_direction(path.name()) != Some(Direction::Lower)
                 && totals.iter().all(is_in_scale)
         };
         let parts = self.fields.keys().filter(is_part).cloned().collect_vec();
         let explains = |(frame, total): &(&Frame, f64)| {
-            let values = parts.iter().filter_map(|path| at(path, frame)).collect_vec();
+            let values = parts
+                .iter()
+                .filter_map(|path| at(path, frame))
+                .collect_vec();
             let sum: f64 = values.iter().sum();
             let is_near = |made: f64| (made - total).abs() <= total * 0.15;
             (sum - total).abs() < 1e-6 || is_near(sum / values.len() as f64)
@@ -145,7 +171,10 @@ impl Candidates<'_> {
     pub(super) fn revised_text(&self, known: &RoleFields) -> Option<FieldPath> {
         let is_work = |path: &FieldPath| {
             !has_word(path.name(), COMMENTARY)
-                && !matches!(name_match(Gaps, path.name()), Some(NameMatch::Usual(_) | NameMatch::Compound))
+                && !matches!(
+                    name_match(Gaps, path.name()),
+                    Some(NameMatch::Usual(_) | NameMatch::Compound)
+                )
                 && !matches!(name_match(Goal, path.name()), Some(NameMatch::Usual(_)))
         };
         let texts = self.texts(known).filter(|(path, samples, bytes)| {
@@ -157,17 +186,26 @@ impl Candidates<'_> {
     /// A text that finds fault with the report, in the report's own terms.
     pub(super) fn text_about(&self, report: &FieldPath, known: &RoleFields) -> Option<FieldPath> {
         let criticises = |(frame, value): &&(&Frame, &Value)| {
-            let draft = report.get(&frame.state).and_then(|draft| values::report(&draft));
-            let (text, draft) = (value.as_str().unwrap_or_default(), draft.unwrap_or_default());
+            let draft = report
+                .get(&frame.state)
+                .and_then(|draft| values::report(&draft));
+            let (text, draft) = (
+                value.as_str().unwrap_or_default(),
+                draft.unwrap_or_default(),
+            );
             let (terms, of_draft) = (opening_terms(text), opening_terms(&draft));
             (0.1..0.7).contains(&terms.share_in(&of_draft))
-                && is_review(text) && !complaints(text).is_empty()
+                && is_review(text)
+                && !complaints(text).is_empty()
         };
-        let mut texts = self.texts(known).filter(|(path, ..)| !has_word(path.name(), COMMENTARY));
+        let mut texts = self
+            .texts(known)
+            .filter(|(path, ..)| !has_word(path.name(), COMMENTARY));
         let found = texts.find(|(_, samples, _)| {
             let first = samples.iter().take(PAIRS);
             let pairs = successive(samples, known);
-            pairs.iter().any(|(a, b)| a != b) && first.clone().filter(criticises).count() * 2 > first.len()
+            pairs.iter().any(|(a, b)| a != b)
+                && first.clone().filter(criticises).count() * 2 > first.len()
         });
         Some(found?.0.clone())
     }
@@ -175,7 +213,9 @@ impl Candidates<'_> {
     /// The free fields that hold a text which changes, each with its mean length.
     fn texts(&self, known: &RoleFields) -> impl Iterator<Item = (&FieldPath, &Samples<'_>, usize)> {
         self.fields.iter().filter_map(move |(path, samples)| {
-            let lengths = samples.iter().filter_map(|(_, value)| Some(value.as_str()?.len()));
+            let lengths = samples
+                .iter()
+                .filter_map(|(_, value)| Some(value.as_str()?.len()));
             let is_text = lengths.clone().count() * 2 > self.frames.len() && varies(samples);
             (is_text && self.is_placed_for(Report, path, known))
                 .then(|| (path, samples, lengths.sum::<usize>() / samples.len()))
@@ -198,7 +238,8 @@ fn successive<'a>(samples: &Samples<'a>, known: &RoleFields) -> Vec<(&'a str, &'
 
 /// Whether in most pairs the second text is the first, rewritten.
 pub fn is_revised(pairs: &[(&str, &str)]) -> bool {
-    let is_alike = |(a, b): &&(&str, &str)| opening_terms(a).similarity(&opening_terms(b)) >= REVISION;
+    let is_alike =
+        |(a, b): &&(&str, &str)| opening_terms(a).similarity(&opening_terms(b)) >= REVISION;
     let first = pairs.iter().take(PAIRS);
     pairs.iter().any(|(a, b)| a != b) && first.clone().filter(is_alike).count() * 2 > first.len()
 }

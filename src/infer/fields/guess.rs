@@ -50,9 +50,8 @@ impl RoleFields {
         // The verdict that is the score cannot also say what was done about that score.
         let is_scored = fields.has(Score) || !fields.possible_scores.is_empty();
         let marks = fields.marks.take();
-        fields.marks = marks.filter(|(path, hint)| {
-            !fields.is_taken(path) && (is_scored || *hint == Hint::Sure)
-        });
+        fields.marks = marks
+            .filter(|(path, hint)| !fields.is_taken(path) && (is_scored || *hint == Hint::Sure));
         if fields.choice(Dimensions).is_none() {
             let mut parts = candidates.partial_scores();
             let is_no_total = |score: &FieldPath| parts.contains(score) || !is_total(score.name());
@@ -63,7 +62,10 @@ impl RoleFields {
             } else if is_guess && score.as_ref().is_some_and(is_no_total) {
                 fields.chosen.remove(&Score);
                 // Scores on two sets of data are no parts of one score.
-                if parts.iter().any(|part| vocabulary::has_word(part.name(), "train val dev test")) {
+                if parts
+                    .iter()
+                    .any(|part| vocabulary::has_word(part.name(), "train val dev test"))
+                {
                     fields.possible_scores = std::mem::take(&mut parts);
                 }
             }
@@ -106,7 +108,8 @@ impl RoleFields {
         match candidates.measure(traces, self) {
             ScoreField::Is(path) => Some(path),
             ScoreField::OneOf(paths) => {
-                let is_mark = |path: &FieldPath| self.marks.as_ref().is_some_and(|(marks, _)| marks == path);
+                let is_mark =
+                    |path: &FieldPath| self.marks.as_ref().is_some_and(|(marks, _)| marks == path);
                 let is_beside = |path: &FieldPath| is_mark(path) || path.first_key() == Some(OUTER);
                 let named = named.filter(|path| paths.is_empty() || !is_beside(path));
                 self.possible_scores = if named.is_none() { paths } else { Vec::new() };

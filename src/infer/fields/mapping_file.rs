@@ -42,7 +42,11 @@ impl Mapping {
         let item = document.entry(name).or_insert(toml_edit::table());
         let table = (item.as_table_mut())
             .with_context(|| format!("{shown}: `{name}` is not a table; remove that line"))?;
-        for (name, field) in self.assignments().iter().filter_map(|text| text.split_once('=')) {
+        for (name, field) in self
+            .assignments()
+            .iter()
+            .filter_map(|text| text.split_once('='))
+        {
             table[name] = toml_edit::value(field);
         }
         file::replace(&file, &document.to_string())

@@ -74,8 +74,14 @@ mod tests {
     #[test]
     fn a_name_implies_its_direction() {
         for (names, expected) in [
-            ("val_loss RMSE p99_ms buildTime 验证损失", Some(Direction::Lower)),
-            ("testAcc tokens_per_sec req/s 通过率", Some(Direction::Higher)),
+            (
+                "val_loss RMSE p99_ms buildTime 验证损失",
+                Some(Direction::Lower),
+            ),
+            (
+                "testAcc tokens_per_sec req/s 通过率",
+                Some(Direction::Higher),
+            ),
             ("metric drift glossary", None),
         ] {
             for name in names.split(' ') {

@@ -12,8 +12,8 @@ pub mod vocabulary;
 
 pub use direction::Ground;
 pub use evidence::is_revised;
-pub use measures::{Measure, implied_direction};
 pub use mapping::{Choice, Mapping};
+pub use measures::{Measure, implied_direction};
 pub use path::{FieldPath, field_paths};
 
 use std::borrow::Cow;
@@ -23,8 +23,8 @@ use serde_json::{Map, Value};
 
 use super::trace::{Frame, Trace};
 use super::values::{self, Hint};
-use crate::run::Mark;
 use crate::run::FieldRole::{self, Docs, Gaps, Queries, Report, Round, Score};
+use crate::run::Mark;
 
 /// The field that holds the rest of a file, in the last of the rounds that the file lists.
 pub const OUTER: &str = "(file)";

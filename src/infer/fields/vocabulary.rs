@@ -116,16 +116,20 @@ pub fn words(name: &str) -> Vec<String> {
         last = c;
     }
     let words = spaced.split(|c: char| !c.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 /// Whether one of the name's words is in `list`. A Chinese word may be anywhere in it.
 pub fn has_word(name: &str, list: &str) -> bool {
     let words = words(name);
-    list.split_whitespace().any(|listed| match listed.starts_with(is_han) {
-        true => name.contains(listed),
-        false => words.iter().any(|word| word == listed),
-    })
+    list.split_whitespace()
+        .any(|listed| match listed.starts_with(is_han) {
+            true => name.contains(listed),
+            false => words.iter().any(|word| word == listed),
+        })
 }
 
 pub fn is_one_of(name: &str, words: &str) -> bool {

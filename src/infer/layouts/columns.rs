@@ -19,13 +19,16 @@ const PRIOR: f64 = -1.5;
 pub fn propose(input: Input) -> Vec<Candidate> {
     let of_document = |document: &Document| {
         let records = document.records().iter();
-        records.filter_map(|record| trace(document, record)).collect_vec()
+        records
+            .filter_map(|record| trace(document, record))
+            .collect_vec()
     };
     let lone = input.documents.iter().filter(|it| it.file.round.is_none());
     let mut traces = lone.flat_map(of_document).collect_vec();
     name_apart(&mut traces);
     let layout = "a round for each place in its lists";
-    let candidate = |traces| Candidate::new("lists", layout, traces, Standard::Scores).weighing(PRIOR);
+    let candidate =
+        |traces| Candidate::new("lists", layout, traces, Standard::Scores).weighing(PRIOR);
     Vec::from_iter((!traces.is_empty()).then(|| candidate(traces)))
 }
 
@@ -33,7 +36,11 @@ fn trace(document: &Document, record: &Value) -> Option<Trace> {
     let lists = || entries(record).filter_map(|(name, list)| Some((name, list.as_array()?)));
     // Without such a sign, the numbers may be those of several judges.
     let is_counted = |count: usize| {
-        let length = |value: &Value| value.as_u64().or(value.as_array().map(|it| it.len() as u64));
+        let length = |value: &Value| {
+            value
+                .as_u64()
+                .or(value.as_array().map(|it| it.len() as u64))
+        };
         entries(record).any(|(name, value)| is_counter(name) && length(value) == Some(count as u64))
     };
     let (_, scores) = lists().find(|(name, items)| {
@@ -42,22 +49,37 @@ fn trace(document: &Document, record: &Value) -> Option<Trace> {
             && Measure::of(&singular(name)) == Some(Measure::Quality)
             && (has_word(name, OVER_TIME) || is_counted(items.len()))
     })?;
-    let columns = lists().filter(|(_, items)| items.len() == scores.len()).collect_vec();
+    let columns = lists()
+        .filter(|(_, items)| items.len() == scores.len())
+        .collect_vec();
     let frame = |at: usize| {
-        let cells = columns.iter().map(|(name, items)| (singular(name), items[at].clone()));
+        let cells = columns
+            .iter()
+            .map(|(name, items)| (singular(name), items[at].clone()));
         document.frame(Value::from_iter(cells))
     };
     let mut trace = Trace::new("", (0..scores.len()).map(frame).collect());
     let others = entries(record).filter(|(key, _)| columns.iter().all(|(name, _)| name != key));
-    surround(&mut trace, Map::from_iter(others.map(|(key, value)| (key.clone(), value.clone()))));
+    surround(
+        &mut trace,
+        Map::from_iter(others.map(|(key, value)| (key.clone(), value.clone()))),
+    );
     Some(trace)
 }
 
 /// The name of one item: `score` for `scores_by_round`.
 fn singular(name: &str) -> String {
-    let own = words(name).into_iter().filter(|word| !is_one_of(word, OVER_TIME));
-    let name = Some(own.collect_vec().join("_")).filter(|own| !own.is_empty()).unwrap_or(name.to_owned());
-    match (name.strip_suffix("sses"), name.strip_suffix("ies"), name.strip_suffix('s')) {
+    let own = words(name)
+        .into_iter()
+        .filter(|word| !is_one_of(word, OVER_TIME));
+    let name = Some(own.collect_vec().join("_"))
+        .filter(|own| !own.is_empty())
+        .unwrap_or(name.to_owned());
+    match (
+        name.strip_suffix("sses"),
+        name.strip_suffix("ies"),
+        name.strip_suffix('s'),
+    ) {
         (Some(stem), ..) => format!("{stem}ss"),
         (_, Some(stem), _) => format!("{stem}y"),
         (.., Some(stem)) if !stem.ends_with('s') => stem.to_owned(),

@@ -200,11 +200,18 @@ fn alone(document: &Document, mapping: &Mapping) -> Chosen {
 /// Whether each file is one state, whose counter is one more than the last file's.
 fn count_on(documents: &[Document]) -> bool {
     let counter = |document: &Document| {
-        let mut fields = document.records().iter().exactly_one().ok()?.as_object()?.iter();
+        let mut fields = document
+            .records()
+            .iter()
+            .exactly_one()
+            .ok()?
+            .as_object()?
+            .iter();
         fields.find_map(|(name, value)| value.as_u64().filter(|_| is_counter(name)))
     };
     let mut pairs = documents.iter().map(counter).tuple_windows();
-    documents.len() > 1 && pairs.all(|(a, b)| a.zip(b).is_some_and(|(a, b)| b.checked_sub(a) == Some(1)))
+    documents.len() > 1
+        && pairs.all(|(a, b)| a.zip(b).is_some_and(|(a, b)| b.checked_sub(a) == Some(1)))
 }
 
 /// Absent unless some file has several rounds by itself.
@@ -229,7 +236,11 @@ fn name_apart(traces: &mut [Trace]) {
     let names = || traces.iter().map(|trace| &trace.key);
     if is_single || !names().all_unique() || names().any(String::is_empty) {
         for (nth, trace) in (1..).zip(traces) {
-            trace.key = if is_single { String::new() } else { format!("run-{nth}") };
+            trace.key = if is_single {
+                String::new()
+            } else {
+                format!("run-{nth}")
+            };
         }
     }
 }

@@ -10,7 +10,9 @@ use serde_json::{Map, Value};
 use super::records::{surround, trace_of, unwrapped};
 use super::{Candidate, Document, Input, Standard, name_apart};
 use crate::infer::decode::{entries, is_message};
-use crate::infer::fields::vocabulary::{NameMatch, has_word, is_one_of, is_settings_or_docs, name_match};
+use crate::infer::fields::vocabulary::{
+    NameMatch, has_word, is_one_of, is_settings_or_docs, name_match,
+};
 use crate::infer::fields::{FieldPath, Mapping};
 use crate::infer::names::round_in;
 use crate::infer::trace::Trace;
@@ -60,7 +62,8 @@ pub fn propose(input: Input) -> Vec<Candidate> {
         }
         found = finder.found;
     }
-    let is_wanted = |path: &FieldPath| input.mapping.rounds.is_none() || is_mapped(path, input.mapping);
+    let is_wanted =
+        |path: &FieldPath| input.mapping.rounds.is_none() || is_mapped(path, input.mapping);
     let likeliest = (found.into_iter())
         .sorted_by_key(|(path, _)| (!is_wanted(path), !has_word(path.name(), SEQUENCES)));
     let candidate = |(path, lists)| candidate(&path, lists, input.mapping);
@@ -75,8 +78,16 @@ fn is_mapped(path: &FieldPath, mapping: &Mapping) -> bool {
 }
 
 impl<'a> Finder<'a> {
-    fn search(&mut self, holder: &'a Value, path: &FieldPath, label: Option<&'a str>, depth: usize) {
-        let Some(depth) = depth.checked_sub(1) else { return };
+    fn search(
+        &mut self,
+        holder: &'a Value,
+        path: &FieldPath,
+        label: Option<&'a str>,
+        depth: usize,
+    ) {
+        let Some(depth) = depth.checked_sub(1) else {
+            return;
+        };
         if holder.is_array() {
             self.take(path, &Value::Null, Vec::new(), label, objects(holder));
         }
@@ -123,7 +134,9 @@ impl<'a> Finder<'a> {
         }
         let lists = self.found.entry(path.clone()).or_default();
         // Each snapshot of a run repeats the history of the one before.
-        lists.pop_if(|last| last.label == label && last.items.len() < items.len() && items.starts_with(&last.items));
+        lists.pop_if(|last| {
+            last.label == label && last.items.len() < items.len() && items.starts_with(&last.items)
+        });
         lists.push(List {
             document: self.document,
             holder,
@@ -147,11 +160,16 @@ fn objects(list: &Value) -> Vec<(Option<u32>, &Value)> {
 
 /// The objects under keys such as `round_1`, or under bare numbers if there are no other keys.
 fn keyed_rounds(map: &Value) -> Vec<(&str, (Option<u32>, &Value))> {
-    let has_list = |item: &Value| entries(item).any(|(key, it)| it.is_array() && has_word(key, SEQUENCES));
+    let has_list =
+        |item: &Value| entries(item).any(|(key, it)| it.is_array() && has_word(key, SEQUENCES));
     let are_numbers = entries(map).all(|(key, item)| key.parse::<u32>().is_ok() && !has_list(item));
     let objects = entries(map).filter(|(_, item)| item.is_object());
     let numbered = objects.filter_map(|(key, item)| {
-        let number = key.parse().ok().filter(|_| are_numbers).or_else(|| round_in(key))?;
+        let number = key
+            .parse()
+            .ok()
+            .filter(|_| are_numbers)
+            .or_else(|| round_in(key))?;
         Some((key.as_str(), (Some(number), item)))
     });
     let rounds = numbered.collect_vec();
@@ -183,12 +201,19 @@ fn candidate(path: &FieldPath, lists: Vec<List>, mapping: &Mapping) -> Candidate
             }
             let mut frame = list.document.frame(state);
             // The number in the file's name is not that of these rounds.
-            frame.file.iter_mut().filter(|file| file.round.is_some()).for_each(|file| {
-                (Arc::make_mut(file).round, Arc::make_mut(file).score) = (None, None);
-            });
+            frame
+                .file
+                .iter_mut()
+                .filter(|file| file.round.is_some())
+                .for_each(|file| {
+                    (Arc::make_mut(file).round, Arc::make_mut(file).score) = (None, None);
+                });
             frame
         });
-        let mut trace = Trace { key, ..trace_of(frames.collect()) };
+        let mut trace = Trace {
+            key,
+            ..trace_of(frames.collect())
+        };
         surround(&mut trace, outer);
         trace
     };
@@ -204,10 +229,19 @@ fn candidate(path: &FieldPath, lists: Vec<List>, mapping: &Mapping) -> Candidate
         name if has_word(name, SEQUENCES) => Standard::Verdicts,
         _ => Standard::OrderAndVerdicts,
     };
-    let prior = if is_mapped(path, mapping) { f64::from(u8::MAX) } else { 0.0 };
+    let prior = if is_mapped(path, mapping) {
+        f64::from(u8::MAX)
+    } else {
+        0.0
+    };
     match path.keys() {
         [] => Candidate::new("items", "a round for each item", traces, standard),
-        _ => Candidate::new(&path.to_string(), &format!("a round for each item of `{path}`"), traces, standard),
+        _ => Candidate::new(
+            &path.to_string(),
+            &format!("a round for each item of `{path}`"),
+            traces,
+            standard,
+        ),
     }
     .weighing(prior)
 }
@@ -217,7 +251,10 @@ fn by_name(traces: Vec<Trace>) -> Vec<Trace> {
     let mut runs: IndexMap<String, Trace> = IndexMap::new();
     for mut trace in traces {
         let frames = std::mem::take(&mut trace.frames);
-        runs.entry(trace.key.clone()).or_insert(trace).frames.extend(frames);
+        runs.entry(trace.key.clone())
+            .or_insert(trace)
+            .frames
+            .extend(frames);
     }
     runs.into_values().collect()
 }
@@ -226,8 +263,12 @@ fn by_name(traces: Vec<Trace>) -> Vec<Trace> {
 fn run_names(lists: &[List], outers: &[Map<String, Value>], mapping: &Mapping) -> Vec<String> {
     let named = |value: &Value| truncate(&preview(value), NAME_CELLS).into_owned();
     if let Some(path) = mapping.path(FieldRole::Run) {
-        let name = |outer: &Map<_, _>| Some(named(&*path.get(&State::from(Value::from(outer.clone())))?));
-        return outers.iter().map(|outer| name(outer).unwrap_or_default()).collect();
+        let name =
+            |outer: &Map<_, _>| Some(named(&*path.get(&State::from(Value::from(outer.clone())))?));
+        return outers
+            .iter()
+            .map(|outer| name(outer).unwrap_or_default())
+            .collect();
     }
     let mut values: HashMap<&String, Vec<String>> = HashMap::new();
     for (key, value) in outers.iter().flatten() {
@@ -236,16 +277,27 @@ fn run_names(lists: &[List], outers: &[Map<String, Value>], mapping: &Mapping) -
         }
     }
     values.retain(|_, names| names.len() == lists.len() && names.iter().all_unique());
-    let best = values.into_iter().min_by_key(|(key, _)| (name_match(FieldRole::Run, key), *key));
-    match lists.iter().map(|list| list.label.map(String::from)).collect() {
+    let best = values
+        .into_iter()
+        .min_by_key(|(key, _)| (name_match(FieldRole::Run, key), *key));
+    match lists
+        .iter()
+        .map(|list| list.label.map(String::from))
+        .collect()
+    {
         Some(labels) => labels,
-        None => best.map_or_else(|| lists.iter().map(|list| list.document.run_name()).collect(), |(_, names)| names),
+        None => best.map_or_else(
+            || lists.iter().map(|list| list.document.run_name()).collect(),
+            |(_, names)| names,
+        ),
     }
 }
 
 impl List<'_> {
     fn outer(&self) -> Map<String, Value> {
         let others = entries(self.holder).filter(|(key, _)| !self.keys.contains(&key.as_str()));
-        others.map(|(key, value)| (key.clone(), value.clone())).collect()
+        others
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
     }
 }

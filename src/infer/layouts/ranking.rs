@@ -19,22 +19,38 @@ pub fn best(mut candidates: Vec<Candidate>, mapping: &Mapping) -> Chosen {
         let names = some_of(candidates.iter().map(|it| &it.name));
         let keys = |name: &str| FieldPath::parse(&name.to_lowercase().replace('*', ""));
         candidates.retain(|it| keys(&it.name) == keys(wanted));
-        candidates.iter_mut().for_each(|it| it.standard = Standard::Declared);
+        candidates
+            .iter_mut()
+            .for_each(|it| it.standard = Standard::Declared);
         if candidates.is_empty() {
-            return refused(Vec::new(), format!("has no rounds called `{wanted}`; for --map rounds=, choose from {names}"));
+            return refused(
+                Vec::new(),
+                format!("has no rounds called `{wanted}`; for --map rounds=, choose from {names}"),
+            );
         }
-    } else if [FieldRole::Score, FieldRole::Round].iter().any(|role| mapping.path(*role).is_some()) {
-        let records = candidates.iter_mut().filter(|it| it.standard == Standard::Order);
+    } else if [FieldRole::Score, FieldRole::Round]
+        .iter()
+        .any(|role| mapping.path(*role).is_some())
+    {
+        let records = candidates
+            .iter_mut()
+            .filter(|it| it.standard == Standard::Order);
         records.for_each(|it| it.standard = Standard::Declared);
     }
     let weighed = |limit| {
         let evidence = candidates.iter().map(|it| Evidence::of(it, mapping, limit));
-        let loops = (0..).zip(evidence).filter(|(at, evidence): &(usize, _)| evidence.meets(candidates[*at].standard));
-        let loops = loops.map(|(at, evidence)| (at, evidence.weight() + candidates[at].prior, evidence));
+        let loops = (0..)
+            .zip(evidence)
+            .filter(|(at, evidence): &(usize, _)| evidence.meets(candidates[*at].standard));
+        let loops =
+            loops.map(|(at, evidence)| (at, evidence.weight() + candidates[at].prior, evidence));
         loops.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec()
     };
     // The first rounds of a thousand runs may come before any second one.
-    let is_long = candidates.iter().flat_map(|it| &it.traces).any(|trace| trace.frames.len() > SAMPLE);
+    let is_long = candidates
+        .iter()
+        .flat_map(|it| &it.traces)
+        .any(|trace| trace.frames.len() > SAMPLE);
     let loops = Some(weighed(SAMPLE)).filter(|loops| !loops.is_empty() || !is_long);
     let loops = loops.unwrap_or_else(|| weighed(usize::MAX));
     let Some((first, weight, evidence)) = loops.first() else {
@@ -43,7 +59,9 @@ pub fn best(mut candidates: Vec<Candidate>, mapping: &Mapping) -> Chosen {
     let close = loops.iter().filter(|(at, other_weight, other)| {
         at == first || (weight - other_weight < CLEAR_LEAD && !evidence.agrees_with(other))
     });
-    let possibilities = close.map(|(at, _, evidence)| possibility(&candidates[*at], evidence)).collect_vec();
+    let possibilities = close
+        .map(|(at, _, evidence)| possibility(&candidates[*at], evidence))
+        .collect_vec();
     Chosen {
         doubt: (possibilities.len() > 1).then(|| Doubt {
             question: "Which are the rounds?".to_owned(),
@@ -74,13 +92,18 @@ fn no_loop(mut candidates: Vec<Candidate>) -> Chosen {
         return refused(Vec::new(), why.to_owned());
     };
     let count = traces.iter().map(|trace| trace.frames.len()).sum();
-    let fields = traces.iter().flat_map(|trace| &trace.frames).take(1).flat_map(|frame| frame.state.names());
+    let fields = traces
+        .iter()
+        .flat_map(|trace| &trace.frames)
+        .take(1)
+        .flat_map(|frame| frame.state.names());
+    let fields = some_of(fields);
     let why = match name.as_str() {
         "records" => format!(
             "is no loop: nothing counts its {} or ties one to the next. If each is a round, say so with --map \
              rounds=records, or name the counter with --map round=FIELD; it has {}",
             plural(count, "record"),
-            some_of(fields)
+            fields
         ),
         _ => format!(
             "is no loop: it has {}, but no scores, feedback or drafts that revise one another. If they are \

@@ -28,7 +28,10 @@ const SERIES: f64 = 1.5;
 pub fn propose(input: Input) -> Vec<Candidate> {
     let mut frames = Vec::new();
     for document in input.documents {
-        let records = document.records().iter().filter(|record| record.is_object());
+        let records = document
+            .records()
+            .iter()
+            .filter(|record| record.is_object());
         frames.extend(records.map(|record| document.frame(unwrapped(record))));
     }
     let Some(first) = input.documents.first().filter(|_| !frames.is_empty()) else {
@@ -38,20 +41,25 @@ pub fn propose(input: Input) -> Vec<Candidate> {
     let (layout, traces) = match &*first.content {
         Content::Table { titles, .. } => {
             let mut trace = Trace::new("", frames);
-            surround(&mut trace, Map::from_iter([("title".into(), titles.join("\n").into())]));
+            surround(
+                &mut trace,
+                Map::from_iter([("title".into(), titles.join("\n").into())]),
+            );
             ("a round for each row", vec![trace])
         }
         _ if has_numbers => ("a round for each file", vec![trace_of(frames)]),
         _ => ("a round for each record", between_headers(frames)),
     };
     let is_events = traces.iter().any(|trace| trace.is_events);
-    let has_nodes = (traces.iter().flat_map(|trace| &trace.frames)).any(|frame| frame.node.is_some());
+    let has_nodes =
+        (traces.iter().flat_map(|trace| &trace.frames)).any(|frame| frame.node.is_some());
     let layout = match () {
         () if is_events => "rounds gathered from their events",
         () if has_nodes => "rounds from the order of its steps",
         () => layout,
     };
-    let is_one_state = first.content.is_json() && traces.iter().map(|it| it.frames.len()).sum::<usize>() == 1;
+    let is_one_state =
+        first.content.is_json() && traces.iter().map(|it| it.frames.len()).sum::<usize>() == 1;
     let (standard, prior) = match first.name.round {
         Some(_) if input.documents.len() == 1 => (Standard::Declared, NAMED_ROUND),
         Some(_) => (Standard::Declared, SERIES),
@@ -89,9 +97,11 @@ pub fn surround(trace: &mut Trace, mut outer: Map<String, Value>) {
 fn between_headers(frames: Vec<Frame>) -> Vec<Trace> {
     let sample = &frames[..frames.len().min(SAMPLED)];
     let uses = sample.iter().flat_map(|frame| frame.state.names()).counts();
-    let usual: HashSet<_> = (uses.into_iter().filter(|(_, count)| count * 2 > sample.len()))
-        .map(|(name, _)| name)
-        .collect();
+    let usual: HashSet<_> = (uses
+        .into_iter()
+        .filter(|(_, count)| count * 2 > sample.len()))
+    .map(|(name, _)| name)
+    .collect();
     let is_header = |frame: &Frame| {
         let known = frame.state.names().filter(|name| usual.contains(name));
         let known = known.count();
@@ -107,7 +117,9 @@ fn between_headers(frames: Vec<Frame>) -> Vec<Trace> {
         if opens && runs.last().is_some_and(|(_, body)| !body.is_empty()) {
             runs.push(Default::default());
         }
-        let Some((outer, body)) = runs.last_mut() else { continue };
+        let Some((outer, body)) = runs.last_mut() else {
+            continue;
+        };
         match is_header(frame) {
             true => outer.extend(frame.state.fields().map(|(k, v)| (k.clone(), v.clone()))),
             false => body.push(frame.clone()),
@@ -115,7 +127,11 @@ fn between_headers(frames: Vec<Frame>) -> Vec<Trace> {
     }
     let trace = |(outer, body): (Map<_, _>, _)| {
         let mut trace = trace_of(body);
-        trace.key = outer.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
+        trace.key = outer
+            .get("name")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
         surround(&mut trace, outer);
         trace
     };
@@ -128,10 +144,18 @@ fn between_headers(frames: Vec<Frame>) -> Vec<Trace> {
 /// Records are events if each says what kind it is, and the kinds differ in their fields.
 fn are_events<'a>(frames: impl Iterator<Item = &'a Frame> + Clone) -> bool {
     let mut kinds = frames.clone().map(|frame| text_at(&frame.state, EVENT));
-    let has_verdicts = || frames.clone().all(|frame| frame.state.get("status").is_some());
+    let has_verdicts = || {
+        frames
+            .clone()
+            .all(|frame| frame.state.get("status").is_some())
+    };
     kinds.clone().all(|kind| kind.is_some())
         && !kinds.all_equal()
-        && !(frames.clone().map(|frame| frame.state.names().collect_vec()).all_equal() && has_verdicts())
+        && !(frames
+            .clone()
+            .map(|frame| frame.state.names().collect_vec())
+            .all_equal()
+            && has_verdicts())
 }
 
 pub fn trace_of(mut frames: Vec<Frame>) -> Trace {
@@ -142,7 +166,10 @@ pub fn trace_of(mut frames: Vec<Frame>) -> Trace {
         frame.at = text_at(&frame.state, TIME).and_then(parse_time);
     }
     // Steps take turns. A name that holds for several rounds is a phase of the work.
-    let stays = frames.iter().tuple_windows().filter(|(a, b)| a.node == b.node);
+    let stays = frames
+        .iter()
+        .tuple_windows()
+        .filter(|(a, b)| a.node == b.node);
     if !is_events && frames.len() > 2 && stays.count() * 2 >= frames.len() {
         frames.iter_mut().for_each(|frame| frame.node = None);
     }

@@ -19,15 +19,34 @@ const ANSWERS: &str = "refinement refined revised rewrite improved 修订 修改
 pub fn propose(input: Input) -> Vec<Candidate> {
     if let Some((document, text)) = input.log() {
         let frames = vec![document.frame(Value::from_iter([("report", text)]))];
-        let report = Candidate::new("file", "one report", vec![Trace::new("", frames)], Standard::Declared);
+        let report = Candidate::new(
+            "file",
+            "one report",
+            vec![Trace::new("", frames)],
+            Standard::Declared,
+        );
         return Vec::from_iter(document.name.is_markdown.then(|| report.weighing(-1.5)));
     } else if input.documents.iter().all(|it| it.text().is_none()) {
         return Vec::new();
     }
     let frames = frames(chain(input.documents, input.companions));
-    let is_named = input.documents.iter().any(|it| it.name.round.is_some() || it.name.is_in_numbered_folder());
-    let standard = if is_named || frames.len() == 1 { Standard::Declared } else { Standard::Verdicts };
-    let candidate = |frames| Candidate::new("files", "a round for each numbered file", vec![Trace::new("", frames)], standard);
+    let is_named = input
+        .documents
+        .iter()
+        .any(|it| it.name.round.is_some() || it.name.is_in_numbered_folder());
+    let standard = if is_named || frames.len() == 1 {
+        Standard::Declared
+    } else {
+        Standard::Verdicts
+    };
+    let candidate = |frames| {
+        Candidate::new(
+            "files",
+            "a round for each numbered file",
+            vec![Trace::new("", frames)],
+            standard,
+        )
+    };
     Vec::from_iter((!frames.is_empty()).then(|| candidate(frames)))
 }
 
@@ -35,12 +54,21 @@ pub fn propose(input: Input) -> Vec<Candidate> {
 pub fn frames<'a>(documents: impl Iterator<Item = &'a Document>) -> Vec<Frame> {
     let numbered = documents.filter(|it| it.text().is_some() && it.file.round.is_some());
     let all = numbered.collect_vec();
-    let named = |part| all.iter().copied().filter(|it| it.name.part == part).collect_vec();
+    let named = |part| {
+        all.iter()
+            .copied()
+            .filter(|it| it.name.part == part)
+            .collect_vec()
+    };
     let (mut drafts, mut reviews) = (named(Part::Draft), named(Part::Review));
     // A name that says nothing leaves it to the contents.
-    let unnamed = named(Part::Unknown).into_iter().into_group_map_by(|it| &it.name.pattern);
+    let unnamed = named(Part::Unknown)
+        .into_iter()
+        .into_group_map_by(|it| &it.name.pattern);
     for (_, series) in unnamed.into_iter().sorted_by_key(|(pattern, _)| *pattern) {
-        let scored = series.iter().filter(|it| it.text().is_some_and(prose::states_total));
+        let scored = series
+            .iter()
+            .filter(|it| it.text().is_some_and(prose::states_total));
         match scored.count() * 2 > series.len() {
             true if named(Part::Review).is_empty() => reviews.extend(series),
             false if drafts.is_empty() && !series[0].name.is_log => drafts = series,
@@ -62,10 +90,19 @@ pub fn frames<'a>(documents: impl Iterator<Item = &'a Document>) -> Vec<Frame> {
     let mut last_score = Value::Null;
     let frame = |(number, (draft, reviews)): (u32, (Option<&Document>, Vec<&Document>))| {
         let mut state = Map::from_iter([("round".to_owned(), number.into())]);
-        state.extend(draft.and_then(Document::text).map(|text| ("report".to_owned(), text.into())));
+        state.extend(
+            draft
+                .and_then(Document::text)
+                .map(|text| ("report".to_owned(), text.into())),
+        );
         state.extend(verdict(&reviews, &last_score));
         last_score = state.get("score").cloned().unwrap_or(last_score.take());
-        Some(reviews.first().or(draft.as_ref())?.frame(Value::from(state)))
+        Some(
+            reviews
+                .first()
+                .or(draft.as_ref())?
+                .frame(Value::from(state)),
+        )
     };
     rounds.into_iter().filter_map(frame).collect()
 }
@@ -76,12 +113,14 @@ fn number(document: &Document) -> u32 {
 
 /// Whether each review judges the draft with the number before its own.
 fn drafts_lead(drafts: &[&Document], reviews: &[&Document]) -> bool {
-    let span = |documents: &[&Document]| documents.iter().map(|it| number(it)).minmax().into_option();
+    let span =
+        |documents: &[&Document]| documents.iter().map(|it| number(it)).minmax().into_option();
     let Some(((first, last), (first_review, last_review))) = span(drafts).zip(span(reviews)) else {
         return false;
     };
     let answers = |draft: &&Document| has_word(&draft.name.pattern.to_string_lossy(), ANSWERS);
-    (first + 1 == first_review && last < last_review) || (first <= first_review && drafts.iter().any(answers))
+    (first + 1 == first_review && last < last_review)
+        || (first <= first_review && drafts.iter().any(answers))
 }
 
 /// What the reviews of one round say together.
@@ -94,15 +133,28 @@ fn verdict(reviews: &[&Document], last_score: &Value) -> Map<String, Value> {
         }
         fields
     };
-    let all = reviews.iter().filter_map(|it| it.text()).map(read).collect_vec();
+    let all = reviews
+        .iter()
+        .filter_map(|it| it.text())
+        .map(read)
+        .collect_vec();
     let mut fields = all.first().cloned().unwrap_or_default();
     if all.len() > 1 {
-        let scores = all.iter().filter_map(|it| RawScore::of(it.get("score")?)).collect_vec();
-        let mean = rounded(scores.iter().map(|it| it.value()).sum::<f64>() / scores.len() as f64, 4);
+        let scores = all
+            .iter()
+            .filter_map(|it| RawScore::of(it.get("score")?))
+            .collect_vec();
+        let mean = rounded(
+            scores.iter().map(|it| it.value()).sum::<f64>() / scores.len() as f64,
+            4,
+        );
         if let Ok(top) = scores.iter().map(|it| it.out_of()).all_equal_value() {
             fields.insert("score".to_owned(), RawScore::Number(mean, top).as_field());
         }
-        let gaps = all.iter().filter_map(|it| it.get("gaps")?.as_array()).flatten();
+        let gaps = all
+            .iter()
+            .filter_map(|it| it.get("gaps")?.as_array())
+            .flatten();
         fields.insert("gaps".to_owned(), gaps.cloned().collect());
         fields.shift_remove("dimensions");
     }

@@ -23,11 +23,7 @@ pub enum Hint {
 
 /// Each word's pattern, with its meaning. The first that matches counts.
 const WORDS: [(&str, Mark, Hint); 8] = [
-    (
-        "crash(?:ed)?|oom|崩溃",
-        Mark::Crashed,
-        Hint::Some,
-    ),
+    ("crash(?:ed)?|oom|崩溃", Mark::Crashed, Hint::Some),
     (
         "discard(?:ed)?|revert(?:ed)?|roll(?:ed)? ?back|not kept|丢弃|回滚|回退|舍弃|撤销|[不未]保留",
         Mark::Discarded,
@@ -45,8 +41,16 @@ const WORDS: [(&str, Mark, Hint); 8] = [
         Mark::Kept,
         Hint::Some,
     ),
-    ("base(?:line)?|seed|initial|ok|success|基线", Mark::Kept, Hint::None),
-    ("error|timeout|timed out|invalid|超时", Mark::Crashed, Hint::None),
+    (
+        "base(?:line)?|seed|initial|ok|success|基线",
+        Mark::Kept,
+        Hint::None,
+    ),
+    (
+        "error|timeout|timed out|invalid|超时",
+        Mark::Crashed,
+        Hint::None,
+    ),
     (
         r"(?:\w+ )?fail(?:ed|ure)?|skip(?:ped)?|blocked|失败",
         Mark::Discarded,

@@ -47,7 +47,9 @@ pub fn items(value: &Value) -> &[Value] {
 pub fn counter(value: &Value) -> Option<u32> {
     static COUNT: LazyLock<Regex> = LazyLock::new(|| {
         let word = "#|第|r|v|round|iter(?:ation)?|exp|run|gen|trial|attempt";
-        pattern(&format!(r"(?i)^\s*(?:(?:{word})[ _-]?)?([0-9]+(?:\.0+)?)\s*(?:轮|[(（].*)?$"))
+        pattern(&format!(
+            r"(?i)^\s*(?:(?:{word})[ _-]?)?([0-9]+(?:\.0+)?)\s*(?:轮|[(（].*)?$"
+        ))
     });
     let number = match value {
         Value::Array(items) => items.len() as f64,

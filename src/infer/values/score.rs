@@ -59,7 +59,10 @@ impl RawScore {
         let percent = found.get(2).map(|_| 100.0);
         let out_of = found.get(3).and_then(|most| most.as_str().parse().ok());
         let out_of = percent.or(out_of).filter(|most| *most > 0.0);
-        Some(Self::Number(found[1].replace(',', "").parse().ok()?, out_of))
+        Some(Self::Number(
+            found[1].replace(',', "").parse().ok()?,
+            out_of,
+        ))
     }
 
     /// The score as [`Self::of`] reads it back.

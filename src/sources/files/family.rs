@@ -24,10 +24,17 @@ impl FileSet {
             let whole = |(set, _): Found| (set.clone(), set.with_companions());
             return Self::all_at(root).into_iter().map(whole).collect();
         }
-        let found = sets_of(series_in(root, SEARCH_DEPTH, READABLE), root, is_worth_a_look);
+        let found = sets_of(
+            series_in(root, SEARCH_DEPTH, READABLE),
+            root,
+            is_worth_a_look,
+        );
         let mut folders: BTreeMap<PathBuf, Vec<Found>> = BTreeMap::new();
         for set in found {
-            folders.entry(set.0.place().0.to_owned()).or_default().push(set);
+            folders
+                .entry(set.0.place().0.to_owned())
+                .or_default()
+                .push(set);
         }
         folders.into_values().flat_map(joined).collect()
     }
@@ -53,10 +60,11 @@ impl FileSet {
 
 fn is_worth_a_look(file: &Path, name: &Name) -> bool {
     let is_small = || file.metadata().is_ok_and(|it| it.len() <= GLANCED_BYTES);
-    name.round.is_some() || match name.is_text || name.is_table {
-        true => name.is_markdown || is_small(),
-        false => !name.is_yaml,
-    }
+    name.round.is_some()
+        || match name.is_text || name.is_table {
+            true => name.is_markdown || is_small(),
+            false => !name.is_yaml,
+        }
 }
 
 /// The sources of one folder, with the members of its family as one.
@@ -66,12 +74,23 @@ fn joined(found: Vec<Found>) -> Vec<Found> {
     };
     let rank = |at: &usize| {
         let name = Name::of(&found[*at].1[0]);
-        (name.is_text, name.part != Part::Review, name.part != Part::Draft, std::cmp::Reverse(found[*at].1.len()))
+        (
+            name.is_text,
+            name.part != Part::Review,
+            name.part != Part::Draft,
+            std::cmp::Reverse(found[*at].1.len()),
+        )
     };
     let lead = members.iter().copied().min_by_key(rank).unwrap_or_default();
     let whole = (found[lead].0.clone(), files_of(lead, &members, &found));
-    let others = found.into_iter().enumerate().filter(|(at, _)| !members.contains(at));
-    [whole].into_iter().chain(others.map(|(_, set)| set)).collect()
+    let others = found
+        .into_iter()
+        .enumerate()
+        .filter(|(at, _)| !members.contains(at));
+    [whole]
+        .into_iter()
+        .chain(others.map(|(_, set)| set))
+        .collect()
 }
 
 /// Texts have no scores of their own, so a log or a table beside them comes along.
@@ -80,9 +99,18 @@ fn files_of(lead: usize, members: &[usize], found: &[Found]) -> Vec<PathBuf> {
     let mut files = series.flat_map(|at| found[at].1.clone()).collect_vec();
     if files.iter().all(|file| Name::of(file).is_text) {
         let is_log = |set: &&FileSet| {
-            !set.is_series() && !set.is_database() && set.path().metadata().is_ok_and(|it| it.len() <= GLANCED_BYTES)
+            !set.is_series()
+                && !set.is_database()
+                && set
+                    .path()
+                    .metadata()
+                    .is_ok_and(|it| it.len() <= GLANCED_BYTES)
         };
-        let logs = found.iter().map(|(set, _)| set).filter(is_log).take(MOST_LOGS);
+        let logs = found
+            .iter()
+            .map(|(set, _)| set)
+            .filter(is_log)
+            .take(MOST_LOGS);
         files.extend(logs.map(|set| set.path().to_owned()));
     }
     files
@@ -94,7 +122,8 @@ fn family(found: &[Found]) -> Option<Vec<usize>> {
         let name = Name::of(files.first().filter(|_| set.is_series())?);
         let is_part = name.number.is_some() && (name.is_text || name.part != Part::Unknown);
         let numbers: HashSet<_> = files.iter().map(|file| Name::of(file).place()).collect();
-        (name.round.is_some() || name.is_in_numbered_folder() || is_part).then_some((at, name, numbers))
+        (name.round.is_some() || name.is_in_numbered_folder() || is_part)
+            .then_some((at, name, numbers))
     };
     let members = found.iter().enumerate().filter_map(of_rounds).collect_vec();
     let has = |part| members.iter().any(|(_, name, _)| name.part == part);
@@ -105,9 +134,14 @@ fn family(found: &[Found]) -> Option<Vec<usize>> {
         Part::Review => name.is_text && has(Part::Draft),
         Part::Draft => false,
     };
-    let are_rivals = members.iter().tuple_combinations().any(|((_, a, these), (_, b, those))| {
-        let is_one_kind = a.is_text == b.is_text && (a.part == b.part || (!a.is_text && [a, b].iter().all(|it| it.part != Part::Review)));
-        is_one_kind && !may_repeat(a) && (!a.is_text || !these.is_disjoint(those))
-    });
+    let are_rivals = members
+        .iter()
+        .tuple_combinations()
+        .any(|((_, a, these), (_, b, those))| {
+            let is_one_kind = a.is_text == b.is_text
+                && (a.part == b.part
+                    || (!a.is_text && [a, b].iter().all(|it| it.part != Part::Review)));
+            is_one_kind && !may_repeat(a) && (!a.is_text || !these.is_disjoint(those))
+        });
     (!are_rivals && !members.is_empty()).then(|| members.iter().map(|(at, ..)| *at).collect())
 }

@@ -30,7 +30,9 @@ impl FileSet {
     pub fn around(file: &Path) -> Self {
         let is_state = || {
             let name = Name::of(file);
-            has_extension(file, "json md txt") || name.round.is_some() || (name.is_text && name.is_in_numbered_folder())
+            has_extension(file, "json md txt")
+                || name.round.is_some()
+                || (name.is_text && name.is_in_numbered_folder())
         };
         match !Database::is_at(file) && is_state() {
             true => Self(Name::series_of(file)),
@@ -93,7 +95,9 @@ impl FileSet {
         }
         let (folder, name) = self.place();
         let depth = Path::new(&name).iter().count() - 1;
-        series_in(folder, depth, READABLE).remove(&self.0).unwrap_or_default()
+        series_in(folder, depth, READABLE)
+            .remove(&self.0)
+            .unwrap_or_default()
     }
 }
 
@@ -107,7 +111,8 @@ pub(super) fn sets_of(
     for mut files in series.into_values() {
         let name = Name::of(&files[0]);
         let is_alone = files.len() == 1 && name.round.is_none();
-        files.retain(|file| is_wanted(file, &name) && !Snapshot::is_at(file) && !Notes::is_at(file));
+        files
+            .retain(|file| is_wanted(file, &name) && !Snapshot::is_at(file) && !Notes::is_at(file));
         for file in files {
             let set = match is_alone || !Name::series_of(&file).starts_with(root) {
                 true => FileSet::at(&file),
@@ -120,7 +125,11 @@ pub(super) fn sets_of(
 }
 
 /// Groups by series the files with those `extensions`, in `folder` and `depth` levels below it.
-pub(super) fn series_in(folder: &Path, depth: usize, extensions: &str) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+pub(super) fn series_in(
+    folder: &Path,
+    depth: usize,
+    extensions: &str,
+) -> BTreeMap<PathBuf, Vec<PathBuf>> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_skipped = name.starts_with('.') || SKIPPED_FOLDERS.split(' ').contains(&*name);

@@ -64,7 +64,10 @@ impl Source for Files {
         }
         let chosen = self.choose(reader.mapping);
         let mut runs = reader.runs(chosen.groups);
-        if let Some(why) = chosen.refusal.filter(|_| !runs.is_empty() || reader.errors.is_empty()) {
+        if let Some(why) = chosen
+            .refusal
+            .filter(|_| !runs.is_empty() || reader.errors.is_empty())
+        {
             reader.refusal = Some(by_shape(&why).into_owned());
             runs.clear();
         }
@@ -94,7 +97,8 @@ impl Files {
     fn choose(&self, mapping: &Mapping) -> Chosen {
         let all = self.files.values().map(|file| file.document.clone());
         let all = all.filter(|document| !document.content.is_empty());
-        let all = all.sorted_by_key(|it| (it.name.pattern.clone(), it.name.place(), it.file.modified));
+        let all =
+            all.sorted_by_key(|it| (it.name.pattern.clone(), it.name.place(), it.file.modified));
         let (mut documents, companions): (Vec<_>, Vec<_>) = all.partition(|it| self.is_own(it));
         if documents.is_empty() {
             return Chosen::default();

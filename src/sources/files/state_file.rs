@@ -39,7 +39,13 @@ struct Settled {
 
 impl StateFile {
     /// `is_fresh` says that an incomplete file may yet be finished.
-    pub fn read(path: &Path, length: u64, modified: SystemTime, is_fresh: bool, old: Option<Self>) -> Self {
+    pub fn read(
+        path: &Path,
+        length: u64,
+        modified: SystemTime,
+        is_fresh: bool,
+        old: Option<Self>,
+    ) -> Self {
         let name = Name::of(path);
         let is_long_log = length > 2 * BLOCK_BYTES && file::head(path, 1) == b"{";
         let mut settled = Settled::default();
@@ -47,12 +53,21 @@ impl StateFile {
             true => read_log(path, &name, old.as_ref(), &mut settled),
             false => file::read(path, Limit::State).map(|bytes| decode_file(&bytes, &name)),
         };
-        let unreadable = |error: io::Error| (Content::default(), Some(DecodeError::Unreadable(error.to_string())));
+        let unreadable = |error: io::Error| {
+            (
+                Content::default(),
+                Some(DecodeError::Unreadable(error.to_string())),
+            )
+        };
         let (content, error) = read.unwrap_or_else(unreadable);
         let is_being_written = is_fresh && error.as_ref().is_some_and(DecodeError::is_incomplete);
         // A file that is being written over keeps its last contents in the meantime.
-        let had_more = |old: &Arc<Content>| old.records().len() > content.records().len() || old.text().is_some();
-        let kept = old.map(|old| old.document.content).filter(|old| is_being_written && had_more(old));
+        let had_more = |old: &Arc<Content>| {
+            old.records().len() > content.records().len() || old.text().is_some()
+        };
+        let kept = old
+            .map(|old| old.document.content)
+            .filter(|old| is_being_written && had_more(old));
         let facts = FileFacts {
             path: path.to_owned(),
             modified,
@@ -61,7 +76,11 @@ impl StateFile {
             score: name.score,
         };
         Self {
-            settled: if kept.is_some() { Settled::default() } else { settled },
+            settled: if kept.is_some() {
+                Settled::default()
+            } else {
+                settled
+            },
             document: Document {
                 file: Arc::new(facts),
                 name,
@@ -73,7 +92,12 @@ impl StateFile {
     }
 }
 
-fn read_log(path: &Path, name: &Name, old: Option<&StateFile>, settled: &mut Settled) -> io::Result<(Content, Option<DecodeError>)> {
+fn read_log(
+    path: &Path,
+    name: &Name,
+    old: Option<&StateFile>,
+    settled: &mut Settled,
+) -> io::Result<(Content, Option<DecodeError>)> {
     let mut log = file::open_within(path, Limit::State)?;
     let mut records = Vec::new();
     if let Some(old) = old {
@@ -87,26 +111,41 @@ fn read_log(path: &Path, name: &Name, old: Option<&StateFile>, settled: &mut Set
     }
     let mut rest = Vec::new();
     loop {
-        let blocks = (0..2 * rayon::current_num_threads()).map_while(|_| next_block(&mut log, &mut rest).transpose());
+        let blocks = (0..2 * rayon::current_num_threads())
+            .map_while(|_| next_block(&mut log, &mut rest).transpose());
         let blocks: Vec<Vec<u8>> = blocks.collect::<io::Result<_>>()?;
         if blocks.is_empty() {
             break;
         }
-        let decode = |block: &Vec<u8>| (decode_file(block, name), block.iter().filter(|byte| **byte == b'\n').count());
-        for (block, ((content, error), lines)) in blocks.iter().zip(blocks.par_iter().map(decode).collect::<Vec<_>>()) {
+        let decode = |block: &Vec<u8>| {
+            (
+                decode_file(block, name),
+                block.iter().filter(|byte| **byte == b'\n').count(),
+            )
+        };
+        for (block, ((content, error), lines)) in blocks
+            .iter()
+            .zip(blocks.par_iter().map(decode).collect::<Vec<_>>())
+        {
             records.extend_from_slice(content.records());
             *settled = Settled {
                 bytes: settled.bytes + block.len() as u64,
                 lines: settled.lines + lines,
                 records: records.len(),
                 seam: block[block.len().saturating_sub(SEAM_BYTES)..].to_vec(),
-                error: settled.error.take().or(error.map(|error| error.after_lines(settled.lines))),
+                error: settled
+                    .error
+                    .take()
+                    .or(error.map(|error| error.after_lines(settled.lines))),
             };
         }
     }
     let (last, error) = decode_file(&rest, name);
     records.extend_from_slice(last.records());
-    let error = settled.error.clone().or(error.map(|error| error.after_lines(settled.lines)));
+    let error = settled
+        .error
+        .clone()
+        .or(error.map(|error| error.after_lines(settled.lines)));
     Ok((Content::Records(records), error))
 }
 
@@ -117,7 +156,10 @@ fn next_block(log: &mut impl Read, rest: &mut Vec<u8>) -> io::Result<Option<Vec<
         if log.by_ref().take(BLOCK_BYTES).read_to_end(rest)? == 0 {
             return Ok(None);
         }
-        if let Some(at) = rest[searched..].windows(RECORD.len()).rposition(|pair| pair == RECORD) {
+        if let Some(at) = rest[searched..]
+            .windows(RECORD.len())
+            .rposition(|pair| pair == RECORD)
+        {
             let next = rest.split_off(searched + at + 1);
             return Ok(Some(std::mem::replace(rest, next)));
         }

@@ -127,11 +127,7 @@ fn best_source(recording: &Recording) -> Vec<&SavedState> {
     }
     let sources = by_source.into_iter();
     let best = sources.max_by_key(|(source, states)| {
-        (
-            *source != StateFacts::GRAPH,
-            !is_text(source),
-            states.len(),
-        )
+        (*source != StateFacts::GRAPH, !is_text(source), states.len())
     });
     best.unwrap_or_default().1
 }

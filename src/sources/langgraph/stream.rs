@@ -27,15 +27,26 @@ pub enum Streamed {
 /// Reads what a graph has yielded or returned, if `documents` hold that.
 pub fn streamed(documents: &mut [Document]) -> Streamed {
     let json = documents.iter().filter(|it| it.content.is_json());
-    let sample = json.flat_map(|it| it.content.records()).take(SAMPLED).collect_vec();
-    let mut opening = sample.iter().flat_map(|value| items_of(value)).collect_vec();
+    let sample = json
+        .flat_map(|it| it.content.records())
+        .take(SAMPLED)
+        .collect_vec();
+    let mut opening = sample
+        .iter()
+        .flat_map(|value| items_of(value))
+        .collect_vec();
     StreamItem::recognise_bare_updates(&mut opening);
     let is_plain = |(item, value): (&StreamItem, &&Arc<Value>)| matches!(item, StreamItem::State(state) if state == &***value);
-    let is_list_of_lists = opening.iter().all(|item| matches!(item, StreamItem::State(Value::Array(_))));
+    let is_list_of_lists = opening
+        .iter()
+        .all(|item| matches!(item, StreamItem::State(Value::Array(_))));
     if is_list_of_lists || opening.iter().zip(&sample).all(is_plain) {
         return Streamed::States;
     }
-    let are_runs = documents.len() > 1 && documents.iter().all(|it| it.name.round.is_none() && it.content.records().len() > 1);
+    let are_runs = documents.len() > 1
+        && documents
+            .iter()
+            .all(|it| it.name.round.is_none() && it.content.records().len() > 1);
     let mut groups = Vec::new();
     for files in documents.chunks_mut(if are_runs { 1 } else { usize::MAX }) {
         let mut found = traces_in(files);
@@ -44,14 +55,24 @@ pub fn streamed(documents: &mut [Document]) -> Streamed {
         }
         groups.extend(found);
     }
-    if groups.is_empty() { Streamed::States } else { Streamed::Traces(groups) }
+    if groups.is_empty() {
+        Streamed::States
+    } else {
+        Streamed::Traces(groups)
+    }
 }
 
 /// Where there are only states, there is no trace, and the documents are left with those states.
 fn traces_in(documents: &mut [Document]) -> Vec<Vec<Trace>> {
     let (mut items, mut homes) = (Vec::new(), Vec::new());
     for (at, document) in documents.iter().enumerate() {
-        items.extend(document.content.records().iter().flat_map(|value| items_of(value)));
+        items.extend(
+            document
+                .content
+                .records()
+                .iter()
+                .flat_map(|value| items_of(value)),
+        );
         homes.resize(items.len(), at);
     }
     StreamItem::recognise_bare_updates(&mut items);
@@ -66,7 +87,10 @@ fn traces_in(documents: &mut [Document]) -> Vec<Vec<Trace>> {
     if !threads.is_empty() {
         return threads;
     }
-    if items.iter().any(|item| matches!(item, StreamItem::Updates(_) | StreamItem::Input(_))) {
+    if items
+        .iter()
+        .any(|item| matches!(item, StreamItem::Updates(_) | StreamItem::Input(_)))
+    {
         let mut trace = apply_updates(items);
         for frame in &mut trace.frames {
             frame.file = documents.last().map(|last| last.file.clone());

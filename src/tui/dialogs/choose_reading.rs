@@ -56,9 +56,15 @@ impl Dialog for ChooseReading {
             sheet.blank();
             let cells = longest.min(sheet.width / 2);
             popup.list(sheet, all, |sheet, it| {
-                sheet.line([pad(&it.map, cells).plain(), format!("  {}", it.preview).muted()]);
+                sheet.line([
+                    pad(&it.map, cells).plain(),
+                    format!("  {}", it.preview).muted(),
+                ]);
             });
-            Position::new(0, 2 + self.selected.min(popup.rows().saturating_sub(3)) as u16)
+            Position::new(
+                0,
+                2 + self.selected.min(popup.rows().saturating_sub(3)) as u16,
+            )
         })
     }
 }

@@ -76,7 +76,8 @@ impl Dialog for FieldPicker {
     fn submit(self: Box<Self>, app: &mut App) {
         let (path, _) = self.matches()[self.selected];
         app.ui.events.push(Event::FieldPicked);
-        app.ui.watch(Request::Pick(format!("{}={path}", self.role.name())));
+        app.ui
+            .watch(Request::Pick(format!("{}={path}", self.role.name())));
     }
 
     fn draw(&self, ui: &Ui, buffer: &mut Buffer) -> Position {
