@@ -13,6 +13,7 @@ use crate::compare::{Diff, Side};
 use crate::render::Printer;
 use crate::run::{Doc, Gap, Round, Run};
 use crate::sources;
+use crate::text::facts::Fact;
 
 #[derive(clap::Args)]
 #[command(
@@ -135,6 +136,9 @@ fn as_json(diff: &Diff) -> Value {
         |change: &Change| json!({ "key": change.key(), "from": change.from, "to": change.to });
     let sections = (diff.sections.iter())
         .map(|section| json!({ "title": section.title, "change": section.change.name() }));
+    let unmentioned = diff.gaps.removed.iter().copied().filter(|gap| !diff.revision.mends(gap, &diff.to.run.goal));
+    let fact = |it: &Fact| json!({ "kind": it.kind.name(), "text": it.text, "sentence": it.sentence });
+    let changed = diff.facts.changed.iter();
     json!({
         "from": place(diff.from),
         "to": place(diff.to),
@@ -148,7 +152,13 @@ fn as_json(diff: &Diff) -> Value {
         "gaps": {
             "opened": gaps(&diff.gaps.added),
             "closed": gaps(&diff.gaps.removed),
+            "unmentioned": gaps(&unmentioned.collect_vec()),
             "kept": Value::from_iter(kept_gaps),
+        },
+        "facts": {
+            "added": Value::from_iter(diff.facts.added.iter().map(fact)),
+            "lost": Value::from_iter(diff.facts.lost.iter().map(fact)),
+            "changed": Value::from_iter(changed.map(|(old, new)| json!({ "from": fact(old), "to": fact(new) }))),
         },
         "sections": Value::from_iter(sections),
         "settings": Value::from_iter(diff.settings.iter().map(change)),

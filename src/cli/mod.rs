@@ -217,7 +217,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Replay(args)) => replay::run(*args).await,
         Some(Command::Record(args)) => record::run(args, &cli.theme).await,
-        Some(Command::Doctor(args)) => doctor::run(&args),
+        Some(Command::Doctor(args)) => doctor::run(&args).await,
         Some(Command::Tune(args)) => tune::run(*args).await,
         Some(Command::Export(args)) => export::run(args).await,
         Some(Command::Completions(args)) => completions::run(&args),

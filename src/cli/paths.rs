@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::{mapping, output};
 use crate::run::{Provenance, Run};
-use crate::sources::{self, Catalogue, Loaded, Location, Opened, Reading};
+use crate::sources::{self, Catalogue, FileSet, Loaded, Location, Opened, Reading};
 
 /// A run, and the round of it that its path names.
 type NamedRun = (Run, Option<u32>);
@@ -61,6 +61,10 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<SourceRuns>> {
     let (found, errors): (Vec<_>, Vec<_>) = sources.into_iter().partition_result();
     if let ([], [only]) = (&found[..], &errors[..]) {
         bail!("{}", only.join("\n"));
+    }
+    // A folder's only file may well be what was meant, so the user is told why it is no loop.
+    if found.is_empty() && let [(only, _)] = &FileSet::sources_at(folder)[..] {
+        sources::open(only.path(), reading)?;
     }
     output::warn_all(errors.iter().flatten());
     ensure!(

@@ -1,28 +1,89 @@
 //! The run as the lints see it.
 
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::Given;
 use super::ledger::Entry;
-use crate::run::{FieldRole, Round, Run};
+use super::prompts::{self, Makeup};
+use crate::infer::field_paths;
+use crate::infer::fields::vocabulary::spelling;
+use crate::run::{FieldRole, Mark, Round, Run, Scale, Standing, State, Status};
+use crate::text::facts::Facts;
 use crate::text::lexicon::is_error;
+use crate::text::Vocabulary;
+
+/// The share of the scale that is taken to pass, where no threshold is known.
+const USUALLY_PASSES: f64 = 0.85;
+const THRESHOLDS: &str = "threshold qualitythreshold scorethreshold passthreshold passingscore passscore \
+                          targetscore acceptancethreshold 阈值 达标线 及格线";
+const CAPS: &str = "maxrounds maxiterations maxiters maxiter maxattempts maxrevisions maxloops 最大轮次 最大迭代次数";
 
 pub struct LintContext<'a> {
     pub run: &'a Run,
     /// The finished rounds.
     pub rounds: Vec<&'a Round>,
+    pub drafts: Vec<Draft<'a>>,
+    /// The judged rounds, each with its score as a share of the scale; more is better. A
+    /// measurement has no scale, so the span of the run's own scores stands in for one.
+    pub scored: Vec<(&'a Round, f64)>,
     pub ledger: &'a [Entry],
+    /// What the writer's prompt is made of, in each round that has one on record.
+    pub prompts: Vec<Makeup>,
     pub threshold: Option<f64>,
+    /// The last round that the loop allows, where that is known.
+    pub cap: Option<usize>,
     pub is_accepted: bool,
+    /// The share of the scale by which the judge's scores for one report differ.
+    noise: f64,
+}
+
+/// A round's report, with what it states.
+pub struct Draft<'a> {
+    pub round: &'a Round,
+    pub body: String,
+    pub words: Vocabulary,
+    pub facts: Facts,
 }
 
 impl<'a> LintContext<'a> {
-    pub fn new(run: &'a Run, ledger: &'a [Entry], threshold: Option<f64>) -> Self {
+    pub fn new(run: &'a Run, ledger: &'a [Entry], given: Given) -> Self {
         let rounds = run.rounds.iter().map(AsRef::<Round>::as_ref);
-        Self {
+        let rounds = rounds.filter(|round| round.is_finished).collect_vec();
+        let written = rounds.par_iter().filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)));
+        let drafts = written.map(|round| {
+            let body = round.body();
+            Draft { round, words: Vocabulary::of(&body), facts: Facts::of(&body), body }
+        });
+        let merits = rounds.iter().filter_map(|round| Some((*round, run.direction.merit(round.score()?))));
+        let merits = merits.collect_vec();
+        let (worst, span) = match (run.scale(), merits.iter().map(|(_, merit)| *merit).minmax().into_option()) {
+            (Scale::Open(_), Some((worst, best))) => (worst, (best - worst).max(f64::EPSILON)),
+            (scale, _) => (run.direction.merit(scale.most()).min(0.0), scale.most()),
+        };
+        let policy = run.policy.filter(|policy| policy.threshold.is_finite());
+        let stated = |names| stated(run, names).filter(|_| run.provenance.is_external());
+        let in_scale = |score: &f64| *score <= span && *score > span / 10.0;
+        let cap = run.policy.map(|policy| policy.max_rounds).filter(|cap| *cap < usize::MAX);
+        let mut cx = Self {
             run,
-            rounds: rounds.filter(|round| round.is_finished).collect(),
+            drafts: drafts.collect(),
+            scored: merits.into_iter().map(|(round, merit)| (round, (merit - worst) / span)).collect(),
+            rounds,
             ledger,
-            threshold: threshold.or(run.policy.map(|policy| policy.threshold)),
-            is_accepted: run.status.is_accepted() == Some(true),
-        }
+            prompts: prompts::makeups(run),
+            threshold: (given.threshold.or(policy.map(|it| it.threshold))).or_else(|| stated(THRESHOLDS).filter(in_scale)),
+            cap: cap.or_else(|| stated(CAPS).map(|cap| cap as usize)),
+            is_accepted: false,
+            noise: given.noise.unwrap_or_default() / span,
+        };
+        let ends_well = || cx.kept().last().is_some_and(|last| cx.passes(last));
+        cx.is_accepted = match run.status.is_accepted() {
+            Some(is_accepted) if run.provenance.is_built_in() => is_accepted,
+            _ => run.provenance.is_external() && ends_well(),
+        };
+        cx
     }
 
     /// Fails with the name of `role` if the run has nothing for it.
@@ -44,15 +105,55 @@ impl<'a> LintContext<'a> {
         of_kind.unwrap_or(self.advice(report, external))
     }
 
-    /// The judged rounds, each with its score as a share of the scale; more is better.
-    pub fn scored(&self) -> Vec<(&'a Round, f64)> {
-        let most = self.run.scale().most();
-        let worst = self.run.direction.merit(most).min(0.0);
-        let share = |round: &&'a Round| {
-            let merit = self.run.direction.merit(round.score()?);
-            Some((*round, (merit - worst) / most))
+    /// The judged rounds that the loop did not throw away.
+    pub fn kept(&self) -> Vec<(&'a Round, f64)> {
+        let is_kept = |(round, _): &(&Round, f64)| round.mark.is_none_or(|mark| mark == Mark::Kept);
+        self.scored.iter().copied().filter(is_kept).collect()
+    }
+
+    /// Whether the loop tries things out and keeps only what is better, so that to fall is no fault.
+    pub fn reverts(&self) -> bool {
+        self.rounds.iter().any(|round| round.mark.is_some())
+    }
+
+    pub fn passes(&self, (round, share): &(&Round, f64)) -> bool {
+        match self.threshold {
+            Some(threshold) => round.outcome().passes(threshold, self.run.direction),
+            None => self.run.scale.and_then(Scale::limit).is_some() && *share >= USUALLY_PASSES,
+        }
+    }
+
+    /// Whether the loop had no reason to change anything after `round`.
+    pub fn was_satisfied(&self, round: &Round) -> bool {
+        let at = self.scored.binary_search_by_key(&round.number, |(it, _)| it.number);
+        match at {
+            Ok(at) => self.passes(&self.scored[at]),
+            Err(_) => round.gaps.as_ref().is_some_and(Vec::is_empty),
+        }
+    }
+
+    /// The least change of score that counts: `share` of the scale, or the judge's noise if more.
+    pub fn margin(&self, share: f64) -> f64 {
+        share.max(self.noise) - 1e-9
+    }
+
+    /// Whether the last round is the best so far, by a gain that counts.
+    pub fn is_climbing(&self) -> bool {
+        let kept = self.kept();
+        let Some(((last, now), before)) = kept.split_last() else {
+            return false;
         };
-        self.rounds.iter().filter_map(share).collect()
+        let best = before.iter().map(|(_, share)| *share).reduce(f64::max);
+        let idle = self.rounds.iter().filter(|round| round.number > last.number).count();
+        best.is_some_and(|best| now - best >= self.margin(0.02)) && idle < 2
+    }
+
+    /// Whether no further round is on its way, as far as is known.
+    pub fn has_ended(&self) -> bool {
+        matches!(
+            self.run.status,
+            Status::Finished { .. } | Status::External(Standing::Ended | Standing::Unknown)
+        )
     }
 
     pub fn score_label(&self, round: &Round) -> String {
@@ -60,12 +161,21 @@ impl<'a> LintContext<'a> {
         label.unwrap_or("no score".to_owned())
     }
 
-    /// Each round that has a report, with its text.
-    pub fn reports(&self) -> Vec<(&'a Round, String)> {
-        self.rounds
-            .iter()
-            .filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)))
-            .map(|round| (*round, round.body()))
-            .collect()
+    /// The scores of `rounds`, as in `70 → 72 → 71`, with the middle of a long series left out.
+    pub fn course(&self, rounds: &[(&Round, f64)]) -> String {
+        const SHOWN: usize = 8;
+        let mut labels = rounds.iter().map(|(round, _)| self.score_label(round)).collect_vec();
+        if labels.len() > SHOWN {
+            labels.splice(SHOWN / 2..labels.len() - SHOWN / 2, ["…".to_owned()]);
+        }
+        labels.join(" → ")
     }
+}
+
+/// A number that the loop has saved under one of `names`.
+pub fn stated(run: &Run, names: &str) -> Option<f64> {
+    let state = State::from(run.rounds.last()?.other_state.clone());
+    let is_it = |name: &str| names.split_whitespace().any(|it| it == spelling(name));
+    let fields = field_paths(&state, |_| false).into_iter();
+    fields.filter(|(path, _)| is_it(path.name())).map(|(_, value)| value).find_map(Value::as_f64)
 }

@@ -2,13 +2,17 @@
 //!
 //! Which gaps are one is decided by [`Run::gap_threads`], and not here.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
+use rayon::prelude::*;
 
-use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, Round, Run, Wording};
+use crate::run::{Doc, Fate, FieldRole, Find, Gap, Query, Revision, Round, Run, Wording};
 use crate::text::format::{plural, some_of};
-use crate::text::lexicon::{Subject, is_error};
-use crate::text::{Terms, citations, sentences};
+use crate::text::lexicon::{Rarity, Subject, is_error};
+use crate::text::{Vocabulary, citations, sentences};
 
 /// One gap over the whole run.
 #[derive(Clone, Debug)]
@@ -30,7 +34,7 @@ pub struct Sighting {
     pub gap: Gap,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FixAttempt {
     pub round: u32,
     /// Indexes into that round's queries.
@@ -47,6 +51,8 @@ pub struct FixAttempt {
 #[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Closed,
+    /// It is no longer raised, and nothing shows that it was mended.
+    Unmentioned,
     Open,
     NeverSearched,
     NothingFound,
@@ -115,10 +121,14 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
             sightings.push(Sighting { round, index, gap });
         }
     }
+    let revisions = rounds.par_windows(2).map(|pair| (pair[0].number, Revision::between(pair[0], pair[1])));
+    let revisions: HashMap<u32, Revision> = revisions.collect();
+    let drafts = Drafts::of(run);
     let entry = |sightings: Vec<Sighting>| {
-        let attempts = Vec::from_iter(sightings.iter().filter_map(|seen| attempt(run, seen)));
+        let attempts = Vec::from_iter(sightings.iter().filter_map(|seen| attempt(run, seen, &drafts)));
         let seen = sightings.iter().map(|seen| seen.round).collect_vec();
-        let (verdict, reason) = match verdict(run, &rounds, &seen, &attempts) {
+        let ending = sightings.last().and_then(|last| Some(ending(run, last, revisions.get(&last.round)?, &attempts)));
+        let (verdict, reason) = match ending.map_or_else(|| verdict(run, &rounds, &seen, &attempts), Ok) {
             Ok((verdict, reason)) => (Some(verdict), reason),
             Err(lacking) => (None, format!("the run has no {lacking}")),
         };
@@ -129,7 +139,7 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
             reason,
         }
     };
-    threads.into_values().map(entry).collect()
+    threads.into_values().collect_vec().into_par_iter().map(entry).collect()
 }
 
 /// Whether `query` looks for what the gap lacks.
@@ -143,14 +153,17 @@ pub fn is_for(query: &Query, Wording { gap, whole, .. }: &Wording, goal: &str) -
         None => {
             let section = Subject::of(gap.section.as_deref().unwrap_or_default(), goal);
             let names_section = section.terms().share_in(&subject.terms()) == 1.0;
-            shared >= 3 || subject.likeness(whole) >= 0.3 || names_section
+            shared >= 3 || subject.likeness(whole, &Rarity::new()) >= 0.35 || names_section
         }
     }
 }
 
 /// What the round after a sighting did about the gap.
-fn attempt(run: &Run, seen: &Sighting) -> Option<FixAttempt> {
+fn attempt(run: &Run, seen: &Sighting, drafts: &Drafts) -> Option<FixAttempt> {
     let round = (run.round_beside(seen.round, 1)).filter(|round| round.is_finished)?;
+    if round.queries.is_empty() {
+        return Some(FixAttempt { round: round.number, ..FixAttempt::default() });
+    }
     let wording = seen.gap.wording(&run.goal);
     // A rule's query is for its whole section, and so serves the section's other gaps too.
     let siblings = (run.round(seen.round)?.gaps.iter().flatten())
@@ -175,7 +188,7 @@ fn attempt(run: &Run, seen: &Sighting) -> Option<FixAttempt> {
     let found = (round.finds.iter().filter(|find| find.fate.is_new()))
         .filter_map(|find| (round.doc(find.fate.doc()?)).filter(|doc| bears_on_gap(find, doc)))
         .collect_vec();
-    let used = found.iter().filter(|doc| is_used(run, round, doc));
+    let used = found.iter().filter(|doc| drafts.use_of(run, round, doc));
     let crowded_out = (round.finds.iter())
         .filter(|find| matches!(find.fate, Fate::Left | Fate::Evicted { .. }) && is_result(find));
     Some(FixAttempt {
@@ -187,24 +200,60 @@ fn attempt(run: &Run, seen: &Sighting) -> Option<FixAttempt> {
     })
 }
 
-/// Whether a sentence that is new in `round` cites `doc`, or says what it says.
-fn is_used(run: &Run, round: &Round, doc: &Doc) -> bool {
-    let before = run.round_before(round).map(Round::body).unwrap_or_default();
-    let news = Terms::of(&doc.text).without(&Terms::of(&before));
-    let uses_doc = |sentence: &str| match &citations::cited(sentence)[..] {
-        [] => Terms::of(sentence).shared(&news) >= 3,
-        cited => cited.contains(&doc.id),
-    };
-    (sentences(&round.body()).iter()).any(|text| !before.contains(text) && uses_doc(text))
+/// What is new in each round's report, worked out when it is first needed.
+struct Drafts(HashMap<u32, OnceLock<News>>);
+
+struct News {
+    /// The words of the report before.
+    known: Vocabulary,
+    cited: HashSet<u32>,
+    /// The words of each new sentence that cites nothing.
+    uncited: Vec<Vocabulary>,
 }
 
-/// The fate of a gap that was `seen` in those of the `assessed` rounds.
+impl Drafts {
+    fn of(run: &Run) -> Self {
+        Self(run.rounds.iter().map(|round| (round.number, OnceLock::new())).collect())
+    }
+
+    /// Whether a sentence that is new in `round` cites `doc`, or says what it says.
+    fn use_of(&self, run: &Run, round: &Round, doc: &Doc) -> bool {
+        let read = || {
+            let (before, now) = (run.round_before(round).map(Round::body).unwrap_or_default(), round.body());
+            let old: HashSet<&str> = sentences(&before).into_iter().collect();
+            let new = sentences(&now).into_iter().filter(|text| !old.contains(text));
+            let (uncited, cited): (Vec<_>, Vec<_>) = new.partition(|text| citations::cited(text).is_empty());
+            News {
+                known: Vocabulary::of(&before),
+                cited: cited.into_iter().flat_map(citations::cited).collect(),
+                uncited: uncited.into_iter().map(Vocabulary::of).collect(),
+            }
+        };
+        self.0.get(&round.number).map(|news| news.get_or_init(read)).is_some_and(|news| {
+            let fresh = Vocabulary::of(&doc.text).without(&news.known);
+            news.cited.contains(&doc.id) || news.uncited.iter().any(|words| words.shared(&fresh) >= 3)
+        })
+    }
+}
+
+/// The fate of a gap that the round after its `last` sighting did not raise.
+fn ending(run: &Run, last: &Sighting, revision: &Revision, attempts: &[FixAttempt]) -> (Verdict, String) {
+    let took_up_doc = attempts.last().is_some_and(|it| it.round > last.round && !it.used.is_empty());
+    let after = last.round;
+    match revision.is_known() {
+        _ if took_up_doc || !run.labels.is_research || revision.mends(&last.gap, &run.goal) => {
+            (Verdict::Closed, format!("it is mended, and not raised after round {after}"))
+        }
+        true => (Verdict::Unmentioned, format!("it is not raised after round {after}, but the text did not change there")),
+        false => (Verdict::Unmentioned, format!("it is not raised after round {after}; with no drafts, nothing shows a fix")),
+    }
+}
+
+/// The fate of a gap that was `seen` in those of the `assessed` rounds, the last among them.
 fn verdict(run: &Run, assessed: &[&Round], seen: &[u32], attempts: &[FixAttempt]) -> Explained {
     let (first, last) = (seen[0], seen[seen.len() - 1]);
     let mut numbers = assessed.iter().map(|round| round.number);
-    if let Some(closer) = numbers.clone().find(|number| *number > last) {
-        Ok((Verdict::Closed, format!("it is gone in round {closer}")))
-    } else if let Some(gone) = numbers.rfind(|number| *number > first && !seen.contains(number)) {
+    if let Some(gone) = numbers.rfind(|number| *number > first && seen.binary_search(number).is_err()) {
         let back = seen.iter().find(|number| **number > gone).unwrap_or(&last);
         let reason = format!("it was gone in round {gone}, and is back in round {back}");
         Ok((Verdict::Reopened, reason))

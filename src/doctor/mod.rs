@@ -6,24 +6,55 @@
 pub mod blame;
 mod context;
 mod findings;
+mod health;
 pub mod ledger;
+pub mod prompts;
+mod remedies;
 #[cfg(test)]
 mod tests;
 
 use itertools::Itertools;
+use rayon::prelude::*;
+
+pub use self::health::Health;
+pub use self::remedies::{Change, Remedy};
 
 use self::context::LintContext;
 use self::findings::LINTS;
 use self::ledger::{Entry, Sighting, ledger};
+use self::prompts::Makeup;
 use crate::run::Run;
+use crate::store::notes::Notes;
 
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
-    /// The warnings, and then the notes.
+    pub health: Health,
+    pub summary: String,
+    /// The warnings and then the notes, causes before symptoms.
     pub findings: Vec<Finding>,
     /// Each lint that could not look, with what the run lacks for it.
     pub unknown: Vec<(&'static str, &'static str)>,
     pub ledger: Vec<Entry>,
+    pub prompts: Vec<Makeup>,
+}
+
+/// What is known of a run from outside it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Given {
+    /// The score at which the loop accepts, in place of its policy's.
+    pub threshold: Option<f64>,
+    /// By how much the judge's scores for one report have been seen to differ.
+    pub noise: Option<f64>,
+}
+
+impl Given {
+    pub fn by(notes: &Notes, run: &Run) -> Self {
+        let span = notes.noise_of(&run.id).and_then(|noise| noise.scores.iter().minmax().into_option());
+        Self {
+            threshold: None,
+            noise: span.map(|(low, high)| high - low),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +66,9 @@ pub struct Finding {
     pub rounds: Vec<u32>,
     pub evidence: String,
     pub advice: String,
+    pub remedies: Vec<Remedy>,
+    /// The id of a warning before it that has the same cause, and under which it is told.
+    pub follows_from: Option<&'static str>,
     pub spot: Spot,
     /// Texts to be read side by side.
     pub exhibits: Vec<Exhibit>,
@@ -63,22 +97,34 @@ pub enum Spot {
     Call(usize, usize),
 }
 
-/// Runs every lint that applies. `threshold` stands in for that of an unknown policy.
-pub fn diagnose(run: &Run, threshold: Option<f64>) -> Diagnosis {
+/// Runs every lint that applies.
+pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
     let ledger = ledger(run);
-    let cx = LintContext::new(run, &ledger, threshold);
+    let cx = LintContext::new(run, &ledger, given);
+    let lints = LINTS.par_iter().filter(|lint| lint.scope.includes(run));
+    let results: Vec<_> = lints.map(|lint| (lint.id, (lint.run)(&cx))).collect();
     let (mut findings, mut unknown) = (Vec::new(), Vec::new());
-    for &(id, _, lint) in LINTS.iter().filter(|(_, scope, _)| scope.includes(run)) {
-        match lint(&cx) {
-            Ok(found) => findings.extend(found.into_iter().map(|found| Finding { id, ..found })),
+    for (id, result) in results {
+        match result {
+            Ok(found) if found.is_empty() => {}
+            Ok(found) => {
+                let remedies = remedies::of(id, run);
+                findings.extend(found.into_iter().map(|found| Finding { id, remedies: remedies.clone(), ..found }));
+            }
             Err(lacking) => unknown.push((id, lacking)),
         }
     }
     findings.sort_by_key(|finding| !finding.is_warning);
+    findings::link_causes(&mut findings);
+    let (health, summary) = health::assess(&cx, &findings);
+    let prompts = cx.prompts;
     Diagnosis {
+        health,
+        summary,
         findings,
         unknown,
         ledger,
+        prompts,
     }
 }
 
@@ -90,6 +136,12 @@ impl Diagnosis {
         };
         let mut entries = self.ledger.iter();
         entries.find(|entry| entry.sightings.iter().any(is_evidence))
+    }
+
+    /// The first finding that has the remedy `id`, with that remedy.
+    pub fn remedy(&self, id: &str) -> Option<(&Finding, &Remedy)> {
+        let mut all = self.findings.iter().flat_map(|finding| finding.remedies.iter().map(move |it| (finding, it)));
+        all.find(|(_, remedy)| remedy.id == id)
     }
 
     pub fn warnings(&self) -> usize {

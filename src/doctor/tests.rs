@@ -27,7 +27,7 @@ fn run(columns: Value) -> Run {
 }
 
 fn findings(run: &Run, id: &str, threshold: Option<f64>) -> Vec<Finding> {
-    let mut found = diagnose(run, threshold).findings;
+    let mut found = diagnose(run, super::Given { threshold, noise: None }).findings;
     found.retain(|finding| finding.id == id);
     assert!((found.iter()).all(|one| !one.evidence.is_empty() && !one.advice.is_empty()));
     found
@@ -114,7 +114,7 @@ fn a_conclusion_that_flips_back_is_oscillation_even_in_other_words() {
         check_with(&rest, "oscillation", &[1, 2, 3], "report", reports);
 
         let run = run(json!({ "report": drafts(third), "gaps": rest["gaps"] }));
-        let exhibits = diagnose(&run, None).findings.remove(0).exhibits;
+        let exhibits = diagnose(&run, Default::default()).findings.remove(0).exhibits;
         let texts = exhibits.iter().map(|exhibit| &exhibit.text);
         assert_eq!(texts.collect_vec(), [first, second, third]);
         let feedback = exhibits.iter().map(|exhibit| exhibit.feedback.concat());
@@ -400,7 +400,7 @@ fn the_ledger_names_the_broken_link() {
         ] {
             let mut columns = whole.clone();
             columns[field] = column;
-            let ledger = diagnose(&run(columns), None).ledger;
+            let ledger = diagnose(&run(columns), Default::default()).ledger;
             let verdicts = ledger.iter().map(|entry| entry.verdict_name());
             assert_eq!(verdicts.collect_vec(), [verdict], "{gap}");
         }
@@ -415,7 +415,7 @@ fn the_ledger_names_the_broken_link() {
 
 #[test]
 fn what_a_run_lacks_is_said_and_not_guessed() {
-    let diagnosis = diagnose(&run(json!({ "score": [55, 71, 82] })), None);
+    let diagnosis = diagnose(&run(json!({ "score": [55, 71, 82] })), Default::default());
     assert!(diagnosis.findings.is_empty());
     assert!(diagnosis.unknown.contains(&("stuck-gap", "gaps")));
     assert!(diagnosis.unknown.contains(&("self-judging", "calls")));
@@ -426,7 +426,7 @@ async fn a_healthy_run_gets_no_warning_at_any_round() {
     for language in [Language::English, Language::Chinese] {
         let mut run = testing::demo(language).await;
         while !run.rounds.is_empty() {
-            let (diagnosis, rounds) = (diagnose(&run, None), run.rounds.len());
+            let (diagnosis, rounds) = (diagnose(&run, Default::default()), run.rounds.len());
             assert_eq!(diagnosis.warnings(), 0, "{rounds} rounds: {diagnosis:#?}");
             run.rounds.pop();
             run.status = Status::Running;
@@ -443,7 +443,7 @@ fn a_round_that_failed_closes_no_gap_and_loses_no_text() {
         "report": [draft, "Error code: 429 - rate limit"],
         "gaps": [["No figure for turbine wear"], []],
     }));
-    let diagnosis = diagnose(&run, None);
+    let diagnosis = diagnose(&run, Default::default());
     assert_eq!(diagnosis.ledger[0].verdict_name(), "open");
     let ids = diagnosis.findings.iter().map(|finding| finding.id);
     assert_eq!(ids.collect_vec(), ["swallowed-error"]);

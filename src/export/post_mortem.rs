@@ -20,7 +20,7 @@ const MOST_GAPS: usize = 20;
 const QUOTED_CELLS: usize = 160;
 
 pub fn post_mortem(run: &Run) -> String {
-    let diagnosis = diagnose(run, None);
+    let diagnosis = diagnose(run, Default::default());
     let shown = &run.rounds[run.rounds.len().saturating_sub(MOST_ROUNDS)..];
     let changes = shown.iter().filter_map(|round| changes(run, round));
     let warnings = run.all_warnings().map(|warning| quote(&warning));
@@ -173,7 +173,7 @@ fn open_gaps(diagnosis: &Diagnosis) -> String {
         let (verdict, reason) = (entry.verdict_name(), quote(entry.reason()));
         format!("{gap} ({rounds}). **{verdict}**: {reason}")
     };
-    let open = (diagnosis.ledger.iter()).filter(|entry| entry.verdict != Some(Verdict::Closed));
+    let open = (diagnosis.ledger.iter()).filter(|entry| !matches!(entry.verdict, Some(Verdict::Closed | Verdict::Unmentioned)));
     bullets(open.map(item), MOST_GAPS)
 }
 

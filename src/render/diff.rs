@@ -15,6 +15,9 @@ const BUILT_IN_STATE_CHANGES: usize = 2;
 /// Most changes shown in a field that has no role, which may be what the user has come to see.
 const EXTERNAL_STATE_CHANGES: usize = 8;
 
+/// Most sentences of each kind of change whose facts are shown while the diff is folded.
+const SHOWN_FACTS: usize = 4;
+
 pub fn write(sheet: &mut Sheet, diff: &Diff, look: Look) {
     for (sign, Side { run, round }) in [("- ".bad(), diff.from), ("+ ".good(), diff.to)] {
         let name = [
@@ -38,6 +41,7 @@ pub fn write(sheet: &mut Sheet, diff: &Diff, look: Look) {
         heading(sheet, "Settings and prompts", "");
         changes::structure(sheet, &diff.settings, usize::MAX, look);
     }
+    facts(sheet, diff, look);
     queries(sheet, diff);
     docs(sheet, diff, look);
     gaps(sheet, diff);
@@ -90,6 +94,31 @@ fn score(sheet: &mut Sheet, diff: &Diff) {
     }
 }
 
+fn facts(sheet: &mut Sheet, Diff { facts, to, .. }: &Diff, look: Look) {
+    if facts.is_empty() || to.run.labels.is_diff {
+        return;
+    }
+    let (added, lost, changed) = (facts.added.len(), facts.lost.len(), facts.changed.len());
+    heading(sheet, "Facts", &format!("{added} added, {lost} lost, {changed} changed, {} kept", facts.kept));
+    let shown = if look.is_unfolded() { usize::MAX } else { SHOWN_FACTS };
+    sheet.link(Hunk, |sheet| {
+        for (old, new) in facts.changed.iter().take(shown) {
+            let change = format!("{} → {}  ", old.text, new.text);
+            sheet.line(["~ ".warn(), change.warn(), new.sentence.muted()]);
+        }
+        for (sign, all) in [("- ".bad(), &facts.lost), ("+ ".good(), &facts.added)] {
+            let by_sentence = all.chunk_by(|a, b| a.sentence == b.sentence);
+            for facts in by_sentence.clone().take(shown) {
+                let texts = facts.iter().map(|fact| &fact.text).join(", ") + "  ";
+                sheet.line([sign.clone(), piece(sign.role, texts), facts[0].sentence.muted()]);
+            }
+            if let more @ 1.. = by_sentence.count().saturating_sub(shown) {
+                sheet.line([sign.clone(), format!("and those of {}", plural(more, "more sentence")).muted()]);
+            }
+        }
+    });
+}
+
 fn queries(sheet: &mut Sheet, Diff { queries, to, .. }: &Diff) {
     let (removed, added) = (queries.removed.len(), queries.added.len());
     if removed + added > 0 {
@@ -133,17 +162,19 @@ fn docs(sheet: &mut Sheet, Diff { docs, to, .. }: &Diff, look: Look) {
     }
 }
 
-fn gaps(sheet: &mut Sheet, Diff { gaps, .. }: &Diff) {
+fn gaps(sheet: &mut Sheet, Diff { gaps, revision, to, .. }: &Diff) {
     let describe = |gap: &Gap| match &gap.query {
         Some(query) => text::one_line(&format!("{gap} > {query}")),
         None => text::one_line(&gap.to_string()),
     };
     let (closed, opened, kept) = (gaps.removed.len(), gaps.added.len(), gaps.kept.len());
+    let (mended, silent): (Vec<&Gap>, _) = gaps.removed.iter().partition(|gap| revision.mends(gap, &to.run.goal));
     if closed + opened + kept > 0 {
-        let counts = format!("{closed} closed, {opened} opened, {kept} kept");
+        let silent = Some(format!(", {} unmentioned", silent.len())).filter(|_| !silent.is_empty());
+        let counts = format!("{} closed{}, {opened} opened, {kept} kept", mended.len(), silent.unwrap_or_default());
         heading(sheet, "Gaps", &counts);
     }
-    let lists = [("✓ ".good(), &gaps.removed), ("+ ".warn(), &gaps.added)];
+    let lists = [("✓ ".good(), &mended), ("? ".muted(), &silent), ("+ ".warn(), &gaps.added)];
     signed_lists(sheet, lists, describe);
     for (old, new) in &gaps.kept {
         let (old, new) = (describe(old), describe(new));
@@ -173,10 +204,10 @@ fn sections(sheet: &mut Sheet, diff: &Diff, look: Look) {
     }
 }
 
-/// Writes the items of both lists as one hunk, each after the sign of its list.
-fn signed_lists<T: ?Sized>(
+/// Writes the items of the lists as one hunk, each after the sign of its list.
+fn signed_lists<T: ?Sized, const N: usize>(
     sheet: &mut Sheet,
-    lists: [(Piece, &Vec<&T>); 2],
+    lists: [(Piece, &Vec<&T>); N],
     describe: impl Fn(&T) -> String,
 ) {
     if lists.iter().all(|(_, items)| items.is_empty()) {

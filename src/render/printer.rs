@@ -13,7 +13,7 @@ use crate::doctor::Diagnosis;
 use crate::replay::Stepped;
 use crate::run::{Divergence, Run};
 use crate::store::notes::Notes;
-use crate::trial::Rejudged;
+use crate::trial::{Claim, Rejudged};
 
 /// The width of a pipe, where lines are better left whole.
 const PIPE_CELLS: usize = 5000;
@@ -79,8 +79,11 @@ impl Printer {
         })
     }
 
-    pub fn diagnosis(&self, run: &Run, diagnosis: &Diagnosis) -> Printout {
-        self.print(false, |sheet| diagnosis::write(sheet, run, diagnosis))
+    pub fn diagnosis(&self, run: &Run, diagnosis: &Diagnosis, claims: Option<&[Claim]>) -> Printout {
+        self.print(false, |sheet| {
+            diagnosis::write(sheet, run, diagnosis);
+            claims.inspect(|claims| diagnosis::second_opinion(sheet, claims));
+        })
     }
 
     pub fn what_if(&self, runs: &[Run], tuning: &Tuning, notes: &Notes) -> Printout {

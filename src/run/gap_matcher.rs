@@ -6,13 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Gap, Round};
-use crate::text::Terms;
-use crate::text::lexicon::Subject;
+use crate::text::lexicon::{Rarity, Subject, fill_one_template};
 
 /// Least similarity of subjects at which two gaps count as one.
-const LEAST_SIMILARITY: f64 = 0.4;
-/// Least similarity of terms at which two gaps read as one sentence about different things.
-const SAME_SENTENCE: f64 = 0.5;
+const LEAST_SIMILARITY: f64 = 0.34;
 /// How many of the latest threads a new gap may continue, beside those that are still open.
 const REMEMBERED: usize = 200;
 /// Most earlier gaps that a new one is compared with: those that share its rarest terms.
@@ -103,8 +100,9 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
         let latest_first = rarest_first.unique().take(COMPARED).sorted().rev();
         latest_first.map(move |o| (n, *o))
     };
+    let rarity = rarity([old.to_vec(), new.iter().collect()], !unpaired.is_empty());
     let pairs = (unpaired.into_iter().flat_map(likely))
-        .filter_map(|(n, o)| Some((old[o].similarity(&new[n])?, n, o)))
+        .filter_map(|(n, o)| Some((old[o].similarity(&new[n], &rarity)?, n, o)))
         .sorted_by(|a, b| b.0.total_cmp(&a.0));
     for (_, n, o) in pairs {
         if partners[n].is_none() && taken.insert(o) {
@@ -114,21 +112,36 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
     partners
 }
 
+/// The gaps of one list are different, so a word that several of them have tells little.
+fn rarity<'a>(lists: [Vec<&'a Wording>; 2], is_needed: bool) -> Rarity<'a> {
+    let mut rarity = Rarity::new();
+    for list in lists.into_iter().filter(|_| is_needed) {
+        for (word, count) in list.into_iter().flat_map(|it| it.whole.words()).counts() {
+            let weight = rarity.entry(word).or_insert(1.0);
+            *weight = weight.min(1.0 / (count as f64).sqrt());
+        }
+    }
+    rarity
+}
+
 /// A gap with its subject worked out, to be compared with many others.
 pub struct Wording<'a> {
     pub gap: &'a Gap,
     pub problem: Subject,
     /// The subject of the problem and the query together.
     pub whole: Subject,
+    goal: &'a str,
 }
 
 impl Gap {
-    pub fn wording(&self, goal: &str) -> Wording<'_> {
-        let query = self.query.as_deref().unwrap_or_default();
+    pub fn wording<'a>(&'a self, goal: &'a str) -> Wording<'a> {
+        let problem = Subject::of(&self.problem, goal);
+        let with_query = |query| Subject::of(&format!("{}\n{query}", self.problem), goal);
         Wording {
             gap: self,
-            problem: Subject::of(&self.problem, goal),
-            whole: Subject::of(&format!("{}\n{query}", self.problem), goal),
+            whole: self.query.as_ref().map_or_else(|| problem.clone(), with_query),
+            problem,
+            goal,
         }
     }
 }
@@ -141,19 +154,17 @@ impl Wording<'_> {
     }
 
     /// The similarity, if the two are one gap. It is above 1 where they are worded the same.
-    fn similarity(&self, other: &Self) -> Option<f64> {
+    fn similarity(&self, other: &Self, rarity: &Rarity) -> Option<f64> {
         let (a, b) = (self.gap, other.gap);
         let sections_differ = a.section.is_some() && b.section.is_some() && a.section != b.section;
-        let shared_terms = || Terms::of(&a.problem).similarity(&Terms::of(&b.problem));
         if sections_differ || a.rule != b.rule {
             return None;
         } else if a.rule.is_some() || a.problem == b.problem {
             return Some(2.0);
-        } else if self.problem.is_variant_of(&other.problem) && shared_terms() >= SAME_SENTENCE {
-            return None;
         }
-        let of_problems = self.problem.likeness(&other.problem);
-        let similarity = of_problems.max(self.whole.likeness(&other.whole));
-        (similarity >= LEAST_SIMILARITY).then_some(similarity)
+        let of_problems = self.problem.likeness(&other.problem, rarity);
+        let similarity = of_problems.max(self.whole.likeness(&other.whole, rarity));
+        let differ = || self.problem.names_another_thing(&other.problem) || fill_one_template(&a.problem, &b.problem, self.goal);
+        (similarity >= LEAST_SIMILARITY && !differ()).then_some(similarity)
     }
 }

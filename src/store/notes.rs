@@ -1,4 +1,4 @@
-//! What has been learnt about a judge: a person's labels, and its noise.
+//! What has been learnt about a judge: a person's labels, its noise, and second opinions.
 //!
 //! They are about runs that may be anywhere and are only read, so they have a file of their own.
 
@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{self, Limit};
+use crate::run::Usage;
 
 const FILE: &str = "judge-notes.jsonl";
 
@@ -29,17 +30,28 @@ pub struct Noise {
     pub scores: Vec<f64>,
 }
 
+/// A model's answer to `doctor --ask`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opinion {
+    /// The hash of the model's name and the request.
+    pub question: String,
+    pub reply: String,
+    pub usage: Usage,
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "note", rename_all = "snake_case")]
 pub enum Note {
     Label(Label),
     Noise(Noise),
+    Opinion(Opinion),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
     pub labels: Vec<Label>,
     noise: Vec<Noise>,
+    opinions: Vec<Opinion>,
 }
 
 impl Notes {
@@ -56,6 +68,7 @@ impl Notes {
                     notes.labels.push(label);
                 }
                 Ok(Note::Noise(noise)) => notes.noise.push(noise),
+                Ok(Note::Opinion(opinion)) => notes.opinions.push(opinion),
                 Err(_) => {}
             }
         }
@@ -69,6 +82,10 @@ impl Notes {
     pub fn add(folder: &Path, note: &Note) -> Result<()> {
         let (path, line) = (folder.join(FILE), serde_json::to_string(note)? + "\n");
         file::append_lines(&path, &line).map_err(|error| file::cannot_write(&path, error))
+    }
+
+    pub fn opinion_on(&self, question: &str) -> Option<&Opinion> {
+        self.opinions.iter().rfind(|it| it.question == question)
     }
 
     /// The latest measurement.

@@ -259,7 +259,8 @@ fn continues(before: &str, next: &str) -> bool {
 
 fn joined(sentences: &[&str]) -> String {
     let is_chinese = sentences.iter().all(|text| text.contains(is_han));
-    sentences.join(if is_chinese { "" } else { " " })
+    let text = sentences.join(if is_chinese { "" } else { " " });
+    text.trim_end_matches([':', '：']).to_owned()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag};
 
@@ -61,6 +62,21 @@ pub fn heading(line: &str) -> Option<(usize, &str)> {
     let text = line.trim_start_matches('#');
     let level = line.len() - text.len();
     ((1..=6).contains(&level) && text.starts_with(' ')).then(|| (level, text.trim()))
+}
+
+/// The text under each heading of the first two levels. One with no text is no section.
+pub fn by_heading(report: &str) -> IndexMap<&str, String> {
+    let mut sections: IndexMap<&str, String> = IndexMap::new();
+    let (mut title, mut in_code) = ("", false);
+    for line in report.lines().filter(|line| !line.trim().is_empty()) {
+        in_code ^= line.starts_with("```");
+        let heading = line.strip_prefix("## ").or(line.strip_prefix("# "));
+        match heading.filter(|_| !in_code) {
+            Some(heading) => title = heading.trim(),
+            None => sections.entry(title).or_default().extend([line, "\n"]),
+        }
+    }
+    sections
 }
 
 pub struct Table<'a> {

@@ -79,7 +79,7 @@ impl Remark {
         static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
                 r"(?i)^(?:here (?:is|are)|here's|below (?:is|are)|sure\b|certainly|thank|let me|",
-                r"i hope|i(?: would|'d| will)? (?:rate|give|score)|(?:none|n/a|nothing|无|暂无)\W*$|",
+                r"(?:please )?try again\W*$|i hope|i(?: would|'d| will)? (?:rate|give|score)|(?:\w+\W+)?(?:none|n/a|nothing|暂无)\W*$|无\W*$|",
                 r"以下是|好的|我给)|如下\W*$",
             ))
         });
@@ -101,10 +101,10 @@ impl Remark {
     fn leaning(text: &str) -> Self {
         static NO_FAULT: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r"(?i)\b(?:no|without|free of|n[o']t (?:\w+ )?any) (?:\w+ ){0,2}(?:issues?|errors?|",
-                r"problems?|gaps?|concerns?|complaints?|mistakes?|weakness(?:es)?|changes?|edits?|",
+                r"(?i)\b(?:no|without|free of|n[o']t (?:\w+ )?any) (?:[\w-]+ ){0,3}(?:issues?|errors?|",
+                r"problems?|negative \w+|blockers?|gaps?|concerns?|complaints?|mistakes?|weakness(?:es)?|changes?|edits?|",
                 r"revisions?|improvements?|feedback|need to \w+)\b(?: (?:are |is )?(?:needed|required))?|",
-                r"\bnothing (?:\w+ )?to \w+|(?:没有|未发现|无|不存在)(?:明显|重大|严重|其他|事实)*的?",
+                r"\bnothing (?:\w+ )?to \w+|(?:没有|未发现|无|不存在)(?:明显|重大|严重|其他|事实|安全|逻辑|性能|阻塞性?)*的?",
                 r"(?:问题|错误|缺陷|不足|缺口)|(?:无需|不需要?)(?:再|进一步)?(?:修改|改动|补充)|不错",
             ))
         });
@@ -134,7 +134,17 @@ impl Remark {
             ))
         });
         let rest = NO_FAULT.replace_all(text, "");
-        if FAULT.is_match(&rest) || is_request(&rest) {
+        static MENDED: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(concat!(
+                r"(?i)\b(?:(?:is|are|was|were|been|now) (?:\w+ly )?(?:fixed|resolved|addressed|verified|real)|does a (?:good|great)|",
+                r"(?:stronger|better) than)\b|✅|[已均都][经全部完美成功]*(?:修复|解决|更新|实现|满足|通过)|正确(?:调用|实现|处理)|检测通过",
+            ))
+        });
+        static RESERVATION: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)\b(?:but|however|not|still|only|though|yet|except)\b|n't|但|未|仍|然而|❌"));
+        if MENDED.is_match(text) && !RESERVATION.is_match(&rest) && !is_request(&rest) {
+            Self::Praise
+        } else if FAULT.is_match(&rest) || is_request(&rest) {
             Self::Fault
         } else if rest.len() < text.len() || PRAISE.is_match(text) {
             Self::Praise

@@ -3,10 +3,12 @@
 mod judges;
 mod rejudge;
 mod save;
+mod second_opinion;
 
 pub use judges::{judge_call, replacements};
 pub use rejudge::{JudgeOptions, Rejudged, Rejudging, quote, rejudge};
 pub use save::{Saving, as_code};
+pub use second_opinion::{Claim, SecondOpinion};
 
 use anyhow::{Context, Result, ensure};
 

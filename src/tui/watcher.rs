@@ -11,9 +11,10 @@ use super::app::Update;
 use super::jobs::{Context, Slot};
 use super::screens::{doctor, runs};
 use super::ui::Ui;
-use crate::doctor::diagnose;
+use crate::doctor::{Given, diagnose};
 use crate::render::Styled;
 use crate::run::{ChosenBy, Run};
+use crate::store::notes::Notes;
 use crate::sources::{self, Catalogue, Followed, Location};
 
 /// Polling works on every file system, network shares included.
@@ -121,7 +122,7 @@ impl Watcher {
         if has_changed {
             let run = followed.run().clone();
             self.context.send(Update::ui(|ui| ui.refresh_run(run)));
-            let diagnosis = diagnose(followed.run(), None);
+            let diagnosis = diagnose(followed.run(), Given::by(&Notes::read(&self.context.out), followed.run()));
             self.context.send(doctor::diagnosed(diagnosis));
         }
         has_changed
@@ -174,7 +175,7 @@ impl Watcher {
     }
 
     fn follow(&mut self, followed: Box<Followed>) {
-        let diagnosis = diagnose(followed.run(), None);
+        let diagnosis = diagnose(followed.run(), Given::by(&Notes::read(&self.context.out), followed.run()));
         self.context.send(doctor::diagnosed(diagnosis));
         if let Some(parent) = self.parent(followed.run()) {
             self.context.send(Update::ui(|ui| ui.parent = Some(parent)));

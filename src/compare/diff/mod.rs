@@ -9,7 +9,9 @@ use itertools::Itertools;
 
 pub use self::json::{Change, json_changes};
 pub use self::text::{Row, Stretch, text_rows};
-use crate::run::{Doc, Gap, Round, Run, match_gaps};
+use crate::run::{Doc, Gap, Revision, Round, Run, match_gaps};
+use crate::text::facts::{FactChanges, Facts};
+use crate::text::markdown::by_heading;
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -25,6 +27,9 @@ pub struct Diff<'a> {
     pub queries: Sets<'a, str>,
     pub docs: Sets<'a, Doc>,
     pub gaps: Sets<'a, Gap>,
+    /// What tells a gap that was mended from one that is only no longer raised.
+    pub revision: Revision,
+    pub facts: FactChanges,
     pub settings: Vec<Change>,
     pub sections: Vec<Section>,
     /// The changes in those fields of the state that nothing above shows.
@@ -143,6 +148,11 @@ impl<'a> Diff<'a> {
             queries: Sets::matching(queries, &[str::eq]),
             docs: Sets::matching(docs, &[same_text, same_address]),
             gaps,
+            revision: Revision::between(old, new),
+            facts: match old_report == new_report {
+                true => FactChanges::default(),
+                false => Facts::of(&new.body()).changes_since(&Facts::of(&old.body())),
+            },
             settings: json_changes(&old.settings, &new.settings),
             sections: sections(old_report, new_report),
             state: json_changes(&old.other_state, &new.other_state),
@@ -222,21 +232,6 @@ fn sections(old: &str, new: &str) -> Vec<Section> {
         }
     };
     new.keys().chain(old.keys()).unique().map(section).collect()
-}
-
-/// The text under each heading of the first two levels. One with no text is no section.
-pub fn by_heading(report: &str) -> IndexMap<&str, String> {
-    let mut sections: IndexMap<&str, String> = IndexMap::new();
-    let (mut title, mut in_code) = ("", false);
-    for line in report.lines().filter(|line| !line.trim().is_empty()) {
-        in_code ^= line.starts_with("```");
-        let heading = line.strip_prefix("## ").or(line.strip_prefix("# "));
-        match heading.filter(|_| !in_code) {
-            Some(heading) => title = heading.trim(),
-            None => sections.entry(title).or_default().extend([line, "\n"]),
-        }
-    }
-    sections
 }
 
 #[cfg(test)]

@@ -1,21 +1,25 @@
 //! The report strays from its goal, or from its first outline.
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
-use crate::compare::diff::by_heading;
+use crate::text::markdown::by_heading;
 use crate::run::FieldRole;
 use crate::text::{Language, Terms, sentences};
+
+/// How many sentences of a report are read.
+const SAMPLED: usize = 400;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Report)?;
     cx.needs(FieldRole::Goal)?;
-    let (goal, reports) = (Terms::of(&cx.run.goal), cx.reports());
-    let ([(first, old), .., (last, new)], false) = (&reports[..], goal.is_empty()) else {
+    let (goal, reports) = (Terms::of(&cx.run.goal), &cx.drafts);
+    let ([first, .., last], false) = (&reports[..], goal.is_empty()) else {
         return Ok(Vec::new());
     };
+    let (old, new) = (&first.body, &last.body);
     if Language::of(new) != Language::of(&cx.run.goal) {
         return Err("report in the language of its goal");
     }
-    let (first, last) = (first.number, last.number);
+    let (first, last) = (first.round.number, last.round.number);
     let [(share_then, then), (share_now, now)] = [old, new].map(|body| on_goal(body, &goal));
     let outline = by_heading(old);
     let headings = Vec::from_iter(by_heading(new).into_keys().map(Terms::of));
@@ -37,7 +41,7 @@ pub fn lint(cx: &LintContext) -> LintResult {
          have the judge score relevance.",
     );
     let finding = Finding::warning([first, last], evidence, advice);
-    Ok(vec![finding.at(Spot::Diff)])
+    Ok(vec![finding.at(Spot::Diff).note_if(cx.is_accepted && cx.run.provenance.is_external())])
 }
 
 /// The share of the sentences that touch the goal, as a number and as `3 of 8`.
@@ -45,6 +49,7 @@ fn on_goal(body: &str, goal: &Terms) -> (f64, String) {
     let mut prose = sentences(body);
     // A title goes on naming the goal long after the text has left it.
     prose.retain(|sentence| !sentence.starts_with('#'));
+    prose.truncate(SAMPLED);
     let all = prose.len();
     prose.retain(|sentence| goal.shared(&Terms::of(sentence)) > 0);
     let share = prose.len() as f64 / all.max(1) as f64;

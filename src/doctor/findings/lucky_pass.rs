@@ -1,7 +1,7 @@
 //! The run ends on an empty gap list at a low score, or on one good round.
 
 use super::{Finding, LintContext, LintResult, Spot};
-use crate::run::{Direction, FieldRole, Round, Scale, Standing, Status, StopReason};
+use crate::run::{Direction, FieldRole, Round, Scale, Status, StopReason};
 use crate::text::format::plural;
 
 /// Share of the scale below which a score is low, where no threshold is known.
@@ -9,12 +9,8 @@ const LOW: f64 = 0.7;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Score)?;
-    let has_ended = matches!(
-        cx.run.status,
-        Status::Finished { .. } | Status::External(Standing::Ended | Standing::Unknown)
-    );
-    let finding = match cx.scored().pop() {
-        Some((last, share)) if has_ended && cx.run.round_beside(last.number, 1).is_none() => {
+    let finding = match cx.scored.last().copied() {
+        Some((last, share)) if cx.has_ended() && cx.run.round_beside(last.number, 1).is_none() => {
             ran_out_of_gaps(cx, last, share).or_else(|| one_good_round(cx, last))
         }
         _ => None,
@@ -32,6 +28,7 @@ fn ran_out_of_gaps(cx: &LintContext, last: &Round, share: f64) -> Option<Finding
         Some(threshold) => !outcome.passes(threshold, run.direction) && !outcome.blocked,
         None => {
             share < LOW
+                && !cx.reverts()
                 && (run.scale.and_then(Scale::limit)).is_some_and(|most| most > 1.0 || share > 0.0)
         }
     };
@@ -60,7 +57,7 @@ fn one_good_round(cx: &LintContext, last: &Round) -> Option<Finding> {
     let threshold = cx.threshold?;
     let passes = |round: &Round| round.outcome().passes(threshold, cx.run.direction);
     let is_first_pass = passes(last) && !cx.run.round_before(last).is_some_and(passes);
-    let (rounds, score) = (plural(cx.scored().len(), "round"), cx.score_label(last));
+    let (rounds, score) = (plural(cx.scored.len(), "round"), cx.score_label(last));
     let evidence = format!("It was accepted on one good round of {rounds}, at {score}");
     let advice = cx.advice(
         "Set stop.streak and stop.min_rounds to 2, unless Tune shows the judge's noise to be small.",

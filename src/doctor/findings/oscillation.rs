@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{Exhibit, Finding, LintContext, LintResult, Spot, quote};
-use crate::compare::diff::by_heading;
+use crate::text::markdown::by_heading;
+use crate::doctor::context::Draft;
 use crate::doctor::ledger::{Entry, assessed};
 use crate::run::{FieldRole, Round};
 use crate::text::lexicon::Stance;
-use crate::text::{Terms, citations, sentences};
+use crate::text::{Vocabulary, sentences};
 
 /// Least move, as a share of the scale, that is a swing.
 const SWING: f64 = 0.05;
@@ -19,6 +20,9 @@ const WIDE_SWING: f64 = 0.1;
 const FLAT: f64 = 0.03;
 /// Most sentences in a conclusion. In more, hopeful and wary words are about many things.
 const CONCLUSION_SENTENCES: usize = 4;
+const CONCLUSION_BYTES: usize = 2000;
+/// Most gaps of a round in which one that comes and goes is more than the judge's whim.
+const FEW_GAPS: usize = 3;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     let roles = [FieldRole::Report, FieldRole::Score, FieldRole::Gaps];
@@ -26,7 +30,7 @@ pub fn lint(cx: &LintContext) -> LintResult {
         return Err("report, score or gaps");
     }
     // The first of each kind is enough: the later ones have the same cause.
-    let (reports, scored, assessed) = (cx.reports(), cx.scored(), assessed(cx.run));
+    let (reports, scored, assessed) = (&cx.drafts, cx.kept(), assessed(cx.run));
     let in_text = reports.array_windows().find_map(|three| text(cx, three));
     let in_dimensions = (scored.array_windows()).find_map(|three| dimensions(cx, three));
     let in_gaps = assessed.array_windows().find_map(|three| gaps(cx, three));
@@ -37,14 +41,14 @@ pub fn lint(cx: &LintContext) -> LintResult {
         ("gaps", in_gaps),
     ];
     let named = |(kind, found): (&str, Option<Finding>)| {
-        Some(found?.about(kind.to_owned()).note_if(cx.is_accepted))
+        Some(found?.about(kind.to_owned()).note_if(cx.is_accepted || cx.is_climbing() && kind != "score" || cx.reverts()))
     };
     Ok(kinds.into_iter().filter_map(named).collect())
 }
 
-fn text(cx: &LintContext, three: &[(&Round, String); 3]) -> Option<Finding> {
-    let rounds = three.each_ref().map(|(round, _)| *round);
-    let reports = three.each_ref().map(|(_, body)| by_heading(body));
+fn text(cx: &LintContext, three: &[Draft; 3]) -> Option<Finding> {
+    let rounds = three.each_ref().map(|draft| draft.round);
+    let reports = three.each_ref().map(|draft| by_heading(&draft.body));
     let (title, how, versions) = reports[0].keys().find_map(|title| {
         let sections = reports.each_ref().map(|report| report.get(title));
         let versions = changed_sentences(sections.map(|text| text.map_or("", String::as_str)));
@@ -91,7 +95,7 @@ fn changed_sentences(versions: [&str; 3]) -> [String; 3] {
 fn how_it_returns(versions: &[String; 3]) -> Option<String> {
     let texts = versions.each_ref();
     let stance =
-        |text: &String| Stance::of(text).filter(|_| sentences(text).len() <= CONCLUSION_SENTENCES);
+        |text: &String| (text.len() <= CONCLUSION_BYTES && sentences(text).len() <= CONCLUSION_SENTENCES).then(|| Stance::of(text))?;
     if let [Some(first), Some(second), Some(third)] = texts.map(stance)
         && first == third
         && first != second
@@ -99,10 +103,10 @@ fn how_it_returns(versions: &[String; 3]) -> Option<String> {
         let stances = [first, second, third].map(|stance| stance.name());
         return Some(format!(" ({})", stances.join(", ")));
     }
-    let [first, second, third] = texts.map(|text| Terms::of(&citations::strip(text)));
+    let [first, second, third] = texts.map(|text| Vocabulary::of(text));
     let (lost, regained) = (first.without(&second), third.without(&second));
     let is_undone = second.without(&first).share_in(&third) < 0.4;
-    let is_exact = texts[0] == texts[2] && texts[0] != texts[1] && !lost.is_empty();
+    let is_exact = texts[0] == texts[2] && texts[0] != texts[1] && lost.size() > 0;
     let is_close = lost.shared(&regained) >= 3 && lost.similarity(&regained) >= 0.4 && is_undone;
     (is_exact || is_close).then(String::new)
 }
@@ -110,14 +114,14 @@ fn how_it_returns(versions: &[String; 3]) -> Option<String> {
 fn score(cx: &LintContext, scored: &[(&Round, f64)]) -> Option<Finding> {
     let moves = Vec::from_iter(scored.array_windows().map(|[(_, old), (_, new)]| new - old));
     let smaller = |a: &f64, b: &f64| a.abs().min(b.abs());
-    let reverses = |a: &f64, b: &f64| a * b < 0.0 && smaller(a, b) >= SWING - 1e-9;
+    let reverses = |a: &f64, b: &f64| a * b < 0.0 && smaller(a, b) >= cx.margin(SWING);
     let mut start = 0;
     let swinging = moves.chunk_by(reverses).find_map(|swings| {
         let rounds = &scored[start..=start + swings.len()];
         start += swings.len();
         let counts = match swings {
             // One dip is ordinary, unless it is wide and ends about where it began.
-            [a, b] => smaller(a, b) >= WIDE_SWING && (a + b).abs() <= smaller(a, b) / 2.0,
+            [a, b] => smaller(a, b) >= cx.margin(WIDE_SWING) && (a + b).abs() <= smaller(a, b) / 2.0,
             _ => swings.len() > 2,
         };
         counts.then(|| rounds.iter().map(|(round, _)| *round).collect_vec())
@@ -167,6 +171,9 @@ fn dimensions(cx: &LintContext, three: &[(&Round, f64); 3]) -> Option<Finding> {
 }
 
 fn gaps(cx: &LintContext, three: &[&Round; 3]) -> Option<Finding> {
+    if three.iter().any(|round| round.gaps.iter().flatten().count() > FEW_GAPS) {
+        return None;
+    }
     let numbers = three.map(|round| round.number);
     let presence = |entry: &Entry| numbers.map(|number| entry.sighting(number).is_some());
     let find = |pattern| cx.ledger.iter().find(|entry| presence(entry) == pattern);

@@ -1,58 +1,60 @@
-//! A rewrite loses a section or cited facts.
+//! A rewrite loses a section, or facts that nobody disputed.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use regex::Regex;
 
 use super::{Finding, LintContext, LintResult, Spot, quote};
-use crate::compare::diff::by_heading;
-use crate::run::{FieldRole, Round};
-use crate::text::figures::{self, Figures};
+use crate::doctor::context::Draft;
+use crate::run::FieldRole;
+use crate::text::facts::{Fact, FactKind, Facts};
 use crate::text::format::plural;
-use crate::text::{Terms, citations, sentences};
+use crate::text::markdown::by_heading;
+use crate::text::{Vocabulary, pattern};
 
-/// Least share of a passage's terms that a text must have to say it still.
+/// Least share of a passage's words that a text must have to say it still.
 const KEPT: f64 = 0.5;
+/// Most share of a draft's words that is left in a text which is no version of it.
+const REPLACED: f64 = 0.15;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Report)?;
-    let reports = cx.reports();
-    let rewrites = reports.array_windows();
-    Ok(rewrites.filter_map(|pair| losses(cx, pair)).collect())
+    let kept = cx.drafts.iter().filter(|draft| !draft.round.outcome().is_discarded).collect_vec();
+    Ok(kept.par_windows(2).filter_map(|pair| losses(cx, pair[0], pair[1])).collect())
 }
 
-fn losses(cx: &LintContext, rewrite: &[(&Round, String); 2]) -> Option<Finding> {
-    let [(before, old), (after, new)] = rewrite;
-    let terms = Terms::of(new);
-    let is_gone = |text: &str| Terms::of(&citations::strip(text)).share_in(&terms) < KEPT;
-    let (old_sections, new_sections) = (by_heading(old), by_heading(new));
-    let mut losses = Vec::new();
-    // A rewrite that renames its sections has as many as before.
-    if new_sections.len() < old_sections.len() {
-        let sections = old_sections.iter();
-        let lost =
-            sections.filter(|(title, text)| !new_sections.contains_key(*title) && is_gone(text));
-        losses.extend(lost.map(|(title, _)| format!("the section {}", quote(title))));
-    }
-    let has_lost_section = !losses.is_empty();
+fn losses(cx: &LintContext, old: &Draft, new: &Draft) -> Option<Finding> {
+    static SHORTEN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)too long|shorten|shorter|concise|trim|cut |remove|redundan|过长|太长|精简|删|冗"));
+    let (before, after) = (old.round, new.round);
+    let criticism = before.gaps.iter().flatten().map(|gap| &gap.problem).join("\n");
+    let disputed = Facts::of(&criticism);
+    let is_firm = |fact: &&Fact| fact.kind != FactKind::Name;
+    let changes = new.facts.changes_since(&old.facts);
+    let lost = changes.lost.iter().filter(is_firm).filter(|fact| {
+        let corrected = |other: &Fact| other.sentence == fact.sentence && disputed.has(other);
+        criticism.is_empty() || !changes.lost.iter().filter(|it| disputed.has(it)).take(32).any(corrected)
+    });
+    let lost = lost.unique_by(|fact| &fact.sentence).collect_vec();
+    let stated = |draft: &Draft| draft.facts.iter().filter(is_firm).unique_by(|fact| &fact.sentence).count();
+    let (had, has) = (stated(old), stated(new));
 
-    let criticism = before.gaps.iter().flatten().map(|gap| gap.problem.as_str());
-    let disputed = Figures::of(&Vec::from_iter(criticism).join("\n"));
-    let held = Figures::of(&citations::strip(new));
-    let is_lost = |fact: &&&str| match &figures::claimed(&citations::strip(fact))[..] {
-        [] => is_gone(fact),
-        claimed if claimed.iter().any(|figure| disputed.contain(figure)) => false,
-        claimed => (claimed.iter()).any(|figure| !figure.is_label() && !held.support(figure)),
-    };
-    let old_facts = cited_facts(old);
-    let lost = Vec::from_iter(old_facts.iter().filter(is_lost));
-    if let Some(example) = lost.first().map(|fact| quote(fact)) {
-        let all = plural(old_facts.len(), "cited fact");
-        losses.push(format!("{} of its {all}, such as {example}", lost.len()));
+    let has_collapsed = is_no_draft(new) && !is_no_draft(old)
+        || (old.words.share_in(&new.words) < REPLACED && new.words.size() * 2 < old.words.size());
+    let sections = lost_sections(old, new);
+    let mut losses = sections.iter().map(|title| format!("the section {}", quote(title))).collect_vec();
+    if has_collapsed {
+        losses = vec![format!("the whole draft, for {}", quote(&new.body))];
+    } else if let Some(first) = lost.first() {
+        losses.push(format!("{} of its {}, such as {}", lost.len(), plural(had, "fact"), quote(&first.sentence)));
     }
 
     // Swapping a fact for a better one is what a rewrite is for.
-    let is_poorer = has_lost_section || cited_facts(new).len() < old_facts.len();
-    let is_large = lost.len() * 3 >= old_facts.len();
-    let has_gained =
-        (before.score().zip(after.score())).map(|(old, new)| cx.run.direction.is_better(new, old));
-    if losses.is_empty() || !(is_poorer || (is_large && has_gained != Some(true))) {
+    let (is_gutted, is_large) = (has_collapsed || !sections.is_empty(), lost.len() * 3 >= had);
+    let gain = (before.score().zip(after.score())).map(|(old, new)| cx.run.direction.merit(new - old));
+    if losses.is_empty() || !(is_gutted || has < had || (is_large && gain.is_none_or(|gain| gain <= 0.0))) {
         return None;
     }
     let evidence = format!("Round {} lost {}", after.number, losses.join(" and "));
@@ -62,15 +64,36 @@ fn losses(cx: &LintContext, rewrite: &[(&Round, String); 2]) -> Option<Finding> 
         "Give the writer the last draft to edit, rewrite only the sections with gaps, and keep \
          the earlier docs in its prompt.",
     );
-    let is_serious = has_lost_section || is_large || has_gained == Some(false);
+    let has_fallen = gain.is_some_and(|gain| gain < 0.0);
+    let was_wanted = !has_collapsed && !has_fallen && (SHORTEN.is_match(&criticism) || gain > Some(0.0));
+    let is_serious = (is_gutted || is_large || has_fallen) && !was_wanted;
     let finding = Finding::warning([before.number, after.number], evidence, advice).at(Spot::Diff);
     Some(finding.note_if(cx.is_accepted || !is_serious))
 }
 
-fn cited_facts(body: &str) -> Vec<&str> {
-    let is_fact = |sentence: &&str| {
-        !citations::cited(sentence).is_empty()
-            && Terms::of(&citations::strip(sentence)).iter().count() >= 3
+/// Whether the writer has talked about its task in place of doing it.
+fn is_no_draft(draft: &Draft) -> bool {
+    static EXCUSE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)\A\W*(?:(?:i'm |i am )?sorry|i apologi[sz]e|as an ai|i (?:cannot|can't|am unable)|(?:很|非常)?抱歉|对不起|作为一个)|",
+            r"\A.{0,80}(?:no (?:further )?(?:changes?|revisions?|edits?) (?:are |is )?(?:needed|required|necessary)|",
+            r"please provide (?:the|me|a)|there is no \w+ (?:provided|given)|无需(?:进一步)?修改|请提供)",
+        ))
+    });
+    EXCUSE.is_match(&draft.body)
+}
+
+/// A section that is renamed or merged keeps its figures, or else most of its words.
+fn lost_sections<'a>(old: &'a Draft, new: &Draft) -> Vec<&'a str> {
+    let (before, after) = (by_heading(&old.body), by_heading(&new.body));
+    let is_gone = |text: &str| {
+        let figures = Facts::of(text);
+        let figures = figures.iter().filter(|fact| fact.kind == FactKind::Figure).collect_vec();
+        match figures.iter().filter(|fact| new.facts.has(fact)).count() {
+            _ if figures.is_empty() => after.len() < before.len() && Vocabulary::of(text).share_in(&new.words) < KEPT,
+            kept => kept * 2 < figures.len() && Vocabulary::of(text).share_in(&new.words) < KEPT,
+        }
     };
-    sentences(body).into_iter().filter(is_fact).collect()
+    let gone = before.iter().filter(|(title, text)| !title.is_empty() && !after.contains_key(*title) && is_gone(text));
+    gone.map(|(title, _)| *title).collect()
 }

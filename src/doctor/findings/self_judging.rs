@@ -19,7 +19,8 @@ pub fn lint(cx: &LintContext) -> LintResult {
          another model.",
     );
     let rounds = judged.iter().map(|round| round.number);
-    Ok(vec![Finding::warning(rounds, evidence, advice).at(spot)])
+    // It is a risk. Where it does harm, that shows as inflation.
+    Ok(vec![Finding::warning(rounds, evidence, advice).at(spot).note_if(true)])
 }
 
 fn model_calls(round: &Round) -> impl Iterator<Item = Spot> {

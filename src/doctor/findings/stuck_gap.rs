@@ -17,19 +17,28 @@ pub fn lint(cx: &LintContext) -> LintResult {
 
 fn stuck(cx: &LintContext, entry: &Entry, rounds: &[&Round]) -> Option<Finding> {
     let seen = entry.rounds();
+    if seen.len() < STUCK_ROUNDS {
+        return None;
+    }
     let latest_first = rounds.iter().rev().map(|round| round.number);
-    let open_in = Vec::from_iter(latest_first.take_while(|number| seen.contains(number)));
+    // A judge with much to say may pass over a gap for a round, and that does not close it.
+    let mut silent = 0;
+    let open_in = latest_first.take_while(|number| {
+        silent = if seen.contains(number) { 0 } else { silent + 1 };
+        silent <= usize::from(rounds.len() > 2 * STUCK_ROUNDS)
+    });
+    let open_in = Vec::from_iter(open_in.filter(|number| seen.contains(number)));
     if open_in.len() < STUCK_ROUNDS {
         return None;
     }
     let last = entry.sightings.last()?;
     let gap = last.gap.to_string();
-    let open = format!("{} has been open for {} rounds", quote(&gap), open_in.len());
+    let open = format!("{} has been raised in {} rounds", quote(&gap), open_in.len());
     let evidence = match entry.verdict {
         Some(verdict) => format!("{open}: {} ({}).", entry.reason(), verdict.name()),
         None => format!("{open}. Why is not known, as {}.", entry.reason()),
     };
-    let is_climbing = matches!(cx.scored()[..], [.., (_, old), (_, new)] if new - old >= CLIMB);
+    let is_climbing = matches!(cx.scored[..], [.., (_, old), (_, new)] if new - old >= CLIMB);
     let is_being_closed = is_climbing && entry.verdict == Some(Verdict::FixedButFlagged);
     let finding = Finding::warning(open_in, evidence, advice(cx, entry.verdict));
     let finding = finding.about(gap).at(Spot::Gap(last.index));

@@ -1,10 +1,14 @@
 //! An external loop takes a failure for a result. The built-in loops mark each failure as one.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Finding, LintContext, LintResult, Spot, calls, examples, quote};
 use crate::run::{Call, CallKind, Round};
 use crate::text::lexicon::is_error;
+use crate::text::pattern;
 
 const ERROR_FIELDS: [&str; 4] = ["error", "exception", "parse_error", "错误"];
 
@@ -41,14 +45,29 @@ fn unanswered_call(round: &Round) -> Option<(Spot, String)> {
     calls.iter().enumerate().find_map(|(at, (spot, call))| {
         let problem = format!("the call {} {}", quote(&call.label), fault(call)?);
         let mut later = calls[at + 1..].iter().map(|(_, later)| later);
-        let is_retried = later.any(|later| later.label == call.label && fault(later).is_none());
+        let is_retried = later.any(|later| asks_the_same(later, call) && fault(later).is_none());
         (!is_retried).then(|| (spot.clone(), problem))
     })
 }
 
+/// A second try may add a reminder or a turn to the prompt, but keeps all of it.
+fn asks_the_same(later: &Call, call: &Call) -> bool {
+    let (first, again) = (call.exchange().prompt_text(), later.exchange().prompt_text());
+    match first.is_empty() {
+        true => later.label == call.label,
+        false => first.lines().all(|line| again.contains(line)),
+    }
+}
+
 fn fault(call: &Call) -> Option<String> {
+    static ASKS_FOR_JSON: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?i)(?:reply|respond|answer|return|output|format)(?: [a-z]+){0,4}? (?:(?:in|as|with|only|an?|valid|strict) )*JSON|",
+            r"JSON (?:only|object only)|(?:只|仅|请)(?:回复|返回|输出|用|以)\s*JSON",
+        ))
+    });
     let (prompt, answer) = (call.exchange().prompt_text(), call.exchange().answer());
-    let wants_json = call.exchange().wants_json || prompt.contains("JSON");
+    let wants_json = call.exchange().wants_json || ASKS_FOR_JSON.is_match(&prompt);
     match &call.failure {
         Some(failure) => Some(format!("failed ({failure})")),
         None if prompt.is_empty() => None,

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
+use crate::doctor::context::Draft;
 use crate::run::{FieldRole, Round};
 use crate::text::figures::{self, Figures};
 use crate::text::{citations, references, sentences};
@@ -10,16 +11,16 @@ use crate::text::{citations, references, sentences};
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Report)?;
     cx.needs(FieldRole::Docs)?;
-    let (reports, given) = (cx.reports(), Figures::of(&cx.run.goal));
+    let (reports, given) = (&cx.drafts, Figures::of(&cx.run.goal));
     let nowhere = match cx.run.has_field(FieldRole::Docs) {
         true => "no doc of the run",
         false => "not in the report's list of sources",
     };
-    let latest = reports.last().map(|(round, _)| round.number);
+    let latest = reports.last().map(|draft| draft.round.number);
     let (mut faults, mut is_serious) = (Vec::new(), false);
-    for (round, body) in &reports {
+    for Draft { round, body, .. } in reports {
         let is_result = [cx.run.best_round, latest].contains(&Some(round.number));
-        for sentence in sentences(body) {
+        for sentence in sentences(body).into_iter().filter(|it| it.contains(['[', '【', '［', '〔'])) {
             let (cited, dangling) = (citations::cited(sentence), dangling(round, sentence));
             for label in &dangling {
                 is_serious |= is_result;

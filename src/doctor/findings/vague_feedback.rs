@@ -2,7 +2,7 @@
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
 use crate::run::{FieldRole, Gap, Run};
-use crate::text::lexicon::Subject;
+use crate::text::lexicon;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Gaps)?;
@@ -28,13 +28,13 @@ pub fn lint(cx: &LintContext) -> LintResult {
     );
     let rounds = vague.iter().map(|(round, ..)| *round);
     let finding = Finding::warning(rounds, evidence, advice).at(Spot::Gap(at));
-    let is_rare = vague.len() * 3 < concrete.len();
+    let is_rare = vague.len() < concrete.len();
     Ok(vec![finding.note_if(cx.is_accepted || is_rare)])
 }
 
 fn is_vague(gap: &Gap, run: &Run) -> bool {
     let known = format!("{} {}", run.goal, gap.section.as_deref().unwrap_or(""));
-    let says_nothing = |text: &str| Subject::of(text, &known).is_empty();
+    let says_nothing = |text: &str| lexicon::is_vague(text, &known);
     // A built-in loop makes a query up where the judge gives none, so that proves nothing.
     let has_no_query =
         run.provenance.is_built_in() || gap.query.as_deref().is_none_or(says_nothing);

@@ -24,16 +24,14 @@ pub fn lint(cx: &LintContext) -> LintResult {
         return Ok(Vec::new());
     }
     let wasted: Option<Usage> = later.iter().map(|round| round.usage).sum();
-    let cost = match wasted.zip(cx.run.usage()) {
-        Some((part, all)) => format!("that took {} of its {} tokens", part.label(), all.label()),
-        None => "cannot tell what that cost".to_owned(),
-    };
+    let cost = (wasted.zip(cx.run.usage())).map(|(part, all)| format!(", which took {} of its {} tokens", part.label(), all.label()));
     let numbers = Vec::from_iter(later.iter().map(|round| round.number));
     let evidence = format!(
-        "Round {} is the best, at {}. The loop went on with {}, and {cost}",
+        "Round {} is the best, at {}, and the loop went on with {}{}",
         best.number,
         cx.score_label(best),
-        rounds(&numbers)
+        rounds(&numbers),
+        cost.unwrap_or_default()
     );
     let advice = cx.advice(
         "Set stop.patience to 1 or 2, or lower stop.threshold; Tune shows what each would have \
@@ -41,6 +39,8 @@ pub fn lint(cx: &LintContext) -> LintResult {
         "Stop after two rounds without a gain, and return the best draft, not the last. Tune \
          shows what that would have saved.",
     );
+    // Most experiments fail, and that is their point.
+    let least = if cx.reverts() { 5.max(cx.rounds.len() / 3) } else { 2 };
     let finding = Finding::warning(numbers, evidence, advice);
-    Ok(vec![finding.note_if(cx.is_accepted || later.len() == 1)])
+    Ok(vec![finding.note_if(cx.is_accepted || later.len() < least)])
 }

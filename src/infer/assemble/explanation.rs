@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{Assembler, lists};
 use crate::infer::cut::CutTrace;
 use crate::infer::fields::{Choice, FieldPath, Measure, implied_direction};
+use crate::infer::names::Name;
 use crate::infer::trace::Frame;
 use crate::infer::values::RawScore;
 use crate::run::FieldRole::{self, Dimensions, Docs, Gaps, Report, Score, Tokens};
@@ -24,10 +25,13 @@ impl Assembler {
             "" => "rounds from its saved states",
             layout => layout,
         };
+        let files = cut.trace.frames.iter().take(1).flat_map(|frame| &frame.file);
+        let is_text = files.clone().any(|file| Name::of(&file.path).is_text);
         let role = |role: FieldRole| {
             let field = fields.iter().find(|field| field.role == role)?;
             let source = match field.stand_in {
                 Some(stand_in) => stand_in.to_owned(),
+                None if is_text && field.source()? == role.name() => "the text".to_owned(),
                 None => format!("`{}`", field.source()?),
             };
             let direction = match self.direction_of(cut) {

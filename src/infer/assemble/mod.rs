@@ -17,6 +17,7 @@ use self::evaluation::{Scoring, not_judged};
 use super::cut::{CutTrace, RoundSpan, separate_runs};
 use super::fields::vocabulary::is_list_of_drafts;
 use super::fields::{Ground, Mapping, RoleFields};
+use super::names::round_in;
 use super::trace::{Cause, Frame, Trace};
 use super::values;
 use crate::run::FieldRole::{self, Gaps, Goal, Queries, Report, Tokens};
@@ -157,8 +158,11 @@ fn goal(cut: &CutTrace, rounds: &[Arc<Round>]) -> Option<String> {
     }
     let messages = cut.fields.get(Report, cut.trace.frames.last()?);
     values::first_request(&messages.unwrap_or_default()).or_else(|| {
-        let report = rounds.last()?.report.as_ref()?.trim_start();
-        Some(report.lines().next()?.strip_prefix("# ")?.to_owned())
+        let title = |round: &Arc<Round>| {
+            let title = round.report.as_ref()?.trim_start().lines().next()?.strip_prefix("# ")?;
+            round_in(title).is_none().then(|| title.to_owned())
+        };
+        title(rounds.last()?).or_else(|| title(rounds.first()?))
     })
 }
 

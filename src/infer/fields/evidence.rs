@@ -90,7 +90,10 @@ impl Candidates<'_> {
         let mut decisive = (agreeing.iter())
             .filter(|(.., share)| *share >= DECISIVE.max(best - CLEAR_LEAD))
             .peekable();
-        let quality = those(&numbers, Measure::Quality);
+        let mut quality = those(&numbers, Measure::Quality);
+        if quality.iter().any(|path| varies(&self.fields[path])) {
+            quality.retain(|path| varies(&self.fields[path]));
+        }
         let first = decisive.peek().copied();
         let chosen = decisive.find(|(_, measure, _)| *measure == Measure::Quality);
         // A log puts its main measure first, so a later one must have the better claim.

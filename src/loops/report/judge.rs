@@ -14,8 +14,8 @@ use crate::config::{Feedback, Role};
 use crate::engine::{Context, Done, Halt};
 use crate::loops::checks::rubric::{Rubric, marks, marks_schema};
 use crate::loops::task::{self, Reply, Task};
-use crate::loops::{answer, schema};
-use crate::run::Dimension;
+use crate::loops::{answer, schema, template};
+use crate::run::{Dimension, Gap};
 use crate::text::format::decimal;
 use crate::text::{self, Likeness, citations};
 
@@ -28,7 +28,10 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         return Ok(Done::skipped("no report"));
     };
     let document = state.document(&cx.settings.report.sections);
+    // A prompt that does not show the open gaps cannot be asked for their numbers.
+    let shows_gaps = template::source(cx.settings, JudgeTask::NAME).is_ok_and(|it| it.contains("open_gaps"));
     let task = JudgeTask {
+        open_gaps: state.gaps.iter().filter(|gap| shows_gaps && gap.rule.is_none()).collect(),
         brief: Brief::of(cx.settings),
         report: document.body().trim_end().to_owned(),
         evidence: evidence(&document, state),
@@ -83,6 +86,8 @@ pub struct JudgeTask<'a> {
     evidence: Vec<CitedSource<'a>>,
     pub rubric: &'a Rubric,
     pub actionable: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    open_gaps: Vec<&'a Gap>,
     #[serde(skip)]
     pub state: &'a State,
 }
@@ -101,10 +106,15 @@ impl Task for JudgeTask<'_> {
 
     fn schema(&self) -> Option<Value> {
         let (text, section) = (schema::text(), self.brief.section_schema());
-        let gap = schema::object(match self.actionable {
+        let mut fields = match self.actionable {
             true => json!({ "section": section, "problem": text, "query": text }),
             false => json!({ "problem": text }),
-        });
+        };
+        if !self.open_gaps.is_empty() {
+            let ids = [0].into_iter().chain(self.open_gaps.iter().map(|gap| gap.id));
+            fields["id"] = json!({ "type": "integer", "enum": ids.collect_vec() });
+        }
+        let gap = schema::object(fields);
         let gaps = schema::list(gap, GAPS_PER_SECTION * self.brief.sections.len());
         let marks = marks_schema(self.rubric);
         Some(schema::object(json!({ "dimensions": marks, "gaps": gaps })))
@@ -120,6 +130,7 @@ impl Task for JudgeTask<'_> {
                 problem: problem.ok_or("a gap does not say what its `problem` is")?,
                 query: answer::words(&gap["query"]),
                 rule: None,
+                continues: self.open_gaps.iter().map(|open| open.id).find(|id| gap["id"] == *id),
             })
         };
         let gaps = reply.list("gaps")?.iter().map(criticism);

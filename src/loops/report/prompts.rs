@@ -18,7 +18,7 @@ pub static PRESET: Preset = Preset {
             "write",
             &["section", "evidence", "draft", "feedback", "last_change"],
         ),
-        ("judge", &["report", "evidence", "rubric", "actionable"]),
+        ("judge", &["report", "evidence", "rubric", "actionable", "open_gaps"]),
     ],
     common: &["goal", "sections", "language", "facts"],
 };

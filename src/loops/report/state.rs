@@ -179,4 +179,7 @@ pub struct Criticism {
     pub problem: String,
     pub query: Option<String>,
     pub rule: Option<String>,
+    /// The number of the open gap that the judge says it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<u32>,
 }

@@ -2,7 +2,8 @@
 //!
 //! Even a read-only connection leaves `-wal` and `-shm` files behind, and its locks can hold up the
 //! writer's last checkpoint. So SQLite gets the user's file only as immutable, which is right while
-//! there is no write-ahead log; while there is one, it gets a private copy of both.
+//! there is no write-ahead log; while there is one, it gets a private copy of both. Only a database
+//! that is seen to change has a writer, whose shared memory a reader can join.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
@@ -25,6 +26,8 @@ use crate::sources::{Location, Reader, Source};
 const MAGIC: &[u8] = b"SQLite format 3\0";
 /// The length of the log's header. It holds the salts, which change when the log starts over.
 const LOG_HEADER: u64 = 32;
+/// Reads a consistent state without copying, creating or changing any file, and holds up no write.
+const BESIDE_WRITER: &str = "mode=ro&readonly_shm=1";
 const ATTEMPTS: usize = 5;
 /// The fewest checkpoints that are worth a thread and a connection.
 const LEAST_SHARE: usize = 64;
@@ -38,6 +41,7 @@ pub struct Database {
     name: PathBuf,
     /// The stamps of the main file and the log, when they were last read.
     read_at: Option<[Stamp; 2]>,
+    is_being_written: bool,
     checkpoints: BTreeMap<RowKey, Checkpoint>,
 }
 
@@ -73,6 +77,7 @@ impl Database {
             // The log is beside the file itself, not beside a link to it.
             path: name.canonicalize().unwrap_or_else(|_| name.to_owned()),
             read_at: None,
+            is_being_written: false,
             checkpoints: BTreeMap::new(),
         }))
     }
@@ -80,18 +85,23 @@ impl Database {
     /// An error is the rest of a sentence that starts with the name of the file.
     fn read(&mut self) -> Result<()> {
         let mut outcome = Ok(());
+        self.is_being_written |= self.read_at.is_some();
         for _ in 0..ATTEMPTS {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
             self.read_at = Some(stamps);
+            if self.is_being_written && !header.is_empty() && self.load_in_place(BESIDE_WRITER).is_ok() {
+                outcome = Ok(());
+                break;
+            }
             outcome = match header.is_empty() {
-                true => self.load_in_place(),
+                true => self.load_in_place("immutable=1"),
                 false => self.load_copy(),
             };
             // A log that has only grown does no harm: SQLite ignores a torn end.
             if stamp(&self.path) == stamps[0] && head(&log_of(&self.path), LOG_HEADER) == header {
                 break;
             }
-            self.read_at = None;
+            (self.read_at, self.is_being_written) = (None, true);
             self.checkpoints.clear();
             outcome = Err(anyhow!("kept changing while it was read; try again"));
         }
@@ -109,9 +119,9 @@ impl Database {
         [stamp(&self.path), stamp(&log_of(&self.path))]
     }
 
-    fn load_in_place(&mut self) -> Result<()> {
+    fn load_in_place(&mut self, mode: &str) -> Result<()> {
         let address = url::Url::from_file_path(&self.path).map_err(|()| anyhow!("is gone"))?;
-        self.load(format!("{address}?immutable=1").as_ref())
+        self.load(format!("{address}?{mode}").as_ref())
     }
 
     fn load_copy(&mut self) -> Result<()> {

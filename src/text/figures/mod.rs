@@ -89,7 +89,12 @@ impl Figure {
         }
     }
 
-    fn follows_from(&self, source: &Self) -> bool {
+    /// Its size in the plain unit; 0 for a version of three parts or more.
+    pub fn value(&self) -> f64 {
+        self.number.unwrap_or_default() * self.scale * self.unit.map_or(1.0, |(_, prefix)| prefix)
+    }
+
+    pub fn follows_from(&self, source: &Self) -> bool {
         let Some([scale, source_scale]) = self.scales_with(source) else {
             return false;
         };

@@ -40,6 +40,7 @@ pub fn step(state: &mut State, settings: &Settings) -> Done {
                 && let Some(Breach { text, query }) = section.check(name)
             {
                 state.criticisms.push(Criticism {
+                    continues: None,
                     section: Some(title.to_owned()),
                     problem: text.clone(),
                     query,

@@ -79,7 +79,7 @@ impl Screen for Doctor {
         let [findings, ledger, detail] = view::areas(&self.diagnosis, area);
         let mut panels = vec![
             view::findings(&self.diagnosis, findings),
-            view::ledger(&self.diagnosis, ledger),
+            view::ledger(ui.run.as_ref()?, &self.diagnosis, ledger),
         ];
         let selected = ui
             .panes

@@ -6,9 +6,9 @@ use ratatui::layout::{Layout, Rect};
 use super::Row;
 use crate::doctor::Diagnosis;
 use crate::doctor::ledger::Entry;
-use crate::render::diagnosis::{VERDICT_CELLS, finding, name, open_first, unknown, verdict};
+use crate::render::diagnosis::{Grid, finding, health_mark, name, open_first, prompts, unknown, verdict};
 use crate::render::{Piece, Sheet, Styled};
-use crate::run::{Run, Status};
+use crate::run::Run;
 use crate::text::format::{plural, rounds};
 use crate::tui::screens::WIDE;
 use crate::tui::widgets::{Pane, Panel, title};
@@ -19,9 +19,9 @@ pub const DETAIL: Pane = Pane::Named("finding");
 
 /// The areas of the findings, the ledger and the detail.
 pub fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
-    let rows = diagnosis.findings.len().max(diagnosis.ledger.len());
+    let rows = diagnosis.findings.len().max(diagnosis.ledger.len() + 1);
     let height = (rows.clamp(3, 100) as u16 + 2).min(area.height * 2 / 5);
-    let width = if area.width >= WIDE { 46 } else { 35 };
+    let width = if area.width >= WIDE { 40 } else { 28 };
     let [top, detail] = Layout::vertical([Length(height), Fill(1)]).areas(area);
     let [findings, ledger] = Layout::horizontal([Length(width), Fill(1)]).areas(top);
     [findings, ledger, detail]
@@ -36,11 +36,12 @@ pub fn findings(diagnosis: &Diagnosis, area: Rect) -> Panel {
                 _ => &when,
             };
             let [mark, id] = name(finding);
+            let mark = if finding.follows_from.is_some() { "└ ".warn() } else { mark };
             let left = [mark, id, format!(" {}", finding.about).muted()];
             sheet.link(Row::Finding(at), |sheet| sheet.spread(left, [when.muted()]));
         }
         if diagnosis.findings.is_empty() {
-            sheet.paragraph("✓ none".good());
+            sheet.paragraph("none".muted());
         }
         let warnings = diagnosis.warnings();
         title(
@@ -51,15 +52,14 @@ pub fn findings(diagnosis: &Diagnosis, area: Rect) -> Panel {
     panel.with_detail(DETAIL)
 }
 
-pub fn ledger(diagnosis: &Diagnosis, area: Rect) -> Panel {
+pub fn ledger(run: &Run, diagnosis: &Diagnosis, area: Rect) -> Panel {
     let panel = LEDGER.panel(area, |sheet| {
-        let cells = if sheet.width < 50 { 0 } else { VERDICT_CELLS };
+        let grid = Grid::new(run, diagnosis, sheet.width);
+        if !diagnosis.ledger.is_empty() {
+            sheet.line(grid.header(""));
+        }
         for (at, entry) in open_first(diagnosis) {
-            let row = [
-                verdict(entry, cells),
-                format!(" {}", entry.latest()).plain(),
-            ];
-            sheet.link(Row::Entry(at), |sheet| sheet.line(row));
+            sheet.link(Row::Entry(at), |sheet| sheet.line(grid.row(entry)));
         }
         if diagnosis.ledger.is_empty() {
             sheet.paragraph("No gap has been raised.".muted());
@@ -73,10 +73,11 @@ pub fn detail(run: &Run, diagnosis: &Diagnosis, selected: Option<Row>, area: Rec
     DETAIL.panel(area, |sheet| match selected {
         Some(Row::Finding(at)) => {
             let found = &diagnosis.findings[at];
-            finding(sheet, found, "");
+            finding(sheet, found, diagnosis, "");
             if let Some(entry) = diagnosis.entry_behind(found) {
                 trail(sheet, run, entry);
             }
+            prompts(sheet, &diagnosis.prompts);
             unknown(sheet, diagnosis);
             title(found.id, ["enter goes to the evidence".muted()])
         }
@@ -87,14 +88,8 @@ pub fn detail(run: &Run, diagnosis: &Diagnosis, selected: Option<Row>, area: Rec
             title("Gap", [])
         }
         None => {
-            sheet.wrapped([
-                "The doctor has found nothing wrong".plain(),
-                " so far".plain().only_if(run.status == Status::Running),
-                ".".plain(),
-                " Tab goes to the gap ledger."
-                    .plain()
-                    .only_if(!diagnosis.ledger.is_empty()),
-            ]);
+            sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()]);
+            prompts(sheet, &diagnosis.prompts);
             unknown(sheet, diagnosis);
             title("Doctor", [])
         }

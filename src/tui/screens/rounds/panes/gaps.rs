@@ -3,7 +3,7 @@
 use super::queries::without_goal;
 use super::{Room, View};
 use crate::render::{Sheet, Styled, piece};
-use crate::run::{FieldRole, Gap};
+use crate::run::{FieldRole, Gap, Revision};
 use crate::text::format::plural;
 use crate::text::{one_line, truncate};
 use crate::tui::pages::{Item, RoundItem};
@@ -27,19 +27,16 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     }
     let mut remarks = vec![open.len().to_string().plain()];
     if let Some(previous) = view.previous() {
-        let closed = round.closed_gaps(previous);
+        let (gone, revision) = (round.closed_gaps(previous), Revision::between(previous, round));
         let gaps = previous.gaps.iter().flatten().enumerate();
-        for (at, gap) in gaps.filter(|(_, gap)| closed.contains(gap)) {
-            let row = ["✓ ".good(), format!("{} {gap}", gap.id).muted()];
-            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| {
-                sheet.line(row)
-            });
+        let mut closed = 0;
+        for (at, gap) in gaps.filter(|(_, gap)| gone.contains(gap)) {
+            let is_mended = revision.mends(gap, &run.goal);
+            closed += usize::from(is_mended);
+            let row = [if is_mended { "✓ ".good() } else { "? ".muted() }, format!("{} {gap}", gap.id).muted()];
+            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| sheet.line(row));
         }
-        remarks.push(
-            format!("✓{}", closed.len())
-                .good()
-                .only_if(!closed.is_empty()),
-        );
+        remarks.push(format!("✓{closed}").good().only_if(closed > 0));
     }
     title("Gaps", remarks)
 }
