@@ -136,8 +136,14 @@ fn as_json(diff: &Diff) -> Value {
         |change: &Change| json!({ "key": change.key(), "from": change.from, "to": change.to });
     let sections = (diff.sections.iter())
         .map(|section| json!({ "title": section.title, "change": section.change.name() }));
-    let unmentioned = diff.gaps.removed.iter().copied().filter(|gap| !diff.revision.mends(gap, &diff.to.run.goal));
-    let fact = |it: &Fact| json!({ "kind": it.kind.name(), "text": it.text, "sentence": it.sentence });
+    let unmentioned = diff
+        .gaps
+        .removed
+        .iter()
+        .copied()
+        .filter(|gap| !diff.revision.mends(gap, &diff.to.run.goal));
+    let fact =
+        |it: &Fact| json!({ "kind": it.kind.name(), "text": it.text, "sentence": it.sentence });
     let changed = diff.facts.changed.iter();
     json!({
         "from": place(diff.from),

@@ -57,8 +57,14 @@ pub async fn run(args: &Args) -> Result<Exit> {
     ensure!(is_number, "--threshold must be a number");
     let runs = paths::runs_to_analyse(&args.paths, &args.map.reading()?)?;
     let notes = Notes::read(&args.out);
-    let given = |run| Given { threshold: args.threshold, ..Given::by(&notes, run) };
-    let diagnoses: Vec<_> = runs.par_iter().map(|run| diagnose(run, given(run))).collect();
+    let given = |run| Given {
+        threshold: args.threshold,
+        ..Given::by(&notes, run)
+    };
+    let diagnoses: Vec<_> = runs
+        .par_iter()
+        .map(|run| diagnose(run, given(run)))
+        .collect();
     let claims = match (args.ask, &runs[..]) {
         (false, _) => None,
         (true, [run]) => second_opinion(args, run, &diagnoses[0], &notes).await?,
@@ -67,7 +73,8 @@ pub async fn run(args: &Args) -> Result<Exit> {
     if args.json {
         let mut object = json::runs(runs.iter().zip(&diagnoses).map(as_json));
         if let Some(claims) = &claims {
-            let claim = |it: &Claim| json!({ "claim": it.text, "quote": it.quote, "round": it.round });
+            let claim =
+                |it: &Claim| json!({ "claim": it.text, "quote": it.quote, "round": it.round });
             object["runs"][0]["second_opinion"] = claims.iter().map(claim).collect();
         }
         output::print_json(&object)?;
@@ -85,13 +92,26 @@ pub async fn run(args: &Args) -> Result<Exit> {
 }
 
 /// Absent where nothing was asked, or nothing came of it.
-async fn second_opinion(args: &Args, run: &Run, diagnosis: &Diagnosis, notes: &Notes) -> Result<Option<Vec<Claim>>> {
+async fn second_opinion(
+    args: &Args,
+    run: &Run,
+    diagnosis: &Diagnosis,
+    notes: &Notes,
+) -> Result<Option<Vec<Claim>>> {
     let mut layers = Layers::discover(args.config.as_deref())?;
     let has_judge = layers.text("models.judge.model").is_some();
-    let role = if has_judge { "models.judge" } else { "models.worker" };
+    let role = if has_judge {
+        "models.judge"
+    } else {
+        "models.worker"
+    };
     layers.flags.extend(flag_layers([
         ("--model", &format!("{role}.model"), args.model.clone()),
-        ("--base-url", &format!("{role}.base_url"), args.base_url.clone()),
+        (
+            "--base-url",
+            &format!("{role}.base_url"),
+            args.base_url.clone(),
+        ),
     ]));
     let opinion = SecondOpinion::new(run, diagnosis, &layers)?;
     if let Some(claims) = opinion.remembered(notes) {
@@ -100,7 +120,13 @@ async fn second_opinion(args: &Args, run: &Run, diagnosis: &Diagnosis, notes: &N
     }
     let model = &opinion.model;
     output::note(&output::labelled(&[
-        ("model".to_owned(), format!("{} at {}, key from {}", model.model, model.base_url, model.api_key_env)),
+        (
+            "model".to_owned(),
+            format!(
+                "{} at {}, key from {}",
+                model.model, model.base_url, model.api_key_env
+            ),
+        ),
         ("price".to_owned(), opinion.price().as_quote()),
     ]));
     if !args.live {
@@ -109,7 +135,9 @@ async fn second_opinion(args: &Args, run: &Run, diagnosis: &Diagnosis, notes: &N
     }
     let _waiting = progress::spinner("asking");
     let asked = opinion.ask(&args.out).await;
-    Ok(asked.inspect_err(|error| output::note(&format!("warning: no second opinion: {error:#}"))).ok())
+    Ok(asked
+        .inspect_err(|error| output::note(&format!("warning: no second opinion: {error:#}")))
+        .ok())
 }
 
 fn as_json((run, diagnosis): (&Run, &Diagnosis)) -> Value {
@@ -141,7 +169,12 @@ fn as_json((run, diagnosis): (&Run, &Diagnosis)) -> Value {
         })
     });
     let prompts = diagnosis.prompts.iter().map(|prompt| {
-        let tokens = Value::from_iter(Ingredient::ALL.map(Ingredient::name).into_iter().zip(prompt.tokens));
+        let tokens = Value::from_iter(
+            Ingredient::ALL
+                .map(Ingredient::name)
+                .into_iter()
+                .zip(prompt.tokens),
+        );
         json!({ "round": prompt.round, "tokens": tokens, "has_feedback": prompt.has_feedback })
     });
     json!({

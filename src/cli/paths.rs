@@ -63,7 +63,9 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<SourceRuns>> {
         bail!("{}", only.join("\n"));
     }
     // A folder's only file may well be what was meant, so the user is told why it is no loop.
-    if found.is_empty() && let [(only, _)] = &FileSet::sources_at(folder)[..] {
+    if found.is_empty()
+        && let [(only, _)] = &FileSet::sources_at(folder)[..]
+    {
         sources::open(only.path(), reading)?;
     }
     output::warn_all(errors.iter().flatten());

@@ -10,9 +10,9 @@ use super::prompts::{self, Makeup};
 use crate::infer::field_paths;
 use crate::infer::fields::vocabulary::spelling;
 use crate::run::{FieldRole, Mark, Round, Run, Scale, Standing, State, Status};
+use crate::text::Vocabulary;
 use crate::text::facts::Facts;
 use crate::text::lexicon::is_error;
-use crate::text::Vocabulary;
 
 /// The share of the scale that is taken to pass, where no threshold is known.
 const USUALLY_PASSES: f64 = 0.85;
@@ -51,29 +51,52 @@ impl<'a> LintContext<'a> {
     pub fn new(run: &'a Run, ledger: &'a [Entry], given: Given) -> Self {
         let rounds = run.rounds.iter().map(AsRef::<Round>::as_ref);
         let rounds = rounds.filter(|round| round.is_finished).collect_vec();
-        let written = rounds.par_iter().filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)));
+        let written = rounds
+            .par_iter()
+            .filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)));
         let drafts = written.map(|round| {
             let body = round.body();
-            Draft { round, words: Vocabulary::of(&body), facts: Facts::of(&body), body }
+            Draft {
+                round,
+                words: Vocabulary::of(&body),
+                facts: Facts::of(&body),
+                body,
+            }
         });
-        let merits = rounds.iter().filter_map(|round| Some((*round, run.direction.merit(round.score()?))));
+        let merits = rounds
+            .iter()
+            .filter_map(|round| Some((*round, run.direction.merit(round.score()?))));
         let merits = merits.collect_vec();
-        let (worst, span) = match (run.scale(), merits.iter().map(|(_, merit)| *merit).minmax().into_option()) {
+        let (worst, span) = match (
+            run.scale(),
+            merits
+                .iter()
+                .map(|(_, merit)| *merit)
+                .minmax()
+                .into_option(),
+        ) {
             (Scale::Open(_), Some((worst, best))) => (worst, (best - worst).max(f64::EPSILON)),
             (scale, _) => (run.direction.merit(scale.most()).min(0.0), scale.most()),
         };
         let policy = run.policy.filter(|policy| policy.threshold.is_finite());
         let stated = |names| stated(run, names).filter(|_| run.provenance.is_external());
         let in_scale = |score: &f64| *score <= span && *score > span / 10.0;
-        let cap = run.policy.map(|policy| policy.max_rounds).filter(|cap| *cap < usize::MAX);
+        let cap = run
+            .policy
+            .map(|policy| policy.max_rounds)
+            .filter(|cap| *cap < usize::MAX);
         let mut cx = Self {
             run,
             drafts: drafts.collect(),
-            scored: merits.into_iter().map(|(round, merit)| (round, (merit - worst) / span)).collect(),
+            scored: merits
+                .into_iter()
+                .map(|(round, merit)| (round, (merit - worst) / span))
+                .collect(),
             rounds,
             ledger,
             prompts: prompts::makeups(run),
-            threshold: (given.threshold.or(policy.map(|it| it.threshold))).or_else(|| stated(THRESHOLDS).filter(in_scale)),
+            threshold: (given.threshold.or(policy.map(|it| it.threshold)))
+                .or_else(|| stated(THRESHOLDS).filter(in_scale)),
             cap: cap.or_else(|| stated(CAPS).map(|cap| cap as usize)),
             is_accepted: false,
             noise: given.noise.unwrap_or_default() / span,
@@ -125,7 +148,9 @@ impl<'a> LintContext<'a> {
 
     /// Whether the loop had no reason to change anything after `round`.
     pub fn was_satisfied(&self, round: &Round) -> bool {
-        let at = self.scored.binary_search_by_key(&round.number, |(it, _)| it.number);
+        let at = self
+            .scored
+            .binary_search_by_key(&round.number, |(it, _)| it.number);
         match at {
             Ok(at) => self.passes(&self.scored[at]),
             Err(_) => round.gaps.as_ref().is_some_and(Vec::is_empty),
@@ -144,7 +169,11 @@ impl<'a> LintContext<'a> {
             return false;
         };
         let best = before.iter().map(|(_, share)| *share).reduce(f64::max);
-        let idle = self.rounds.iter().filter(|round| round.number > last.number).count();
+        let idle = self
+            .rounds
+            .iter()
+            .filter(|round| round.number > last.number)
+            .count();
         best.is_some_and(|best| now - best >= self.margin(0.02)) && idle < 2
     }
 
@@ -164,7 +193,10 @@ impl<'a> LintContext<'a> {
     /// The scores of `rounds`, as in `70 → 72 → 71`, with the middle of a long series left out.
     pub fn course(&self, rounds: &[(&Round, f64)]) -> String {
         const SHOWN: usize = 8;
-        let mut labels = rounds.iter().map(|(round, _)| self.score_label(round)).collect_vec();
+        let mut labels = rounds
+            .iter()
+            .map(|(round, _)| self.score_label(round))
+            .collect_vec();
         if labels.len() > SHOWN {
             labels.splice(SHOWN / 2..labels.len() - SHOWN / 2, ["…".to_owned()]);
         }
@@ -177,5 +209,8 @@ pub fn stated(run: &Run, names: &str) -> Option<f64> {
     let state = State::from(run.rounds.last()?.other_state.clone());
     let is_it = |name: &str| names.split_whitespace().any(|it| it == spelling(name));
     let fields = field_paths(&state, |_| false).into_iter();
-    fields.filter(|(path, _)| is_it(path.name())).map(|(_, value)| value).find_map(Value::as_f64)
+    fields
+        .filter(|(path, _)| is_it(path.name()))
+        .map(|(_, value)| value)
+        .find_map(Value::as_f64)
 }

@@ -121,17 +121,26 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
             sightings.push(Sighting { round, index, gap });
         }
     }
-    let revisions = rounds.par_windows(2).map(|pair| (pair[0].number, Revision::between(pair[0], pair[1])));
+    let revisions = rounds
+        .par_windows(2)
+        .map(|pair| (pair[0].number, Revision::between(pair[0], pair[1])));
     let revisions: HashMap<u32, Revision> = revisions.collect();
     let drafts = Drafts::of(run);
     let entry = |sightings: Vec<Sighting>| {
-        let attempts = Vec::from_iter(sightings.iter().filter_map(|seen| attempt(run, seen, &drafts)));
+        let attempts = Vec::from_iter(
+            sightings
+                .iter()
+                .filter_map(|seen| attempt(run, seen, &drafts)),
+        );
         let seen = sightings.iter().map(|seen| seen.round).collect_vec();
-        let ending = sightings.last().and_then(|last| Some(ending(run, last, revisions.get(&last.round)?, &attempts)));
-        let (verdict, reason) = match ending.map_or_else(|| verdict(run, &rounds, &seen, &attempts), Ok) {
-            Ok((verdict, reason)) => (Some(verdict), reason),
-            Err(lacking) => (None, format!("the run has no {lacking}")),
-        };
+        let ending = sightings
+            .last()
+            .and_then(|last| Some(ending(run, last, revisions.get(&last.round)?, &attempts)));
+        let (verdict, reason) =
+            match ending.map_or_else(|| verdict(run, &rounds, &seen, &attempts), Ok) {
+                Ok((verdict, reason)) => (Some(verdict), reason),
+                Err(lacking) => (None, format!("the run has no {lacking}")),
+            };
         Entry {
             sightings,
             attempts,
@@ -139,7 +148,12 @@ pub fn ledger(run: &Run) -> Vec<Entry> {
             reason,
         }
     };
-    threads.into_values().collect_vec().into_par_iter().map(entry).collect()
+    threads
+        .into_values()
+        .collect_vec()
+        .into_par_iter()
+        .map(entry)
+        .collect()
 }
 
 /// Whether `query` looks for what the gap lacks.
@@ -162,7 +176,10 @@ pub fn is_for(query: &Query, Wording { gap, whole, .. }: &Wording, goal: &str) -
 fn attempt(run: &Run, seen: &Sighting, drafts: &Drafts) -> Option<FixAttempt> {
     let round = (run.round_beside(seen.round, 1)).filter(|round| round.is_finished)?;
     if round.queries.is_empty() {
-        return Some(FixAttempt { round: round.number, ..FixAttempt::default() });
+        return Some(FixAttempt {
+            round: round.number,
+            ..FixAttempt::default()
+        });
     }
     let wording = seen.gap.wording(&run.goal);
     // A rule's query is for its whole section, and so serves the section's other gaps too.
@@ -213,39 +230,68 @@ struct News {
 
 impl Drafts {
     fn of(run: &Run) -> Self {
-        Self(run.rounds.iter().map(|round| (round.number, OnceLock::new())).collect())
+        Self(
+            run.rounds
+                .iter()
+                .map(|round| (round.number, OnceLock::new()))
+                .collect(),
+        )
     }
 
     /// Whether a sentence that is new in `round` cites `doc`, or says what it says.
     fn use_of(&self, run: &Run, round: &Round, doc: &Doc) -> bool {
         let read = || {
-            let (before, now) = (run.round_before(round).map(Round::body).unwrap_or_default(), round.body());
+            let (before, now) = (
+                run.round_before(round).map(Round::body).unwrap_or_default(),
+                round.body(),
+            );
             let old: HashSet<&str> = sentences(&before).into_iter().collect();
-            let new = sentences(&now).into_iter().filter(|text| !old.contains(text));
-            let (uncited, cited): (Vec<_>, Vec<_>) = new.partition(|text| citations::cited(text).is_empty());
+            let new = sentences(&now)
+                .into_iter()
+                .filter(|text| !old.contains(text));
+            let (uncited, cited): (Vec<_>, Vec<_>) =
+                new.partition(|text| citations::cited(text).is_empty());
             News {
                 known: Vocabulary::of(&before),
                 cited: cited.into_iter().flat_map(citations::cited).collect(),
                 uncited: uncited.into_iter().map(Vocabulary::of).collect(),
             }
         };
-        self.0.get(&round.number).map(|news| news.get_or_init(read)).is_some_and(|news| {
-            let fresh = Vocabulary::of(&doc.text).without(&news.known);
-            news.cited.contains(&doc.id) || news.uncited.iter().any(|words| words.shared(&fresh) >= 3)
-        })
+        self.0
+            .get(&round.number)
+            .map(|news| news.get_or_init(read))
+            .is_some_and(|news| {
+                let fresh = Vocabulary::of(&doc.text).without(&news.known);
+                news.cited.contains(&doc.id)
+                    || news.uncited.iter().any(|words| words.shared(&fresh) >= 3)
+            })
     }
 }
 
 /// The fate of a gap that the round after its `last` sighting did not raise.
-fn ending(run: &Run, last: &Sighting, revision: &Revision, attempts: &[FixAttempt]) -> (Verdict, String) {
-    let took_up_doc = attempts.last().is_some_and(|it| it.round > last.round && !it.used.is_empty());
+fn ending(
+    run: &Run,
+    last: &Sighting,
+    revision: &Revision,
+    attempts: &[FixAttempt],
+) -> (Verdict, String) {
+    let took_up_doc = attempts
+        .last()
+        .is_some_and(|it| it.round > last.round && !it.used.is_empty());
     let after = last.round;
     match revision.is_known() {
-        _ if took_up_doc || !run.labels.is_research || revision.mends(&last.gap, &run.goal) => {
-            (Verdict::Closed, format!("it is mended, and not raised after round {after}"))
-        }
-        true => (Verdict::Unmentioned, format!("it is not raised after round {after}, but the text did not change there")),
-        false => (Verdict::Unmentioned, format!("it is not raised after round {after}; with no drafts, nothing shows a fix")),
+        _ if took_up_doc || !run.labels.is_research || revision.mends(&last.gap, &run.goal) => (
+            Verdict::Closed,
+            format!("it is mended, and not raised after round {after}"),
+        ),
+        true => (
+            Verdict::Unmentioned,
+            format!("it is not raised after round {after}, but the text did not change there"),
+        ),
+        false => (
+            Verdict::Unmentioned,
+            format!("it is not raised after round {after}; with no drafts, nothing shows a fix"),
+        ),
     }
 }
 
@@ -253,7 +299,9 @@ fn ending(run: &Run, last: &Sighting, revision: &Revision, attempts: &[FixAttemp
 fn verdict(run: &Run, assessed: &[&Round], seen: &[u32], attempts: &[FixAttempt]) -> Explained {
     let (first, last) = (seen[0], seen[seen.len() - 1]);
     let mut numbers = assessed.iter().map(|round| round.number);
-    if let Some(gone) = numbers.rfind(|number| *number > first && seen.binary_search(number).is_err()) {
+    if let Some(gone) =
+        numbers.rfind(|number| *number > first && seen.binary_search(number).is_err())
+    {
         let back = seen.iter().find(|number| **number > gone).unwrap_or(&last);
         let reason = format!("it was gone in round {gone}, and is back in round {back}");
         Ok((Verdict::Reopened, reason))

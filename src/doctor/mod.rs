@@ -49,7 +49,9 @@ pub struct Given {
 
 impl Given {
     pub fn by(notes: &Notes, run: &Run) -> Self {
-        let span = notes.noise_of(&run.id).and_then(|noise| noise.scores.iter().minmax().into_option());
+        let span = notes
+            .noise_of(&run.id)
+            .and_then(|noise| noise.scores.iter().minmax().into_option());
         Self {
             threshold: None,
             noise: span.map(|(low, high)| high - low),
@@ -109,7 +111,11 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
             Ok(found) if found.is_empty() => {}
             Ok(found) => {
                 let remedies = remedies::of(id, run);
-                findings.extend(found.into_iter().map(|found| Finding { id, remedies: remedies.clone(), ..found }));
+                findings.extend(found.into_iter().map(|found| Finding {
+                    id,
+                    remedies: remedies.clone(),
+                    ..found
+                }));
             }
             Err(lacking) => unknown.push((id, lacking)),
         }
@@ -140,7 +146,10 @@ impl Diagnosis {
 
     /// The first finding that has the remedy `id`, with that remedy.
     pub fn remedy(&self, id: &str) -> Option<(&Finding, &Remedy)> {
-        let mut all = self.findings.iter().flat_map(|finding| finding.remedies.iter().map(move |it| (finding, it)));
+        let mut all = self
+            .findings
+            .iter()
+            .flat_map(|finding| finding.remedies.iter().map(move |it| (finding, it)));
         all.find(|(_, remedy)| remedy.id == id)
     }
 

@@ -26,7 +26,14 @@ pub enum Ingredient {
 }
 
 impl Ingredient {
-    pub const ALL: [Self; 6] = [Self::Goal, Self::Docs, Self::Drafts, Self::Feedback, Self::History, Self::Instructions];
+    pub const ALL: [Self; 6] = [
+        Self::Goal,
+        Self::Docs,
+        Self::Drafts,
+        Self::Feedback,
+        Self::History,
+        Self::Instructions,
+    ];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -53,23 +60,50 @@ impl Makeup {
 }
 
 pub fn makeups(run: &Run) -> Vec<Makeup> {
-    (0..run.rounds.len()).filter_map(|at| makeup(run, at)).collect()
+    (0..run.rounds.len())
+        .filter_map(|at| makeup(run, at))
+        .collect()
 }
 
 fn makeup(run: &Run, at: usize) -> Option<Makeup> {
-    let (round, earlier) = (&*run.rounds[at], &run.rounds[at.saturating_sub(REMEMBERED)..at]);
-    let writers = super::findings::calls(round).filter(|(_, call)| call.speaks_as(Speaking::Writer));
+    let (round, earlier) = (
+        &*run.rounds[at],
+        &run.rounds[at.saturating_sub(REMEMBERED)..at],
+    );
+    let writers =
+        super::findings::calls(round).filter(|(_, call)| call.speaks_as(Speaking::Writer));
     let (spot, call) = writers.max_by_key(|(_, call)| call.usage.input)?;
-    let known = |texts: Vec<&str>| -> HashSet<String> { texts.into_iter().flat_map(sentences).map(essence).collect() };
-    let docs = known(round.docs.iter().flat_map(|doc| [&*doc.text, &doc.summary, &doc.title]).collect());
-    let drafts = known(earlier.iter().filter_map(|it| it.report.as_deref()).collect());
+    let known = |texts: Vec<&str>| -> HashSet<String> {
+        texts.into_iter().flat_map(sentences).map(essence).collect()
+    };
+    let docs = known(
+        round
+            .docs
+            .iter()
+            .flat_map(|doc| [&*doc.text, &doc.summary, &doc.title])
+            .collect(),
+    );
+    let drafts = known(
+        earlier
+            .iter()
+            .filter_map(|it| it.report.as_deref())
+            .collect(),
+    );
     let feedback = known(earlier.iter().flat_map(|it| feedback_of(it)).collect());
-    let gaps = earlier.last().iter().flat_map(|it| it.gaps.iter().flatten()).map(|gap| &gap.problem).collect_vec();
+    let gaps = earlier
+        .last()
+        .iter()
+        .flat_map(|it| it.gaps.iter().flatten())
+        .map(|gap| &gap.problem)
+        .collect_vec();
     let goal = run.goal.trim_end_matches('…');
     let is_of = |known: &HashSet<String>, sentence: &str| {
         // A label such as "Draft:" often stands before the first sentence.
         let unlabelled = sentence.split_once([':', '：']).map(|(_, rest)| rest);
-        [sentence].into_iter().chain(unlabelled).any(|text| known.contains(&essence(text)))
+        [sentence]
+            .into_iter()
+            .chain(unlabelled)
+            .any(|text| known.contains(&essence(text)))
     };
 
     let (turns, mut tokens) = (call.exchange().prompt.iter().collect_vec(), [0; 6]);
@@ -77,7 +111,11 @@ fn makeup(run: &Run, at: usize) -> Option<Makeup> {
         for sentence in sentences(&turn.text) {
             let ingredient = match () {
                 () if is_of(&drafts, sentence) => Ingredient::Drafts,
-                () if is_of(&feedback, sentence) || gaps.iter().any(|gap| sentence.contains(*gap)) => Ingredient::Feedback,
+                () if is_of(&feedback, sentence)
+                    || gaps.iter().any(|gap| sentence.contains(*gap)) =>
+                {
+                    Ingredient::Feedback
+                }
                 () if is_of(&docs, sentence) => Ingredient::Docs,
                 () if sentence.contains(goal) || goal.contains(sentence) => Ingredient::Goal,
                 () if nth < turns.len() && turn.role != "system" => Ingredient::History,
@@ -87,24 +125,37 @@ fn makeup(run: &Run, at: usize) -> Option<Makeup> {
         }
     }
     let words_of = |call: &Call| Vocabulary::of(&call.exchange().prompt_text());
-    let others = round.steps.iter().flat_map(|step| &step.calls).filter(|call| !call.speaks_as(Speaking::Judge));
-    let sent = others.map(|call| (call.exchange().prompt_text(), words_of(call))).collect_vec();
+    let others = round
+        .steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .filter(|call| !call.speaks_as(Speaking::Judge));
+    let sent = others
+        .map(|call| (call.exchange().prompt_text(), words_of(call)))
+        .collect_vec();
     let draft = Vocabulary::from_iter(earlier.last().and_then(|it| it.report.as_deref()));
     let is_sent = |gap: &&String| {
         let own = Vocabulary::of(gap).without(&draft);
-        sent.iter().any(|(text, words)| text.contains(*gap) || text.contains("\\u") || own.share_in(words) >= PASSED_ON)
+        sent.iter().any(|(text, words)| {
+            text.contains(*gap) || text.contains("\\u") || own.share_in(words) >= PASSED_ON
+        })
     };
     Some(Makeup {
         round: round.number,
         spot,
         tokens,
-        has_goal: tokens[Ingredient::Goal as usize] > 0 || Vocabulary::of(goal).share_in(&words_of(call)) >= 0.5,
+        has_goal: tokens[Ingredient::Goal as usize] > 0
+            || Vocabulary::of(goal).share_in(&words_of(call)) >= 0.5,
         has_feedback: (!gaps.is_empty()).then(|| gaps.iter().any(is_sent)),
     })
 }
 
 fn feedback_of(round: &Round) -> impl Iterator<Item = &str> {
-    let judges = round.steps.iter().flat_map(|step| &step.calls).filter(|call| call.speaks_as(Speaking::Judge));
+    let judges = round
+        .steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .filter(|call| call.speaks_as(Speaking::Judge));
     let gaps = round.gaps.iter().flatten().map(|gap| gap.problem.as_str());
     judges.map(|call| call.exchange().answer()).chain(gaps)
 }
@@ -112,5 +163,7 @@ fn feedback_of(round: &Round) -> impl Iterator<Item = &str> {
 /// A sentence without the marks of a list or a quotation around it.
 fn essence(sentence: &str) -> String {
     let from_letter = sentence.trim_start_matches(|c: char| !c.is_alphabetic());
-    from_letter.trim_end_matches(|c: char| !c.is_alphanumeric()).to_owned()
+    from_letter
+        .trim_end_matches(|c: char| !c.is_alphanumeric())
+        .to_owned()
 }

@@ -58,12 +58,15 @@ struct Recipe {
     with_verdict: bool,
 }
 
-static RECIPES: LazyLock<Vec<Recipe>> =
-    LazyLock::new(|| toml::from_str(include_str!("remedies.toml")).map_or(Vec::new(), |all: Table| all.remedy));
+static RECIPES: LazyLock<Vec<Recipe>> = LazyLock::new(|| {
+    toml::from_str(include_str!("remedies.toml")).map_or(Vec::new(), |all: Table| all.remedy)
+});
 
 /// The remedies for the finding `id` that would change something in `run`.
 pub fn of(id: &str, run: &Run) -> Vec<Remedy> {
-    let fitting = RECIPES.iter().filter(|recipe| recipe.findings.iter().any(|it| it == id));
+    let fitting = RECIPES
+        .iter()
+        .filter(|recipe| recipe.findings.iter().any(|it| it == id));
     let remedy = |recipe: &'static Recipe| {
         let (change, detail) = recipe.change(run)?;
         Some(Remedy {
@@ -74,32 +77,54 @@ pub fn of(id: &str, run: &Run) -> Vec<Remedy> {
         })
     };
     // A change to the judge makes the scores incomparable, so that it is harder to prove.
-    let changes_judge = |recipe: &&Recipe| recipe.to == Some(Speaking::Judge) && recipe.findings[0] != id;
-    fitting.sorted_by_key(changes_judge).filter_map(remedy).collect()
+    let changes_judge =
+        |recipe: &&Recipe| recipe.to == Some(Speaking::Judge) && recipe.findings[0] != id;
+    fitting
+        .sorted_by_key(changes_judge)
+        .filter_map(remedy)
+        .collect()
 }
 
 impl Recipe {
     /// The change, and the same in words.
     fn change(&self, run: &Run) -> Option<(Change, String)> {
         let settings = run.rounds.last().map(|round| &round.settings)?;
-        let now = |key: &str| key.split('.').try_fold(settings, |table, name| table.get(name));
+        let now = |key: &str| {
+            key.split('.')
+                .try_fold(settings, |table, name| table.get(name))
+        };
         if let Some(who) = self.to {
             return self.saying(who, run, now(&format!("prompts.{}", who.step())));
         }
         let bound = |limits: &BTreeMap<String, u64>, is_past: fn(&u64, &u64) -> bool| {
-            let unmet = limits.iter().filter(|(key, limit)| now(key).and_then(Value::as_u64).is_some_and(|it| is_past(&it, limit)));
-            unmet.map(|(key, limit)| format!("{key}={limit}")).collect_vec()
+            let unmet = limits.iter().filter(|(key, limit)| {
+                now(key)
+                    .and_then(Value::as_u64)
+                    .is_some_and(|it| is_past(&it, limit))
+            });
+            unmet
+                .map(|(key, limit)| format!("{key}={limit}"))
+                .collect_vec()
         };
         let is_new = |assignment: &&String| {
-            let leaves = Layer::assignment(assignment).map(|layer| layer.leaves()).unwrap_or_default();
+            let leaves = Layer::assignment(assignment)
+                .map(|layer| layer.leaves())
+                .unwrap_or_default();
             leaves.iter().all(|(key, value)| match now(&key.join(".")) {
                 Some(old) => old != value,
                 None => key[0] == "stop" && !run.lacks(crate::run::FieldRole::Score),
             })
         };
-        let mut all = [bound(&self.at_least, u64::lt), bound(&self.at_most, u64::gt)].concat();
+        let mut all = [
+            bound(&self.at_least, u64::lt),
+            bound(&self.at_most, u64::gt),
+        ]
+        .concat();
         all.extend(self.set.iter().chain(&self.stop).filter(is_new).cloned());
-        all.extend((self.more_rounds > 0).then(|| format!("stop.max_rounds={}", run.rounds.len() + self.more_rounds)));
+        all.extend(
+            (self.more_rounds > 0)
+                .then(|| format!("stop.max_rounds={}", run.rounds.len() + self.more_rounds)),
+        );
         let detail = Some(all.join(", ")).filter(|it| !it.is_empty())?;
         Some(match run.provenance.is_built_in() {
             true => (Change::Set(all), detail),
@@ -108,16 +133,33 @@ impl Recipe {
         })
     }
 
-    fn saying(&self, who: Speaking, run: &Run, template: Option<&Value>) -> Option<(Change, String)> {
+    fn saying(
+        &self,
+        who: Speaking,
+        run: &Run,
+        template: Option<&Value>,
+    ) -> Option<(Change, String)> {
         let anchor = anchor(run, who, 1);
-        let is_chinese = anchor.as_ref().map_or(Language::of(&run.goal) == Language::Chinese, |it| it.contains(is_han));
+        let is_chinese = anchor
+            .as_ref()
+            .map_or(Language::of(&run.goal) == Language::Chinese, |it| {
+                it.contains(is_han)
+            });
         let sentence = &self.say[usize::from(is_chinese)];
         let spoken = sentence.replace("{goal}", &run.goal);
         let detail = format!("add “{spoken}” to the {who}'s prompt");
         if run.provenance.is_built_in() {
-            let template = template?.as_str().filter(|_| run.calls().any(|call| call.speaks_as(who)))?;
-            let longer = Value::from(format!("{}\n\n{template}", sentence.replace("{goal}", "{{ goal }}")));
-            return Some((Change::Set(vec![format!("prompts.{}={longer}", who.step())]), detail));
+            let template = template?
+                .as_str()
+                .filter(|_| run.calls().any(|call| call.speaks_as(who)))?;
+            let longer = Value::from(format!(
+                "{}\n\n{template}",
+                sentence.replace("{goal}", "{{ goal }}")
+            ));
+            return Some((
+                Change::Set(vec![format!("prompts.{}={longer}", who.step())]),
+                detail,
+            ));
         }
         let judge = anchor_for_verdict(run).filter(|_| self.with_verdict);
         let change = match anchor.filter(|_| judge.is_some() || !self.with_verdict) {
@@ -138,7 +180,9 @@ fn anchor_for_verdict(run: &Run) -> Option<String> {
 /// A sentence that each prompt to `who` has from round `after` on, and that no other prompt has.
 fn anchor(run: &Run, who: Speaking, after: u32) -> Option<String> {
     let others = run.calls().filter(|call| !call.speaks_as(who)).take(24);
-    let others = others.map(|call| call.exchange().prompt_text()).collect_vec();
+    let others = others
+        .map(|call| call.exchange().prompt_text())
+        .collect_vec();
     let own = Some(run.instructions(who, after)).filter(|own| !own.is_empty());
     let mut own = own.unwrap_or_else(|| run.instructions(who, 0));
     own.retain(|it| it.len() >= LEAST_ANCHOR && !others.iter().any(|prompt| prompt.contains(it)));
@@ -154,7 +198,10 @@ mod tests {
 
     #[test]
     fn every_finding_has_a_remedy_and_every_remedy_a_finding() {
-        let listed = RECIPES.iter().flat_map(|recipe| &recipe.findings).map(String::as_str);
+        let listed = RECIPES
+            .iter()
+            .flat_map(|recipe| &recipe.findings)
+            .map(String::as_str);
         let ids = LINTS.iter().map(|lint| lint.id).sorted().collect_vec();
         assert_eq!(listed.sorted().dedup().collect_vec(), ids);
     }

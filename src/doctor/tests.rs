@@ -27,7 +27,14 @@ fn run(columns: Value) -> Run {
 }
 
 fn findings(run: &Run, id: &str, threshold: Option<f64>) -> Vec<Finding> {
-    let mut found = diagnose(run, super::Given { threshold, noise: None }).findings;
+    let mut found = diagnose(
+        run,
+        super::Given {
+            threshold,
+            noise: None,
+        },
+    )
+    .findings;
     found.retain(|finding| finding.id == id);
     assert!((found.iter()).all(|one| !one.evidence.is_empty() && !one.advice.is_empty()));
     found
@@ -114,7 +121,10 @@ fn a_conclusion_that_flips_back_is_oscillation_even_in_other_words() {
         check_with(&rest, "oscillation", &[1, 2, 3], "report", reports);
 
         let run = run(json!({ "report": drafts(third), "gaps": rest["gaps"] }));
-        let exhibits = diagnose(&run, Default::default()).findings.remove(0).exhibits;
+        let exhibits = diagnose(&run, Default::default())
+            .findings
+            .remove(0)
+            .exhibits;
         let texts = exhibits.iter().map(|exhibit| &exhibit.text);
         assert_eq!(texts.collect_vec(), [first, second, third]);
         let feedback = exhibits.iter().map(|exhibit| exhibit.feedback.concat());

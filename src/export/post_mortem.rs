@@ -173,7 +173,8 @@ fn open_gaps(diagnosis: &Diagnosis) -> String {
         let (verdict, reason) = (entry.verdict_name(), quote(entry.reason()));
         format!("{gap} ({rounds}). **{verdict}**: {reason}")
     };
-    let open = (diagnosis.ledger.iter()).filter(|entry| !matches!(entry.verdict, Some(Verdict::Closed | Verdict::Unmentioned)));
+    let open = (diagnosis.ledger.iter())
+        .filter(|entry| !matches!(entry.verdict, Some(Verdict::Closed | Verdict::Unmentioned)));
     bullets(open.map(item), MOST_GAPS)
 }
 

@@ -25,14 +25,24 @@ pub fn write(sheet: &mut Sheet, run: &Run, diagnosis: &Diagnosis) {
     let path = format!("  {}", run.path.display());
     sheet.wrapped([one_line(&run.goal).heading(), path.muted()]);
     sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()]);
-    for found in diagnosis.findings.iter().filter(|it| it.follows_from.is_none()) {
+    for found in diagnosis
+        .findings
+        .iter()
+        .filter(|it| it.follows_from.is_none())
+    {
         let [mark, id] = name(found);
         let facts = format!("  {} · {}", found.severity(), rounds(&found.rounds));
         sheet.blank();
         sheet.wrapped([mark, id, facts.muted()]);
         finding(sheet, found, diagnosis, "  ");
-        let commands = found.remedies.iter().filter(|_| found.is_warning).filter_map(|it| command(run, it));
-        commands.take(1).for_each(|command| sheet.item("  $ ".muted(), command.accent()));
+        let commands = found
+            .remedies
+            .iter()
+            .filter(|_| found.is_warning)
+            .filter_map(|it| command(run, it));
+        commands
+            .take(1)
+            .for_each(|command| sheet.item("  $ ".muted(), command.accent()));
     }
     unknown(sheet, diagnosis);
     if run.provenance.is_external() {
@@ -42,7 +52,9 @@ pub fn write(sheet: &mut Sheet, run: &Run, diagnosis: &Diagnosis) {
         sheet.blank();
         let grid = Grid::new(run, diagnosis, sheet.width);
         sheet.line(grid.header("Gap ledger"));
-        open_first(diagnosis).take(PRINTED_GAPS).for_each(|(_, entry)| sheet.line(grid.row(entry)));
+        open_first(diagnosis)
+            .take(PRINTED_GAPS)
+            .for_each(|(_, entry)| sheet.line(grid.row(entry)));
     }
     if let more @ 1.. = diagnosis.ledger.len().saturating_sub(PRINTED_GAPS) {
         sheet.paragraph(format!("and {}; --json has them all", plural(more, "more gap")).muted());
@@ -62,10 +74,20 @@ pub fn health_mark(health: Health) -> Piece {
 /// The command that tries `remedy`, where one can.
 fn command(run: &Run, remedy: &Remedy) -> Option<String> {
     let path = shell_word(&run.path.to_string_lossy());
-    let program = run.provenance.code().map(|code| format!(" -- {}", code.command));
+    let program = run
+        .provenance
+        .code()
+        .map(|code| format!(" -- {}", code.command));
     match &remedy.change {
-        Change::Set(_) | Change::Rewrite(_) => Some(format!("loopscope try {path} --remedy {}{}", remedy.id, program.unwrap_or_default())),
-        Change::Stop(rules) => Some(format!("loopscope tune {path} --set {}", rules.join(" --set "))),
+        Change::Set(_) | Change::Rewrite(_) => Some(format!(
+            "loopscope try {path} --remedy {}{}",
+            remedy.id,
+            program.unwrap_or_default()
+        )),
+        Change::Stop(rules) => Some(format!(
+            "loopscope tune {path} --set {}",
+            rules.join(" --set ")
+        )),
         Change::InCode => None,
     }
 }
@@ -81,16 +103,36 @@ pub fn prompts(sheet: &mut Sheet, prompts: &[Makeup]) {
     sheet.wrapped(["The writer's prompt".accent(), "  estimated tokens".muted()]);
     sheet.line([format!("round{}", names.map(|name| cell(name, name)).concat()).muted()]);
     for prompt in prompts.iter().tail(PRINTED_GAPS) {
-        let amount = |(name, tokens): (&&str, u64)| cell(name, &if tokens > 0 { count(tokens) } else { "·".to_owned() });
-        sheet.line([format!("{:>5}{}", prompt.round, names.iter().zip(prompt.tokens).map(amount).join("")).plain()]);
+        let amount = |(name, tokens): (&&str, u64)| {
+            cell(
+                name,
+                &if tokens > 0 {
+                    count(tokens)
+                } else {
+                    "·".to_owned()
+                },
+            )
+        };
+        sheet.line([format!(
+            "{:>5}{}",
+            prompt.round,
+            names.iter().zip(prompt.tokens).map(amount).join("")
+        )
+        .plain()]);
     }
 }
 
 pub fn second_opinion(sheet: &mut Sheet, claims: &[Claim]) {
-    sheet.wrapped(["Second opinion".accent(), "  the model's own claims; only their quotations are checked".muted()]);
+    sheet.wrapped([
+        "Second opinion".accent(),
+        "  the model's own claims; only their quotations are checked".muted(),
+    ]);
     for claim in claims {
         sheet.item("model: ".warn(), claim.text.plain());
-        sheet.item("       ".plain(), format!("round {}: “{}”", claim.round, claim.quote).muted());
+        sheet.item(
+            "       ".plain(),
+            format!("round {}: “{}”", claim.round, claim.quote).muted(),
+        );
     }
     if claims.is_empty() {
         sheet.paragraph("It made no claim that it could quote from the run.".plain());
@@ -124,8 +166,16 @@ impl Grid {
         let all = crate::doctor::ledger::assessed(run);
         let digits = all.last().map_or(1, |last| last.number.to_string().len());
         let column_cells = digits + if width < 70 { 1 } else { 2 };
-        let rounds = all.iter().map(|round| round.number).tail(width.min(150) / 3 / column_cells).collect_vec();
-        let longest = diagnosis.ledger.iter().map(|it| crate::text::width(&it.latest().to_string())).max();
+        let rounds = all
+            .iter()
+            .map(|round| round.number)
+            .tail(width.min(150) / 3 / column_cells)
+            .collect_vec();
+        let longest = diagnosis
+            .ledger
+            .iter()
+            .map(|it| crate::text::width(&it.latest().to_string()))
+            .max();
         let room = width.saturating_sub(rounds.len() * column_cells + VERDICT_CELLS + 2);
         Self {
             gap_cells: longest.unwrap_or(0).clamp(10, GAP_CELLS).min(room),
@@ -135,8 +185,14 @@ impl Grid {
     }
 
     pub fn header(&self, name: &str) -> [Piece; 2] {
-        let numbers = self.rounds.iter().map(|number| format!("{number:>0$}", self.column_cells));
-        [pad(name, self.gap_cells).accent(), String::from_iter(numbers).muted()]
+        let numbers = self
+            .rounds
+            .iter()
+            .map(|number| format!("{number:>0$}", self.column_cells));
+        [
+            pad(name, self.gap_cells).accent(),
+            String::from_iter(numbers).muted(),
+        ]
     }
 
     pub fn row(&self, entry: &Entry) -> Vec<Piece> {
@@ -152,7 +208,13 @@ impl Grid {
                 (true, false) => ("?".muted(), false),
                 (false, false) => (" ".plain(), false),
             };
-            row.extend([piece(mark.role, (if joins { "─" } else { " " }).repeat(self.column_cells - 1)), mark]);
+            row.extend([
+                piece(
+                    mark.role,
+                    (if joins { "─" } else { " " }).repeat(self.column_cells - 1),
+                ),
+                mark,
+            ]);
             was_raised = is_raised;
         }
         row.extend(["  ".plain(), verdict(entry, 0)]);
@@ -181,17 +243,30 @@ pub fn verdict(entry: &Entry, cells: usize) -> Piece {
 pub fn finding(sheet: &mut Sheet, finding: &Finding, diagnosis: &Diagnosis, indent: &str) {
     sheet.item(indent.plain(), finding.evidence.plain());
     let is_cause = finding.is_warning && finding.follows_from.is_none();
-    let symptoms = diagnosis.findings.iter().filter(|it| is_cause && it.follows_from == Some(finding.id));
+    let symptoms = diagnosis
+        .findings
+        .iter()
+        .filter(|it| is_cause && it.follows_from == Some(finding.id));
     for symptom in symptoms.clone().take(SYMPTOMS) {
-        let lead = if symptom.id == finding.id { "also".to_owned() } else { format!("hence {}", symptom.id) };
-        sheet.hanging([indent.plain()], [format!("{lead}: ").warn(), symptom.evidence.muted()]);
+        let lead = if symptom.id == finding.id {
+            "also".to_owned()
+        } else {
+            format!("hence {}", symptom.id)
+        };
+        sheet.hanging(
+            [indent.plain()],
+            [format!("{lead}: ").warn(), symptom.evidence.muted()],
+        );
     }
     if let more @ 1.. = symptoms.count().saturating_sub(SYMPTOMS) {
         sheet.item(indent.plain(), format!("and {more} more").muted());
     }
     sheet.item(format!("{indent}→ ").accent(), finding.advice.plain());
     for remedy in finding.remedies.iter().filter(|_| finding.is_warning) {
-        sheet.hanging([format!("{indent}  ").plain()], [format!("{}  ", remedy.id).accent(), remedy.text.muted()]);
+        sheet.hanging(
+            [format!("{indent}  ").plain()],
+            [format!("{}  ", remedy.id).accent(), remedy.text.muted()],
+        );
     }
     let exhibits = &finding.exhibits;
     if exhibits.is_empty() {

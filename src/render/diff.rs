@@ -99,8 +99,19 @@ fn facts(sheet: &mut Sheet, Diff { facts, to, .. }: &Diff, look: Look) {
         return;
     }
     let (added, lost, changed) = (facts.added.len(), facts.lost.len(), facts.changed.len());
-    heading(sheet, "Facts", &format!("{added} added, {lost} lost, {changed} changed, {} kept", facts.kept));
-    let shown = if look.is_unfolded() { usize::MAX } else { SHOWN_FACTS };
+    heading(
+        sheet,
+        "Facts",
+        &format!(
+            "{added} added, {lost} lost, {changed} changed, {} kept",
+            facts.kept
+        ),
+    );
+    let shown = if look.is_unfolded() {
+        usize::MAX
+    } else {
+        SHOWN_FACTS
+    };
     sheet.link(Hunk, |sheet| {
         for (old, new) in facts.changed.iter().take(shown) {
             let change = format!("{} → {}  ", old.text, new.text);
@@ -110,10 +121,17 @@ fn facts(sheet: &mut Sheet, Diff { facts, to, .. }: &Diff, look: Look) {
             let by_sentence = all.chunk_by(|a, b| a.sentence == b.sentence);
             for facts in by_sentence.clone().take(shown) {
                 let texts = facts.iter().map(|fact| &fact.text).join(", ") + "  ";
-                sheet.line([sign.clone(), piece(sign.role, texts), facts[0].sentence.muted()]);
+                sheet.line([
+                    sign.clone(),
+                    piece(sign.role, texts),
+                    facts[0].sentence.muted(),
+                ]);
             }
             if let more @ 1.. = by_sentence.count().saturating_sub(shown) {
-                sheet.line([sign.clone(), format!("and those of {}", plural(more, "more sentence")).muted()]);
+                sheet.line([
+                    sign.clone(),
+                    format!("and those of {}", plural(more, "more sentence")).muted(),
+                ]);
             }
         }
     });
@@ -162,19 +180,35 @@ fn docs(sheet: &mut Sheet, Diff { docs, to, .. }: &Diff, look: Look) {
     }
 }
 
-fn gaps(sheet: &mut Sheet, Diff { gaps, revision, to, .. }: &Diff) {
+fn gaps(
+    sheet: &mut Sheet,
+    Diff {
+        gaps, revision, to, ..
+    }: &Diff,
+) {
     let describe = |gap: &Gap| match &gap.query {
         Some(query) => text::one_line(&format!("{gap} > {query}")),
         None => text::one_line(&gap.to_string()),
     };
     let (closed, opened, kept) = (gaps.removed.len(), gaps.added.len(), gaps.kept.len());
-    let (mended, silent): (Vec<&Gap>, _) = gaps.removed.iter().partition(|gap| revision.mends(gap, &to.run.goal));
+    let (mended, silent): (Vec<&Gap>, _) = gaps
+        .removed
+        .iter()
+        .partition(|gap| revision.mends(gap, &to.run.goal));
     if closed + opened + kept > 0 {
         let silent = Some(format!(", {} unmentioned", silent.len())).filter(|_| !silent.is_empty());
-        let counts = format!("{} closed{}, {opened} opened, {kept} kept", mended.len(), silent.unwrap_or_default());
+        let counts = format!(
+            "{} closed{}, {opened} opened, {kept} kept",
+            mended.len(),
+            silent.unwrap_or_default()
+        );
         heading(sheet, "Gaps", &counts);
     }
-    let lists = [("✓ ".good(), &mended), ("? ".muted(), &silent), ("+ ".warn(), &gaps.added)];
+    let lists = [
+        ("✓ ".good(), &mended),
+        ("? ".muted(), &silent),
+        ("+ ".warn(), &gaps.added),
+    ];
     signed_lists(sheet, lists, describe);
     for (old, new) in &gaps.kept {
         let (old, new) = (describe(old), describe(new));

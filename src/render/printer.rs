@@ -79,7 +79,12 @@ impl Printer {
         })
     }
 
-    pub fn diagnosis(&self, run: &Run, diagnosis: &Diagnosis, claims: Option<&[Claim]>) -> Printout {
+    pub fn diagnosis(
+        &self,
+        run: &Run,
+        diagnosis: &Diagnosis,
+        claims: Option<&[Claim]>,
+    ) -> Printout {
         self.print(false, |sheet| {
             diagnosis::write(sheet, run, diagnosis);
             claims.inspect(|claims| diagnosis::second_opinion(sheet, claims));

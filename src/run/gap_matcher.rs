@@ -139,7 +139,10 @@ impl Gap {
         let with_query = |query| Subject::of(&format!("{}\n{query}", self.problem), goal);
         Wording {
             gap: self,
-            whole: self.query.as_ref().map_or_else(|| problem.clone(), with_query),
+            whole: self
+                .query
+                .as_ref()
+                .map_or_else(|| problem.clone(), with_query),
             problem,
             goal,
         }
@@ -164,7 +167,10 @@ impl Wording<'_> {
         }
         let of_problems = self.problem.likeness(&other.problem, rarity);
         let similarity = of_problems.max(self.whole.likeness(&other.whole, rarity));
-        let differ = || self.problem.names_another_thing(&other.problem) || fill_one_template(&a.problem, &b.problem, self.goal);
+        let differ = || {
+            self.problem.names_another_thing(&other.problem)
+                || fill_one_template(&a.problem, &b.problem, self.goal)
+        };
         (similarity >= LEAST_SIMILARITY && !differ()).then_some(similarity)
     }
 }

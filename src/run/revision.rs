@@ -41,8 +41,15 @@ impl Revision {
 
     /// Whether the text changed where `gap` is, or code has found it gone.
     pub fn mends(&self, gap: &Gap, goal: &str) -> bool {
-        let wanted = gap.section.as_deref().map(str::to_lowercase).filter(|it| !it.is_empty());
-        let section = self.sections.iter().find(|(title, _)| wanted.as_ref().is_some_and(|it| title.contains(it)));
+        let wanted = gap
+            .section
+            .as_deref()
+            .map(str::to_lowercase)
+            .filter(|it| !it.is_empty());
+        let section = self
+            .sections
+            .iter()
+            .find(|(title, _)| wanted.as_ref().is_some_and(|it| title.contains(it)));
         let is_about_it = || {
             let subject = Subject::of(&gap.problem, goal);
             let words = Vocabulary::from_iter(subject.words());
@@ -51,6 +58,7 @@ impl Revision {
                 size => words.shared(&self.words) * 4 >= size.min(8),
             }
         };
-        gap.rule.is_some() || (self.is_known && section.map_or_else(is_about_it, |(_, has_changed)| *has_changed))
+        gap.rule.is_some()
+            || (self.is_known && section.map_or_else(is_about_it, |(_, has_changed)| *has_changed))
     }
 }

@@ -31,6 +31,8 @@ impl fmt::Display for Rewrite {
             Some(added) => write!(f, "after “{}”, add “{}”", short(&self.old), short(added))?,
             None => write!(f, "“{}” → “{}”", short(&self.old), short(&self.new))?,
         }
-        self.adds_reply_to.iter().try_for_each(|_| f.write_str(" and the judge's last reply"))
+        self.adds_reply_to
+            .iter()
+            .try_for_each(|_| f.write_str(" and the judge's last reply"))
     }
 }

@@ -57,19 +57,32 @@ pub struct FactChanges {
 
 impl Facts {
     pub fn of(body: &str) -> Self {
-        static CAPITALISED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u:\b)[A-Z][A-Za-z0-9]{2,}|《[^》]{1,30}》"));
+        static CAPITALISED: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?-u:\b)[A-Z][A-Za-z0-9]{2,}|《[^》]{1,30}》"));
         let (mut facts, mut seen) = (Self::default(), HashSet::new());
         for sentence in sentences(body) {
-            let (bare, shared) = (citations::strip(sentence), std::sync::Arc::<str>::from(sentence));
+            let (bare, shared) = (
+                citations::strip(sentence),
+                std::sync::Arc::<str>::from(sentence),
+            );
             let mut add = |kind, text: String, figure| {
                 if seen.insert((kind, text.clone())) {
-                    facts.all.push(Fact { kind, text, sentence: shared.clone(), figure });
+                    facts.all.push(Fact {
+                        kind,
+                        text,
+                        sentence: shared.clone(),
+                        figure,
+                    });
                 }
             };
             let is_heading = sentence.starts_with('#');
             let prose = without_numbering(&bare);
             for figure in figures::claimed(prose).into_iter().filter(|_| !is_heading) {
-                let kind = if figure.is_label() { FactKind::Date } else { FactKind::Figure };
+                let kind = if figure.is_label() {
+                    FactKind::Date
+                } else {
+                    FactKind::Figure
+                };
                 add(kind, figure.text.clone(), Some(figure));
             }
             for word in CAPITALISED.find_iter(prose) {
@@ -85,7 +98,11 @@ impl Facts {
                 facts.citations.insert(format!("[{id}]"));
             }
         }
-        let values = facts.all.iter().enumerate().filter_map(|(at, fact)| Some((fact.figure.as_ref()?.value(), at)));
+        let values = facts
+            .all
+            .iter()
+            .enumerate()
+            .filter_map(|(at, fact)| Some((fact.figure.as_ref()?.value(), at)));
         facts.by_value = values.collect();
         facts.by_value.sort_by(|a, b| a.0.total_cmp(&b.0));
         facts
@@ -100,28 +117,42 @@ impl Facts {
         let Some(figure) = &fact.figure else {
             return self.words.contains(&fact.text) || self.citations.contains(&fact.text);
         };
-        let at = self.by_value.partition_point(|(value, _)| *value < figure.value());
-        let near = self.by_value[at.saturating_sub(NEIGHBOURS)..].iter().take(3 * NEIGHBOURS);
+        let at = self
+            .by_value
+            .partition_point(|(value, _)| *value < figure.value());
+        let near = self.by_value[at.saturating_sub(NEIGHBOURS)..]
+            .iter()
+            .take(3 * NEIGHBOURS);
         let mut others = near.filter_map(|(_, at)| self.all[*at].figure.as_ref());
         others.any(|other| figure.follows_from(other) || other.follows_from(figure))
     }
 
     pub fn changes_since(&self, old: &Self) -> FactChanges {
-        let missing = |from: &Self, other: &Self| Vec::from_iter(from.iter().filter(|it| !other.has(it)).cloned());
+        let missing = |from: &Self, other: &Self| {
+            Vec::from_iter(from.iter().filter(|it| !other.has(it)).cloned())
+        };
         let (lost, added) = (missing(old, self), missing(self, old));
         let mut changes = FactChanges {
             kept: old.all.len() - lost.len(),
             ..FactChanges::default()
         };
         let words = |fact: &Fact| Vocabulary::of(&fact.sentence.replace(&fact.text, " "));
-        let mut added: Vec<_> = added.into_iter().map(|fact| Some((words(&fact), fact))).collect();
+        let mut added: Vec<_> = added
+            .into_iter()
+            .map(|fact| Some((words(&fact), fact)))
+            .collect();
         let mut from = 0;
         for fact in lost {
             let own = words(&fact);
             let replaces = |(words, new): &(Vocabulary, Fact)| {
-                fact.figure.is_some() && new.kind == fact.kind && own.similarity(words) >= SAME_SENTENCE
+                fact.figure.is_some()
+                    && new.kind == fact.kind
+                    && own.similarity(words) >= SAME_SENTENCE
             };
-            let found = added[from..].iter().take(SEARCHED).position(|new| new.as_ref().is_some_and(replaces));
+            let found = added[from..]
+                .iter()
+                .take(SEARCHED)
+                .position(|new| new.as_ref().is_some_and(replaces));
             match found.and_then(|at| Some((at, added[from + at].take()?))) {
                 Some((at, (_, new))) => {
                     changes.changed.push((fact, new));
@@ -137,7 +168,9 @@ impl Facts {
 
 fn without_numbering(sentence: &str) -> &str {
     let rest = sentence.trim_start_matches(|c: char| c.is_ascii_digit());
-    let after = rest.strip_prefix(['.', ')', '、']).filter(|after| !after.starts_with(|c: char| c.is_ascii_digit()));
+    let after = rest
+        .strip_prefix(['.', ')', '、'])
+        .filter(|after| !after.starts_with(|c: char| c.is_ascii_digit()));
     after.unwrap_or(sentence)
 }
 
@@ -163,15 +196,30 @@ mod tests {
     fn check(old: &str, new: &str, expected: [&str; 3]) {
         let changes = Facts::of(new).changes_since(&Facts::of(old));
         let texts = |facts: &[Fact]| facts.iter().map(|fact| &fact.text).join(" ");
-        let changed = changes.changed.iter().map(|(a, b)| format!("{}→{}", a.text, b.text)).join(" ");
-        assert_eq!([texts(&changes.added), texts(&changes.lost), changed], expected);
+        let changed = changes
+            .changed
+            .iter()
+            .map(|(a, b)| format!("{}→{}", a.text, b.text))
+            .join(" ");
+        assert_eq!(
+            [texts(&changes.added), texts(&changes.lost), changed],
+            expected
+        );
     }
 
     #[test]
     fn a_paraphrase_states_the_same_facts() {
         let old = "The ferry to Harris carried 1,200 people in 2024 [1].";
-        check(old, "Harris drew 1200 passengers by sea during 2024 [1].", ["", "", ""]);
-        check("票价为12元，年客流30万。", "每年有300,000人乘坐，每张票12元。", ["", "", ""]);
+        check(
+            old,
+            "Harris drew 1200 passengers by sea during 2024 [1].",
+            ["", "", ""],
+        );
+        check(
+            "票价为12元，年客流30万。",
+            "每年有300,000人乘坐，每张票12元。",
+            ["", "", ""],
+        );
     }
 
     #[test]

@@ -140,8 +140,11 @@ impl Remark {
                 r"(?:stronger|better) than)\b|✅|[已均都][经全部完美成功]*(?:修复|解决|更新|实现|满足|通过)|正确(?:调用|实现|处理)|检测通过",
             ))
         });
-        static RESERVATION: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)\b(?:but|however|not|still|only|though|yet|except)\b|n't|但|未|仍|然而|❌"));
+        static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)\b(?:but|however|not|still|only|though|yet|except)\b|n't|但|未|仍|然而|❌",
+            )
+        });
         if MENDED.is_match(text) && !RESERVATION.is_match(&rest) && !is_request(&rest) {
             Self::Praise
         } else if FAULT.is_match(&rest) || is_request(&rest) {

@@ -44,10 +44,19 @@ impl<'a> SecondOpinion<'a> {
     /// The model is the judge that `layers` name. A server that only the run names is never used.
     pub fn new(run: &'a Run, diagnosis: &Diagnosis, layers: &Layers) -> Result<Self> {
         let mut layers = layers.clone();
-        let needed = [("kind", "report"), ("goal", "a second opinion"), ("search.folder", "sample:en")];
-        layers.flags.extend(needed.map(|(key, value)| Layer::new("--ask", key, value)));
+        let needed = [
+            ("kind", "report"),
+            ("goal", "a second opinion"),
+            ("search.folder", "sample:en"),
+        ];
+        layers
+            .flags
+            .extend(needed.map(|(key, value)| Layer::new("--ask", key, value)));
         let settings = launch::resolve(&layers)?;
-        let model = settings.models.get(Role::Judge).context("--ask needs a model; name one with --model or in loop.toml")?;
+        let model = settings
+            .models
+            .get(Role::Judge)
+            .context("--ask needs a model; name one with --model or in loop.toml")?;
         let round = |round: &std::sync::Arc<Round>| {
             let gaps = round.gaps.iter().flatten().take(GAPS);
             json!({
@@ -57,14 +66,22 @@ impl<'a> SecondOpinion<'a> {
                 "gaps": gaps.map(|gap| truncate(&gap.problem, GAP_CELLS).into_owned()).collect_vec(),
             })
         };
-        let warnings = diagnosis.findings.iter().filter(|it| it.is_warning).take(ROUNDS);
+        let warnings = diagnosis
+            .findings
+            .iter()
+            .filter(|it| it.is_warning)
+            .take(ROUNDS);
         let values = json!({
             "goal": run.goal,
             "summary": diagnosis.summary,
             "findings": warnings.map(|it| &it.evidence).collect_vec(),
             "rounds": run.rounds.iter().tail(ROUNDS).map(round).collect_vec(),
         });
-        let prompt = template::render("the question", include_str!("second_opinion.jinja"), &values)?;
+        let prompt = template::render(
+            "the question",
+            include_str!("second_opinion.jinja"),
+            &values,
+        )?;
         let claim = json!({ "type": "object", "additionalProperties": false, "required": ["claim", "quote"],
             "properties": { "claim": { "type": "string" }, "quote": { "type": "string" } } });
         let schema = json!({ "type": "object", "additionalProperties": false, "required": ["claims"],
@@ -75,11 +92,18 @@ impl<'a> SecondOpinion<'a> {
             max_output_tokens: model.max_output_tokens.max(REPLY_TOKENS),
             tools: Vec::new(),
         };
-        Ok(Self { run, model: model.clone(), chat })
+        Ok(Self {
+            run,
+            model: model.clone(),
+            chat,
+        })
     }
 
     pub fn price(&self) -> Usage {
-        self.model.priced(Usage::estimate(self.chat.estimated_input(), self.chat.max_output_tokens))
+        self.model.priced(Usage::estimate(
+            self.chat.estimated_input(),
+            self.chat.max_output_tokens,
+        ))
     }
 
     fn question(&self) -> String {
@@ -104,21 +128,51 @@ impl<'a> SecondOpinion<'a> {
                 Err(failed) => bail!("{}", keys.hide_values(&failed.error)),
             }
         };
-        let claims = self.claims(&reply).context("the model's reply has no list of claims; ask again, or name another model")?;
-        Notes::add(out, &Note::Opinion(Opinion { question: self.question(), reply, usage }))?;
+        let claims = self
+            .claims(&reply)
+            .context("the model's reply has no list of claims; ask again, or name another model")?;
+        Notes::add(
+            out,
+            &Note::Opinion(Opinion {
+                question: self.question(),
+                reply,
+                usage,
+            }),
+        )?;
         Ok(claims)
     }
 
     fn claims(&self, reply: &str) -> Option<Vec<Claim>> {
         let claim = |claim: &Value| {
-            let quote = one_line(claim["quote"].as_str()?).trim_matches(['"', '“', '”', '…', ' ']).to_owned();
+            let quote = one_line(claim["quote"].as_str()?)
+                .trim_matches(['"', '“', '”', '…', ' '])
+                .to_owned();
             let has_it = |round: &&std::sync::Arc<Round>| {
                 let gaps = round.gaps.iter().flatten().map(|gap| &gap.problem);
-                round.report.iter().chain(gaps).any(|text| one_line(text).contains(&quote))
+                round
+                    .report
+                    .iter()
+                    .chain(gaps)
+                    .any(|text| one_line(text).contains(&quote))
             };
-            let round = self.run.rounds.iter().rfind(has_it).filter(|_| quote.len() >= LEAST_QUOTE)?;
-            Some(Claim { text: one_line(claim["claim"].as_str()?), round: round.number, quote })
+            let round = self
+                .run
+                .rounds
+                .iter()
+                .rfind(has_it)
+                .filter(|_| quote.len() >= LEAST_QUOTE)?;
+            Some(Claim {
+                text: one_line(claim["claim"].as_str()?),
+                round: round.number,
+                quote,
+            })
         };
-        Some(json_within(reply)?["claims"].as_array()?.iter().filter_map(claim).collect())
+        Some(
+            json_within(reply)?["claims"]
+                .as_array()?
+                .iter()
+                .filter_map(claim)
+                .collect(),
+        )
     }
 }

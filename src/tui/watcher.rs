@@ -14,8 +14,8 @@ use super::ui::Ui;
 use crate::doctor::{Given, diagnose};
 use crate::render::Styled;
 use crate::run::{ChosenBy, Run};
-use crate::store::notes::Notes;
 use crate::sources::{self, Catalogue, Followed, Location};
+use crate::store::notes::Notes;
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
@@ -122,7 +122,10 @@ impl Watcher {
         if has_changed {
             let run = followed.run().clone();
             self.context.send(Update::ui(|ui| ui.refresh_run(run)));
-            let diagnosis = diagnose(followed.run(), Given::by(&Notes::read(&self.context.out), followed.run()));
+            let diagnosis = diagnose(
+                followed.run(),
+                Given::by(&Notes::read(&self.context.out), followed.run()),
+            );
             self.context.send(doctor::diagnosed(diagnosis));
         }
         has_changed
@@ -175,7 +178,10 @@ impl Watcher {
     }
 
     fn follow(&mut self, followed: Box<Followed>) {
-        let diagnosis = diagnose(followed.run(), Given::by(&Notes::read(&self.context.out), followed.run()));
+        let diagnosis = diagnose(
+            followed.run(),
+            Given::by(&Notes::read(&self.context.out), followed.run()),
+        );
         self.context.send(doctor::diagnosed(diagnosis));
         if let Some(parent) = self.parent(followed.run()) {
             self.context.send(Update::ui(|ui| ui.parent = Some(parent)));

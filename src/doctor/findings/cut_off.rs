@@ -22,8 +22,15 @@ pub fn lint(cx: &LintContext) -> LintResult {
         return Ok(Vec::new());
     }
     let recent = &kept[kept.len().saturating_sub(3)..];
-    let evidence = format!("It stopped after round {} while the score was still improving: {}", last.number, cx.course(recent));
-    let advice = cx.advice("Raise stop.max_rounds.", "Raise the cap on rounds, and stop on a lack of gain instead.");
+    let evidence = format!(
+        "It stopped after round {} while the score was still improving: {}",
+        last.number,
+        cx.course(recent)
+    );
+    let advice = cx.advice(
+        "Raise stop.max_rounds.",
+        "Raise the cap on rounds, and stop on a lack of gain instead.",
+    );
     let finding = Finding::warning([last.number], evidence, advice).at(Spot::Score);
     Ok(vec![finding.note_if(is_at_cap.is_none())])
 }

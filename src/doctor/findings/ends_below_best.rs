@@ -9,12 +9,17 @@ const FALL: f64 = 0.08;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Score)?;
-    let best = cx.scored.iter().find(|(round, _)| Some(round.number) == cx.run.best_round);
+    let best = cx
+        .scored
+        .iter()
+        .find(|(round, _)| Some(round.number) == cx.run.best_round);
     let Some((&(best, high), &(last, end))) = best.zip(cx.scored.last()) else {
         return Ok(Vec::new());
     };
     // A built-in loop hands over its best round, and so does one that keeps track of it.
-    let hands_over_best = cx.run.provenance.is_built_in() || cx.reverts() || stated(cx.run, "bestscore bestmetric") == best.score();
+    let hands_over_best = cx.run.provenance.is_built_in()
+        || cx.reverts()
+        || stated(cx.run, "bestscore bestmetric") == best.score();
     if hands_over_best || !cx.has_ended() || high - end < cx.margin(FALL) {
         return Ok(Vec::new());
     }
@@ -26,5 +31,7 @@ pub fn lint(cx: &LintContext) -> LintResult {
         best.number
     );
     let advice = "Keep the best draft so far, revise from that one, and return it at the end.";
-    Ok(vec![Finding::warning([best.number, last.number], evidence, advice).at(Spot::Score)])
+    Ok(vec![
+        Finding::warning([best.number, last.number], evidence, advice).at(Spot::Score),
+    ])
 }

@@ -1,8 +1,8 @@
 //! The report strays from its goal, or from its first outline.
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
-use crate::text::markdown::by_heading;
 use crate::run::FieldRole;
+use crate::text::markdown::by_heading;
 use crate::text::{Language, Terms, sentences};
 
 /// How many sentences of a report are read.
@@ -41,7 +41,9 @@ pub fn lint(cx: &LintContext) -> LintResult {
          have the judge score relevance.",
     );
     let finding = Finding::warning([first, last], evidence, advice);
-    Ok(vec![finding.at(Spot::Diff).note_if(cx.is_accepted && cx.run.provenance.is_external())])
+    Ok(vec![finding.at(Spot::Diff).note_if(
+        cx.is_accepted && cx.run.provenance.is_external(),
+    )])
 }
 
 /// The share of the sentences that touch the goal, as a number and as `3 of 8`.

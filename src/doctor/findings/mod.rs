@@ -4,22 +4,22 @@ mod context_bloat;
 mod crowded_goal;
 mod cut_off;
 mod ends_below_best;
-mod lost_feedback;
-mod plateau;
-mod repeated_attempt;
-mod suspect_score;
-mod unchanged_draft;
-mod unjudged_ending;
 mod goal_drift;
+mod lost_feedback;
 mod lucky_pass;
 mod no_new_docs;
 mod oscillation;
+mod plateau;
 mod regression;
+mod repeated_attempt;
 mod repeated_queries;
 mod score_inflation;
 mod self_judging;
 mod stuck_gap;
+mod suspect_score;
 mod swallowed_error;
+mod unchanged_draft;
+mod unjudged_ending;
 mod unsupported_citation;
 mod vague_feedback;
 mod wasted_rounds;
@@ -83,21 +83,41 @@ pub struct Lint {
     explains: &'static str,
 }
 
-const fn lint(id: &'static str, scope: Scope, run: fn(&LintContext) -> LintResult, cause: &'static str, explains: &'static str) -> Lint {
-    Lint { id, scope, run, cause, explains }
+const fn lint(
+    id: &'static str,
+    scope: Scope,
+    run: fn(&LintContext) -> LintResult,
+    cause: &'static str,
+    explains: &'static str,
+) -> Lint {
+    Lint {
+        id,
+        scope,
+        run,
+        cause,
+        explains,
+    }
 }
 
 pub fn cause_of(id: &str) -> &'static str {
-    LINTS.iter().find(|lint| lint.id == id).map_or("", |lint| lint.cause)
+    LINTS
+        .iter()
+        .find(|lint| lint.id == id)
+        .map_or("", |lint| lint.cause)
 }
 
 /// Ties each warning to the first warning before it that accounts for it, or is of its own kind.
 pub fn link_causes(findings: &mut [Finding]) {
     let mut causes: Vec<&Lint> = Vec::new();
     for finding in findings.iter_mut().filter(|finding| finding.is_warning) {
-        let accounts = |lint: &&&Lint| lint.id == finding.id || lint.explains.split(' ').contains(&finding.id);
+        let accounts =
+            |lint: &&&Lint| lint.id == finding.id || lint.explains.split(' ').contains(&finding.id);
         finding.follows_from = causes.iter().find(accounts).map(|lint| lint.id);
-        causes.extend(LINTS.iter().find(|lint| lint.id == finding.id && finding.follows_from.is_none()));
+        causes.extend(
+            LINTS
+                .iter()
+                .find(|lint| lint.id == finding.id && finding.follows_from.is_none()),
+        );
     }
 }
 

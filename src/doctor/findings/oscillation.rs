@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{Exhibit, Finding, LintContext, LintResult, Spot, quote};
-use crate::text::markdown::by_heading;
 use crate::doctor::context::Draft;
 use crate::doctor::ledger::{Entry, assessed};
 use crate::run::{FieldRole, Round};
 use crate::text::lexicon::Stance;
+use crate::text::markdown::by_heading;
 use crate::text::{Vocabulary, sentences};
 
 /// Least move, as a share of the scale, that is a swing.
@@ -41,7 +41,11 @@ pub fn lint(cx: &LintContext) -> LintResult {
         ("gaps", in_gaps),
     ];
     let named = |(kind, found): (&str, Option<Finding>)| {
-        Some(found?.about(kind.to_owned()).note_if(cx.is_accepted || cx.is_climbing() && kind != "score" || cx.reverts()))
+        Some(
+            found?
+                .about(kind.to_owned())
+                .note_if(cx.is_accepted || cx.is_climbing() && kind != "score" || cx.reverts()),
+        )
     };
     Ok(kinds.into_iter().filter_map(named).collect())
 }
@@ -94,8 +98,10 @@ fn changed_sentences(versions: [&str; 3]) -> [String; 3] {
 /// A remark on how the third version goes back to the first, if it does.
 fn how_it_returns(versions: &[String; 3]) -> Option<String> {
     let texts = versions.each_ref();
-    let stance =
-        |text: &String| (text.len() <= CONCLUSION_BYTES && sentences(text).len() <= CONCLUSION_SENTENCES).then(|| Stance::of(text))?;
+    let stance = |text: &String| {
+        (text.len() <= CONCLUSION_BYTES && sentences(text).len() <= CONCLUSION_SENTENCES)
+            .then(|| Stance::of(text))?
+    };
     if let [Some(first), Some(second), Some(third)] = texts.map(stance)
         && first == third
         && first != second
@@ -121,7 +127,9 @@ fn score(cx: &LintContext, scored: &[(&Round, f64)]) -> Option<Finding> {
         start += swings.len();
         let counts = match swings {
             // One dip is ordinary, unless it is wide and ends about where it began.
-            [a, b] => smaller(a, b) >= cx.margin(WIDE_SWING) && (a + b).abs() <= smaller(a, b) / 2.0,
+            [a, b] => {
+                smaller(a, b) >= cx.margin(WIDE_SWING) && (a + b).abs() <= smaller(a, b) / 2.0
+            }
             _ => swings.len() > 2,
         };
         counts.then(|| rounds.iter().map(|(round, _)| *round).collect_vec())
@@ -171,7 +179,10 @@ fn dimensions(cx: &LintContext, three: &[(&Round, f64); 3]) -> Option<Finding> {
 }
 
 fn gaps(cx: &LintContext, three: &[&Round; 3]) -> Option<Finding> {
-    if three.iter().any(|round| round.gaps.iter().flatten().count() > FEW_GAPS) {
+    if three
+        .iter()
+        .any(|round| round.gaps.iter().flatten().count() > FEW_GAPS)
+    {
         return None;
     }
     let numbers = three.map(|round| round.number);

@@ -15,17 +15,29 @@ pub fn lint(cx: &LintContext) -> LintResult {
     if cx.is_accepted || cx.kept().last().is_some_and(|last| cx.passes(last)) {
         return Ok(Vec::new());
     }
-    let Some((stretch, what)) = flat(cx).zip(Some("is flat")).or(idle(cx).zip(Some("gains nothing"))) else {
+    let Some((stretch, what)) = flat(cx)
+        .zip(Some("is flat"))
+        .or(idle(cx).zip(Some("gains nothing")))
+    else {
         return Ok(Vec::new());
     };
     let numbers = Vec::from_iter(stretch.iter().map(|(round, _)| round.number));
-    let short = cx.threshold.map(|threshold| format!(", and {threshold} is needed"));
-    let evidence = format!("The score {what} in {}: {}{}", rounds(&numbers), cx.course(stretch), short.unwrap_or_default());
+    let short = cx
+        .threshold
+        .map(|threshold| format!(", and {threshold} is needed"));
+    let evidence = format!(
+        "The score {what} in {}: {}{}",
+        rounds(&numbers),
+        cx.course(stretch),
+        short.unwrap_or_default()
+    );
     let advice = cx.report_advice(
         "More rounds of the same will not help. Add a source, or name a stronger models.worker.",
         "More rounds of the same will not help. Give the writer something new to work from, or stop sooner.",
     );
-    Ok(vec![Finding::warning(numbers, evidence, advice).at(Spot::Score)])
+    Ok(vec![
+        Finding::warning(numbers, evidence, advice).at(Spot::Score),
+    ])
 }
 
 fn flat<'a>(cx: &'a LintContext) -> Option<&'a [(&'a Round, f64)]> {
@@ -37,13 +49,22 @@ fn flat<'a>(cx: &'a LintContext) -> Option<&'a [(&'a Round, f64)]> {
     let length = cx.scored.iter().rev().take_while(fits).count();
     let stretch = &cx.scored[cx.scored.len() - length..];
     // A measurement that gains a little each time is doing what it should.
-    let creeps = stretch.is_sorted_by(|a, b| a.1 < b.1) || (cx.reverts() && stretch.iter().rev().take(FLAT_ROUNDS).any(|(it, _)| cx.run.best_round == Some(it.number)));
+    let creeps = stretch.is_sorted_by(|a, b| a.1 < b.1)
+        || (cx.reverts()
+            && stretch
+                .iter()
+                .rev()
+                .take(FLAT_ROUNDS)
+                .any(|(it, _)| cx.run.best_round == Some(it.number)));
     let is_rating = cx.run.scale().limit().is_some() && !cx.reverts();
     (length >= FLAT_ROUNDS && (!creeps || (is_rating && length > FLAT_ROUNDS))).then_some(stretch)
 }
 
 fn idle<'a>(cx: &'a LintContext) -> Option<&'a [(&'a Round, f64)]> {
-    let best = cx.scored.iter().position(|(round, _)| Some(round.number) == cx.run.best_round)?;
+    let best = cx
+        .scored
+        .iter()
+        .position(|(round, _)| Some(round.number) == cx.run.best_round)?;
     let idle = cx.scored.len() - best - 1;
     (idle >= IDLE_ROUNDS.max(cx.scored.len() / 5)).then(|| &cx.scored[best..])
 }

@@ -21,40 +21,79 @@ const REPLACED: f64 = 0.15;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Report)?;
-    let kept = cx.drafts.iter().filter(|draft| !draft.round.outcome().is_discarded).collect_vec();
-    Ok(kept.par_windows(2).filter_map(|pair| losses(cx, pair[0], pair[1])).collect())
+    let kept = cx
+        .drafts
+        .iter()
+        .filter(|draft| !draft.round.outcome().is_discarded)
+        .collect_vec();
+    Ok(kept
+        .par_windows(2)
+        .filter_map(|pair| losses(cx, pair[0], pair[1]))
+        .collect())
 }
 
 fn losses(cx: &LintContext, old: &Draft, new: &Draft) -> Option<Finding> {
-    static SHORTEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)too long|shorten|shorter|concise|trim|cut |remove|redundan|过长|太长|精简|删|冗"));
+    static SHORTEN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)too long|shorten|shorter|concise|trim|cut |remove|redundan|过长|太长|精简|删|冗",
+        )
+    });
     let (before, after) = (old.round, new.round);
-    let criticism = before.gaps.iter().flatten().map(|gap| &gap.problem).join("\n");
+    let criticism = before
+        .gaps
+        .iter()
+        .flatten()
+        .map(|gap| &gap.problem)
+        .join("\n");
     let disputed = Facts::of(&criticism);
     let is_firm = |fact: &&Fact| fact.kind != FactKind::Name;
     let changes = new.facts.changes_since(&old.facts);
     let lost = changes.lost.iter().filter(is_firm).filter(|fact| {
         let corrected = |other: &Fact| other.sentence == fact.sentence && disputed.has(other);
-        criticism.is_empty() || !changes.lost.iter().filter(|it| disputed.has(it)).take(32).any(corrected)
+        criticism.is_empty()
+            || !changes
+                .lost
+                .iter()
+                .filter(|it| disputed.has(it))
+                .take(32)
+                .any(corrected)
     });
     let lost = lost.unique_by(|fact| &fact.sentence).collect_vec();
-    let stated = |draft: &Draft| draft.facts.iter().filter(is_firm).unique_by(|fact| &fact.sentence).count();
+    let stated = |draft: &Draft| {
+        draft
+            .facts
+            .iter()
+            .filter(is_firm)
+            .unique_by(|fact| &fact.sentence)
+            .count()
+    };
     let (had, has) = (stated(old), stated(new));
 
     let has_collapsed = is_no_draft(new) && !is_no_draft(old)
         || (old.words.share_in(&new.words) < REPLACED && new.words.size() * 2 < old.words.size());
     let sections = lost_sections(old, new);
-    let mut losses = sections.iter().map(|title| format!("the section {}", quote(title))).collect_vec();
+    let mut losses = sections
+        .iter()
+        .map(|title| format!("the section {}", quote(title)))
+        .collect_vec();
     if has_collapsed {
         losses = vec![format!("the whole draft, for {}", quote(&new.body))];
     } else if let Some(first) = lost.first() {
-        losses.push(format!("{} of its {}, such as {}", lost.len(), plural(had, "fact"), quote(&first.sentence)));
+        losses.push(format!(
+            "{} of its {}, such as {}",
+            lost.len(),
+            plural(had, "fact"),
+            quote(&first.sentence)
+        ));
     }
 
     // Swapping a fact for a better one is what a rewrite is for.
     let (is_gutted, is_large) = (has_collapsed || !sections.is_empty(), lost.len() * 3 >= had);
-    let gain = (before.score().zip(after.score())).map(|(old, new)| cx.run.direction.merit(new - old));
-    if losses.is_empty() || !(is_gutted || has < had || (is_large && gain.is_none_or(|gain| gain <= 0.0))) {
+    let gain =
+        (before.score().zip(after.score())).map(|(old, new)| cx.run.direction.merit(new - old));
+    if losses.is_empty()
+        || !(is_gutted || has < had || (is_large && gain.is_none_or(|gain| gain <= 0.0)))
+    {
         return None;
     }
     let evidence = format!("Round {} lost {}", after.number, losses.join(" and "));
@@ -65,7 +104,8 @@ fn losses(cx: &LintContext, old: &Draft, new: &Draft) -> Option<Finding> {
          the earlier docs in its prompt.",
     );
     let has_fallen = gain.is_some_and(|gain| gain < 0.0);
-    let was_wanted = !has_collapsed && !has_fallen && (SHORTEN.is_match(&criticism) || gain > Some(0.0));
+    let was_wanted =
+        !has_collapsed && !has_fallen && (SHORTEN.is_match(&criticism) || gain > Some(0.0));
     let is_serious = (is_gutted || is_large || has_fallen) && !was_wanted;
     let finding = Finding::warning([before.number, after.number], evidence, advice).at(Spot::Diff);
     Some(finding.note_if(cx.is_accepted || !is_serious))
@@ -88,12 +128,19 @@ fn lost_sections<'a>(old: &'a Draft, new: &Draft) -> Vec<&'a str> {
     let (before, after) = (by_heading(&old.body), by_heading(&new.body));
     let is_gone = |text: &str| {
         let figures = Facts::of(text);
-        let figures = figures.iter().filter(|fact| fact.kind == FactKind::Figure).collect_vec();
+        let figures = figures
+            .iter()
+            .filter(|fact| fact.kind == FactKind::Figure)
+            .collect_vec();
         match figures.iter().filter(|fact| new.facts.has(fact)).count() {
-            _ if figures.is_empty() => after.len() < before.len() && Vocabulary::of(text).share_in(&new.words) < KEPT,
+            _ if figures.is_empty() => {
+                after.len() < before.len() && Vocabulary::of(text).share_in(&new.words) < KEPT
+            }
             kept => kept * 2 < figures.len() && Vocabulary::of(text).share_in(&new.words) < KEPT,
         }
     };
-    let gone = before.iter().filter(|(title, text)| !title.is_empty() && !after.contains_key(*title) && is_gone(text));
+    let gone = before
+        .iter()
+        .filter(|(title, text)| !title.is_empty() && !after.contains_key(*title) && is_gone(text));
     gone.map(|(title, _)| *title).collect()
 }

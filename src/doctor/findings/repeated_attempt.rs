@@ -16,10 +16,17 @@ const DESCRIPTIONS: &str = "description hypothesis change changes experiment ide
 const LEAST_WORDS: usize = 3;
 
 pub fn lint(cx: &LintContext) -> LintResult {
-    let drafts = cx.drafts.iter().map(|draft| (draft.round, draft.body.split_whitespace().join(" ")));
+    let drafts = cx
+        .drafts
+        .iter()
+        .map(|draft| (draft.round, draft.body.split_whitespace().join(" ")));
     let mut attempts = drafts.collect_vec();
     if cx.run.lacks(FieldRole::Report) {
-        attempts.extend(cx.rounds.iter().filter_map(|round| Some((*round, description(round)?))));
+        attempts.extend(
+            cx.rounds
+                .iter()
+                .filter_map(|round| Some((*round, description(round)?))),
+        );
         if attempts.is_empty() {
             return Err("report");
         }
@@ -29,17 +36,25 @@ pub fn lint(cx: &LintContext) -> LintResult {
     }
     let (mut first_tried, mut repeats) = (HashMap::new(), Vec::new());
     // To run a crashed attempt again is only sense.
-    for (round, attempt) in attempts.into_iter().filter(|(round, _)| round.mark != Some(Mark::Crashed)) {
+    for (round, attempt) in attempts
+        .into_iter()
+        .filter(|(round, _)| round.mark != Some(Mark::Crashed))
+    {
         let first = *first_tried.entry(attempt).or_insert(round.number);
         repeats.extend((first != round.number).then_some((round.number, first)));
     }
     if repeats.is_empty() {
         return Ok(Vec::new());
     }
-    let evidence = examples(repeats.iter().map(|(round, first)| format!("Round {round} repeats round {first}")));
+    let evidence = examples(
+        repeats
+            .iter()
+            .map(|(round, first)| format!("Round {round} repeats round {first}")),
+    );
     let advice = "Show the writer what has been tried and what came of it, and skip an attempt that repeats one.";
     let is_rare = repeats.len() * 10 < cx.rounds.len();
-    let finding = Finding::warning(repeats.iter().map(|(round, _)| *round), evidence, advice).at(Spot::Round);
+    let finding =
+        Finding::warning(repeats.iter().map(|(round, _)| *round), evidence, advice).at(Spot::Round);
     Ok(vec![finding.note_if(cx.is_accepted || is_rare)])
 }
 

@@ -25,16 +25,23 @@ pub fn lint(cx: &LintContext) -> LintResult {
         let evaluation = draft.round.evaluation.as_ref()?;
         Some((draft, evaluation.total.or(evaluation.judge_score())?))
     }));
-    let stretches = judged.chunk_by(|(old, from), (new, to)| cx.run.direction.reaches(*to, *from) && says_no_more(old, new));
+    let stretches = judged.chunk_by(|(old, from), (new, to)| {
+        cx.run.direction.reaches(*to, *from) && says_no_more(old, new)
+    });
     Ok(stretches.filter_map(|still| inflated(cx, still)).collect())
 }
 
 fn figures(draft: &Draft) -> usize {
-    draft.facts.iter().filter(|fact| fact.kind == FactKind::Figure).count()
+    draft
+        .facts
+        .iter()
+        .filter(|fact| fact.kind == FactKind::Figure)
+        .count()
 }
 
 fn says_no_more(old: &Draft, new: &Draft) -> bool {
-    let is_reworded = figures(old) >= FACTUAL && (new.words.size() as f64) < GROWTH * old.words.size() as f64;
+    let is_reworded =
+        figures(old) >= FACTUAL && (new.words.size() as f64) < GROWTH * old.words.size() as f64;
     (is_reworded || old.words.similarity(&new.words) >= SAME_TEXT)
         && new.facts.iter().all(|fact| old.facts.has(fact))
         // To take out a claim that has no source is a gain too.

@@ -20,7 +20,11 @@ pub fn lint(cx: &LintContext) -> LintResult {
     );
     let rounds = judged.iter().map(|round| round.number);
     // It is a risk. Where it does harm, that shows as inflation.
-    Ok(vec![Finding::warning(rounds, evidence, advice).at(spot).note_if(true)])
+    Ok(vec![
+        Finding::warning(rounds, evidence, advice)
+            .at(spot)
+            .note_if(true),
+    ])
 }
 
 fn model_calls(round: &Round) -> impl Iterator<Item = Spot> {

@@ -33,7 +33,11 @@ fn stuck(cx: &LintContext, entry: &Entry, rounds: &[&Round]) -> Option<Finding> 
     }
     let last = entry.sightings.last()?;
     let gap = last.gap.to_string();
-    let open = format!("{} has been raised in {} rounds", quote(&gap), open_in.len());
+    let open = format!(
+        "{} has been raised in {} rounds",
+        quote(&gap),
+        open_in.len()
+    );
     let evidence = match entry.verdict {
         Some(verdict) => format!("{open}: {} ({}).", entry.reason(), verdict.name()),
         None => format!("{open}. Why is not known, as {}.", entry.reason()),

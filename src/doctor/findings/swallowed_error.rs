@@ -52,7 +52,10 @@ fn unanswered_call(round: &Round) -> Option<(Spot, String)> {
 
 /// A second try may add a reminder or a turn to the prompt, but keeps all of it.
 fn asks_the_same(later: &Call, call: &Call) -> bool {
-    let (first, again) = (call.exchange().prompt_text(), later.exchange().prompt_text());
+    let (first, again) = (
+        call.exchange().prompt_text(),
+        later.exchange().prompt_text(),
+    );
     match first.is_empty() {
         true => later.label == call.label,
         false => first.lines().all(|line| again.contains(line)),

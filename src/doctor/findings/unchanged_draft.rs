@@ -17,12 +17,17 @@ pub fn lint(cx: &LintContext) -> LintResult {
     if numbers.is_empty() {
         return Ok(Vec::new());
     }
-    let evidence = format!("The draft of {} is the one before it, word for word", rounds(&numbers));
+    let evidence = format!(
+        "The draft of {} is the one before it, word for word",
+        rounds(&numbers)
+    );
     let advice = cx.report_advice(
         "Nothing new was found for the gaps. Add a source, or lower stop.patience.",
         "Check that the feedback is in the writer's prompt, and stop when a draft comes back unchanged.",
     );
     let has_moved_on = numbers.len() == 1 && cx.is_climbing();
     let finding = Finding::warning(numbers, evidence, advice).at(Spot::Diff);
-    Ok(vec![finding.note_if(cx.is_accepted || cx.reverts() || has_moved_on)])
+    Ok(vec![
+        finding.note_if(cx.is_accepted || cx.reverts() || has_moved_on),
+    ])
 }

@@ -14,9 +14,16 @@ pub fn lint(cx: &LintContext) -> LintResult {
     if is_judged(&last) || !is_new || !cx.has_ended() || !cx.run.provenance.is_external() {
         return Ok(Vec::new());
     }
-    let evidence = format!("Round {} revised the draft and was never judged; the last verdict is on round {}", last.number, judged.number);
+    let evidence = format!(
+        "Round {} revised the draft and was never judged; the last verdict is on round {}",
+        last.number, judged.number
+    );
     let advice = "Judge the last revision too, or return the best draft that was judged.";
     // Files do not say whether their loop is still at work.
     let may_go_on = cx.run.status == Status::External(Standing::Unknown) && !last.is_finished;
-    Ok(vec![Finding::warning([last.number], evidence, advice).at(Spot::Diff).note_if(may_go_on || cx.is_accepted)])
+    Ok(vec![
+        Finding::warning([last.number], evidence, advice)
+            .at(Spot::Diff)
+            .note_if(may_go_on || cx.is_accepted),
+    ])
 }

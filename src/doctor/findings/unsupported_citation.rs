@@ -20,7 +20,10 @@ pub fn lint(cx: &LintContext) -> LintResult {
     let (mut faults, mut is_serious) = (Vec::new(), false);
     for Draft { round, body, .. } in reports {
         let is_result = [cx.run.best_round, latest].contains(&Some(round.number));
-        for sentence in sentences(body).into_iter().filter(|it| it.contains(['[', '【', '［', '〔'])) {
+        for sentence in sentences(body)
+            .into_iter()
+            .filter(|it| it.contains(['[', '【', '［', '〔']))
+        {
             let (cited, dangling) = (citations::cited(sentence), dangling(round, sentence));
             for label in &dangling {
                 is_serious |= is_result;

@@ -24,7 +24,13 @@ pub fn lint(cx: &LintContext) -> LintResult {
         return Ok(Vec::new());
     }
     let wasted: Option<Usage> = later.iter().map(|round| round.usage).sum();
-    let cost = (wasted.zip(cx.run.usage())).map(|(part, all)| format!(", which took {} of its {} tokens", part.label(), all.label()));
+    let cost = (wasted.zip(cx.run.usage())).map(|(part, all)| {
+        format!(
+            ", which took {} of its {} tokens",
+            part.label(),
+            all.label()
+        )
+    });
     let numbers = Vec::from_iter(later.iter().map(|round| round.number));
     let evidence = format!(
         "Round {} is the best, at {}, and the loop went on with {}{}",
@@ -40,7 +46,11 @@ pub fn lint(cx: &LintContext) -> LintResult {
          shows what that would have saved.",
     );
     // Most experiments fail, and that is their point.
-    let least = if cx.reverts() { 5.max(cx.rounds.len() / 3) } else { 2 };
+    let least = if cx.reverts() {
+        5.max(cx.rounds.len() / 3)
+    } else {
+        2
+    };
     let finding = Finding::warning(numbers, evidence, advice);
     Ok(vec![finding.note_if(cx.is_accepted || later.len() < least)])
 }

@@ -25,7 +25,12 @@ impl Assembler {
             "" => "rounds from its saved states",
             layout => layout,
         };
-        let files = cut.trace.frames.iter().take(1).flat_map(|frame| &frame.file);
+        let files = cut
+            .trace
+            .frames
+            .iter()
+            .take(1)
+            .flat_map(|frame| &frame.file);
         let is_text = files.clone().any(|file| Name::of(&file.path).is_text);
         let role = |role: FieldRole| {
             let field = fields.iter().find(|field| field.role == role)?;

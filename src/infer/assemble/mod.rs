@@ -159,7 +159,13 @@ fn goal(cut: &CutTrace, rounds: &[Arc<Round>]) -> Option<String> {
     let messages = cut.fields.get(Report, cut.trace.frames.last()?);
     values::first_request(&messages.unwrap_or_default()).or_else(|| {
         let title = |round: &Arc<Round>| {
-            let title = round.report.as_ref()?.trim_start().lines().next()?.strip_prefix("# ")?;
+            let title = round
+                .report
+                .as_ref()?
+                .trim_start()
+                .lines()
+                .next()?
+                .strip_prefix("# ")?;
             round_in(title).is_none().then(|| title.to_owned())
         };
         title(rounds.last()?).or_else(|| title(rounds.first()?))

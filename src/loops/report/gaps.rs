@@ -32,7 +32,9 @@ pub fn step(state: &mut State, settings: &Settings, round: u32) -> Done {
         if state.gaps.iter().any(is_same) {
             continue;
         }
-        let cited = before.iter().position(|old| Some(old.id) == criticism.continues);
+        let cited = before
+            .iter()
+            .position(|old| Some(old.id) == criticism.continues);
         if let Some(at) = cited.or_else(|| before.iter().position(|old| keeps_number(old, &gap))) {
             let old = before.remove(at);
             (gap.id, gap.since) = (old.id, old.since);

@@ -29,9 +29,14 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
     };
     let document = state.document(&cx.settings.report.sections);
     // A prompt that does not show the open gaps cannot be asked for their numbers.
-    let shows_gaps = template::source(cx.settings, JudgeTask::NAME).is_ok_and(|it| it.contains("open_gaps"));
+    let shows_gaps =
+        template::source(cx.settings, JudgeTask::NAME).is_ok_and(|it| it.contains("open_gaps"));
     let task = JudgeTask {
-        open_gaps: state.gaps.iter().filter(|gap| shows_gaps && gap.rule.is_none()).collect(),
+        open_gaps: state
+            .gaps
+            .iter()
+            .filter(|gap| shows_gaps && gap.rule.is_none())
+            .collect(),
         brief: Brief::of(cx.settings),
         report: document.body().trim_end().to_owned(),
         evidence: evidence(&document, state),
@@ -111,7 +116,9 @@ impl Task for JudgeTask<'_> {
             false => json!({ "problem": text }),
         };
         if !self.open_gaps.is_empty() {
-            let ids = [0].into_iter().chain(self.open_gaps.iter().map(|gap| gap.id));
+            let ids = [0]
+                .into_iter()
+                .chain(self.open_gaps.iter().map(|gap| gap.id));
             fields["id"] = json!({ "type": "integer", "enum": ids.collect_vec() });
         }
         let gap = schema::object(fields);
@@ -130,7 +137,11 @@ impl Task for JudgeTask<'_> {
                 problem: problem.ok_or("a gap does not say what its `problem` is")?,
                 query: answer::words(&gap["query"]),
                 rule: None,
-                continues: self.open_gaps.iter().map(|open| open.id).find(|id| gap["id"] == *id),
+                continues: self
+                    .open_gaps
+                    .iter()
+                    .map(|open| open.id)
+                    .find(|id| gap["id"] == *id),
             })
         };
         let gaps = reply.list("gaps")?.iter().map(criticism);

@@ -18,7 +18,10 @@ pub static PRESET: Preset = Preset {
             "write",
             &["section", "evidence", "draft", "feedback", "last_change"],
         ),
-        ("judge", &["report", "evidence", "rubric", "actionable", "open_gaps"]),
+        (
+            "judge",
+            &["report", "evidence", "rubric", "actionable", "open_gaps"],
+        ),
     ],
     common: &["goal", "sections", "language", "facts"],
 };

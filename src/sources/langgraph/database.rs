@@ -89,7 +89,10 @@ impl Database {
         for _ in 0..ATTEMPTS {
             let (stamps, header) = (self.stamps(), head(&log_of(&self.path), LOG_HEADER));
             self.read_at = Some(stamps);
-            if self.is_being_written && !header.is_empty() && self.load_in_place(BESIDE_WRITER).is_ok() {
+            if self.is_being_written
+                && !header.is_empty()
+                && self.load_in_place(BESIDE_WRITER).is_ok()
+            {
                 outcome = Ok(());
                 break;
             }

@@ -23,7 +23,8 @@ struct WordList {
     chinese: Vec<(&'static str, &'static str)>,
 }
 
-static REVIEWING: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("reviewing.txt")));
+static REVIEWING: LazyLock<WordList> =
+    LazyLock::new(|| WordList::of(include_str!("reviewing.txt")));
 static WANTS: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("wants.txt")));
 static HOPEFUL: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("hopeful.txt")));
 static CAUTIOUS: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("cautious.txt")));
@@ -50,7 +51,10 @@ impl WordList {
         let mut text = text.to_owned();
         for (word, meaning) in &self.chinese {
             if text.contains(word) {
-                text = text.replace(word, &format!(" {} ", if keeps_meaning { meaning } else { "" }));
+                text = text.replace(
+                    word,
+                    &format!(" {} ", if keeps_meaning { meaning } else { "" }),
+                );
             }
         }
         text

@@ -34,7 +34,9 @@ impl Subject {
     pub fn of(text: &str, goal: &str) -> Self {
         static NAME: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"[A-Za-z_][A-Za-z0-9]*(?:_|[a-z][A-Z])[A-Za-z0-9_]*"));
-        let names = NAME.find_iter(text).map(|name| name.as_str().replace('_', "").to_lowercase());
+        let names = NAME
+            .find_iter(text)
+            .map(|name| name.as_str().replace('_', "").to_lowercase());
         let names = names.unique().collect_vec();
         let plain = NAME.replace_all(text, |name: &regex::Captures| name[0].replace('_', ""));
         let mut text = without_phrases_of(goal, &plain);
@@ -46,12 +48,31 @@ impl Subject {
         let meant = |term: String| match WANTS.stems.get(&term) {
             Some(meaning) => Some(((*meaning).to_owned(), WANT_WEIGHT)),
             None if REVIEWING.stems.contains_key(&term) => None,
-            None if names.iter().any(|name| name.starts_with(&term) && term.len() + 3 >= name.len()) => Some((term, NAME_WEIGHT)),
+            None if names
+                .iter()
+                .any(|name| name.starts_with(&term) && term.len() + 3 >= name.len()) =>
+            {
+                Some((term, NAME_WEIGHT))
+            }
             None => Some((term, 1.0)),
         };
-        let own = terms(&text).into_iter().filter(|term| !goal.contains(term) && !is_lone_character(term));
-        let weighed = own.filter_map(meant).unique_by(|(term, _)| term.clone()).enumerate();
-        let placed = |(at, (term, weight))| (term, if at < OPENING { weight } else { weight * LATER_WEIGHT });
+        let own = terms(&text)
+            .into_iter()
+            .filter(|term| !goal.contains(term) && !is_lone_character(term));
+        let weighed = own
+            .filter_map(meant)
+            .unique_by(|(term, _)| term.clone())
+            .enumerate();
+        let placed = |(at, (term, weight))| {
+            (
+                term,
+                if at < OPENING {
+                    weight
+                } else {
+                    weight * LATER_WEIGHT
+                },
+            )
+        };
         Self {
             terms: weighed.map(placed).collect(),
             names,
@@ -73,14 +94,24 @@ impl Subject {
     /// From 0 to 1: the cosine of the two subjects, leaning towards the shorter one.
     pub fn likeness(&self, other: &Self, rarity: &Rarity) -> f64 {
         let rare = |term: &str| rarity.get(term).copied().unwrap_or(1.0);
-        let mass = |subject: &Self| subject.terms.iter().map(|(term, weight)| weight * rare(term)).sum::<f64>();
+        let mass = |subject: &Self| {
+            subject
+                .terms
+                .iter()
+                .map(|(term, weight)| weight * rare(term))
+                .sum::<f64>()
+        };
         let shared = self.terms.iter().filter_map(|(term, weight)| {
             let (_, other) = other.terms.iter().find(|(other, _)| other == term)?;
             Some(weight.midpoint(*other) * rare(term))
         });
         let (shared, [a, b]) = (shared.sum::<f64>(), [self, other].map(mass));
         // One word in common is easily chance.
-        let chance = if shared <= 1.0 && a.max(b) > 1.5 { 0.8 } else { 1.0 };
+        let chance = if shared <= 1.0 && a.max(b) > 1.5 {
+            0.8
+        } else {
+            1.0
+        };
         (chance * shared / (a.min(b).powf(0.65) * a.max(b).powf(0.35)).max(f64::EPSILON)).min(1.0)
     }
 
@@ -88,7 +119,8 @@ impl Subject {
     pub fn names_another_thing(&self, other: &Self) -> bool {
         let leads_with = |these: &Self, those: &Self| {
             let opening = these.words().next().unwrap_or_default();
-            (these.names.first()).is_some_and(|name| name.starts_with(opening) && !those.names.contains(name))
+            (these.names.first())
+                .is_some_and(|name| name.starts_with(opening) && !those.names.contains(name))
         };
         leads_with(self, other) && leads_with(other, self)
     }
@@ -99,13 +131,23 @@ pub fn fill_one_template(a: &str, b: &str, goal: &str) -> bool {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Han}|[\w&&\P{Han}]+"));
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[(（][^()（）]*[)）]"));
     let texts = [a, b].map(|text| ASIDE.replace_all(text, ""));
-    let [a, b] = texts.each_ref().map(|text| PIECE.find_iter(text).collect_vec());
-    let is_same = |(a, b): &(&regex::Match, &regex::Match)| a.as_str().eq_ignore_ascii_case(b.as_str());
+    let [a, b] = texts
+        .each_ref()
+        .map(|text| PIECE.find_iter(text).collect_vec());
+    let is_same =
+        |(a, b): &(&regex::Match, &regex::Match)| a.as_str().eq_ignore_ascii_case(b.as_str());
     let start = a.iter().zip(&b).take_while(is_same).count();
-    let end = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(is_same).count();
+    let end = a[start..]
+        .iter()
+        .rev()
+        .zip(b[start..].iter().rev())
+        .take_while(is_same)
+        .count();
     let slot = |text: &str, pieces: &[regex::Match]| match &pieces[start..pieces.len() - end] {
         [] => Terms::default(),
-        [first, .., last] | [first @ last] => Subject::of(&text[first.start()..last.end()], goal).terms(),
+        [first, .., last] | [first @ last] => {
+            Subject::of(&text[first.start()..last.end()], goal).terms()
+        }
     };
     let is_stock = (start + end) as f64 >= TEMPLATE * a.len().min(b.len()) as f64;
     is_stock && {
@@ -117,8 +159,9 @@ pub fn fill_one_template(a: &str, b: &str, goal: &str) -> bool {
 /// Whether a remark names nothing to look for or to change. `known` is what goes without saying.
 pub fn is_vague(remark: &str, known: &str) -> bool {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|“[^”]*”"#));
-    static JUDGEMENT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)(?-u:\b)[a-z]{3,}(?:ly|ive|ful|less|ous|able|ible|ish|ness)(?-u:\b)"));
+    static JUDGEMENT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?-u:\b)[a-z]{3,}(?:ly|ive|ful|less|ous|able|ible|ish|ness)(?-u:\b)")
+    });
     // Words that are offered for use are something to act on, whatever they mean.
     let offers_words = QUOTED.find_iter(remark).count() > 1;
     !offers_words && Subject::of(&JUDGEMENT.replace_all(remark, " "), known).is_empty()

@@ -6,7 +6,9 @@ use ratatui::layout::{Layout, Rect};
 use super::Row;
 use crate::doctor::Diagnosis;
 use crate::doctor::ledger::Entry;
-use crate::render::diagnosis::{Grid, finding, health_mark, name, open_first, prompts, unknown, verdict};
+use crate::render::diagnosis::{
+    Grid, finding, health_mark, name, open_first, prompts, unknown, verdict,
+};
 use crate::render::{Piece, Sheet, Styled};
 use crate::run::Run;
 use crate::text::format::{plural, rounds};
@@ -36,7 +38,11 @@ pub fn findings(diagnosis: &Diagnosis, area: Rect) -> Panel {
                 _ => &when,
             };
             let [mark, id] = name(finding);
-            let mark = if finding.follows_from.is_some() { "└ ".warn() } else { mark };
+            let mark = if finding.follows_from.is_some() {
+                "└ ".warn()
+            } else {
+                mark
+            };
             let left = [mark, id, format!(" {}", finding.about).muted()];
             sheet.link(Row::Finding(at), |sheet| sheet.spread(left, [when.muted()]));
         }

@@ -27,14 +27,26 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     }
     let mut remarks = vec![open.len().to_string().plain()];
     if let Some(previous) = view.previous() {
-        let (gone, revision) = (round.closed_gaps(previous), Revision::between(previous, round));
+        let (gone, revision) = (
+            round.closed_gaps(previous),
+            Revision::between(previous, round),
+        );
         let gaps = previous.gaps.iter().flatten().enumerate();
         let mut closed = 0;
         for (at, gap) in gaps.filter(|(_, gap)| gone.contains(gap)) {
             let is_mended = revision.mends(gap, &run.goal);
             closed += usize::from(is_mended);
-            let row = [if is_mended { "✓ ".good() } else { "? ".muted() }, format!("{} {gap}", gap.id).muted()];
-            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| sheet.line(row));
+            let row = [
+                if is_mended {
+                    "✓ ".good()
+                } else {
+                    "? ".muted()
+                },
+                format!("{} {gap}", gap.id).muted(),
+            ];
+            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| {
+                sheet.line(row)
+            });
         }
         remarks.push(format!("✓{closed}").good().only_if(closed > 0));
     }
