@@ -14,6 +14,8 @@ use crate::store::{self, RunFolder};
 use crate::text::format::{cost, plural};
 use crate::text::{count_words, one_line, truncate, width};
 
+/// Most calls that are listed for a program that is no loop.
+const LISTED_CALLS: usize = 40;
 const OPENING_CELLS: usize = 300;
 
 #[derive(clap::Args)]
@@ -132,6 +134,18 @@ pub fn outline(run: &Run) -> String {
             &or_dash(round.usage.map(|usage| usage.label())),
             &outcome(round),
         ]));
+    }
+    if run.is_only_calls() {
+        let calls = run.calls().map(|call| call.label.clone()).collect_vec();
+        let more = calls
+            .len()
+            .checked_sub(LISTED_CALLS)
+            .filter(|more| *more > 0);
+        let listed = calls
+            .into_iter()
+            .take(LISTED_CALLS)
+            .chain(more.map(|more| format!("and {more} more")));
+        lines.splice(2.., [list("Calls", listed)]);
     }
     if let Some(usage) = run.usage() {
         let dollars = usage.cost.map(|dollars| format!(", {}", cost(dollars)));

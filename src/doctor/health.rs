@@ -11,7 +11,8 @@ const TELLING_ROUNDS: usize = 3;
 /// Least gain over the first round, as a share of the scale, that is progress.
 const PROGRESS: f64 = 0.03;
 /// Warnings that show a loop to be getting nowhere, whatever it gained at first.
-const STALLS: [&str; 4] = [
+const STALLS: [&str; 5] = [
+    "wasted-rounds",
     "plateau",
     "oscillation",
     "ends-below-best",

@@ -2,6 +2,7 @@
 //!
 //! A judge's reply, a review in a file and an entry of a log all come through here.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -305,8 +306,41 @@ fn in_sentence(text: &str) -> Option<String> {
         !found["lead"].trim().is_empty() || has_top(found) || found["rest"].trim().is_empty()
     };
     let last = || LAST.captures(text).filter(has_top);
-    let found = IN_SENTENCE.captures_iter(text).filter(is_mark).last();
+    static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)\b(?:if|once|with (?:that|this|these|those)|could (?:be|reach))\b|如果|若|[改充正]后",
+        )
+    });
+    // What the work would get once it is mended is not what it gets.
+    let is_given =
+        |found: &Captures| !CONDITION.is_match(sentence_at(text, found.get_match().range()));
+    let all = IN_SENTENCE.captures_iter(text).filter(is_mark);
+    let found = all.max_by_key(is_given);
     found.or_else(last).map(|found| value_of(&found))
+}
+
+fn sentence_at(text: &str, part: Range<usize>) -> &str {
+    let holds = |sentence: &&str| {
+        let start = sentence.as_ptr().addr() - text.as_ptr().addr();
+        start + sentence.len() > part.start
+    };
+    text::sentences(text)
+        .into_iter()
+        .find(holds)
+        .unwrap_or(text)
+}
+
+/// Whether `reply` is a bare yes or no to a `prompt` that asks if something is wrong.
+pub fn affirms_fault(prompt: &str, reply: &str) -> bool {
+    static QUESTION: LazyLock<Regex> = LazyLock::new(|| {
+        let fault =
+            "needs?|requires?|errors?|issues?|problems?|mistakes?|missing|wrong|revised|improved";
+        pattern(&format!(
+            r"(?i)\b(?:does|do|is|are|should|can)\b[^.?]*\b(?:{fault})\b[^.?]*\?"
+        ))
+    });
+    static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*(?:yes|no)\b"));
+    BARE.is_match(reply) && QUESTION.is_match(prompt)
 }
 
 /// What became of an attempt, as its heading or a labelled line says.
@@ -386,5 +420,12 @@ fn ruling(text: &str) -> Option<bool> {
     let found = RULING
         .captures_iter(text)
         .min_by_key(|found| found.name("loud").is_some())?;
-    passes(found.iter().skip(1).flatten().next()?.as_str())
+    static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?:\b(?:not|cannot|never|before)|n't|[不未]能?)\W*(?:\w+\W+){0,4}$")
+    });
+    let word = found.iter().skip(1).flatten().next()?;
+    let before = text[..word.start()]
+        .rsplit(['.', ',', ';', ':', '\n', '。', '，'])
+        .next()?;
+    Some(passes(word.as_str())? != DENIAL.is_match(before))
 }

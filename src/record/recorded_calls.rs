@@ -14,6 +14,7 @@ use super::volatile::{self, Volatile};
 use crate::engine::hash;
 use crate::run::{Call, CallKind};
 use crate::text::Shingles;
+use crate::text::format::plural;
 use crate::text::secrets::each_string;
 use crate::wire::http::{Reply, Request};
 
@@ -153,8 +154,9 @@ impl RecordedCalls {
             self.ignored
                 .extend(texts.filter(|(recorded, now)| recorded != now));
         }
-        let body = call.reply["body"].as_str().filter(|_| !self.ids.is_empty());
-        let ids = volatile::ids_in(body.unwrap_or_default());
+        let body = (!self.ids.is_empty()).then(|| Reply::of(&call).body);
+        let body = String::from_utf8_lossy(body.as_deref().unwrap_or_default());
+        let ids = volatile::ids_in(&body);
         let ids = ids
             .filter_map(|id| Some((id.to_owned(), self.ids.get(id)?.clone())))
             .collect();
@@ -260,10 +262,15 @@ impl RecordedCalls {
         (fields, found)
     }
 
-    /// Says what `--ignore` let pass.
+    /// Says what differed from the recording, and was let pass.
     pub fn notes(&self) -> impl Iterator<Item = String> {
+        let ids = self.ids.first_key_value().map(|(recorded, now)| {
+            let count = plural(self.ids.len(), "id");
+            format!("took {count} for made up anew, such as {now} for the recorded {recorded}")
+        });
         (self.ignored.iter())
             .map(|(recorded, now)| format!("--ignore took “{now}” for the recorded “{recorded}”"))
+            .chain(ids)
     }
 }
 

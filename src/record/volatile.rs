@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::run::Call;
+use crate::run::{Call, CallKind};
 use crate::text::pattern;
 use crate::text::secrets::each_string;
 
-/// Fields of a request that only say who is asking.
+/// Fields of a model's request that only say who is asking.
 const SENDER_FIELDS: [&str; 4] = ["metadata", "user", "safety_identifier", "prompt_cache_key"];
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
@@ -24,6 +24,7 @@ const MONTHS: [&str; 12] = [
 /// A UUID, a random one without its dashes, and the address of a Python object.
 const ID: &str = "(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}|0x[0-9a-f]{9,16})";
 const MARK: &str = "‹volatile›";
+const RECENT_SECONDS: i64 = 600;
 const SECONDS_A_DAY: i64 = 86_400;
 
 static IDS: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(?i-u:{ID})")));
@@ -62,8 +63,10 @@ pub struct Volatile {
 
 enum Kind {
     Id,
-    /// A time of day, to the second.
-    Time,
+    /// A time of day, and whether the clock showed it shortly before the call.
+    Time {
+        is_recent: bool,
+    },
     /// A date or a moment, by each reading of it: how many days it lies after the call.
     Days(Vec<i64>),
 }
@@ -71,7 +74,9 @@ enum Kind {
 impl Volatile {
     pub fn of(mut request: Value, call: &Call) -> Self {
         let (asked_at, mut texts) = (call.started.unwrap_or_default(), Vec::new());
-        if let Value::Object(fields) = &mut request {
+        if let (Value::Object(fields), CallKind::Model | CallKind::Embedding) =
+            (&mut request, call.kind)
+        {
             fields.retain(|name, _| !SENDER_FIELDS.contains(&name.as_str()));
         }
         replace(&mut request, |found| {
@@ -113,7 +118,8 @@ impl Volatile {
             (Kind::Days(then), Kind::Days(today)) => {
                 then.iter().cartesian_product(today).any(is_same)
             }
-            (Kind::Id, Kind::Id) | (Kind::Time, Kind::Time) => true,
+            (Kind::Id, Kind::Id) => true,
+            (Kind::Time { .. }, Kind::Time { is_recent }) => *is_recent,
             _ => false,
         }
     }
@@ -137,9 +143,27 @@ impl Kind {
         } else if found.name("id").is_some() {
             Self::Id
         } else {
-            Self::Time
+            Self::Time {
+                is_recent: is_recent(&found[0], asked_at),
+            }
         }
     }
+}
+
+/// Whether `time` is on the clock of UTC or of this machine, in the minutes up to `moment`.
+fn is_recent(time: &str, moment: Timestamp) -> bool {
+    const HALF_A_DAY: i64 = SECONDS_A_DAY / 2;
+    let parts = time
+        .split(|c: char| !c.is_ascii_digit())
+        .take(3)
+        .flat_map(str::parse::<i64>);
+    let shown = parts.fold(0, |seconds, part| seconds * 60 + part);
+    [Offset::UTC, TimeZone::system().to_offset(moment)]
+        .iter()
+        .any(|offset| {
+            let clock = moment.as_second() + i64::from(offset.seconds());
+            (clock - shown).rem_euclid(HALF_A_DAY) <= RECENT_SECONDS
+        })
 }
 
 /// The days that `text` may mean. A month alone stands for the same day of it as `today` is.
@@ -250,6 +274,7 @@ mod tests {
                 "14/03/2026 and 20260314_100000",
                 "02/11/2026 and 20261102_101501",
             ),
+            ("at 09:59:58", "at 09:58:31"),
             ("as of March 2026", "as of November 2026"),
             ("since 2026-03-07", "since 2026-10-26"),
             ("t=1773482400.25", "t=1793613600.5"),
@@ -271,6 +296,7 @@ mod tests {
             ("Today is 2026-03-14", "Today is 2025-03-14"),
             ("Order 1000000001", "Order 2000000001"),
             ("Order 1000000001", "Order 1000000002"),
+            ("Clip from 00:01:30", "Clip from 00:45:00"),
             ("Meet at 10:30", "Meet at 11:30"),
             ("Write 500 words", "Write 600 words"),
         ] {

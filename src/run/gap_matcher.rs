@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Gap, Round};
-use crate::text::lexicon::{Rarity, Subject, fill_one_template};
+use crate::text::lexicon::{Rarity, Subject, fill_one_template, quote_the_same};
 
 /// Least similarity of subjects at which two gaps count as one.
 const LEAST_SIMILARITY: f64 = 0.34;
@@ -171,6 +171,8 @@ impl Wording<'_> {
             self.problem.names_another_thing(&other.problem)
                 || fill_one_template(&a.problem, &b.problem, self.goal)
         };
-        (similarity >= LEAST_SIMILARITY && !differ()).then_some(similarity)
+        let is_close = similarity >= LEAST_SIMILARITY
+            || (similarity >= LEAST_SIMILARITY / 2.0 && quote_the_same(&a.problem, &b.problem));
+        (is_close && !differ()).then_some(similarity)
     }
 }

@@ -84,6 +84,8 @@ pub struct Run {
     pub output: Arc<str>,
     /// One line that says what an external run's rounds were taken from.
     pub reading: Option<String>,
+    /// Whether the rounds were found in a program's calls, as it saves no state.
+    pub is_from_calls: bool,
     /// What must be asked before that reading can be trusted.
     pub doubt: Option<Doubt>,
     /// The field of an external run's state that was taken for each role.
@@ -105,6 +107,11 @@ impl Run {
     pub fn usage(&self) -> Option<Usage> {
         let known = self.rounds.iter().filter_map(|round| round.usage);
         (!self.lacks(FieldRole::Tokens)).then(|| known.sum())
+    }
+
+    /// Whether it is a program's calls, in which no loop was found.
+    pub fn is_only_calls(&self) -> bool {
+        self.is_from_calls && self.steps().all(|step| step.kind == StepKind::Unsaved)
     }
 
     /// Whether this is the run at `path`, or one of the runs there.

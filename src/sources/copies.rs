@@ -9,10 +9,12 @@ pub fn are_copies(sources: &[&Loaded]) -> Vec<bool> {
         sources.iter().enumerate().any(|(other_at, other)| {
             are_two_forms(source, other)
                 && (detail(other), at) > (detail(source), other_at)
-                && source
-                    .runs()
-                    .iter()
-                    .all(|run| other.runs().iter().any(|it| is_same(run, it)))
+                && source.runs().iter().all(|run| {
+                    other
+                        .runs()
+                        .iter()
+                        .any(|it| is_same(run, it) || is_ending_of(run, it))
+                })
         })
     };
     sources.iter().enumerate().map(is_copy).collect()
@@ -74,4 +76,13 @@ fn is_same(a: &Run, b: &Run) -> bool {
         .iter()
         .all(|run| run.rounds.iter().any(|it| it.report.is_some()));
     a.rounds.len().abs_diff(b.rounds.len()) <= 1 && differ == 0 && same > usize::from(!has_reports)
+}
+
+/// Whether `run` is a file of progress, which only says how far `whole` has come.
+fn is_ending_of(run: &Run, whole: &Run) -> bool {
+    let place = |round: &Round| Some((round.number, round.score()?));
+    match (&run.rounds[..], &whole.rounds[..]) {
+        ([only], [_, .., last]) => place(only).is_some() && place(only) == place(last),
+        _ => false,
+    }
 }

@@ -28,7 +28,7 @@ pub enum Topic {
 
 const FAULTS: &str = "weakness(?:es)?|issues|problems?|feedback|action items|反馈|缺陷|cons|concerns?|gaps?|suggestions?|\
     recommendations?|improvements?|fix(?:es)?|changes|critiques?|criticisms?|objections?|\
-    不足|缺点|问题|建议|改进|修改|缺口|缺失";
+    不足|缺点|批评|问题|建议|改进|修改|缺口|缺失";
 const MERITS: &str = "strengths?|pros|positives?|highlights|what works(?: well)?|good points|\
     优点|亮点|优势|长处|做得好";
 const DONE: &str = "taken|applied|made|implemented|fixed|resolved|addressed|verified|verification|\

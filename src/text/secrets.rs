@@ -127,7 +127,7 @@ pub fn fingerprint(text: &str) -> String {
 /// `mark` in place of the secret, between the parts of the match that are kept.
 fn around(found: &Captures, mark: &str) -> String {
     let part = |name| found.name(name).map_or("", |part| part.as_str());
-    [part("a"), part("b"), part("d"), part("e"), mark, part("c")].concat()
+    ["a", "b", "d", "e", "part", "hook"].map(part).concat() + mark + part("c")
 }
 
 fn shapes() -> &'static Regex {
@@ -140,6 +140,10 @@ fn shapes() -> &'static Regex {
             r"(?<b>://[^\s/:@]*:)[^\s/@]+(?<c>@)".to_owned(),
             format!("(?<d>(?i:{NAMES}){assigns}){value}{{4,}}"),
             format!("(?<e>(?i:api[_-]?key): |(?i:token|[?&]key){assigns}){value}{{12,}}"),
+            format!(r#"(?<part>(?i:{NAMES}|token)"\r?\n\r?\n)\S+"#),
+            format!(
+                r"(?<hook>/bot[0-9]+:|/(?:services/T\w+/B\w+|webhooks/[0-9]+|bot/v2/hook)/){word}{{12,}}"
+            ),
         ];
         pattern(&shapes.join("|"))
     });
@@ -154,7 +158,7 @@ pub fn take_issued(reply: &mut Value) -> Vec<String> {
         let paging = ["page", "next", "continu", "cursor"];
         is_name(&name) && !paging.iter().any(|word| name.contains(word))
     };
-    let is_token = |text: &str| text.len() >= SHORTEST && !text.contains(' ');
+    let is_token = |text: &str| text.len() >= SHORTEST && !text.contains(' ') && !is_word(text);
     match reply {
         Value::Array(items) => items.iter_mut().flat_map(take_issued).collect(),
         Value::Object(fields) => {
@@ -168,6 +172,11 @@ pub fn take_issued(reply: &mut Value) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Whether `text` is a name or a placeholder such as `lm-studio`, and no key.
+fn is_word(text: &str) -> bool {
+    text.len() < SURE && text.chars().all(|c| c.is_alphabetic() || "-_".contains(c))
 }
 
 /// Secrets whose very text is known, so that they are found in any shape.
@@ -217,7 +226,6 @@ impl Known {
     /// Adds an external program's credentials, without a scheme such as `Bearer`. A short word is
     /// left out, as hiding it would garble that program's prompts.
     pub fn extend<'a>(&mut self, credentials: impl Iterator<Item = &'a str>) {
-        let is_word = |text: &str| text.len() < SURE && text.chars().all(char::is_alphabetic);
         let bare = credentials.filter_map(|text| text.split_whitespace().next_back());
         self.add(bare.filter(|secret| !is_word(secret)));
     }

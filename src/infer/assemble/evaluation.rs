@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::infer::cut::{CutTrace, RoundSpan};
 use crate::infer::fields::vocabulary::spelling;
-use crate::infer::fields::{FieldPath, RoleFields};
+use crate::infer::fields::{FieldPath, RoleFields, affirms_fault};
 use crate::infer::values::{self, RawDimension, RawScore};
 use crate::run::FieldRole::{Dimensions, Score};
 use crate::run::{Dimension, Direction, Evaluation, Mark, Scale, Violation};
@@ -270,7 +270,7 @@ fn raw_total(cut: &CutTrace, span: &RoundSpan) -> Option<RawScore> {
         let in_name = cut.trace.frames[span.close].file.as_ref()?.score?;
         return (!is_refused).then_some(RawScore::Number(in_name, None));
     };
-    let is_negated = spelling(path.name()).starts_with("needs");
+    let is_negated = affirms_fault(path.name());
     match RawScore::of(&value)? {
         RawScore::Passes(needs_more) if is_negated => Some(RawScore::Passes(!needs_more)),
         score => Some(score),

@@ -26,6 +26,8 @@ pub enum Ground {
     Stated,
     #[strum(to_string = "as the kept attempts show")]
     Kept,
+    #[strum(to_string = "as its best so far shows")]
+    Best,
     #[strum(to_string = "by its name")]
     Name,
 }
@@ -95,10 +97,39 @@ impl RoleFields {
         (choice.direction.map(on(Ground::Mapped)))
             .or_else(|| stated(in_setting).map(on(Ground::Stated)))
             .or(kept.map(on(Ground::Kept)))
+            .or_else(|| by_best_so_far(path, traces).map(on(Ground::Best)))
             .or(named.map(on(Ground::Name)))
             .or_else(|| stated(|_, value| in_prose(value.as_str()?)).map(on(Ground::Stated)))
             .or((!is_guess).then_some((Higher, Ground::Mapped)))
     }
+}
+
+/// The direction in which a field for the best score so far follows the score at `path`.
+fn by_best_so_far(path: &FieldPath, traces: &[Trace]) -> Option<Direction> {
+    const LOOKED_AT: usize = 50;
+    let number = |value: &Value| RawScore::of(value).map(RawScore::value);
+    let mut votes = Votes::default();
+    let mut seen: Vec<f64> = Vec::new();
+    for frame in traces.first()?.frames.iter().take(LOOKED_AT) {
+        let Some(score) = path.get(&frame.state).and_then(|value| number(&value)) else {
+            continue;
+        };
+        seen.push(score);
+        let fields = frame
+            .state
+            .fields()
+            .filter(|(name, _)| has_word(name, "best 最佳 最优"));
+        for best in fields
+            .filter_map(|(_, value)| number(value))
+            .filter(|best| seen.contains(best))
+        {
+            // It may have been written before this round's score was counted.
+            let earlier = &seen[..seen.len() - 1];
+            votes.lower += usize::from(earlier.iter().any(|it| *it > best));
+            votes.higher += usize::from(earlier.iter().any(|it| *it < best));
+        }
+    }
+    votes.winner(2)
 }
 
 /// The name that the file gives to its metric, as in `"metric_name": "val_loss"`.

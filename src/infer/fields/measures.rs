@@ -23,7 +23,7 @@ const BETTER_HIGHER: &str = "score accuracy acc f1 auc auroc precision recall r2
     coverage quality rating composite overall elo map ndcg mrr iou miou dice psnr ssim em speedup \
     throughput 得分 评分 分数 总分 准确率 正确率 通过率 成功率 胜率 召回率 覆盖率 吞吐";
 const BETTER_LOWER: &str = "loss bpb bpc perplexity ppl rmse mse mae mape rmsle wer cer nll \
-    logloss brier regret fid toxicity risk 损失 误差 困惑度 错误率";
+    logloss brier regret fid toxicity risk severity hallucination 损失 误差 困惑度 错误率";
 const RATES: &str = "tps qps rps fps ops gflops tflops mfu";
 /// These are better lower too, but a loop that logs one seldom works on it.
 const COSTS: &str = "error errors latency time duration runtime elapsed ms us µs μs ns s sec secs \
@@ -67,9 +67,33 @@ pub fn implied_direction(name: &str) -> Option<Direction> {
     }
 }
 
+/// Whether a yes under this name is a fail, as under `needs_revision`.
+pub fn affirms_fault(name: &str) -> bool {
+    const ASKING: &str = "need needs require requires";
+    const FAULTS: &str = "needed required continue retry revise reject rejected fail failed hallucinated \
+        hallucination hallucinations insufficient issues errors problems gaps 需要 需修 需改 需重 需补";
+    let words = words(name);
+    let asks = words.first().is_some_and(|first| is_one_of(first, ASKING))
+        && !has_word(name, "met satisfied");
+    (asks || has_word(name, FAULTS))
+        && !has_word(name, "no not free without fixed resolved met 无需 不需")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_yes_is_a_fail_only_under_the_name_of_a_fault() {
+        for name in "needs_revision revisionRequired has_errors should_continue 需要修改".split(' ')
+        {
+            assert!(affirms_fault(name), "{name}");
+        }
+        for name in "meets_requirements has_passed no_changes_needed needs_met 满足需求".split(' ')
+        {
+            assert!(!affirms_fault(name), "{name}");
+        }
+    }
 
     #[test]
     fn a_name_implies_its_direction() {

@@ -13,7 +13,7 @@ pub mod vocabulary;
 pub use direction::Ground;
 pub use evidence::is_revised;
 pub use mapping::{Choice, Mapping};
-pub use measures::{Measure, implied_direction};
+pub use measures::{Measure, affirms_fault, implied_direction};
 pub use path::{FieldPath, field_paths};
 
 use std::borrow::Cow;

@@ -23,6 +23,7 @@ const OTHER_WORDS: &str = "run experiment exp epoch generation gen loop pass ste
 const LONGEST_PREFIX: usize = 80;
 
 /// A line that starts a round.
+#[derive(Clone)]
 struct Start {
     line: usize,
     /// The level of its heading; absent for any other line.
@@ -44,12 +45,19 @@ pub fn propose(input: Input) -> Vec<Candidate> {
             true => None,
             false => Start::of(at, line),
         });
-    let kinds = starts.into_group_map_by(|start| (start.level.is_none(), start.word.clone()));
+    let starts = starts.collect_vec();
+    let recap = recap(&starts);
+    let kinds = (starts.iter().cloned())
+        .into_group_map_by(|start| (start.level.is_none(), start.word.clone()));
     let candidate = |((is_line, word), starts): ((bool, String), Vec<Start>)| {
         let log = Log {
             document,
             lines: &lines,
             starts: &starts,
+            recap: match recap.first().zip(starts.last()) {
+                Some((first, last)) if first.line > last.line => recap,
+                _ => &[],
+            },
         };
         let is_sure = is_one_of(&word, SURE_WORDS);
         let (name, kind) = match is_line {
@@ -70,6 +78,16 @@ pub fn propose(input: Input) -> Vec<Candidate> {
         .into_iter()
         .sorted_by_key(|(_, starts)| starts[0].line);
     in_order.filter_map(candidate).collect()
+}
+
+/// The last list of rounds on a line each, with which a log may close.
+fn recap(starts: &[Start]) -> &[Start] {
+    let lists = starts
+        .chunk_by(|a, b| a.line + 1 == b.line && a.number + 1 == b.number && b.level.is_none());
+    lists
+        .rev()
+        .find(|list| list.len() > 1 && list[0].number <= 1)
+        .unwrap_or_default()
 }
 
 impl Start {
@@ -132,6 +150,8 @@ struct Log<'a> {
     /// Each line, and whether it is code.
     lines: &'a [(&'a str, bool)],
     starts: &'a [Start],
+    /// The lines that sum up the last run's rounds, after them.
+    recap: &'a [Start],
 }
 
 impl Log<'_> {
@@ -147,7 +167,7 @@ impl Log<'_> {
             .iter()
             .skip(1)
             .map(|next| next.line)
-            .chain([self.lines.len()]);
+            .chain([self.recap.first().map_or(self.lines.len(), |it| it.line)]);
         let passages = self.starts.iter().zip(ends).map(|(start, end)| {
             let closes = |(_, level, _): &(_, usize, _)| match has_own_subheadings {
                 true => Some(*level) < start.level,
@@ -174,6 +194,8 @@ impl Log<'_> {
 
     /// A number that comes again goes on with its round.
     fn trace(&self, passages: &[(&Start, String)]) -> Trace {
+        let is_last_run =
+            passages.last().map(|(it, _)| it.line) == self.starts.last().map(|it| it.line);
         let rounds = passages.iter().into_group_map_by(|(start, _)| start.number);
         let frame = |(number, parts): (u32, Vec<&(&Start, String)>)| {
             let rest = |start: &Start| &self.lines[start.line].0[start.rest..];
@@ -182,6 +204,11 @@ impl Log<'_> {
                 .map(|(start, body)| format!("{}\n{body}", rest(start)))
                 .join("\n");
             let mut state = Map::from_iter([("round".to_owned(), number.into())]);
+            let summed_up = self
+                .recap
+                .iter()
+                .filter(|it| is_last_run && it.number == number);
+            state.extend(summed_up.flat_map(|line| prose::log_entry(rest(line))));
             state.extend(prose::log_entry(&whole));
             self.document.frame(Value::from(state))
         };

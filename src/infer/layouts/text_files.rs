@@ -1,5 +1,6 @@
 //! A text file or two for each round: a draft, a review, or both.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::{Itertools, chain};
@@ -65,7 +66,14 @@ pub fn frames<'a>(documents: impl Iterator<Item = &'a Document>) -> Vec<Frame> {
     let unnamed = named(Part::Unknown)
         .into_iter()
         .into_group_map_by(|it| &it.name.pattern);
-    for (_, series) in unnamed.into_iter().sorted_by_key(|(pattern, _)| *pattern) {
+    let likeliest = unnamed.into_iter().sorted_by_key(|(pattern, series)| {
+        (
+            series[0].name.round.is_none(),
+            Reverse(series.len()),
+            *pattern,
+        )
+    });
+    for (_, series) in likeliest {
         let scored = series
             .iter()
             .filter(|it| it.text().is_some_and(prose::states_total));
@@ -133,11 +141,10 @@ fn verdict(reviews: &[&Document], last_score: &Value) -> Map<String, Value> {
         }
         fields
     };
-    let all = reviews
-        .iter()
-        .filter_map(|it| it.text())
-        .map(read)
-        .collect_vec();
+    // Where a review was saved both with the judge's prompt and without, the latter is enough.
+    let texts = reviews.iter().filter_map(|it| it.text());
+    let texts = texts.min_set_by_key(|text| prose::has_blank_for_score(text));
+    let all = texts.into_iter().map(read).collect_vec();
     let mut fields = all.first().cloned().unwrap_or_default();
     if all.len() > 1 {
         let scores = all

@@ -33,7 +33,7 @@ use self::rounds::Role;
 use self::states::{States, is_under_way};
 use super::Mapping;
 use super::trace::Trace;
-use crate::run::{Call, ChosenBy, FieldRole, Run, Standing, StepKind, StepStatus};
+use crate::run::{Call, ChosenBy, Direction, FieldRole, Run, Standing, StepKind, StepStatus};
 use crate::text::format::plural;
 use crate::text::{one_line, truncate};
 
@@ -69,9 +69,10 @@ impl<'a> Traffic<'a> {
         let read = |(nth, calls): (usize, &Vec<usize>)| {
             let has_ended = has_ended || nth < all.len();
             let (trace, reading) = self.trace(calls, has_ended);
-            let mapping = own_fields(&trace).overridden(mapping);
+            let mapping = own_fields(&trace, reading.direction).overridden(mapping);
             let mut run = super::runs(vec![trace], &mapping).pop()?;
             run.reading = Some(reading.line(&run, has_ended));
+            run.is_from_calls = true;
             reword_for_calls(&mut run);
             Some(run)
         };
@@ -135,12 +136,15 @@ impl<'a> Traffic<'a> {
 }
 
 /// Each role has the field of its own name or none, so that nothing in `reply` is guessed at.
-fn own_fields(trace: &Trace) -> Mapping {
+fn own_fields(trace: &Trace, direction: Direction) -> Mapping {
     let mut mapping = Mapping::default();
     for role in FieldRole::ALL {
         let mut names = trace.frames.iter().flat_map(|frame| frame.state.names());
         let field = names.find(|name| *name == role.name());
-        let field = field.map_or(String::new(), |name| format!("{name}:own"));
+        let field = field.map_or(String::new(), |name| match (role, direction) {
+            (FieldRole::Score, Direction::Lower) => format!("{name}:lower:own"),
+            _ => format!("{name}:own"),
+        });
         drop(mapping.set(role, &field, ChosenBy::Name));
     }
     mapping

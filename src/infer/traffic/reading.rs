@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::Traffic;
 use super::outcome::Panel;
+use crate::infer::fields::implied_direction;
 use crate::infer::values::RawScore;
-use crate::run::{ChosenBy, FieldRole, Run};
+use crate::run::{ChosenBy, Direction, FieldRole, Run};
 use crate::text::format::plural;
 
 /// What the calls of one run showed.
@@ -19,6 +20,8 @@ pub struct Reading {
     rivals: usize,
     /// Where the first score was found.
     score: Option<String>,
+    /// What the name of the score's field implies.
+    pub direction: Direction,
 }
 
 impl Reading {
@@ -33,7 +36,22 @@ impl Reading {
                 _ => "the mark in the judge's prose".to_owned(),
             })
         });
+        let direction = at
+            .filter(|_| matches!(vote, Some(RawScore::Number(..))))
+            .and_then(|at| {
+                implied_direction(
+                    traffic.judges[at]
+                        .as_ref()?
+                        .verdict
+                        .score
+                        .as_ref()?
+                        .field
+                        .as_ref()?
+                        .name(),
+                )
+            });
         Self {
+            direction: direction.unwrap_or_default(),
             calls: run.len(),
             rounds: panels.len(),
             verdicts: panels.iter().filter(|panel| panel.has_verdict()).count(),
@@ -74,6 +92,10 @@ impl Reading {
         };
         let best =
             (self.rivals > 1).then(|| format!("the best of {} drafts is shown", self.rivals));
-        [Some(shape), score, best].into_iter().flatten().join("; ")
+        let direction = (run.direction == Direction::Lower).then(|| "lower is better".to_owned());
+        [Some(shape), score, direction, best]
+            .into_iter()
+            .flatten()
+            .join("; ")
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::calls::ReadCall;
 use super::reply::PROSE;
 use crate::infer::fields::vocabulary::{is_total, name_match, spelling};
-use crate::infer::fields::{FieldPath, field_paths};
+use crate::infer::fields::{FieldPath, affirms_fault, field_paths};
 use crate::infer::prose;
 use crate::infer::values::{self, RawScore};
 use crate::run::{FieldRole, Gap, State};
@@ -56,6 +56,9 @@ impl Verdict {
             let outside = call.fields.as_ref().map(|fields| fields[PROSE].as_str());
             let text = outside.map_or(call.answer(), Option::unwrap_or_default);
             let mut fields = prose::verdict(text);
+            if let Some(Value::Bool(passes)) = fields.get_mut("passed") {
+                *passes ^= prose::affirms_fault(&call.instructions.request.text, text);
+            }
             fields.insert(PROSE.to_owned(), text.into());
             fields.extend(verdict.fields.as_object().cloned().unwrap_or_default());
             verdict = Self::in_fields(call, fields.into(), mapped);
@@ -203,10 +206,7 @@ fn remarks(name: &str, value: &Value) -> Option<Remarks> {
 
 /// The number, or the pass or fail, in a field. A yes to `needs_revision` is a fail.
 fn mark(name: &str, value: &Value) -> Option<RawScore> {
-    static NEGATIVE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern("needs?|requires?|^has|continue|retry|revis|reject|fail|hallucinat|insufficient|需")
-    });
-    let answer = |yes: bool| RawScore::Passes(yes != NEGATIVE.is_match(&spelling(name)));
+    let answer = |yes: bool| RawScore::Passes(yes != affirms_fault(name));
     match value {
         Value::Bool(yes) => Some(answer(*yes)),
         Value::String(word) => match (&*spelling(word), prose::passes(word)) {

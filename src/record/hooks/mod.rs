@@ -19,13 +19,14 @@ macro_rules! embedded {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!($path))),*] };
 }
 
-const FILES: [(&str, &str); 14] = embedded![
+const FILES: [(&str, &str); 15] = embedded![
     "node.cjs",
     "python/sitecustomize.py",
     "python/loopscope_hook/__init__.py",
     "python/loopscope_hook/aiohttp.py",
     "python/loopscope_hook/call.py",
     "python/loopscope_hook/chance.py",
+    "python/loopscope_hook/children.py",
     "python/loopscope_hook/guard.py",
     "python/loopscope_hook/http1.py",
     "python/loopscope_hook/http_client.py",
@@ -64,6 +65,7 @@ impl Hooks {
     pub fn variables(&self, mut settings: Value) -> Result<Environment> {
         let folder = self.folder.path();
         settings["port"] = self.listener.local_addr()?.port().into();
+        settings["parent"] = std::process::id().into();
         settings["folder"] = folder.to_string_lossy().into();
         let users = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
         let python = [folder.join("python")].into_iter();

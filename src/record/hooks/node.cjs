@@ -90,6 +90,7 @@ const isForProxy = (url) => url.startsWith(settings.proxy);
 /** In the recorded words, since a program may put them in a prompt. */
 function recordedError({ raised, failure }) {
   const { name = failure === "timeout" ? "AbortError" : "Error", text, code } = raised ?? {};
+  if (typeof code === "number") return new DOMException(text, name);
   const error = new (name === "TypeError" ? TypeError : Error)(text ?? "no whole reply was recorded");
   return Object.assign(error, { name, code });
 }
@@ -98,9 +99,15 @@ function recordedError({ raised, failure }) {
 
 function respond(source, { status, statusText, headers }, url, redirected) {
   const body = [204, 205, 304].includes(status) ? null : new ReadableStream(source, { highWaterMark: 1024 });
-  const response = new Response(body, { status, statusText, headers });
   const fixed = (value) => ({ value });
-  return Object.defineProperties(response, { url: fixed(url), redirected: fixed(redirected), type: fixed("basic") });
+  const locate = (response) =>
+    Object.defineProperties(response, {
+      url: fixed(url),
+      redirected: fixed(redirected),
+      type: fixed("basic"),
+      clone: fixed(() => locate(Response.prototype.clone.call(response))),
+    });
+  return locate(new Response(body, { status, statusText, headers }));
 }
 
 function playFetch(recorded, request) {
@@ -224,6 +231,8 @@ async function relay(incoming, outgoing) {
     programs.destroy(error);
   });
   request.on("response", (response) => {
+    const { remoteAddress, remotePort } = response.socket;
+    Object.assign(programs, { remoteAddress, remotePort });
     call.head(response.statusCode, pairs(response.rawHeaders));
     outgoing.writeHead(response.statusCode, response.statusMessage, pairs(response.rawHeaders).flat());
     outgoing.flushHeaders();
@@ -304,23 +313,44 @@ function showRealVariables() {
   };
 }
 
-function reportPrograms() {
-  for (const name of ["spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync"]) {
+/** Gives a child's `options` back the variables that load the hooks. */
+function withHooks(options) {
+  const env = { ...options.env, LOOPSCOPE_HOOK: JSON.stringify(settings) };
+  for (const [name, ours, separator] of [
+    ["PYTHONPATH", path.join(settings.folder, "python"), path.delimiter],
+    ["NODE_OPTIONS", `--require ${JSON.stringify(__filename)}`, " "],
+  ]) {
+    if (!env[name]?.includes(ours)) env[name] = env[name] ? ours + separator + env[name] : ours;
+  }
+  return { ...options, env };
+}
+
+function hookChildren() {
+  for (const name of ["fork", "spawn", "spawnSync", "exec", "execSync", "execFile", "execFileSync"]) {
     childProcess[name] = new Proxy(childProcess[name], {
       apply(real, self, all) {
         const program = path.basename(String(all[0]).split(" ")[0]);
-        if (!/^(node|python)/.test(program)) tell({ is: "unhooked", name: program });
-        return real.apply(self, all);
+        const isHooked = name === "fork" || /^(node|python)/.test(program);
+        if (settings.is_replay && !isHooked) tell({ is: "unhooked", name: program });
+        return real.apply(
+          self,
+          all.map((given) => (given?.env ? withHooks(given) : given)),
+        );
       },
     });
   }
 }
 
-/** Each process draws its own numbers, and in a replay those that it drew before. */
-function seedRandom() {
+/** How many hooked processes started before this one. */
+function countProcess() {
   const folder = path.join(settings.folder, "processes");
   let number = fs.readdirSync(folder).length;
   while (!fs.mkdirSync(path.join(folder, String(number)), { recursive: true })) number++;
+  return number;
+}
+
+/** Each process draws its own numbers, and in a replay those that it drew before. */
+function seedRandom(number) {
   let state = (settings.seed + Math.imul(number, 0x632be5ab)) | 0;
   const next = () => {
     state = (state + 0x9e3779b9) | 0;
@@ -332,12 +362,15 @@ function seedRandom() {
 }
 
 if (settings) {
-  seedRandom();
+  const number = countProcess();
+  seedRandom(number);
   showRealVariables();
   if (globalThis.fetch) hookFetch(globalThis.fetch);
   hookHttp(http, "http:", 80);
   hookHttp(https, "https:", 443);
-  if (settings.is_replay) reportPrograms();
+  hookChildren();
+  const isWrapped = number === 0 && process.ppid !== settings.parent;
+  if (settings.is_replay && isWrapped) tell({ is: "unhooked", name: "the command around Node" });
   if (settings.is_sealed) guardSockets();
   require("node:module").syncBuiltinESMExports();
 }

@@ -1,11 +1,15 @@
 //! Whether a program's next call is at a breakpoint.
 
+use indexmap::IndexSet;
+use itertools::Itertools;
+
 use super::Replayed;
 use crate::engine::{Breakpoint, Progress};
-use crate::run::{Call, Run, Step};
+use crate::run::{Call, Run, Standing, Status, Step};
 use crate::sources::Reading;
 use crate::sources::journal::Growing;
 use crate::store::{Position, RunFolder};
+use crate::text::format::some_of;
 
 pub(super) struct Breakpoints {
     journal: Growing,
@@ -13,6 +17,8 @@ pub(super) struct Breakpoints {
     last_hit: Option<String>,
     /// The run's tokens at the call before.
     tokens: u64,
+    /// The names of the steps that have made a call.
+    steps: IndexSet<String>,
 }
 
 impl Breakpoints {
@@ -21,6 +27,7 @@ impl Breakpoints {
             journal: Growing::new(folder.clone()),
             last_hit: None,
             tokens: 0,
+            steps: IndexSet::new(),
         }
     }
 
@@ -71,16 +78,53 @@ impl Breakpoints {
                 .filter(move |done| step == 0 && done.number < round);
             Box::new(done.cloned())
         };
-        let progress = Progress {
-            goal: &run.goal,
-            position: Position { round, step },
-            step: run
-                .node_at(&next.place)
-                .or(next.role)
-                .filter(|name| *name != Step::UNNAMED),
-            tokens: std::mem::replace(&mut self.tokens, tokens)..tokens,
-            rounds: &rounds,
+        let tokens = std::mem::replace(&mut self.tokens, tokens)..tokens;
+        // A graph's step goes by its node's name and by its role alike.
+        let pending = match &run.status {
+            Status::External(Standing::Before(node)) => Some(node.as_str()),
+            _ => None,
         };
-        Breakpoint::first_hit(all, &progress)
+        let names = [run.node_at(&next.place), pending, next.role]
+            .into_iter()
+            .flatten();
+        let names = names
+            .filter(|name| !["", Step::UNNAMED].contains(name))
+            .collect_vec();
+        self.steps
+            .extend(names.iter().map(|name| (*name).to_owned()));
+        let hit = |name| {
+            let progress = Progress {
+                goal: &run.goal,
+                position: Position { round, step },
+                step: name,
+                tokens: tokens.clone(),
+                rounds: &rounds,
+            };
+            Breakpoint::first_hit(all, &progress)
+        };
+        names.into_iter().map(Some).chain([None]).find_map(hit)
+    }
+
+    /// Says which of `all` name a step that the program never came to.
+    pub fn unreached(&self, all: &[Breakpoint]) -> Vec<String> {
+        let steps = || {
+            self.steps
+                .iter()
+                .flat_map(|name| name.split(" + ").chain([name.as_str()]))
+        };
+        let note = |breakpoint: &Breakpoint| match breakpoint {
+            Breakpoint::Step(name)
+                if !steps().any(|step| step == name || Step::stem(step) == name) =>
+            {
+                Some(format!(
+                    "--break {breakpoint} was never hit; the program's calls were in {}",
+                    Some(some_of(self.steps.iter()))
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or("no named step".to_owned())
+                ))
+            }
+            _ => None,
+        };
+        all.iter().filter_map(note).collect()
     }
 }

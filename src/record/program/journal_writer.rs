@@ -84,6 +84,12 @@ impl<'a> JournalWriter<'a> {
         self.journal.borrow_mut().append(&Event::Ended(ending))
     }
 
+    pub fn unreached_breakpoints(&self) -> Vec<String> {
+        self.breakpoints
+            .borrow()
+            .unreached(&self.controls.breakpoints.borrow())
+    }
+
     /// The runs in the journal so far.
     pub fn runs(&self) -> Vec<Run> {
         let source = Loaded::read(self.journal.borrow().folder().path(), &self.options.reading);

@@ -153,6 +153,9 @@ impl ProgramRun {
                 .notes
                 .push("no call hit the breakpoint, so --edit changed nothing".to_owned());
         }
+        if ending.is_well() {
+            outcome.notes.extend(writer.unreached_breakpoints());
+        }
         outcome.notes.extend(relay.recorded.borrow().notes());
         if let Some(backup) = &mut backup {
             outcome.notes.extend(backup.finish()?);

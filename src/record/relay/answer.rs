@@ -10,7 +10,7 @@ use crate::record::telemetry::is_telemetry;
 use crate::run::{Call, CallKind, Suspension, Usage};
 use crate::text::secrets;
 use crate::wire::ReplyReader;
-use crate::wire::http::{Loss, Reply, Request};
+use crate::wire::http::{Loss, Reply, Request, credentials_in_query};
 
 /// The tokens that a call with no limit on its output sets aside, until a reply has had more.
 const LIKELY_OUTPUT: u64 = 4096;
@@ -98,6 +98,7 @@ impl Relay<'_> {
             .iter()
             .filter(|(name, _)| secrets::is_name(name.as_str()));
         known.extend(credentials.filter_map(|(_, value)| value.to_str().ok()));
+        known.extend(credentials_in_query(target).iter().map(String::as_str));
         Request::new(method.as_str(), target, headers, body, &known)
     }
 

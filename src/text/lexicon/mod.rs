@@ -2,7 +2,7 @@
 
 mod subject;
 
-pub use subject::{Rarity, Subject, fill_one_template, is_vague};
+pub use subject::{Rarity, Subject, fill_one_template, is_vague, quote_the_same};
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -23,8 +23,21 @@ struct WordList {
     chinese: Vec<(&'static str, &'static str)>,
 }
 
-static REVIEWING: LazyLock<WordList> =
-    LazyLock::new(|| WordList::of(include_str!("reviewing.txt")));
+static REVIEWING: LazyLock<WordList> = LazyLock::new(|| {
+    WordList::of(concat!(
+        include_str!("reviewing.txt"),
+        include_str!("judgements.txt")
+    ))
+});
+static JUDGEMENTS: LazyLock<WordList> =
+    LazyLock::new(|| WordList::of(include_str!("judgements.txt")));
+/// The wants, and other things that have several names.
+static MEANINGS: LazyLock<WordList> = LazyLock::new(|| {
+    WordList::of(concat!(
+        include_str!("wants.txt"),
+        include_str!("synonyms.txt")
+    ))
+});
 static WANTS: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("wants.txt")));
 static HOPEFUL: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("hopeful.txt")));
 static CAUTIOUS: LazyLock<WordList> = LazyLock::new(|| WordList::of(include_str!("cautious.txt")));

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{REVIEWING, WANTS};
-use crate::text::{Terms, is_han, pattern, terms};
+use super::{JUDGEMENTS, MEANINGS, REVIEWING, WANTS};
+use crate::text::{Terms, count_words, is_han, pattern, terms};
 
 /// How many terms open a remark. They name its subject, and the rest is evidence and advice.
 const OPENING: usize = 12;
@@ -17,6 +17,10 @@ const WANT_WEIGHT: f64 = 0.5;
 const NAME_WEIGHT: f64 = 1.5;
 /// Least share of two remarks that must be the same words for them to come from one template.
 const TEMPLATE: f64 = 0.5;
+/// Most terms in which a remark only says where it finds fault.
+const PLACE_TERMS: usize = 3;
+
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|“[^”]*”"#));
 
 /// A text's terms, without those of reviewing and those of the goal.
 #[derive(Clone, Debug, Default)]
@@ -41,12 +45,15 @@ impl Subject {
         let plain = NAME.replace_all(text, |name: &regex::Captures| name[0].replace('_', ""));
         let mut text = without_phrases_of(goal, &plain);
         if text.contains(is_han) {
-            text = REVIEWING.replace_chinese(&WANTS.replace_chinese(&text, true), false);
+            text = REVIEWING.replace_chinese(&MEANINGS.replace_chinese(&text, true), false);
         }
         let goal = Terms::of(goal);
         let is_lone_character = |term: &str| term.chars().count() == 1;
-        let meant = |term: String| match WANTS.stems.get(&term) {
-            Some(meaning) => Some(((*meaning).to_owned(), WANT_WEIGHT)),
+        let meant = |term: String| match MEANINGS.stems.get(&term) {
+            Some(meaning) if WANTS.stems.contains_key(&term) => {
+                Some(((*meaning).to_owned(), WANT_WEIGHT))
+            }
+            Some(meaning) => Some(((*meaning).to_owned(), 1.0)),
             None if REVIEWING.stems.contains_key(&term) => None,
             None if names
                 .iter()
@@ -149,22 +156,63 @@ pub fn fill_one_template(a: &str, b: &str, goal: &str) -> bool {
             Subject::of(&text[first.start()..last.end()], goal).terms()
         }
     };
-    let is_stock = (start + end) as f64 >= TEMPLATE * a.len().min(b.len()) as f64;
+    let is_stock = (start + end) as f64 >= TEMPLATE * a.len().max(b.len()) as f64;
     is_stock && {
         let (these, those) = (slot(&texts[0], &a), slot(&texts[1], &b));
         !these.is_empty() && !those.is_empty() && these.shared(&those) == 0
     }
 }
 
+/// Whether both remarks quote the same words of the work, two at the least.
+pub fn quote_the_same(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|text| {
+        let quoted = QUOTED
+            .find_iter(text)
+            .map(|it| it.as_str().trim_matches(['"', '“', '”']));
+        quoted
+            .filter(|it| count_words(it) > 1)
+            .map(str::to_lowercase)
+            .collect_vec()
+    });
+    a.iter()
+        .cartesian_product(&b)
+        .any(|(a, b)| a.contains(b) || b.contains(a))
+}
+
 /// Whether a remark names nothing to look for or to change. `known` is what goes without saying.
 pub fn is_vague(remark: &str, known: &str) -> bool {
-    static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|“[^”]*”"#));
     static JUDGEMENT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)(?-u:\b)[a-z]{3,}(?:ly|ive|ful|less|ous|able|ible|ish|ness)(?-u:\b)")
     });
     // Words that are offered for use are something to act on, whatever they mean.
     let offers_words = QUOTED.find_iter(remark).count() > 1;
-    !offers_words && Subject::of(&JUDGEMENT.replace_all(remark, " "), known).is_empty()
+    let subject = Subject::of(&JUDGEMENT.replace_all(remark, " "), known);
+    let is_definite =
+        |term: &str| WANTS.stems.values().contains(&term) || term.contains(char::is_numeric);
+    let is_only_a_place = subject.terms.len() <= PLACE_TERMS && !subject.words().any(is_definite);
+    !offers_words && (subject.is_empty() || (is_only_a_place && passes_judgement(remark)))
+}
+
+/// Whether the remark says how good something is, as in "the help is too generic".
+fn passes_judgement(remark: &str) -> bool {
+    static PREDICATE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)\b(?:(?:too|not|is|are|was|were|more|still|rather|seems|feels|remains) )+(\w+)",
+        )
+    });
+    let is_listed = |word: &str| {
+        terms(word)
+            .iter()
+            .any(|stem| JUDGEMENTS.stems.contains_key(stem))
+    };
+    let unstopped = remark.trim_end_matches(|c: char| !c.is_alphanumeric());
+    PREDICATE
+        .captures_iter(remark)
+        .any(|found| is_listed(&found[1]))
+        || JUDGEMENTS
+            .chinese
+            .iter()
+            .any(|(word, _)| unstopped.ends_with(word))
 }
 
 /// Blanks out the goal's Chinese phrases, which would form terms with the words beside them.

@@ -55,7 +55,13 @@ pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Title {
 
 /// Says whether no field has `role`, and if so writes what would fill the empty pane.
 pub fn advise(sheet: &mut Sheet, run: &Run, role: FieldRole) -> bool {
-    if run.lacks(role) {
+    let is_starting =
+        run.provenance.code().is_some() && !run.rounds.iter().any(|round| round.is_finished);
+    if run.lacks(role) && is_starting {
+        sheet.paragraph("Waiting for the round to end.".muted());
+    } else if run.lacks(role) && run.is_from_calls {
+        sheet.paragraph(format!("The program's calls show no {}.", role.name()).muted());
+    } else if run.lacks(role) {
         let advice = format!(
             "No field for {}. Press f to pick one, or save:",
             role.name()

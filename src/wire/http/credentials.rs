@@ -9,6 +9,9 @@ use crate::text::secrets::{self, HIDDEN, Known, STAND_IN};
 /// Names that may or may not mean a secret: a `pageToken` is none.
 const DOUBTFUL_NAMES: [&str; 4] = ["key", "sig", "auth", "assertion"];
 const DOUBTFUL_ENDINGS: [&str; 4] = ["token", "signature", "_assertion", "accesskeyid"];
+/// Names in a query that mean a key where the value is as long as one.
+const KEYS_IF_LONG: [&str; 6] = ["key", "appid", "app_id", "appkey", "app_key", "code"];
+const LEAST_KEY_BYTES: usize = 16;
 
 pub(super) fn hide(text: &str, known: &Known) -> String {
     secrets::by_shape_apart(&known.hide_values(text)).into_owned()
@@ -25,41 +28,74 @@ pub(super) fn hide_in_form(text: &str, known: &Known) -> String {
     let mut hidden = form_urlencoded::Serializer::new(String::new());
     for (name, value) in form_urlencoded::parse(text.as_bytes()) {
         let mut value = Value::from(value);
-        hide_field(&name, &mut value, known, 0);
+        hide_field(&name, &mut value, known, Names::OfAnyValue);
         hidden.append_pair(&hide(&name, known), value.as_str().unwrap_or_default());
     }
     hidden.finish()
 }
 
-/// A name marks a secret down to `depth` levels below this field. A doubtful one gets a
-/// fingerprint, so that it still tells two requests apart.
-pub(super) fn hide_field(name: &str, value: &mut Value, known: &Known, depth: usize) {
-    let lower = name.to_lowercase();
-    let is_doubtful = DOUBTFUL_NAMES.contains(&&*lower)
-        || DOUBTFUL_ENDINGS.iter().any(|end| lower.ends_with(end));
-    if is_doubtful {
-        let text = known.hide_values(&preview(value));
-        let is_hidden = text.starts_with(HIDDEN.trim_end_matches('›'));
-        *value = if is_hidden {
-            text
-        } else {
-            secrets::fingerprint(&text)
+/// `conversation` names the fields that hold one, if this is a model's request.
+pub(super) fn hide_in_body(body: &mut Value, known: &Known, conversation: Option<&[&str]>) {
+    let Some((fields, conversation)) = body.as_object_mut().zip(conversation) else {
+        return hide_field("", body, known, Names::OfAnyValue);
+    };
+    for (name, value) in fields {
+        match conversation.contains(&name.as_str()) {
+            true => secrets::each_string(value, &mut |text| *text = hide(text, known)),
+            false => hide_field(name, value, known, Names::OfTexts),
         }
-        .into();
-        return;
-    } else if secrets::is_name(name) {
-        *value = HIDDEN.into();
-        return;
     }
+}
+
+/// Which fields a name may mark as secret.
+#[derive(Clone, Copy, PartialEq)]
+enum Names {
+    OfAnyValue,
+    /// An object under the name `password` is part of a schema, and is kept.
+    OfTexts,
+}
+
+/// A field with a doubtful name gets a fingerprint, so that it still tells two requests apart.
+fn hide_field(name: &str, value: &mut Value, known: &Known, names: Names) {
+    let may_be_secret = names == Names::OfAnyValue || value.is_string();
     match value {
-        Value::Object(fields) if depth > 0 => {
-            (fields.iter_mut()).for_each(|(name, inner)| hide_field(name, inner, known, depth - 1));
+        _ if may_be_secret && is_doubtful(name) => *value = apart(&preview(value), known).into(),
+        _ if may_be_secret && secrets::is_name(name) => *value = HIDDEN.into(),
+        Value::Object(fields) => {
+            (fields.iter_mut()).for_each(|(name, inner)| hide_field(name, inner, known, names));
         }
-        Value::Array(items) if depth > 0 => {
-            (items.iter_mut()).for_each(|item| hide_field("", item, known, depth - 1));
+        Value::Array(items) => {
+            (items.iter_mut()).for_each(|item| hide_field("", item, known, names))
         }
-        _ => secrets::each_string(value, &mut |text| *text = hide(text, known)),
+        Value::String(text) => *text = hide(text, known),
+        _ => {}
     }
+}
+
+fn is_doubtful(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    DOUBTFUL_NAMES.contains(&&*lower) || DOUBTFUL_ENDINGS.iter().any(|end| lower.ends_with(end))
+}
+
+fn apart(text: &str, known: &Known) -> String {
+    let text = known.hide_values(text);
+    match text.starts_with(HIDDEN.trim_end_matches('›')) {
+        true => text,
+        false => secrets::fingerprint(&text),
+    }
+}
+
+/// The values in the query of `address` that are surely credentials.
+pub fn in_query(address: &str) -> Vec<String> {
+    let query = address.split_once('?').unwrap_or_default().1;
+    let is_key = |(name, value): &(String, String)| {
+        let is_long = value.len() >= LEAST_KEY_BYTES && !value.contains(' ');
+        let name = name.to_lowercase();
+        (secrets::is_name(&name) && !is_doubtful(&name))
+            || (is_long && KEYS_IF_LONG.contains(&&*name))
+    };
+    let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
+    pairs.filter(is_key).map(|(_, value)| value).collect()
 }
 
 /// `body` with a stand-in for each credential that it hands out, if it does so as a token endpoint

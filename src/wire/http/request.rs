@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 
-use super::credentials::{hide, hide_field, hide_in_address, hide_in_form};
+use super::credentials::{hide, hide_in_address, hide_in_body, hide_in_form};
 use crate::run::{Call, CallKind, Failure, FailureKind, Usage};
 use crate::text::secrets::{HIDDEN, Known};
 use crate::text::{self, estimate_tokens, preview};
@@ -45,9 +45,8 @@ const EMBEDDING_ENDPOINTS: [&str; 4] = [
     ":embedContent",
     ":batchEmbedContents",
 ];
-/// How deep in a request to no model a field's name may mark a credential. In a model's request
-/// only the top level counts, since deeper names are part of a schema.
-const CREDENTIAL_DEPTH: usize = 8;
+/// The fields of a model's request that hold the conversation, where no name marks a credential.
+const CONVERSATION_FIELDS: [&str; 3] = ["messages", "contents", "input"];
 const LABEL_CELLS: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,11 +74,11 @@ impl Request {
             .split_once("boundary=")
             .unwrap_or((content_type, ""));
         let path = address.split('?').next().unwrap_or_default();
-        let depth = Format::at(path).map_or(CREDENTIAL_DEPTH, |_| 0);
+        let conversation = Format::at(path).map(|_| &CONVERSATION_FIELDS[..]);
         let body = match (serde_json::from_slice(body), str::from_utf8(body)) {
             (_, Ok("")) => Value::Null,
             (Ok(mut json @ (Value::Object(_) | Value::Array(_))), _) => {
-                hide_field("", &mut json, known, depth + 1);
+                hide_in_body(&mut json, known, conversation);
                 json
             }
             (_, Ok(form)) if content_type.contains("urlencoded") => {

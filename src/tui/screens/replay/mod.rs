@@ -43,6 +43,7 @@ pub struct Replay {
     draft: Option<(Option<Node>, String)>,
     /// The call at which the program that is being recorded waits.
     held: Option<HeldCall>,
+    has_held: bool,
 }
 
 impl Replay {

@@ -35,6 +35,10 @@ pub fn held(call: Option<HeldCall>) -> Update {
             ui.panes.reset(HELD);
             ui.panes.reset(CALLS);
         }
+        // The first call that is held is what the user has been waiting for.
+        if call.is_some() && !std::mem::replace(&mut replay.has_held, true) && ui.run.is_some() {
+            ui.show::<Replay>();
+        }
         replay.held = call;
     })
 }

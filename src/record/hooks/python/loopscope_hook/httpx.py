@@ -8,6 +8,8 @@ from typing import Any
 
 from .call import Call, Recorded, is_for_proxy
 
+LONGEST_WAIT_SECONDS = 120
+
 
 def patch(httpx: Any) -> None:
     real_send = httpx.HTTPTransport.handle_request
@@ -94,6 +96,9 @@ def patch(httpx: Any) -> None:
         sleep = importlib.import_module("anyio").sleep
         call = ask(request, await request.aread())
         if recorded := await call.wait_async(sleep):
+            if recorded.failure == "timeout" and not recorded.raised:
+                # The program gave up on this call by a timer of its own, which is left to run out.
+                await sleep(LONGEST_WAIT_SECONDS)
             return played(recorded)
         with call.reporting():
             return tapped(await real_send_async(self, edited(request, call.edited)), call)

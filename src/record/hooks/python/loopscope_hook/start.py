@@ -9,6 +9,7 @@ import signal
 import sys
 from typing import Any
 
+from . import children
 from .line import SETTINGS, tell
 
 # The module of the program's, and the function here that patches it.
@@ -19,15 +20,14 @@ PATCHES = {
     "httpx2": "httpx.patch",
     "aiohttp": "aiohttp.patch",
     "langgraph.pregel._loop": "langgraph.patch",
-    "random": "chance.seed",
-    "numpy.random": "chance.seed",
+    "subprocess": "children.patch",
+    "random": "chance.seed_random",
+    "numpy.random": "chance.seed_numpy",
 }
 SEALED_PATCHES = {"socket": "guard.patch_socket", "ssl": "guard.patch_ssl"}
 REPLAY_PATCHES = {"opentelemetry.exporter.otlp.proto.grpc.exporter": "guard.mute_exporter"}
 # These speak HTTP from native code, where no hook reaches.
 NATIVE_CLIENTS = {"primp", "curl_cffi", "pycurl", "grpc"}
-# The standard library runs these to learn about the machine.
-HARMLESS_PROGRAMS = ("python", "node", "uname", "file", "ldconfig", "lscpu")
 
 process_number = 0
 
@@ -39,7 +39,9 @@ def install() -> None:
     clean_up_when_stopped()
     if SETTINGS["is_replay"]:
         PATCHES.update(REPLAY_PATCHES)
-        sys.addaudithook(report_programs)
+        sys.addaudithook(children.report)
+        if process_number == 0 and os.getppid() != SETTINGS["parent"]:
+            tell({"is": "unhooked", "name": "the command around Python"})
     if SETTINGS["is_sealed"]:
         PATCHES.update(SEALED_PATCHES)
     sys.meta_path.insert(0, Finder())
@@ -86,13 +88,6 @@ def clean_up_when_stopped() -> None:
     if os.name == "posix" and not is_worker and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, stop)
         os.register_at_fork(after_in_child=forget)
-
-
-def report_programs(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in ("subprocess.Popen", "os.system") and arguments[0]:
-        name = os.path.basename(os.fsdecode(arguments[0]).split(" ")[0])
-        if not name.startswith(HARMLESS_PROGRAMS):
-            tell({"is": "unhooked", "name": name})
 
 
 def apply(name: str, module: Any) -> None:
