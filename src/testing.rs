@@ -65,7 +65,9 @@ pub fn settings(assignments: &[&str]) -> Settings {
 /// Runs the real loop to its end in a temporary folder.
 pub async fn run(settings: Settings) -> Run {
     let out = tempfile::tempdir().unwrap();
-    let launch = launch::start(settings, out.path()).await.unwrap();
+    let launch = launch::start(settings, Vec::new(), out.path())
+        .await
+        .unwrap();
     let folder = launch.folder().clone();
     launch.run(Controls::default()).await.unwrap();
     Followed::folder(&folder).unwrap().run().clone()

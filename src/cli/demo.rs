@@ -33,7 +33,10 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
     let mut layers = launch::demo(language)?;
     layers.flags = args.set.layers()?;
     let settings = launch::resolve(&layers)?;
-    let (kind, launch) = (settings.kind, launch::start(settings, &args.out));
+    let (kind, launch) = (
+        settings.kind,
+        launch::start(settings, Vec::new(), &args.out),
+    );
     let (layers, pace) = (Layers::discover(None), Some(tui::DEMO_PACE));
     drive(&args.display, kind, launch, layers, pace, theme).await
 }

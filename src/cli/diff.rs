@@ -122,6 +122,7 @@ fn table(from: &Run, to: &Run, rows: &[RoundPair]) -> String {
 fn as_json(diff: &Diff) -> Value {
     let place =
         |side: Side| json!({ "path": side.run.path.to_string_lossy(), "round": side.round.number });
+    let spent = |side: Side| side.run.own_usage().map(|usage| usage.tokens());
     let parts = diff.parts.iter().map(|part| {
         json!({ "name": part.name, "from": part.from, "to": part.to, "change": part.change() })
     });
@@ -148,6 +149,8 @@ fn as_json(diff: &Diff) -> Value {
     json!({
         "from": place(diff.from),
         "to": place(diff.to),
+        "warnings": diff.warnings(),
+        "tokens": { "from": spent(diff.from), "to": spent(diff.to) },
         "score": {
             "from": diff.from.round.score(),
             "to": diff.to.round.score(),

@@ -80,6 +80,21 @@ pub fn flag_layers<const N: usize>(flags: [(&str, &str, Option<String>); N]) -> 
 }
 
 #[derive(clap::Args)]
+pub struct Tags {
+    /// A name for the group that the run belongs to, which PATH#tag=NAME selects; may be repeated
+    #[arg(long = "tag", value_name = "NAME", value_parser = tag)]
+    pub names: Vec<String>,
+}
+
+fn tag(name: &str) -> Result<String, &'static str> {
+    let is_word = !name.is_empty()
+        && !name.contains(|c: char| c == '#' || c.is_whitespace() || c.is_control());
+    is_word
+        .then(|| name.to_owned())
+        .ok_or("a tag is one word with no #, such as prompt-v2")
+}
+
+#[derive(clap::Args)]
 pub struct Breakpoints {
     /// Halt at step=judge, round=3, tokens=N, score-drop, no-new-docs or gap-reopened; may be
     /// repeated

@@ -18,6 +18,7 @@ pub fn run(run: &Run, only: Option<u32>) -> Value {
         "name": run.name,
         "path": run.path.to_string_lossy(),
         "goal": run.goal,
+        "tags": run.tags,
         "status": run.status.name(),
         "reason": run.status.reason(),
         "accepted": run.status.is_accepted(),

@@ -1,6 +1,7 @@
 //! The command line: arguments in, text or JSON out. Each subcommand has a file.
 
 mod check;
+mod compare;
 mod completions;
 mod demo;
 mod diff;
@@ -21,6 +22,7 @@ mod replay;
 mod resume;
 mod run;
 mod show;
+mod trial;
 mod tune;
 mod verify;
 mod workbench;
@@ -82,6 +84,10 @@ enum Command {
     Replay(Box<replay::Args>),
     /// Say why runs do not converge: findings, and the fate of each gap
     Doctor(doctor::Args),
+    /// Fork a run with a change and without it, several times each, and compare the two
+    Try(Box<trial::Args>),
+    /// Say whether one group of runs does better than another, or only had more luck
+    Compare(compare::Args),
     /// Try other weights and stop settings on recorded runs, for free; and test the judge
     Tune(Box<tune::Args>),
     /// Run your own program behind a proxy that records its calls, or answers them from a recording
@@ -98,7 +104,7 @@ impl Command {
     /// Whether a signal may end the command wherever it is. The others wind up their run first.
     fn ends_at_once(&self) -> bool {
         match self {
-            Self::Show(_) | Self::Diff(_) | Self::Doctor(_) => true,
+            Self::Show(_) | Self::Compare(_) | Self::Diff(_) | Self::Doctor(_) => true,
             Self::Verify(_) | Self::Export(_) => true,
             Self::Tune(args) => !args.judge.judges(),
             _ => false,
@@ -218,6 +224,8 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Replay(args)) => replay::run(*args).await,
         Some(Command::Record(args)) => record::run(args, &cli.theme).await,
         Some(Command::Doctor(args)) => doctor::run(&args).await,
+        Some(Command::Try(args)) => trial::run(*args).await,
+        Some(Command::Compare(args)) => compare::run(&args),
         Some(Command::Tune(args)) => tune::run(*args).await,
         Some(Command::Export(args)) => export::run(args).await,
         Some(Command::Completions(args)) => completions::run(&args),

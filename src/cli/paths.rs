@@ -3,12 +3,13 @@
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::{mapping, output};
 use crate::run::{Provenance, Run};
 use crate::sources::{self, Catalogue, FileSet, Loaded, Location, Opened, Reading};
+use crate::text::format::some_of;
 
 /// A run, and the round of it that its path names.
 type NamedRun = (Run, Option<u32>);
@@ -20,7 +21,12 @@ type SourceRuns = (Vec<Run>, Location);
 pub fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<NamedRun>, Vec<Location>)> {
     let (mut named, mut locations) = (Vec::new(), Vec::new());
     for path in paths {
-        let (sources, round) = open(path, reading)?;
+        let (path, tag) = split_tag(path);
+        let (mut sources, round) = open(path, reading)?;
+        if let Some(tag) = tag {
+            keep_tagged(&mut sources, tag)
+                .with_context(|| format!("no run in {} has the tag `{tag}`", path.display()))?;
+        }
         let before = named.len();
         for (mut runs, location) in sources {
             if runs.iter().any(|run| run.provenance.is_external()) {
@@ -34,6 +40,30 @@ pub fn runs_at(paths: &[PathBuf], reading: &Reading) -> Result<(Vec<NamedRun>, V
     }
     mapping::check_found(&named.iter().map(|(run, _)| run).collect_vec())?;
     Ok((named, locations))
+}
+
+fn split_tag(path: &Path) -> (&Path, Option<&str>) {
+    let text = path.to_str().filter(|_| !path.exists());
+    text.and_then(|text| text.rsplit_once("#tag="))
+        .map_or((path, None), |(path, tag)| (Path::new(path), Some(tag)))
+}
+
+fn keep_tagged(sources: &mut [SourceRuns], tag: &str) -> Result<()> {
+    let runs = sources.iter().flat_map(|(runs, _)| runs);
+    let known = runs.flat_map(|run| &run.tags).unique().collect_vec();
+    ensure!(
+        !known.is_empty(),
+        "none has a tag; give one with --tag, to `run` or `record`"
+    );
+    ensure!(
+        known.iter().any(|it| *it == tag),
+        "they have {}",
+        some_of(known.iter())
+    );
+    for (runs, _) in sources {
+        runs.retain(|run| run.tags.iter().any(|it| it == tag));
+    }
+    Ok(())
 }
 
 /// The sources at `path`, and the round that it names.

@@ -23,6 +23,16 @@ pub fn spinner(message: &'static str) -> ProgressBar {
     bar
 }
 
+/// A bar for `steps` pieces of work, drawn as a spinner is.
+pub fn bar(steps: usize) -> ProgressBar {
+    let bar = spinner("");
+    bar.set_length(steps as u64);
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed:>3} {bar:30} {pos}/{len} {wide_msg}");
+    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar
+}
+
 /// Prints a line above the spinner.
 pub fn note(bar: &ProgressBar, text: &str) {
     bar.suspend(|| output::note(&one_line(text)));

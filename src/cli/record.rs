@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::flags::{Breakpoints, ProxyFlags};
+use super::flags::{Breakpoints, ProxyFlags, Tags};
 use super::mapping::{self, MapFlags};
 use super::{Exit, json, output, progress, show};
 use crate::compare::diff::edit::assignment;
@@ -44,6 +44,8 @@ pub struct Args {
     watch: PathBuf,
     #[command(flatten)]
     map: MapFlags,
+    #[command(flatten)]
+    tags: Tags,
     /// Where to make the run's folder
     #[arg(long, value_name = "DIR", default_value = store::RUNS_FOLDER)]
     out: PathBuf,
@@ -87,6 +89,10 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         is_live || edits.is_empty(),
         "the calls after an --edit will differ from the recording; add --live"
     );
+    ensure!(
+        is_live || args.tags.names.is_empty(),
+        "a replay saves no run to tag; add --live, or leave out --tag"
+    );
     // A replay that sends nothing keeps nothing.
     let scratch = (!is_live).then(crate::file::private_scratch).transpose()?;
     let out = scratch.as_ref().map_or(&*args.out, |folder| folder.path());
@@ -98,6 +104,8 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         watch: args.watch,
         out: out.to_owned(),
         replay,
+        rewrites: Vec::new(),
+        tags: args.tags.names,
         is_live,
         has_input: is_headless,
     })?;

@@ -74,6 +74,7 @@ fn heading(run: &Run) -> String {
         Some([]) => text += " · no model",
         Some(models) => text += &format!(" · {}", models.join(", ")),
     }
+    text.extend(run.tags.iter().map(|tag| format!(" #{tag}")));
     text += &format!("\n{}", run.path.display());
     if let Some(reading) = &run.reading {
         text += &format!("\n{}", one_line(reading));
@@ -117,9 +118,9 @@ pub fn outline(run: &Run) -> String {
         row.trim_end().to_owned()
     };
     let last = match run.policy {
-        Some(_) => "decision",
-        None if run.rounds.iter().all(|round| round.is_in_one_piece()) => "",
-        None => "steps",
+        Some(_) if !run.provenance.is_external() => "decision",
+        _ if run.rounds.iter().all(|round| round.is_in_one_piece()) => "",
+        _ => "steps",
     };
     let titles = row(["round", "score", &queries, &docs, "gaps", "tokens", last]);
     let mut lines = vec![heading(run), String::new(), titles];

@@ -76,7 +76,8 @@ impl Tuning {
 
     /// Whether the rubric has new wording, which only a judge can weigh.
     pub fn rewords(&self) -> bool {
-        self.fields_in("rubric").any(|(_, field)| field != "weight")
+        self.fields_in("rubric")
+            .any(|(_, field)| !["weight", "max"].contains(&field))
     }
 
     /// Gives each new dimension that has no weight the smallest of `run`.
@@ -117,15 +118,7 @@ impl Tuning {
 
     /// The `recorded` policy as it is tuned. Where it is not known, only what is entered stops a run.
     pub fn policy(&self, recorded: Option<Policy>, run: &Run) -> Policy {
-        let base = recorded.unwrap_or(Policy {
-            threshold: run.direction.unreachable(),
-            streak: 1,
-            patience: 0,
-            min_gain: run.scale().most() / 100.0,
-            min_rounds: 1,
-            max_rounds: usize::MAX,
-            direction: run.direction,
-        });
+        let base = recorded.unwrap_or(Policy::open(run.direction, run.scale()));
         let number = |name| self.number(&["stop", name]);
         let count = |name, base| number(name).map_or(base, |n| n as usize);
         Policy {
@@ -136,6 +129,10 @@ impl Tuning {
             min_rounds: count("min_rounds", base.min_rounds),
             max_rounds: count("max_rounds", base.max_rounds),
             direction: run.direction,
+            no_gaps: self
+                .get(&["stop", "no_gaps"])
+                .and_then(Value::as_bool)
+                .or(base.no_gaps),
         }
     }
 
@@ -192,7 +189,10 @@ fn check_value(key: &[String], value: &Value) -> Result<()> {
             ((0.0..1e9).contains(&number), "a number from 0")
         }
         ["rules", _, "penalty"] => ((0.0..=1000.0).contains(&number), "from 0 to 1,000"),
-        ["rules", _, "blocking" | "enabled"] => (value.is_boolean(), "true or false"),
+        ["rubric", _, "max"] => (number > 0.0, "a number above 0"),
+        ["rules", _, "blocking" | "enabled"] | ["stop", "no_gaps"] => {
+            (value.is_boolean(), "true or false")
+        }
         ["rubric", _, "criterion"] => (value.is_string(), "a text"),
         ["rubric", _, "anchors"] => (is_texts, "a list of texts"),
         ["rubric", _] => (value.is_null(), "a table, as in rubric.NAME.weight=20"),

@@ -28,6 +28,8 @@ pub struct WhatIf {
     /// Absent where the run's tokens are not known, or where it is undecided.
     pub tokens: Option<Usage>,
     pub tokens_saved: Option<Usage>,
+    /// Whether an external loop's policy, as it is declared or else entered, stops it where it did.
+    pub reproduces: Option<bool>,
     /// The policy in force at the end.
     pub policy: Policy,
     /// The limits of this answer, in whole sentences.
@@ -79,6 +81,7 @@ impl WhatIf {
             is_accepted: matches!(ending, Ending::Stop(why) if policy.accepts(why, &outcomes[count - 1])),
             tokens: tokens(&run.rounds[..kept]),
             tokens_saved: tokens(&run.rounds[kept..]),
+            reproduces: reproduces(run, tuning, &rounds),
             policy,
             caveats: Vec::new(),
         };
@@ -110,12 +113,13 @@ impl WhatIf {
         if run.policy.is_none() && !stop && !budget {
             all.push(
                 "Its own policy is not known. Enter the threshold and the round cap that its code \
-                 has.",
+                 has, and save them.",
             );
         } else if self.ending == Ending::Undecided {
             all.push("It would run past the recording, so what comes of it is not known.");
         }
-        if run.policy.is_none() && self.ending == Ending::Stop(StopReason::NoGaps) {
+        let is_assumed = run.provenance.is_external() && self.policy.no_gaps.is_none();
+        if is_assumed && self.ending == Ending::Stop(StopReason::NoGaps) {
             all.push("This takes it that your code stops on an empty gap list.");
         } else if matches!(self.ending, Ending::Stop(_)) && (stop || budget) && !rubric && !rules {
             all.push("This is certain: no stop setting changes the rounds before the stop.");
@@ -127,7 +131,9 @@ impl WhatIf {
             all.push("New weights and penalties hold for the recorded reports only.");
         }
         if rubric && !has_weights {
-            all.push("It has no weighted breakdown, so weights cannot be tried on it.");
+            all.push(
+                "It has no weighted breakdown, so weights cannot be tried until its own are saved.",
+            );
         }
         if tuning.rewords() {
             all.push("New wording and dimensions do not count here: re-judge, and tune the fork.");
@@ -146,6 +152,20 @@ impl WhatIf {
         }
         all
     }
+}
+
+fn reproduces(run: &Run, tuning: &Tuning, rounds: &[&Arc<Round>]) -> Option<bool> {
+    let is_stated = run.policy.is_some() || tuning.touches("stop");
+    let untouched = Tuning::default();
+    let tuning = if run.policy.is_some() {
+        &untouched
+    } else {
+        tuning
+    };
+    (is_stated && run.provenance.is_external() && !run.status.is_cut_short()).then(|| {
+        let outcomes = rounds.iter().map(|round| outcome(run, round, tuning)).collect_vec();
+        matches!(ending(run, tuning, rounds, &outcomes), (Ending::Stop(_), count) if count == rounds.len())
+    })
 }
 
 /// How the run would end, and after how many of `outcomes`, which begin with [`Run::earlier`].
@@ -189,6 +209,7 @@ fn outcome(run: &Run, round: &Round, tuning: &Tuning) -> Outcome {
     if round.decision.is_none() {
         // An external loop that went on after an empty gap list has shown that it does not stop there.
         let may_stop = tuning.touches("stop") && run.round_beside(round.number, 1).is_none();
+        let may_stop = tuning.policy(run.policy, run).no_gaps.unwrap_or(may_stop);
         outcome.gaps = round.gaps.as_ref().filter(|_| may_stop).map_or(1, Vec::len);
     }
     if tuning.touches("rubric") || tuning.touches("rules") {

@@ -7,6 +7,8 @@ use serde_json::Value;
 use super::Given;
 use super::ledger::Entry;
 use super::prompts::{self, Makeup};
+use crate::compare::Tuning;
+use crate::compare::what_if::WhatIf;
 use crate::infer::field_paths;
 use crate::infer::fields::vocabulary::spelling;
 use crate::run::{FieldRole, Mark, Round, Run, Scale, Standing, State, Status};
@@ -78,13 +80,10 @@ impl<'a> LintContext<'a> {
             (Scale::Open(_), Some((worst, best))) => (worst, (best - worst).max(f64::EPSILON)),
             (scale, _) => (run.direction.merit(scale.most()).min(0.0), scale.most()),
         };
-        let policy = run.policy.filter(|policy| policy.threshold.is_finite());
+        let declared = run.policy.and_then(|policy| policy.known_threshold());
         let stated = |names| stated(run, names).filter(|_| run.provenance.is_external());
         let in_scale = |score: &f64| *score <= span && *score > span / 10.0;
-        let cap = run
-            .policy
-            .map(|policy| policy.max_rounds)
-            .filter(|cap| *cap < usize::MAX);
+        let cap = run.policy.and_then(|policy| policy.cap());
         let mut cx = Self {
             run,
             drafts: drafts.collect(),
@@ -95,7 +94,7 @@ impl<'a> LintContext<'a> {
             rounds,
             ledger,
             prompts: prompts::makeups(run),
-            threshold: (given.threshold.or(policy.map(|it| it.threshold)))
+            threshold: (given.threshold.or(declared))
                 .or_else(|| stated(THRESHOLDS).filter(in_scale)),
             cap: cap.or_else(|| stated(CAPS).map(|cap| cap as usize)),
             is_accepted: false,
@@ -104,6 +103,9 @@ impl<'a> LintContext<'a> {
         let ends_well = || cx.kept().last().is_some_and(|last| cx.passes(last));
         cx.is_accepted = match run.status.is_accepted() {
             Some(is_accepted) if run.provenance.is_built_in() => is_accepted,
+            _ if declared.is_some() && given.threshold.is_none() => {
+                WhatIf::of(run, &Tuning::default()).is_accepted
+            }
             _ => run.provenance.is_external() && ends_well(),
         };
         cx

@@ -23,13 +23,15 @@ use self::context::LintContext;
 use self::findings::LINTS;
 use self::ledger::{Entry, Sighting, ledger};
 use self::prompts::Makeup;
-use crate::run::Run;
+use crate::run::{Run, Scale};
 use crate::store::notes::Notes;
 
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
     pub health: Health,
     pub summary: String,
+    /// Absent where it is not known what the loop accepts.
+    pub is_accepted: Option<bool>,
     /// The warnings and then the notes, causes before symptoms.
     pub findings: Vec<Finding>,
     /// Each lint that could not look, with what the run lacks for it.
@@ -123,8 +125,10 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
     findings.sort_by_key(|finding| !finding.is_warning);
     findings::link_causes(&mut findings);
     let (health, summary) = health::assess(&cx, &findings);
-    let prompts = cx.prompts;
+    let knows_what_passes = cx.threshold.is_some() || run.scale == Some(Scale::PassFail);
+    let (is_accepted, prompts) = (knows_what_passes.then_some(cx.is_accepted), cx.prompts);
     Diagnosis {
+        is_accepted,
         health,
         summary,
         findings,

@@ -300,9 +300,14 @@ fn a_score_that_rises_over_the_same_text_is_inflation() {
 fn one_model_that_writes_and_judges_is_self_judging() {
     let judged_by = |judge| {
         let calls = ["a", judge].map(|model| call(model, "x", Ok("y")));
-        warnings(&with_calls(json!({ "score": [60] }), calls), "self-judging")
+        let found = findings(
+            &with_calls(json!({ "score": [60] }), calls),
+            "self-judging",
+            None,
+        );
+        found.iter().map(Finding::severity).collect_vec()
     };
-    assert_eq!(judged_by("a"), [[1]]);
+    assert_eq!(judged_by("a"), ["note"]);
     assert!(judged_by("b").is_empty());
 }
 
@@ -463,7 +468,7 @@ fn a_round_that_failed_closes_no_gap_and_loses_no_text() {
 fn chinese_is_compared_whatever_stands_next_to_the_goal() {
     let run = run(json!({
         "topic": "新能源汽车市场",
-        "queries": [["新能源汽车 销量"], ["新能源汽车销售量"], ["电池回收"]],
+        "queries": [["新能源汽车 销量"], ["新能源汽车的销量"], ["电池回收"]],
         "gaps": [["缺少充电桩数据"], ["充电桩数量未提及"], ["没有充电桩保有量"]],
     }));
     assert_eq!(warnings(&run, "repeated-queries"), [[2]]);

@@ -48,8 +48,8 @@ fn facts(run: &Run) -> String {
     };
     let best = run.best_round.and_then(|number| {
         let score = run.scale().label(run.round(number)?.score()?);
-        let threshold =
-            (run.policy).map(|policy| format!("; the threshold is {}", policy.threshold));
+        let threshold = (run.policy)
+            .and_then(|policy| Some(format!("; the threshold is {}", policy.known_threshold()?)));
         Some(format!("round {number}, at {score}") + &threshold.unwrap_or_default())
     });
     let spent = run.usage().map(|usage| {

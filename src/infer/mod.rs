@@ -14,12 +14,12 @@ pub mod decode;
 pub mod fields;
 pub mod layouts;
 pub mod names;
-mod prose;
+pub mod prose;
 pub mod trace;
 mod traffic;
 mod values;
 
-pub use assemble::{evaluation_of, runs};
+pub use assemble::{runs, verdict_in};
 pub use decode::{json_within, parse_answer};
 pub use fields::{Mapping, field_paths};
 pub use traffic::Traffic;

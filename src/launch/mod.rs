@@ -47,12 +47,12 @@ impl Launch {
 }
 
 /// Makes a folder in `out`, but only once everything that the run needs is in order.
-pub async fn start(settings: Settings, out: &Path) -> Result<Launch> {
+pub async fn start(settings: Settings, tags: Vec<String>, out: &Path) -> Result<Launch> {
     let places = Places::as_typed(&settings);
     let (services, mut warnings) = check::connect(&settings, &places).await?;
     let kind = loops::of(settings.kind);
     let mut header = Header::new(kind.revision());
-    header.warnings = warnings.clone();
+    (header.warnings, header.tags) = (warnings.clone(), tags);
     warnings.extend(trust::remember(&header.id, &settings, &places));
     let recorder = Recorder::start(kind, header, settings, out)?;
     Ok(Launch {

@@ -34,6 +34,8 @@ type Index = HashMap<String, Vec<usize>>;
 pub struct RecordedCalls {
     /// Whether a request that none of them answers may go out.
     pub is_live: bool,
+    /// The index from which the calls count as the new run's own, and not as inherited.
+    pub own_from: Option<usize>,
     /// Each call, and whether it has been used. The earlier of two equal requests answers first.
     calls: Vec<(Arc<Call>, bool)>,
     exact: Index,
@@ -58,6 +60,7 @@ struct Order {
 pub(super) struct Found {
     pub call: Arc<Call>,
     at: usize,
+    is_own: bool,
     /// The recorded ids in its reply, with today's.
     ids: Vec<(String, String)>,
 }
@@ -160,7 +163,13 @@ impl RecordedCalls {
         let ids = ids
             .filter_map(|id| Some((id.to_owned(), self.ids.get(id)?.clone())))
             .collect();
-        Some(Found { call, at, ids })
+        let is_own = self.own_from.is_some_and(|first| at >= first);
+        Some(Found {
+            call,
+            at,
+            is_own,
+            ids,
+        })
     }
 
     pub(super) fn put_back(&mut self, found: &Found) {
@@ -301,7 +310,7 @@ impl Found {
         Call {
             reply,
             failure: self.call.failure.clone(),
-            inherited: true,
+            inherited: !self.is_own,
             usage: self.call.usage,
             ms: self.call.ms,
             ..asked

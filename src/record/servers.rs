@@ -60,12 +60,7 @@ impl Servers {
             }),
             azure: in_variable("AZURE_OPENAI_ENDPOINT").ok().flatten(),
         };
-        let budget = Budget {
-            tokens: setting(layers, "budget.tokens")?,
-            cost: setting(layers, "budget.cost")?,
-            seconds: setting(layers, "budget.seconds")?,
-            research_tokens_per_round: None,
-        };
+        let budget = Self::budget_in(layers)?;
         let servers = Self {
             model: in_layers(layers, BASE_URL)?.map_or_else(|| destinations.usual(), Ok)?,
             destinations,
@@ -84,6 +79,15 @@ impl Servers {
              'models.worker.price={{input=2.5, output=10}}'"
         );
         Ok(servers)
+    }
+
+    pub fn budget_in(layers: &Layers) -> Result<Budget> {
+        Ok(Budget {
+            tokens: setting(layers, "budget.tokens")?,
+            cost: setting(layers, "budget.cost")?,
+            seconds: setting(layers, "budget.seconds")?,
+            research_tokens_per_round: None,
+        })
     }
 
     /// The servers for a user's code. Refuses a flag that would change anything else about it.

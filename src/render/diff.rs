@@ -32,6 +32,9 @@ pub fn write(sheet: &mut Sheet, diff: &Diff, look: Look) {
             sheet.item("  ".plain(), parent.to_string().warn());
         }
     }
+    for warning in diff.warnings() {
+        sheet.item("! ".warn(), warning.warn());
+    }
     if diff.is_same() {
         sheet.blank();
         return sheet.paragraph("No difference in these rounds.".good());

@@ -43,8 +43,8 @@ pub fn status_role(status: &Status) -> Role {
 
 /// The role that says whether a score reaches the run's threshold.
 pub fn score_role(run: &Run, score: f64) -> Role {
-    match run.policy {
-        Some(policy) if run.direction.reaches(score, policy.threshold) => Role::Good,
+    match run.policy.and_then(|policy| policy.known_threshold()) {
+        Some(threshold) if run.direction.reaches(score, threshold) => Role::Good,
         Some(_) => Role::Warn,
         None if run.scale == Some(Scale::PassFail) && score < 1.0 => Role::Warn,
         None if run.scale == Some(Scale::PassFail) => Role::Good,

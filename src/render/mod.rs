@@ -1,6 +1,7 @@
 //! Text as the screen and stdout both show it: styled pieces, laid out on sheets.
 
 pub mod changes;
+pub mod comparison;
 pub mod diagnosis;
 pub mod diff;
 pub mod divergence;

@@ -13,7 +13,7 @@ use crate::doctor::Diagnosis;
 use crate::replay::Stepped;
 use crate::run::{Divergence, Run};
 use crate::store::notes::Notes;
-use crate::trial::{Claim, Rejudged};
+use crate::trial::{Claim, Comparison, Rejudged};
 
 /// The width of a pipe, where lines are better left whole.
 const PIPE_CELLS: usize = 5000;
@@ -109,6 +109,12 @@ impl Printer {
         self.print(false, |sheet| {
             tuning::rejudged(sheet, run, done);
             tuning::calibration(sheet, run, &WhatIf::of(run, &Tuning::default()), notes);
+        })
+    }
+
+    pub fn comparison(&self, comparison: &Comparison) -> Printout {
+        self.print(false, |sheet| {
+            super::comparison::write(sheet, comparison, &[])
         })
     }
 

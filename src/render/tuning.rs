@@ -8,7 +8,8 @@ use super::{Piece, Role, Sheet, Styled, piece};
 use crate::compare::Tuning;
 use crate::compare::calibration::{Agreement, label_for};
 use crate::compare::what_if::{Ending, SweepPoint, Totals, WhatIf};
-use crate::run::{Evaluation, Run, Scale};
+use crate::run::{Evaluation, Run, Scale, match_gaps};
+use crate::store::Verdict;
 use crate::store::notes::Notes;
 use crate::text::format::{cost, plural, rounded, rounds};
 use crate::text::{pad, pad_left, tail, width};
@@ -32,6 +33,7 @@ pub fn what_if(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], tuning: &Tuning,
         [only] => one_run(sheet, first, only),
         _ => several_runs(sheet, runs, all),
     }
+    fit(sheet, first, all);
     calibration(sheet, first, &all[0], notes);
     if !first.provenance.is_built_in() {
         for (nth, line) in as_code(tuning, first).into_iter().enumerate() {
@@ -46,6 +48,29 @@ pub fn what_if(sheet: &mut Sheet, runs: &[Run], all: &[WhatIf], tuning: &Tuning,
         let scope = format!("For {}: ", plural(runs, "run")).muted();
         sheet.wrapped([scope.only_if(runs != all.len()), caveat.muted()]);
     }
+}
+
+/// Says whether the policy that the user has given for their loop stops it where it did stop.
+fn fit(sheet: &mut Sheet, first: &Run, all: &[WhatIf]) {
+    let known = all
+        .iter()
+        .filter_map(|what_if| what_if.reproduces)
+        .collect_vec();
+    let whose = if first.policy.is_some() {
+        "the declared policy"
+    } else {
+        "this policy"
+    };
+    let text = match (known.iter().filter(|it| **it).count(), known.len()) {
+        (_, 0) => return,
+        (1, 1) => format!("{whose} reproduces the recorded stop").good(),
+        (_, 1) => format!("{whose} does not reproduce the recorded stop").warn(),
+        (fitting, all) if fitting == all => {
+            format!("{whose} reproduces all {all} recorded stops").good()
+        }
+        (fitting, all) => format!("{whose} reproduces {fitting} of {all} recorded stops").warn(),
+    };
+    field(sheet, "fit", [text]);
 }
 
 fn ending(what_if: &WhatIf) -> Piece {
@@ -163,9 +188,12 @@ pub fn rejudged(sheet: &mut Sheet, run: &Run, done: &Rejudged) {
     };
     let tokens = format!(", {} tokens", done.usage.label());
     field(sheet, "judge", [done.judge.heading(), tokens.muted()]);
-    for samples in done.rows.chunk_by(|a, b| a.0 == b.0) {
-        let (round, old, new) = &samples[0];
-        let mut scores = samples.iter().map(|(.., new)| label(new_scale, new));
+    for samples in done.rows.chunk_by(|a, b| a.1.round == b.1.round) {
+        let (old, verdict) = &samples[0];
+        let (round, new) = (verdict.round, &verdict.evaluation);
+        let mut scores = samples
+            .iter()
+            .map(|(_, new)| label(new_scale, &new.evaluation));
         let is_a_change = done.is_comparable && !done.is_noise;
         let mut row = vec![
             format!("{} → {} ", label(scale, old), scores.join(", ")).plain(),
@@ -179,9 +207,62 @@ pub fn rejudged(sheet: &mut Sheet, run: &Run, done: &Rejudged) {
             row.push(format!("  {name} {before}→{now}").muted());
         }
         field(sheet, &format!("round {round}"), row);
+        if !done.is_noise {
+            reasons(sheet, old, new);
+            new_gaps(sheet, run, verdict);
+        }
     }
     field(sheet, "fork", [done.fork.to_string_lossy().muted()]);
     sheet.blank();
+}
+
+fn reasons(sheet: &mut Sheet, old: &Evaluation, new: &Evaluation) {
+    for dimension in new.dimensions.iter().filter(|it| !it.reason.is_empty()) {
+        let before = old.dimensions.iter().find(|old| old.name == dimension.name);
+        let before = before.map_or("", |old| &old.reason);
+        if before != dimension.reason {
+            let was = format!("  (was: {before})")
+                .muted()
+                .only_if(!before.is_empty());
+            field(
+                sheet,
+                "",
+                [
+                    format!("{}: ", dimension.name).muted(),
+                    dimension.reason.plain(),
+                    was,
+                ],
+            );
+        }
+    }
+}
+
+/// Writes the gaps that are new (+), that are raised again (=), and that are no longer (−).
+fn new_gaps(sheet: &mut Sheet, run: &Run, verdict: &Verdict) -> Option<()> {
+    let (old, new) = (
+        run.round(verdict.round)?
+            .gaps
+            .as_deref()
+            .unwrap_or_default(),
+        verdict.gaps.as_ref()?,
+    );
+    let partners = match_gaps(old, new, &run.goal);
+    for (gap, partner) in new.iter().zip(&partners) {
+        let row = if partner.is_some() {
+            format!("= {gap}").muted()
+        } else {
+            format!("+ {gap}").warn()
+        };
+        field(sheet, "", [row]);
+    }
+    for (_, gap) in old
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| !partners.contains(&Some(*at)))
+    {
+        field(sheet, "", [format!("− {gap}").good()]);
+    }
+    Some(())
 }
 
 /// Writes a row for each stretch of values that come to the same, and marks that of `current`.

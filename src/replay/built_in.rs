@@ -117,8 +117,8 @@ impl Runner for EngineRunner {
         Ok(())
     }
 
-    fn fork(&self, timeline: &mut Timeline) -> Result<()> {
-        self.new_fork(timeline, !timeline.edits().is_empty())?;
+    fn fork(&self, timeline: &mut Timeline, keeps_spares: bool) -> Result<()> {
+        self.new_fork(timeline, keeps_spares)?;
         self.recorder(timeline).map(drop)
     }
 

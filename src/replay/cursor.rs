@@ -136,8 +136,17 @@ impl Cursor {
 
     /// Forks here, with any edits. With none, this rolls the run back to the cursor.
     pub fn fork(&mut self) -> Result<()> {
+        self.save_fork(!self.timeline.edits().is_empty())
+    }
+
+    /// Forks here so that every later call is made anew, even one that the recording has.
+    pub fn fork_afresh(&mut self) -> Result<()> {
+        self.save_fork(false)
+    }
+
+    fn save_fork(&mut self, keeps_spares: bool) -> Result<()> {
         self.require_code()?;
-        let forked = self.runner.fork(&mut self.timeline);
+        let forked = self.runner.fork(&mut self.timeline, keeps_spares);
         self.timeline.journal = None;
         forked.and_then(|()| self.runner.rewind(&self.timeline))
     }

@@ -58,8 +58,9 @@ trait Runner {
     /// Adds the edit to the timeline. A bad edit changes nothing.
     fn edit(&mut self, timeline: &mut Timeline, edit: Edit) -> Result<()>;
 
-    /// Saves all that is behind the cursor as a new fork.
-    fn fork(&self, timeline: &mut Timeline) -> Result<()>;
+    /// Saves all that is behind the cursor as a new fork. With `keeps_spares`, its steps may reuse
+    /// the calls that are still ahead.
+    fn fork(&self, timeline: &mut Timeline, keeps_spares: bool) -> Result<()>;
 
     /// Adds the next step to the timeline. Unless it continues, the cursor stays where it is.
     fn step<'a>(

@@ -78,6 +78,10 @@ impl Call {
         }
     }
 
+    pub fn is_edited(&self) -> bool {
+        self.edited_from.is_some()
+    }
+
     pub fn is_outage(&self) -> bool {
         (self.failure.as_ref()).is_some_and(|failure| failure.fault == FailureKind::Outage)
     }

@@ -60,6 +60,7 @@ pub struct Run {
     pub name: String,
     pub path: PathBuf,
     pub goal: String,
+    pub tags: Vec<String>,
     pub provenance: Provenance,
     pub labels: Labels,
     pub started: Option<jiff::Timestamp>,
@@ -107,6 +108,23 @@ impl Run {
     pub fn usage(&self) -> Option<Usage> {
         let known = self.rounds.iter().filter_map(|round| round.usage);
         (!self.lacks(FieldRole::Tokens)).then(|| known.sum())
+    }
+
+    /// The usage without that of the calls that a fork has from its parent.
+    pub fn own_usage(&self) -> Option<Usage> {
+        let is_paid = self.calls().next().is_some();
+        (self.usage()).map(|usage| {
+            if is_paid {
+                self.calls().map(|call| call.spent()).sum()
+            } else {
+                usage
+            }
+        })
+    }
+
+    /// Whether it is known that code does all the work.
+    pub fn has_no_model(&self) -> bool {
+        self.models.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// Whether it is a program's calls, in which no loop was found.

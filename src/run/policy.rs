@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Direction;
+use super::{Direction, Scale};
 use crate::text::format::{decimal, plural};
 
 /// The `[stop]` table.
@@ -25,6 +25,9 @@ pub struct Policy {
     /// The run's direction. A built-in loop's score is always better higher.
     #[serde(skip)]
     pub direction: Direction,
+    /// Whether an external loop stops on an empty list of gaps, where the user has said.
+    #[serde(skip)]
+    pub no_gaps: Option<bool>,
 }
 
 /// All that the policy needs to know of a round.
@@ -77,6 +80,30 @@ pub struct Decision {
 }
 
 impl Policy {
+    /// The policy that stops nothing.
+    pub fn open(direction: Direction, scale: Scale) -> Self {
+        Self {
+            threshold: direction.unreachable(),
+            streak: 1,
+            patience: 0,
+            min_gain: scale.most() / 100.0,
+            min_rounds: 1,
+            max_rounds: usize::MAX,
+            direction,
+            no_gaps: None,
+        }
+    }
+
+    /// The threshold, unless there is none.
+    pub fn known_threshold(&self) -> Option<f64> {
+        Some(self.threshold).filter(|threshold| threshold.is_finite())
+    }
+
+    /// The last round, unless there is no limit.
+    pub fn cap(&self) -> Option<usize> {
+        Some(self.max_rounds).filter(|cap| *cap < usize::MAX)
+    }
+
     pub fn passes(&self, round: &Outcome) -> bool {
         round.passes(self.threshold, self.direction)
     }
@@ -206,6 +233,7 @@ mod tests {
         min_rounds: 1,
         max_rounds: 6,
         direction: Direction::Higher,
+        no_gaps: None,
     };
 
     /// Scores with marks: `!` blocked, `.` at the end no gaps, `x` searches failed, `?` not judged.

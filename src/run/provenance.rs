@@ -97,7 +97,10 @@ impl fmt::Display for Parent {
         if let Some(task) = &self.task {
             return write!(f, "sub-loop: {task}");
         }
-        write!(f, "forked at round {}, {}", self.round, self.step)?;
+        write!(f, "forked at round {}", self.round)?;
+        if self.step != super::Step::UNNAMED {
+            write!(f, ", {}", self.step)?;
+        }
         if !self.changes.is_empty() {
             write!(f, ": {}", self.changes.join("; "))?;
         }

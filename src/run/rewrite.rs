@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
+use crate::text::secrets::each_string;
 use crate::text::{one_line, truncate};
 
 const SHOWN_CELLS: usize = 70;
@@ -21,6 +24,20 @@ impl Rewrite {
             new: new.into(),
             adds_reply_to: None,
         }
+    }
+
+    /// Makes the change in each text of `value`, and says whether any had the old words.
+    pub fn apply(&self, value: &mut Value, reply: Option<&str>) -> bool {
+        let (new, mut is_found) = (
+            reply.map_or(self.new.clone(), |reply| format!("{}{reply}\n", self.new)),
+            false,
+        );
+        each_string(value, &mut |text| {
+            if text.contains(&self.old) {
+                (*text, is_found) = (text.replace(&self.old, &new), true);
+            }
+        });
+        is_found
     }
 }
 

@@ -75,6 +75,16 @@ impl Status {
         }
     }
 
+    /// Whether it is known not to have come to its end.
+    pub fn is_cut_short(&self) -> bool {
+        !matches!(
+            self,
+            Self::Finished { .. }
+                | Self::Unknown
+                | Self::External(Standing::Ended | Standing::Unknown)
+        )
+    }
+
     /// One or two words for a person.
     pub fn label(&self, parent: Option<&Parent>) -> &'static str {
         match self {

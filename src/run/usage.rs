@@ -106,6 +106,22 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// The limits that are left after `spent` and the time `taken`.
+    pub fn less(self, spent: Usage, taken: std::time::Duration) -> Self {
+        Self {
+            tokens: self
+                .tokens
+                .map(|tokens| tokens.saturating_sub(spent.tokens())),
+            cost: self
+                .cost
+                .map(|cost| (cost - spent.cost.unwrap_or_default()).max(0.0)),
+            seconds: self
+                .seconds
+                .map(|seconds| (seconds - taken.as_secs_f64()).max(0.0)),
+            ..self
+        }
+    }
+
     /// The limits, such as `300k tokens, $5.00`; empty where there are none.
     pub fn label(&self) -> String {
         let tokens = (self.tokens).map(|tokens| format!("{} tokens", format::count(tokens)));

@@ -25,6 +25,7 @@ pub struct Outline {
     /// When a built-in run began, or when an external run's files last changed.
     pub time: Option<Timestamp>,
     pub goal: String,
+    pub tags: Vec<String>,
     pub status: Status,
     pub scale: Scale,
     pub scores: Vec<Option<f64>>,
@@ -35,6 +36,10 @@ pub struct Outline {
 }
 
 impl Listing {
+    pub fn tags(&self) -> &[String] {
+        self.outline.as_ref().map_or(&[], |outline| &outline.tags)
+    }
+
     pub(super) fn of_summary(folder: &RunFolder, summary: Summary) -> Self {
         let scores = summary
             .rounds
@@ -47,6 +52,7 @@ impl Listing {
             parent: summary.header.parent,
             time: Some(summary.header.started),
             goal: summary.goal,
+            tags: summary.header.tags,
             status: summary.status,
             scale: Scale::default(),
             scores: scores.collect(),
@@ -89,6 +95,7 @@ fn outline(run: &Run, source: &Loaded) -> Outline {
         parent: run.parent.clone(),
         time: changed_at.or(run.started),
         goal: run.goal.clone(),
+        tags: run.tags.clone(),
         status: run.status.clone(),
         scale: run.scale(),
         scores: outcomes.map(|outcome| outcome.score).collect(),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{FORMAT, RoundSummary};
 use crate::config::Settings;
 use crate::run::{
-    Budget, Call, Conditions, Decision, Evaluation, Parent, Step, StepStatus, Suspension,
+    Budget, Call, Conditions, Decision, Evaluation, Gap, Parent, Step, StepStatus, Suspension,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,7 +69,12 @@ pub enum Event {
     Ended(Ending),
 
     /// The calls and verdicts that follow judge the reports above again.
-    Judging { judge: String },
+    Judging {
+        judge: String,
+        /// The hash of all that was asked, by which an interrupted judging is found again.
+        #[serde(default)]
+        question: String,
+    },
     /// A report has been judged again.
     Verdict(Verdict),
 }
@@ -104,6 +109,8 @@ pub struct Header {
     /// What the checks before the run had to say.
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
 }
 
 impl Header {
@@ -115,6 +122,7 @@ impl Header {
             started: Timestamp::now(),
             parent: None,
             warnings: Vec::new(),
+            tags: Vec::new(),
         }
     }
 }
@@ -257,4 +265,6 @@ pub struct Verdict {
     /// What the score is out of.
     pub scale: f64,
     pub evaluation: Evaluation,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gaps: Option<Vec<Gap>>,
 }

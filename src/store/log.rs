@@ -23,6 +23,7 @@ pub enum Logged {
 #[derive(Debug, Default)]
 pub struct Judging {
     pub judge: String,
+    pub question: String,
     /// Each verdict, with the calls that led to it.
     pub verdicts: Vec<(Verdict, Vec<Arc<Call>>)>,
     /// The calls since the last verdict.
@@ -48,8 +49,12 @@ impl Log {
 
     pub(super) fn apply(&mut self, event: Event) -> Result<()> {
         match (event, &mut self.judging, &mut self.run) {
-            (Event::Judging { judge }, judging, _) => {
-                judging.insert(Judging::default()).judge = judge
+            (Event::Judging { judge, question }, judging, _) => {
+                *judging = Some(Judging {
+                    judge,
+                    question,
+                    ..Judging::default()
+                })
             }
             (Event::Call(call), Some(judging), _) => judging.calls.push(call),
             (Event::Verdict(verdict), Some(judging), _) => {

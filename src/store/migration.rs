@@ -33,7 +33,10 @@ impl Migration {
                 self.is_needed = true;
                 if let Some((_, judge)) = program.setup.pop_if(|(label, _)| label == "judge") {
                     self.judged = Some(Value::Null);
-                    added = Some(Event::Judging { judge });
+                    added = Some(Event::Judging {
+                        judge,
+                        question: String::new(),
+                    });
                 }
             }
             _ if !self.is_needed => {}
@@ -72,6 +75,7 @@ fn verdict(round: u32, state: &Value) -> Result<Verdict> {
         ..Evaluation::default()
     };
     Ok(Verdict {
+        gaps: None,
         round,
         sample: None,
         scale: f64::deserialize(&state["scale"])?,

@@ -56,7 +56,13 @@ impl Scopes {
 
 /// The complaints in `feedback`, without praise, rubric lines, verdicts and summaries.
 pub fn complaints(feedback: &str) -> Vec<String> {
-    complaints_in(feedback, |topic| topic != Topic::Merits)
+    static TRY_AGAIN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^(?:please )?try again\W*$"));
+    // Beside a complaint this is a courtesy. Alone, it is all that the writer has to go on.
+    match TRY_AGAIN.is_match(feedback.trim()) {
+        true => vec![feedback.trim().to_owned()],
+        false => complaints_in(feedback, |topic| topic != Topic::Merits),
+    }
 }
 
 /// Only the complaints that a heading or a label marks as such, for a text that is not all review.

@@ -80,7 +80,7 @@ impl Remark {
             pattern(concat!(
                 r"(?i)^(?:here (?:is|are)|here's|below (?:is|are)|sure\b|certainly|thank|let me|",
                 r"(?:please )?try again\W*$|i hope|i(?: would|'d| will)? (?:rate|give|score)|(?:\w+\W+)?(?:none|n/a|nothing|暂无)\W*$|无\W*$|",
-                r"以下是|好的|我给)|如下\W*$",
+                r"以下是|好的|我给)|^[0-9.]+$|如下\W*$",
             ))
         });
         static SUMMING_UP: LazyLock<Regex> = LazyLock::new(|| {

@@ -174,9 +174,10 @@ pub fn take_issued(reply: &mut Value) -> Vec<String> {
     }
 }
 
-/// Whether `text` is a name or a placeholder such as `lm-studio`, and no key.
+/// Whether `text` is a name, or what a local server's manual gives as a key.
 fn is_word(text: &str) -> bool {
-    text.len() < SURE && text.chars().all(|c| c.is_alphabetic() || "-_".contains(c))
+    (text.len() < SURE && text.chars().all(char::is_alphabetic))
+        || ["lm-studio", "not-needed"].contains(&text)
 }
 
 /// Secrets whose very text is known, so that they are found in any shape.

@@ -1,14 +1,19 @@
-//! What tuning does beyond arithmetic: judging again, and taking the values into use.
+//! What it takes new calls to learn: trials of a change, judging again, and a second opinion. It also
+//! compares groups of runs, and takes tuned values into use.
 
+mod comparison;
 mod judges;
 mod rejudge;
 mod save;
 mod second_opinion;
+mod variants;
 
+pub use comparison::{Comparison, Fate};
 pub use judges::{judge_call, replacements};
 pub use rejudge::{JudgeOptions, Rejudged, Rejudging, quote, rejudge};
 pub use save::{Saving, as_code};
 pub use second_opinion::{Claim, SecondOpinion};
+pub use variants::{Change, Ending, Program, Setup, Trial};
 
 use anyhow::{Context, Result, ensure};
 

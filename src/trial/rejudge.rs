@@ -2,21 +2,23 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use serde_json::json;
 
 use super::judges::{self, About};
 use crate::compare::{Tuning, what_if};
-use crate::config::Layers;
+use crate::config::{Layer, Layers};
+use crate::engine::hash;
 use crate::record::{CallSink, Servers};
 use crate::replay::{self, Stepper};
 use crate::run::{Call, Evaluation, Parent, Round, Run, Scale, Usage};
 use crate::sources::Followed;
 use crate::store::notes::{Noise, Note, Notes};
-use crate::store::{self, Ending, Event, Journal, Verdict};
+use crate::store::{self, Ending, Event, Journal, RunFolder, Tail, Verdict};
 use crate::text::format::{self, plural};
 use crate::text::truncate;
 
@@ -47,8 +49,8 @@ pub struct JudgeOptions {
 pub struct Rejudged {
     /// Whose scores they are.
     pub judge: String,
-    /// Each round with its old evaluation and its new one; for noise, each sample.
-    pub rows: Vec<(u32, Evaluation, Evaluation)>,
+    /// Each round's old evaluation with its new verdict; for noise, with each sample.
+    pub rows: Vec<(Evaluation, Verdict)>,
     pub is_noise: bool,
     /// Whether the new scores are on the scale, and by the rubric, of the old.
     pub is_comparable: bool,
@@ -94,6 +96,33 @@ impl Rejudging {
         self.rounds.iter().map(round).collect()
     }
 
+    /// Each round and each sample of it.
+    fn tasks<'a>(&self, run: &'a Run) -> Result<Vec<(&'a Round, Option<u32>)>> {
+        let samples =
+            (1..=self.samples.unwrap_or(1) as u32).map(|sample| self.samples.map(|_| sample));
+        Ok(self
+            .rounds_of(run)?
+            .into_iter()
+            .cartesian_product(samples)
+            .collect())
+    }
+
+    fn question(&self, run: &Run, about: &About, options: &JudgeOptions) -> String {
+        let flags = options
+            .layers
+            .flags
+            .iter()
+            .flat_map(Layer::leaves)
+            .collect_vec();
+        let asked = (
+            &self.rounds,
+            self.samples,
+            self.tuning.patch(),
+            &self.replacements,
+        );
+        hash(&json!([run.id, about.name, about.server, asked, flags]))
+    }
+
     fn changes(&self) -> Vec<String> {
         let mut lines = self.tuning.lines();
         lines.retain(|line| line.starts_with("rubric.") || line.starts_with("rules."));
@@ -112,9 +141,12 @@ pub async fn quote(
 ) -> Result<Vec<(String, String)>> {
     let judge = judges::choose(followed, asked, options)?;
     let (about, mut most) = (judge.about(), Usage::default());
-    for round in asked.rounds_of(followed.run())? {
-        let each = judge.price(round).await?;
-        most = most + std::iter::repeat_n(each, asked.samples.unwrap_or(1)).sum();
+    let done = interrupted(
+        &asked.question(followed.run(), &about, options),
+        &options.out,
+    );
+    for (round, _) in asked.tasks(followed.run())?.into_iter().skip(done.len()) {
+        most = most + judge.price(round).await?;
     }
     let price = match most.input {
         0 => "nothing, as no model is asked".to_owned(),
@@ -130,6 +162,13 @@ pub async fn quote(
             "judges",
             format::rounds(&asked.rounds) + &times.unwrap_or_default(),
         ),
+        (
+            "kept",
+            String::from_iter(
+                (!done.is_empty())
+                    .then(|| plural(done.len(), "verdict") + " from before it was interrupted"),
+            ),
+        ),
         ("price", price),
         ("changes", asked.changes().join("; ")),
     ];
@@ -137,6 +176,32 @@ pub async fn quote(
     Ok(lines
         .map(|(label, text)| (label.to_owned(), text))
         .collect())
+}
+
+/// The verdicts so far, if the last judging of this `question` did not come to its end.
+fn interrupted(question: &str, out: &Path) -> Vec<Verdict> {
+    let is_judging = |folder: &RunFolder| folder.path().to_string_lossy().contains("-fork-judge");
+    let forks = RunFolder::all_in(out).into_iter().filter(is_judging);
+    let judgings = forks.filter_map(|folder| {
+        let judging = Tail::open(&folder)
+            .ok()?
+            .1
+            .judging
+            .filter(|it| it.question == question)?;
+        Some((
+            folder.journal_path().metadata().ok()?.modified().ok()?,
+            judging,
+        ))
+    });
+    let last = judgings
+        .max_by_key(|(time, _)| *time)
+        .map(|(_, judging)| judging);
+    let unfinished = last.filter(|it| !it.ending.as_ref().is_some_and(Ending::is_well));
+    unfinished
+        .into_iter()
+        .flat_map(|it| it.verdicts)
+        .map(|(verdict, _)| verdict)
+        .collect()
 }
 
 /// The fork that a judge's calls go to.
@@ -167,7 +232,10 @@ impl Fork {
         let mut past = followed
             .history()
             .map_or_else(|| replay::events_of(run), |history| history.events());
-        past.push(Event::Judging { judge });
+        past.push(Event::Judging {
+            judge,
+            question: asked.question(run, about, options),
+        });
         let (journal, _) = store::fork(&options.out, &format!("judge {}", run.goal), parent, past)?;
         Ok(Self {
             journal: journal.into(),
@@ -194,8 +262,9 @@ pub async fn rejudge(
     options: &JudgeOptions,
 ) -> Result<Rejudged> {
     let (run, mut judge) = (followed.run(), judges::choose(followed, asked, options)?);
-    let (rounds, about) = (asked.rounds_of(run)?, judge.about());
+    let (tasks, about) = (asked.tasks(run)?, judge.about());
     judge.connect()?;
+    let mut done = interrupted(&asked.question(run, &about, options), &options.out).into_iter();
     let fork = Fork::new(followed, asked, &about, options)?;
     let folder = fork.journal.borrow().folder().path().to_owned();
     let scale = if about.is_stand_in {
@@ -207,20 +276,23 @@ pub async fn rejudge(
 
     let mut rows = Vec::new();
     let work = async {
-        for (round, sample) in rounds
-            .iter()
-            .cartesian_product(1..=asked.samples.unwrap_or(1) as u32)
-        {
-            let evaluation =
-                what_if::evaluation(&judge.judge(round, &fork).await?, round, &asked.tuning);
-            rows.push((round.number, judge.recorded(round), evaluation.clone()));
-            let (round, sample) = (round.number, asked.samples.map(|_| sample));
-            fork.append(Event::Verdict(Verdict {
-                round,
-                sample,
-                scale,
-                evaluation,
-            }))?;
+        for (round, sample) in tasks {
+            let verdict = match done.next() {
+                Some(verdict) => verdict,
+                None => {
+                    let (evaluation, gaps) = judge.judge(round, &fork).await?;
+                    let evaluation = what_if::evaluation(&evaluation, round, &asked.tuning);
+                    Verdict {
+                        round: round.number,
+                        sample,
+                        scale,
+                        evaluation,
+                        gaps,
+                    }
+                }
+            };
+            fork.append(Event::Verdict(verdict.clone()))?;
+            rows.push((judge.recorded(round), verdict));
         }
         anyhow::Ok(())
     };
@@ -231,9 +303,11 @@ pub async fn rejudge(
 
     let scores = rows
         .iter()
-        .filter_map(|(.., new)| new.score())
+        .filter_map(|(_, new)| new.evaluation.score())
         .collect_vec();
-    let why = rows.iter().find_map(|(.., new)| new.not_judged.as_deref());
+    let why = rows
+        .iter()
+        .find_map(|(_, new)| new.evaluation.not_judged.as_deref());
     ensure!(
         !scores.is_empty(),
         "no round was judged: {}. The replies are in {}",
@@ -244,7 +318,7 @@ pub async fn rejudge(
     let is_same_judge =
         asked.changes().is_empty() && !about.is_stand_in && !about.has_another_model;
     if asked.samples.is_some() && is_same_judge && scores.len() > 1 {
-        let (run, round) = (run.id.clone(), rows[0].0);
+        let (run, round) = (run.id.clone(), rows[0].1.round);
         Notes::add(&options.out, &Note::Noise(Noise { run, round, scores }))?;
     }
     Ok(Rejudged {

@@ -1,10 +1,10 @@
-//! Tuned values as a change to loop.toml, or as lines for the user's own code.
+//! Tuned values as a change to loop.toml or to the map file, or as lines for the user's own code.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
@@ -31,6 +31,19 @@ impl Saving {
             !tuning.is_empty(),
             "there is nothing to save; change a value first"
         );
+        let is_built_in = run.provenance.is_built_in();
+        let describes_loop = |key: &[String]| {
+            key[0] == "stop" || key.get(2).is_some_and(|it| it == "weight" || it == "max")
+        };
+        if let Some((key, _)) = tuning
+            .iter()
+            .find(|(key, _)| !is_built_in && !describes_loop(key))
+        {
+            bail!(
+                "`{}` cannot be saved for your own loop; only [stop], and a dimension's max and weight",
+                key.join(".")
+            );
+        }
         let old = read(path)?;
         let line_break = if old.is_empty() || old.ends_with('\n') {
             ""
@@ -41,7 +54,7 @@ impl Saving {
             .parse()
             .with_context(|| format!("{} is not valid TOML", path.display()))?;
         // A file's rubric replaces the default one, so a new table must have every dimension.
-        let is_new = tuning.touches("rubric") && !document.contains_key("rubric");
+        let is_new = is_built_in && tuning.touches("rubric") && !document.contains_key("rubric");
         for (name, weight) in run.dimensions().into_iter().filter(|_| is_new) {
             put(
                 document.as_table_mut(),

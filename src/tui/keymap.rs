@@ -25,6 +25,12 @@ pub enum Action {
     Show(TypeId),
     Compare,
     Mark,
+    /// Puts the selected run in a group.
+    Group,
+    /// Puts all the runs that have its tag in one.
+    GroupTag,
+    CompareGroups,
+    TryRemedy,
     /// Switches between side by side and unified.
     DiffLook,
     ReplayFromHere,
@@ -57,24 +63,26 @@ pub enum Action {
 }
 
 /// The headings of the help, in its order.
-const GROUPS: [&str; 6] = [
+const GROUPS: [&str; 7] = [
     "Screens",
     "Moving",
     "In Rounds, Report and Diff",
     "In Replay and Tune",
+    "Proving a change",
     "Running a loop",
     "With your own loop",
 ];
 
 impl Action {
     fn group(self) -> &'static str {
-        let [screens, moving, rounds, replay, running, external] = GROUPS;
+        let [screens, moving, rounds, replay, proving, running, external] = GROUPS;
         match self {
             Show(_) | RunInfo | Copy | Palette | Help | StopJob | Quit => screens,
             Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
             Find | FindNext | FindPrevious => moving,
             Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
             Run(_) | GoLive | Edit | EditInEditor | Remove | ChangeSetting | Fork => replay,
+            TryRemedy | Group | GroupTag | CompareGroups => proving,
             NewRun | Demo(_) | Pause | Breakpoints | Approve | Reject | Signal => running,
             Output | Fields | SaveFields => external,
         }
@@ -168,6 +176,10 @@ const AFTER_TABS: &[Binding] = &[
     bind(Fields, "f", "Show which field of your state plays each role, and pick others"),
     bind(SaveFields, "w", "Save the picked fields beside the files"),
     bind(Mark, "m", "Mark this round or run to diff against"),
+    bind(TryRemedy, "t", "In Doctor, price a trial of the finding's remedy"),
+    bind(Group, "+", "In Runs, put the run in group A, in B, or in neither"),
+    bind(GroupTag, "#", "The same, for every run that has its tag"),
+    bind(CompareGroups, "c", "Compare the two groups"),
     bind(Breakpoints, "B f9", "Set breakpoints, for live runs and replays"),
     bind(NewRun, "s", "Start a new run"),
     bind(Demo(English), "", "Start the demo"),

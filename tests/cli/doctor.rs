@@ -60,7 +60,7 @@ fn a_conclusion_that_flips_is_shown_with_the_feedback_behind_each_flip() {
             .contains(&json!("no-new-docs"))
     );
     assert!(
-        !doctor(&sandbox, "out@2", 0)
+        !doctor(&sandbox, "out@2", 2)
             .to_string()
             .contains("oscillation")
     );

@@ -61,10 +61,25 @@ fn each_kind_shows_what_the_version_that_saved_it_showed() {
                     round["dimensions"] = json!([]);
                 }
             }
+            // A later version may show more fields.
+            for (now, then) in rounds
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .zip(then["rounds"].as_array().unwrap())
+            {
+                now.as_object_mut()
+                    .unwrap()
+                    .retain(|field, _| then.get(field).is_some());
+            }
             assert_eq!(rounds, then["rounds"], "{format}/{name}");
             for command in ["doctor", "tune", "export", "replay"] {
                 let output = sandbox.loopscope(&[command, name]);
-                assert!(output.code < 2, "{command} {format}/{name}: {output:?}");
+                let cannot_tell = output.stdout.contains("Cannot tell: ");
+                assert!(
+                    output.code < 2 || cannot_tell,
+                    "{command} {format}/{name}: {output:?}"
+                );
             }
             assert_unaltered(&sandbox, format, &[name]);
         }

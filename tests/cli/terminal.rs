@@ -439,8 +439,7 @@ async fn a_program_is_stepped_call_by_call_and_a_held_reply_is_edited() {
         &program.sandbox,
         &[&flags[..], &["--", "sh", "loop.sh"]].concat(),
     )
-    .see("4 shows the call")
-    .press("4")
+    .see("Held: write of round 1")
     .see("write 1")
     .press("l")
     .see("Be strict.")

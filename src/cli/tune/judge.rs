@@ -7,13 +7,13 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::cli::flags::{CodeFlags, flag_layers};
-use crate::cli::{Exit, output, progress};
+use crate::cli::{Exit, json, output, progress};
 use crate::compare::Tuning;
 use crate::compare::calibration::{self, label_for};
 use crate::config::{Layer, Layers};
 use crate::record::Servers;
 use crate::render::Printer;
-use crate::run::Run;
+use crate::run::{Gap, Run};
 use crate::sources::{self, Reading};
 use crate::store::notes::{Label, Note, Notes};
 use crate::text::format::shell_word;
@@ -121,9 +121,15 @@ pub async fn rejudge(
         return Ok(Exit::Interrupted);
     };
     if tune.json {
-        let rows = done.rows.iter().map(|(round, old, new)| {
+        let rows = done.rows.iter().map(|(old, verdict)| {
+            let gaps = |gaps: &Option<Vec<Gap>>| {
+                Some(Value::from_iter(gaps.as_ref()?.iter().map(json::gap)))
+            };
+            let new = &verdict.evaluation;
             json!({
-                "round": round,
+                "round": verdict.round,
+                "old_gaps": run.round(verdict.round).and_then(|round| gaps(&round.gaps)),
+                "gaps": gaps(&verdict.gaps),
                 "old": old.score(),
                 "new": new.score(),
                 "not_judged": new.not_judged,

@@ -3,7 +3,7 @@
 mod judge;
 mod sweep;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -14,8 +14,11 @@ use super::{Exit, json, output, paths};
 use crate::compare::Tuning;
 use crate::compare::what_if::WhatIf;
 use crate::config::{LOOP_TOML, Layer};
+use crate::infer::Mapping;
 use crate::render::Printer;
 use crate::run::Run;
+use crate::sources::Reading;
+use crate::store::RunFolder;
 use crate::store::notes::Notes;
 use crate::{sources, store, trial};
 
@@ -42,7 +45,8 @@ pub struct Args {
     /// Have the run, which is still going, take the values from its next round on
     #[arg(long, conflicts_with_all = JUDGE_FLAGS)]
     apply: bool,
-    /// Show the change to loop.toml, or to the file of -c, and make it
+    /// Show the change to loop.toml, or to the file of -c, and make it. For your own loop, declare
+    /// the values as its policy and rubric, in loopscope-map.toml
     #[arg(long, conflicts_with_all = JUDGE_FLAGS)]
     save: bool,
     #[command(flatten)]
@@ -128,14 +132,32 @@ pub async fn run(args: Args) -> Result<Exit> {
     }
     if args.save {
         let run = built_in
-            .context("loop.toml does not steer your own loop; paste the values into its code")?;
-        let file = args.judge.config.as_deref().unwrap_or(LOOP_TOML.as_ref());
-        let saving = trial::Saving::new(file, &tuning, run)?;
+            .or(runs.first())
+            .context("there is no run to save for")?;
+        let file = match built_in {
+            Some(_) => args.judge.config.clone().unwrap_or(LOOP_TOML.into()),
+            None => map_file(&args.paths[0], run, &reading)?,
+        };
+        let saving = trial::Saving::new(&file, &tuning, run)?;
         output::note_styled(&printer.change(&saving.old, &saving.new));
         saving.write()?;
         output::note(&format!("saved {}", saving.path.display()));
     }
     Ok(Exit::Yes)
+}
+
+/// The map file of the folder that was named, or else that beside the run.
+fn map_file(named: &Path, run: &Run, reading: &Reading) -> Result<PathBuf> {
+    Ok(match named.is_dir() && RunFolder::at(named).is_none() {
+        true => Mapping::file_in(named),
+        false => Mapping::file_in(
+            sources::open_run(&run.path, reading)?
+                .0
+                .location()
+                .place()
+                .0,
+        ),
+    })
 }
 
 fn as_json(runs: &[Run], tuning: &Tuning) -> impl Iterator<Item = Value> {
@@ -149,6 +171,7 @@ fn as_json(runs: &[Run], tuning: &Tuning) -> impl Iterator<Item = Value> {
             "best_round": what_if.best_round,
             "accepted": what_if.stop_round.map(|_| what_if.is_accepted),
             "tokens_saved": what_if.tokens_saved.map(|usage| usage.tokens()),
+            "reproduces_stop": what_if.reproduces,
             "caveats": what_if.caveats,
         })
     })

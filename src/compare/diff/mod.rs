@@ -159,6 +159,14 @@ impl<'a> Diff<'a> {
         }
     }
 
+    /// Why the two scores cannot be compared, where they are of different runs.
+    pub fn warnings(&self) -> Vec<String> {
+        match self.from.run.id == self.to.run.id {
+            true => Vec::new(),
+            false => super::yardstick::differences([&[self.from.run], &[self.to.run]]),
+        }
+    }
+
     /// Whether nothing differs but time and tokens.
     pub fn is_same(&self) -> bool {
         let (old, new) = (self.from.round, self.to.round);

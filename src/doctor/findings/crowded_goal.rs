@@ -11,7 +11,7 @@ const SHRUNK: u64 = 5;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     let [first, .., last] = &cx.prompts[..] else {
-        return if cx.prompts.is_empty() {
+        return if cx.prompts.is_empty() && !cx.run.has_no_model() {
             Err("calls")
         } else {
             Ok(Vec::new())

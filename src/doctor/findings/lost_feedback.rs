@@ -4,7 +4,7 @@ use super::{Finding, LintContext, LintResult, quote};
 use crate::text::format::rounds;
 
 pub fn lint(cx: &LintContext) -> LintResult {
-    if cx.prompts.is_empty() {
+    if cx.prompts.is_empty() && !cx.run.has_no_model() {
         return Err("calls");
     }
     let deaf = Vec::from_iter(

@@ -38,5 +38,7 @@ fn is_vague(gap: &Gap, run: &Run) -> bool {
     // A built-in loop makes a query up where the judge gives none, so that proves nothing.
     let has_no_query =
         run.provenance.is_built_in() || gap.query.as_deref().is_none_or(says_nothing);
-    gap.rule.is_none() && says_nothing(&gap.problem) && has_no_query
+    // With no model, a gap in a section is a count that code has made.
+    let is_counted = gap.rule.is_some() || (run.has_no_model() && gap.section.is_some());
+    !is_counted && says_nothing(&gap.problem) && has_no_query
 }

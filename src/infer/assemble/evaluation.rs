@@ -210,7 +210,9 @@ impl Scoring {
         // Only a penalty that the score is short by was taken off it.
         let mut violations = penalties(cut, span);
         let sum: f64 = parts.iter().map(|part| part.score.value()).sum();
-        if self.breakdown != Breakdown::Points || total.is_none_or(|total| total >= sum) {
+        let is_short =
+            self.breakdown == Breakdown::Points && total.is_some_and(|total| total < sum);
+        if !is_short && cut.fields.declared.rubric.penalty.is_none() {
             violations.clear();
         }
         Some(Evaluation {
@@ -223,7 +225,7 @@ impl Scoring {
 
     fn dimension(&self, part: RawDimension) -> Dimension {
         let (weight, out_of) = match self.breakdown {
-            Breakdown::Points => (part.most(), part.most()),
+            Breakdown::Points => (part.weight.or(part.most()), part.most()),
             Breakdown::OutOf(most) => {
                 let is_fraction = self.fractions.contains(&part.name);
                 let most = if is_fraction { 1.0 } else { most };
@@ -287,7 +289,18 @@ fn raw_parts(cut: &CutTrace, span: &RoundSpan) -> Vec<RawDimension> {
         .filter(|weights| weights != path)
         .find_map(|weights| weights.get(&cut.trace.frames[span.close].state));
     let mut parts = values::dimensions(&breakdown, weights.as_deref().unwrap_or(&Value::Null));
-    parts.retain(|part| !PENALTIES.contains(&&*spelling(&part.name)));
+    let rubric = &cut.fields.declared.rubric;
+    parts.retain(|part| {
+        !PENALTIES.contains(&&*spelling(&part.name)) && rubric.penalty.as_ref() != Some(&part.name)
+    });
+    for part in &mut parts {
+        if let Some(declared) = rubric.dimensions.get(&part.name) {
+            part.weight = declared.weight.or(part.weight);
+            part.score = declared.max.map_or(part.score, |max| {
+                RawScore::Number(part.score.value(), Some(max))
+            });
+        }
+    }
     parts
 }
 
@@ -301,9 +314,10 @@ fn penalties(cut: &CutTrace, span: &RoundSpan) -> Vec<Violation> {
     let Some((score, parts)) = cut.fields.path(Score).zip(cut.fields.path(Dimensions)) else {
         return Vec::new();
     };
-    let paths = PENALTIES
-        .iter()
-        .flat_map(|name| [score.parent().join(name), parts.join(name)]);
+    let declared = cut.fields.declared.rubric.penalty.as_deref();
+    let names = declared.into_iter().chain(PENALTIES);
+    let paths = names.flat_map(|name| [score.parent().join(name), parts.join(name)]);
+    let paths = declared.map(FieldPath::parse).into_iter().chain(paths);
     let state = &cut.trace.frames[span.close].state;
     let Some((value, path)) = paths
         .into_iter()

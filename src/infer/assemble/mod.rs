@@ -22,7 +22,8 @@ use super::trace::{Cause, Frame, Trace};
 use super::values;
 use crate::run::FieldRole::{self, Gaps, Goal, Queries, Report, Tokens};
 use crate::run::{
-    ChosenBy, Direction, Evaluation, GapThreads, Parent, Round, Run, State, Status, best_judged,
+    ChosenBy, Direction, Evaluation, Gap, GapThreads, Parent, Round, Run, State, Status,
+    best_judged,
 };
 use crate::text::{self, preview, references};
 
@@ -56,8 +57,8 @@ pub(super) fn assemble(traces: &[Trace], fields: &RoleFields) -> Vec<Run> {
     cuts.iter().map(|cut| assembler.run(cut)).collect()
 }
 
-/// Reads the evaluation in one state. `map` holds assignments as for `--map`.
-pub fn evaluation_of(state: Value, map: &[String]) -> Evaluation {
+/// Reads the evaluation and the gaps in one state. `map` holds assignments as for `--map`.
+pub fn verdict_in(state: Value, map: &[String]) -> (Evaluation, Option<Vec<Gap>>) {
     let mut mapping = Mapping::default();
     for assignment in map {
         drop(mapping.assign(assignment, ChosenBy::Flag));
@@ -65,7 +66,11 @@ pub fn evaluation_of(state: Value, map: &[String]) -> Evaluation {
     let runs = runs(vec![Trace::new("", vec![Frame::of(state)])], &mapping);
     let round = runs.first().and_then(|run| run.rounds.first());
     let evaluation = round.and_then(|round| round.evaluation.clone());
-    evaluation.unwrap_or_else(|| not_judged("no score was found in it"))
+    let gaps = round.and_then(|round| round.gaps.clone());
+    (
+        evaluation.unwrap_or_else(|| not_judged("no score was found in it")),
+        gaps,
+    )
 }
 
 /// Builds runs that have the same fields, with the decisions that are made once for them all.
@@ -97,7 +102,7 @@ impl Assembler {
         let fields = FieldRole::ALL.map(|role| self.explain(role, cut, &rounds));
         let (direction, _) = self.direction_of(cut).unzip();
         let direction = direction.unwrap_or_default();
-        Run {
+        let mut run = Run {
             direction,
             reading: Some(self.reading(cut, &fields)),
             doubt: self.doubt(cut),
@@ -106,7 +111,6 @@ impl Assembler {
             goal,
             status: Status::External(trace.standing.clone()),
             parent: parent(cut),
-            best_round: best_judged(&rounds, None, direction),
             scale: self.scoring.scale,
             setup: trace.details.clone(),
             warnings: self.warnings(cut),
@@ -114,7 +118,10 @@ impl Assembler {
             start: start.map(|frame| frame.state.clone()),
             rounds,
             ..Run::default()
-        }
+        };
+        run.policy = cut.fields.declared.policy_of(&run);
+        run.best_round = best_judged(&run.rounds, run.policy, direction);
+        run
     }
 
     /// One log may hold runs on different measures, each of which says which way it goes.

@@ -25,7 +25,10 @@ impl RoleFields {
     /// Takes what `mapping` says, and guesses the rest.
     pub fn of(traces: &[Trace], mapping: &Mapping) -> Self {
         let candidates = Candidates::of(traces);
-        let mut fields = Self::default();
+        let mut fields = Self {
+            declared: mapping.declared.clone(),
+            ..Self::default()
+        };
         for (role, mut choice) in mapping.roles.clone() {
             let located = choice.paths.iter().map(|path| candidates.locate(path));
             match located.collect() {

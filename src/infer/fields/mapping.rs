@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::FieldPath;
+use super::{Declared, FieldPath};
 use crate::run::{ChosenBy, Direction, FieldRole};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +14,7 @@ pub struct Mapping {
     pub(super) roles: BTreeMap<FieldRole, Choice>,
     /// The list, table or headings that hold a file's rounds.
     pub rounds: Option<String>,
+    pub declared: Declared,
 }
 
 /// The name under which [`Mapping::rounds`] is assigned.
@@ -60,6 +61,9 @@ impl Mapping {
     pub fn overridden(mut self, other: &Self) -> Self {
         self.roles.extend(other.roles.clone());
         self.rounds = other.rounds.clone().or(self.rounds);
+        if !other.declared.is_empty() {
+            self.declared.clone_from(&other.declared);
+        }
         self
     }
 

@@ -1,17 +1,21 @@
 //! `loopscope-map.toml`, the mapping that is saved beside a user's files.
 //!
 //! Its top-level keys hold for the whole folder, and a table for the file or series that it names.
+//! `[stop]` and `[rubric]` hold for the folders within it too.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use toml_edit::{DocumentMut, Item};
 
-use super::Mapping;
+use super::{Declared, Mapping};
 use crate::file::{self, Limit};
 use crate::run::ChosenBy;
 use crate::text;
+
+/// How many folders are searched for a declared policy: that of a run, and those around it.
+const FOLDERS: usize = 4;
 
 impl Mapping {
     pub fn file_in(folder: &Path) -> PathBuf {
@@ -24,7 +28,10 @@ impl Mapping {
         let document = read(&file)?;
         let general = document.iter().filter(|(_, item)| !item.is_table());
         let table = document.get(name).and_then(Item::as_table);
-        let mut mapping = Self::default();
+        let mut mapping = Self {
+            declared: declared_around(folder)?,
+            ..Self::default()
+        };
         for (key, item) in general.chain(table.into_iter().flatten()) {
             let field = item.as_str().context("write the field in quotes");
             field
@@ -53,6 +60,24 @@ impl Mapping {
             .with_context(|| format!("cannot write {shown}; use --map instead"))?;
         Ok(file)
     }
+}
+
+/// The nearest declaration.
+fn declared_around(folder: &Path) -> Result<Declared> {
+    let files = folder.ancestors().take(FOLDERS).map(Mapping::file_in);
+    for file in files.filter(|file| file.is_file()) {
+        let declared: Declared = toml::from_str(&read(&file)?.to_string())
+            .with_context(|| format!("{}: [stop] or [rubric] cannot be read", file.display()))?;
+        if let Some(name) = declared.bad_dimension() {
+            bail!(
+                "{}: rubric.{name} needs a max above 0, and a weight from 0",
+                file.display()
+            );
+        } else if !declared.is_empty() {
+            return Ok(declared);
+        }
+    }
+    Ok(Declared::default())
 }
 
 fn read(file: &Path) -> Result<DocumentMut> {

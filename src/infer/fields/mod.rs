@@ -1,6 +1,7 @@
 //! Which field of a state plays which role: as the user maps it, and else as its name and
 //! its values suggest.
 
+mod declared;
 mod direction;
 mod evidence;
 mod guess;
@@ -10,6 +11,7 @@ mod measures;
 mod path;
 pub mod vocabulary;
 
+pub use declared::Declared;
 pub use direction::Ground;
 pub use evidence::is_revised;
 pub use mapping::{Choice, Mapping};
@@ -39,6 +41,7 @@ pub struct RoleFields {
     pub marks: Option<(FieldPath, Hint)>,
     /// The numbers that may be the score, where nothing chooses between them.
     pub possible_scores: Vec<FieldPath>,
+    pub declared: Declared,
 }
 
 impl RoleFields {

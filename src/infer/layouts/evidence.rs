@@ -30,6 +30,8 @@ pub struct Evidence {
     is_revised: bool,
     /// Whether a counter, or the keeping of attempts, ties each round to the one before.
     is_counted: bool,
+    /// Whether it is one state, which says what round it is of.
+    is_lone_state: bool,
     /// Whether nothing says that the items are about different things.
     has_one_subject: bool,
     has_role: bool,
@@ -94,6 +96,7 @@ impl Evidence {
             written: share(Report),
             is_revised,
             is_counted: keeps_attempts || counts_on(&cuts, &fields),
+            is_lone_state: pairs().next().is_none() && fields.has(FieldRole::Round),
             has_one_subject: changes.count() * 2 <= pairs().count() || runs.iter().all(has_steps),
             has_role: !fields.possible_scores.is_empty()
                 || FieldRole::ALL
@@ -108,7 +111,8 @@ impl Evidence {
             has_scores || (self.rounds > 1 && (self.criticised >= 0.5 || self.is_revised));
         let is_told =
             self.scores.iter().any(Option::is_some) || self.criticised > 0.0 || self.written > 0.0;
-        let is_ordered = (self.is_counted && self.has_role) || (self.has_one_subject && is_told);
+        let is_ordered = ((self.is_counted || self.is_lone_state) && self.has_role)
+            || (self.has_one_subject && is_told);
         match standard {
             Standard::Declared => true,
             Standard::Order => is_ordered,

@@ -16,6 +16,7 @@ use crate::infer::fields::vocabulary::{
 use crate::infer::fields::{FieldPath, Mapping};
 use crate::infer::names::round_in;
 use crate::infer::trace::Trace;
+use crate::infer::values;
 use crate::run::{FieldRole, State};
 use crate::text::{preview, truncate};
 
@@ -103,6 +104,14 @@ impl<'a> Finder<'a> {
                 false => (path.join(key), label),
             };
             if holds_no_rounds(key) && !is_mapped(&path, self.mapping) {
+                continue;
+            }
+            let is_hit = |item: &Value| item.get("url").is_some() && values::is_doc(item);
+            if value
+                .as_array()
+                .is_some_and(|items| items.iter().all(is_hit))
+                && !is_mapped(&path, self.mapping)
+            {
                 continue;
             }
             let holder = if is_map { &Value::Null } else { holder };

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::evidence::Evidence;
 use super::{Candidate, Chosen, Standard};
 use crate::infer::Mapping;
-use crate::infer::fields::FieldPath;
+use crate::infer::fields::{FieldPath, field_paths};
 use crate::run::{Doubt, FieldRole, Possibility};
 use crate::text::format::{plural, some_of};
 
@@ -96,7 +96,8 @@ fn no_loop(mut candidates: Vec<Candidate>) -> Chosen {
         .iter()
         .flat_map(|trace| &trace.frames)
         .take(1)
-        .flat_map(|frame| frame.state.names());
+        .flat_map(|frame| field_paths(&frame.state, |_| false))
+        .map(|(path, _)| path);
     let fields = some_of(fields);
     let why = match name.as_str() {
         "records" => format!(

@@ -130,6 +130,18 @@ impl<'a> JournalWriter<'a> {
         self.write(Event::Forked(fork.clone()))
     }
 
+    fn fork_after(&self, round: u32) -> Result<()> {
+        self.note_fork(
+            round + 1,
+            None,
+            self.options
+                .rewrites
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        )
+    }
+
     fn locate(&self, call: &Call, recorded: Option<&Call>) -> Option<(Run, usize)> {
         let replayed = self.options.replay.as_ref().zip(recorded);
         self.breakpoints
@@ -210,7 +222,7 @@ impl CallSink for JournalWriter<'_> {
             None => Ok(()),
             Some(_) if self.fork.borrow().is_some() => Ok(()),
             Some(Some(last)) if self.relay.recorded.borrow().unused().next().is_none() => {
-                self.note_fork(last + 1, None, Vec::new())
+                self.fork_after(last)
             }
             Some(_) => {
                 let found = self.divergence(&[miss]);
@@ -224,6 +236,14 @@ impl CallSink for JournalWriter<'_> {
     }
 
     fn call(&self, call: Call) -> Result<()> {
+        let last_round = self
+            .options
+            .replay
+            .as_ref()
+            .and_then(|replayed| replayed.last_round);
+        if let Some(last) = last_round.filter(|_| !call.inherited && self.fork.borrow().is_none()) {
+            self.fork_after(last)?;
+        }
         self.write(Event::Call(Arc::new(call)))
     }
 

@@ -17,10 +17,11 @@ use tokio::process::Command;
 pub use replayed::Replayed;
 
 use self::journal_writer::JournalWriter;
+use super::relay::Rewriter;
 use super::state_backup::StateBackup;
 use super::{Environment, Holder, RecordedCalls, Relay, Servers};
 use crate::engine::{Controls, Halt};
-use crate::run::{Conditions, Divergence};
+use crate::run::{Conditions, Divergence, Rewrite};
 use crate::services::process::Process;
 use crate::sources::Reading;
 use crate::store::{Ending, Event, Header, Journal, Program, RunFolder};
@@ -34,6 +35,9 @@ pub struct ProgramOptions {
     pub watch: PathBuf,
     pub out: PathBuf,
     pub replay: Option<Replayed>,
+    /// The changes to each request that goes out.
+    pub rewrites: Vec<Rewrite>,
+    pub tags: Vec<String>,
     /// Whether a request that the recording lacks may go out.
     pub is_live: bool,
     /// Whether the program may read this terminal.
@@ -77,7 +81,10 @@ impl ProgramRun {
         } else {
             ""
         };
-        let header = Header::new(0);
+        let header = Header {
+            tags: options.tags.clone(),
+            ..Header::new(0)
+        };
         let first = Event::Program { header, program };
         let journal = Journal::create(&options.out, &format!("{prefix}{name}"), &[first])?;
         let folder = journal.folder().clone();
@@ -109,6 +116,7 @@ impl ProgramRun {
         let mut relay = Relay::new(&options.servers, recorded, &[], &controls);
         (relay.conditions, relay.holder) = (conditions, holder);
         (relay.mode.is_replay, relay.mode.wants_states) = (options.replay.is_some(), true);
+        relay.rewriter = Rewriter::new(options.rewrites.clone());
         let writer = JournalWriter::new(&options, &relay, journal, &controls);
 
         let mut backup = None;

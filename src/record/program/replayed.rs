@@ -22,6 +22,8 @@ pub struct Replayed {
     pub runs: Vec<Run>,
     /// The last round to take from the recording, where one is named.
     pub last_round: Option<u32>,
+    /// The calls after that round which this fork has paid for, before it was cut short.
+    pub paid: Vec<Arc<Call>>,
 }
 
 impl Replayed {
@@ -42,6 +44,7 @@ impl Replayed {
             path,
             runs,
             last_round,
+            paid: Vec::new(),
         })
     }
 
@@ -69,8 +72,10 @@ impl Replayed {
         if options.is_live && self.last_round.is_none() {
             calls.extend(self.paid_by_forks(&options.out));
         }
+        calls.extend_from_slice(&self.paid);
         let mut recorded = RecordedCalls::new(calls, &options.servers.ignore, options.is_live);
         recorded.keep_order(count);
+        recorded.own_from = self.last_round.map(|_| count);
         recorded
     }
 

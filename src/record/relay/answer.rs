@@ -76,10 +76,15 @@ impl Relay<'_> {
             return Ok(None);
         }
         let Some(found) = asked.recorded else {
+            let body = asked.edited.as_deref().unwrap_or(&asked.incoming.body);
+            if let Some(body) = self.rewriter.rewritten(body) {
+                self.put_body(&mut asked, &body);
+            }
             return self.send(caller, asked, sink).await;
         };
         let turn = self.recorded.borrow().turn_of(&found);
         let turn = turn.await;
+        self.rewriter.hear(&found.call);
         sink.call(found.as_reply_to(asked.call))?;
         caller.answer(&found.reply()).await;
         drop(turn);
@@ -160,6 +165,7 @@ impl Relay<'_> {
         self.longest_reply.update(|tokens| tokens.max(usage.output));
         self.ledger.settle(reserved, usage);
         (call.usage, call.ms, in_flight.call) = (usage, began.elapsed().as_millis() as u64, None);
+        self.rewriter.hear(&call);
         sink.call(call)?;
         let spent = self.ledger.spent();
         self.controls.tell(Live::Answered { lane, spent });

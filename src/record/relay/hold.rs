@@ -209,12 +209,17 @@ impl Relay<'_> {
             .ok()
             .context("only a request in JSON can be edited")?;
         put(&mut body, path, value)?;
+        Ok(self.put_body(asked, &body))
+    }
+
+    /// Has `body` go out in place of the program's, and returns the difference in words.
+    pub(super) fn put_body(&self, asked: &mut Asked, body: &Value) -> Vec<String> {
         let body = body.to_string().into_bytes();
         let request = self.saved_form(&asked.incoming, &body);
         let [old, new] =
             [&asked.request, &request].map(|request| json!({ "request": request.body }));
         if old == new {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let original = asked
             .call
@@ -230,7 +235,7 @@ impl Relay<'_> {
         if let Some(superseded) = asked.recorded.take() {
             self.recorded.borrow().pass_over(&superseded);
         }
-        Ok(describe(&old, &new))
+        describe(&old, &new)
     }
 }
 

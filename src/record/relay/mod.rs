@@ -2,6 +2,7 @@
 
 mod answer;
 mod hold;
+mod rewrite;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 pub use self::hold::{CallEdit, HeldCall, HoldOrder, Holder};
+pub use self::rewrite::Rewriter;
 use super::caller::Incoming;
 use super::environment::{Mode, environment};
 use super::hooks::{GraphState, Hooks, Line, Message};
@@ -86,6 +88,7 @@ pub struct Relay<'a> {
     pub conditions: Conditions,
     pub mode: Mode,
     pub holder: Holder,
+    pub rewriter: Rewriter,
     /// The libraries and programs whose requests no hook sees.
     pub unhooked: RefCell<BTreeSet<String>>,
     /// Whether a hook has asked about any request.
@@ -129,6 +132,7 @@ impl<'a> Relay<'a> {
             recorded: RefCell::new(recorded),
             secrets: RefCell::new(secrets),
             holder: Holder::default(),
+            rewriter: Rewriter::default(),
             unhooked: RefCell::default(),
             is_hooked: Cell::new(false),
             servers,

@@ -131,7 +131,7 @@ impl Runner for CodeRunner {
         Ok(())
     }
 
-    fn fork(&self, timeline: &mut Timeline) -> Result<()> {
+    fn fork(&self, timeline: &mut Timeline, _: bool) -> Result<()> {
         let upcoming = self.upcoming(timeline);
         timeline.new_fork(
             self.events(timeline),

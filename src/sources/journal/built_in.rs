@@ -36,6 +36,7 @@ pub fn run(history: &History, path: &Path, status: Status, known: &[Arc<Round>])
         started: Some(history.header.started),
         status,
         parent: history.header.parent.clone(),
+        tags: history.header.tags.clone(),
         best_round: history.best_round().filter(|_| has_report),
         scale: Some(Scale::default()),
         policy: Some(settings.stop),

@@ -289,6 +289,7 @@ fn describe(run: &mut Run, recording: &Recording, location: &Location) {
     run.setup.extend_from_slice(&program.setup);
     run.started = Some(header.started);
     run.parent = header.parent.clone();
+    run.tags = header.tags.clone();
     run.budget = program.budget;
     run.output = recording.output.as_str().into();
     let code = Code {

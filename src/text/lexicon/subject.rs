@@ -189,7 +189,13 @@ pub fn is_vague(remark: &str, known: &str) -> bool {
     let subject = Subject::of(&JUDGEMENT.replace_all(remark, " "), known);
     let is_definite =
         |term: &str| WANTS.stems.values().contains(&term) || term.contains(char::is_numeric);
-    let is_only_a_place = subject.terms.len() <= PLACE_TERMS && !subject.words().any(is_definite);
+    // A Chinese word of two characters is one term, and a longer phrase has one for each character.
+    let most = if remark.contains(is_han) {
+        1
+    } else {
+        PLACE_TERMS
+    };
+    let is_only_a_place = subject.terms.len() <= most && !subject.words().any(is_definite);
     !offers_words && (subject.is_empty() || (is_only_a_place && passes_judgement(remark)))
 }
 

@@ -4,12 +4,12 @@ use anyhow::{Result, bail, ensure};
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use super::{About, Judge, verdict_fields};
+use super::{About, Judge, Judged, verdict_fields};
 use crate::engine::{Controls, Halt};
-use crate::infer::evaluation_of;
+use crate::infer::verdict_in;
 use crate::record::{CallSink, RecordedCalls, Relay};
 use crate::replay::{Question, Stepper};
-use crate::run::{Call, Evaluation, Round, Run, Step, Usage};
+use crate::run::{Call, Round, Run, Step, Usage};
 
 pub struct UsersCode<'a> {
     pub stepper: &'a Stepper,
@@ -50,11 +50,11 @@ impl Judge for UsersCode<'_> {
         &'a self,
         round: &'a Round,
         sink: &'a dyn CallSink,
-    ) -> LocalBoxFuture<'a, Result<Evaluation>> {
+    ) -> LocalBoxFuture<'a, Result<Judged>> {
         Box::pin(async move {
             let state = self.run_node(&self.question(round)?, true, sink).await;
             let fields = verdict_fields(&self.run, |name| !matches!(name, "reply" | "replies"));
-            Ok(evaluation_of(state.map_err(Halt::into_error)?, &fields))
+            Ok(verdict_in(state.map_err(Halt::into_error)?, &fields))
         })
     }
 }

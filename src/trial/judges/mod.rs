@@ -12,9 +12,12 @@ pub use find_request::{judge_call, replacements};
 
 use super::{JudgeOptions, Rejudging};
 use crate::record::CallSink;
-use crate::run::{Evaluation, FieldRole, Round, Run, Usage};
+use crate::run::{Evaluation, FieldRole, Gap, Round, Run, Usage};
 use crate::sources::Followed;
 use crate::wire::http::Request;
+
+/// An evaluation, with its gaps where the judge gives any.
+type Judged = (Evaluation, Option<Vec<Gap>>);
 
 pub(super) trait Judge {
     fn about(&self) -> About;
@@ -32,7 +35,7 @@ pub(super) trait Judge {
         &'a self,
         round: &'a Round,
         sink: &'a dyn CallSink,
-    ) -> LocalBoxFuture<'a, Result<Evaluation>>;
+    ) -> LocalBoxFuture<'a, Result<Judged>>;
 
     /// What the run has for `round`, in a form that compares with a new verdict.
     fn recorded(&self, round: &Round) -> Evaluation {
@@ -84,11 +87,13 @@ pub(super) fn choose<'a>(
     })
 }
 
-/// The run's fields for its score and its breakdown, as for `--map`. `is_wanted` gets the first
+/// The run's fields for its score, its breakdown and its gaps, as for `--map`. `is_wanted` gets the first
 /// name in the path of each.
 fn verdict_fields(run: &Run, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     (run.fields.iter())
-        .filter(|field| [FieldRole::Score, FieldRole::Dimensions].contains(&field.role))
+        .filter(|field| {
+            [FieldRole::Score, FieldRole::Dimensions, FieldRole::Gaps].contains(&field.role)
+        })
         .filter(|field| {
             field
                 .path

@@ -7,13 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-use super::{About, Judge, judge_call, verdict_fields};
+use super::{About, Judge, Judged, judge_call, verdict_fields};
 use crate::engine::{Controls, Halt};
-use crate::infer::{evaluation_of, json_within};
+use crate::infer::{json_within, prose, verdict_in};
 use crate::record::{CallSink, Environment, RecordedCalls, Relay, Servers};
-use crate::run::{Call, CallKind, Evaluation, Round, Run, Usage};
+use crate::run::{Call, CallKind, Evaluation, Rewrite, Round, Run, Usage};
 use crate::services::http;
-use crate::text::secrets::each_string;
 use crate::text::{one_line, truncate};
 use crate::trial::{JudgeOptions, Rejudging};
 use crate::wire::http::Request;
@@ -82,7 +81,7 @@ impl Judge for RecordedRequest<'_> {
         &'a self,
         round: &'a Round,
         sink: &'a dyn CallSink,
-    ) -> LocalBoxFuture<'a, Result<Evaluation>> {
+    ) -> LocalBoxFuture<'a, Result<Judged>> {
         Box::pin(async move {
             let (request, sink) = (self.request(round)?, LastCall(sink, RefCell::default()));
             let (recorded, controls) = (
@@ -105,7 +104,7 @@ impl Judge for RecordedRequest<'_> {
 
     fn recorded(&self, round: &Round) -> Evaluation {
         judge_call(round)
-            .map(|call| self.read(call))
+            .map(|call| self.read(call).0)
             .unwrap_or_default()
     }
 }
@@ -134,12 +133,8 @@ impl<'a> RecordedRequest<'a> {
         request.address = request.address_below_server()?;
         self.model.inspect(|model| request.set_model(model));
         for (old, new) in &self.asked.replacements {
-            let before = request.body.clone();
-            each_string(&mut request.body, &mut |text| {
-                *text = text.replace(old, new)
-            });
             ensure!(
-                request.body != before,
+                Rewrite::new(old, new).apply(&mut request.body, None),
                 "the judge request of round {} has no “{old}” to replace",
                 round.number
             );
@@ -174,14 +169,16 @@ impl<'a> RecordedRequest<'a> {
         Ok(())
     }
 
-    fn read(&self, call: &Call) -> Evaluation {
+    fn read(&self, call: &Call) -> Judged {
         let text = call.exchange().answer();
-        let state = json_within(text).map_or(
-            json!({ "score": text }),
-            |verdict| json!({ "reply": verdict }),
-        );
-        let mut evaluation =
-            evaluation_of(state, &verdict_fields(self.run, |name| name == "reply"));
+        let in_prose = || {
+            let mut fields = prose::review(text);
+            fields.entry("score").or_insert(text.into());
+            fields.into()
+        };
+        let state = json_within(text).map_or_else(in_prose, |verdict| json!({ "reply": verdict }));
+        let (mut evaluation, gaps) =
+            verdict_in(state, &verdict_fields(self.run, |name| name == "reply"));
         let is_in_points = self
             .run
             .dimensions()
@@ -194,6 +191,6 @@ impl<'a> RecordedRequest<'a> {
                 .iter_mut()
                 .for_each(|part| part.weight = None);
         }
-        evaluation
+        (evaluation, gaps)
     }
 }

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-use super::{About, Judge};
+use super::{About, Judge, Judged};
 use crate::config::{Layer, Model, Role, Settings};
 use crate::engine::{Controls, Engine, Halt, Recorder, Tape};
 use crate::launch::{self, trust};
 use crate::loops;
 use crate::record::CallSink;
-use crate::run::{Call, CallKind, Evaluation, Round, Run, Usage};
+use crate::run::{Call, CallKind, Round, Run, Usage};
 use crate::services::Services;
 use crate::sources::Followed;
 use crate::store::{Event, Header, History, Position};
@@ -76,7 +76,7 @@ impl Judge for JudgeStep<'_> {
         &'a self,
         round: &'a Round,
         sink: &'a dyn CallSink,
-    ) -> LocalBoxFuture<'a, Result<Evaluation>> {
+    ) -> LocalBoxFuture<'a, Result<Judged>> {
         Box::pin(async move {
             let calls = PassedOn(self.recorder(round)?, sink);
             (self.take(&calls.0, round, Some(&self.services)).await).map_err(Halt::into_error)?;
@@ -85,7 +85,8 @@ impl Judge for JudgeStep<'_> {
                 .history()
                 .unfinished()
                 .context("the step left no round")?;
-            Ok(recorder.kind().view(record)?.evaluation.unwrap_or_default())
+            let round = recorder.kind().view(record)?;
+            Ok((round.evaluation.unwrap_or_default(), round.gaps))
         })
     }
 }

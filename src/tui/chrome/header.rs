@@ -34,7 +34,7 @@ pub fn progress(ui: &Ui, run: &Run) -> Vec<Piece> {
     let last = run.rounds.last();
     let mut place = format!(" · round {}", last.map_or(1, |round| round.number));
     if let Some(policy) = run.policy {
-        place += &format!("/{}", policy.max_rounds);
+        place.extend(policy.cap().map(|cap| format!("/{cap}")));
         if let Some(round) = last.filter(|round| !round.is_finished) {
             let taken = round.steps.iter().filter(|step| step.status.is_some());
             let step = run.steps_of(round.number).get(taken.count()).copied();

@@ -31,7 +31,9 @@ const STOP_WAIT: Duration = Duration::from_millis(500);
 
 pub fn start(ui: &mut Ui, settings: Settings, pace: Option<Duration>) {
     ui.say("Checking the sources and servers…".accent());
-    launch(ui, pace, async |out| launch::start(settings, out).await);
+    launch(ui, pace, async |out| {
+        launch::start(settings, Vec::new(), out).await
+    });
 }
 
 /// Runs the loop that `prepare` makes ready, given the folder for new runs.

@@ -1,6 +1,7 @@
 //! What Enter opens: anything in full, with links to what it came from and led to.
 
 pub mod call;
+mod comparison;
 pub mod doc;
 mod evaluation;
 pub mod fields;
@@ -11,6 +12,7 @@ mod run_info;
 use std::any::Any;
 use std::sync::Arc;
 
+pub use self::comparison::ComparisonPage;
 use super::app::Command;
 use super::keymap::Action;
 use super::ui::Ui;

@@ -9,7 +9,7 @@ use ratatui::widgets::canvas::{Canvas, Line};
 use super::{Pane, Panel, title};
 use crate::render::marks::score_role;
 use crate::render::{Role, Styled, Theme};
-use crate::run::{FieldRole, Run, Scale};
+use crate::run::{Direction, FieldRole, Run, Scale};
 
 /// The width of the threshold's label.
 const AXIS_CELLS: u16 = 3;
@@ -41,7 +41,7 @@ impl<'a> Chart<'a> {
             run,
             selected,
             scores: None,
-            threshold: run.policy.map(|policy| policy.threshold),
+            threshold: run.policy.and_then(|policy| policy.known_threshold()),
             best: run.best_round,
             stop: None,
             spread: 0.0,
@@ -56,7 +56,7 @@ impl<'a> Chart<'a> {
         let least = MIN_SLOT_CELLS + if has_long_labels { 2 } else { 0 };
         let begun = Vec::from_iter(self.run.rounds.iter().map(|round| round.number));
         let last = begun.last().copied().unwrap_or(0);
-        let most = self.run.policy.map_or(0, |policy| policy.max_rounds);
+        let most = self.run.policy.and_then(|policy| policy.cap()).unwrap_or(0);
         let to_come = most.saturating_sub(last as usize);
         let count = (begun.len() + to_come).min((width / least).into()).max(1);
         let at = begun.partition_point(|number| *number < self.selected);
@@ -89,6 +89,7 @@ impl<'a> Chart<'a> {
         match self.run.scale {
             _ if self.counts_gaps() => "Gaps by round".to_owned(),
             _ if self.run.lacks(FieldRole::Score) => "Rounds".to_owned(),
+            _ if self.run.direction == Direction::Lower => "Scores, lower is better".to_owned(),
             Some(Scale::OutOf(most)) if most != 100.0 => format!("Scores out of {most}"),
             _ => "Scores".to_owned(),
         }
@@ -115,7 +116,7 @@ impl<'a> Chart<'a> {
     fn point(&self, number: u32, score: f64) -> (&'static str, Role) {
         match self.threshold {
             _ if self.stop.is_some_and(|stop| number > stop) => ("○", Role::Muted),
-            Some(threshold) if score >= threshold => ("●", Role::Good),
+            Some(threshold) if self.run.direction.reaches(score, threshold) => ("●", Role::Good),
             Some(_) => ("●", Role::Warn),
             None => ("●", score_role(self.run, score)),
         }
@@ -140,7 +141,12 @@ impl<'a> Chart<'a> {
         let ends = scores.iter().flat_map(|(_, at)| [at - reach, at + reach]);
         let levels = ends.chain(self.threshold);
         let highest = levels.clone().fold(f64::MIN, f64::max);
-        let least_span = if self.counts_gaps() { 1.0 } else { most / 5.0 };
+        let least_span = match self.run.scale().limit() {
+            _ if self.counts_gaps() => 1.0,
+            Some(most) => most / 5.0,
+            // A measurement may move only in its third figure.
+            None => most / 1000.0,
+        };
         let lowest = levels.fold(highest - least_span, f64::min);
         let right = f64::from(width * DOTS.0 - 1);
         let bottom = f64::from(height * DOTS.1 - 1);

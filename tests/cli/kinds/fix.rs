@@ -191,7 +191,7 @@ async fn a_run_is_forked_diffed_tuned_and_diagnosed_like_any_other() {
     let findings = sandbox.with(&["doctor", &run], &[]).exits(1).run()["findings"].clone();
     assert_eq!(
         each(&findings, "id"),
-        ["stuck-gap", "stuck-gap", "wasted-rounds"]
+        ["stuck-gap", "stuck-gap", "plateau", "wasted-rounds"]
     );
     assert!(
         findings[0]["advice"]

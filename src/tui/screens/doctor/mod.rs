@@ -1,5 +1,6 @@
 //! The findings and the gap ledger, above whichever of them is selected in full.
 
+mod trial;
 mod view;
 
 use ratatui::layout::Rect;
@@ -7,7 +8,7 @@ use ratatui::layout::Rect;
 use super::diff::DiffScreen;
 use super::rounds::Rounds;
 use super::{Event, Screen};
-use crate::doctor::{Diagnosis, Spot};
+use crate::doctor::{Change, Diagnosis, Spot};
 use crate::tui::app::{Command, Update};
 use crate::tui::keymap::Action;
 use crate::tui::pages::{Item, RoundItem};
@@ -33,6 +34,19 @@ pub fn diagnosed(diagnosis: Diagnosis) -> Update {
 }
 
 impl Doctor {
+    /// The first remedy of the selected finding that forks can test.
+    fn remedy_to_try(&self, ui: &Ui) -> Option<&'static str> {
+        let Row::Finding(at) = *ui.selected()? else {
+            return None;
+        };
+        let mut remedies = self.diagnosis.findings.get(at)?.remedies.iter();
+        Some(
+            remedies
+                .find(|it| matches!(it.change, Change::Set(_) | Change::Rewrite(_)))?
+                .id,
+        )
+    }
+
     fn go_to_evidence(&mut self, ui: &mut Ui) -> Option<()> {
         let (round, spot) = match *ui.selected()? {
             Row::Finding(at) => {
@@ -99,6 +113,18 @@ impl Screen for Doctor {
             Action::Open if ui.selected::<Row>().is_some() => {
                 Some(Command::screen(Self::go_to_evidence).hint("open"))
             }
+            Action::TryRemedy => Some(match self.remedy_to_try(ui) {
+                _ if ui.jobs.is_running(trial::TRIAL) => Command::Refused("A trial is under way."),
+                Some(id) => {
+                    let propose = move |doctor: &mut Self, ui: &mut Ui| {
+                        trial::propose(id, doctor.diagnosis.clone(), ui)
+                    };
+                    Command::screen(propose).hint("try the remedy")
+                }
+                None => Command::Refused(
+                    "Select a finding with a remedy that can be run; that takes a run of loopscope's, or a recording.",
+                ),
+            }),
             // The evidence of a finding has no neighbours to turn to.
             Action::Next | Action::Previous => Some(Command::Off),
             _ => None,

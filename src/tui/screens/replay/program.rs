@@ -35,8 +35,9 @@ pub fn held(call: Option<HeldCall>) -> Update {
             ui.panes.reset(HELD);
             ui.panes.reset(CALLS);
         }
-        // The first call that is held is what the user has been waiting for.
-        if call.is_some() && !std::mem::replace(&mut replay.has_held, true) && ui.run.is_some() {
+        // The first call at a breakpoint is what the user has been waiting for.
+        let is_hit = call.is_some() && ui.progress().is_some_and(|progress| progress.hit.is_some());
+        if is_hit && !std::mem::replace(&mut replay.has_held, true) {
             ui.show::<Replay>();
         }
         replay.held = call;

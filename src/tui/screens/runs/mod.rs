@@ -1,12 +1,14 @@
 //! Every run in the open folders, and the ways to start another.
 
+mod groups;
 mod view;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
+use self::groups::Groups;
 use super::Screen;
 use crate::sources::Listing;
 use crate::tui::app::{Command, Update, shared_command};
@@ -23,6 +25,7 @@ pub struct Runs {
     listings: Option<Vec<Arc<Listing>>>,
     /// Whether the watcher has been asked to keep the list up to date.
     is_watched: bool,
+    groups: Groups,
 }
 
 /// The link of a run's row.
@@ -34,6 +37,19 @@ pub fn listed(listings: Vec<Arc<Listing>>) -> Update {
 }
 
 impl Runs {
+    fn listing(&self, path: &Path) -> Option<&Arc<Listing>> {
+        self.listings.iter().flatten().find(|it| it.path == path)
+    }
+
+    fn regroup(&mut self, path: &Path, by_tag: bool, ui: &mut Ui) -> Option<()> {
+        let first = self.listing(path)?.clone();
+        let tag = first.tags().first().filter(|_| by_tag);
+        let all = self.listings.iter().flatten().map(AsRef::as_ref);
+        let others = all.filter(|it: &&Listing| tag.is_some_and(|tag| it.tags().contains(tag)));
+        self.groups.move_on(&first, others, ui);
+        Some(())
+    }
+
     /// Takes the new list. The selected run stays selected when others appear above it.
     fn relist(&mut self, listings: Vec<Arc<Listing>>, ui: &mut Ui) {
         let old = self.listings.take();
@@ -67,7 +83,7 @@ impl Screen for Runs {
 
     fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
         Some(vec![LIST.panel(area, |sheet| match &self.listings {
-            Some(listings) => view::list(sheet, listings, ui),
+            Some(listings) => view::list(sheet, listings, &self.groups, ui),
             None => title("Runs", []),
         })])
     }
@@ -76,10 +92,24 @@ impl Screen for Runs {
         if action == Action::NewRun {
             return Some(shared_command(action, ui)?.hint("new run"));
         }
+        if action == Action::CompareGroups {
+            return Some(match self.groups.are_both_filled() {
+                true => {
+                    Command::screen(|runs: &mut Self, ui| runs.groups.compare(ui)).hint("compare")
+                }
+                false => Command::Refused("Put runs in groups A and B first, with + or #."),
+            });
+        }
         let RunPath(path) = ui.selected().cloned()?;
+        let group = |path: PathBuf, by_tag| {
+            Command::screen(move |runs: &mut Self, ui| runs.regroup(&path, by_tag, ui))
+        };
+        let has_tag = self.listing(&path).is_some_and(|it| !it.tags().is_empty());
         let read = |path, purpose| Command::ui(move |ui| ui.watch(Request::Open(path, purpose)));
         Some(match action {
             Action::Open if ui.live_replay.is_none() => read(path, Purpose::Show).hint("open"),
+            Action::Group => group(path, false).hint("group"),
+            Action::GroupTag if has_tag => group(path, true).hint("group its tag"),
             Action::Mark => read(path, Purpose::Mark).hint("mark"),
             Action::Copy => Command::ui(move |ui| ui.copy(&path.to_string_lossy())).hint("copy"),
             _ => return None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::RunPath;
+use super::{Groups, RunPath};
 use crate::render::marks::{sparkline, status_role};
 use crate::render::{Piece, Sheet, Styled, piece};
 use crate::run::Run;
@@ -32,7 +32,7 @@ const WAYS_TO_START: [(Action, &str, &str); 3] = [
     ),
 ];
 
-pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], ui: &Ui) -> Title {
+pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], groups: &Groups, ui: &Ui) -> Title {
     if listings.is_empty() {
         sheet.paragraph("There are no runs here yet.".heading());
         let advice = "If your own loop saves its state here, that opens as soon as it does.";
@@ -45,6 +45,13 @@ pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], ui: &Ui) -> Title {
         let is_listed = |run: Option<&Run>| run.is_some_and(|run| run.path == listing.path);
         let marked = ui.marked.as_ref().map(|(run, _)| run);
         let tags = [
+            String::from_iter(listing.tags().iter().map(|tag| format!(" #{tag}"))).code(),
+            String::from_iter(
+                groups
+                    .letter_of(&listing.path)
+                    .map(|it| format!("  ◆ {it}")),
+            )
+            .warn(),
             "  ◆ marked".accent().only_if(is_listed(marked)),
             "  ◆ open".accent().only_if(is_listed(ui.run.as_ref())),
         ];
@@ -95,7 +102,7 @@ fn below(branch: &str) -> String {
     branch.replace('├', "│").replace('└', " ")
 }
 
-fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str, tags: [Piece; 2]) {
+fn entry(sheet: &mut Sheet, listing: &Listing, branch: &str, tags: [Piece; 4]) {
     let outline = match &listing.outline {
         Ok(outline) => outline,
         Err(error) => {

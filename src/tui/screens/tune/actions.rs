@@ -5,13 +5,14 @@ use super::question::Question;
 use super::{Tune, jobs, knobs};
 use crate::compare::calibration::{spot_check, spot_checks_due};
 use crate::render::Styled;
-use crate::run::{Run, Status};
+use crate::run::{FieldRole, Run, Status};
 use crate::trial::{as_code, judge_call, replacements};
 use crate::tui::app::Update;
 use crate::tui::ui::Ui;
 
 #[derive(Clone, Copy, strum::VariantArray)]
 pub enum TuneAction {
+    NoGaps,
     Scope,
     AddDimension,
     EditPrompt,
@@ -48,6 +49,15 @@ impl Tune {
                 "Apply from the next round".into()
             }
             TuneAction::Save if is_built_in => "Save to loop.toml…".into(),
+            TuneAction::Save if run.provenance.is_external() => "Save as my loop's rules…".into(),
+            TuneAction::NoGaps if run.provenance.is_external() && !run.lacks(FieldRole::Gaps) => {
+                let answer = self
+                    .tuning
+                    .policy(run.policy, run)
+                    .no_gaps
+                    .map(|stops| if stops { "yes" } else { "no" });
+                format!("Stops on no gaps: {}", answer.unwrap_or("not known"))
+            }
             TuneAction::CopyCode if !is_built_in => "Copy as code".into(),
             TuneAction::Reset if is_reworded || !self.tuning.is_empty() => "Reset".into(),
             _ => return None,
@@ -57,6 +67,12 @@ impl Tune {
     pub(super) fn perform(&mut self, action: TuneAction, ui: &mut Ui) -> Option<()> {
         let (run, round) = ui.round()?;
         match action {
+            TuneAction::NoGaps => {
+                let stops = self.tuning.policy(run.policy, run).no_gaps != Some(true);
+                _ = self
+                    .tuning
+                    .set(vec!["stop".to_owned(), "no_gaps".to_owned()], stops.into());
+            }
             TuneAction::Scope => self.is_for_all ^= true,
             TuneAction::Reset => (self.tuning, self.replacements) = Default::default(),
             TuneAction::AddDimension => Question::NewDimension.ask("", ui),

@@ -9,6 +9,7 @@ use super::pages::Proposal;
 use super::survey::Survey;
 use crate::compare::Tuning;
 use crate::config::{LOOP_TOML, Layers};
+use crate::infer::Mapping;
 use crate::render::Styled;
 use crate::run::Run;
 use crate::sources::{self, Catalogue, Followed};
@@ -80,9 +81,12 @@ pub fn rejudge(asked: Rejudging, ui: &mut Ui) {
 pub fn preview_saving(tuning: Tuning, ui: &mut Ui) {
     with_run(FILE, ui, async move |followed, context| {
         trial::check(followed, &tuning)?;
-        let file = context.config.as_deref().unwrap_or(LOOP_TOML.as_ref());
+        let file = match followed.history() {
+            Some(_) => context.config.clone().unwrap_or(LOOP_TOML.into()),
+            None => Mapping::file_in(followed.location().place().0),
+        };
         Ok(propose(Proposal::Save(Saving::new(
-            file,
+            &file,
             &tuning,
             followed.run(),
         )?)))
@@ -92,9 +96,18 @@ pub fn preview_saving(tuning: Tuning, ui: &mut Ui) {
 pub fn save(saving: Saving, ui: &mut Ui) {
     ui.spawn(FILE, async move |_| {
         saving.write()?;
-        Ok(Update::say(
-            format!("Saved {}.", saving.path.display()).good(),
-        ))
+        Ok(Update::screen(move |tune: &mut Tune, ui| {
+            ui.say(format!("Saved {}.", saving.path.display()).good());
+            // What is declared is the run's own from now on.
+            if ui
+                .run
+                .as_ref()
+                .is_some_and(|run| run.provenance.is_external())
+            {
+                tune.tuning = Tuning::default();
+                load_peers(ui);
+            }
+        }))
     });
 }
 

@@ -74,12 +74,15 @@ pub fn policy(run: &Run) -> Vec<Knob> {
     let count = |name, of: fn(Policy) -> usize| {
         Knob::new(
             &["stop", name],
-            run.policy.map(|policy| of(policy) as f64),
+            run.policy
+                .map(of)
+                .filter(|count| *count < usize::MAX)
+                .map(|count| count as f64),
             1.0,
         )
     };
     let (threshold, unit) = (
-        run.policy.map(|policy| policy.threshold),
+        run.policy.and_then(|policy| policy.known_threshold()),
         run.scale().most() / 100.0,
     );
     let mut knobs = vec![
@@ -102,7 +105,7 @@ pub fn weights(run: &Run, tuning: &Tuning) -> Vec<Knob> {
     let mut weights = run.dimensions();
     let sum: f64 = weights.iter().filter_map(|(_, weight)| *weight).sum();
     let step = if sum < 1.01 { 0.05 } else { 1.0 };
-    weights.retain(|(_, weight)| weight.is_some() && is_judged(run));
+    weights.retain(|_| is_judged(run));
     for (key, _) in tuning.iter() {
         if let [table, name, field] = key
             && (table == "rubric" && field == "weight")

@@ -83,7 +83,7 @@ pub fn chart<'a>(tune: &Tune, run: &'a Run, selected: &Round) -> Chart<'a> {
         chart.spread = noise.spread().unwrap_or(0.0);
         chart.within_noise = noise.covers(&what_if.scores);
     }
-    chart.threshold = Some(what_if.policy.threshold).filter(|threshold| threshold.is_finite());
+    chart.threshold = what_if.policy.known_threshold();
     (chart.stop, chart.best) = (what_if.stop_round, what_if.best_round);
     chart.scores = Some(what_if.scores);
     chart

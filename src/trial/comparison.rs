@@ -1,0 +1,88 @@
+//! Two groups of runs side by side: their figures, and what the doctor finds in each.
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::compare::groups::{Groups, Member};
+use crate::doctor::{Diagnosis, Given, diagnose};
+use crate::run::Run;
+use crate::text::format::plural;
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub groups: Groups,
+    /// Each warning's id, with how many runs of each group have it.
+    pub findings: IndexMap<&'static str, [usize; 2]>,
+}
+
+impl Comparison {
+    /// Runs that have not come to their end are left out.
+    pub fn of(names: [&str; 2], mut sides: [Vec<Run>; 2]) -> Result<Self> {
+        let mut unfinished = 0;
+        for (name, runs) in names.iter().zip(&mut sides) {
+            runs.retain(|run| !run.is_sub_loop());
+            unfinished += runs.extract_if(.., |run| run.status.is_cut_short()).count();
+            ensure!(!runs.is_empty(), "{name} has no run that came to its end");
+        }
+        let ids = sides
+            .iter()
+            .flat_map(|runs| runs.iter().unique_by(|run| &run.id));
+        let twice = ids.duplicates_by(|run| &run.id).next();
+        ensure!(
+            twice.is_none(),
+            "{} is in both groups; give two folders, or select with PATH#tag=NAME",
+            twice.map_or("", |run| &run.name)
+        );
+
+        let diagnoses = sides.each_ref().map(|runs| {
+            Vec::<Diagnosis>::from_par_iter(
+                runs.par_iter().map(|run| diagnose(run, Given::default())),
+            )
+        });
+        let [a, b] = [0, 1].map(|at| {
+            let both = sides[at].iter().zip(&diagnoses[at]);
+            both.map(|(run, it)| Member {
+                run,
+                is_accepted: it.is_accepted,
+            })
+            .collect_vec()
+        });
+        let mut groups = Groups::of(names, [&a, &b]);
+        groups.warnings.extend((unfinished > 0).then(|| {
+            format!(
+                "it leaves out {} that failed or did not end",
+                plural(unfinished, "run")
+            )
+        }));
+        let mut findings = IndexMap::<_, [usize; 2]>::new();
+        for (side, diagnoses) in diagnoses.iter().enumerate() {
+            for diagnosis in diagnoses {
+                let warnings = diagnosis.findings.iter().filter(|it| it.is_warning);
+                for id in warnings.map(|it| it.id).unique() {
+                    findings.entry(id).or_default()[side] += 1;
+                }
+            }
+        }
+        Ok(Self { groups, findings })
+    }
+
+    /// What became of the warning with these `counts`, where its share of the runs moved by half.
+    pub fn fate(&self, counts: [usize; 2]) -> Option<Fate> {
+        let [before, after] =
+            [0, 1].map(|at| counts[at] as f64 / self.groups.groups[at].runs as f64);
+        match after - before {
+            ..=-0.5 => Some(Fate::Went),
+            0.5.. => Some(Fate::Came),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Fate {
+    Went,
+    Came,
+}
