@@ -25,6 +25,7 @@ mod tune;
 mod verify;
 mod workbench;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -32,7 +33,7 @@ use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::run::{Divergence, Status};
 use crate::services::is_containing_panics;
-use crate::sources::exit_without_copies;
+use crate::sources::{Address, exit_without_copies};
 use crate::text::inert;
 use crate::text::secrets::{Known, by_shape};
 
@@ -155,8 +156,21 @@ pub fn main() -> ! {
     exit_without_copies(exit as i32)
 }
 
+/// The arguments, with the password of a database set aside so that no message can quote it. Those
+/// after `--` are the user's program's.
+fn arguments() -> Vec<OsString> {
+    let mut words = Vec::from_iter(std::env::args_os());
+    for word in words.iter_mut().take_while(|word| *word != "--") {
+        let text = word.to_str().filter(|text| text.starts_with("postgres"));
+        if let Some(address) = text.and_then(Address::parse) {
+            *word = address.in_full().into();
+        }
+    }
+    words
+}
+
 fn parse() -> Result<Cli> {
-    let matches = help::command().try_get_matches();
+    let matches = help::command().try_get_matches_from(arguments());
     let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     cli.map_err(|error| {
         // clap quotes a bad argument as it stands, so it may print only if all are harmless.

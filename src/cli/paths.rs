@@ -45,7 +45,11 @@ fn open(path: &Path, reading: &Reading) -> Result<(Vec<SourceRuns>, Option<u32>)
             mapping::check_recognised(followed.run())?;
             (vec![followed.run().clone()], followed.location(), round)
         }
-        Opened::Several(source, round) => (source.runs().to_vec(), source.location(), round),
+        Opened::Several(source, round) => {
+            let more = |next| format!("these are not all of its threads; the next are at '{next}'");
+            output::warn_all(&source.next_page().map(more));
+            (source.runs().to_vec(), source.location(), round)
+        }
         Opened::Folder(folder) => return Ok((all_in(folder, reading)?, None)),
     };
     Ok((vec![(runs, location.clone())], *round))

@@ -54,6 +54,16 @@ impl Catalogue {
         has_changed || !finished.is_empty() || !sources.is_empty()
     }
 
+    /// Whether a server has more runs than are listed.
+    pub fn has_more(&self) -> bool {
+        self.sources.values().any(|it| it.next_page().is_some())
+    }
+
+    /// Has the refreshes that follow list more of them.
+    pub fn read_more(&mut self) {
+        self.sources.values_mut().for_each(Loaded::read_more);
+    }
+
     /// The newest run comes first, and the runs of one source keep their order.
     pub fn listings(&self) -> Vec<Arc<Listing>> {
         let finished = self.finished.values().cloned();
@@ -111,9 +121,12 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
             .map(|folder| (FileSet::at(folder.path()), vec![folder.journal_path()]))
             .chain(FileSet::sources_at(root))
     };
+    let servers = roots.iter().map(|root| Location::at(root));
+    let servers = servers.filter(|location| location.address().is_some());
     (roots.iter().flat_map(|root| in_root(root)))
         .unique_by(|(_, files)| files.first().and_then(|file| file.canonicalize().ok()))
         .map(|(set, files)| (Location::Files(set), files))
+        .chain(servers.unique().map(|server| (server, Vec::new())))
         .collect()
 }
 

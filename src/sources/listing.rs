@@ -61,21 +61,22 @@ impl Listing {
         }
     }
 
-    /// A listing for each run of `source`, or one that says why it has none.
+    /// A listing for each run of `source`, after one that says why it has none or why its server
+    /// gives no more.
     pub(super) fn of_source(source: &Loaded) -> Vec<Self> {
         let listing = |run: &Run| Self {
             path: run.path.clone(),
             name: run.name.clone(),
             outline: Ok(outline(run, source)),
         };
-        match (source.runs(), source.errors()) {
-            ([], [error, ..]) => vec![Self {
-                path: source.location().path(),
-                name: source.location().place().1,
-                outline: Err(error.clone()),
-            }],
-            (runs, _) => runs.iter().map(listing).collect(),
-        }
+        let failure = |error: &String| Self {
+            path: source.location().path(),
+            name: source.location().place().1,
+            outline: Err(error.clone()),
+        };
+        let is_told = source.runs().is_empty() || source.location().address().is_some();
+        let failure = source.errors().first().filter(|_| is_told).map(failure);
+        (failure.into_iter().chain(source.runs().iter().map(listing))).collect()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::{FileSet, KINDS, Location, Source, secrets};
+use super::{Address, FileSet, KINDS, Location, Source, secrets};
 use crate::infer::names::Name;
 use crate::infer::trace::Trace;
 use crate::infer::{self, Mapping};
@@ -127,6 +127,18 @@ impl Loaded {
         self.source.as_ref()?.1.history()
     }
 
+    /// Where the runs go on, if the source has more than these.
+    pub fn next_page(&self) -> Option<Address> {
+        self.source.as_ref()?.1.next_page()
+    }
+
+    /// Has the refreshes that follow read the next page too.
+    pub fn read_more(&mut self) {
+        if let Some((_, source)) = &mut self.source {
+            source.read_more();
+        }
+    }
+
     /// When one of the files was last written.
     pub fn changed_at(&self) -> Option<SystemTime> {
         self.changed_at
@@ -222,7 +234,8 @@ impl Loaded {
             Some(Ok(true)) => None,
             Some(Err(error)) => Some(format!("{error:#}")),
             None => Some(format!(
-                "loopscope reads no runs from an address such as {}; give a file or a folder",
+                "loopscope reads no runs from an address such as {}; give a file, a folder or \
+                 postgres://…",
                 self.location.path().display()
             )),
         };

@@ -2,26 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use url::Url;
-
-use super::FileSet;
+use super::{Address, FileSet};
 use crate::run::Run;
 use crate::text::digest;
-use crate::text::secrets::by_shape;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Location {
     Files(FileSet),
-    /// A server. Its password is for the source alone: [`Location::path`] leaves it out.
-    Address(Url),
+    Address(Address),
 }
 
 impl Location {
     /// Takes `path` for an address if it looks like one and is no file.
     pub fn at(path: &Path) -> Self {
-        let text = path.to_str().unwrap_or_default();
-        match Url::parse(text) {
-            Ok(address) if text.contains("://") && !path.exists() => Self::Address(address),
+        match path.to_str().and_then(Address::parse) {
+            Some(address) if !path.exists() => Self::Address(address),
             _ => Self::Files(FileSet::at(path)),
         }
     }
@@ -33,15 +28,18 @@ impl Location {
         }
     }
 
+    pub fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Files(_) => None,
+            Self::Address(address) => Some(address),
+        }
+    }
+
     /// The location as it is shown, saved and exported.
     pub fn path(&self) -> PathBuf {
         match self {
             Self::Files(files) => files.path().to_owned(),
-            Self::Address(address) => {
-                let mut shown = address.clone();
-                _ = shown.set_password(None);
-                by_shape(shown.as_str()).into_owned().into()
-            }
+            Self::Address(address) => address.to_string().into(),
         }
     }
 
@@ -55,7 +53,7 @@ impl Location {
     pub fn place(&self) -> (&Path, String) {
         match self {
             Self::Files(files) => files.place(),
-            Self::Address(_) => (Path::new(""), self.path().display().to_string()),
+            Self::Address(address) => (Path::new(""), address.server()),
         }
     }
 

@@ -5,6 +5,7 @@
 //!                └─ a built-in run's journal ─────────────────▲
 //! ```
 
+mod address;
 mod catalogue;
 mod copies;
 mod files;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use address::Address;
 pub use catalogue::Catalogue;
 pub use files::FileSet;
 pub use follow::Followed;
@@ -44,6 +46,7 @@ const KINDS: &[Kind] = &[
     journal::JournalSource::at,
     journal::SnapshotSource::at,
     langgraph::Database::at,
+    langgraph::Postgres::at,
     files::Files::at,
 ];
 
@@ -59,6 +62,14 @@ trait Source: Send {
     fn history(&self) -> Option<&History> {
         None
     }
+
+    /// Where its runs go on, if it has more than it has read.
+    fn next_page(&self) -> Option<Address> {
+        None
+    }
+
+    /// Has the refreshes that follow read the next page too.
+    fn read_more(&mut self) {}
 
     /// Whether it may hold anything at all, so that only its contents show that it is a loop's.
     fn is_plain_data(&self) -> bool {

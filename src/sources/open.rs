@@ -24,6 +24,13 @@ pub enum Opened {
 ///
 /// `#name` names one of the runs in a source, and `@3` round 3.
 pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
+    if Location::at(path).address().is_some() {
+        return match split_round(path) {
+            Some((bare, round)) => open_address(bare, Some(round), reading)
+                .or_else(|error| open_address(path, None, reading).map_err(|_| error)),
+            None => open_address(path, None, reading),
+        };
+    }
     // The name of a run may itself end in `@2`.
     let whole_name = split_name(path).filter(|(_, name)| name.contains('@'));
     if let Some(Ok(opened)) = whole_name.map(|(around, name)| by_name(around, name, reading)) {
@@ -143,6 +150,32 @@ fn open_whole(path: &Path, reading: &Reading) -> Result<Opened> {
     Ok(of_source(read(path, reading)?, None, reading))
 }
 
+/// A server is asked only for the run that is named, since it may have any number.
+fn open_address(path: &Path, round: Option<u32>, reading: &Reading) -> Result<Opened> {
+    let source = read(path, reading)?;
+    let address = source.location().address();
+    let Some(name) = address.and_then(|address| address.run.clone()) else {
+        return Ok(of_source(source, round, reading));
+    };
+    let runs = source.runs().iter();
+    let is_below = |run: &Run| run.name.starts_with(&format!("{name}/"));
+    match runs.clone().find(|run| run.name == name) {
+        Some(run) => {
+            require_round(run, round, &run.path)?;
+            Ok(of_run(run.clone(), source, round, reading))
+        }
+        None if runs.clone().any(is_below) => Ok(of_source(source, round, reading)),
+        None => {
+            let (server, names) = (source.location().path(), runs.map(|run| &run.name));
+            bail!(
+                "{} has no run `{name}`; it has {}",
+                server.display(),
+                some_of(names)
+            )
+        }
+    }
+}
+
 /// A folder that holds one external source stands for it.
 fn open_folder(path: &Path, reading: &Reading) -> Opened {
     if RunFolder::all_in(path).is_empty()
@@ -160,7 +193,7 @@ fn sources_in(root: &Path, reading: &Reading) -> Vec<Loaded> {
 
 fn of_source(source: Loaded, round: Option<u32>, reading: &Reading) -> Opened {
     match source.runs() {
-        [only] => of_run(only.clone(), source, round, reading),
+        [only] if source.next_page().is_none() => of_run(only.clone(), source, round, reading),
         _ => Opened::Several(Box::new(source), round),
     }
 }

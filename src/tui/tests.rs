@@ -190,7 +190,7 @@ fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
 #[test]
 fn the_list_of_runs_shows_status_scores_and_cost() {
     let mut app = app(80, 24);
-    app.apply(runs::listed(listings()));
+    app.apply(runs::listed(listings(), false));
     assert_snapshot!("runs", screen(&app));
     assert!(opens(press(&mut app, "↓⏎"), &listings()[1].path));
 }
@@ -205,7 +205,7 @@ async fn list_that_arrives_late_selects_the_open_run() {
         asked,
         Some(Effect::Job(JobEffect::Watch(Request::List(true))))
     ));
-    app.apply(runs::listed(listings()));
+    app.apply(runs::listed(listings(), false));
     assert!(opens(press(&mut app, "⏎"), &run.path));
 }
 

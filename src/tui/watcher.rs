@@ -29,6 +29,8 @@ const RUN_REST: u32 = 4;
 pub enum Request {
     /// Says whether the list is on screen. It is kept up to date only while it is.
     List(bool),
+    /// Lists the next page of a server's runs too.
+    ListMore,
     Follow(Box<Followed>),
     Open(PathBuf, Purpose),
     /// A job has written something, so there is no need to wait for the poll.
@@ -104,7 +106,8 @@ impl Watcher {
         };
         self.list_due = Some(began + rest.min(LONGEST_LIST_REST));
         if !std::mem::replace(&mut self.is_list_sent, true) {
-            self.context.send(runs::listed(self.catalogue.listings()));
+            let (listings, has_more) = (self.catalogue.listings(), self.catalogue.has_more());
+            self.context.send(runs::listed(listings, has_more));
         }
     }
 
@@ -135,6 +138,10 @@ impl Watcher {
                 _ = answer.send(());
             }
             Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
+            Request::ListMore => {
+                self.catalogue.read_more();
+                self.list_due = Some(Instant::now());
+            }
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
                 let (followed, round) = sources::open_run(&path, &self.context.reading())?;

@@ -12,8 +12,8 @@ use indexmap::IndexMap;
 use rmp::decode::{read_array_len, read_map_len};
 use serde_json::{Map, Value};
 
-use super::checkpoint::is_user_channel;
-use super::msgpack::take;
+use super::checkpoint::{is_user_channel, must_be_read_whole};
+use super::msgpack::{self, Unreadable, take};
 use crate::infer::decode::{as_key, clean};
 use crate::run::{SharedField, State};
 
@@ -24,6 +24,8 @@ const DEPTH: usize = 2;
 pub struct Channels {
     /// The value that each channel had last.
     latest: HashMap<String, Channel>,
+    /// The same, for values that did not come as msgpack.
+    latest_unpacked: HashMap<String, Arc<SharedField>>,
 }
 
 struct Channel {
@@ -48,6 +50,40 @@ impl Channels {
         Some((rest.into(), State::Shared(Arc::new(state))))
     }
 
+    /// Reads a channel that has a blob of its own, whose type is `kind`. Absent if it is unset.
+    pub fn decode(
+        &mut self,
+        name: &str,
+        kind: &str,
+        blob: &[u8],
+    ) -> Result<Option<Arc<SharedField>>, Unreadable> {
+        if kind == "empty" {
+            return Ok(None);
+        } else if kind == "msgpack"
+            && let Some(field) = self.channel(name, &mut &*blob)
+        {
+            return Ok(Some(field));
+        }
+        let mut value = msgpack::value(kind, blob)?;
+        // These are JavaScript's.
+        match value["type"].as_str().filter(|_| value["lc"] == 2) {
+            Some("undefined") => return Ok(None),
+            Some("delta_snapshot") => value = value["value"].take(),
+            _ => {}
+        }
+        Ok(Some(self.share(name.to_owned(), value)))
+    }
+
+    /// Cleans `value`, and holds it only once for as long as its channel keeps it.
+    pub fn share(&mut self, name: String, value: Value) -> Arc<SharedField> {
+        let new = Arc::new(SharedField::Plain(clean(value)));
+        let latest = self.latest_unpacked.entry(name).or_insert(new.clone());
+        if *latest != new {
+            *latest = new;
+        }
+        latest.clone()
+    }
+
     /// Puts the user's channels in `state`, and returns LangGraph's.
     fn channels(
         &mut self,
@@ -69,9 +105,8 @@ impl Channels {
                 state.insert(name, value);
             }
         }
-        // One field may say that the other is a secret, and so neither can be cleaned alone.
-        let is_pair = state.contains_key("name") && state.contains_key("value");
-        (!is_pair && !others.contains_key("__root__")).then(|| others.into())
+        let has = |name: &str| state.contains_key(name) || others.contains_key(name);
+        (!must_be_read_whole(has)).then(|| others.into())
     }
 
     fn channel(&mut self, name: &str, blob: &mut &[u8]) -> Option<Arc<SharedField>> {

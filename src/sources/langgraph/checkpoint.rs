@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::msgpack::Unreadable;
+use super::msgpack::{self, Unreadable};
 use crate::infer::decode::{clean, entries};
 use crate::infer::trace::FileFacts;
-use crate::run::State;
+use crate::run::{SharedField, State};
 use crate::text::format::as_text;
 
 /// The key in the metadata that lists the channels that are kept only as writes.
@@ -27,6 +28,8 @@ pub struct Checkpoint {
     /// The user's channels alone.
     pub state: State,
     pub unreadable: Option<Unreadable>,
+    /// The channels that `state` lacks, where each is saved by itself.
+    pub unreadable_channels: Vec<(String, Unreadable)>,
     pub at: Option<Timestamp>,
     /// The nodes that run next; absent where the format does not tell.
     pub next: Option<Vec<String>>,
@@ -70,6 +73,21 @@ impl Checkpoint {
         self.at = blob["ts"].as_str().and_then(|time| time.parse().ok());
         self.next = (!next.is_empty() || (names_every_edge && !is_pending)).then_some(next);
         self.versions_seen = into_object(blob["versions_seen"].take());
+    }
+
+    /// Does as [`Self::read_blob`] does, where the channels are saved apart from the `rest`.
+    pub fn read_apart(&mut self, mut rest: Value, mut fields: IndexMap<String, Arc<SharedField>>) {
+        let is_whole = must_be_read_whole(|name| fields.contains_key(name));
+        let others = fields
+            .iter()
+            .filter(|(name, _)| is_whole || !is_user_channel(name));
+        let others = others.map(|(name, field)| (name, field.value().clone()));
+        rest["channel_values"] = others.collect();
+        self.read_blob(Ok(rest));
+        if !is_whole {
+            fields.retain(|name, field| is_user_channel(name) && field.sample() != name.as_str());
+            self.state = State::Shared(Arc::new(fields));
+        }
     }
 
     /// Reads a `StateSnapshot`, as a dict or as a tuple, or the server's `ThreadState`.
@@ -152,9 +170,23 @@ impl Checkpoint {
 }
 
 impl Write {
+    /// `kind` is the row's `type`.
+    pub fn decode(task_path: String, channel: String, kind: &str, blob: &[u8]) -> Self {
+        Self {
+            task_path,
+            channel,
+            value: msgpack::value(kind, blob).map(clean),
+        }
+    }
+
     pub fn node(&self) -> Option<&str> {
         self.task_path.strip_prefix("~__pregel_pull, ")
     }
+}
+
+/// Whether a state is one value, or has a field that may say that another is a secret.
+pub fn must_be_read_whole(has_channel: impl Fn(&str) -> bool) -> bool {
+    has_channel("__root__") || (has_channel("name") && has_channel("value"))
 }
 
 pub fn is_user_channel(channel: &str) -> bool {

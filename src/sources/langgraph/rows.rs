@@ -8,6 +8,8 @@ use super::msgpack;
 use crate::infer::decode::clean;
 
 const HAS_KEY: &str = "thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3";
+/// Picks the writes whose values no checkpoint repeats.
+pub const ALWAYS_READ: &str = "channel IN ('__root__', '__error__', '__interrupt__')";
 
 /// A checkpoint's thread, namespace and id.
 pub type RowKey = (String, String, String);
@@ -35,7 +37,7 @@ pub fn checkpoints(connection: &Connection, keys: &[RowKey]) -> Result<Vec<Check
 pub fn writes(connection: &Connection, key: &RowKey, has_all_values: bool) -> Result<Vec<Write>> {
     let has_paths = connection.column_exists(None, "writes", "task_path")?;
     let path = if has_paths { "task_path" } else { "''" };
-    let is_read = "?4 OR channel IN ('__root__', '__error__', '__interrupt__')";
+    let is_read = format!("?4 OR {ALWAYS_READ}");
     let mut rows = connection.prepare_cached(&format!(
         "SELECT {path} AS path, channel, iif({is_read}, type, 'null') AS type, iif({is_read}, \
          value, NULL) AS value FROM writes WHERE {HAS_KEY} ORDER BY path, task_id, idx"
@@ -65,11 +67,13 @@ fn checkpoint(row: &Row, channels: &mut Channels) -> Result<Checkpoint> {
 }
 
 fn write(row: &Row) -> Result<Write> {
-    Ok(Write {
-        task_path: row.get("path").unwrap_or_default(),
-        channel: row.get("channel")?,
-        value: msgpack::value(&kind(row)?, blob(row, "value")?).map(clean),
-    })
+    let (path, channel) = (row.get("path").unwrap_or_default(), row.get("channel")?);
+    Ok(Write::decode(
+        path,
+        channel,
+        &kind(row)?,
+        blob(row, "value")?,
+    ))
 }
 
 fn kind(row: &Row) -> Result<String> {

@@ -133,6 +133,12 @@ fn reconstruct(
              wrote, without the graph's reducers"
         ));
     }
+    let left_out = checkpoint.unreadable_channels.iter();
+    for (channel, why) in left_out.filter(|(channel, _)| is_user_channel(channel)) {
+        warnings.push(format!(
+            "`{channel}` is {why}, and is left out of the state"
+        ));
+    }
     for (channel, _) in entries(&checkpoint.metadata[DELTAS]) {
         let fields = state.get_or_insert_with(|| copy(&checkpoint.state));
         let deltas = writes().filter(|write| write.channel == *channel);

@@ -21,6 +21,8 @@ pub const LIST: Pane = Pane::Named("runs");
 pub struct Runs {
     /// Absent until the folders have been read.
     listings: Option<Vec<Arc<Listing>>>,
+    /// Whether a server has more runs than those.
+    has_more: bool,
     /// Whether the watcher has been asked to keep the list up to date.
     is_watched: bool,
 }
@@ -29,8 +31,15 @@ pub struct Runs {
 #[derive(Clone, PartialEq)]
 struct RunPath(PathBuf);
 
-pub fn listed(listings: Vec<Arc<Listing>>) -> Update {
-    Update::screen(|runs: &mut Runs, ui| runs.relist(listings, ui))
+/// The link of the row that lists more runs.
+#[derive(Clone, PartialEq)]
+struct More;
+
+pub fn listed(listings: Vec<Arc<Listing>>, has_more: bool) -> Update {
+    Update::screen(move |runs: &mut Runs, ui| {
+        runs.has_more = has_more;
+        runs.relist(listings, ui);
+    })
 }
 
 impl Runs {
@@ -67,7 +76,7 @@ impl Screen for Runs {
 
     fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
         Some(vec![LIST.panel(area, |sheet| match &self.listings {
-            Some(listings) => view::list(sheet, listings, ui),
+            Some(listings) => view::list(sheet, listings, self.has_more, ui),
             None => title("Runs", []),
         })])
     }
@@ -75,6 +84,9 @@ impl Screen for Runs {
     fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
         if action == Action::NewRun {
             return Some(shared_command(action, ui)?.hint("new run"));
+        }
+        if action == Action::Open && ui.selected::<More>().is_some() {
+            return Some(Command::ui(|ui| ui.watch(Request::ListMore)).hint("list more"));
         }
         let RunPath(path) = ui.selected().cloned()?;
         let read = |path, purpose| Command::ui(move |ui| ui.watch(Request::Open(path, purpose)));

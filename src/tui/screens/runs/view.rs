@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::RunPath;
+use super::{More, RunPath};
 use crate::render::marks::{sparkline, status_role};
 use crate::render::{Piece, Sheet, Styled, piece};
 use crate::run::Run;
@@ -32,7 +32,7 @@ const WAYS_TO_START: [(Action, &str, &str); 3] = [
     ),
 ];
 
-pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], ui: &Ui) -> Title {
+pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], has_more: bool, ui: &Ui) -> Title {
     if listings.is_empty() {
         sheet.paragraph("There are no runs here yet.".heading());
         let advice = "If your own loop saves its state here, that opens as soon as it does.";
@@ -50,6 +50,11 @@ pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], ui: &Ui) -> Title {
         ];
         sheet.link(RunPath(listing.path.clone()), |sheet| {
             entry(sheet, listing, &branch, tags)
+        });
+    }
+    if has_more {
+        sheet.link(More, |sheet| {
+            sheet.line(["▶ ".accent(), "List more threads".plain()])
         });
     }
     sheet.blank();
