@@ -1,6 +1,8 @@
 """A LangGraph loop whose state holds 80 docs of 2 KB and a report of 12 KB.
 
-peer.py write DATABASE ROUNDS | history DATABASE | start
+peer.py write DATABASE ROUNDS | write-small DATABASE | history DATABASE | start
+
+The small thread has three rounds, 4 docs of 256 bytes and a report of 1 KB.
 """
 
 import sys
@@ -24,21 +26,25 @@ class State(TypedDict):
     gaps: list[str]
 
 
+IS_SMALL = sys.argv[1] == "write-small"
+HELD, NEW, DOC_BYTES, REPORT_BYTES = (4, 1, 256, 1024) if IS_SMALL else (80, 10, 2048, 12_288)
+
+
 def docs(first: int, count: int) -> list[Document]:
     return [
-        Document(prose(number, 2048), metadata={"source": f"https://example.invalid/{number}"})
+        Document(prose(number, DOC_BYTES), metadata={"source": f"https://example.invalid/{number}"})
         for number in range(first, first + count)
     ]
 
 
-def graph(rounds: int, saver: SqliteSaver) -> Any:
+def graph(rounds: int, saver: Any) -> Any:
     def search(state: State) -> dict[str, Any]:
         number = state["round"] + 1
-        held = state["docs"][10:] + docs(70 + 10 * number, 10)
+        held = state["docs"][NEW:] + docs(HELD + NEW * (number - 1), NEW)
         return {"round": number, "queries": [f"tide {number}"], "docs": held}
 
     def write(state: State) -> dict[str, Any]:
-        return {"report": prose(-state["round"], 12_288)}
+        return {"report": prose(-state["round"], REPORT_BYTES)}
 
     def judge(state: State) -> dict[str, Any]:
         gaps = [f"no figure for site {state['round'] + later}" for later in range(3)]
@@ -50,15 +56,27 @@ def graph(rounds: int, saver: SqliteSaver) -> Any:
     return builder.compile(checkpointer=saver)
 
 
+def saver_at(database: str) -> Any:
+    if not database.startswith("postgres://"):
+        return SqliteSaver.from_conn_string(database)
+    from langgraph.checkpoint.postgres import PostgresSaver
+
+    return PostgresSaver.from_conn_string(database)
+
+
 if __name__ == "__main__" and sys.argv[1] != "start":
-    with SqliteSaver.from_conn_string(sys.argv[2]) as opened:
-        if sys.argv[1] == "write":
+    with saver_at(sys.argv[2]) as opened:
+        if sys.argv[1] != "history":
+            opened.setup()
             first = {
                 "topic": "潮汐发电",
                 "round": 0,
-                "docs": docs(0, 80),
-                "report": prose(0, 12_288),
+                "docs": docs(0, HELD),
+                "report": prose(0, REPORT_BYTES),
             }
-            graph(int(sys.argv[3]), opened).invoke(first, THREAD)
+            if IS_SMALL:
+                graph(3, opened).invoke(first, {"configurable": {"thread_id": "small"}})
+            else:
+                graph(int(sys.argv[3]), opened).invoke(first, THREAD)
         else:
             print(len(list(graph(0, opened).get_state_history(THREAD))))

@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Union
 
+import postgres_server
+import spans
 import workloads
 from terminal import Terminal
 
 REPEATS = 15
 KEYS = 200
+THREADS = 10_000
 IDLE_SECONDS = 10
 SIDEWAYS = "hhhhhlllll"
 # The key that shows each, and those that are then timed.
@@ -76,6 +79,38 @@ def show(folder: Path) -> Rows:
         )
 
 
+def postgres(_: Path) -> Rows:
+    with postgres_server.running() as server:
+        address = server.address
+        subprocess.run([*PEER, "write-small", address], check=True)
+        server.multiply("small", THREADS)
+        yield f"first frame, a page of {THREADS:,} threads", first_frame(address, "finished"), ""
+        for rounds in (6, 200):
+            server.delete("speed")
+            subprocess.run([*PEER, "write", address, str(rounds)], check=True)
+            ours, theirs = timed([BINARY, "show", f"{address}#speed"], [*PEER, "history", address])
+            yield (
+                f"`show` on one of those threads, of {rounds} rounds",
+                f"{ms(ours[0])}, {ours[1]:.0f} MB; {theirs[0] / ours[0]:.1f}× as fast",
+                f"`get_state_history`: {ms(theirs[0])}, {theirs[1]:.0f} MB",
+            )
+
+
+def listen(_: Path) -> Rows:
+    command = [BINARY, "listen", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as listener:
+        try:
+            notes = iter(listener.stderr or ())
+            endpoint = next(notes).partition("=")[2].strip()
+            for count in (20_000, 200_000):
+                rate = spans.send(endpoint, count)
+                status = Path(f"/proc/{listener.pid}/status").read_text()
+                peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+                yield f"`listen`, {count:,} spans of 2 KB", f"{rate:,.0f} a second, {peak:.0f} MB", ""
+        finally:
+            listener.terminate()
+
+
 def step(_: Path) -> Rows:
     snapshot = workloads.DEMO / "report_round3_score82.json"
     ours, theirs = timed([BINARY, "replay", snapshot, "--from", "judge"], [*PEER, "start"])
@@ -86,7 +121,7 @@ def step(_: Path) -> Rows:
     )
 
 
-def first_frame(path: Path, word: str) -> str:
+def first_frame(path: Path | str, word: str) -> str:
     def sample() -> float:
         with Terminal([BINARY, str(path)]) as terminal:
             return terminal.see(word)
@@ -201,7 +236,16 @@ def replays(folder: Path, url: str) -> Rows:
         )
 
 
-MEASURES: list[Callable[[Path], Rows]] = [show, step, long_run, many_runs, growth, calls]
+MEASURES: list[Callable[[Path], Rows]] = [
+    show,
+    postgres,
+    listen,
+    step,
+    long_run,
+    many_runs,
+    growth,
+    calls,
+]
 
 if __name__ == "__main__":
     print("| work | loopscope | peer |\n| --- | --- | --- |")

@@ -10,6 +10,7 @@ mod file;
 mod infer;
 mod isolate;
 mod launch;
+mod listen;
 mod loops;
 mod record;
 mod render;

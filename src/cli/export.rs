@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::mapping::MapFlags;
 use super::{Exit, output, paths};
 use crate::config::Address;
+use crate::export::collector::Collector;
+use crate::export::otlp;
 use crate::export::post_mortem::post_mortem;
-use crate::export::{collector, otlp};
+use crate::wire::otlp::Traces;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,12 +52,16 @@ pub async fn run(args: Args) -> Result<Exit> {
     match (args.format, endpoint) {
         (Format::Md, _) => output::print(&runs.iter().map(post_mortem).join("\n\n"))?,
         (Format::Otlp, None) => {
-            let traces = Value::from_iter(runs.iter().map(trace));
-            output::print_json_line(&json!({ "resourceSpans": traces }))?;
+            let resource_spans = runs.iter().map(trace).collect();
+            output::print_json_line(&json!(Traces { resource_spans }))?;
         }
         (Format::Otlp, Some(address)) => {
+            let mut collector = Collector::at(address.clone())?;
             for run in &runs {
-                collector::send(&address, &json!({ "resourceSpans": [trace(run)] })).await?;
+                let resource_spans = vec![trace(run)];
+                collector
+                    .send(Traces { resource_spans }, output::note)
+                    .await?;
                 output::note(&format!("sent {} to {address}", run.name));
             }
         }

@@ -12,6 +12,7 @@ mod help;
 mod helper;
 mod init;
 mod json;
+mod listen;
 mod mapping;
 mod output;
 mod paths;
@@ -45,7 +46,8 @@ use crate::text::secrets::{Known, by_shape};
     after_help = "Try `loopscope demo`: it needs no key and no network."
 )]
 struct Cli {
-    /// Snapshots, runs, folders, JSONL logs or LangGraph databases; PATH@3 names round 3
+    /// Snapshots, runs, folders, JSONL logs, traces, LangGraph databases or postgres://…#THREAD;
+    /// PATH@3 names round 3
     /// [default: ./snapshots]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -87,6 +89,8 @@ enum Command {
     Tune(Box<tune::Args>),
     /// Run your own program behind a proxy that records its calls, or answers them from a recording
     Record(record::Args),
+    /// Receive OpenTelemetry traces from your own program, and show its runs as they come
+    Listen(listen::Args),
     /// Replay whole runs, and check them and their snapshots against the recording
     Verify(verify::Args),
     /// Write a post-mortem in Markdown, or OpenTelemetry traces
@@ -231,6 +235,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Replay(args)) => replay::run(*args).await,
         Some(Command::Record(args)) => record::run(args, &cli.theme).await,
+        Some(Command::Listen(args)) => listen::run(args, &cli.theme).await,
         Some(Command::Doctor(args)) => doctor::run(&args),
         Some(Command::Tune(args)) => tune::run(*args).await,
         Some(Command::Export(args)) => export::run(args).await,

@@ -72,6 +72,7 @@ impl Request<'_> {
     pub fn answered(&self, result: Result<Value, Failure>, usage: Usage, started: Instant) -> Call {
         let mut call = Call {
             place: self.place.clone(),
+            started: jiff::Timestamp::now().checked_sub(started.elapsed()).ok(),
             kind: self.kind,
             label: self.label.to_owned(),
             hash: self.hash(),

@@ -1,7 +1,6 @@
-//! Runs as OTLP/JSON traces, under the OpenTelemetry names for generative AI.
+//! Runs as OTLP traces, under the OpenTelemetry names for generative AI.
 //!
-//! A run has the durations of its parts and not their times, so spans are laid end to end
-//! from its start.
+//! A call that has a time keeps it. What has only a duration follows on from what came before.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,23 +9,29 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::run::SuspendReason::{Failures, Outage};
-use crate::run::{Call, CallKind, Policy, Round, Run, Standing, Status, Step, StepStatus, Turn};
+use crate::run::{
+    Call, CallKind, Gap, Mark, Policy, Round, Run, Scale, Standing, Status, Step, StepStatus, Turn,
+};
 use crate::text::digest;
+use crate::wire::otlp::{self, ResourceSpans, from_hex, key_values};
 
-const KIND_INTERNAL: u8 = 1;
-const KIND_CLIENT: u8 = 3;
-const STATUS_ERROR: u8 = 2;
+/// Milliseconds since 1970.
+type Time = Range<i64>;
 
 /// The run as one trace. `now` stands in for a start that is not known.
-pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
+pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> ResourceSpans {
     let mut trace = TraceBuilder {
         id: trace_id(run),
         has_content,
         policy: run.policy,
-        start: run.started.unwrap_or(now),
         spans: Vec::new(),
     };
-    let end = (run.rounds.iter()).fold(0, |at, round| trace.round(round, at));
+    let start = run.started.unwrap_or(now).as_millisecond();
+    let mut time = start..start;
+    for round in &run.rounds {
+        time = around(&time, &trace.round(round, time.end));
+    }
+    let is_pass_fail = run.scale == Some(Scale::PassFail);
     let attributes = json!({
         "gen_ai.operation.name": "invoke_workflow",
         "gen_ai.workflow.name": "loopscope",
@@ -38,6 +43,9 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
         "loopscope.run.message": trace.content(run.status.message()),
         "loopscope.run.accepted": run.status.is_accepted(),
         "loopscope.run.best_round": run.best_round,
+        "loopscope.run.scale": run.scale().limit().filter(|_| !is_pass_fail),
+        "loopscope.run.pass_fail": is_pass_fail.then_some(true),
+        "loopscope.run.direction": run.direction.name(),
         "loopscope.run.parent": run.parent.as_ref().map(|parent| &parent.id),
     });
     let error = match &run.status {
@@ -45,13 +53,25 @@ pub fn trace(run: &Run, now: Timestamp, has_content: bool) -> Value {
         Status::External(Standing::Failed(why)) => Some(&**why),
         _ => None,
     };
-    let span = Span::new("", "invoke_workflow loopscope", 0..end, attributes);
+    let span = Span::new("", "invoke_workflow loopscope", time, attributes);
     trace.add(Span { error, ..span });
-    let scope = json!({ "name": "loopscope", "version": env!("CARGO_PKG_VERSION") });
-    json!({
-        "resource": { "attributes": key_values(json!({ "service.name": "loopscope" })) },
-        "scopeSpans": [{ "scope": scope, "spans": trace.spans }],
-    })
+    let scope = otlp::Scope {
+        name: "loopscope".to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+    };
+    let attributes = key_values(json!({ "service.name": "loopscope" }));
+    ResourceSpans {
+        resource: Some(otlp::Resource { attributes }),
+        scope_spans: vec![otlp::ScopeSpans {
+            scope: Some(scope),
+            spans: trace.spans,
+        }],
+    }
+}
+
+/// The shortest time that holds both.
+fn around(a: &Time, b: &Time) -> Time {
+    a.start.min(b.start)..a.end.max(b.end)
 }
 
 /// An external run's id is its path, where the next run may be written, so its content counts too.
@@ -66,8 +86,7 @@ struct TraceBuilder {
     policy: Option<Policy>,
     /// Whether prompts, replies and outputs go along.
     has_content: bool,
-    start: Timestamp,
-    spans: Vec<Value>,
+    spans: Vec<otlp::Span>,
 }
 
 #[derive(Default)]
@@ -76,15 +95,14 @@ struct Span<'a> {
     path: &'a str,
     name: &'a str,
     is_client: bool,
-    /// Milliseconds from the start of the run.
-    time: Range<u64>,
+    time: Time,
     attributes: Value,
     evaluations: Vec<Value>,
     error: Option<&'a str>,
 }
 
 impl<'a> Span<'a> {
-    fn new(path: &'a str, name: &'a str, time: Range<u64>, attributes: Value) -> Self {
+    fn new(path: &'a str, name: &'a str, time: Time, attributes: Value) -> Self {
         Self {
             path,
             name,
@@ -97,44 +115,58 @@ impl<'a> Span<'a> {
 
 impl TraceBuilder {
     fn add(&mut self, span: Span) {
-        let id = |path: &str| digest(&format!("{}{path}", self.id))[..16].to_owned();
-        let [start, end] = [span.time.start, span.time.end].map(|ms| {
-            let nanoseconds = self.start.as_nanosecond() + i128::from(ms) * 1_000_000;
-            nanoseconds.clamp(0, u64::MAX.into()).to_string()
+        let id = |path: &str| from_hex(&digest(&format!("{}{path}", self.id))[..16]);
+        let nanoseconds = |ms: i64| ms.max(0).unsigned_abs().saturating_mul(1_000_000);
+        let events = span.evaluations.into_iter().map(|result| otlp::Event {
+            time_unix_nano: nanoseconds(span.time.end),
+            name: "gen_ai.evaluation.result".to_owned(),
+            attributes: key_values(result),
         });
-        let events = span.evaluations.into_iter().map(|result| {
-            let (name, attributes) = ("gen_ai.evaluation.result", key_values(result));
-            json!({ "name": name, "timeUnixNano": end, "attributes": attributes })
+        let parent = span
+            .path
+            .rsplit_once('/')
+            .and_then(|(parent, _)| id(parent));
+        let status = span.error.map(|error| otlp::Status {
+            code: otlp::STATUS_ERROR,
+            message: self.content(error).unwrap_or_default().to_owned(),
         });
-        let parent = span.path.rsplit_once('/').map(|(parent, _)| id(parent));
-        let status = span.error.map_or(json!({}), |error| {
-            json!({ "code": STATUS_ERROR, "message": self.content(error).unwrap_or_default() })
+        self.spans.push(otlp::Span {
+            trace_id: from_hex(&self.id).unwrap_or_default(),
+            span_id: id(span.path).unwrap_or_default(),
+            parent_span_id: parent.unwrap_or_default(),
+            name: span.name.to_owned(),
+            kind: match span.is_client {
+                true => otlp::KIND_CLIENT,
+                false => otlp::KIND_INTERNAL,
+            },
+            start_time_unix_nano: nanoseconds(span.time.start),
+            end_time_unix_nano: nanoseconds(span.time.end),
+            attributes: key_values(span.attributes),
+            events: events.collect(),
+            status,
         });
-        self.spans.push(json!({
-            "traceId": self.id,
-            "spanId": id(span.path),
-            "parentSpanId": parent.unwrap_or_default(),
-            "name": span.name,
-            "kind": if span.is_client { KIND_CLIENT } else { KIND_INTERNAL },
-            "startTimeUnixNano": start,
-            "endTimeUnixNano": end,
-            "attributes": key_values(span.attributes),
-            "events": Value::from_iter(events),
-            "status": status,
-        }));
     }
 
     fn content<T>(&self, content: T) -> Option<T> {
         self.has_content.then_some(content)
     }
 
-    /// Adds the spans of a round, and returns the time at which it ends.
-    fn round(&mut self, round: &Round, start: u64) -> u64 {
+    /// Adds the spans of a round, and returns its time. What came before it ended at `after`.
+    fn round(&mut self, round: &Round, after: i64) -> Time {
         let path = format!("/{}", round.number);
-        let mut end = start;
+        let mut time: Option<Time> = None;
         for (index, step) in round.steps.iter().enumerate() {
-            end = self.step(&format!("{path}/{index}"), step, end);
+            let after = time.as_ref().map_or(after, |time| time.end);
+            let taken = self.step(&format!("{path}/{index}"), index, step, after);
+            time = Some(around(time.as_ref().unwrap_or(&taken), &taken));
         }
+        let time = time.unwrap_or(after..after);
+        let gap = |gap: &Gap| json!({ "section": gap.section, "problem": gap.problem, "query": gap.query });
+        let gaps = round
+            .gaps
+            .as_ref()
+            .map(|gaps| Value::from_iter(gaps.iter().map(gap)));
+        let queries = Vec::from_iter(round.sent_queries().map(|query| &query.text));
         let attributes = json!({
             "loopscope.round.number": round.number,
             "loopscope.round.score": round.score(),
@@ -142,12 +174,17 @@ impl TraceBuilder {
             "loopscope.round.tokens": round.usage.map(|usage| usage.tokens()),
             "loopscope.round.decision": round.decision.as_ref().map(|decision| &decision.text),
             "loopscope.round.report": self.content(&round.report),
+            "loopscope.round.gap_list": self.content(gaps),
+            "loopscope.round.queries": self.content(queries).filter(|it| !it.is_empty()),
+            "loopscope.round.evaluation": self.content(&round.evaluation),
+            "loopscope.round.mark": round.mark.map(Mark::name),
+            "loopscope.round.unfinished": (!round.is_finished).then_some(true),
         });
         let name = format!("round {}", round.number);
-        let mut span = Span::new(&path, &name, start..end, attributes);
+        let mut span = Span::new(&path, &name, time.clone(), attributes);
         span.evaluations = self.evaluations(round);
         self.add(span);
-        end
+        time
     }
 
     fn evaluations(&self, round: &Round) -> Vec<Value> {
@@ -182,31 +219,37 @@ impl TraceBuilder {
         results
     }
 
-    /// Adds the spans of a step, and returns the time at which it ends.
-    fn step(&mut self, path: &str, step: &Step, start: u64) -> u64 {
-        let mut lane_ends = HashMap::new();
-        let mut end = start.saturating_add(step.ms.unwrap_or(0));
+    /// Adds the spans of a step, and returns its time. What came before it ended at `after`.
+    fn step(&mut self, path: &str, index: usize, step: &Step, after: i64) -> Time {
+        let lasting = |start: i64, ms: u64| start..start.saturating_add_unsigned(ms);
         let started = |call: &Call| call.started.map(Timestamp::as_millisecond);
-        let first = step.calls.iter().filter_map(|call| started(call)).min();
+        let timed = step
+            .calls
+            .iter()
+            .filter_map(|call| Some(lasting(started(call)?, call.ms)));
+        let ms = step.ms.unwrap_or(0);
+        // The run may have paused before the step, which then lies where its calls do.
+        let start = timed.reduce(|a, b| around(&a, &b)).map_or(after, |calls| {
+            (calls.end.saturating_sub_unsigned(ms).max(after)).min(calls.start)
+        });
+        let (mut time, mut lane_ends) = (lasting(start, ms), HashMap::new());
         for (index, call) in step.calls.iter().enumerate() {
             let lane_end = lane_ends.entry(call.place.lane).or_insert(start);
-            // External calls have their times. The engine's follow one another in their lanes.
-            let begins = match first.zip(started(call)) {
-                Some((first, started)) => start.saturating_add(started.abs_diff(first)),
-                None => *lane_end,
-            };
-            let ends = begins.saturating_add(call.ms);
-            self.call(&format!("{path}/{index}"), call, begins..ends);
-            (*lane_end, end) = (ends.max(*lane_end), ends.max(end));
+            let taken = lasting(started(call).unwrap_or(*lane_end), call.ms);
+            (*lane_end, time) = (taken.end, around(&time, &taken));
+            self.call(&format!("{path}/{index}"), call, taken);
         }
-        let attributes = json!({ "loopscope.step.note": self.content(&step.note) });
+        let attributes = json!({
+            "loopscope.step.number": index + 1,
+            "loopscope.step.note": self.content(&step.note),
+        });
         let error = (step.status == Some(StepStatus::Failed)).then_some(step.note.as_str());
-        let span = Span::new(path, &step.name, start..end, attributes);
+        let span = Span::new(path, &step.name, time.clone(), attributes);
         self.add(Span { error, ..span });
-        end
+        time
     }
 
-    fn call(&mut self, path: &str, call: &Call, time: Range<u64>) {
+    fn call(&mut self, path: &str, call: &Call, time: Time) {
         let kind = call.kind.name();
         let model = call.exchange().model.as_deref().unwrap_or(kind);
         let (operation, subject, mut attributes) = match call.kind {
@@ -265,6 +308,7 @@ impl TraceBuilder {
             "gen_ai.input.messages": self.content(prompt),
             "gen_ai.output.messages": self.content(answer),
             "loopscope.usage.estimated": usage.map(|usage| usage.estimated),
+            "gen_ai.usage.cost": usage.and_then(|usage| usage.cost),
             "loopscope.usage.cost": usage.and_then(|usage| usage.cost),
         })
     }
@@ -280,21 +324,4 @@ fn message(turn: &Turn) -> Value {
         json!({ "type": "tool_call", "id": id, "name": name, "arguments": arguments })
     });
     json!({ "role": turn.role, "parts": Value::from_iter(text.into_iter().chain(calls)) })
-}
-
-/// OTLP's list of attributes, without nulls. A structure becomes JSON, which every back end takes.
-fn key_values(attributes: Value) -> Value {
-    let pair = |(key, value): (&String, &Value)| {
-        let value = match value {
-            Value::Null => return None,
-            Value::Bool(_) => json!({ "boolValue": value }),
-            Value::Number(_) if value.is_i64() => json!({ "intValue": value.to_string() }),
-            Value::Number(_) => json!({ "doubleValue": value }),
-            Value::String(_) => json!({ "stringValue": value }),
-            _ => json!({ "stringValue": value.to_string() }),
-        };
-        Some(json!({ "key": key, "value": value }))
-    };
-    let attributes = attributes.as_object().into_iter().flatten();
-    attributes.filter_map(pair).collect()
 }

@@ -18,6 +18,14 @@ pub struct Catalogue {
     /// Finished built-in runs, which change no more. Their journals are not read.
     finished: HashMap<PathBuf, Arc<Listing>>,
     sources: BTreeMap<Location, Loaded>,
+    /// The bulky sources but the last, which are read again only if their files change.
+    outlined: BTreeMap<Location, Outlined>,
+}
+
+struct Outlined {
+    /// The length of each file, from before it was read.
+    lengths: Vec<u64>,
+    listings: Vec<Arc<Listing>>,
 }
 
 impl Catalogue {
@@ -26,6 +34,7 @@ impl Catalogue {
             roots,
             finished: HashMap::new(),
             sources: BTreeMap::new(),
+            outlined: BTreeMap::new(),
         }
     }
 
@@ -33,7 +42,8 @@ impl Catalogue {
     pub fn refresh(&mut self, reading: &Reading) -> bool {
         let mut finished = std::mem::take(&mut self.finished);
         let mut sources = std::mem::take(&mut self.sources);
-        let mut has_changed = false;
+        let mut outlined = std::mem::take(&mut self.outlined);
+        let (mut has_changed, mut last_bulky) = (false, None);
         for (location, files) in locations(&self.roots) {
             let path = location.path();
             let summarise = || {
@@ -44,14 +54,34 @@ impl Catalogue {
             };
             if let Some(listing) = finished.remove(&path).or_else(summarise) {
                 self.finished.insert(path, listing);
+            } else if let Some(old) = outlined.remove(&location)
+                && old.lengths == lengths(&files)
+            {
+                self.outlined.insert(location, old);
             } else {
+                let lengths = lengths(&files);
                 let known = sources.remove(&location);
                 let mut source = known.unwrap_or_else(|| Loaded::new(location.clone()));
                 has_changed |= source.refresh(&files, reading);
+                if source.is_bulky()
+                    && let Some((earlier, lengths)) =
+                        last_bulky.replace((location.clone(), lengths))
+                {
+                    self.outline(earlier, lengths);
+                }
                 self.sources.insert(location, source);
             }
         }
-        has_changed || !finished.is_empty() || !sources.is_empty()
+        has_changed || !finished.is_empty() || !sources.is_empty() || !outlined.is_empty()
+    }
+
+    /// Keeps only the listings of a source.
+    fn outline(&mut self, location: Location, lengths: Vec<u64>) {
+        let source = self.sources.remove(&location);
+        let listings = source.iter().flat_map(Listing::of_source).map(Arc::new);
+        let listings = listings.collect();
+        self.outlined
+            .insert(location, Outlined { lengths, listings });
     }
 
     /// Whether a server has more runs than are listed.
@@ -68,6 +98,7 @@ impl Catalogue {
     pub fn listings(&self) -> Vec<Arc<Listing>> {
         let finished = self.finished.values().cloned();
         let mut listings = finished.sorted_by(|a, b| b.path.cmp(&a.path)).collect_vec();
+        listings.extend(self.outlined.values().flat_map(|it| it.listings.clone()));
         let sources = self.sources.values().collect_vec();
         let wanted = wanted(&self.roots, &sources, !listings.is_empty());
         for (source, _) in sources
@@ -112,6 +143,11 @@ impl Catalogue {
             .sorted_by(|a, b| a.path.cmp(&b.path))
             .collect()
     }
+}
+
+fn lengths(files: &[PathBuf]) -> Vec<u64> {
+    let length = |file: &PathBuf| file.metadata().map_or(0, |facts| facts.len());
+    files.iter().map(length).collect()
 }
 
 /// Each source in `roots` once, with its files.

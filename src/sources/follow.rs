@@ -47,6 +47,11 @@ impl Followed {
         self.source.location()
     }
 
+    /// Whether it is on a server that cannot be read right now.
+    pub fn is_cut_off(&self) -> bool {
+        self.location().address().is_some() && self.source.has_failed()
+    }
+
     /// The history of the run, if it is built in.
     pub fn history(&self) -> Option<&History> {
         self.source.history()

@@ -22,7 +22,7 @@ pub struct Listing {
 pub struct Outline {
     pub id: String,
     pub parent: Option<Parent>,
-    /// When a built-in run began, or when an external run's files last changed.
+    /// When a built-in or traced run began, or when another's files last changed.
     pub time: Option<Timestamp>,
     pub goal: String,
     pub status: Status,
@@ -83,7 +83,8 @@ impl Listing {
 fn outline(run: &Run, source: &Loaded) -> Outline {
     let finished = run.rounds.iter().filter(|round| round.is_finished);
     let outcomes = (run.earlier.iter().copied()).chain(finished.map(|round| round.outcome()));
-    let changed_at = source.changed_at().filter(|_| run.provenance.is_external());
+    let has_no_start = run.provenance.is_external() && !source.is_bulky();
+    let changed_at = source.changed_at().filter(|_| has_no_start);
     let changed_at = changed_at.and_then(|time| time.try_into().ok());
     Outline {
         id: run.id.clone(),

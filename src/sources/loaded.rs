@@ -57,11 +57,16 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// The traces of each group have the same fields.
     pub fn runs(&mut self, groups: Vec<Vec<Trace>>) -> Vec<Run> {
+        self.runs_with(groups, self.mapping)
+    }
+
+    /// Does as [`Self::runs`] does, for a source that knows some of its fields.
+    pub fn runs_with(&mut self, groups: Vec<Vec<Trace>>, mapping: &Mapping) -> Vec<Run> {
         let mut runs = Vec::new();
         for mut traces in groups {
             secrets::hide(&mut traces, self.keeps_secrets);
             self.traces.extend_from_slice(&traces);
-            runs.extend(infer::runs(traces, self.mapping));
+            runs.extend(infer::runs(traces, mapping));
         }
         runs.iter_mut().for_each(|run| self.location.name_run(run));
         runs
@@ -119,6 +124,11 @@ impl Loaded {
         &self.errors
     }
 
+    /// Whether the last try at reading the source failed as a whole.
+    pub(super) fn has_failed(&self) -> bool {
+        self.source_error.is_some()
+    }
+
     pub fn traces(&self) -> &[Trace] {
         &self.traces
     }
@@ -146,6 +156,10 @@ impl Loaded {
 
     pub fn is_database(&self) -> bool {
         self.location.file_set().is_some_and(FileSet::is_database)
+    }
+
+    pub(super) fn is_bulky(&self) -> bool {
+        (self.source.as_ref()).is_some_and(|(_, source)| source.is_bulky())
     }
 
     fn is_markdown(&self) -> bool {

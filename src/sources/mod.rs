@@ -6,6 +6,7 @@
 //! ```
 
 mod address;
+mod calls;
 mod catalogue;
 mod copies;
 mod files;
@@ -19,6 +20,7 @@ mod open;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 use std::path::PathBuf;
 
@@ -47,6 +49,7 @@ const KINDS: &[Kind] = &[
     journal::SnapshotSource::at,
     langgraph::Database::at,
     langgraph::Postgres::at,
+    traces::TraceFiles::at,
     files::Files::at,
 ];
 
@@ -70,6 +73,11 @@ trait Source: Send {
 
     /// Has the refreshes that follow read the next page too.
     fn read_more(&mut self) {}
+
+    /// Whether a folder may fill with its kind, so that a list should not hold them all in full.
+    fn is_bulky(&self) -> bool {
+        false
+    }
 
     /// Whether it may hold anything at all, so that only its contents show that it is a loop's.
     fn is_plain_data(&self) -> bool {

@@ -38,8 +38,8 @@ use crate::config::Layers;
 use crate::engine::Breakpoint;
 use crate::launch::Launch;
 use crate::record::{Outcome, ProgramRun};
-use crate::render::Theme;
 use crate::render::terminal::FullScreen;
+use crate::render::{Piece, Theme};
 use crate::replay::Stepper;
 use crate::signal;
 use crate::sources::{Followed, Reading};
@@ -66,6 +66,8 @@ pub struct Options {
 /// What the workbench does first.
 pub enum Start {
     List,
+    /// Lists the runs that are being received, and shows what the receiver has to say.
+    Listen(std::sync::mpsc::Receiver<Piece>),
     /// Shows a run at a round, or else at its last.
     Open(Box<Followed>, Option<u32>),
     /// Runs a loop, at a pace if it is too fast to watch.
@@ -151,6 +153,7 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
 fn begin(start: Start, ui: &mut Ui) -> Result<()> {
     match start {
         Start::List => {}
+        Start::Listen(notices) => watcher::relay(ui, notices),
         Start::Open(followed, round) => {
             ui.open_run(followed.run().clone(), round);
             ui.watch(Request::Follow(followed));

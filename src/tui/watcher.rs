@@ -1,7 +1,7 @@
 //! The job that keeps the open run and the list of runs up to date with the disk.
 
 use std::path::PathBuf;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
@@ -12,7 +12,7 @@ use super::jobs::{Context, Slot};
 use super::screens::{doctor, runs};
 use super::ui::Ui;
 use crate::doctor::diagnose;
-use crate::render::Styled;
+use crate::render::{Piece, Styled};
 use crate::run::{ChosenBy, Run};
 use crate::sources::{self, Catalogue, Followed, Location};
 
@@ -63,6 +63,20 @@ pub fn start(ui: &mut Ui, inbox: Receiver<Request>) {
         };
         while !watcher.context.has_quit() {
             watcher.poll(&inbox);
+        }
+        Ok(Update::none())
+    });
+}
+
+/// Shows each of `notices` as it comes.
+pub fn relay(ui: &mut Ui, notices: Receiver<Piece>) {
+    ui.spawn(Slot::Quiet("notices"), async move |context: Context| {
+        while !context.has_quit() {
+            match notices.recv_timeout(POLL) {
+                Ok(notice) => context.send(Update::say(notice)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
         }
         Ok(Update::none())
     });
@@ -120,10 +134,17 @@ impl Watcher {
         let Some(followed) = &mut self.followed else {
             return false;
         };
+        let was_cut_off = followed.is_cut_off();
         let has_changed = followed.refresh();
         if has_changed {
             let run = followed.run().clone();
             self.context.send(Update::ui(|ui| ui.refresh_run(run)));
+            if followed.is_cut_off() {
+                let notice = "The server cannot be read; trying again. Press i to see why.";
+                self.context.send(Update::say(notice.bad()));
+            } else if was_cut_off {
+                self.context.send(Update::say("Connected again.".good()));
+            }
             let diagnosis = diagnose(followed.run(), None);
             self.context.send(doctor::diagnosed(diagnosis));
         }

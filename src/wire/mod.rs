@@ -9,11 +9,13 @@ mod error_reply;
 mod finish;
 mod formats;
 pub mod http;
+pub mod otlp;
 mod search;
 pub mod sse;
 mod text_calls;
 mod thinking;
 mod tool_calls;
+mod traced;
 mod usage;
 mod vendor_errors;
 

@@ -170,7 +170,7 @@ async fn a_collector_gets_the_traces_and_its_refusal_is_no_success() {
             2,
             "bad key ‹hidden›; give it its key",
         ),
-        (415, "", 2, "it takes no JSON"),
+        (415, "", 2, "must be that of OTLP over HTTP"),
     ] {
         let collector = MockServer::start().await;
         let expected = Mock::given(path("/otel/v1/traces"))
@@ -203,6 +203,81 @@ async fn a_collector_gets_the_traces_and_its_refusal_is_no_success() {
             sent["resourceSpans"][0]["scopeSpans"][0]["spans"],
             json!(spans("agent", &[]))
         );
+    }
+}
+
+#[tokio::test]
+async fn collector_that_takes_only_protobuf_gets_it_once_it_is_back_up() {
+    let collector = MockServer::start().await;
+    let busy = ResponseTemplate::new(503).insert_header("retry-after", "0");
+    for mock in [
+        Mock::given(header("content-type", "application/json"))
+            .respond_with(ResponseTemplate::new(415)),
+        Mock::given(path("/v1/traces"))
+            .respond_with(busy)
+            .up_to_n_times(2),
+        Mock::given(path("/v1/traces")).respond_with(ResponseTemplate::new(200)),
+    ] {
+        mock.mount(&collector).await;
+    }
+    let (sandbox, agent, endpoint) = (Sandbox::new(), example("agent"), collector.uri());
+    let export = [
+        "export",
+        &agent,
+        "--format",
+        "otlp",
+        "--endpoint",
+        &endpoint,
+    ];
+    sandbox
+        .loopscope(&export)
+        .exits(0)
+        .says("answered 503; trying again");
+    let requests = collector.received_requests().await.unwrap();
+    assert_eq!(requests.len(), 4);
+    std::fs::write(sandbox.path("sent.pb"), &requests[3].body).unwrap();
+    let [sent, original] = ["sent.pb", &agent].map(|it| sandbox.with(&["show", it], &[]).run());
+    assert_eq!(
+        each(&sent["rounds"], "score"),
+        each(&original["rounds"], "score")
+    );
+}
+
+#[test]
+fn export_opens_again_with_the_same_rounds_and_scores() {
+    let sandbox = Sandbox::new();
+    let log =
+        "commit\tval_loss\tstatus\na\t0.9\tkeep\nb\t0.95\tdiscard\nc\t0\tcrash\nd\t0.7\tkeep\n";
+    sandbox.write("results.tsv", log);
+    let others = [
+        "format-1-program",
+        "langgraph/basic.sqlite",
+        "langgraph/interrupt.sqlite",
+    ];
+    let others = others.map(|name| repository(&format!("tests/fixtures/{name}")));
+    let examples = ["demo", "stalled", "agent", "fix", "batch"].map(example);
+    for source in examples
+        .iter()
+        .chain(&others)
+        .map(String::as_str)
+        .chain(["results.tsv"])
+    {
+        let original = sandbox.with(&["show", source], &[]).run();
+        for (flags, kept) in [
+            (&[][..], "round score mark report dimensions violations"),
+            (&["--no-content"], "round score mark"),
+        ] {
+            let export = [&["export", source, "--format", "otlp"], flags].concat();
+            sandbox.write("out.json", &sandbox.loopscope(&export).exits(0).stdout);
+            let again = sandbox.with(&["show", "out.json"], &[]).exits(0).run();
+            for name in kept.split(' ') {
+                let [a, b] = [&again, &original].map(|run| each(&run["rounds"], name));
+                assert_eq!(a, b, "{name} of {source}");
+            }
+            for name in ["goal", "best_round", "direction"] {
+                assert_eq!(again[name], original[name], "{name} of {source}");
+            }
+        }
     }
 }
 

@@ -28,6 +28,8 @@ mod limits;
 mod mock;
 mod model;
 #[cfg(unix)]
+mod postgres;
+#[cfg(unix)]
 mod privacy;
 mod properties;
 #[cfg(unix)]
@@ -43,6 +45,8 @@ mod states;
 mod suspension;
 #[cfg(unix)]
 mod terminal;
+#[cfg(unix)]
+mod traces;
 mod trust;
 mod tune;
 mod verify;

@@ -87,6 +87,10 @@ impl Terminal {
         self
     }
 
+    pub fn contents(&self) -> String {
+        self.parser.screen().contents()
+    }
+
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self

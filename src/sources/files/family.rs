@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::FileSet;
 use super::file_set::{READABLE, SEARCH_DEPTH, series_in, sets_of};
 use crate::infer::names::{Name, Part};
+use crate::sources::traces::TraceFiles;
 use crate::store::RunFolder;
 
 /// Most bytes of a table or a text log that is read without having been named.
@@ -60,6 +61,9 @@ impl FileSet {
 
 fn is_worth_a_look(file: &Path, name: &Name) -> bool {
     let is_small = || file.metadata().is_ok_and(|it| it.len() <= GLANCED_BYTES);
+    if file.extension().is_some_and(|extension| extension == "pb") {
+        return TraceFiles::is_at(file);
+    }
     name.round.is_some()
         || match name.is_text || name.is_table {
             true => name.is_markdown || is_small(),

@@ -18,7 +18,7 @@ pub(super) const SEARCH_DEPTH: usize = 3;
 const STATES: &str = "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt";
 /// Those, and the extensions of tables and logs.
 pub(super) const READABLE: &str =
-    "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt markdown csv tsv log";
+    "json jsonl ndjson md sqlite sqlite3 db pkl pickle yaml yml txt markdown csv tsv log pb";
 const SKIPPED_FOLDERS: &str = "node_modules target venv site-packages __pycache__";
 
 /// The path of a series has `*` for what differs between its files.
@@ -30,7 +30,7 @@ impl FileSet {
     pub fn around(file: &Path) -> Self {
         let is_state = || {
             let name = Name::of(file);
-            has_extension(file, "json md txt")
+            has_extension(file, "json md txt pb")
                 || name.round.is_some()
                 || (name.is_text && name.is_in_numbered_folder())
         };

@@ -6,16 +6,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde_json::{Value, json};
 
 use crate::infer::names::Name;
 use crate::infer::trace::{Cause, FileFacts, Frame, Trace};
-use crate::infer::{self, Mapping, Traffic, json_within};
-use crate::run::{
-    Call, CallKind, ChosenBy, Code, FieldRole, Provenance, Round, Run, Standing, State, Status,
-    Step, StepKind, StepStatus,
-};
+use crate::infer::{self, Mapping, Traffic};
+use crate::run::{Call, ChosenBy, Code, Provenance, Run, Standing, State, Status};
 use crate::sources::Location;
+use crate::sources::calls::{add_unsaved, count_tokens, models, place_calls, replies, tells_more};
 use crate::store::{Ending, Recording, SavedState, StateFacts};
 use crate::text::format::some_of;
 
@@ -67,16 +64,8 @@ fn best_reading(recording: &Recording, mapping: &Mapping) -> Vec<Run> {
     };
     let with_roles = (0..calls.len()).map(|at| Arc::new(traffic.with_role(at)));
     let saved = from_states(recording, states, with_roles.collect(), mapping);
-    let tells = |runs: &[Run]| {
-        let rounds = || runs.iter().flat_map(|run| &run.rounds);
-        let has_scores = rounds().any(|round| round.score().is_some());
-        (
-            has_scores,
-            has_scores || rounds().any(|round| round.gaps.is_some()),
-        )
-    };
     let inferred = is_incidental.then(from_traffic);
-    (inferred.filter(|inferred| tells(inferred) > tells(&saved))).unwrap_or(saved)
+    (inferred.filter(|inferred| tells_more(inferred, &saved))).unwrap_or(saved)
 }
 
 fn from_states(
@@ -186,21 +175,6 @@ fn traces(
 }
 
 fn frame(SavedState { facts, state, .. }: &SavedState, calls: Vec<Arc<Call>>) -> Frame {
-    let answers = calls
-        .iter()
-        .map(|call| call.exchange().answer())
-        .filter(|text| !text.is_empty());
-    let replies = answers
-        .map(|text| json_within(text).unwrap_or(text.into()))
-        .collect_vec();
-    let verdict = replies
-        .iter()
-        .rfind(|reply| reply.is_object())
-        .or(replies.last());
-    let replies = verdict.map_or(
-        Value::Null,
-        |reply| json!({ "reply": reply, "replies": replies }),
-    );
     let file = FileFacts {
         path: facts.source.clone().into(),
         modified: UNIX_EPOCH + Duration::from_millis(facts.at.as_millisecond().unsigned_abs()),
@@ -216,57 +190,9 @@ fn frame(SavedState { facts, state, .. }: &SavedState, calls: Vec<Arc<Call>>) ->
         at: facts.closes_round.is_none().then_some(facts.at),
         file: Some(Arc::new(file)),
         closes_round: facts.closes_round,
-        replies: replies.into(),
+        replies: replies(&calls).into(),
         calls,
         ..Frame::default()
-    }
-}
-
-/// Calls that no state has followed are the next round's, or the last one's if the program went on
-/// to end well.
-fn add_unsaved(run: &mut Run, calls: Vec<Arc<Call>>) {
-    let last = run.rounds.last();
-    let state = last.and_then(|round| round.state()).or(run.start.as_ref());
-    let has_ended_well = run.status == Status::External(Standing::Ended);
-    let step = Step {
-        name: Step::UNSAVED.to_owned(),
-        kind: StepKind::Unsaved,
-        status: has_ended_well.then_some(StepStatus::Done),
-        note: "no state was saved after these".to_owned(),
-        state: Some(state.cloned().unwrap_or_default()),
-        calls,
-        ..Step::default()
-    };
-    if last.is_none_or(|last| last.is_finished && !has_ended_well) {
-        run.rounds.push(Arc::new(Round {
-            number: last.map_or(1, |round| round.number + 1),
-            docs: last.map(|round| round.docs.clone()).unwrap_or_default(),
-            is_finished: has_ended_well,
-            ..Round::default()
-        }));
-    }
-    if let Some(last) = run.rounds.last_mut() {
-        Arc::make_mut(last).steps.push(step);
-    }
-}
-
-/// Gives each call its place, and each round the tokens of its calls.
-fn file_calls(run: &mut Run) {
-    for round in run.rounds.iter_mut().map(Arc::make_mut) {
-        for step in &mut round.steps {
-            for call in step.calls.iter_mut().map(Arc::make_mut) {
-                (call.place.round, call.place.step) = (round.number, step.name.clone());
-                if let Some(failure) = &call.failure {
-                    step.warnings.push(format!("{}: {failure}", call.label));
-                }
-            }
-        }
-        if round.has_calls() {
-            round.usage = Some(round.steps.iter().map(Step::usage).sum());
-        }
-    }
-    if run.calls().next().is_some() {
-        run.stand_in(FieldRole::Tokens, "the recorded calls");
     }
 }
 
@@ -278,13 +204,9 @@ fn describe(run: &mut Run, recording: &Recording, location: &Location) {
         run.goal = program.goal.as_ref().unwrap_or(&program.command).clone();
     }
     location.name_run(run);
-    file_calls(run);
-    let to_models = recording
-        .calls
-        .iter()
-        .filter(|call| call.kind == CallKind::Model);
-    let models = to_models.filter_map(|call| call.exchange().model.clone());
-    run.models = Some(models.unique().collect_vec()).filter(|models| !models.is_empty());
+    place_calls(run);
+    count_tokens(run, "the recorded calls");
+    run.models = models(&recording.calls);
     run.setup = vec![("command".to_owned(), program.command.clone())];
     run.setup.extend_from_slice(&program.setup);
     run.started = Some(header.started);
