@@ -21,7 +21,12 @@ pub async fn run(cli: &Cli) -> Result<Exit> {
         reject_misspelt_command(path)?;
         match sources::open(path, &reading)? {
             Opened::Folder(folder) => roots.push(folder),
-            Opened::Several(source, _) => roots.push(source.location().path()),
+            Opened::Several(source, _) => {
+                roots.push(source.location().path());
+                if cli.paths.len() == 1 {
+                    start = Start::ListWith(source);
+                }
+            }
             Opened::Run(followed, round) => {
                 let run = followed.run();
                 let beside = (run.path.parent())

@@ -38,6 +38,11 @@ impl Catalogue {
         }
     }
 
+    /// Takes a source that has been read already, so that it is not read twice.
+    pub fn adopt(&mut self, source: Loaded) {
+        self.sources.insert(source.location().clone(), source);
+    }
+
     /// Reads what is new, and says whether anything has changed.
     pub fn refresh(&mut self, reading: &Reading) -> bool {
         let mut finished = std::mem::take(&mut self.finished);

@@ -42,7 +42,7 @@ use crate::render::terminal::FullScreen;
 use crate::render::{Piece, Theme};
 use crate::replay::Stepper;
 use crate::signal;
-use crate::sources::{Followed, Reading};
+use crate::sources::{Followed, Loaded, Reading};
 use crate::store::RunFolder;
 
 /// How long the demo dwells on a step.
@@ -66,6 +66,8 @@ pub struct Options {
 /// What the workbench does first.
 pub enum Start {
     List,
+    /// Lists the runs, some of which are those of this source.
+    ListWith(Box<Loaded>),
     /// Lists the runs that are being received, and shows what the receiver has to say.
     Listen(std::sync::mpsc::Receiver<Piece>),
     /// Shows a run at a round, or else at its last.
@@ -153,6 +155,7 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
 fn begin(start: Start, ui: &mut Ui) -> Result<()> {
     match start {
         Start::List => {}
+        Start::ListWith(source) => ui.watch(Request::Adopt(source)),
         Start::Listen(notices) => watcher::relay(ui, notices),
         Start::Open(followed, round) => {
             ui.open_run(followed.run().clone(), round);

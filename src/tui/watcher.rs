@@ -14,7 +14,7 @@ use super::ui::Ui;
 use crate::doctor::diagnose;
 use crate::render::{Piece, Styled};
 use crate::run::{ChosenBy, Run};
-use crate::sources::{self, Catalogue, Followed, Location};
+use crate::sources::{self, Catalogue, Followed, Loaded, Location};
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
@@ -31,6 +31,8 @@ pub enum Request {
     List(bool),
     /// Lists the next page of a server's runs too.
     ListMore,
+    /// Hands the list a source that has been read already.
+    Adopt(Box<Loaded>),
     Follow(Box<Followed>),
     Open(PathBuf, Purpose),
     /// A job has written something, so there is no need to wait for the poll.
@@ -163,6 +165,7 @@ impl Watcher {
                 self.catalogue.read_more();
                 self.list_due = Some(Instant::now());
             }
+            Request::Adopt(source) => self.catalogue.adopt(*source),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
                 let (followed, round) = sources::open_run(&path, &self.context.reading())?;

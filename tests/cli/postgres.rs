@@ -257,7 +257,15 @@ fn javascripts_saver_is_read_in_its_schema_over_tls_with_a_password_that_never_s
     Output::of(&mut node).exits(0);
     let run = show(&server.address()).exits(0).run();
     assert_eq!(each(&run["rounds"], "score"), [40.0, 70.0, 90.0]);
-    assert_eq!(run["status"], "finished");
+    assert!(
+        run["rounds"][1]["report"]
+            .to_string()
+            .contains("2 crossings")
+    );
+    assert_eq!(
+        (&run["status"], &run["warnings"]),
+        (&json!("finished"), &json!([]))
+    );
     show(&format!("{}?schema=other", server.address()))
         .exits(2)
         .says("schemas: agents;");

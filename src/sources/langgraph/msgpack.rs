@@ -30,7 +30,8 @@ pub fn value(kind: &str, blob: &[u8]) -> Result<Value, Unreadable> {
     match kind {
         "null" => Ok(Value::Null),
         "msgpack" => unpack(&mut &*blob, 0),
-        "json" => decode(blob).values.pop().ok_or(Unreadable::Damaged),
+        "json" => serde_json::from_slice(blob)
+            .or_else(|_| decode(blob).values.pop().ok_or(Unreadable::Damaged)),
         "bytes" | "bytearray" => Ok(bytes(blob)),
         "pickle" => Err(Unreadable::Pickled),
         _ if kind.contains('+') => Err(Unreadable::Encrypted),

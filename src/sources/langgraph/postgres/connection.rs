@@ -4,9 +4,11 @@
 
 use std::cell::Cell;
 use std::error::Error as _;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use futures::{StreamExt, stream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
@@ -20,6 +22,10 @@ const BEGIN: &str =
     "BEGIN READ ONLY; SET LOCAL statement_timeout = '15s'; SET LOCAL lock_timeout = '2s'";
 /// How long a reply may take. It is the server that ends a slow query, well before this.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The most keys that one query asks about, which keeps each transaction short.
+const BATCH_KEYS: usize = 50;
+/// How many queries are out at one time, so that the server works while a reply is decoded.
+const BATCHES_AHEAD: usize = 3;
 
 pub struct Connection {
     client: Client,
@@ -60,6 +66,27 @@ impl Connection {
         self.bytes_read
             .update(|before| before.saturating_add(bytes));
         Ok(rows)
+    }
+
+    /// Runs `query` for the keys that are `wanted`, and hands each row to `take`. The query has a
+    /// parameter for each part of a key, which lists that part of some of the keys.
+    pub async fn read_for<'a, const PARTS: usize>(
+        &self,
+        query: &str,
+        wanted: impl Iterator<Item = [&'a str; PARTS]>,
+        mut take: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let read = async |batch: Vec<[&str; PARTS]>| {
+            let list = |part: usize| batch.iter().map(|key| Some(key[part])).collect();
+            let lists: [_; PARTS] = std::array::from_fn(list);
+            self.read(query, &lists).await
+        };
+        let batches = stream::iter(wanted).chunks(BATCH_KEYS);
+        let mut replies = pin!(batches.map(read).buffered(BATCHES_AHEAD));
+        while let Some(rows) = replies.next().await {
+            rows?.into_iter().try_for_each(&mut take)?;
+        }
+        Ok(())
     }
 
     pub fn bytes_read(&self) -> usize {

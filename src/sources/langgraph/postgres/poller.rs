@@ -14,11 +14,11 @@ use crate::sources::Address;
 use crate::sources::langgraph::checkpoint::Checkpoint;
 
 /// The threads on a page, unless `limit` says otherwise.
-const PAGE_THREADS: usize = 50;
+const PAGE_THREADS: usize = 25;
 /// The bytes after which such a page ends early, so that a list of large threads stays cheap.
 const PAGE_BYTES: usize = 32 << 20;
 /// How many threads are read together.
-const GROUP_THREADS: usize = 10;
+const GROUP_THREADS: usize = 5;
 
 pub struct Page {
     pub checkpoints: Vec<Arc<Checkpoint>>,

@@ -11,8 +11,6 @@ use super::tables::{Tables, Tally};
 use crate::sources::langgraph::checkpoint::{Checkpoint, Write};
 use crate::sources::langgraph::rows::RowKey;
 
-/// The most checkpoints that one query asks about, which keeps each transaction short.
-const BATCH: usize = 100;
 /// How many of a thread's latest checkpoints may still get writes, or an older neighbour. Writes
 /// are saved in the background, and ids are in the order of the clock and not of the commits.
 const OVERLAP: usize = 8;
@@ -48,20 +46,15 @@ impl Replica {
 
     /// The new tallies of those `threads` that have changed.
     pub async fn changed(&self, tables: &Tables, threads: &[String]) -> Result<Vec<Tally>> {
-        let mut changed = Vec::new();
-        for batch in threads.chunks(BATCH) {
-            changed.extend(tables.tallies(batch).await?);
-        }
+        let mut changed = tables.tallies(threads).await?;
         changed.retain(|tally| self.tallies.get(&tally.thread) != Some(tally));
         Ok(changed)
     }
 
     /// Reads what is new in the threads of `tallies`. After a failure it can be called again.
     pub async fn catch_up(&mut self, tables: &Tables, tallies: &[Tally]) -> Result<()> {
-        let mut fresh = BTreeMap::new();
-        for batch in self.new_keys(tables, tallies).await?.chunks(BATCH) {
-            fresh.extend(self.states.read(tables, batch).await?);
-        }
+        let new = self.new_keys(tables, tallies).await?;
+        let mut fresh = self.states.read(tables, &new).await?;
         let parents = fresh.values().filter_map(parent_key).collect_vec();
         let unsettled = tallies.iter().flat_map(|it| self.unsettled(&it.thread));
         for key in chain(&parents, unsettled) {
@@ -114,12 +107,8 @@ impl Replica {
         let needed: HashSet<RowKey> = partial.filter_map(parent_key).collect();
         let (whole, bare): (Vec<_>, Vec<_>) =
             fresh.keys().cloned().partition(|key| needed.contains(key));
-        let mut writes = Vec::new();
-        for (keys, has_all_values) in [(whole, true), (bare, false)] {
-            for batch in keys.chunks(BATCH) {
-                writes.extend(tables.writes(batch, has_all_values).await?);
-            }
-        }
+        let mut writes = tables.writes(&whole, true).await?;
+        writes.extend(tables.writes(&bare, false).await?);
         Ok(writes.into_iter().into_group_map())
     }
 

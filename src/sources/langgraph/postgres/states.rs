@@ -2,7 +2,7 @@
 //!
 //! Python keeps a plain value in the row and any other in a blob. JavaScript keeps all in blobs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,14 +18,23 @@ use crate::sources::langgraph::checkpoint::{Checkpoint, into_object};
 use crate::sources::langgraph::msgpack::{self, Unreadable};
 use crate::sources::langgraph::rows::RowKey;
 
-/// What a blob holds; nothing where its channel is unset.
+/// What a blob holds; nothing where there is none, or its channel is unset.
 type Blob = Result<Option<Arc<SharedField>>, Unreadable>;
 
 #[derive(Default)]
 pub struct States {
-    /// A blob never changes, so each is read once. Absent where a version has no blob.
-    blobs: HashMap<BlobKey, Option<Blob>>,
+    /// A blob never changes, so each is read once.
+    blobs: HashMap<BlobKey, Blob>,
     channels: Channels,
+}
+
+/// A checkpoint that waits for its blobs.
+struct Draft {
+    checkpoint: Checkpoint,
+    /// The column `checkpoint`, without the channels.
+    rest: Result<Value, Unreadable>,
+    fields: IndexMap<String, Arc<SharedField>>,
+    blobs: Vec<BlobKey>,
 }
 
 impl States {
@@ -39,63 +48,71 @@ impl States {
         &mut self,
         tables: &Tables,
         keys: &[RowKey],
-    ) -> Result<Vec<(RowKey, Checkpoint)>> {
-        let rows = tables.checkpoints(keys).await?;
-        let named = rows.iter().flat_map(blob_keys);
-        let missing = named.filter(|key| !self.blobs.contains_key(key));
-        let missing = missing.unique().collect_vec();
+    ) -> Result<BTreeMap<RowKey, Checkpoint>> {
+        let mut drafts = Vec::new();
+        (tables.checkpoints(keys, |row| drafts.push(self.draft(row)))).await?;
+        let named = drafts.iter().flat_map(|draft| &draft.blobs);
+        let missing = named.filter(|key| !self.blobs.contains_key(*key));
+        let missing = missing.unique().cloned().collect_vec();
         let take = |key: BlobKey, kind: &str, blob: &[u8]| {
             let field = self.channels.decode(&key[2], kind, blob);
-            self.blobs.insert(key, Some(field));
+            self.blobs.insert(key, field);
         };
         tables.blobs(&missing, take).await?;
         for key in missing {
-            self.blobs.entry(key).or_default();
+            self.blobs.entry(key).or_insert(Ok(None));
         }
-        let checkpoint = |row: SavedCheckpoint| (row.key.clone(), self.checkpoint(row));
-        Ok(rows.into_iter().map(checkpoint).collect())
+        Ok(drafts.into_iter().map(|it| self.complete(it)).collect())
     }
 
-    fn checkpoint(&mut self, row: SavedCheckpoint) -> Checkpoint {
+    fn draft(&mut self, row: SavedCheckpoint) -> Draft {
         let json = |text: &str| msgpack::value("json", text.as_bytes());
-        let (thread, namespace, id) = row.key.clone();
-        let mut checkpoint = Checkpoint {
+        let (mut rest, mut fields) = (json(row.checkpoint), IndexMap::new());
+        let inline = rest
+            .as_mut()
+            .ok()
+            .and_then(|it| it.get_mut("channel_values"));
+        for (name, value) in into_object(inline.map(Value::take).unwrap_or_default()) {
+            fields.insert(name.clone(), self.channels.share(name, value));
+        }
+        let (thread, namespace, id) = row.key;
+        let blob = |(channel, version)| [thread.clone(), namespace.clone(), channel, version];
+        Draft {
+            blobs: row.versions.into_iter().map(blob).collect(),
+            checkpoint: Checkpoint {
+                thread,
+                namespace,
+                id,
+                parent: row.parent,
+                metadata: clean(json(row.metadata).unwrap_or_default()),
+                ..Checkpoint::default()
+            },
+            rest,
+            fields,
+        }
+    }
+
+    /// A blob wins over a value in the row, which may only stand in for it.
+    fn complete(&self, mut draft: Draft) -> (RowKey, Checkpoint) {
+        let mut checkpoint = draft.checkpoint;
+        for key in draft.blobs {
+            let (blob, [_, _, name, _]) = (self.blobs.get(&key), key);
+            match blob {
+                Some(Ok(Some(field))) => drop(draft.fields.insert(name, field.clone())),
+                Some(Err(why)) => checkpoint.unreadable_channels.push((name, *why)),
+                Some(Ok(None)) | None => {}
+            }
+        }
+        match draft.rest {
+            Ok(rest @ Value::Object(_)) => checkpoint.read_apart(rest, draft.fields),
+            damaged => checkpoint.read_blob(damaged),
+        }
+        let Checkpoint {
             thread,
             namespace,
             id,
-            parent: row.parent.clone(),
-            metadata: clean(json(&row.metadata).unwrap_or_default()),
-            ..Checkpoint::default()
-        };
-        let mut rest = match json(&row.checkpoint) {
-            Ok(rest @ Value::Object(_)) => rest,
-            damaged => {
-                checkpoint.read_blob(damaged);
-                return checkpoint;
-            }
-        };
-        let mut fields = IndexMap::new();
-        for (name, value) in into_object(rest["channel_values"].take()) {
-            fields.insert(name.clone(), self.channels.share(name, value));
-        }
-        for key in blob_keys(&row) {
-            let Some(Some(blob)) = self.blobs.get(&key) else {
-                continue;
-            };
-            let [_, _, name, _] = key;
-            match blob {
-                Ok(Some(field)) => drop(fields.insert(name, field.clone())),
-                Ok(None) => {}
-                Err(why) => checkpoint.unreadable_channels.push((name, *why)),
-            }
-        }
-        checkpoint.read_apart(rest, fields);
-        checkpoint
+            ..
+        } = &checkpoint;
+        ((thread.clone(), namespace.clone(), id.clone()), checkpoint)
     }
-}
-
-fn blob_keys(row: &SavedCheckpoint) -> impl Iterator<Item = BlobKey> {
-    let (thread, namespace, _) = &row.key;
-    (row.versions.iter())
-        .map(move |(channel, version)| [thread, namespace, channel, version].map(String::clone))
 }

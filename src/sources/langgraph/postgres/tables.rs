@@ -42,11 +42,11 @@ pub struct Tally {
 }
 
 /// A row of `checkpoints`, with its JSON as text.
-pub struct SavedCheckpoint {
+pub struct SavedCheckpoint<'a> {
     pub key: RowKey,
     pub parent: Option<String>,
-    pub checkpoint: String,
-    pub metadata: String,
+    pub checkpoint: &'a str,
+    pub metadata: &'a str,
     /// Each channel with its version, spelt as the blobs' table has it.
     pub versions: Vec<(String, String)>,
 }
@@ -143,16 +143,17 @@ impl Tables {
              LATERAL (SELECT count(*), max(checkpoint_id::text) AS newest FROM {checkpoints}) saved
              ORDER BY nth"
         );
-        let lists = columns(threads.iter().map(|thread| [&**thread]));
-        let tally = |row: &Row| {
-            Ok(Tally {
+        let (wanted, mut tallies) = (threads.iter().map(|thread| [&**thread]), Vec::new());
+        let take = |row: Row| {
+            tallies.push(Tally {
                 thread: row.try_get(0)?,
                 checkpoints: row.try_get::<_, i64>(1)?.try_into()?,
                 rest: row.try_get(2)?,
-            })
+            });
+            Ok(())
         };
-        let rows = self.connection.read(&query, &lists).await?;
-        rows.iter().map(tally).collect()
+        self.connection.read_for(&query, wanted, take).await?;
+        Ok(tallies)
     }
 
     /// The keys of each thread's checkpoints, from after the id that is given with it.
@@ -165,13 +166,20 @@ impl Tables {
              LATERAL (SELECT checkpoint_ns, checkpoint_id::text FROM {checkpoints}
                       AND checkpoint_id > after::{id} OFFSET 0) found"
         );
-        let cursors = cursors.iter();
-        let lists = columns(cursors.map(|(thread, after)| [thread, after.unwrap_or(lowest)]));
-        let rows = self.connection.read(&query, &lists).await?;
-        rows.iter().map(key).collect()
+        let wanted = cursors.iter();
+        let wanted = wanted.map(|(thread, after)| [thread, after.unwrap_or(lowest)]);
+        let mut keys = Vec::new();
+        let take = |row: Row| key(&row).map(|key| keys.push(key));
+        self.connection.read_for(&query, wanted, take).await?;
+        Ok(keys)
     }
 
-    pub async fn checkpoints(&self, keys: &[RowKey]) -> Result<Vec<SavedCheckpoint>> {
+    /// Hands each of those checkpoints that exist to `take`, in the order of `keys`.
+    pub async fn checkpoints(
+        &self,
+        keys: &[RowKey],
+        mut take: impl FnMut(SavedCheckpoint),
+    ) -> Result<()> {
         let checkpoints = self.schema.of_checkpoint("checkpoints");
         let query = format!(
             "SELECT wanted.*, found.* FROM unnest($1, $2, $3) AS wanted(thread, namespace, id),
@@ -180,18 +188,21 @@ impl Tables {
                                    FROM jsonb_each_text(checkpoint::jsonb -> 'channel_versions'))
                       FROM {checkpoints} OFFSET 0) found"
         );
-        let saved = |row: &Row| {
+        let take = |row: Row| {
             let versions: Vec<String> = row.try_get(6)?;
-            Ok(SavedCheckpoint {
-                key: key(row)?,
+            take(SavedCheckpoint {
+                key: key(&row)?,
                 parent: row.try_get(3)?,
                 checkpoint: row.try_get(4)?,
                 metadata: row.try_get::<_, Option<_>>(5)?.unwrap_or_default(),
                 versions: versions.into_iter().tuples().collect(),
-            })
+            });
+            Ok(())
         };
-        let rows = self.connection.read(&query, &key_columns(keys)).await?;
-        rows.iter().map(saved).collect()
+        (self
+            .connection
+            .read_for(&query, keys.iter().map(parts), take))
+        .await
     }
 
     /// Hands each of those blobs that exist to `take` with its type, in the order of `keys`.
@@ -207,14 +218,15 @@ impl Tables {
              LATERAL (SELECT type, blob FROM {blobs} AND checkpoint_ns = namespace
                       AND channel = name AND version = number OFFSET 0) found"
         );
-        let lists = columns(keys.iter().map(|key| key.each_ref().map(String::as_str)));
-        for row in self.connection.read(&query, &lists).await? {
+        let take = |row: Row| {
             let (thread, namespace, channel) = key(&row)?;
             let blob: Option<&[u8]> = row.try_get(5)?;
             let key = [thread, namespace, channel, row.try_get(3)?];
             take(key, row.try_get(4)?, blob.unwrap_or_default());
-        }
-        Ok(())
+            Ok(())
+        };
+        let wanted = keys.iter().map(|key| key.each_ref().map(String::as_str));
+        self.connection.read_for(&query, wanted, take).await
     }
 
     /// Writes to the user's channels come without their values, unless `has_all_values`.
@@ -234,14 +246,19 @@ impl Tables {
                              CASE WHEN {is_read} THEN blob END
                       FROM {writes} ORDER BY 1, task_id, idx OFFSET 0) found"
         );
-        let write = |row: &Row| {
+        let mut writes = Vec::new();
+        let take = |row: Row| {
             let (path, channel) = (row.try_get(3)?, row.try_get(4)?);
             let blob: Option<&[u8]> = row.try_get(6)?;
             let write = Write::decode(path, channel, row.try_get(5)?, blob.unwrap_or_default());
-            Ok((key(row)?, write))
+            writes.push((key(&row)?, write));
+            Ok(())
         };
-        let rows = self.connection.read(&query, &key_columns(keys)).await?;
-        rows.iter().map(write).collect()
+        (self
+            .connection
+            .read_for(&query, keys.iter().map(parts), take))
+        .await?;
+        Ok(writes)
     }
 }
 
@@ -276,13 +293,6 @@ fn key(row: &Row) -> Result<RowKey> {
     Ok((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?))
 }
 
-fn key_columns(keys: &[RowKey]) -> [Vec<Option<&str>>; 3] {
-    columns(keys.iter().map(|key| [&*key.0, &key.1, &key.2]))
-}
-
-/// A list for each column of `rows`, as `unnest` takes them.
-fn columns<'a, const N: usize>(
-    rows: impl Iterator<Item = [&'a str; N]> + Clone,
-) -> [Vec<Option<&'a str>>; N] {
-    std::array::from_fn(|at| rows.clone().map(|row| Some(row[at])).collect())
+fn parts(key: &RowKey) -> [&str; 3] {
+    [&key.0, &key.1, &key.2]
 }
