@@ -7,12 +7,21 @@ use crate::run::{Round, Run};
 pub fn are_copies(sources: &[&Loaded]) -> Vec<bool> {
     let is_copy = |(at, source): (usize, &&Loaded)| {
         sources.iter().enumerate().any(|(other_at, other)| {
+            // A trace is named by its id, and two may well tell the same.
+            let are_traces = source.is_bulky() && other.is_bulky();
+            let is_twin = |a: &Run, b: &Run| {
+                if are_traces {
+                    a.name == b.name
+                } else {
+                    is_same(a, b)
+                }
+            };
             are_two_forms(source, other)
                 && (detail(other), at) > (detail(source), other_at)
                 && source
                     .runs()
                     .iter()
-                    .all(|run| other.runs().iter().any(|it| is_same(run, it)))
+                    .all(|run| other.runs().iter().any(|it| is_twin(run, it)))
         })
     };
     sources.iter().enumerate().map(is_copy).collect()

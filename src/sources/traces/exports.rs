@@ -5,6 +5,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
+use super::messages::items;
 use super::span::{Score, Span, parsed};
 use super::vocabulary::{LANGFUSE, LANGSMITH, Vocabulary};
 use crate::infer::decode::entries;
@@ -69,9 +70,15 @@ fn langsmith_run(run: &Value) -> Option<Span> {
     });
     let content = [&run["inputs"], &run["outputs"]];
     describe(&mut attributes, &LANGSMITH, kind, content, metadata);
+    // The newer API lists all the ancestors, with the parent last.
+    let ancestors = items(&run["parent_run_ids"]).iter();
+    let parent = ancestors
+        .chain([&run["parent_run_id"]])
+        .rev()
+        .find_map(Value::as_str);
     Some(Span {
         trace: text(run, &["/trace_id"])?,
-        parent: text(run, &["/parent_run_id"]).unwrap_or_default(),
+        parent: parent.unwrap_or_default().to_owned(),
         error: text(run, &["/error"]).filter(|error| !error.is_empty()),
         ..span(run, attributes)?
     })
@@ -92,12 +99,28 @@ fn langfuse_observation(row: &Value) -> Option<Span> {
         "SPAN GENERATION EVENT AGENT TOOL CHAIN RETRIEVER EVALUATOR EMBEDDING GUARDRAIL";
     let is_known = |kind: &&str| KINDS.split(' ').any(|known| known == *kind);
     let kind = row["type"].as_str().filter(is_known)?;
+    let cost = field(
+        row,
+        &[
+            "/costDetails/total",
+            "/cost_details/total",
+            "/totalCost",
+            "/calculatedTotalCost",
+        ],
+    );
+    let model = field(
+        row,
+        &["/model", "/providedModelName", "/provided_model_name"],
+    );
+    let usage = field(row, &["/usageDetails", "/usage_details", "/usage"]);
+    let settings = field(row, &["/modelParameters", "/model_parameters"]);
+    let message = field(row, &["/statusMessage", "/status_message"]);
     let mut attributes = json!({
-        "gen_ai.request.model": field(row, &["/model", "/providedModelName", "/provided_model_name"]),
-        "gen_ai.usage.cost": field(row, &["/costDetails/total", "/cost_details/total", "/totalCost"]),
-        "langfuse.observation.usage_details": field(row, &["/usageDetails", "/usage_details", "/usage"]),
-        "langfuse.observation.model.parameters": field(row, &["/modelParameters", "/model_parameters"]),
-        "langfuse.observation.status_message": field(row, &["/statusMessage", "/status_message"]),
+        "gen_ai.request.model": model,
+        "gen_ai.usage.cost": cost,
+        "langfuse.observation.usage_details": usage,
+        "langfuse.observation.model.parameters": settings,
+        "langfuse.observation.status_message": message,
         "session.id": field(row, &["/sessionId", "/session_id"]),
     });
     let (content, metadata) = ([&row["input"], &row["output"]], parsed(&row["metadata"]));

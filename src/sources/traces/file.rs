@@ -52,10 +52,10 @@ impl Format {
         } else if is_binary && (has_service() || text.contains("\x0cgen_ai.")) {
             Some(Self::Protobuf)
         } else if exports::may_begin(&text) {
-            let bytes = file::read(path, Limit::State).ok()?;
-            let first = Deserializer::from_slice(without_mark(&bytes))
-                .into_iter()
-                .next();
+            let mut file = BufReader::new(file::open_within(path, Limit::State).ok()?);
+            file.seek_relative((head.len() - without_mark(&head).len()) as i64)
+                .ok()?;
+            let first = Deserializer::from_reader(file).into_iter().next();
             let is_export = |first: Value| !exports::read(first).0.is_empty();
             first?.is_ok_and(is_export).then_some(Self::Export)
         } else {

@@ -49,12 +49,12 @@ pub fn of<'a>(
 /// itself, so those of one session or process are taken together.
 fn trees<'a>(spans: &[&'a Span]) -> Vec<(String, Tree<'a>)> {
     let mut groups: IndexMap<String, Vec<&Span>> = IndexMap::new();
-    let traces = spans.iter().copied().into_group_map_by(|span| &span.trace);
-    let start = |spans: &[&Span]| spans.iter().map(|span| span.start).min();
-    for (id, spans) in traces
-        .into_iter()
-        .sorted_by_cached_key(|(id, it)| (start(it), *id))
-    {
+    let mut traces: IndexMap<&String, Vec<&Span>> = IndexMap::new();
+    for span in spans {
+        traces.entry(&span.trace).or_default().push(span);
+    }
+    traces.sort_by_cached_key(|_, spans| spans.iter().map(|span| span.start).min());
+    for (id, spans) in traces {
         let tree = Tree::of(&spans);
         let is_one_call = || {
             let is_more =
