@@ -38,7 +38,8 @@ class Server:
         """Makes `count` threads of the one."""
         for table in TABLES:
             self.sql(
-                f"INSERT INTO {table} SELECT copy.* FROM generate_series(2, {count}) n, {table} old,"
+                f"INSERT INTO {table} SELECT copy.* FROM generate_series(2, {count}) n,"
+                f" {table} old,"
                 " jsonb_populate_record(old, jsonb_build_object('thread_id', md5(n::text))) copy"
                 f" WHERE old.thread_id = '{thread}'"
             )

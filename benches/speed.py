@@ -106,7 +106,8 @@ def listen(_: Path) -> Rows:
                 rate = spans.send(endpoint, count)
                 status = Path(f"/proc/{listener.pid}/status").read_text()
                 peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-                yield f"`listen`, {count:,} spans of 2 KB", f"{rate:,.0f} a second, {peak:.0f} MB", ""
+                figures = f"{rate:,.0f} a second, {peak:.0f} MB"
+                yield f"`listen`, {count:,} spans of 2 KB", figures, ""
         finally:
             listener.terminate()
 

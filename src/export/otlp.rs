@@ -161,7 +161,6 @@ impl TraceBuilder {
             time = Some(around(time.as_ref().unwrap_or(&taken), &taken));
         }
         let time = time.unwrap_or(after..after);
-        let gap = |gap: &Gap| json!({ "section": gap.section, "problem": gap.problem, "query": gap.query });
         let gaps = round
             .gaps
             .as_ref()
@@ -312,6 +311,10 @@ impl TraceBuilder {
             "loopscope.usage.cost": usage.and_then(|usage| usage.cost),
         })
     }
+}
+
+fn gap(gap: &Gap) -> Value {
+    json!({ "section": gap.section, "problem": gap.problem, "query": gap.query })
 }
 
 fn message(turn: &Turn) -> Value {

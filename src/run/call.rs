@@ -31,7 +31,7 @@ pub struct Call {
     /// An external program's call gets its place when the run is read.
     #[serde(flatten, skip_serializing_if = "Place::is_unknown")]
     pub place: Place,
-    /// When the request was made. The engine places its calls without it, and older journals lack it.
+    /// When the request was made. Only an external program's calls are placed by it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started: Option<Timestamp>,
     pub kind: CallKind,

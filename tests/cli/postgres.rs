@@ -38,8 +38,9 @@ impl Server {
         for rest in [
             "-subj /CN=other -keyout other.key -out other.crt",
             "-subj /CN=root -keyout root.key -out root.crt",
-            "-subj /CN=db -keyout data/server.key -out data/server.crt -CA root.crt -CAkey root.key \
-             -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:db.invalid",
+            "-subj /CN=db -keyout data/server.key -out data/server.crt -CA root.crt \
+             -CAkey root.key -addext basicConstraints=CA:FALSE \
+             -addext subjectAltName=DNS:db.invalid",
         ] {
             let arguments = format!("{new_key} {rest}");
             Output::of(server.command("openssl").args(arguments.split(' '))).exits(0);

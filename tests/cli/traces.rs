@@ -105,7 +105,10 @@ fn parts() -> Vec<Part> {
 
 fn attributes(part: &Part, vocabulary: &str) -> Value {
     let Part { input, output, .. } = part;
-    let message = |it: &Value| json!([{ "role": it["role"], "parts": [{ "type": "text", "content": it["content"] }] }]);
+    let message = |it: &Value| {
+        let part = json!({ "type": "text", "content": it["content"] });
+        json!([{ "role": it["role"], "parts": [part] }])
+    };
     let (metadata, mut attributes) = match vocabulary {
         "openinference" if part.is_call() => (
             "",
@@ -265,7 +268,8 @@ fn exports_of_langfuse_and_langsmith_open() {
     let observation = |part: &Part| {
         json!({
             "id": id(Some(part.id)), "traceId": TRACE, "parentObservationId": id(part.parent),
-            "type": part.kind(["GENERATION", "CHAIN"]), "name": part.name, "metadata": part.metadata,
+            "type": part.kind(["GENERATION", "CHAIN"]), "name": part.name,
+            "metadata": part.metadata,
             "startTime": part.time(0) + "Z", "endTime": part.time(2) + "Z",
             "input": part.input.to_string(), "output": part.output.to_string(),
             "usageDetails": { "input": 10, "input_cache_read": 20, "output": 20, "total": 50 },
@@ -275,8 +279,10 @@ fn exports_of_langfuse_and_langsmith_open() {
         json!({
             "id": id(Some(part.id)), "trace_id": TRACE, "parent_run_id": id(part.parent),
             "run_type": part.kind(["llm", "chain"]), "name": part.name,
-            "extra": { "metadata": part.metadata }, "start_time": part.time(0), "end_time": part.time(2),
-            "inputs": part.input, "outputs": part.output, "prompt_tokens": 30, "completion_tokens": 20,
+            "extra": { "metadata": part.metadata },
+            "start_time": part.time(0), "end_time": part.time(2),
+            "inputs": part.input, "outputs": part.output,
+            "prompt_tokens": 30, "completion_tokens": 20,
         })
     };
     let parts = parts();
@@ -319,6 +325,29 @@ fn traced_functions_give_states_where_there_is_no_graph_and_no_call() {
         each(&run["rounds"], "tokens"),
         [Value::Null, Value::Null, Value::Null]
     );
+}
+
+#[test]
+fn score_on_a_nodes_span_is_a_field_of_its_state() {
+    let with_event = |mut part: Part| {
+        let score = part.output["score"].as_f64();
+        if !part.is_call() && part.name != "write" {
+            part.output = json!({ "is_judged": true });
+        }
+        part.input = json!({});
+        let mut span = span(&part, "langsmith");
+        span["events"] = json!([{ "name": "gen_ai.evaluation.result", "attributes": [
+            { "key": "gen_ai.evaluation.name", "value": { "stringValue": "quality_score" } },
+            { "key": "gen_ai.evaluation.score.value", "value": { "doubleValue": score } },
+        ] }]);
+        span
+    };
+    let spans = parts().into_iter().filter(|part| !part.is_call());
+    let run = show(&request(&spans.map(with_event).collect_vec()))
+        .exits(0)
+        .run();
+    assert_eq!(each(&run["rounds"], "score"), SCORES);
+    assert_eq!(run["fields"]["score"], "quality_score");
 }
 
 #[test]
@@ -496,7 +525,10 @@ async fn listen_has_saved_what_it_acknowledges_and_refuses_the_rest_with_its_sta
 async fn trace_stays_in_its_file_when_new_ones_go_to_the_next() {
     let (sandbox, spans) = (Sandbox::new(), spans("genai"));
     let listener = Listener::start(&sandbox);
-    let filler = |trace: u8, bytes| json!({ "traceId": format!("{trace:032x}"), "spanId": "00000000000000aa", "name": " ".repeat(bytes) });
+    let filler = |trace: u8, bytes| {
+        let (trace, name) = (format!("{trace:032x}"), " ".repeat(bytes));
+        json!({ "traceId": trace, "spanId": "00000000000000aa", "name": name })
+    };
     let rest = [&spans[4..], &[filler(2, 1)]].concat();
     for spans in [&spans[..4], &[filler(1, 17 << 20)], &rest] {
         let url = format!("{}/v1/traces", listener.endpoint);

@@ -152,7 +152,8 @@ impl Graph {
             }
             for span in within().map(|at| tree.spans[at]) {
                 let apart = scores.get(&*span.id).into_iter().flatten();
-                for score in span.scores().chain(apart.map(|score| Score::clone(score))) {
+                let all = span.scores().chain(apart.map(|score| Score::clone(score)));
+                for score in all.filter(|score| !score.value.is_null()) {
                     written.entry(score.name).or_insert(score.value);
                     if !score.comment.is_null() {
                         written.entry("feedback").or_insert(score.comment);

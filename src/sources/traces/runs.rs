@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use rayon::prelude::*;
 
 use super::nodes::{Graph, Scores, standing};
@@ -37,8 +37,11 @@ pub fn of<'a>(
             Some(export) => from_export(export, &key, reader),
             None => inferred(&tree, &key, &scores, reader),
         };
+        let (details, warning) = (details(&tree), lack_of_content(&tree, export.is_some()));
         for mut run in found {
-            describe(&mut run, &tree, export.is_some());
+            describe(&mut run, &tree);
+            run.setup.extend_from_slice(&details);
+            run.warnings.extend(warning.clone());
             runs.push(run);
         }
     }
@@ -164,7 +167,7 @@ fn from_calls(tree: &Tree, key: &str, reader: &Reader) -> Vec<Run> {
     runs
 }
 
-fn describe(run: &mut Run, tree: &Tree, is_export: bool) {
+fn describe(run: &mut Run, tree: &Tree) {
     let steps = run
         .rounds
         .iter_mut()
@@ -180,31 +183,35 @@ fn describe(run: &mut Run, tree: &Tree, is_export: bool) {
     let first_call = run.calls().find_map(|call| call.started);
     let own_start = first_call.filter(|_| run.name.starts_with(CALLS));
     run.started = own_start.or(tree.spans.first().map(|span| span.start));
-    let vocabularies = || tree.spans.iter().filter_map(|span| span.vocabulary());
-    let names = vocabularies().map(|it| it.name).unique().join(", ");
-    run.setup.push(("vocabulary".to_owned(), names));
-    let session = tree.spans.iter().find_map(|span| span.session());
-    (run.setup).extend(session.map(|it| ("session".to_owned(), by_shape(it).into_owned())));
-
-    let has_report = run.rounds.iter().any(|round| round.report.is_some());
-    let capture = match is_export {
-        true => Some("export the run without --no-content"),
-        false => vocabularies().next().map(|it| it.capture),
-    };
-    if let Some(capture) = capture.filter(|_| !has_report && lacks_content(run, tree, is_export)) {
-        let warning =
-            format!("the trace has no prompts, replies or states; to capture them, {capture}");
-        run.warnings.push(warning);
-    }
 }
 
-/// Whether the calls that were answered have no replies. With no call, it goes by the nodes.
-fn lacks_content(run: &Run, tree: &Tree, is_export: bool) -> bool {
-    let is_answered = |call: &&Arc<Call>| call.kind == CallKind::Model && call.failure.is_none();
-    let mut answered = run.calls().filter(is_answered).peekable();
-    let is_empty = |span: &&Span| span.input().is_none() && span.output().is_none();
-    match answered.peek() {
-        Some(_) => answered.all(|call| call.exchange().answer().is_empty()),
-        None => !is_export && tree.spans.iter().all(is_empty),
+/// Labelled lines about where a trace came from.
+fn details(tree: &Tree) -> Vec<(String, String)> {
+    let vocabularies = tree.spans.iter().filter_map(|span| span.vocabulary());
+    let names = vocabularies.map(|it| it.name).unique().join(", ");
+    let session = tree.spans.iter().find_map(|span| span.session());
+    let session = session.map(|it| ("session".to_owned(), by_shape(it).into_owned()));
+    chain([("vocabulary".to_owned(), names)], session).collect()
+}
+
+/// Says which setting would capture the content, if the trace was made without it.
+fn lack_of_content(tree: &Tree, is_export: bool) -> Option<String> {
+    let has_report = |span: &&Span| span.get("loopscope.round.report").is_some();
+    let is_answered = |call: &Arc<Call>| call.kind == CallKind::Model && call.failure.is_none();
+    let mut answered = tree.calls(tree.all());
+    answered.retain(is_answered);
+    let has_content = match answered.is_empty() {
+        true => is_export || tree.spans.iter().any(|span| span.output().is_some()),
+        false => (answered.iter()).any(|call| !call.exchange().answer().is_empty()),
+    };
+    if has_content || tree.spans.iter().any(has_report) {
+        return None;
     }
+    let capture = match is_export {
+        true => "export the run without --no-content",
+        false => tree.spans.iter().find_map(|it| it.vocabulary())?.capture,
+    };
+    Some(format!(
+        "the trace was made without its content; to capture that, {capture}"
+    ))
 }

@@ -20,7 +20,8 @@ pub struct Tree<'a> {
 impl<'a> Tree<'a> {
     /// `spans` may be in any order. Of those with one id, the last counts.
     pub fn of(spans: &[&'a Span]) -> Self {
-        let ids: HashSet<&str> = spans.iter().map(|span| &*span.id).collect();
+        let ids = spans.iter().map(|span| &*span.id);
+        let ids: HashSet<&str> = ids.filter(|id| !id.is_empty()).collect();
         let unique = spans.iter().rev().copied().unique_by(|span| &span.id);
         let mut children: HashMap<Option<&str>, Vec<&Span>> = unique
             .sorted_by_key(|span| std::cmp::Reverse((span.start, span.end, &span.id)))

@@ -72,7 +72,9 @@ fn serve(address: &Address, requests: &Receiver<bool>, answers: &Sender<Answer>)
         ends_after: None,
     };
     for wants_more in requests {
-        pager.length += if wants_more { PAGE_THREADS } else { 0 };
+        if wants_more {
+            pager.length = pager.length.saturating_add(PAGE_THREADS);
+        }
         _ = answers.send(runtime.block_on(pager.poll()));
     }
     Ok(())
