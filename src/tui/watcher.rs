@@ -11,10 +11,11 @@ use super::app::Update;
 use super::jobs::{Context, Slot};
 use super::screens::{doctor, runs};
 use super::ui::Ui;
-use crate::doctor::diagnose;
+use crate::doctor::{Given, diagnose};
 use crate::render::{Piece, Styled};
 use crate::run::{ChosenBy, Run};
 use crate::sources::{self, Catalogue, Followed, Loaded, Location};
+use crate::store::notes::Notes;
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
@@ -147,7 +148,10 @@ impl Watcher {
             } else if was_cut_off {
                 self.context.send(Update::say("Connected again.".good()));
             }
-            let diagnosis = diagnose(followed.run(), None);
+            let diagnosis = diagnose(
+                followed.run(),
+                Given::by(&Notes::read(&self.context.out), followed.run()),
+            );
             self.context.send(doctor::diagnosed(diagnosis));
         }
         has_changed
@@ -205,7 +209,10 @@ impl Watcher {
     }
 
     fn follow(&mut self, followed: Box<Followed>) {
-        let diagnosis = diagnose(followed.run(), None);
+        let diagnosis = diagnose(
+            followed.run(),
+            Given::by(&Notes::read(&self.context.out), followed.run()),
+        );
         self.context.send(doctor::diagnosed(diagnosis));
         if let Some(parent) = self.parent(followed.run()) {
             self.context.send(Update::ui(|ui| ui.parent = Some(parent)));
