@@ -13,6 +13,7 @@ mod help;
 mod helper;
 mod init;
 mod json;
+mod listen;
 mod mapping;
 mod output;
 mod paths;
@@ -27,6 +28,7 @@ mod tune;
 mod verify;
 mod workbench;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -34,7 +36,7 @@ use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::run::{Divergence, Status};
 use crate::services::is_containing_panics;
-use crate::sources::exit_without_copies;
+use crate::sources::{Address, exit_without_copies};
 use crate::text::inert;
 use crate::text::secrets::{Known, by_shape};
 
@@ -46,7 +48,8 @@ use crate::text::secrets::{Known, by_shape};
     after_help = "Try `loopscope demo`: it needs no key and no network."
 )]
 struct Cli {
-    /// Snapshots, runs, folders, JSONL logs or LangGraph databases; PATH@3 names round 3
+    /// Snapshots, runs, folders, JSONL logs, traces, LangGraph databases or postgres://…#THREAD;
+    /// PATH@3 names round 3
     /// [default: ./snapshots]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -92,6 +95,8 @@ enum Command {
     Tune(Box<tune::Args>),
     /// Run your own program behind a proxy that records its calls, or answers them from a recording
     Record(record::Args),
+    /// Receive OpenTelemetry traces from your own program, and show its runs as they come
+    Listen(listen::Args),
     /// Replay whole runs, and check them and their snapshots against the recording
     Verify(verify::Args),
     /// Write a post-mortem in Markdown, or OpenTelemetry traces
@@ -161,8 +166,21 @@ pub fn main() -> ! {
     exit_without_copies(exit as i32)
 }
 
+/// The arguments, with the password of a database set aside so that no message can quote it. Those
+/// after `--` are the user's program's.
+fn arguments() -> Vec<OsString> {
+    let mut words = Vec::from_iter(std::env::args_os());
+    for word in words.iter_mut().take_while(|word| *word != "--") {
+        let text = word.to_str().filter(|text| text.starts_with("postgres"));
+        if let Some(address) = text.and_then(Address::parse) {
+            *word = address.in_full().into();
+        }
+    }
+    words
+}
+
 fn parse() -> Result<Cli> {
-    let matches = help::command().try_get_matches();
+    let matches = help::command().try_get_matches_from(arguments());
     let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     cli.map_err(|error| {
         // clap quotes a bad argument as it stands, so it may print only if all are harmless.
@@ -223,6 +241,7 @@ async fn dispatch(cli: Cli) -> Result<Exit> {
         Some(Command::Diff(args)) => diff::run(&args),
         Some(Command::Replay(args)) => replay::run(*args).await,
         Some(Command::Record(args)) => record::run(args, &cli.theme).await,
+        Some(Command::Listen(args)) => listen::run(args, &cli.theme).await,
         Some(Command::Doctor(args)) => doctor::run(&args).await,
         Some(Command::Try(args)) => trial::run(*args).await,
         Some(Command::Compare(args)) => compare::run(&args),

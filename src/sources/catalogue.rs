@@ -18,6 +18,14 @@ pub struct Catalogue {
     /// Finished built-in runs, which change no more. Their journals are not read.
     finished: HashMap<PathBuf, Arc<Listing>>,
     sources: BTreeMap<Location, Loaded>,
+    /// The bulky sources but the last, which are read again only if their files change.
+    outlined: BTreeMap<Location, Outlined>,
+}
+
+struct Outlined {
+    /// The length of each file, from before it was read.
+    lengths: Vec<u64>,
+    listings: Vec<Arc<Listing>>,
 }
 
 impl Catalogue {
@@ -26,14 +34,21 @@ impl Catalogue {
             roots,
             finished: HashMap::new(),
             sources: BTreeMap::new(),
+            outlined: BTreeMap::new(),
         }
+    }
+
+    /// Takes a source that has been read already, so that it is not read twice.
+    pub fn adopt(&mut self, source: Loaded) {
+        self.sources.insert(source.location().clone(), source);
     }
 
     /// Reads what is new, and says whether anything has changed.
     pub fn refresh(&mut self, reading: &Reading) -> bool {
         let mut finished = std::mem::take(&mut self.finished);
         let mut sources = std::mem::take(&mut self.sources);
-        let mut has_changed = false;
+        let mut outlined = std::mem::take(&mut self.outlined);
+        let (mut has_changed, mut last_bulky) = (false, None);
         for (location, files) in locations(&self.roots) {
             let path = location.path();
             let summarise = || {
@@ -44,20 +59,51 @@ impl Catalogue {
             };
             if let Some(listing) = finished.remove(&path).or_else(summarise) {
                 self.finished.insert(path, listing);
+            } else if let Some(old) = outlined.remove(&location)
+                && old.lengths == lengths(&files)
+            {
+                self.outlined.insert(location, old);
             } else {
+                let lengths = lengths(&files);
                 let known = sources.remove(&location);
                 let mut source = known.unwrap_or_else(|| Loaded::new(location.clone()));
                 has_changed |= source.refresh(&files, reading);
+                if source.is_bulky()
+                    && let Some((earlier, lengths)) =
+                        last_bulky.replace((location.clone(), lengths))
+                {
+                    self.outline(earlier, lengths);
+                }
                 self.sources.insert(location, source);
             }
         }
-        has_changed || !finished.is_empty() || !sources.is_empty()
+        has_changed || !finished.is_empty() || !sources.is_empty() || !outlined.is_empty()
+    }
+
+    /// Keeps only the listings of a source.
+    fn outline(&mut self, location: Location, lengths: Vec<u64>) {
+        let source = self.sources.remove(&location);
+        let listings = source.iter().flat_map(Listing::of_source).map(Arc::new);
+        let listings = listings.collect();
+        self.outlined
+            .insert(location, Outlined { lengths, listings });
+    }
+
+    /// Whether a server has more runs than are listed.
+    pub fn has_more(&self) -> bool {
+        self.sources.values().any(|it| it.next_page().is_some())
+    }
+
+    /// Has the refreshes that follow list more of them.
+    pub fn read_more(&mut self) {
+        self.sources.values_mut().for_each(Loaded::read_more);
     }
 
     /// The newest run comes first, and the runs of one source keep their order.
     pub fn listings(&self) -> Vec<Arc<Listing>> {
         let finished = self.finished.values().cloned();
         let mut listings = finished.sorted_by(|a, b| b.path.cmp(&a.path)).collect_vec();
+        listings.extend(self.outlined.values().flat_map(|it| it.listings.clone()));
         let sources = self.sources.values().collect_vec();
         let wanted = wanted(&self.roots, &sources, !listings.is_empty());
         for (source, _) in sources
@@ -104,6 +150,11 @@ impl Catalogue {
     }
 }
 
+fn lengths(files: &[PathBuf]) -> Vec<u64> {
+    let length = |file: &PathBuf| file.metadata().map_or(0, |facts| facts.len());
+    files.iter().map(length).collect()
+}
+
 /// Each source in `roots` once, with its files.
 fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
     let in_root = |root: &Path| {
@@ -111,9 +162,12 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
             .map(|folder| (FileSet::at(folder.path()), vec![folder.journal_path()]))
             .chain(FileSet::sources_at(root))
     };
+    let servers = roots.iter().map(|root| Location::at(root));
+    let servers = servers.filter(|location| location.address().is_some());
     (roots.iter().flat_map(|root| in_root(root)))
         .unique_by(|(_, files)| files.first().and_then(|file| file.canonicalize().ok()))
         .map(|(set, files)| (Location::Files(set), files))
+        .chain(servers.unique().map(|server| (server, Vec::new())))
         .collect()
 }
 

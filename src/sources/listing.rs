@@ -22,7 +22,7 @@ pub struct Listing {
 pub struct Outline {
     pub id: String,
     pub parent: Option<Parent>,
-    /// When a built-in run began, or when an external run's files last changed.
+    /// When a built-in or traced run began, or when another's files last changed.
     pub time: Option<Timestamp>,
     pub goal: String,
     pub tags: Vec<String>,
@@ -67,28 +67,30 @@ impl Listing {
         }
     }
 
-    /// A listing for each run of `source`, or one that says why it has none.
+    /// A listing for each run of `source`, after one that says why it has none or why its server
+    /// gives no more.
     pub(super) fn of_source(source: &Loaded) -> Vec<Self> {
         let listing = |run: &Run| Self {
             path: run.path.clone(),
             name: run.name.clone(),
             outline: Ok(outline(run, source)),
         };
-        match (source.runs(), source.errors()) {
-            ([], [error, ..]) => vec![Self {
-                path: source.location().path(),
-                name: source.location().place().1,
-                outline: Err(error.clone()),
-            }],
-            (runs, _) => runs.iter().map(listing).collect(),
-        }
+        let failure = |error: &String| Self {
+            path: source.location().path(),
+            name: source.location().place().1,
+            outline: Err(error.clone()),
+        };
+        let is_told = source.runs().is_empty() || source.location().address().is_some();
+        let failure = source.errors().first().filter(|_| is_told).map(failure);
+        (failure.into_iter().chain(source.runs().iter().map(listing))).collect()
     }
 }
 
 fn outline(run: &Run, source: &Loaded) -> Outline {
     let finished = run.rounds.iter().filter(|round| round.is_finished);
     let outcomes = (run.earlier.iter().copied()).chain(finished.map(|round| round.outcome()));
-    let changed_at = source.changed_at().filter(|_| run.provenance.is_external());
+    let has_no_start = run.provenance.is_external() && !source.is_bulky();
+    let changed_at = source.changed_at().filter(|_| has_no_start);
     let changed_at = changed_at.and_then(|time| time.try_into().ok());
     Outline {
         id: run.id.clone(),

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::{FileSet, KINDS, Location, Source, secrets};
+use super::{Address, FileSet, KINDS, Location, Source, secrets};
 use crate::infer::names::Name;
 use crate::infer::trace::Trace;
 use crate::infer::{self, Mapping};
@@ -57,11 +57,16 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// The traces of each group have the same fields.
     pub fn runs(&mut self, groups: Vec<Vec<Trace>>) -> Vec<Run> {
+        self.runs_with(groups, self.mapping)
+    }
+
+    /// Does as [`Self::runs`] does, for a source that knows some of its fields.
+    pub fn runs_with(&mut self, groups: Vec<Vec<Trace>>, mapping: &Mapping) -> Vec<Run> {
         let mut runs = Vec::new();
         for mut traces in groups {
             secrets::hide(&mut traces, self.keeps_secrets);
             self.traces.extend_from_slice(&traces);
-            runs.extend(infer::runs(traces, self.mapping));
+            runs.extend(infer::runs(traces, mapping));
         }
         runs.iter_mut().for_each(|run| self.location.name_run(run));
         runs
@@ -119,12 +124,29 @@ impl Loaded {
         &self.errors
     }
 
+    /// Whether the last try at reading the source failed as a whole.
+    pub(super) fn has_failed(&self) -> bool {
+        self.source_error.is_some()
+    }
+
     pub fn traces(&self) -> &[Trace] {
         &self.traces
     }
 
     pub fn history(&self) -> Option<&History> {
         self.source.as_ref()?.1.history()
+    }
+
+    /// Where the runs go on, if the source has more than these.
+    pub fn next_page(&self) -> Option<Address> {
+        self.source.as_ref()?.1.next_page()
+    }
+
+    /// Has the refreshes that follow read the next page too.
+    pub fn read_more(&mut self) {
+        if let Some((_, source)) = &mut self.source {
+            source.read_more();
+        }
     }
 
     /// When one of the files was last written.
@@ -134,6 +156,10 @@ impl Loaded {
 
     pub fn is_database(&self) -> bool {
         self.location.file_set().is_some_and(FileSet::is_database)
+    }
+
+    pub(super) fn is_bulky(&self) -> bool {
+        (self.source.as_ref()).is_some_and(|(_, source)| source.is_bulky())
     }
 
     fn is_markdown(&self) -> bool {
@@ -222,7 +248,8 @@ impl Loaded {
             Some(Ok(true)) => None,
             Some(Err(error)) => Some(format!("{error:#}")),
             None => Some(format!(
-                "loopscope reads no runs from an address such as {}; give a file or a folder",
+                "loopscope reads no runs from an address such as {}; give a file, a folder or \
+                 postgres://…",
                 self.location.path().display()
             )),
         };

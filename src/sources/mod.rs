@@ -5,6 +5,8 @@
 //!                └─ a built-in run's journal ─────────────────▲
 //! ```
 
+mod address;
+mod calls;
 mod catalogue;
 mod copies;
 mod files;
@@ -18,11 +20,13 @@ mod open;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use address::Address;
 pub use catalogue::Catalogue;
 pub use files::FileSet;
 pub use follow::Followed;
@@ -44,6 +48,8 @@ const KINDS: &[Kind] = &[
     journal::JournalSource::at,
     journal::SnapshotSource::at,
     langgraph::Database::at,
+    langgraph::Postgres::at,
+    traces::TraceFiles::at,
     files::Files::at,
 ];
 
@@ -58,6 +64,19 @@ trait Source: Send {
     /// The history of its run, if that is built in.
     fn history(&self) -> Option<&History> {
         None
+    }
+
+    /// Where its runs go on, if it has more than it has read.
+    fn next_page(&self) -> Option<Address> {
+        None
+    }
+
+    /// Has the refreshes that follow read the next page too.
+    fn read_more(&mut self) {}
+
+    /// Whether a folder may fill with its kind, so that a list should not hold them all in full.
+    fn is_bulky(&self) -> bool {
+        false
     }
 
     /// Whether it may hold anything at all, so that only its contents show that it is a loop's.

@@ -1,7 +1,7 @@
 //! The job that keeps the open run and the list of runs up to date with the disk.
 
 use std::path::PathBuf;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
@@ -12,9 +12,9 @@ use super::jobs::{Context, Slot};
 use super::screens::{doctor, runs};
 use super::ui::Ui;
 use crate::doctor::{Given, diagnose};
-use crate::render::Styled;
+use crate::render::{Piece, Styled};
 use crate::run::{ChosenBy, Run};
-use crate::sources::{self, Catalogue, Followed, Location};
+use crate::sources::{self, Catalogue, Followed, Loaded, Location};
 use crate::store::notes::Notes;
 
 /// Polling works on every file system, network shares included.
@@ -30,6 +30,10 @@ const RUN_REST: u32 = 4;
 pub enum Request {
     /// Says whether the list is on screen. It is kept up to date only while it is.
     List(bool),
+    /// Lists the next page of a server's runs too.
+    ListMore,
+    /// Hands the list a source that has been read already.
+    Adopt(Box<Loaded>),
     Follow(Box<Followed>),
     Open(PathBuf, Purpose),
     /// A job has written something, so there is no need to wait for the poll.
@@ -62,6 +66,20 @@ pub fn start(ui: &mut Ui, inbox: Receiver<Request>) {
         };
         while !watcher.context.has_quit() {
             watcher.poll(&inbox);
+        }
+        Ok(Update::none())
+    });
+}
+
+/// Shows each of `notices` as it comes.
+pub fn relay(ui: &mut Ui, notices: Receiver<Piece>) {
+    ui.spawn(Slot::Quiet("notices"), async move |context: Context| {
+        while !context.has_quit() {
+            match notices.recv_timeout(POLL) {
+                Ok(notice) => context.send(Update::say(notice)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
         }
         Ok(Update::none())
     });
@@ -105,7 +123,8 @@ impl Watcher {
         };
         self.list_due = Some(began + rest.min(LONGEST_LIST_REST));
         if !std::mem::replace(&mut self.is_list_sent, true) {
-            self.context.send(runs::listed(self.catalogue.listings()));
+            let (listings, has_more) = (self.catalogue.listings(), self.catalogue.has_more());
+            self.context.send(runs::listed(listings, has_more));
         }
     }
 
@@ -118,10 +137,17 @@ impl Watcher {
         let Some(followed) = &mut self.followed else {
             return false;
         };
+        let was_cut_off = followed.is_cut_off();
         let has_changed = followed.refresh();
         if has_changed {
             let run = followed.run().clone();
             self.context.send(Update::ui(|ui| ui.refresh_run(run)));
+            if followed.is_cut_off() {
+                let notice = "The server cannot be read; trying again. Press i to see why.";
+                self.context.send(Update::say(notice.bad()));
+            } else if was_cut_off {
+                self.context.send(Update::say("Connected again.".good()));
+            }
             let diagnosis = diagnose(
                 followed.run(),
                 Given::by(&Notes::read(&self.context.out), followed.run()),
@@ -139,6 +165,11 @@ impl Watcher {
                 _ = answer.send(());
             }
             Request::List(is_shown) => self.list_due = is_shown.then(Instant::now),
+            Request::ListMore => {
+                self.catalogue.read_more();
+                self.list_due = Some(Instant::now());
+            }
+            Request::Adopt(source) => self.catalogue.adopt(*source),
             Request::Follow(followed) => self.follow(followed),
             Request::Open(path, purpose) => {
                 let (followed, round) = sources::open_run(&path, &self.context.reading())?;
