@@ -11,7 +11,8 @@ use crate::compare::Tuning;
 use crate::compare::what_if::WhatIf;
 use crate::infer::field_paths;
 use crate::infer::fields::vocabulary::spelling;
-use crate::run::{FieldRole, Mark, Round, Run, Scale, Standing, State, Status};
+use crate::infer::prose::RULING;
+use crate::run::{Direction, FieldRole, Mark, Round, Run, Scale, Standing, State, Status};
 use crate::text::Vocabulary;
 use crate::text::facts::Facts;
 use crate::text::lexicon::is_error;
@@ -138,13 +139,23 @@ impl<'a> LintContext<'a> {
 
     /// Whether the loop tries things out and keeps only what is better, so that to fall is no fault.
     pub fn reverts(&self) -> bool {
-        self.rounds.iter().any(|round| round.mark.is_some())
+        self.rounds
+            .iter()
+            .any(|round| round.mark.is_some_and(|mark| mark != Mark::Kept))
     }
 
     pub fn passes(&self, (round, share): &(&Round, f64)) -> bool {
         match self.threshold {
             Some(threshold) => round.outcome().passes(threshold, self.run.direction),
-            None => self.run.scale.and_then(Scale::limit).is_some() && *share >= USUALLY_PASSES,
+            None if round.other_state[RULING].is_boolean() => round.other_state[RULING] == true,
+            None if self.run.scale.and_then(Scale::limit).is_some() => *share >= USUALLY_PASSES,
+            // A measurement that tops out at 1 or at 100 is a share, and can get no better.
+            None => {
+                let top = self.run.scale().most();
+                self.run.direction == Direction::Higher
+                    && [1.0, 100.0].contains(&top)
+                    && round.score() == Some(top)
+            }
         }
     }
 

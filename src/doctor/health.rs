@@ -130,10 +130,10 @@ fn stall(cx: &LintContext, course: String) -> String {
     };
     match best.filter(|best| later(best) > 0) {
         Some(best) => format!(
-            "the best score is {}, in round {}, and the {} after it brought no better",
+            "the best score is {}, in round {} of {}",
             cx.score_label(best),
             best.number,
-            plural(later(best), "round")
+            best.number as usize + later(best)
         ),
         None => course,
     }

@@ -474,3 +474,100 @@ fn chinese_is_compared_whatever_stands_next_to_the_goal() {
     assert_eq!(warnings(&run, "repeated-queries"), [[2]]);
     assert_eq!(warnings(&run, "stuck-gap"), [[1, 2, 3]]);
 }
+
+#[test]
+fn scores_alone_show_a_plateau_a_fall_a_cut_off_and_a_crash() {
+    check(
+        "plateau",
+        &[2, 3, 4],
+        "score",
+        [json!([50, 70, 71, 70]), json!([50, 70, 75, 80])],
+    );
+    check(
+        "ends-below-best",
+        &[2, 3],
+        "score",
+        [json!([50, 80, 60]), json!([50, 80, 78])],
+    );
+    check(
+        "suspect-score",
+        &[2],
+        "score",
+        [json!([70, 0, 74]), json!([70, 40, 74])],
+    );
+    let rest = json!({ "score": [40, 55, 70] });
+    check_with(&rest, "cut-off", &[3], "max_rounds", [json!(3), json!(9)]);
+}
+
+#[test]
+fn a_loss_is_judged_by_its_own_direction() {
+    check(
+        "ends-below-best",
+        &[2, 3],
+        "val_loss",
+        [json!([0.9, 0.5, 0.8]), json!([0.9, 0.8, 0.5])],
+    );
+}
+
+#[test]
+fn a_fall_that_the_loop_reverts_is_no_fault() {
+    let rest = json!({ "score": [50, 80, 60] });
+    let marks = [Value::Null, json!(["keep", "keep", "discard"])];
+    check_with(&rest, "ends-below-best", &[2, 3], "status", marks);
+}
+
+#[test]
+fn a_draft_that_comes_again_is_unchanged_or_repeated() {
+    let [a, b, c] = [
+        "Ferries sail daily.",
+        "潮汐电站造价很高。",
+        "Trams run at night.",
+    ];
+    let rest = json!({ "score": [60, 60, 60] });
+    check_with(
+        &rest,
+        "unchanged-draft",
+        &[3],
+        "report",
+        [json!([a, b, b]), json!([a, b, c])],
+    );
+    check_with(
+        &rest,
+        "repeated-attempt",
+        &[3],
+        "report",
+        [json!([a, b, a]), json!([a, b, c])],
+    );
+}
+
+#[test]
+fn a_gap_is_closed_only_where_the_text_changed() {
+    let old = "## Fares\nTickets are sold on board.\n\n## Times\nIt sails daily.";
+    for (new, verdict) in [
+        (
+            old.replace("on board.", "on board, and a fare is $4."),
+            "closed",
+        ),
+        (old.replace("daily", "hourly"), "unmentioned"),
+    ] {
+        let run = run(json!({ "report": [old, new], "gaps": [["No figure for the fare"], []] }));
+        assert_eq!(
+            diagnose(&run, Default::default()).ledger[0].verdict_name(),
+            verdict
+        );
+    }
+}
+
+#[test]
+fn the_health_says_where_the_scores_are_going() {
+    for (scores, health) in [
+        (json!([85, 95, 95, 95]), "converged"),
+        (json!([40, 55, 70]), "converging"),
+        (json!([60, 61, 60, 61]), "not-converging"),
+        (json!([60]), "cannot-tell"),
+    ] {
+        let diagnosis = diagnose(&run(json!({ "score": scores })), Default::default());
+        assert_eq!(diagnosis.health.name(), health, "{}", diagnosis.summary);
+        assert_eq!(diagnosis.warnings() > 0, health == "not-converging");
+    }
+}

@@ -31,7 +31,12 @@ pub fn post_mortem(run: &Run) -> String {
         ("Gaps", open_gaps(&diagnosis)),
         ("Warnings", bullets(warnings, MOST_LISTED)),
     ];
-    let mut text = format!("# Post-mortem: {}\n\n{}", quote(&run.goal), facts(run));
+    let mut text = format!(
+        "# Post-mortem: {}\n\n{}\n\n{}",
+        quote(&run.goal),
+        escaped(&diagnosis.summary),
+        facts(run)
+    );
     for (title, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
         text += &format!("\n\n## {title}\n\n{body}");
     }

@@ -19,6 +19,9 @@ use crate::text::{self, markdown, pattern};
 /// The field that keeps the text of a review, or of a log's entry.
 pub const PASSAGE: &str = "section";
 
+/// The field that says whether a scored review lets the work through.
+pub const RULING: &str = "ruling";
+
 const MARK: &str = r"(?<number>-?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?(?:e-[0-9]+)?)\s*(?<unit>%|(?:/|／|out of)\s*[0-9]+(?:\.0)?|分)?";
 const SCORE: &str = "score|rating|grade|mark|[评得打]分|分数";
 const PASS: &str =
@@ -62,6 +65,9 @@ pub fn verdict(reply: &str) -> Map<String, Value> {
 pub fn review(source: &str) -> Map<String, Value> {
     let text = plain(source);
     let mut fields = scores(&marks(&text), || in_sentence(&text));
+    if !fields.is_empty() {
+        fields.extend(labelled_ruling(&text).map(|passes| (RULING.to_owned(), passes.into())));
+    }
     let listed = Some(listed_gaps(source)).filter(|gaps| !gaps.is_empty());
     let is_review = !fields.is_empty() || text::is_review(source);
     let gaps = listed.or_else(|| is_review.then(|| text::complaints(source)));
@@ -99,6 +105,9 @@ pub fn log_entry(source: &str) -> Map<String, Value> {
     });
     let measures = by_label.into_iter().take(MOST_MEASURES);
     fields.extend(measures.map(|(label, values)| (label.to_owned(), values[0].into())));
+    if fields.contains_key("score") {
+        fields.extend(labelled_ruling(&text).map(|passes| (RULING.to_owned(), passes.into())));
+    }
     fields.extend(status(&text).map(|word| ("status".to_owned(), word.into())));
     fields.extend(draft(source).map(|draft| ("draft".to_owned(), draft.into())));
     let gaps = Some(listed_gaps(source)).filter(|gaps| !gaps.is_empty());
@@ -159,7 +168,7 @@ fn total_rank(label: &str) -> Option<usize> {
         let whole = "overall|final|total|average|composite|weighted|综合|最终|总体|整体|加权|平均";
         let whose = "my|quality|review(?:er)?|judge|critic|eval(?:uation)?|current|new|审核|评审|审查|质量|本轮|当前";
         [
-            format!("(?:(?:{whole})[ _]?)+(?:(?:quality )?(?:{SCORE})|quality|总?分)|overall|composite|总分"),
+            format!("(?:(?:{whole})[ _]?)+(?:(?:quality )?(?:{SCORE})|quality|总?分)|(?:weighted|grand|final|overall) total|overall|composite|总分"),
             format!("(?:(?:{whose})[ _]?)?(?:{SCORE})|quality"),
         ]
         .map(|label| pattern(&format!("(?i)^(?:{label})$")))
@@ -191,6 +200,14 @@ fn marks(text: &str) -> Vec<Mark> {
         .lines()
         .filter(|line| !line.trim_start().starts_with('|'));
     let mut marks = lines.flat_map(marks_in_line).collect_vec();
+    // A cell may have a total with its own label.
+    let rows = text
+        .lines()
+        .filter(|line| line.trim_start().starts_with('|'));
+    marks.extend(
+        rows.flat_map(marks_in_line)
+            .filter(|mark| total_rank(&mark.label) == Some(0)),
+    );
     for table in markdown::tables(text) {
         let is_score = |name: &String| {
             matches!(
@@ -402,6 +419,16 @@ pub fn passes(word: &str) -> Option<bool> {
         Some(RawScore::Passes(passes)) => Some(passes),
         _ => Some(WORD.captures(word)?.name("pass").is_some()),
     }
+}
+
+/// The pass or fail after the last label "Verdict".
+fn labelled_ruling(text: &str) -> Option<bool> {
+    static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(
+            r"(?i)(?:verdict|结论)\s*[:：]\W*(?:not ready|almost|{FAIL}|(?<pass>ready|{PASS}))"
+        ))
+    });
+    Some(VERDICT.captures_iter(text).last()?.name("pass").is_some())
 }
 
 /// A word for pass or fail that opens the reply, has a line or a label, or is in capitals.

@@ -56,6 +56,9 @@ fn table(sheet: &mut Sheet, groups: &Groups) {
     let heads = ["A", "B", "B − A"].map(cell).concat();
     sheet.line([format!("{}{heads}   95% interval{method}", pad("", LABEL_CELLS)).muted()]);
     for (at, &measure) in Measure::VARIANTS.iter().enumerate() {
+        if groups.groups.iter().all(|group| group.means[at].is_none()) {
+            continue;
+        }
         let figure = |value: f64| match measure {
             Measure::BestScore => rounded(value, groups.scale.places()).to_string(),
             Measure::Accepted => format!("{:.0}%", 100.0 * value),
@@ -98,7 +101,7 @@ fn findings(sheet: &mut Sheet, comparison: &Comparison) {
     for (fate, label, role) in [
         (Some(Fate::Went), "went away", Role::Good),
         (Some(Fate::Came), "came", Role::Bad),
-        (None, "otherwise", Role::Text),
+        (None, "stayed", Role::Text),
     ] {
         let findings = comparison
             .findings

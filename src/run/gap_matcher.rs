@@ -6,10 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Gap, Round};
-use crate::text::lexicon::{Rarity, Subject, fill_one_template, quote_the_same};
+use crate::text::lexicon::{Rarity, Subject, fill_one_template};
 
 /// Least similarity of subjects at which two gaps count as one.
-const LEAST_SIMILARITY: f64 = 0.34;
+const LEAST_SIMILARITY: f64 = 0.32;
 /// How many of the latest threads a new gap may continue, beside those that are still open.
 const REMEMBERED: usize = 200;
 /// Most earlier gaps that a new one is compared with: those that share its rarest terms.
@@ -171,8 +171,6 @@ impl Wording<'_> {
             self.problem.names_another_thing(&other.problem)
                 || fill_one_template(&a.problem, &b.problem, self.goal)
         };
-        let is_close = similarity >= LEAST_SIMILARITY
-            || (similarity >= LEAST_SIMILARITY / 2.0 && quote_the_same(&a.problem, &b.problem));
-        (is_close && !differ()).then_some(similarity)
+        (similarity >= LEAST_SIMILARITY && !differ()).then_some(similarity)
     }
 }

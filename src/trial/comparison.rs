@@ -68,11 +68,13 @@ impl Comparison {
         Ok(Self { groups, findings })
     }
 
-    /// What became of the warning with these `counts`, where its share of the runs moved by half.
+    /// What became of the warning with these `counts`, unless about as many runs have it as before.
     pub fn fate(&self, counts: [usize; 2]) -> Option<Fate> {
         let [before, after] =
             [0, 1].map(|at| counts[at] as f64 / self.groups.groups[at].runs as f64);
         match after - before {
+            _ if after == 0.0 => Some(Fate::Went),
+            _ if before == 0.0 => Some(Fate::Came),
             ..=-0.5 => Some(Fate::Went),
             0.5.. => Some(Fate::Came),
             _ => None,

@@ -114,7 +114,6 @@ fn a_gap_whose_docs_find_no_room_is_not_blamed_on_the_sources() {
     assert!(gap["why"].as_str().unwrap().contains("no room"));
 }
 
-/// As in docs/walkthrough.md.
 #[test]
 fn the_stalled_example_is_diagnosed_by_round_3_and_mended_by_a_fork() {
     let sandbox = Sandbox::new();
@@ -129,4 +128,53 @@ fn the_stalled_example_is_diagnosed_by_round_3_and_mended_by_a_fork() {
     let fork = fork.as_str().unwrap();
     assert_eq!(sandbox.with(&["show", fork], &[]).run()["accepted"], true);
     doctor(&sandbox, fork, 0);
+}
+
+#[tokio::test]
+async fn a_second_opinion_is_priced_paid_for_once_and_shown_only_with_a_true_quotation() {
+    let claims = json!({ "claims": [
+        { "claim": "The fare is never added.", "quote": "No figure for the ferry's fare" },
+        { "claim": "It is made up.", "quote": "These words are nowhere in the run" },
+    ] });
+    let model = Model::start(move |_| say(&claims.to_string())).await;
+    let sandbox = model.sandbox();
+    let state = |round| json!({ "round": round, "score": 60, "report": "The ferry sails daily.", "gaps": ["No figure for the ferry's fare"] });
+    sandbox.write("log.json", &json!([1, 2, 3].map(state)).to_string());
+    let ask = |flags: &[&str]| {
+        sandbox
+            .loopscope(&[&["doctor", "log.json", "--json", "--ask"], flags].concat())
+            .exits(1)
+    };
+    let asked = async || {
+        model
+            .0
+            .received_requests()
+            .await
+            .unwrap()
+            .iter()
+            .filter(|it| it.method == "POST")
+            .count()
+    };
+
+    assert!(ask(&[]).says("nothing was sent").run()["second_opinion"].is_null());
+    assert_eq!(asked().await, 0);
+    for _ in 0..2 {
+        assert_eq!(
+            each(&ask(&["--live"]).run()["second_opinion"], "claim"),
+            ["The fare is never added."]
+        );
+        assert_eq!(asked().await, 1);
+    }
+}
+
+#[test]
+fn a_run_with_nothing_to_go_by_is_not_called_healthy() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "round1.json",
+        r#"{"round": 1, "report": "The ferry sails daily."}"#,
+    );
+    let run = doctor(&sandbox, "round1.json", 2);
+    assert_eq!(run["health"], "cannot-tell");
+    assert!(run["summary"].as_str().unwrap().contains("save"));
 }

@@ -188,3 +188,30 @@ async fn a_replay_stops_at_a_request_that_no_hook_sees() {
         assert_eq!(client.asked().await, 2);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
+async fn a_child_with_its_own_variables_a_new_generator_and_a_cancelled_call_replay() {
+    Client::new("clients.py", "scattered")
+        .await
+        .check(330)
+        .await;
+}
+
+#[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
+async fn credentials_deep_in_a_request_or_in_its_address_are_not_saved() {
+    let client = Client::new("clients.py", "leaky").await;
+    client.record(&[]).exits(0);
+    let run = client.sandbox.only_run();
+    assert!(
+        !client
+            .sandbox
+            .read(format!("{run}/journal.jsonl"))
+            .contains("made-up-secret")
+    );
+    client
+        .record(&["--replay", &run])
+        .exits(0)
+        .says("2 calls answered");
+}

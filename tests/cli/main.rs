@@ -4,6 +4,7 @@
 
 mod budgets;
 mod commands;
+mod compare;
 mod crashes;
 #[cfg(unix)]
 mod cursor;
@@ -23,6 +24,7 @@ mod hostile;
 #[cfg(unix)]
 mod kinds;
 mod langgraph;
+mod layouts;
 #[cfg(unix)]
 mod limits;
 mod mock;
@@ -47,6 +49,8 @@ mod suspension;
 mod terminal;
 #[cfg(unix)]
 mod traces;
+#[cfg(unix)]
+mod trial;
 mod trust;
 mod tune;
 mod verify;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
+use crate::infer::prose::PASSAGE;
 use crate::run::{FieldRole, Round, Scale, UNSCORED_REVIEW};
 use crate::text::pattern;
 
@@ -63,7 +64,7 @@ fn excuse(round: &Round) -> Option<&str> {
         pattern(concat!(
             r"(?i)(?:review|evaluation|critique|judge|judging|scoring|grading)(?: was)? (?:skipped|failed|unavailable|timed out)|",
             r"(?:default|fallback) (?:score|rating|evaluation)|(?:not|n't|to) parse (?:the )?(?:score|evaluation|verdict|review)|",
-            r"默认(?:分|评分)|(?:评审|评估|审核|评分)(?:失败|跳过|超时)|跳过(?:评审|评估|审核)",
+            r"默认(?:分|评分|为)|(?:评审|评估|审核|评分)(?:失败|跳过|超时)|跳过(?:评审|评估|审核)",
         ))
     });
     let texts = round
@@ -71,8 +72,11 @@ fn excuse(round: &Round) -> Option<&str> {
         .fields()
         .filter_map(|(_, value)| value.as_str());
     let gaps = round.gaps.iter().flatten().map(|gap| gap.problem.as_str());
+    static ALERT: LazyLock<Regex> = LazyLock::new(|| pattern("⚠|WARN|ERROR|警告"));
+    let logged = round.state()?[PASSAGE].as_str().unwrap_or_default().lines();
     texts
         .chain(gaps)
+        .chain(logged.filter(|line| ALERT.is_match(line)))
         .find(|text| text.len() <= NOTE_BYTES && EXCUSE.is_match(text))
 }
 

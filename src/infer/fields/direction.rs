@@ -129,7 +129,9 @@ fn by_best_so_far(path: &FieldPath, traces: &[Trace]) -> Option<Direction> {
             votes.higher += usize::from(earlier.iter().any(|it| *it < best));
         }
     }
-    votes.winner(2)
+    votes
+        .winner(1)
+        .filter(|_| votes.higher.min(votes.lower) == 0)
 }
 
 /// The name that the file gives to its metric, as in `"metric_name": "val_loss"`.

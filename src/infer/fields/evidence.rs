@@ -8,6 +8,7 @@ use super::guess::{Candidates, Samples, varies};
 use super::measures::{Measure, implied_direction};
 use super::vocabulary::{NameMatch, has_word, is_counter, name_match, spelling};
 use super::{FieldPath, OUTER, RoleFields};
+use crate::infer::names::round_in;
 use crate::infer::trace::{Frame, Trace};
 use crate::infer::values::{self, Hint, RawScore};
 use crate::run::Direction;
@@ -26,7 +27,7 @@ const REVISION: f64 = 0.25;
 const PAIRS: usize = 12;
 const COMPARED_BYTES: usize = 4000;
 /// Words in the names of texts that tell of a round, and are not its work.
-const COMMENTARY: &str = "description desc reason reasoning rationale hypothesis notes note change \
+const COMMENTARY: &str = "prompt description desc reason reasoning rationale hypothesis notes note change \
     changes summary thought thoughts analysis explanation message log error path url section title preface \
     描述 说明 原因";
 
@@ -60,6 +61,21 @@ impl Candidates<'_> {
         let found = self.fields.iter().rev().filter_map(of_field);
         let (path, hint, _) = found.max_by_key(|(_, hint, count)| (*hint, *count))?;
         Some((path, hint))
+    }
+
+    /// A field whose texts name one round after another, as `iter0` and `iter1` do.
+    pub(super) fn round_labels(&self) -> Option<FieldPath> {
+        let counts = |samples: &Samples| {
+            let numbers = samples
+                .iter()
+                .map(|(_, value)| round_in(value.as_str()?).and(values::counter(value)));
+            samples.len() == self.frames.len().max(2)
+                && numbers.tuple_windows().all(|(a, b)| a.is_some() && a < b)
+        };
+        let mut fields = self.fields.iter();
+        fields.find_map(|(path, samples)| {
+            (path.keys().len() == 1 && counts(samples)).then(|| path.clone())
+        })
     }
 
     /// The number that the loop works on, where none is called its score.

@@ -42,6 +42,7 @@ impl RoleFields {
             if fields.choice(role).is_none() {
                 let named = candidates.best(role, &fields);
                 let found = match role {
+                    Round => named.or_else(|| candidates.round_labels()),
                     Score => fields.guess_score(named, &candidates, traces),
                     Report => named.or_else(|| candidates.revised_text(&fields)),
                     Gaps => named.or_else(|| candidates.text_about(fields.path(Report)?, &fields)),
@@ -114,7 +115,11 @@ impl RoleFields {
                 let is_mark =
                     |path: &FieldPath| self.marks.as_ref().is_some_and(|(marks, _)| marks == path);
                 let is_beside = |path: &FieldPath| is_mark(path) || path.first_key() == Some(OUTER);
-                let named = named.filter(|path| paths.is_empty() || !is_beside(path));
+                let tells = |path: &FieldPath| {
+                    !is_beside(path)
+                        && (candidates.frames.len() < 3 || varies(&candidates.fields[path]))
+                };
+                let named = named.filter(|path| paths.is_empty() || tells(path));
                 self.possible_scores = if named.is_none() { paths } else { Vec::new() };
                 named
             }
@@ -145,6 +150,8 @@ struct Fit {
     reach: Reverse<usize>,
     is_outer: bool,
     is_loose: bool,
+    /// The field is a counter that stands still in many rows, where another may count each.
+    is_coarse: bool,
     depth: usize,
     name: NameMatch,
 }
@@ -210,6 +217,8 @@ impl<'a> Candidates<'a> {
             reach: Reverse(reach),
             is_outer: path.first_key() == Some(OUTER),
             is_loose,
+            is_coarse: role == Round
+                && 3 * filled.iter().map(|(_, value)| value).dedup().count() < 2 * filled.len(),
             depth: path.keys().len(),
             name,
         })
@@ -281,7 +290,7 @@ fn behaves_as(role: FieldRole, is_loose: bool, filled: &Samples, known: &RoleFie
 
 /// Whether a field such as `run` holds for several rounds, and so does not count them.
 fn names_runs(name: &str, filled: &Samples) -> bool {
-    let repeats = distinct(filled.iter().map(|(_, value)| value)) * 3 <= filled.len() * 2;
+    let repeats = filled.iter().map(|(_, value)| value).dedup().count() * 3 <= filled.len() * 2;
     vocabulary::has_word(name, "experiment exp run version") && (repeats || filled.len() == 1)
 }
 

@@ -205,8 +205,10 @@ pub fn is_list_of_drafts(name: &str) -> bool {
 
 /// Whether the fields inside such a field say nothing about the round, whatever their names.
 pub fn is_settings_or_docs(name: &str) -> bool {
-    is_one_of(name, "config settings params options args weights 配置")
-        || is_usual(FieldRole::Docs, name)
+    is_one_of(
+        name,
+        "config settings params parameters hyperparameters options args weights 配置",
+    ) || is_usual(FieldRole::Docs, name)
 }
 
 fn is_usual(role: FieldRole, name: &str) -> bool {

@@ -10,6 +10,7 @@ use crate::infer::fields::{FieldPath, RoleFields, is_revised};
 use crate::infer::trace::{Frame, Trace};
 use crate::infer::values::{self, Hint, RawScore};
 use crate::run::FieldRole::{self, Dimensions, Gaps, Goal, Report, Run, Score};
+use crate::run::Mark;
 
 /// Least share of a counter's moves that must be steps forward.
 const ORDERLY: f64 = 0.7;
@@ -82,15 +83,23 @@ impl Evidence {
         let changes = pairs().filter(|(a, b)| changes_subject(a, b, &fields, is_revised));
         let has_steps =
             |run: &Trace| run.is_events || run.frames.iter().any(|it| it.node.is_some());
-        let keeps_attempts = fields
-            .marks
-            .as_ref()
-            .is_some_and(|(_, hint)| *hint == Hint::Sure);
+        let scores = scores.collect_vec();
+        // A log that keeps everything, better or worse, lists results and does not choose among them.
+        let is_steady =
+            scores.iter().flatten().is_sorted() || scores.iter().flatten().rev().is_sorted();
+        let mut frames = runs.iter().flat_map(|run| &run.frames);
+        let chooses = is_steady
+            || frames.any(|frame| fields.mark(frame).is_some_and(|mark| mark != Mark::Kept));
+        let keeps_attempts = chooses
+            && fields
+                .marks
+                .as_ref()
+                .is_some_and(|(_, hint)| *hint == Hint::Sure);
         let may_be_scored = f64::from(u8::from(!fields.possible_scores.is_empty())) * 0.6;
         Self {
             runs: candidate.traces.len().max(cuts.len()),
             rounds: cuts.iter().map(|cut| cut.spans.len()).max().unwrap_or(0),
-            scores: scores.collect(),
+            scores,
             scored: share(Score).max(share(Dimensions)).max(may_be_scored),
             criticised: share(Gaps),
             written: share(Report),
@@ -136,10 +145,10 @@ impl Evidence {
         series * (0.5 + self.scored / 2.0) + if self.rounds > 1 { roles } else { roles / 2.0 }
     }
 
-    /// Whether the two give the same scores, so that to choose between them is safe.
+    /// Whether this gives all the scores that `other` does, so that to choose it is safe.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let [these, those] = [self, other].map(|it| it.scores.iter().flatten().collect_vec());
-        these == those || those.is_empty()
+        these.starts_with(&those)
     }
 }
 

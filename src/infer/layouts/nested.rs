@@ -167,11 +167,20 @@ fn objects(list: &Value) -> Vec<(Option<u32>, &Value)> {
     objects.map(|item| (None, item)).collect()
 }
 
-/// The objects under keys such as `round_1`, or under bare numbers if there are no other keys.
+/// The objects under keys such as `round_1`, or under numbers in a row if there are no other keys.
 fn keyed_rounds(map: &Value) -> Vec<(&str, (Option<u32>, &Value))> {
     let has_list =
         |item: &Value| entries(item).any(|(key, it)| it.is_array() && has_word(key, SEQUENCES));
-    let are_numbers = entries(map).all(|(key, item)| key.parse::<u32>().is_ok() && !has_list(item));
+    let numbers =
+        entries(map).map(|(key, item)| key.parse::<u32>().ok().filter(|_| !has_list(item)));
+    let numbers = numbers.collect::<Option<Vec<_>>>().unwrap_or_default();
+    // Keys such as 1, 2, 4 and 8 are sizes.
+    let are_numbers = numbers
+        .iter()
+        .sorted()
+        .tuple_windows()
+        .all(|(a, b)| b - a == 1)
+        && !numbers.is_empty();
     let objects = entries(map).filter(|(_, item)| item.is_object());
     let numbered = objects.filter_map(|(key, item)| {
         let number = key

@@ -31,7 +31,7 @@ impl Program {
     fn post(&mut self, path: &str, body: &Value, reply: Option<Value>) {
         let (address, body) = (format!("https://example.com{path}"), body.to_string());
         let (headers, mut known) = (Default::default(), Known::default());
-        let request = Request::new("POST", &address, &headers, body.as_bytes(), &known);
+        let request = Request::new("POST", &address, &headers, body.as_bytes(), &mut known);
         let mut call = request.to_call(CallKind::Page);
         if let Some(reply) = reply {
             let reply = Reply {
@@ -556,4 +556,47 @@ proptest! {
         let runs = program.runs(&[], true);
         prop_assert_eq!(runs.iter().flat_map(Run::calls).count(), replies.len());
     }
+}
+
+#[test]
+fn a_pass_or_a_mark_is_read_by_its_sense() {
+    let (fail, pass) = (0.0, 1.0);
+    for (rubric, form, marks, expected) in [
+        (
+            "Review it.",
+            r#"{"meets_requirements": MARK, "issues": ["GAP"]}"#,
+            ["false", "false", "true"],
+            [fail, fail, pass],
+        ),
+        (
+            "Review it.",
+            "GAP\nMARK",
+            [
+                "This does not PASS.",
+                "I cannot mark it APPROVED yet.",
+                "PASS",
+            ],
+            [fail, fail, pass],
+        ),
+        (
+            "Review it. Does it need more changes?",
+            "MARK. GAP",
+            ["Yes", "Yes", "No"],
+            [fail, fail, pass],
+        ),
+        (
+            "Review it.",
+            "I would rate this MARK/10. GAP With that fixed I would give it 10/10.",
+            ["4", "6", "9"],
+            [4.0, 6.0, 9.0],
+        ),
+    ] {
+        assert_eq!(
+            scores(&judged(rubric, &verdicts(form, marks)).run()),
+            expected,
+            "{form}"
+        );
+    }
+    let errors = verdicts(r#"{"errors": MARK, "issues": ["GAP"]}"#, ["5", "3", "0"]);
+    assert_eq!(judged("Review it.", &errors).run().best_round, Some(3));
 }

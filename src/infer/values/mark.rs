@@ -30,7 +30,7 @@ const WORDS: [(&str, Mark, Hint); 8] = [
         Hint::Sure,
     ),
     (
-        "reject(?:ed)?|drop(?:ped)?|regress(?:ed|ion)?|worse|no ?(?:improvement|change|gain|op)|\
+        "reject(?:ed)?|drop(?:ped)?|(?:[a-z]+ )?regress(?:ed|ion)?|worse|no ?(?:improvement|change|gain|op)|\
          not (?:improved|accepted)|neutral|unchanged|拒绝|放弃|[不未]采纳",
         Mark::Discarded,
         Hint::Some,
@@ -67,8 +67,23 @@ pub fn mark_in(text: &str) -> Option<(Mark, Hint)> {
     });
     let text = Some(text).filter(|text| text.len() <= LONGEST)?;
     let text = text.to_lowercase().replace(['_', '-'], " ");
-    let at = PATTERNS.iter().position(|words| words.is_match(&text))?;
-    Some((WORDS[at].1, WORDS[at].2))
+    let opening = |text: &str| {
+        PATTERNS
+            .iter()
+            .position(|words| words.is_match(text))
+            .map(|at| (WORDS[at].1, WORDS[at].2))
+    };
+    let (mark, hint) = opening(&text)?;
+    // A remark may say more than its mark, as in "Success (new best)".
+    let remark = text
+        .split_once(['(', '（', ':'])
+        .and_then(|(_, remark)| opening(remark));
+    Some((
+        mark,
+        remark
+            .filter(|(other, _)| *other == mark)
+            .map_or(hint, |(_, sure)| sure.max(hint)),
+    ))
 }
 
 /// The mark in the field `name`: a word, or a yes or no under a name such as `kept`.

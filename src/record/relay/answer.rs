@@ -10,7 +10,7 @@ use crate::record::telemetry::is_telemetry;
 use crate::run::{Call, CallKind, Suspension, Usage};
 use crate::text::secrets;
 use crate::wire::ReplyReader;
-use crate::wire::http::{Loss, Reply, Request, credentials_in_query};
+use crate::wire::http::{Loss, Reply, Request};
 
 /// The tokens that a call with no limit on its output sets aside, until a reply has had more.
 const LIKELY_OUTPUT: u64 = 4096;
@@ -49,7 +49,13 @@ impl Relay<'_> {
         sink: &dyn CallSink,
     ) -> Result<Option<()>, Halt> {
         if is_telemetry(&incoming) {
-            let request = Request::new("POST", "", &incoming.headers, &[], &self.secrets.borrow());
+            let request = Request::new(
+                "POST",
+                "",
+                &incoming.headers,
+                &[],
+                &mut self.secrets.borrow_mut(),
+            );
             match self.mode.is_replay {
                 true => caller.answer(&Reply::empty()).await,
                 false => caller.pass(incoming, &request).await,
@@ -103,8 +109,7 @@ impl Relay<'_> {
             .iter()
             .filter(|(name, _)| secrets::is_name(name.as_str()));
         known.extend(credentials.filter_map(|(_, value)| value.to_str().ok()));
-        known.extend(credentials_in_query(target).iter().map(String::as_str));
-        Request::new(method.as_str(), target, headers, body, &known)
+        Request::new(method.as_str(), target, headers, body, &mut known)
     }
 
     async fn send(

@@ -2,7 +2,7 @@
 
 mod subject;
 
-pub use subject::{Rarity, Subject, fill_one_template, is_vague, quote_the_same};
+pub use subject::{Rarity, Subject, fill_one_template, is_vague};
 
 use std::cmp::Reverse;
 use std::collections::HashMap;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::{JUDGEMENTS, MEANINGS, REVIEWING, WANTS};
-use crate::text::{Terms, count_words, is_han, pattern, terms};
+use crate::text::{Terms, is_han, pattern, terms};
 
 /// How many terms open a remark. They name its subject, and the rest is evidence and advice.
 const OPENING: usize = 12;
@@ -42,7 +42,7 @@ impl Subject {
             .find_iter(text)
             .map(|name| name.as_str().replace('_', "").to_lowercase());
         let names = names.unique().collect_vec();
-        let plain = NAME.replace_all(text, |name: &regex::Captures| name[0].replace('_', ""));
+        let plain = NAME.replace_all(text, |name: &regex::Captures| with_its_words(&name[0]));
         let mut text = without_phrases_of(goal, &plain);
         if text.contains(is_han) {
             text = REVIEWING.replace_chinese(&MEANINGS.replace_chinese(&text, true), false);
@@ -133,6 +133,14 @@ impl Subject {
     }
 }
 
+/// An identifier as one word. A type's name, such as `HelpModal`, is also what prose calls it.
+fn with_its_words(name: &str) -> String {
+    static HUMP: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]"));
+    let is_type = name.starts_with(char::is_uppercase) && !name.contains('_');
+    let words = is_type.then(|| HUMP.replace_all(name, " $0"));
+    name.replace('_', "") + &words.unwrap_or_default()
+}
+
 /// Whether two remarks are one stock sentence, filled in with different things.
 pub fn fill_one_template(a: &str, b: &str, goal: &str) -> bool {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Han}|[\w&&\P{Han}]+"));
@@ -156,27 +164,11 @@ pub fn fill_one_template(a: &str, b: &str, goal: &str) -> bool {
             Subject::of(&text[first.start()..last.end()], goal).terms()
         }
     };
-    let is_stock = (start + end) as f64 >= TEMPLATE * a.len().max(b.len()) as f64;
+    let is_stock = (start + end) as f64 >= (TEMPLATE * a.len().min(b.len()) as f64).max(3.0);
     is_stock && {
         let (these, those) = (slot(&texts[0], &a), slot(&texts[1], &b));
         !these.is_empty() && !those.is_empty() && these.shared(&those) == 0
     }
-}
-
-/// Whether both remarks quote the same words of the work, two at the least.
-pub fn quote_the_same(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|text| {
-        let quoted = QUOTED
-            .find_iter(text)
-            .map(|it| it.as_str().trim_matches(['"', '“', '”']));
-        quoted
-            .filter(|it| count_words(it) > 1)
-            .map(str::to_lowercase)
-            .collect_vec()
-    });
-    a.iter()
-        .cartesian_product(&b)
-        .any(|(a, b)| a.contains(b) || b.contains(a))
 }
 
 /// Whether a remark names nothing to look for or to change. `known` is what goes without saying.

@@ -1,4 +1,5 @@
-//! Takes credentials out of requests and replies before they are saved.
+//! Takes credentials out of requests and replies before they are saved. Each that is found becomes
+//! known, since a reply may repeat it.
 
 use serde_json::Value;
 use url::form_urlencoded;
@@ -17,14 +18,15 @@ pub(super) fn hide(text: &str, known: &Known) -> String {
     secrets::by_shape_apart(&known.hide_values(text)).into_owned()
 }
 
-pub(super) fn hide_in_address(address: &str, known: &Known) -> String {
+pub(super) fn hide_in_address(address: &str, known: &mut Known) -> String {
     match address.split_once('?') {
         Some((path, query)) => hide(path, known) + "?" + &hide_in_form(query, known),
         None => hide(address, known),
     }
 }
 
-pub(super) fn hide_in_form(text: &str, known: &Known) -> String {
+pub(super) fn hide_in_form(text: &str, known: &mut Known) -> String {
+    known.extend(keys_in(text).iter().map(String::as_str));
     let mut hidden = form_urlencoded::Serializer::new(String::new());
     for (name, value) in form_urlencoded::parse(text.as_bytes()) {
         let mut value = Value::from(value);
@@ -35,7 +37,7 @@ pub(super) fn hide_in_form(text: &str, known: &Known) -> String {
 }
 
 /// `conversation` names the fields that hold one, if this is a model's request.
-pub(super) fn hide_in_body(body: &mut Value, known: &Known, conversation: Option<&[&str]>) {
+pub(super) fn hide_in_body(body: &mut Value, known: &mut Known, conversation: Option<&[&str]>) {
     let Some((fields, conversation)) = body.as_object_mut().zip(conversation) else {
         return hide_field("", body, known, Names::OfAnyValue);
     };
@@ -56,11 +58,13 @@ enum Names {
 }
 
 /// A field with a doubtful name gets a fingerprint, so that it still tells two requests apart.
-fn hide_field(name: &str, value: &mut Value, known: &Known, names: Names) {
+fn hide_field(name: &str, value: &mut Value, known: &mut Known, names: Names) {
     let may_be_secret = names == Names::OfAnyValue || value.is_string();
     match value {
         _ if may_be_secret && is_doubtful(name) => *value = apart(&preview(value), known).into(),
-        _ if may_be_secret && secrets::is_name(name) => *value = HIDDEN.into(),
+        _ if may_be_secret && secrets::is_name(name) => {
+            known.extend(std::mem::replace(value, HIDDEN.into()).as_str().into_iter());
+        }
         Value::Object(fields) => {
             (fields.iter_mut()).for_each(|(name, inner)| hide_field(name, inner, known, names));
         }
@@ -85,9 +89,8 @@ fn apart(text: &str, known: &Known) -> String {
     }
 }
 
-/// The values in the query of `address` that are surely credentials.
-pub fn in_query(address: &str) -> Vec<String> {
-    let query = address.split_once('?').unwrap_or_default().1;
+/// The values in `query` that are surely credentials.
+fn keys_in(query: &str) -> Vec<String> {
     let is_key = |(name, value): &(String, String)| {
         let is_long = value.len() >= LEAST_KEY_BYTES && !value.contains(' ');
         let name = name.to_lowercase();

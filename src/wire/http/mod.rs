@@ -7,7 +7,6 @@ mod request;
 mod rewrite;
 mod unpack;
 
-pub use credentials::in_query as credentials_in_query;
 pub use reading::CallReader;
 pub use reply::{ABANDONED, Loss, MAX_BODY_BYTES, Reply};
 pub use request::Request;

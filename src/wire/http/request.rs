@@ -65,7 +65,7 @@ impl Request {
         address: &str,
         headers: &HeaderMap,
         body: &[u8],
-        known: &Known,
+        known: &mut Known,
     ) -> Self {
         let header = |name| Some((name, headers.get(name)?.to_str().ok()?));
         let content_type = header(CONTENT_TYPE).unwrap_or_default().1;

@@ -108,7 +108,7 @@ impl Screen for Runs {
                 }
                 false => Command::Refused("Put runs in groups A and B first, with + or #."),
             });
-}
+        }
         if action == Action::Open && ui.selected::<More>().is_some() {
             return Some(Command::ui(|ui| ui.watch(Request::ListMore)).hint("list more"));
         }

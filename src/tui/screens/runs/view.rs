@@ -32,7 +32,13 @@ const WAYS_TO_START: [(Action, &str, &str); 3] = [
     ),
 ];
 
-pub fn list(sheet: &mut Sheet, listings: &[Arc<Listing>], has_more: bool, groups: &Groups, ui: &Ui) -> Title {
+pub fn list(
+    sheet: &mut Sheet,
+    listings: &[Arc<Listing>],
+    has_more: bool,
+    groups: &Groups,
+    ui: &Ui,
+) -> Title {
     if listings.is_empty() {
         sheet.paragraph("There are no runs here yet.".heading());
         let advice = "If your own loop saves its state here, that opens as soon as it does.";
