@@ -9,7 +9,6 @@ use itertools::Itertools;
 use super::flags::{Ignored, flag_layers};
 use super::mapping::MapFlags;
 use super::{Exit, compare, output, progress};
-use crate::compare::groups::Verdict;
 use crate::config::{Layer, Layers};
 use crate::doctor::{Given, diagnose};
 use crate::record::{self, Servers};
@@ -184,7 +183,7 @@ pub async fn run(args: Args) -> Result<Exit> {
                 return stopped_short(&format!("interrupted; {again}"), Exit::Interrupted);
             }
             Ending::Suspended(why) => {
-                let why = format!("suspended: {why}\nwith a larger budget, {again}");
+                let why = format!("suspended: {why}\n{again}");
                 return stopped_short(&why, Exit::Suspended);
             }
         }
@@ -192,8 +191,6 @@ pub async fn run(args: Args) -> Result<Exit> {
     let comparison = trial.compare()?;
     let exit = compare::report(&comparison, as_json)?;
     output::note(&format!("\nthe forks are in {}", trial.folder().display()));
-    if comparison.groups.verdict != Verdict::Worse {
-        output::note_all(trial.how_to_keep());
-    }
+    output::note_all(trial.how_to_keep(comparison.groups.verdict));
     Ok(exit)
 }

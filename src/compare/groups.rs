@@ -8,7 +8,7 @@ use statrs::statistics::Statistics;
 
 use super::interval::{Interval, LEAST_VALUES};
 use super::yardstick;
-use crate::run::{Direction, FieldRole, Run, Scale};
+use crate::run::{Direction, FieldRole, Run, Scale, best_judged};
 use crate::text::format::plural;
 
 /// Most runs a side that it is worth suggesting.
@@ -36,6 +36,8 @@ pub enum Verdict {
 pub struct Member<'a> {
     pub run: &'a Run,
     pub is_accepted: Option<bool>,
+    /// The first round that counts for its best score.
+    pub since: u32,
 }
 
 /// The lowest, the mean and the highest score of one round.
@@ -71,9 +73,20 @@ impl Measure {
         self.into()
     }
 
-    fn of(self, Member { run, is_accepted }: &Member) -> Option<f64> {
+    fn of(
+        self,
+        Member {
+            run,
+            is_accepted,
+            since,
+        }: &Member,
+    ) -> Option<f64> {
         match self {
-            Self::BestScore => run.round(run.best_round?)?.score(),
+            Self::BestScore => {
+                let own = &run.rounds[run.rounds.partition_point(|round| round.number < *since)..];
+                run.round(best_judged(own, run.policy, run.direction).or(run.best_round)?)?
+                    .score()
+            }
             Self::Accepted => is_accepted.map(f64::from),
             Self::Rounds => Some((run.earlier.len() + run.rounds.len()) as f64),
             Self::Tokens => Some(run.own_usage()?.tokens() as f64),
@@ -247,10 +260,24 @@ impl Groups {
         };
         if groups.warnings.is_empty() {
             (groups.verdict, groups.reason) = groups.weigh();
+            if let Some(doubt) = yardstick::doubt_of_scale([&runs[0], &runs[1]]) {
+                groups.withhold_praise(doubt);
+            }
         }
         groups.warnings.extend(units.warnings());
         groups.warnings.extend(caveats(&runs));
         groups
+    }
+
+    /// Warns of something that may flatter B, which is then not called better.
+    pub fn withhold_praise(&mut self, warning: String) {
+        if self.verdict == Verdict::Better {
+            (self.verdict, self.reason) = (
+                Verdict::CannotTell,
+                "B scores better, but that may be for another reason".to_owned(),
+            );
+        }
+        self.warnings.push(warning);
     }
 
     pub fn difference(&self, measure: Measure) -> Option<&Interval> {
@@ -304,7 +331,12 @@ impl Groups {
                     }
                 }
             }
-            None => "any difference is too small for more runs to show".to_owned(),
+            None if interval.bounds == Some((0.0, 0.0)) => {
+                format!("the {name} is the same in both")
+            }
+            None => format!(
+                "the difference is small beside the noise, and {MOST_SUGGESTED} more a side would not settle it"
+            ),
         };
         (Verdict::CannotTell, reason)
     }

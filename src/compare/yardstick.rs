@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::run::{Direction, Run, Scale, Speaking};
+use crate::run::{Run, Scale, Speaking};
 use crate::text::format::{quote, some_of};
+
+const PARTS: usize = 5;
 
 /// All that is known of how a run was scored. What is not known is absent.
 struct Yardstick {
     /// Each part under its name.
-    parts: [(&'static str, Option<String>); 4],
+    parts: [(&'static str, Option<String>); PARTS],
     /// The sentences of an external judge's prompt.
     instructions: BTreeSet<String>,
 }
@@ -32,11 +34,17 @@ impl Yardstick {
             .into_iter()
             .sorted_by_key(|(name, _)| *name)
             .collect_vec();
-        let scale = run.scale.map(|scale| match (scale, run.direction) {
-            (Scale::PassFail, _) => "pass or fail".to_owned(),
-            (Scale::OutOf(most), Direction::Higher) => format!("out of {most}"),
-            (_, direction) => format!("{} is better", direction.name()),
-        });
+        let scale = run
+            .scale
+            .filter(|_| !run.is_scale_guessed)
+            .map(|scale| match scale {
+                Scale::PassFail => "pass or fail".to_owned(),
+                Scale::OutOf(most) => format!("out of {most}"),
+                Scale::Open(_) => "no highest score".to_owned(),
+            });
+        let direction = run
+            .scale
+            .map(|_| format!("{} is better", run.direction.name()));
         let (model, rubric, prompt, instructions) = match run.provenance.is_built_in() {
             true => (
                 model.or(Some("no model".to_owned())),
@@ -61,6 +69,7 @@ impl Yardstick {
             parts: [
                 ("judge", model),
                 ("scale", scale),
+                ("direction", direction),
                 ("rubric", rubric.map(|rubric| rubric.to_string())),
                 ("judge's prompt", prompt),
             ],
@@ -93,10 +102,23 @@ pub fn differences(sides: [&[&Run]; 2]) -> Vec<String> {
     let reworded = only_in(&b, &a).or_else(|| only_in(&a, &b));
     let reworded =
         reworded.map(|sentence| format!("the judge's prompt differs ({})", quote(sentence)));
-    let reasons = (0..4).filter_map(differing).chain(reworded);
+    let reasons = (0..PARTS).filter_map(differing).chain(reworded);
     reasons
         .map(|reason| format!("{reason}, so the scores are not comparable"))
         .collect()
+}
+
+/// Scores of 7 and of 54 may be on two scales, or one of them may have collapsed.
+pub fn doubt_of_scale(sides: [&[&Run]; 2]) -> Option<String> {
+    let tops = sides.map(|runs| {
+        runs.iter()
+            .filter_map(|run| run.scale?.limit())
+            .reduce(f64::max)
+    });
+    let (a, b) = tops[0].zip(tops[1]).filter(|(a, b)| a != b)?;
+    Some(format!(
+        "the scale may differ, as the scores look to be out of {a} and of {b}; state it with --map score=FIELD/100"
+    ))
 }
 
 /// A sentence that the judge was given in all of `these` runs, and in none of `those`.

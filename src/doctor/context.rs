@@ -101,7 +101,12 @@ impl<'a> LintContext<'a> {
             is_accepted: false,
             noise: given.noise.unwrap_or_default() / span,
         };
-        let ends_well = || cx.kept().last().is_some_and(|last| cx.passes(last));
+        let ends_well = || {
+            let kept = cx.kept();
+            kept.last().is_some_and(|last| {
+                cx.passes(last) && (!cx.is_pass_assumed() || has_settled(&kept))
+            })
+        };
         cx.is_accepted = match run.status.is_accepted() {
             Some(is_accepted) if run.provenance.is_built_in() => is_accepted,
             _ if declared.is_some() && given.threshold.is_none() => {
@@ -144,10 +149,26 @@ impl<'a> LintContext<'a> {
             .any(|round| round.mark.is_some_and(|mark| mark != Mark::Kept))
     }
 
+    /// Whether nothing says what passes, but that a high score usually does.
+    pub fn is_pass_assumed(&self) -> bool {
+        let is_ruled = self
+            .scored
+            .last()
+            .is_some_and(|(round, _)| round.other_state[RULING].is_boolean());
+        self.threshold.is_none() && !is_ruled && matches!(self.run.scale, Some(Scale::OutOf(_)))
+    }
+
     pub fn passes(&self, (round, share): &(&Round, f64)) -> bool {
         match self.threshold {
             Some(threshold) => round.outcome().passes(threshold, self.run.direction),
             None if round.other_state[RULING].is_boolean() => round.other_state[RULING] == true,
+            // Five stars and no complaint.
+            None if self.run.is_scale_guessed
+                && round.score() == Some(5.0)
+                && round.gaps.as_ref().is_some_and(Vec::is_empty) =>
+            {
+                self.scored.iter().all(|(it, _)| it.score() <= Some(5.0))
+            }
             None if self.run.scale.and_then(Scale::limit).is_some() => *share >= USUALLY_PASSES,
             // A measurement that tops out at 1 or at 100 is a share, and can get no better.
             None => {
@@ -226,4 +247,20 @@ pub fn stated(run: &Run, names: &str) -> Option<f64> {
         .filter(|(path, _)| is_it(path.name()))
         .map(|(_, value)| value)
         .find_map(Value::as_f64)
+}
+
+/// Whether the scores end near their best, and have not collapsed time and again on the way.
+fn has_settled(scores: &[(&Round, f64)]) -> bool {
+    const NEAR: f64 = 0.05;
+    const COLLAPSE: f64 = 0.2;
+    let shares = || scores.iter().map(|(_, share)| *share);
+    let is_near = shares()
+        .next_back()
+        .is_some_and(|last| shares().all(|it| it - last <= NEAR + 1e-9));
+    is_near
+        && shares()
+            .tuple_windows()
+            .filter(|(a, b)| a - b > COLLAPSE)
+            .count()
+            < 2
 }

@@ -104,6 +104,11 @@ fn by_scores(cx: &LintContext, warned: &dyn Fn(&str) -> bool) -> (Health, String
                 last.number
             ),
         )
+    } else if cx.is_accepted && cx.is_pass_assumed() {
+        (
+            Health::Converged,
+            format!("{course}, which is taken to pass"),
+        )
     } else if cx.is_accepted {
         (Health::Converged, course)
     } else if has_given_up || (is_stalled && !cx.is_climbing()) {

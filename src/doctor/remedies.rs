@@ -188,7 +188,10 @@ fn anchor(run: &Run, who: Speaking, after: u32) -> Option<String> {
     own.retain(|it| it.len() >= LEAST_ANCHOR && !others.iter().any(|prompt| prompt.contains(it)));
     // A label such as "Draft:" is followed by what it names, and must stay so.
     let is_label = |sentence: &String| sentence.ends_with([':', '：', '>']);
-    own.into_iter().min_by_key(is_label)
+    let last_call = run.calls().filter(|call| call.speaks_as(who)).last()?;
+    let last_turn = last_call.exchange().prompt.backwards().next()?;
+    own.into_iter()
+        .min_by_key(|it| (is_label(it), !last_turn.text.contains(it)))
 }
 
 #[cfg(test)]

@@ -549,6 +549,10 @@ fn a_gap_is_closed_only_where_the_text_changed() {
             "closed",
         ),
         (old.replace("daily", "hourly"), "unmentioned"),
+        (
+            old.replace("on board.", "on board, at a fare that we do not know."),
+            "unmentioned",
+        ),
     ] {
         let run = run(json!({ "report": [old, new], "gaps": [["No figure for the fare"], []] }));
         assert_eq!(
@@ -564,6 +568,7 @@ fn the_health_says_where_the_scores_are_going() {
         (json!([85, 95, 95, 95]), "converged"),
         (json!([40, 55, 70]), "converging"),
         (json!([60, 61, 60, 61]), "not-converging"),
+        (json!([97, 93, 89, 86]), "not-converging"),
         (json!([60]), "cannot-tell"),
     ] {
         let diagnosis = diagnose(&run(json!({ "score": scores })), Default::default());

@@ -74,10 +74,10 @@ impl Name {
             }
         }
         // `score82` is the round's score, and does not say what the file is.
-        let unscored = stem
-            .to_lowercase()
-            .replace("score*", "")
-            .replace("score_*", "");
+        let unscored = match stem.to_lowercase() {
+            alone if ["score*", "score_*"].contains(&&*alone) => alone,
+            stem => stem.replace("score*", "").replace("score_*", ""),
+        };
         let dot = if extension.is_empty() { "" } else { "." };
         Self {
             pattern: Path::new(&folder).join(format!("{stem}{dot}{extension}")),
@@ -135,7 +135,11 @@ fn masked(name: &str) -> (String, Option<u32>, Option<f64>) {
         LazyLock::new(|| pattern(r"([0-9a-f]{8}(?:-?[0-9a-f]{4,})*)"));
     let mut name = name.replace("unscored", "scorenan");
     let round = mask(&mut name, &ROUND).and_then(|round| round.parse().ok());
-    let score = mask(&mut name, &SCORE).or_else(|| mask(&mut name, &POINTS));
+    // `score_2` alone is the file with the score of round 2.
+    let is_alone = round.is_none() && SCORE.find(&name).is_some_and(|it| it.len() == name.len());
+    let score = (!is_alone)
+        .then(|| mask(&mut name, &SCORE).or_else(|| mask(&mut name, &POINTS)))
+        .flatten();
     if round.is_some() {
         mask(&mut name, &TIME);
         mask(&mut name, &RANDOM_ID);

@@ -33,6 +33,8 @@ const FAIL: &str = "fail(?:ed)?|reject(?:ed)?|revise|insufficient|unsatisfactory
 const LABEL_WORDS: usize = 5;
 /// A label that has more values than this in one entry belongs to something within the round.
 const MOST_VALUES: usize = 2;
+/// Most bytes of a log's entry whose complaints need no label. A longer one tells of other things too.
+const SHORT_ENTRY_BYTES: usize = 600;
 const MOST_MEASURES: usize = 24;
 
 /// A number with a label, such as `Clarity: 7/10` or `loss=0.2`.
@@ -84,7 +86,16 @@ pub fn log_entry(source: &str) -> Map<String, Value> {
     let text = plain(source);
     let (title, marks) = (text.lines().next().unwrap_or_default(), marks(&text));
     let in_title = || Some(IN_TITLE.captures_iter(title).last()?[1].to_owned());
-    let mut fields = scores(&marks, || in_title().or_else(|| after_score_word(&text)));
+    static FAILURES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)([0-9]+)\s*/\s*[0-9]+\s*(?:\w+\s*)?(?:fail|失败|未通过)"));
+    let failures = FAILURES.captures(title).map(|found| found[1].to_owned());
+    let unlabelled = || {
+        let in_title =
+            after_score_word(title).or_else(|| in_title().filter(|_| failures.is_none()));
+        in_title.or_else(|| after_score_word(&text))
+    };
+    let mut fields = scores(&marks, unlabelled);
+    fields.extend(failures.map(|count| ("failures".to_owned(), count.into())));
     let mut by_label: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for mark in marks
         .iter()
@@ -110,7 +121,15 @@ pub fn log_entry(source: &str) -> Map<String, Value> {
     }
     fields.extend(status(&text).map(|word| ("status".to_owned(), word.into())));
     fields.extend(draft(source).map(|draft| ("draft".to_owned(), draft.into())));
+    let body = source.split_once('\n').unwrap_or_default().1;
+    let is_all_review =
+        body.len() <= SHORT_ENTRY_BYTES && fields.contains_key("score") && text::is_review(body);
     let gaps = Some(listed_gaps(source)).filter(|gaps| !gaps.is_empty());
+    let gaps = gaps.or_else(|| {
+        is_all_review
+            .then(|| text::faults(body))
+            .filter(|gaps| !gaps.is_empty())
+    });
     fields.extend(gaps.map(|gaps| ("gaps".to_owned(), gaps.into())));
     fields.insert(PASSAGE.to_owned(), source.trim().into());
     fields
@@ -130,9 +149,16 @@ pub fn has_blank_for_score(source: &str) -> bool {
 
 /// The text without its code and its emphasis.
 fn plain(source: &str) -> String {
+    /// How far a full-width form lies from its ASCII one.
+    const FULL_WIDTH: u32 = 0xFEE0;
     let lines = markdown::prose_lines(source);
     lines
-        .map(|line| line.replace("**", "").replace('`', "") + "\n")
+        .flat_map(|line| line.split("**").flat_map(str::chars).chain(['\n']))
+        .filter(|c| *c != '`')
+        .map(|c| match c {
+            '０'..='９' | '．' => char::from((u32::from(c) - FULL_WIDTH) as u8),
+            other => other,
+        })
         .collect()
 }
 
@@ -250,7 +276,7 @@ fn marks(text: &str) -> Vec<Mark> {
 
 fn marks_in_line(line: &str) -> Vec<Mark> {
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-        let before = r"(?:[0-9.]+(?:/[0-9]+)?%?\s*(?:→|->)\s*)?";
+        let before = r"(?:(?:(?:\w+ )?from |从)?[0-9.]+(?:/[0-9]+)?[%分]?\s*(?:→|->|to |\p{Han}{0,2}[到至])\s*)?";
         pattern(&format!(
             r"(?<sign>[:：=(（])\s*[\[~≈]*{before}{MARK}(?<goes_on>[-:/.][0-9]|\s*[×*+]\s*[0-9]|[a-f][0-9])?"
         ))
@@ -304,7 +330,7 @@ fn marks_in_line(line: &str) -> Vec<Mark> {
 fn after_score_word(text: &str) -> Option<String> {
     static LED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(
-            r"(?i)(?:scored?|rating|[评得]分|分数)(?: (?:of|is|was))?[\s为是]*{MARK}(?:$|[^0-9\-–])"
+            r"(?i)(?:scored?|rating|(?:gave|rated) it|(?:up|down) from [0-9./]+ to|[评得]分|分数)(?: (?:of|is|was))?[\s为是]*{MARK}(?:$|[^0-9\-–])"
         ))
     });
     LED.captures(text).map(|found| value_of(&found))

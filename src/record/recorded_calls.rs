@@ -260,6 +260,11 @@ impl RecordedCalls {
         (now, then)
     }
 
+    pub fn has_unused_inherited(&self) -> bool {
+        let mut inherited = self.calls.iter().take(self.own_from.unwrap_or(usize::MAX));
+        inherited.any(|(_, is_used)| !is_used)
+    }
+
     pub fn unused(&self) -> impl Iterator<Item = &Arc<Call>> {
         (self.calls.iter()).filter_map(|(call, is_used)| (!is_used).then_some(call))
     }

@@ -117,7 +117,20 @@ impl StateWatcher {
         if !is_allowed {
             return;
         }
+        drop(likely);
         let began = Instant::now();
+        self.look_at_likely_places();
+        // A state may be in a folder that has only just been made.
+        if (locked(&self.shared.likely).folders.iter()).any(|it| !self.stamps.contains_key(it)) {
+            self.look_at_likely_places();
+        }
+        self.ration
+            .iter_mut()
+            .for_each(|(_, spent)| *spent += began.elapsed());
+    }
+
+    fn look_at_likely_places(&mut self) {
+        let likely = locked(&self.shared.likely);
         let changed = likely
             .folders
             .iter()
@@ -147,9 +160,6 @@ impl StateWatcher {
                 self.shared.read(&source, files);
             }
         }
-        self.ration
-            .iter_mut()
-            .for_each(|(_, spent)| *spent += began.elapsed());
     }
 }
 

@@ -69,6 +69,8 @@ pub struct Run {
     /// The round whose report is the result of the run so far.
     pub best_round: Option<u32>,
     pub scale: Option<Scale>,
+    /// Whether the scale is only the least of 1, 10 and 100 that holds the scores.
+    pub is_scale_guessed: bool,
     pub direction: Direction,
     pub policy: Option<Policy>,
     pub budget: Budget,

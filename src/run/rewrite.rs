@@ -32,8 +32,15 @@ impl Rewrite {
             reply.map_or(self.new.clone(), |reply| format!("{}{reply}\n", self.new)),
             false,
         );
+        // In a conversation, the latest reply belongs with the last turn alone.
+        let mut earlier = 0_usize;
         each_string(value, &mut |text| {
-            if text.contains(&self.old) {
+            earlier += usize::from(reply.is_some() && text.contains(&self.old))
+        });
+        each_string(value, &mut |text| {
+            if text.contains(&self.old) && earlier > 1 {
+                earlier -= 1;
+            } else if text.contains(&self.old) {
                 (*text, is_found) = (text.replace(&self.old, &new), true);
             }
         });

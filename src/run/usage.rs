@@ -106,6 +106,12 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Whether `usage` is within the limits on tokens and on dollars.
+    pub fn allows(&self, usage: Usage) -> bool {
+        self.tokens.is_none_or(|most| usage.tokens() <= most)
+            && self.cost.is_none_or(|most| usage.cost <= Some(most))
+    }
+
     /// The limits that are left after `spent` and the time `taken`.
     pub fn less(self, spent: Usage, taken: std::time::Duration) -> Self {
         Self {

@@ -307,7 +307,10 @@ impl Loaded {
             && found().count() > 1;
         is_numbered_series
             || (run.rounds.len() > 1
-                && (self.is_markdown() || run.doubt.is_some() || run.rounds[0].mark.is_some()))
+                && (self.is_markdown()
+                    || !run.lacks(FieldRole::Score)
+                    || run.doubt.is_some()
+                    || run.rounds[0].mark.is_some()))
             || is_cited_report
             || is_judged
             || found().any(|field| field.by != ChosenBy::Name)

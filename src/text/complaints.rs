@@ -65,6 +65,13 @@ pub fn complaints(feedback: &str) -> Vec<String> {
     }
 }
 
+/// Only the complaints that plainly find fault.
+pub fn faults(text: &str) -> Vec<String> {
+    let mut found = complaints(text);
+    found.retain(|it| Remark::of(it).0 == Remark::Fault);
+    found
+}
+
 /// Only the complaints that a heading or a label marks as such, for a text that is not all review.
 pub fn listed_complaints(text: &str) -> Vec<String> {
     complaints_in(text, |topic| topic == Topic::Faults)

@@ -25,7 +25,7 @@ mod terms;
 mod vocabulary;
 
 pub use cells::{inert, one_line, pad, pad_left, steers, tail, truncate, width, wrap};
-pub use complaints::{complaints, listed_complaints};
+pub use complaints::{complaints, faults, listed_complaints};
 pub use decode::{decode, decode_data};
 pub use digest::digest;
 pub use format::{preview, quote};

@@ -101,7 +101,7 @@ impl Remark {
     fn leaning(text: &str) -> Self {
         static NO_FAULT: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r"(?i)\b(?:no|without|free of|n[o']t (?:\w+ )?any) (?:[\w-]+ ){0,3}(?:issues?|errors?|",
+                r"(?i)\bno longer (?:lack|miss|omit)\w*|\b(?:no|without|free of|(?:could |can)?n[o']t (?:\w+ )?any) (?:[\w-]+ ){0,3}(?:issues?|errors?|",
                 r"problems?|negative \w+|blockers?|gaps?|concerns?|complaints?|mistakes?|weakness(?:es)?|changes?|edits?|",
                 r"revisions?|improvements?|feedback|need to \w+)\b(?: (?:are |is )?(?:needed|required))?|",
                 r"\bnothing (?:\w+ )?to \w+|(?:没有|未发现|无|不存在)(?:明显|重大|严重|其他|事实|安全|逻辑|性能|阻塞性?)*的?",
@@ -110,7 +110,7 @@ impl Remark {
         });
         static FAULT: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r"(?i)n't\b|\b(?:no|not|never|none|nor|cannot|without|but|however|though|although|",
+                r"(?i)n't\b|\b(?:no|not|never|none|nothing|nor|cannot|without|but|however|though|although|",
                 r"yet|while|only|too|still|than|less|few|little|could|would|might|lack\w*|miss\w+|",
                 r"omit\w*|fail\w*|ignor\w+|absent|wrong\w*|errors?|false|vague|weak\w*|thin|poor\w*|",
                 r"un(?:clear|supported|sourced)|in(?:correct|accurate|complete|consistent|sufficient)|",
@@ -136,7 +136,7 @@ impl Remark {
         let rest = NO_FAULT.replace_all(text, "");
         static MENDED: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r"(?i)\b(?:(?:is|are|was|were|been|now) (?:\w+ly )?(?:fixed|resolved|addressed|verified|real)|does a (?:good|great)|",
+                r"(?i)\b(?:(?:is|are|was|were|been|now) (?:\w+ly )?(?:fixed|resolved|addressed|verified|real)|(?:has|have) (?:now )?been added|does a (?:good|great)|",
                 r"(?:stronger|better) than)\b|✅|[已均都][经全部完美成功]*(?:修复|解决|更新|实现|满足|通过)|正确(?:调用|实现|处理)|检测通过",
             ))
         });

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use crate::compare::groups::{Groups, Member};
 use crate::doctor::{Diagnosis, Given, diagnose};
 use crate::run::Run;
-use crate::text::format::plural;
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -20,10 +19,10 @@ pub struct Comparison {
 impl Comparison {
     /// Runs that have not come to their end are left out.
     pub fn of(names: [&str; 2], mut sides: [Vec<Run>; 2]) -> Result<Self> {
-        let mut unfinished = 0;
-        for (name, runs) in names.iter().zip(&mut sides) {
+        let mut unfinished = [0; 2];
+        for ((name, runs), unfinished) in names.iter().zip(&mut sides).zip(&mut unfinished) {
             runs.retain(|run| !run.is_sub_loop());
-            unfinished += runs.extract_if(.., |run| run.status.is_cut_short()).count();
+            *unfinished = runs.extract_if(.., |run| run.status.is_cut_short()).count();
             ensure!(!runs.is_empty(), "{name} has no run that came to its end");
         }
         let ids = sides
@@ -41,21 +40,30 @@ impl Comparison {
                 runs.par_iter().map(|run| diagnose(run, Given::default())),
             )
         });
+        // Among forks, a best round that they all have from a parent would hide what came after.
+        let starts = sides
+            .iter()
+            .flatten()
+            .map(|run| run.forked_from().map_or(0, |parent| parent.round));
+        let since = starts.min().unwrap_or(0);
         let [a, b] = [0, 1].map(|at| {
             let both = sides[at].iter().zip(&diagnoses[at]);
             both.map(|(run, it)| Member {
                 run,
                 is_accepted: it.is_accepted,
+                since,
             })
             .collect_vec()
         });
         let mut groups = Groups::of(names, [&a, &b]);
-        groups.warnings.extend((unfinished > 0).then(|| {
-            format!(
-                "it leaves out {} that failed or did not end",
-                plural(unfinished, "run")
-            )
-        }));
+        let [of_a, of_b] = unfinished;
+        let left_out = format!(
+            "it leaves out runs that failed or did not end: {of_a} of A's, and {of_b} of B's"
+        );
+        match of_b * a.len() > of_a * b.len() {
+            true => groups.withhold_praise(left_out),
+            false => groups.warnings.extend((of_a > 0).then_some(left_out)),
+        }
         let mut findings = IndexMap::<_, [usize; 2]>::new();
         for (side, diagnoses) in diagnoses.iter().enumerate() {
             for diagnosis in diagnoses {

@@ -170,6 +170,7 @@ pub async fn quote(
             ),
         ),
         ("price", price),
+        ("budget", Servers::budget_in(&options.layers)?.label()),
         ("changes", asked.changes().join("; ")),
     ];
     let lines = lines.into_iter().filter(|(_, text)| !text.is_empty());
@@ -264,6 +265,7 @@ pub async fn rejudge(
     let (run, mut judge) = (followed.run(), judges::choose(followed, asked, options)?);
     let (tasks, about) = (asked.tasks(run)?, judge.about());
     judge.connect()?;
+    let budget = Servers::budget_in(&options.layers)?;
     let mut done = interrupted(&asked.question(run, &about, options), &options.out).into_iter();
     let fork = Fork::new(followed, asked, &about, options)?;
     let folder = fork.journal.borrow().folder().path().to_owned();
@@ -280,6 +282,12 @@ pub async fn rejudge(
             let verdict = match done.next() {
                 Some(verdict) => verdict,
                 None => {
+                    let most = fork.usage.get() + judge.price(round).await?;
+                    ensure!(
+                        budget.allows(most),
+                        "the next verdict could pass the budget of {}; with a larger [budget] in loop.toml, the same command goes on",
+                        budget.label()
+                    );
                     let (evaluation, gaps) = judge.judge(round, &fork).await?;
                     let evaluation = what_if::evaluation(&evaluation, round, &asked.tuning);
                     Verdict {

@@ -8,7 +8,7 @@ use crate::sandbox::{Output, Sandbox, each};
 fn save(sandbox: &Sandbox, folder: &str, field: &str, runs: &[(&str, f64)]) {
     for (nth, (goal, last)) in runs.iter().enumerate() {
         let round = |(round, score)| json!({ "round": round, "topic": goal, field: score });
-        let first = if field == "score" { 10.0 } else { 99.0 };
+        let first = if field == "score" { 1.0 } else { 99.0 };
         sandbox.write(
             &format!("{folder}/{nth}/log.json"),
             &json!([(1, first), (2, *last)].map(round)).to_string(),
@@ -50,6 +50,18 @@ fn the_verdict_and_the_exit_code_obey_the_direction() {
             "{field}"
         );
     }
+}
+
+#[test]
+fn scores_that_may_be_on_another_scale_can_be_worse_and_never_better() {
+    let tenths = HIGH.map(|(goal, score)| (goal, score / 10.0));
+    assert_eq!(
+        compare("score", &HIGH, &tenths).exits(1).json()["verdict"],
+        "worse"
+    );
+    let found = compare("score", &tenths, &HIGH).exits(0).json();
+    assert_eq!(found["verdict"], "cannot-tell");
+    assert!(found["warnings"][0].as_str().unwrap().contains("scale"));
 }
 
 #[test]

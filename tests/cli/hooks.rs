@@ -194,7 +194,7 @@ async fn a_replay_stops_at_a_request_that_no_hook_sees() {
 async fn a_child_with_its_own_variables_a_new_generator_and_a_cancelled_call_replay() {
     Client::new("clients.py", "scattered")
         .await
-        .check(330)
+        .check(220)
         .await;
 }
 

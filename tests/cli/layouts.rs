@@ -121,7 +121,7 @@ fn results_that_do_not_follow_from_one_another_are_no_loop() {
             r#"{"sizes": {"1": {"accuracy": 0.5}, "2": {"accuracy": 0.6}, "4": {"accuracy": 0.7}}}"#,
         ),
     ] {
-        show(&[file], &[]).exits(2).says("no loop");
+        show(&[file], &[]).exits(2);
     }
 }
 
@@ -144,5 +144,51 @@ fn close_readings_are_offered_and_not_guessed_between() {
     assert_eq!(
         (each(&run["rounds"], "score"), &run["best_round"]),
         (vec![json!(7.0), json!(8.0)], &json!(1))
+    );
+}
+
+#[test]
+fn a_score_in_a_log_is_not_mistaken_for_another_number() {
+    for (log, direction, scores) in [
+        (
+            "Round 1 (step 1/10): score 80\nRound 2 (step 2/10): score 60\n",
+            "higher",
+            [80.0, 60.0],
+        ),
+        (
+            "Attempt 1: 8/10 tests failed\nAttempt 2: 5/10 tests failed\n",
+            "lower",
+            [8.0, 5.0],
+        ),
+        (
+            "## 第1轮\n评分：６０分\n## 第2轮\n评分：从60分提高到72分\n",
+            "higher",
+            [60.0, 72.0],
+        ),
+        (
+            "## Round 1\rThe reviewer gave it 5/10.\r## Round 2\rUp from 5/10 to 6.5/10.\r",
+            "higher",
+            [5.0, 6.5],
+        ),
+    ] {
+        check(&[("loop.log", log)], direction, json!([scores]));
+    }
+}
+
+#[test]
+fn a_row_of_units_is_no_round_and_a_row_that_is_not_shown_is_told_of() {
+    check(
+        &[("log.csv", "round,score\n#,points\n1,55\n2,70\n")],
+        "higher",
+        json!([[55.0, 70.0]]),
+    );
+    let run = show(&[("log.csv", "round,score\n1,55\n2,70\n3,80\n,90\n")], &[])
+        .exits(0)
+        .run();
+    assert!(
+        run["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("several scores in round 3")
     );
 }

@@ -121,7 +121,7 @@ async fn a_program_has_its_prompts_changed_in_flight_and_goes_on_without_paying_
         .exits(2)
         .says("cannot apply");
     let change = ["--replace", "write 2", "write well"];
-    attempt(&[&change[..], &["--set", "budget.tokens=20"]].concat()).exits(3);
+    attempt(&[&change[..], &["--set", "budget.tokens=100"]].concat()).exits(3);
     assert_eq!(program.asked().await, 4 + 1);
     assert!(String::from_utf8_lossy(&program.last_request().await.body).contains("write well"));
 
@@ -134,6 +134,13 @@ async fn a_program_has_its_prompts_changed_in_flight_and_goes_on_without_paying_
         .says("judge.txt:2")
         .json();
     assert_eq!(found["verdict"], "cannot-tell");
+
+    let asked = program.asked().await;
+    program.sandbox.write("judge.txt", "Judge it anew.");
+    attempt(&["--replace", "write 2", "write less"])
+        .exits(2)
+        .says("has changed since it was recorded");
+    assert_eq!(program.asked().await, asked);
 }
 
 #[tokio::test]

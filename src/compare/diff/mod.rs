@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 pub use self::json::{Change, json_changes};
 pub use self::text::{Row, Stretch, text_rows};
+use super::yardstick;
 use crate::run::{Doc, Gap, Revision, Round, Run, match_gaps};
 use crate::text::facts::{FactChanges, Facts};
 use crate::text::markdown::by_heading;
@@ -163,7 +164,11 @@ impl<'a> Diff<'a> {
     pub fn warnings(&self) -> Vec<String> {
         match self.from.run.id == self.to.run.id {
             true => Vec::new(),
-            false => super::yardstick::differences([&[self.from.run], &[self.to.run]]),
+            false => {
+                let sides: [&[_]; 2] = [&[self.from.run], &[self.to.run]];
+                let reasons = Some(yardstick::differences(sides)).filter(|it| !it.is_empty());
+                reasons.unwrap_or_else(|| Vec::from_iter(yardstick::doubt_of_scale(sides)))
+            }
         }
     }
 

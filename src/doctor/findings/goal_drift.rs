@@ -20,13 +20,15 @@ pub fn lint(cx: &LintContext) -> LintResult {
         return Err("report in the language of its goal");
     }
     let (first, last) = (first.round.number, last.round.number);
-    let [(share_then, then), (share_now, now)] = [old, new].map(|body| on_goal(body, &goal));
+    let [then, now] = [old, new].map(|body| on_goal(body, &goal));
+    let [share_then, share_now] = [then, now].map(|(on, all)| on as f64 / all.max(1) as f64);
     let outline = by_heading(old);
     let headings = Vec::from_iter(by_heading(new).into_keys().map(Terms::of));
     let is_kept = |title: &str| (headings.iter()).any(|new| Terms::of(title).shared(new) > 0);
     let dropped = Vec::from_iter(outline.keys().filter(|title| !is_kept(title)));
 
-    let evidence = if share_then >= 0.3 && share_now <= share_then / 3.0 {
+    let evidence = if share_then >= 0.3 && share_now <= share_then / 3.0 && now.0 < then.0 {
+        let [then, now] = [then, now].map(|(on, all)| format!("{on} of {all}"));
         format!("{then} sentences touch the goal in round {first}, and {now} in round {last}")
     } else if outline.len() >= 3 && dropped.len() * 3 >= outline.len() * 2 {
         let titles = examples(dropped.iter().map(|title| quote(title)));
@@ -46,14 +48,13 @@ pub fn lint(cx: &LintContext) -> LintResult {
     )])
 }
 
-/// The share of the sentences that touch the goal, as a number and as `3 of 8`.
-fn on_goal(body: &str, goal: &Terms) -> (f64, String) {
+/// How many sentences touch the goal, and how many there are.
+fn on_goal(body: &str, goal: &Terms) -> (usize, usize) {
     let mut prose = sentences(body);
     // A title goes on naming the goal long after the text has left it.
     prose.retain(|sentence| !sentence.starts_with('#'));
     prose.truncate(SAMPLED);
     let all = prose.len();
     prose.retain(|sentence| goal.shared(&Terms::of(sentence)) > 0);
-    let share = prose.len() as f64 / all.max(1) as f64;
-    (share, format!("{} of {all}", prose.len()))
+    (prose.len(), all)
 }

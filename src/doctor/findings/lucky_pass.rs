@@ -28,6 +28,7 @@ fn ran_out_of_gaps(cx: &LintContext, last: &Round, share: f64) -> Option<Finding
         Some(threshold) => !outcome.passes(threshold, run.direction) && !outcome.blocked,
         None => {
             share < LOW
+                && !cx.is_accepted
                 && !cx.reverts()
                 && (run.scale.and_then(Scale::limit)).is_some_and(|most| most > 1.0 || share > 0.0)
         }

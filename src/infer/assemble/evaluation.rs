@@ -30,6 +30,8 @@ const PENALTIES: [&str; 6] = [
     "惩罚",
 ];
 
+const GUESSED: &str = "taken to be out of";
+
 /// How the scores of some runs are read, in every round.
 pub struct Scoring {
     pub scale: Option<Scale>,
@@ -107,7 +109,7 @@ impl RawScores {
         let usual = usual_scale(self.totals()).or(self.scale_of_parts().filter(|_| !has_totals));
         let (most, note) = match (stated.or(of_totals).or(of_parts), usual) {
             (Some(most), _) => (most, "out of"),
-            (None, Some(most)) => (most, "taken to be out of"),
+            (None, Some(most)) => (most, GUESSED),
             (None, None) => return (None, String::new()),
         };
         (Some(Scale::OutOf(most)), format!("{note} {most}"))
@@ -187,6 +189,10 @@ impl Scoring {
             warning,
             fractions: raw.fractions(),
         }
+    }
+
+    pub fn is_scale_guessed(&self) -> bool {
+        self.note.starts_with(GUESSED)
     }
 
     /// Absent where nothing in the state scores a round.

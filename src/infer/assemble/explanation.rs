@@ -5,14 +5,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Assembler, lists};
-use crate::infer::cut::CutTrace;
+use crate::infer::cut::{CutTrace, RoundSpan};
 use crate::infer::fields::{Choice, FieldPath, Measure, implied_direction};
 use crate::infer::names::Name;
 use crate::infer::trace::Frame;
-use crate::infer::values::RawScore;
+use crate::infer::values::{self, RawScore};
 use crate::run::FieldRole::{self, Dimensions, Docs, Gaps, Report, Score, Tokens};
 use crate::run::{ChosenBy, Direction, Doubt, Field, Possibility, Round};
-use crate::text::format::some_of;
+use crate::text::format::{rounds, some_of};
 
 const MOST_POSSIBILITIES: usize = 8;
 
@@ -169,6 +169,24 @@ impl Assembler {
                 ));
             }
         }
+        let has_several_scores = |span: &&RoundSpan| {
+            let (before, is_row) = (cut.value_before(Score, span), |it: &Frame| {
+                it.node.is_none() && it.file_round().is_none()
+            });
+            let own = cut
+                .values(Score, span)
+                .filter(|it| Some(it) != before.as_ref() && !values::is_blank(it) && **it != 0);
+            !cut.trace.is_events && cut.frames(span).iter().all(is_row) && own.dedup().count() > 1
+        };
+        let crowded = cut
+            .spans
+            .iter()
+            .filter(has_several_scores)
+            .map(|span| span.number)
+            .collect_vec();
+        warnings.extend((!crowded.is_empty()).then(|| {
+            format!("there are several scores in {}, and the last is shown; --map round=none makes a round of each", rounds(&crowded))
+        }));
         for span in &cut.spans {
             let files = cut.frames(span).iter().flat_map(|frame| &frame.file);
             let mut paths = files.map(|file| &file.path);

@@ -115,6 +115,10 @@ pub fn gaps(cut: &CutTrace, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
         _ => (path.parent().get(state)?.get(path.name())).map(|_| Cow::default()),
     };
     let list = cut.value(Gaps, span).or_else(cleared)?;
+    // With no score to say that the judge spoke, an empty text may as well be its failure.
+    if *list == "" && !cut.fields.has(FieldRole::Score) {
+        return None;
+    }
     let listed: Cow<[Value]> = match accumulates {
         true => added(cut, Gaps, at).into(),
         false => items(&list).into(),

@@ -112,6 +112,7 @@ impl Assembler {
             status: Status::External(trace.standing.clone()),
             parent: parent(cut),
             scale: self.scoring.scale,
+            is_scale_guessed: self.scoring.is_scale_guessed(),
             setup: trace.details.clone(),
             warnings: self.warnings(cut),
             fields: fields.into(),

@@ -135,7 +135,12 @@ pub fn decode_file(bytes: &[u8], name: &Name) -> (Content, Option<DecodeError>) 
     };
     match text.filter(|text| !text.trim().is_empty() && !is_state(text)) {
         Some(text) if name.is_text => (
-            Content::Text(COLOURS.replace_all(&text, "").into_owned()),
+            Content::Text(
+                COLOURS
+                    .replace_all(&text, "")
+                    .replace("\r\n", "\n")
+                    .replace('\r', "\n"),
+            ),
             None,
         ),
         Some(text) => match Table::parse(&text) {

@@ -27,6 +27,20 @@ pub fn typed_rows(mut rows: Vec<Map<String, Value>>, prefers_commas: bool) -> Ve
         !row.iter().all(|(name, cell)| cell == name)
             && !row.values().take(1).any(|cell| is(cell, FOOTERS))
     });
+    // A row of units, under the header, has no digit where every other row has its round.
+    let has_digit = |row: &Map<_, _>, name| {
+        row.get(name)
+            .and_then(Value::as_str)
+            .is_some_and(|it| it.contains(char::is_numeric))
+    };
+    if let ([first, rest @ ..], Some(counter)) =
+        (&rows[..], names.iter().find(|name| is_counter(name)))
+        && rest.iter().all(|row| has_digit(row, counter))
+        && !rest.is_empty()
+        && !names.iter().any(|name| has_digit(first, name))
+    {
+        rows.remove(0);
+    }
     for name in &names {
         let cells = rows.iter().filter_map(|row| row.get(name)?.as_str());
         let (has_commas, is_counter) =

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::evidence::ScoreField;
 use super::path::sampled_paths;
 use super::vocabulary::{self, NameMatch, is_list_of_verdicts, is_total, name_match, spelling};
-use super::{FieldPath, Mapping, OUTER, RoleFields, field_paths};
+use super::{FieldPath, Mapping, OUTER, RoleFields, field_paths, implied_direction};
 use crate::infer::trace::{Frame, Trace};
 use crate::infer::values::{self, Hint, RawScore};
 use crate::run::FieldRole::{
@@ -50,6 +50,20 @@ impl RoleFields {
                 };
                 fields.set_guess(role, found);
             }
+        }
+        let mut possible = std::mem::take(&mut fields.possible_scores);
+        possible.retain(|path| !fields.is_taken(path));
+        match &possible[..] {
+            // With nothing else in its rounds, that is what the loop works on.
+            [only]
+                if implied_direction(only.name()).is_some()
+                    && fields.has(Round)
+                    && !fields.has(Report)
+                    && !fields.has(Gaps) =>
+            {
+                fields.set_guess(Score, possible);
+            }
+            _ => fields.possible_scores = possible,
         }
         // The verdict that is the score cannot also say what was done about that score.
         let is_scored = fields.has(Score) || !fields.possible_scores.is_empty();

@@ -59,6 +59,7 @@ pub fn implied_direction(name: &str) -> Option<Direction> {
     };
     let has = |list| has_word(name, list);
     match () {
+        () if has("free saved savings reduction") => Some(Direction::Higher),
         () if has(BETTER_LOWER) || name.contains('↓') => Some(Direction::Lower),
         () if has(BETTER_HIGHER) || has(RATES) || is_rate || name.contains('↑') => {
             Some(Direction::Higher)

@@ -111,6 +111,12 @@ impl Instructions {
         [scales(&self.system.text), scales(&self.request.text)].concat()
     }
 
+    pub fn say_lower_is_better(&self) -> bool {
+        static SAYING: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)lower (?:\w+ )?(?:is|are|means?) better|越低越好"));
+        SAYING.is_match(&self.system.text) || SAYING.is_match(&self.request.text)
+    }
+
     pub fn words(&self) -> Vec<String> {
         [&self.system, &self.request]
             .map(|turn| content_words(&turn.text))
@@ -134,8 +140,11 @@ pub fn scales(text: &str) -> Vec<f64> {
             r"(?<counted> ?(?:[0-9]|[个条句字]|sentence|word|quer|issue|suggestion|item|bullet))?",
         ))
     });
+    let text = text
+        .replace("out of five", "out of 5")
+        .replace("out of ten", "out of 10");
     let ranges = RANGE
-        .captures_iter(text)
+        .captures_iter(&text)
         .filter(|range| range.name("counted").is_none());
     let tops = ranges.filter_map(|range| range[1].parse::<u32>().ok());
     let usual = tops.filter(|top| [1, 4, 5, 7, 10, 20, 50, 100].contains(top));

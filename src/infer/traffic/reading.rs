@@ -20,7 +20,7 @@ pub struct Reading {
     rivals: usize,
     /// Where the first score was found.
     score: Option<String>,
-    /// What the name of the score's field implies.
+    /// What the judge's prompt says, or else the name of the score's field implies.
     pub direction: Direction,
 }
 
@@ -39,6 +39,9 @@ impl Reading {
         let direction = at
             .filter(|_| matches!(vote, Some(RawScore::Number(..))))
             .and_then(|at| {
+                if traffic.calls[at].instructions.say_lower_is_better() {
+                    return Some(Direction::Lower);
+                }
                 implied_direction(
                     traffic.judges[at]
                         .as_ref()?

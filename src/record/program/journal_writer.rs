@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -213,6 +213,13 @@ impl CallSink for JournalWriter<'_> {
     }
 
     fn before_going_live(&self, miss: Miss) -> Result<()> {
+        let is_strict = self.options.replay.as_ref().is_some_and(|it| it.is_strict);
+        if is_strict && self.relay.recorded.borrow().has_unused_inherited() {
+            bail!(
+                "the program has changed since it was recorded: {}. Nothing was sent; record it again",
+                self.divergence(&[miss]).headline()
+            );
+        }
         match self
             .options
             .replay

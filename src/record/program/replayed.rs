@@ -22,6 +22,8 @@ pub struct Replayed {
     pub runs: Vec<Run>,
     /// The last round to take from the recording, where one is named.
     pub last_round: Option<u32>,
+    /// Whether to stop a program that leaves the recording before the end of that round.
+    pub is_strict: bool,
     /// The calls after that round which this fork has paid for, before it was cut short.
     pub paid: Vec<Arc<Call>>,
 }
@@ -44,6 +46,7 @@ impl Replayed {
             path,
             runs,
             last_round,
+            is_strict: false,
             paid: Vec::new(),
         })
     }

@@ -94,6 +94,10 @@ impl Subject {
         self.terms.iter().map(|(term, _)| term.as_str())
     }
 
+    pub fn wants_figure(&self) -> bool {
+        self.words().contains(&"figure")
+    }
+
     pub fn terms(&self) -> Terms {
         self.words().map(String::from).collect()
     }

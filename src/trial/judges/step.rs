@@ -8,7 +8,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::json;
 
 use super::{About, Judge, Judged};
-use crate::config::{Layer, Model, Role, Settings};
+use crate::config::{Kind, Layer, Model, Role, Settings};
 use crate::engine::{Controls, Engine, Halt, Recorder, Tape};
 use crate::launch::{self, trust};
 use crate::loops;
@@ -80,6 +80,14 @@ impl Judge for JudgeStep<'_> {
         Box::pin(async move {
             let calls = PassedOn(self.recorder(round)?, sink);
             (self.take(&calls.0, round, Some(&self.services)).await).map_err(Halt::into_error)?;
+            // The report loop makes its gaps of the verdict in a step of its own, which asks nobody.
+            if self.settings.kind == Kind::Report {
+                let (tape, controls) = (Tape::default(), Controls::default());
+                Engine::new(&calls.0, None, &tape, &controls)
+                    .step_named("gaps".to_owned())
+                    .await
+                    .map_err(Halt::into_error)?;
+            }
             let recorder = calls.0.borrow();
             let record = recorder
                 .history()

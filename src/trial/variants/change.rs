@@ -5,13 +5,14 @@ use itertools::{Itertools, chain};
 use serde_json::{Value, json};
 
 use super::Trial;
-use crate::compare::diff::edit::assignment;
+use crate::compare::diff::edit::{assignment, put};
 use crate::config::{Layer, Layers, Settings};
 use crate::doctor::{self, Diagnosis};
 use crate::replay::Edit;
 use crate::run::{Rewrite, Run};
 use crate::text::format::{quote, shell_word, some_of};
 use crate::text::{one_line, truncate};
+use crate::wire::http::Request;
 
 const SHOWN_CELLS: usize = 160;
 
@@ -180,10 +181,17 @@ impl Trial {
                 unmatched(rewrite, &format!("request after round {}", self.after))
             );
         }
-        change
-            .edits
-            .iter()
-            .try_for_each(|edit| assignment(edit).map(drop))
+        let first = later().next().and_then(|call| Request::of(call));
+        let mut first = json!({ "request": first.map(|request| request.body) });
+        for edit in &change.edits {
+            let (path, value) = assignment(edit)?;
+            ensure!(
+                path.len() > 1 && path[0] == "request",
+                "--edit {edit}: name a part of the request, such as request.messages.0.content"
+            );
+            put(&mut first, &path, value).with_context(|| format!("--edit {edit}"))?;
+        }
+        Ok(())
     }
 
     /// The settings of a built-in run's forks that have the change.

@@ -45,6 +45,8 @@ impl Program {
 pub(super) struct Forks {
     folder: PathBuf,
     pub finished: Vec<Run>,
+    /// The forks in which the program failed. Their replies are not used again.
+    pub failed: Vec<Run>,
     /// The fork that had got furthest, of those that were cut short since the last finished one.
     begun: Option<Run>,
 }
@@ -59,18 +61,25 @@ impl Forks {
             .filter(|run| !run.is_sub_loop());
         let (cut_short, finished): (Vec<_>, Vec<_>) =
             runs.partition(|run| run.status.is_cut_short());
-        let latest = finished.iter().filter_map(|run| run.started).max();
+        let has_failed = |run: &Run| matches!(run.status, Status::External(Standing::Failed(_)));
+        let (failed, cut_short): (Vec<_>, Vec<_>) = cut_short.into_iter().partition(has_failed);
+        let latest = finished
+            .iter()
+            .chain(&failed)
+            .filter_map(|run| run.started)
+            .max();
         let since = cut_short.into_iter().filter(|run| run.started > latest);
         let begun = since.max_by_key(|run| run.calls().filter(|call| !call.is_outage()).count());
         Self {
             folder,
             finished,
+            failed,
             begun,
         }
     }
 
     pub fn spent(&self) -> Usage {
-        let runs = self.finished.iter().chain(&self.begun);
+        let runs = self.finished.iter().chain(&self.failed).chain(&self.begun);
         runs.flat_map(Run::calls).map(|call| call.spent()).sum()
     }
 }
@@ -96,7 +105,7 @@ impl Trial {
             fork.with_context(|| format!("cannot read the fork {}", folder.path().display()))?;
         if let Status::External(Standing::Failed(why)) = &fork.status {
             bail!(
-                "{why}, in the fork {}\n{}",
+                "{why}, in the fork {}\n{}\nthe same command goes on with a new fork, and counts this one as failed",
                 fork.path.display(),
                 tail(fork.output.trim_end(), OUTPUT_CELLS)
             );
@@ -211,6 +220,7 @@ impl Trial {
             .filter(|call| !call.inherited);
         let replay = Replayed {
             last_round: Some(self.after),
+            is_strict: true,
             paid: paid.cloned().collect(),
             ..Replayed::open(&self.run.path, &self.setup.reading)?
         };

@@ -18,13 +18,16 @@ pub use self::change::Change;
 use self::forks::Forks;
 pub use self::forks::Program;
 use super::Comparison;
-use crate::config::Layers;
+use crate::compare::groups::Verdict;
+use crate::config::{Layer, Layers};
 use crate::engine::hash;
-use crate::record::Servers;
-use crate::run::{Budget, Provenance, Round, Run, Status, Usage};
+use crate::file::{self, Limit};
+use crate::record::{Servers, script};
+use crate::run::{Budget, CallKind, Provenance, Round, Run, Status, SuspendReason, Usage};
 use crate::services;
 use crate::sources::{self, Reading};
-use crate::text::format::{cost, plural, shell_word};
+use crate::text::format::{cost, count, plural, shell_word, some_of};
+use crate::wire::http::Request;
 
 /// The names of the two sides, and of their folders.
 const SIDES: [&str; 2] = ["without", "with"];
@@ -90,13 +93,7 @@ impl Trial {
             after == 0 || run.round(after).is_some_and(|round| round.is_finished),
             "{path} has no finished round {after}; name one, as in {path}@1"
         );
-        let command = setup.program.iter().flat_map(|program| &program.command);
-        let identity = (
-            &run.id,
-            after,
-            change.identity(),
-            command.map(|word| word.to_string_lossy()).collect_vec(),
-        );
+        let identity = (&run.id, after, change.identity(), setup.identity());
         let folder = out.join(format!("try-{}", &hash(&serde_json::json!(identity))[..8]));
         let trial = Self {
             run,
@@ -148,7 +145,7 @@ impl Trial {
                     done.unwrap_or_default()
                 ),
             ),
-            ("price", self.price(left)),
+            ("price", self.price(left)?),
             (
                 "budget",
                 limits.map_or(
@@ -164,7 +161,26 @@ impl Trial {
                 .map(|it| ("runs", format!("{}, {}", it.shown(), plural(left, "time")))),
         );
         let servers = match &self.setup.program {
-            Some(program) => program.servers.lines(),
+            Some(program) => {
+                let mut lines = program.servers.lines();
+                let calls = self.run.calls().filter(|call| call.kind == CallKind::Model);
+                let recorded = some_of(
+                    calls
+                        .filter_map(|call| Request::of(call)?.origin())
+                        .unique()
+                        .collect_vec()
+                        .iter(),
+                );
+                if let Some((_, model)) = lines
+                    .first_mut()
+                    .filter(|(_, it)| !recorded.is_empty() && !it.starts_with(&recorded))
+                {
+                    *model = format!(
+                        "wherever the program sends its calls; that was {recorded} when it was recorded"
+                    );
+                }
+                lines
+            }
             None => services::setup(&self.settings()?),
         };
         let lines = lines
@@ -176,7 +192,7 @@ impl Trial {
     }
 
     /// Goes by the recorded rounds after the fork, or by the last round where there are none.
-    fn price(&self, forks: usize) -> String {
+    fn price(&self, forks: usize) -> Result<String> {
         let later = self
             .run
             .rounds
@@ -202,16 +218,33 @@ impl Trial {
             None => round.usage.unwrap_or_default(),
         };
         if self.run.has_no_model() && !self.change.names_model() {
-            return "nothing, as no model is asked".to_owned();
+            return Ok("nothing, as no model is asked".to_owned());
         }
         let each: Usage = rounds.iter().map(|round| of_round(round)).sum();
-        let all: Usage = std::iter::repeat_n(each, forks).sum();
-        let dollars = String::from_iter(all.cost.map(|dollars| format!(", {}", cost(dollars))));
-        format!(
-            "about {} tokens{dollars}, if each fork takes {}",
-            all.label(),
-            plural(rounds.len(), "round")
-        )
+        let of_forks = |each: Usage, rounds: usize| {
+            let all: Usage = std::iter::repeat_n(each, forks).sum();
+            let dollars = String::from_iter(all.cost.map(|dollars| format!(", {}", cost(dollars))));
+            format!(
+                "about {} tokens{dollars}, if each fork takes {}",
+                count(all.tokens()),
+                plural(rounds, "round")
+            )
+        };
+        let mut text = of_forks(each, rounds.len());
+        if self.setup.program.is_none() {
+            let most = self
+                .settings()?
+                .stop
+                .max_rounds
+                .saturating_sub(self.after as usize);
+            let dearest = rounds
+                .iter()
+                .map(|round| of_round(round))
+                .max_by_key(Usage::tokens);
+            let ceiling = std::iter::repeat_n(dearest.unwrap_or_default(), most).sum();
+            text.extend((most > rounds.len()).then(|| format!("; {}", of_forks(ceiling, most))));
+        }
+        Ok(text)
     }
 
     /// Runs the forks that are left, and tells `on_fork` how many are done and which is next.
@@ -237,6 +270,17 @@ impl Trial {
                 is_stopped = true;
             };
             match self.fork(&sides[at], change, left, stopping).await?.status {
+                Status::Suspended(why)
+                    if why.reason == SuspendReason::Budget
+                        && self.setup.budget != Budget::default() =>
+                {
+                    let spent: Usage = self.sides().iter().map(Forks::spent).sum();
+                    return Ok(Ending::Suspended(format!(
+                        "the forks have taken {} tokens, and the next call could pass their budget of {}; give a larger budget",
+                        spent.label(),
+                        self.setup.budget.label()
+                    )));
+                }
                 Status::Suspended(why) => return Ok(Ending::Suspended(why.message)),
                 status if is_stopped || status.is_cut_short() => return Ok(Ending::Interrupted),
                 _ => {}
@@ -246,29 +290,25 @@ impl Trial {
 
     /// Compares the forks that have come to their end.
     pub fn compare(&self) -> Result<Comparison> {
-        let sides = self.sides().map(|side| side.finished);
-        let has_left_early = |fork: &Run| {
-            fork.calls()
-                .any(|call| !call.inherited && call.place.round < self.after)
-        };
-        let left_early = sides.iter().flatten().any(has_left_early);
-        let mut comparison = Comparison::of(SIDES, sides)?;
-        comparison.groups.warnings.extend(left_early.then(|| {
-            format!(
-                "the program left its recording before round {}, so those rounds differ too",
-                self.after
-            )
-        }));
-        Ok(comparison)
+        Comparison::of(
+            SIDES,
+            self.sides()
+                .map(|side| [side.finished, side.failed].concat()),
+        )
     }
 
-    /// How to make the change last, a line for each part of it.
-    pub fn how_to_keep(&self) -> Vec<String> {
+    /// How to make the change last, a line for each part of it; none if it does harm.
+    pub fn how_to_keep(&self, verdict: Verdict) -> Vec<String> {
+        let lead = match verdict {
+            Verdict::Better => "to keep it",
+            Verdict::CannotTell => "to make it all the same",
+            Verdict::Worse => return Vec::new(),
+        };
         let settings = self
             .change
             .settings
             .iter()
-            .map(|it| format!("to keep it, put this in loop.toml: {it}"));
+            .map(|it| format!("{lead}, put this in loop.toml: {it}"));
         let command: &[OsString] = self
             .setup
             .program
@@ -279,9 +319,9 @@ impl Trial {
             rewrites.map(
                 |rewrite| match source::find(&rewrite.old, command).join(", ") {
                     places if places.is_empty() => {
-                        format!("to keep it, change the prompt in your code: {rewrite}")
+                        format!("{lead}, change the prompt in your code: {rewrite}")
                     }
-                    places => format!("to keep it, change {places}: {rewrite}"),
+                    places => format!("{lead}, change {places}: {rewrite}"),
                 },
             );
         settings.chain(in_source).collect()
@@ -293,6 +333,24 @@ impl Trial {
 }
 
 impl Setup {
+    /// What would make new forks differ from earlier ones: the servers, the command and its script.
+    fn identity(&self) -> serde_json::Value {
+        let flags = self.layers.flags.iter().flat_map(Layer::leaves);
+        let flags = flags
+            .filter(|(key, _)| key[0] != "budget" && !key.contains(&"price".to_owned()))
+            .collect_vec();
+        let program = self.program.as_ref().map(|program| {
+            let script =
+                script(&program.command).and_then(|path| file::read(path, Limit::Settings).ok());
+            (
+                program.shown(),
+                program.servers.usual(),
+                String::from_utf8_lossy(&script.unwrap_or_default()).into_owned(),
+            )
+        });
+        serde_json::json!([flags, program])
+    }
+
     pub fn new(layers: Layers, program: Option<Program>, reading: Reading) -> Result<Self> {
         let budget = Servers::budget_in(&layers)?;
         Ok(Self {

@@ -3,6 +3,7 @@
 mod trial;
 mod view;
 
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::diff::DiffScreen;
@@ -129,6 +130,10 @@ impl Screen for Doctor {
             Action::Next | Action::Previous => Some(Command::Off),
             _ => None,
         }
+    }
+
+    fn draw(&self, ui: &Ui, area: Rect, buffer: &mut Buffer) {
+        view::summary(&self.diagnosis, area).draw_plain(&ui.theme, buffer);
     }
 
     fn handle(&mut self, event: Event, _: &mut Ui) {

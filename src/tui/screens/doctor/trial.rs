@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
-use crate::compare::groups::Verdict;
 use crate::config::Layers;
 use crate::doctor::Diagnosis;
 use crate::record::{self, Servers};
@@ -78,12 +77,7 @@ fn setup(run: &Run, context: &Context) -> Result<Setup> {
 
 fn conclude(trial: &Trial) -> Result<Update> {
     let comparison = trial.compare()?;
-    let is_worse = comparison.groups.verdict == Verdict::Worse;
-    let notes = if is_worse {
-        Vec::new()
-    } else {
-        trial.how_to_keep()
-    };
+    let notes = trial.how_to_keep(comparison.groups.verdict);
     Ok(Update::ui(|ui| {
         ui.pages.clear();
         ui.open_page(ComparisonPage { comparison, notes });
@@ -113,7 +107,7 @@ impl TrialPage {
                 Ending::Done => conclude(&self.trial),
                 Ending::Interrupted => Ok(Update::none()),
                 Ending::Suspended(why) => {
-                    anyhow::bail!("{why}. With a larger budget in loop.toml, t goes on")
+                    anyhow::bail!("{why}. t goes on from there")
                 }
             }
         });

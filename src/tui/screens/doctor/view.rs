@@ -19,8 +19,24 @@ const FINDINGS: Pane = Pane::Named("findings");
 pub const LEDGER: Pane = Pane::Named("ledger");
 pub const DETAIL: Pane = Pane::Named("finding");
 
+/// The answer, which stands above the other panels.
+pub fn summary(diagnosis: &Diagnosis, mut area: Rect) -> Panel {
+    let write = |sheet: &mut Sheet| {
+        sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()])
+    };
+    let mut measured = Sheet::new(Panel::inside(area).width.into());
+    write(&mut measured);
+    area.height = (measured.rows.len() as u16 + 2).min(area.height / 3);
+    Pane::Unnamed.panel(area, |sheet| {
+        write(sheet);
+        title("Health", [])
+    })
+}
+
 /// The areas of the findings, the ledger and the detail.
 pub fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
+    let [_, area] =
+        Layout::vertical([Length(summary(diagnosis, area).area.height), Fill(1)]).areas(area);
     let rows = diagnosis.findings.len().max(diagnosis.ledger.len() + 1);
     let height = (rows.clamp(3, 100) as u16 + 2).min(area.height * 2 / 5);
     let width = if area.width >= WIDE { 40 } else { 28 };
@@ -94,7 +110,6 @@ pub fn detail(run: &Run, diagnosis: &Diagnosis, selected: Option<Row>, area: Rec
             title("Gap", [])
         }
         None => {
-            sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()]);
             prompts(sheet, &diagnosis.prompts);
             unknown(sheet, diagnosis);
             title("Doctor", [])
