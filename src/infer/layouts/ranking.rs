@@ -52,7 +52,15 @@ pub fn best(mut candidates: Vec<Candidate>, mapping: &Mapping) -> Chosen {
         .flat_map(|it| &it.traces)
         .any(|trace| trace.frames.len() > SAMPLE);
     let loops = Some(weighed(SAMPLE)).filter(|loops| !loops.is_empty() || !is_long);
-    let loops = loops.unwrap_or_else(|| weighed(usize::MAX));
+    let mut loops = loops.unwrap_or_else(|| weighed(usize::MAX));
+    // A close reading that has the same scores, and more after them, is the fuller one.
+    let is_fuller = |(_, weight, evidence): &(_, f64, Evidence)| {
+        let (_, best, first) = &loops[0];
+        best - weight < CLEAR_LEAD && evidence.agrees_with(first) && !first.agrees_with(evidence)
+    };
+    if let Some(at) = loops.iter().position(is_fuller) {
+        loops.swap(0, at);
+    }
     let Some((first, weight, evidence)) = loops.first() else {
         return no_loop(candidates);
     };
