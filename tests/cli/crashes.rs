@@ -248,8 +248,8 @@ fn a_newer_format_is_refused_by_name_and_left_alone() {
         let (sandbox, file) = (Sandbox::new(), format!("demo/{file}"));
         sandbox.copy("snapshots/examples/demo", "demo");
         let old = sandbox.read(&file);
-        let new = old.replacen("\"format\":1", "\"format\":9", 1).replacen(
-            "\"format\": 1",
+        let new = old.replacen("\"format\":2", "\"format\":9", 1).replacen(
+            "\"format\": 2",
             "\"format\": 9",
             1,
         );
