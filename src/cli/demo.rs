@@ -30,8 +30,12 @@ pub async fn run(args: Args, theme: &str) -> Result<Exit> {
         "zh" => Language::Chinese,
         _ => Language::English,
     };
-    let mut layers = launch::demo(language)?;
-    layers.flags = args.set.layers()?;
+    let is_headless = args.display.is_headless();
+    let mut layers = match is_headless {
+        true => launch::demo(language)?,
+        false => launch::stalling_demo(language)?,
+    };
+    layers.flags.extend(args.set.layers()?);
     let settings = launch::resolve(&layers)?;
     let (kind, launch) = (
         settings.kind,

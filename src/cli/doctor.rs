@@ -86,7 +86,12 @@ pub async fn run(args: &Args) -> Result<Exit> {
     }
     Ok(match () {
         () if diagnoses.iter().any(|it| it.warnings() > 0) => Exit::No,
-        () if diagnoses.iter().all(|it| it.health == Health::CannotTell) => Exit::BadInput,
+        () if diagnoses
+            .iter()
+            .all(|it| it.answer.health == Health::CannotTell) =>
+        {
+            Exit::BadInput
+        }
         () => Exit::Yes,
     })
 }
@@ -179,8 +184,8 @@ fn as_json((run, diagnosis): (&Run, &Diagnosis)) -> Value {
     });
     json!({
         "name": run.name,
-        "health": diagnosis.health.name(),
-        "summary": diagnosis.summary,
+        "health": diagnosis.answer.health.name(),
+        "summary": diagnosis.answer.summary,
         "prompts": Value::from_iter(prompts),
         "path": run.path.to_string_lossy(),
         "findings": Value::from_iter(findings),

@@ -28,6 +28,12 @@ pub struct DisplayFlags {
     breakpoints: Breakpoints,
 }
 
+impl DisplayFlags {
+    pub fn is_headless(&self) -> bool {
+        self.headless || self.json || !terminal::is_interactive()
+    }
+}
+
 /// `layers` are for further runs that are started from the workbench.
 pub async fn drive(
     flags: &DisplayFlags,
@@ -44,7 +50,7 @@ pub async fn drive(
     let launch = launch.await?;
     drop(waiting);
     let folder = launch.folder().clone();
-    if flags.headless || flags.json || !terminal::is_interactive() {
+    if flags.is_headless() {
         headless(launch, breakpoints).await.map_err(|error| {
             let run = shell_word(&folder.path().to_string_lossy());
             anyhow!("{error:#}\nWhat was recorded is safe. To go on: loopscope resume {run}")

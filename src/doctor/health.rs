@@ -44,36 +44,49 @@ impl Health {
     }
 }
 
-pub fn assess(cx: &LintContext, findings: &[Finding]) -> (Health, String) {
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub health: Health,
+    /// What is happening, the likeliest cause, and what to change.
+    pub summary: String,
+    /// As much of that as a line holds. Both start with the health and a colon.
+    pub headline: String,
+}
+
+pub fn assess(cx: &LintContext, findings: &[Finding]) -> Answer {
     let warned = |id: &str| findings.iter().any(|it| it.is_warning && it.id == id);
     let (health, state) = match cx.scored.is_empty() {
         true => by_gaps(cx, findings.iter().any(|it| it.is_warning)),
         false => by_scores(cx, &warned),
     };
-    let cause = findings
-        .iter()
-        .find(|finding| finding.is_warning)
-        .map(|finding| {
-            let advice = finding.remedies.first().map(|remedy| remedy.brief.as_str());
-            let advice = advice
-                .or(sentences(&finding.advice).last().copied())
-                .unwrap_or_default();
-            let lead = match health {
-                Health::NotConverging => "Likeliest cause:",
-                _ => "But",
-            };
-            let (first, rest) = advice.split_at(advice.ceil_char_boundary(1));
-            format!(
-                " {lead} {}, so {}{}.",
-                cause_of(finding.id),
-                first.to_lowercase(),
-                rest.trim_end_matches('.')
-            )
-        });
-    (
+    let likeliest = findings.iter().find(|finding| finding.is_warning);
+    let cause = likeliest.map(|finding| {
+        let advice = finding.remedies.first().map(|remedy| remedy.brief.as_str());
+        let advice = advice
+            .or(sentences(&finding.advice).last().copied())
+            .unwrap_or_default();
+        let lead = match health {
+            Health::NotConverging => "Likeliest cause:",
+            _ => "But",
+        };
+        let (first, rest) = advice.split_at(advice.ceil_char_boundary(1));
+        format!(
+            " {lead} {}, so {}{}.",
+            cause_of(finding.id),
+            first.to_lowercase(),
+            rest.trim_end_matches('.')
+        )
+    });
+    let gist = match likeliest.map(|finding| cause_of(finding.id)) {
+        Some(cause) if health == Health::NotConverging => cause.to_owned(),
+        Some(cause) if health != Health::CannotTell => format!("{state}, but {cause}"),
+        _ => state.clone(),
+    };
+    Answer {
         health,
-        format!("{}: {state}.{}", health.label(), cause.unwrap_or_default()),
-    )
+        summary: format!("{}: {state}.{}", health.label(), cause.unwrap_or_default()),
+        headline: format!("{}: {gist}.", health.label()),
+    }
 }
 
 fn by_scores(cx: &LintContext, warned: &dyn Fn(&str) -> bool) -> (Health, String) {

@@ -16,7 +16,7 @@ mod tests;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-pub use self::health::Health;
+pub use self::health::{Answer, Health};
 pub use self::remedies::{Change, Remedy};
 
 use self::context::LintContext;
@@ -28,8 +28,7 @@ use crate::store::notes::Notes;
 
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
-    pub health: Health,
-    pub summary: String,
+    pub answer: Answer,
     /// Absent where it is not known what the loop accepts.
     pub is_accepted: Option<bool>,
     /// The warnings and then the notes, causes before symptoms.
@@ -124,13 +123,12 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
     }
     findings.sort_by_key(|finding| !finding.is_warning);
     findings::link_causes(&mut findings);
-    let (health, summary) = health::assess(&cx, &findings);
+    let answer = health::assess(&cx, &findings);
     let knows_what_passes = cx.threshold.is_some() || run.scale == Some(Scale::PassFail);
     let (is_accepted, prompts) = (knows_what_passes.then_some(cx.is_accepted), cx.prompts);
     Diagnosis {
         is_accepted,
-        health,
-        summary,
+        answer,
         findings,
         unknown,
         ledger,
@@ -139,6 +137,12 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
 }
 
 impl Diagnosis {
+    /// The likeliest remedy that forks can test.
+    pub fn remedy_to_try(&self) -> Option<&'static str> {
+        let warnings = self.findings.iter().filter(|finding| finding.is_warning);
+        warnings.filter_map(Finding::remedy_to_try).next()
+    }
+
     /// The gap that is the evidence of `finding`, if one is.
     pub fn entry_behind(&self, finding: &Finding) -> Option<&Entry> {
         let is_evidence = |seen: &Sighting| {
@@ -164,6 +168,12 @@ impl Diagnosis {
 }
 
 impl Finding {
+    /// Its first remedy that forks can test.
+    pub fn remedy_to_try(&self) -> Option<&'static str> {
+        let can_run = |it: &&Remedy| matches!(it.change, Change::Set(_) | Change::Rewrite(_));
+        Some(self.remedies.iter().find(can_run)?.id)
+    }
+
     fn warning(rounds: impl IntoIterator<Item = u32>, evidence: String, advice: &str) -> Self {
         Self {
             is_warning: true,

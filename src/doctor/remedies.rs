@@ -51,6 +51,7 @@ struct Recipe {
     set: Vec<String>,
     at_least: BTreeMap<String, u64>,
     at_most: BTreeMap<String, u64>,
+    tripled: Vec<String>,
     stop: Vec<String>,
     more_rounds: usize,
     to: Option<Speaking>,
@@ -120,6 +121,8 @@ impl Recipe {
             bound(&self.at_most, u64::gt),
         ]
         .concat();
+        let tripled = |key: &String| Some(format!("{key}={}", now(key)?.as_u64()?.checked_mul(3)?));
+        all.extend(self.tripled.iter().filter_map(tripled));
         all.extend(self.set.iter().chain(&self.stop).filter(is_new).cloned());
         all.extend(
             (self.more_rounds > 0)

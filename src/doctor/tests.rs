@@ -572,7 +572,12 @@ fn the_health_says_where_the_scores_are_going() {
         (json!([60]), "cannot-tell"),
     ] {
         let diagnosis = diagnose(&run(json!({ "score": scores })), Default::default());
-        assert_eq!(diagnosis.health.name(), health, "{}", diagnosis.summary);
+        assert_eq!(
+            diagnosis.answer.health.name(),
+            health,
+            "{}",
+            diagnosis.answer.summary
+        );
         assert_eq!(diagnosis.warnings() > 0, health == "not-converging");
     }
 }

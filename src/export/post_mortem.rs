@@ -34,7 +34,7 @@ pub fn post_mortem(run: &Run) -> String {
     let mut text = format!(
         "# Post-mortem: {}\n\n{}\n\n{}",
         quote(&run.goal),
-        escaped(&diagnosis.summary),
+        escaped(&diagnosis.answer.summary),
         facts(run)
     );
     for (title, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {

@@ -5,7 +5,7 @@ mod settings;
 pub mod trust;
 
 pub use check::{Verdict, check};
-pub use settings::{demo, resolve, starter};
+pub use settings::{demo, resolve, stalling_demo, starter};
 
 use std::path::Path;
 

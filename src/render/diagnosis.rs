@@ -24,7 +24,10 @@ const GAP_CELLS: usize = 70;
 pub fn write(sheet: &mut Sheet, run: &Run, diagnosis: &Diagnosis) {
     let path = format!("  {}", run.path.display());
     sheet.wrapped([one_line(&run.goal).heading(), path.muted()]);
-    sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()]);
+    sheet.hanging(
+        [health_mark(diagnosis.answer.health)],
+        [diagnosis.answer.summary.plain()],
+    );
     for found in diagnosis
         .findings
         .iter()
@@ -239,9 +242,16 @@ pub fn verdict(entry: &Entry, cells: usize) -> Piece {
     piece(role, format!("{:cells$}", entry.verdict_name()))
 }
 
-/// Writes the evidence of a finding, what it accounts for, the advice, the remedies and the exhibits.
+/// Writes the evidence of a finding, the advice, the remedies, what it accounts for and the exhibits.
 pub fn finding(sheet: &mut Sheet, finding: &Finding, diagnosis: &Diagnosis, indent: &str) {
     sheet.item(indent.plain(), finding.evidence.plain());
+    sheet.item(format!("{indent}→ ").accent(), finding.advice.plain());
+    for remedy in finding.remedies.iter().filter(|_| finding.is_warning) {
+        sheet.hanging(
+            [format!("{indent}  ").plain()],
+            [format!("{}  ", remedy.id).accent(), remedy.text.muted()],
+        );
+    }
     let is_cause = finding.is_warning && finding.follows_from.is_none();
     let symptoms = diagnosis
         .findings
@@ -260,13 +270,6 @@ pub fn finding(sheet: &mut Sheet, finding: &Finding, diagnosis: &Diagnosis, inde
     }
     if let more @ 1.. = symptoms.count().saturating_sub(SYMPTOMS) {
         sheet.item(indent.plain(), format!("and {more} more").muted());
-    }
-    sheet.item(format!("{indent}→ ").accent(), finding.advice.plain());
-    for remedy in finding.remedies.iter().filter(|_| finding.is_warning) {
-        sheet.hanging(
-            [format!("{indent}  ").plain()],
-            [format!("{}  ", remedy.id).accent(), remedy.text.muted()],
-        );
     }
     let exhibits = &finding.exhibits;
     if exhibits.is_empty() {

@@ -45,10 +45,11 @@ pub fn write(sheet: &mut Sheet, diff: &Diff, look: Look) {
         changes::structure(sheet, &diff.settings, usize::MAX, look);
     }
     facts(sheet, diff, look);
+    sections(sheet, diff, look);
+    gaps(sheet, diff);
+    points(sheet, diff);
     queries(sheet, diff);
     docs(sheet, diff, look);
-    gaps(sheet, diff);
-    sections(sheet, diff, look);
     if !diff.state.is_empty() {
         heading(sheet, "Other state", "");
         let shown = match diff.to.run.provenance.is_external() {
@@ -73,14 +74,18 @@ fn score(sheet: &mut Sheet, diff: &Diff) {
         Some(score) => side.run.scale().label(score),
         None => "not judged".to_owned(),
     });
-    let has_parts = !diff.parts.is_empty();
     sheet.blank();
     sheet.wrapped([
         "Score".accent(),
         format!("  {old} → {new}  ").heading(),
         gain(to.run, to.round.score(), from.round.score()),
-        "  made up of these points".muted().only_if(has_parts),
     ]);
+}
+
+fn points(sheet: &mut Sheet, diff: &Diff) {
+    if !diff.parts.is_empty() {
+        heading(sheet, "Points", "that make up the score");
+    }
     let widths = diff.parts.iter().map(|part| text::width(&part.name));
     let cells = widths.max().unwrap_or(0).min(40);
     for part in &diff.parts {

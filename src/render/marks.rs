@@ -1,5 +1,7 @@
 //! Small marks that recur: bars, changes of score, and the colours of a status or a score.
 
+use itertools::Itertools;
+
 use super::{Piece, Role, piece};
 use crate::run::{Run, Scale, Standing, Status};
 
@@ -11,11 +13,25 @@ pub fn bar(role: Role, share: f64, cells: usize) -> [Piece; 2] {
     [piece(role, filled), piece(Role::Border, track)]
 }
 
-/// A column for each share from 0 to 1, and a dot where there is none.
-pub fn sparkline(shares: impl Iterator<Item = Option<f64>>) -> String {
+/// The shape of `scores` in at most `cells` columns, from their lowest to their highest. A column
+/// shows the last score of the rounds that it stands for, and a dot where they have none.
+pub fn sparkline(scores: &[Option<f64>], scale: Scale, cells: usize) -> String {
     const COLUMNS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let column = |share: f64| COLUMNS[(share.clamp(0.0, 0.99) * 8.0) as usize];
-    shares.map(|share| share.map_or('·', column)).collect()
+    let count = scores.len().min(cells);
+    let last_of = |column: usize| {
+        let rounds = column * scores.len() / count..(column + 1) * scores.len() / count;
+        scores[rounds].iter().rev().find_map(|score| *score)
+    };
+    let shown = Vec::from_iter((0..count).map(last_of));
+    let ends = shown.iter().flatten().minmax().into_option();
+    let (low, high) = ends.map_or((0.0, 0.0), |(low, high)| (*low, *high));
+    let span = (high - low).max(scale.least_span());
+    let share = |score: f64| 0.5 + (score - low.midpoint(high)) / span;
+    let column = |score: f64| COLUMNS[(share(score).clamp(0.0, 0.99) * 8.0) as usize];
+    shown
+        .iter()
+        .map(|score| score.map_or('·', column))
+        .collect()
 }
 
 /// The difference from an earlier score, as the two are shown; empty where there is none.
@@ -49,5 +65,24 @@ pub fn score_role(run: &Run, score: f64) -> Role {
         None if run.scale == Some(Scale::PassFail) && score < 1.0 => Role::Warn,
         None if run.scale == Some(Scale::PassFail) => Role::Good,
         None => Role::Text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sparkline_shows_the_shape_of_the_whole_run() {
+        let long = Vec::from_iter((0..80).map(f64::from));
+        for (scores, expected) in [
+            (&[60.0, 80.0, 60.0, 80.0][..], "▁█▁█"),
+            (&[82.0, 82.5, 82.0], "▄▅▄"),
+            (&long, "▁▂▃▄▅▆▇█"),
+            (&[], ""),
+        ] {
+            let scores = Vec::from_iter(scores.iter().copied().map(Some));
+            assert_eq!(sparkline(&scores, Scale::default(), 8), expected);
+        }
     }
 }

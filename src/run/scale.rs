@@ -30,6 +30,12 @@ impl Scale {
         (!matches!(self, Self::Open(_))).then(|| self.most())
     }
 
+    /// The least range of scores that fills a chart, so that noise does not look like a trend.
+    pub fn least_span(self) -> f64 {
+        // A measurement may move only in its third figure.
+        self.limit().map_or(self.most() / 1000.0, |most| most / 5.0)
+    }
+
     /// The score as it is shown, to a thousandth of the scale.
     pub fn label(self, score: f64) -> String {
         match self {

@@ -117,6 +117,21 @@ impl Catalogue {
         listings
     }
 
+    /// The whole of a listed run, where that takes no request to a server and no bulky source.
+    pub fn run_at(&self, path: &Path, reading: &Reading) -> Option<Run> {
+        if self.finished.contains_key(path) {
+            return Loaded::read(path, reading).runs().last().cloned();
+        }
+        let files = self
+            .sources
+            .values()
+            .filter(|it| it.location().address().is_none());
+        files
+            .flat_map(Loaded::runs)
+            .find(|run| run.path == path)
+            .cloned()
+    }
+
     /// Reads every source in full, and gives what `keep` makes of each. The rest of a journal is
     /// freed before the next is read.
     pub fn read_all<T: Send>(

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{Loaded, journal};
-use crate::run::{Parent, Run, Scale, Status, Usage};
+use crate::run::{Direction, Parent, Run, Scale, Status, Usage};
 use crate::store::{RunFolder, Summary};
 
 const NO_MODEL: &str = "no model";
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Listing {
     pub path: PathBuf,
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Listing {
     pub outline: Result<Outline, String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Outline {
     pub id: String,
     pub parent: Option<Parent>,
@@ -28,6 +28,7 @@ pub struct Outline {
     pub tags: Vec<String>,
     pub status: Status,
     pub scale: Scale,
+    pub direction: Direction,
     pub scores: Vec<Option<f64>>,
     pub best: Option<f64>,
     pub usage: Option<Usage>,
@@ -55,6 +56,7 @@ impl Listing {
             tags: summary.header.tags,
             status: summary.status,
             scale: Scale::default(),
+            direction: Direction::Higher,
             scores: scores.collect(),
             best: best.and_then(|round| round.decision.outcome.score),
             usage: Some(summary.usage),
@@ -100,6 +102,7 @@ fn outline(run: &Run, source: &Loaded) -> Outline {
         tags: run.tags.clone(),
         status: run.status.clone(),
         scale: run.scale(),
+        direction: run.direction,
         scores: outcomes.map(|outcome| outcome.score).collect(),
         best: run.best_round.and_then(|best| run.round(best)?.score()),
         usage: run.usage(),

@@ -73,7 +73,7 @@ impl<'a> SecondOpinion<'a> {
             .take(ROUNDS);
         let values = json!({
             "goal": run.goal,
-            "summary": diagnosis.summary,
+            "summary": diagnosis.answer.summary,
             "findings": warnings.map(|it| &it.evidence).collect_vec(),
             "rounds": run.rounds.iter().tail(ROUNDS).map(round).collect_vec(),
         });

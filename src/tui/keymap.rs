@@ -30,6 +30,8 @@ pub enum Action {
     /// Puts all the runs that have its tag in one.
     GroupTag,
     CompareGroups,
+    Filter,
+    Sort,
     TryRemedy,
     /// Switches between side by side and unified.
     DiffLook,
@@ -79,7 +81,7 @@ impl Action {
         match self {
             Show(_) | RunInfo | Copy | Palette | Help | StopJob | Quit => screens,
             Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
-            Find | FindNext | FindPrevious => moving,
+            Find | FindNext | FindPrevious | Filter | Sort => moving,
             Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
             Run(_) | GoLive | Edit | EditInEditor | Remove | ChangeSetting | Fork => replay,
             TryRemedy | Group | GroupTag | CompareGroups => proving,
@@ -140,6 +142,7 @@ pub fn bindings() -> impl Iterator<Item = Binding> {
 const BEFORE_TABS: &[Binding] = &[
     bind(Back, "esc backspace", "Close the page, or clear the search"),
     bind(GoLive, "L f5", "Go live or go ahead, as the page describes"),
+    bind(TryRemedy, "t", "Try the doctor's remedy; if that costs anything, price it first"),
     bind(Pause, "space", "Pause after the current step, or go on"),
     bind(Approve, "a f6", "Approve the tool call that the run waits on"),
     bind(Reject, "x delete", "Reject that tool call, with a reason for the model"),
@@ -176,7 +179,8 @@ const AFTER_TABS: &[Binding] = &[
     bind(Fields, "f", "Show which field of your state plays each role, and pick others"),
     bind(SaveFields, "w", "Save the picked fields beside the files"),
     bind(Mark, "m", "Mark this round or run to diff against"),
-    bind(TryRemedy, "t", "In Doctor, price a trial of the finding's remedy"),
+    bind(Filter, "f", "In Runs, list only those with some words, a tag or a health"),
+    bind(Sort, "o", "In Runs, order them by date, score, health, tokens or goal"),
     bind(Group, "+", "In Runs, put the run in group A, in B, or in neither"),
     bind(GroupTag, "#", "The same, for every run that has its tag"),
     bind(CompareGroups, "c", "Compare the two groups"),

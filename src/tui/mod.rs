@@ -85,6 +85,7 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
     let mut screen = FullScreen::enter()?;
     let mut ui = Ui::new(options.theme, screen.0.size()?.into(), options.layers);
     ui.breakpoints = options.breakpoints;
+    ui.time_zone = Some(jiff::tz::TimeZone::system());
     watcher::start(&mut ui, requests);
     begin(options.start, &mut ui)?;
     let mut app = App::new(ui);

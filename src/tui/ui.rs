@@ -5,21 +5,25 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use anyhow::Result;
+use jiff::tz::TimeZone;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::app::{OnText, Update};
+use super::chrome;
 use super::dialogs::{ChooseReading, Dialog};
 use super::editor::EditRequest;
 use super::jobs::{Job, JobEffect, Slot, Tickets, Work};
 use super::live::Progress;
 use super::pages::{ErrorPage, Page};
+use super::screens::doctor::Doctor;
 use super::screens::rounds::Rounds;
 use super::screens::runs::{self, Runs};
 use super::screens::{Event, Screen};
 use super::watcher::Request;
 use super::widgets::{Pane, Panes};
 use crate::config::Layers;
+use crate::doctor::Diagnosis;
 use crate::engine::Breakpoint;
 use crate::render::{Piece, Styled, Theme};
 use crate::run::{Round, Run, Status};
@@ -41,6 +45,7 @@ pub enum Effect {
 pub struct Areas {
     pub header: Rect,
     pub tabs: Rect,
+    pub verdict: Rect,
     pub body: Rect,
     pub status: Rect,
     pub footer: Rect,
@@ -50,6 +55,8 @@ pub struct Areas {
 pub struct Ui {
     pub theme: Theme,
     pub area: Rect,
+    /// The zone in which times are shown. Without one, none is.
+    pub time_zone: Option<TimeZone>,
     /// The type of the screen that is shown; absent for the list of runs.
     screen: Option<TypeId>,
     pub panes: Panes,
@@ -60,6 +67,8 @@ pub struct Ui {
     pub notice: Option<Piece>,
 
     pub run: Option<Run>,
+    /// What the doctor makes of the open run.
+    pub diagnosis: Diagnosis,
     /// The number of the selected round; absent while the latest is followed.
     pub selected_round: Option<u32>,
     /// The run that the open one is a fork of.
@@ -105,11 +114,24 @@ impl Ui {
             Some(_) if self.area.height >= ROOMY_HEIGHT => STREAM_HEIGHT,
             _ => 1,
         };
-        let heights = [Length(1), Length(1), Fill(1), Length(status), Length(1)];
-        let [header, tabs, body, status, footer] = Layout::vertical(heights).areas(self.area);
+        let verdict = match self.is_showing::<Doctor>() {
+            true => chrome::verdict::height(&self.diagnosis.answer, self.area.width),
+            false => 1,
+        };
+        let heights = [
+            Length(1),
+            Length(1),
+            Length(verdict),
+            Fill(1),
+            Length(status),
+            Length(1),
+        ];
+        let [header, tabs, verdict, body, status, footer] =
+            Layout::vertical(heights).areas(self.area);
         Areas {
             header,
             tabs,
+            verdict,
             body,
             status,
             footer,
@@ -254,6 +276,7 @@ impl Ui {
 
     pub fn close_run(&mut self) {
         self.run = None;
+        self.diagnosis = Diagnosis::default();
         self.screen = None;
         self.pages.clear();
         self.remarks.clear();

@@ -1,6 +1,7 @@
 //! The job that keeps the open run and the list of runs up to date with the disk.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use super::ui::Ui;
 use crate::doctor::{Given, diagnose};
 use crate::render::{Piece, Styled};
 use crate::run::{ChosenBy, Run};
-use crate::sources::{self, Catalogue, Followed, Loaded, Location};
+use crate::sources::{self, Catalogue, Followed, Listing, Loaded, Location};
 use crate::store::notes::Notes;
 
 /// Polling works on every file system, network shares included.
@@ -32,6 +33,8 @@ pub enum Request {
     List(bool),
     /// Lists the next page of a server's runs too.
     ListMore,
+    /// Asks for the doctor's answer about each of these listed runs.
+    Diagnose(Vec<Arc<Listing>>),
     /// Hands the list a source that has been read already.
     Adopt(Box<Loaded>),
     Follow(Box<Followed>),
@@ -148,11 +151,7 @@ impl Watcher {
             } else if was_cut_off {
                 self.context.send(Update::say("Connected again.".good()));
             }
-            let diagnosis = diagnose(
-                followed.run(),
-                Given::by(&Notes::read(&self.context.out), followed.run()),
-            );
-            self.context.send(doctor::diagnosed(diagnosis));
+            send_diagnosis(&self.context, followed.run());
         }
         has_changed
     }
@@ -168,6 +167,18 @@ impl Watcher {
             Request::ListMore => {
                 self.catalogue.read_more();
                 self.list_due = Some(Instant::now());
+            }
+            Request::Diagnose(listings) => {
+                let (reading, notes) = (self.context.reading(), Notes::read(&self.context.out));
+                let answer = |listing: Arc<Listing>| {
+                    let run = self.catalogue.run_at(&listing.path, &reading);
+                    (
+                        listing,
+                        run.map(|run| diagnose(&run, Given::by(&notes, &run)).answer),
+                    )
+                };
+                self.context
+                    .send(runs::diagnosed(listings.into_iter().map(answer).collect()));
             }
             Request::Adopt(source) => self.catalogue.adopt(*source),
             Request::Follow(followed) => self.follow(followed),
@@ -209,11 +220,7 @@ impl Watcher {
     }
 
     fn follow(&mut self, followed: Box<Followed>) {
-        let diagnosis = diagnose(
-            followed.run(),
-            Given::by(&Notes::read(&self.context.out), followed.run()),
-        );
-        self.context.send(doctor::diagnosed(diagnosis));
+        send_diagnosis(&self.context, followed.run());
         if let Some(parent) = self.parent(followed.run()) {
             self.context.send(Update::ui(|ui| ui.parent = Some(parent)));
         }
@@ -229,4 +236,9 @@ impl Watcher {
         let (parent, _) = sources::open_run(&parent.path, &self.context.reading()).ok()?;
         Some(parent.run().clone())
     }
+}
+
+fn send_diagnosis(context: &Context, run: &Run) {
+    let given = Given::by(&Notes::read(&context.out), run);
+    context.send(doctor::diagnosed(diagnose(run, given)));
 }

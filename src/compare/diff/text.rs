@@ -1,7 +1,8 @@
 //! How two texts differ: by line, and within a line by word, or by character in Chinese.
 
+use icu_segmenter::WordSegmenter;
+use itertools::Itertools;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
-use unicode_segmentation::UnicodeSegmentation;
 
 use crate::text::Terms;
 
@@ -72,8 +73,17 @@ fn pair_up(old: &[&str], mut new: &[&str], rows: &mut Vec<Row>) {
     rows.extend(new.iter().map(added));
 }
 
+/// The words of `line`, and all that is between them. A dictionary finds the Chinese ones.
+fn words(line: &str) -> Vec<&str> {
+    let bounds = WordSegmenter::new_dictionary(Default::default()).segment_str(line);
+    bounds
+        .tuple_windows()
+        .map(|(start, end)| &line[start..end])
+        .collect()
+}
+
 fn by_word(old: &str, new: &str) -> Row {
-    let words = [old, new].map(|line| Vec::from_iter(line.split_word_bounds()));
+    let words = [old, new].map(words);
     let mut sides = [Vec::<Stretch>::new(), Vec::new()];
     let ops = capture_diff_slices(Algorithm::Myers, &words[0], &words[1]);
     for (at, op) in ops.iter().enumerate() {
@@ -109,13 +119,14 @@ mod tests {
     }
 
     #[test]
-    fn changes_are_marked_by_word_and_in_chinese_by_character() {
+    fn changes_are_marked_in_whole_words() {
         for expected in [
             [
                 "It cost <1.5 million> in all.",
                 "It cost <2.5 billion> in all.",
             ],
-            ["前景十分<乐>观。", "前景十分<悲>观。"],
+            ["前景十分<乐观>。", "前景十分<悲观>。"],
+            ["成本逐年<上升>。", "成本逐年<上涨>。"],
         ] {
             let [old, new] = expected.map(|text| text.replace(['<', '>'], ""));
             let [Row::Changed { old, new }] = &text_rows(&old, &new)[..] else {

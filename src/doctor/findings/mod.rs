@@ -4,6 +4,7 @@ mod context_bloat;
 mod crowded_goal;
 mod cut_off;
 mod ends_below_best;
+mod evicted_docs;
 mod goal_drift;
 mod lost_feedback;
 mod lucky_pass;
@@ -40,6 +41,8 @@ pub const LINTS: &[Lint] = &[
          "unchanged-draft stuck-gap plateau wasted-rounds repeated-attempt oscillation"),
     lint("suspect-score", Any, suspect_score::lint, "a crash or a default is logged as a score",
          "oscillation ends-below-best lucky-pass"),
+    lint("evicted-docs", Research, evicted_docs::lint, "it has no room for the docs that it finds",
+         "stuck-gap unchanged-draft no-new-docs plateau wasted-rounds"),
     lint("vague-feedback", Any, vague_feedback::lint, "the feedback names nothing to look for",
          "stuck-gap plateau wasted-rounds repeated-queries no-new-docs"),
     lint("crowded-goal", Any, crowded_goal::lint, "the goal is crowded out of the prompt",

@@ -27,6 +27,15 @@ pub fn demo(language: Language) -> Result<Layers> {
     })
 }
 
+/// The demo as the workbench shows it, with a fault for the doctor to find.
+pub fn stalling_demo(language: Language) -> Result<Layers> {
+    let fault = include_str!("../../../examples/demo-stall.toml");
+    Ok(Layers {
+        flags: vec![Layer::toml("the demo", fault)?],
+        ..demo(language)?
+    })
+}
+
 /// A commented loop.toml to start from.
 pub fn starter(kind: Kind) -> &'static str {
     match kind {

@@ -43,7 +43,7 @@ pub enum StepCommand {
     Shell(String),
 }
 
-/// What a step command reads. docs/recording.md has the meaning of each field.
+/// What a step command reads. docs/stepping.md has the meaning of each field.
 #[derive(Serialize)]
 pub struct Question {
     pub protocol: u32,

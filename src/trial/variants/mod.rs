@@ -123,6 +123,18 @@ impl Trial {
             .sum()
     }
 
+    /// Whether its forks only read files, so that they cost nothing and reach nothing.
+    pub fn is_local(&self) -> Result<bool> {
+        if self.setup.program.is_some() || !self.run.has_no_model() {
+            return Ok(false);
+        }
+        let is_local = |kind| matches!(kind, CallKind::Extractive | CallKind::Folder);
+        let settings = self.settings()?;
+        Ok(self.run.calls().all(|call| is_local(call.kind))
+            && settings.models.iter().next().is_none()
+            && settings.search.searxng.is_none())
+    }
+
     /// What would be run, and at what price, as labelled lines.
     pub fn quote(&self) -> Result<Vec<(String, String)>> {
         let (left, repeats) = (self.forks_left(), self.repeats);

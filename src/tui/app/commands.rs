@@ -11,7 +11,7 @@ use crate::tui::jobs::JobEffect;
 use crate::tui::keymap::Action;
 use crate::tui::live::{self, Pause};
 use crate::tui::pages::{self, Info, RoundItem};
-use crate::tui::screens::TABS;
+use crate::tui::screens::{TABS, doctor};
 use crate::tui::ui::{Effect, Ui};
 use crate::tui::watcher::Request;
 use crate::tui::widgets::Motion;
@@ -75,6 +75,7 @@ fn run_command(action: Action, run: &Run, ui: &Ui) -> Option<Command> {
             let is_hinted = ui.live_run.is_some() && !ui.has_page();
             Command::ui(BreakpointList::open).hint_if(is_hinted, "break")
         }
+        Action::TryRemedy => doctor::try_command(ui),
         Action::RunInfo => show_info(ui, Info::Run)?.hint("info"),
         Action::Output if !run.output.is_empty() && ui.page() != Some(&Info::Output) => {
             Command::app(App::show_output).hint("output")
@@ -134,7 +135,7 @@ fn toggle_pause(ui: &mut Ui) -> Option<()> {
 }
 
 fn start_demo(ui: &mut Ui, language: Language) {
-    match launch::demo(language).and_then(|layers| launch::resolve(&layers)) {
+    match launch::stalling_demo(language).and_then(|layers| launch::resolve(&layers)) {
         Ok(settings) => live::start(ui, settings, Some(DEMO_PACE)),
         Err(error) => ui.fail(error),
     }

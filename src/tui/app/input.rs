@@ -35,7 +35,7 @@ impl App {
                 self.lay_out();
             }
             (Event::Key(key), _) => self.press(key),
-            (Event::Paste(text), Some(dialog)) => input::paste(dialog.input(), &text),
+            (Event::Paste(text), Some(dialog)) => dialog.paste(&text),
             (Event::Mouse(mouse), None) => self.point(mouse),
             _ => {}
         }

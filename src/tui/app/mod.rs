@@ -152,6 +152,8 @@ impl App {
             let write = |sheet: &mut _| page.write(sheet, &self.ui).unwrap_or_default();
             Pane::Page(self.ui.pages.len()).panel(area, write)
         });
-        self.ui.panes.replace(panels.unwrap_or_default(), page);
+        if self.ui.panes.replace(panels.unwrap_or_default(), page) {
+            self.lay_out();
+        }
     }
 }

@@ -1,8 +1,9 @@
-//! Draws a frame: the header, the tabs, the panels, the status and the footer.
+//! Draws a frame: the header, the tabs, the verdict, the panels, the status and the footer.
 
 mod buttons;
 mod header;
 mod status;
+pub mod verdict;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
@@ -37,6 +38,14 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let models = run.map_or(Vec::new(), |run| header::models(ui, run));
     let tabs = buttons::pieces(buttons::tabs(app));
     draw_line(ui, areas.tabs, tabs, models, buffer);
+    let is_hidden = ui.pages.last().is_some_and(|page| page.hides_status());
+    let answer = app
+        .screen()
+        .answer(ui)
+        .filter(|it| !is_hidden && !it.summary.is_empty());
+    if let Some(answer) = answer {
+        verdict::draw(answer, areas.verdict, &ui.theme, buffer);
+    }
 
     let panes = &ui.panes;
     for panel in panes.visible() {

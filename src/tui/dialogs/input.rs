@@ -18,7 +18,7 @@ pub fn press(input: &mut Input, key: KeyEvent) {
 }
 
 pub fn paste(input: &mut Input, pasted: &str) {
-    for c in text::one_line(pasted).chars() {
+    for c in pasted.chars() {
         input.handle(InputRequest::InsertChar(c));
     }
 }

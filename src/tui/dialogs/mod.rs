@@ -30,6 +30,10 @@ pub trait Dialog {
     /// The line that the next key is typed into.
     fn input(&mut self) -> &mut Input;
 
+    fn paste(&mut self, text: &str) {
+        input::paste(self.input(), &crate::text::one_line(text));
+    }
+
     /// Whether the footer is to offer the arrow keys.
     fn has_choices(&self) -> bool {
         true

@@ -39,6 +39,14 @@ impl Dialog for Prompt {
         &mut self.input
     }
 
+    /// A value keeps its white space. Terminals send a pasted line break as a carriage return.
+    fn paste(&mut self, text: &str) {
+        input::paste(
+            &mut self.input,
+            &text.replace("\r\n", "\n").replace('\r', "\n"),
+        );
+    }
+
     fn has_choices(&self) -> bool {
         false
     }

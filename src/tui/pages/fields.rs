@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::render::{Piece, Sheet, Styled};
-use crate::run::{ChosenBy, Field, FieldRole, Run};
+use crate::run::{ChosenBy, Field, FieldRole, Run, Standing, Status};
 use crate::text::pad;
 use crate::tui::widgets::{Title, title};
 
@@ -53,11 +53,15 @@ pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Title {
     title("Fields", ["f changes them".muted()])
 }
 
+/// Whether no round has ended, so that it is too early to say what the run lacks.
+pub fn is_starting(run: &Run) -> bool {
+    !run.rounds.iter().any(|round| round.is_finished)
+        && run.status != Status::External(Standing::Ended)
+}
+
 /// Says whether no field has `role`, and if so writes what would fill the empty pane.
 pub fn advise(sheet: &mut Sheet, run: &Run, role: FieldRole) -> bool {
-    let is_starting =
-        run.provenance.code().is_some() && !run.rounds.iter().any(|round| round.is_finished);
-    if run.lacks(role) && is_starting {
+    if run.lacks(role) && is_starting(run) {
         sheet.paragraph("Waiting for the round to end.".muted());
     } else if run.lacks(role) && run.is_from_calls {
         sheet.paragraph(format!("The program's calls show no {}.", role.name()).muted());

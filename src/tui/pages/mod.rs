@@ -33,7 +33,7 @@ pub trait Page: Any {
         None
     }
 
-    /// Whether the status line, which tells how the run ended, would give something away.
+    /// Whether the status line and the verdict, which tell how the run ended, would give something away.
     fn hides_status(&self) -> bool {
         false
     }

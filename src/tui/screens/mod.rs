@@ -18,6 +18,7 @@ use super::app::Command;
 use super::keymap::Action;
 use super::ui::Ui;
 use super::widgets::Panel;
+use crate::doctor::Answer;
 use crate::render::Piece;
 
 /// Least width at which panes stand side by side.
@@ -79,6 +80,11 @@ pub trait Screen: Any {
 
     /// Draws what is not a panel.
     fn draw(&self, _: &Ui, _area: Rect, _: &mut Buffer) {}
+
+    /// The doctor's answer about the run that the screen is on.
+    fn answer<'a>(&'a self, ui: &'a Ui) -> Option<&'a Answer> {
+        Some(&ui.diagnosis.answer)
+    }
 
     /// The status line, in place of how the run ended.
     fn status(&self, _: &Ui) -> Option<Vec<Piece>> {

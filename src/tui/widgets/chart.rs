@@ -1,5 +1,7 @@
 //! The score of each round against the threshold.
 
+use std::ops::Range;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::symbols::Marker;
@@ -13,8 +15,8 @@ use crate::run::{Direction, FieldRole, Run, Scale};
 
 /// The width of the threshold's label.
 const AXIS_CELLS: u16 = 3;
-/// Least width of a round.
-const MIN_SLOT_CELLS: u16 = 4;
+/// Least width of a round at which rounds that are still to come get a place too.
+const ROOMY_SLOT_CELLS: u16 = 4;
 /// The share of the scale by which a score must miss the threshold to be drawn in a lower row.
 const CLEAR_MISS: f64 = 0.05;
 /// Braille dots in a cell, across and down.
@@ -35,6 +37,25 @@ pub struct Chart<'a> {
     pub within_noise: Vec<u32>,
 }
 
+/// The rounds of a chart, spread evenly over its width.
+struct Slots {
+    numbers: Vec<u32>,
+    width: u16,
+}
+
+impl Slots {
+    /// The middle of a round's place, in cells from the left.
+    fn middle(&self, number: u32) -> f64 {
+        let at = self.numbers.partition_point(|it| *it < number);
+        (at as f64 + 0.5) * f64::from(self.width) / self.numbers.len() as f64
+    }
+
+    /// Whether points in neighbouring places would hide the line between them.
+    fn is_crowded(&self) -> bool {
+        self.numbers.len() > usize::from(self.width)
+    }
+}
+
 impl<'a> Chart<'a> {
     pub fn new(run: &'a Run, selected: u32) -> Self {
         Self {
@@ -49,27 +70,25 @@ impl<'a> Chart<'a> {
         }
     }
 
-    /// The numbers of the rounds that fit, those still to come included, and the cells for each.
-    fn slots(&self, area: Rect) -> (Vec<u32>, u16) {
+    /// Every round gets a place, and those still to come do if there is room.
+    fn slots(&self, area: Rect) -> Slots {
         let width = Panel::inside(area).width.saturating_sub(AXIS_CELLS);
-        let has_long_labels = self.run.scale() != Scale::default();
-        let least = MIN_SLOT_CELLS + if has_long_labels { 2 } else { 0 };
-        let begun = Vec::from_iter(self.run.rounds.iter().map(|round| round.number));
-        let last = begun.last().copied().unwrap_or(0);
-        let most = self.run.policy.and_then(|policy| policy.cap()).unwrap_or(0);
-        let to_come = most.saturating_sub(last as usize);
-        let count = (begun.len() + to_come).min((width / least).into()).max(1);
-        let at = begun.partition_point(|number| *number < self.selected);
-        let last_first = begun.len().saturating_sub(count);
-        let first = at.saturating_sub(count / 2).min(last_first);
-        let numbers = begun.into_iter().chain(last + 1..).skip(first).take(count);
-        (numbers.collect(), (width / count as u16).max(1))
+        let mut numbers = Vec::from_iter(self.run.rounds.iter().map(|round| round.number));
+        let last = numbers.last().copied().unwrap_or(0);
+        let cap = self.run.policy.and_then(|policy| policy.cap());
+        let to_come = cap
+            .filter(|_| self.run.status.is_accepted().is_none())
+            .unwrap_or(0);
+        let room = usize::from(width / ROOMY_SLOT_CELLS).saturating_sub(numbers.len());
+        numbers.extend((last + 1..).take(to_come.saturating_sub(last as usize).min(room)));
+        Slots { numbers, width }
     }
 
     pub fn round_at(&self, area: Rect, x: u16) -> Option<u32> {
-        let (numbers, slot) = self.slots(area);
+        let Slots { numbers, width } = self.slots(area);
         let x = x.checked_sub(Panel::inside(area).x + AXIS_CELLS)?;
-        numbers.get(usize::from(x / slot)).copied()
+        let at = (usize::from(x) * numbers.len()).checked_div(width.into())?;
+        numbers.get(at).copied()
     }
 
     /// Without scores, the number of gaps is what shows whether a loop gets anywhere.
@@ -80,7 +99,12 @@ impl<'a> Chart<'a> {
     fn level(&self, number: u32) -> Option<f64> {
         match &self.scores {
             _ if self.counts_gaps() => Some(self.run.round(number)?.gaps.as_ref()?.len() as f64),
-            Some(scores) => scores.iter().find(|(round, _)| *round == number)?.1,
+            Some(scores) => {
+                scores[scores
+                    .binary_search_by_key(&number, |(round, _)| *round)
+                    .ok()?]
+                .1
+            }
             None => self.run.round(number)?.score(),
         }
     }
@@ -114,38 +138,44 @@ impl<'a> Chart<'a> {
     }
 
     fn point(&self, number: u32, score: f64) -> (&'static str, Role) {
+        let mark = if self.best == Some(number) {
+            "◆"
+        } else {
+            "●"
+        };
         match self.threshold {
             _ if self.stop.is_some_and(|stop| number > stop) => ("○", Role::Muted),
-            Some(threshold) if self.run.direction.reaches(score, threshold) => ("●", Role::Good),
-            Some(_) => ("●", Role::Warn),
-            None => ("●", score_role(self.run, score)),
+            Some(threshold) if self.run.direction.reaches(score, threshold) => (mark, Role::Good),
+            Some(_) => (mark, Role::Warn),
+            None => (mark, score_role(self.run, score)),
         }
     }
 
     pub fn draw(&self, area: Rect, theme: &Theme, buffer: &mut Buffer) {
-        let best = self.best.map(|best| format!("best: round {best}").muted());
-        let frame = Pane::Unnamed.panel(area, |_| title(&self.name(), best));
+        let (name, best) = (
+            self.name(),
+            self.best.map(|best| format!("◆ best: round {best}")),
+        );
+        let best = best.filter(|best| name.len() + best.len() + 5 <= area.width.into());
+        let frame = Pane::Unnamed.panel(area, |_| title(&name, best.map(|best| best.muted())));
         frame.draw_plain(theme, buffer);
         let inside = Panel::inside(area);
-        if inside.width <= AXIS_CELLS + MIN_SLOT_CELLS || inside.height < 2 {
+        if inside.width <= AXIS_CELLS + ROOMY_SLOT_CELLS || inside.height < 2 {
             return;
         }
         let (width, height) = (inside.width - AXIS_CELLS, inside.height - 1);
         let plot = Rect::new(inside.x + AXIS_CELLS, inside.y, width, height);
-        let (numbers, slot) = self.slots(area);
-        let middle = |number| numbers.partition_point(|at| *at < number) as u16 * slot + slot / 2;
+        let slots = self.slots(area);
         let with_level = |&number: &u32| Some((number, self.level(number)?));
-        let scores: Vec<_> = numbers.iter().filter_map(with_level).collect();
+        let scores: Vec<_> = slots.numbers.iter().filter_map(with_level).collect();
 
         let (most, reach) = (self.run.scale().most(), self.spread / 2.0);
         let ends = scores.iter().flat_map(|(_, at)| [at - reach, at + reach]);
         let levels = ends.chain(self.threshold);
         let highest = levels.clone().fold(f64::MIN, f64::max);
-        let least_span = match self.run.scale().limit() {
-            _ if self.counts_gaps() => 1.0,
-            Some(most) => most / 5.0,
-            // A measurement may move only in its third figure.
-            None => most / 1000.0,
+        let least_span = match self.counts_gaps() {
+            true => 1.0,
+            false => self.run.scale().least_span(),
         };
         let lowest = levels.fold(highest - least_span, f64::min);
         let right = f64::from(width * DOTS.0 - 1);
@@ -170,32 +200,68 @@ impl<'a> Chart<'a> {
             buffer.set_stringn(inside.x, row(threshold), line, inside.width.into(), muted);
         }
         let colour = theme.style(Role::Accent).fg.unwrap_or_default();
-        let dot = |(number, score)| (f64::from(middle(number) * DOTS.0), bottom - depth(score));
+        let dot = |(number, score)| {
+            (
+                (slots.middle(number) * f64::from(DOTS.0))
+                    .floor()
+                    .min(right),
+                bottom - depth(score),
+            )
+        };
         Canvas::default()
             .marker(Marker::Braille)
             .background_color(theme.style(Role::Text).bg.unwrap_or_default())
             .x_bounds([0.0, right])
             .y_bounds([0.0, bottom])
             .paint(|canvas| {
+                for &(x, y) in &Vec::from_iter(scores.iter().copied().map(dot)) {
+                    canvas.draw(&Line::new(x, y, x, y, colour));
+                }
                 for pair in scores.windows(2).filter(|pair| pair[0].0 + 1 == pair[1].0) {
                     let ((x1, y1), (x2, y2)) = (dot(pair[0]), dot(pair[1]));
                     canvas.draw(&Line::new(x1, y1, x2, y2, colour));
                 }
             })
             .render(plot, buffer);
-        for &(number, score) in &scores {
-            let x = plot.x + middle(number);
+        let stands_out = |number| number == self.selected || Some(number) == self.best;
+        let marked = scores
+            .iter()
+            .filter(|(number, _)| stands_out(*number) || !slots.is_crowded());
+        for &(number, score) in marked {
+            let x = plot.x + slots.middle(number) as u16;
             for y in (row(score + reach)..=row(score - reach)).filter(|_| reach > 0.0) {
                 buffer.set_string(x, y, "│", muted);
             }
             let (mark, role) = self.point(number, score);
             buffer.set_string(x, row(score), mark, theme.style(role));
         }
-        for &number in &numbers {
+        self.draw_labels(&slots, plot, theme, buffer);
+    }
+
+    /// Labels the selected round and the best, and then each other that there is room for.
+    fn draw_labels(&self, slots: &Slots, plot: Rect, theme: &Theme, buffer: &mut Buffer) {
+        let first = [Some(self.selected), self.best].into_iter().flatten();
+        let mut taken: Vec<Range<u16>> = Vec::new();
+        for number in first.chain(slots.numbers.iter().copied()) {
+            let middle = plot.x + slots.middle(number) as u16;
+            if taken.iter().any(|cells| cells.contains(&middle)) {
+                continue;
+            }
             let (label, role) = self.label(number);
-            let x = (plot.x + middle(number)).saturating_sub(label.chars().count() as u16 / 2);
-            let room = (inside.right() + 1 - x).into();
-            buffer.set_stringn(x, plot.bottom(), label, room, theme.style(role));
+            let cells = label.chars().count() as u16;
+            let x = middle
+                .saturating_sub(cells / 2)
+                .min((plot.right() + 1).saturating_sub(cells));
+            // Brackets set a label off well enough; any other needs a space.
+            let space = u16::from(number != self.selected);
+            let wanted = x..x + cells;
+            if !taken
+                .iter()
+                .any(|it| it.start < wanted.end && wanted.start < it.end)
+            {
+                buffer.set_stringn(x, plot.bottom(), label, cells.into(), theme.style(role));
+                taken.push(x.saturating_sub(space)..x + cells + space);
+            }
         }
     }
 }

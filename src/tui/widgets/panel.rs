@@ -76,6 +76,11 @@ impl Panel {
         Self::inside(self.area).height.into()
     }
 
+    /// The height at which its whole sheet would show.
+    pub fn needed_height(&self) -> u16 {
+        u16::try_from(self.sheet.rows.len() + 2).unwrap_or(u16::MAX)
+    }
+
     pub fn link_at(&self, position: Position, cursor: Cursor) -> Option<usize> {
         let inside = Self::inside(self.area);
         let row = cursor.top + usize::from(position.y.checked_sub(inside.y)?);

@@ -27,20 +27,27 @@ pub struct Panes {
 }
 
 impl Panes {
-    pub fn replace(&mut self, panels: Vec<Panel>, page: Option<Panel>) {
+    /// Says whether that has moved the selection of a panel with a detail, which is then stale.
+    pub fn replace(&mut self, panels: Vec<Panel>, page: Option<Panel>) -> bool {
         (self.panels, self.page) = (panels, page);
         if self.panel(self.focus).is_none() {
             self.focus = self.panels.first().map_or(self.focus, |first| first.pane);
         }
-        if let Some((pane, is_wanted)) = self.wanted.take() {
-            self.move_cursor(pane, |cursor, panel| {
-                let mut links = panel.sheet.links.iter();
-                match links.position(|link| is_wanted(&*link.target)) {
-                    Some(link) if link != cursor.link => cursor.on_link(link, panel),
-                    _ => cursor,
+        let Some((pane, is_wanted)) = self.wanted.take() else {
+            return false;
+        };
+        let mut is_stale = false;
+        self.move_cursor(pane, |cursor, panel| {
+            let mut links = panel.sheet.links.iter();
+            match links.position(|link| is_wanted(&*link.target)) {
+                Some(link) if link != cursor.link => {
+                    is_stale = panel.detail.is_some();
+                    cursor.on_link(link, panel)
                 }
-            });
-        }
+                _ => cursor,
+            }
+        });
+        is_stale
     }
 
     /// The page if one is open, and else the panels of the screen.

@@ -3,13 +3,13 @@
 mod trial;
 mod view;
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::diff::DiffScreen;
 use super::rounds::Rounds;
 use super::{Event, Screen};
-use crate::doctor::{Change, Diagnosis, Spot};
+use crate::doctor::{Diagnosis, Health, Spot};
+use crate::render::Styled;
 use crate::tui::app::{Command, Update};
 use crate::tui::keymap::Action;
 use crate::tui::pages::{Item, RoundItem};
@@ -18,7 +18,6 @@ use crate::tui::widgets::Panel;
 
 #[derive(Default)]
 pub struct Doctor {
-    diagnosis: Diagnosis,
     /// Whether the ledger, and not the findings, had the focus last.
     is_on_ledger: bool,
 }
@@ -31,31 +30,42 @@ enum Row {
 }
 
 pub fn diagnosed(diagnosis: Diagnosis) -> Update {
-    Update::screen(|doctor: &mut Doctor, _| doctor.diagnosis = diagnosis)
+    Update::ui(|ui| ui.diagnosis = diagnosis)
+}
+
+/// Tries the remedy of the selected finding, or else the likeliest one of the run.
+pub fn try_command(ui: &Ui) -> Command {
+    let remedy = match ui.selected() {
+        Some(&Row::Finding(at)) => ui
+            .diagnosis
+            .findings
+            .get(at)
+            .and_then(|it| it.remedy_to_try()),
+        _ => ui.diagnosis.remedy_to_try(),
+    };
+    match remedy {
+        _ if ui.jobs.is_running(trial::TRIAL) => Command::Refused("A trial is under way."),
+        _ if ui.live_run.is_some() => Command::Refused("Wait for the run to end."),
+        Some(id) => {
+            let is_stalled = ui.diagnosis.answer.health == Health::NotConverging;
+            let is_hinted = !ui.has_page() && (is_stalled || ui.is_showing::<Doctor>());
+            Command::ui(move |ui| trial::propose(id, ui)).hint_if(is_hinted, "try the remedy")
+        }
+        None => Command::Refused(
+            "There is no remedy to run; that takes a warning about a run of loopscope's, or a recording.",
+        ),
+    }
 }
 
 impl Doctor {
-    /// The first remedy of the selected finding that forks can test.
-    fn remedy_to_try(&self, ui: &Ui) -> Option<&'static str> {
-        let Row::Finding(at) = *ui.selected()? else {
-            return None;
-        };
-        let mut remedies = self.diagnosis.findings.get(at)?.remedies.iter();
-        Some(
-            remedies
-                .find(|it| matches!(it.change, Change::Set(_) | Change::Rewrite(_)))?
-                .id,
-        )
-    }
-
     fn go_to_evidence(&mut self, ui: &mut Ui) -> Option<()> {
         let (round, spot) = match *ui.selected()? {
             Row::Finding(at) => {
-                let finding = self.diagnosis.findings.get(at)?;
+                let finding = ui.diagnosis.findings.get(at)?;
                 (*finding.rounds.last()?, finding.spot.clone())
             }
             Row::Entry(at) => {
-                let seen = self.diagnosis.ledger.get(at)?.sightings.last()?;
+                let seen = ui.diagnosis.ledger.get(at)?.sightings.last()?;
                 (seen.round, Spot::Gap(seen.index))
             }
         };
@@ -79,8 +89,8 @@ impl Doctor {
 }
 
 impl Screen for Doctor {
-    fn name(&self, _: &Ui) -> String {
-        match self.diagnosis.warnings() {
+    fn name(&self, ui: &Ui) -> String {
+        match ui.diagnosis.warnings() {
             0 => "Doctor".to_owned(),
             count => format!("Doctor ({count})"),
         }
@@ -91,10 +101,10 @@ impl Screen for Doctor {
         if focus != view::DETAIL {
             self.is_on_ledger = focus == view::LEDGER;
         }
-        let [findings, ledger, detail] = view::areas(&self.diagnosis, area);
+        let [findings, ledger, detail] = view::areas(&ui.diagnosis, area);
         let mut panels = vec![
-            view::findings(&self.diagnosis, findings),
-            view::ledger(ui.run.as_ref()?, &self.diagnosis, ledger),
+            view::findings(&ui.diagnosis, findings),
+            view::ledger(ui.run.as_ref()?, &ui.diagnosis, ledger),
         ];
         let selected = ui
             .panes
@@ -102,7 +112,7 @@ impl Screen for Doctor {
             .copied();
         panels.push(view::detail(
             ui.run.as_ref()?,
-            &self.diagnosis,
+            &ui.diagnosis,
             selected,
             detail,
         ));
@@ -114,31 +124,26 @@ impl Screen for Doctor {
             Action::Open if ui.selected::<Row>().is_some() => {
                 Some(Command::screen(Self::go_to_evidence).hint("open"))
             }
-            Action::TryRemedy => Some(match self.remedy_to_try(ui) {
-                _ if ui.jobs.is_running(trial::TRIAL) => Command::Refused("A trial is under way."),
-                Some(id) => {
-                    let propose = move |doctor: &mut Self, ui: &mut Ui| {
-                        trial::propose(id, doctor.diagnosis.clone(), ui)
-                    };
-                    Command::screen(propose).hint("try the remedy")
-                }
-                None => Command::Refused(
-                    "Select a finding with a remedy that can be run; that takes a run of loopscope's, or a recording.",
-                ),
-            }),
             // The evidence of a finding has no neighbours to turn to.
             Action::Next | Action::Previous => Some(Command::Off),
             _ => None,
         }
     }
 
-    fn draw(&self, ui: &Ui, area: Rect, buffer: &mut Buffer) {
-        view::summary(&self.diagnosis, area).draw_plain(&ui.theme, buffer);
-    }
-
-    fn handle(&mut self, event: Event, _: &mut Ui) {
-        if event == Event::RunClosed {
-            *self = Self::default();
+    fn handle(&mut self, event: Event, ui: &mut Ui) {
+        let is_stalled = ui.diagnosis.answer.health == Health::NotConverging;
+        if event == Event::LoopEnded && is_stalled && ui.notice.is_none() {
+            let offer = ui
+                .diagnosis
+                .remedy_to_try()
+                .map(|_| ", and t tries the doctor's remedy");
+            ui.say(
+                format!(
+                    "The loop has stalled. 6 shows why{}.",
+                    offer.unwrap_or_default()
+                )
+                .accent(),
+            );
         }
     }
 }

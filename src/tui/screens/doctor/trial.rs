@@ -1,4 +1,6 @@
 //! Tries a finding's remedy: the price first, then the forks, then the comparison.
+//!
+//! A trial that costs nothing and reaches nothing starts without being asked twice.
 
 use std::path::PathBuf;
 
@@ -6,7 +8,6 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
 use crate::config::Layers;
-use crate::doctor::Diagnosis;
 use crate::record::{self, Servers};
 use crate::render::marks::bar;
 use crate::render::{Role, Sheet, Styled};
@@ -32,8 +33,8 @@ struct TrialPage {
     done: Option<usize>,
 }
 
-pub fn propose(remedy: &'static str, diagnosis: Diagnosis, ui: &mut Ui) -> Option<()> {
-    let run = ui.run.clone()?;
+pub fn propose(remedy: &'static str, ui: &mut Ui) -> Option<()> {
+    let (run, diagnosis) = (ui.run.clone()?, ui.diagnosis.clone());
     ui.spawn(TRIAL, async move |context: Context| {
         let mut change = Change::default();
         change.add_remedy(remedy, &diagnosis, &run)?;
@@ -45,11 +46,16 @@ pub fn propose(remedy: &'static str, diagnosis: Diagnosis, ui: &mut Ui) -> Optio
         let brief = diagnosis.remedy(remedy).map(|(_, it)| it.brief.clone());
         let page = TrialPage {
             quote: trial.quote()?,
-            trial,
             remedy: brief.unwrap_or_default(),
-            done: None,
+            done: trial.is_local()?.then_some(0),
+            trial,
         };
-        Ok(Update::ui(|ui| ui.open_page(page)))
+        Ok(Update::ui(|ui| {
+            ui.open_page(page.clone());
+            if page.done.is_some() {
+                page.start(ui);
+            }
+        }))
     });
     Some(())
 }

@@ -6,9 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use super::Row;
 use crate::doctor::Diagnosis;
 use crate::doctor::ledger::Entry;
-use crate::render::diagnosis::{
-    Grid, finding, health_mark, name, open_first, prompts, unknown, verdict,
-};
+use crate::render::diagnosis::{Grid, finding, name, open_first, prompts, unknown, verdict};
 use crate::render::{Piece, Sheet, Styled};
 use crate::run::Run;
 use crate::text::format::{plural, rounds};
@@ -19,24 +17,8 @@ const FINDINGS: Pane = Pane::Named("findings");
 pub const LEDGER: Pane = Pane::Named("ledger");
 pub const DETAIL: Pane = Pane::Named("finding");
 
-/// The answer, which stands above the other panels.
-pub fn summary(diagnosis: &Diagnosis, mut area: Rect) -> Panel {
-    let write = |sheet: &mut Sheet| {
-        sheet.hanging([health_mark(diagnosis.health)], [diagnosis.summary.plain()])
-    };
-    let mut measured = Sheet::new(Panel::inside(area).width.into());
-    write(&mut measured);
-    area.height = (measured.rows.len() as u16 + 2).min(area.height / 3);
-    Pane::Unnamed.panel(area, |sheet| {
-        write(sheet);
-        title("Health", [])
-    })
-}
-
 /// The areas of the findings, the ledger and the detail.
 pub fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
-    let [_, area] =
-        Layout::vertical([Length(summary(diagnosis, area).area.height), Fill(1)]).areas(area);
     let rows = diagnosis.findings.len().max(diagnosis.ledger.len() + 1);
     let height = (rows.clamp(3, 100) as u16 + 2).min(area.height * 2 / 5);
     let width = if area.width >= WIDE { 40 } else { 28 };

@@ -117,7 +117,9 @@ impl Replay {
     fn finish_edit(&mut self, node: Node, text: String, ui: &mut Ui) -> Option<()> {
         let value = match self.value_at(&node)? {
             // Editors end a file with a line feed, which is no part of a one-line value.
-            Value::String(old) if !old.ends_with('\n') => Ok(text.trim_end_matches('\n').into()),
+            Value::String(old) if !old.ends_with('\n') => {
+                Ok(text.strip_suffix('\n').unwrap_or(&text).into())
+            }
             Value::String(_) => Ok(text.as_str().into()),
             Value::Array(_) | Value::Object(_) => serde_json::from_str(&text),
             _ => Ok(serde_json::from_str(&text).unwrap_or(text.trim().into())),

@@ -2,6 +2,7 @@
 
 mod editing;
 mod job;
+mod last_step;
 mod pages;
 mod program;
 mod tree;

@@ -6,16 +6,14 @@ use std::collections::BTreeSet;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::Replay;
 use super::tree::{self, Folds};
+use super::{Replay, last_step};
 use crate::engine::Breakpoint;
 use crate::render::{Piece, Role, Sheet, Styled, piece};
 use crate::replay::{ReplayView, Replies, Stop};
 use crate::run::{Run, Standing, Status};
 use crate::store::Position;
 use crate::text::{self, pad};
-use crate::tui::pages::CallPage;
-use crate::tui::pages::call::call_line;
 use crate::tui::screens::WIDE;
 use crate::tui::screens::rounds::steps;
 use crate::tui::ui::Ui;
@@ -26,15 +24,17 @@ pub const LAST_STEP: Pane = Pane::Named("last step");
 pub const TIMELINE: Pane = Pane::Named("timeline");
 
 pub fn panels(ui: &Ui, run: &Run, view: &ReplayView, folds: &Folds, area: Rect) -> Vec<Panel> {
-    let (width, height) = (
-        if area.width >= WIDE { 30 } else { 25 },
-        (area.height / 3).max(6),
-    );
+    let width = if area.width >= WIDE { 30 } else { 25 };
     let [steps, right] = Layout::horizontal([Length(width), Fill(1)]).areas(area);
-    let [state, last] = Layout::vertical([Fill(1), Length(height)]).areas(right);
+    let most = right.height * 11 / 20;
+    let rows = most.saturating_sub(2).into();
+    let mut last = LAST_STEP.panel(right, |sheet| last_step::write(sheet, view, rows));
+    let [above, state] =
+        Layout::vertical([Length(last.needed_height().min(most)), Fill(1)]).areas(right);
+    last.area = above;
     vec![
         TREE.panel(state, |sheet| tree::write(sheet, view, folds)),
-        LAST_STEP.panel(last, |sheet| last_step(sheet, view)),
+        last,
         TIMELINE.panel(steps, |sheet| timeline(sheet, run, view, &ui.breakpoints)),
     ]
 }
@@ -104,29 +104,13 @@ fn mark_of_taken(run: &Run, view: &ReplayView, at: Position) -> Piece {
     }
 }
 
-fn origin(replies: Replies) -> Piece {
+pub fn origin(replies: Replies) -> Piece {
     let role = if replies == Replies::Live {
         Role::Warn
     } else {
         Role::Muted
     };
     piece(role, replies.to_string())
-}
-
-fn last_step(sheet: &mut Sheet, view: &ReplayView) -> Title {
-    let Some((position, step, replies)) = &view.last_step else {
-        sheet.paragraph("This is the start of the recording. → runs the first step.".muted());
-        return title("Last step", []);
-    };
-    sheet.paragraph(step.note.plain());
-    for warning in &step.warnings {
-        sheet.item("! ".warn(), warning.plain());
-    }
-    for call in &step.calls {
-        sheet.link(CallPage(call.clone()), |sheet| call_line(sheet, call));
-    }
-    let name = format!("Last step: {} of round {}", step.name, position.round);
-    vec![name.heading(), " · ".muted(), origin(*replies)]
 }
 
 /// Where the replay stands, and why it has stopped there.

@@ -69,14 +69,14 @@ pub fn step_band(ui: &mut Ui, by: isize) {
 pub fn panel(run: &Run, selected: &Round, area: Rect) -> Panel {
     let (rounds, width) = window(run, selected, area);
     COLUMNS.panel(area, |sheet| {
-        for (_, write) in panes::ALL {
+        for kind in panes::of(run) {
             let cell = |round: &Arc<Round>| {
                 let view = View {
                     run,
                     round,
                     room: Room::Column,
                 };
-                cell(write, view, round.number == selected.number, width)
+                cell(kind.write, view, round.number == selected.number, width)
             };
             sheet.beside(rounds.iter().map(cell).collect(), SEPARATOR);
         }

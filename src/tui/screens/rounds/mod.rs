@@ -1,31 +1,32 @@
 //! The main screen: one round's queries, docs, score and gaps, or several rounds side by side.
 
 mod columns;
+mod layout;
 pub mod panes;
 pub mod steps;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Position, Rect};
+use ratatui::layout::{Position, Rect};
 
-use self::panes::{Room, View};
 use super::round_keys::round_command;
-use super::{Screen, WIDE};
-use crate::run::{Step, StepKind};
+use super::{Event, Screen};
+use crate::render::Styled;
+use crate::run::{Round, Step, StepKind};
 use crate::tui::app::Command;
 use crate::tui::keymap::Action;
-use crate::tui::pages::fields;
+use crate::tui::pages::{Page, RoundItem, fields};
 use crate::tui::ui::Ui;
 use crate::tui::widgets::chart::Chart;
-use crate::tui::widgets::{Pane, Panel};
+use crate::tui::widgets::{Pane, Panel, title};
 
 const STEPS: Pane = Pane::Named("steps");
-/// Least height at which the chart and the steps get two more rows.
-const TALL: u16 = 26;
+const DETAIL: Pane = Pane::Named("selected row");
 
 #[derive(Default)]
 pub struct Rounds {
     is_comparing: bool,
+    /// The pane whose selected row is shown in full: the one that had the focus last.
+    source: Pane,
 }
 
 impl Screen for Rounds {
@@ -38,21 +39,8 @@ impl Screen for Rounds {
         if self.is_comparing {
             return Some(vec![columns::panel(run, round, area)]);
         }
-        let [_, steps, rest] = areas(area);
-        let (room, areas) = if area.width >= WIDE {
-            (
-                Room::Tall,
-                Layout::horizontal([26, 31, 34, 29].map(Fill)).areas(rest),
-            )
-        } else {
-            let halves = Layout::vertical([Fill(2), Fill(3)]).areas(rest);
-            let [[a, b], [c, d]] = halves.map(|half| Layout::horizontal([Fill(1); 2]).areas(half));
-            (Room::Short, [a, b, c, d])
-        };
-        let mut panels = Vec::new();
-        for ((pane, write), area) in panes::ALL.into_iter().zip(areas) {
-            panels.push(pane.panel(area, |sheet| write(sheet, View { run, round, room })));
-        }
+        let [_, steps, rest] = layout::bands(run, area);
+        let (mut panels, left) = layout::panes(run, round, rest);
         let height = Panel::inside(steps).height.into();
         let is_named = |step: &Step| matches!(step.kind, StepKind::Named | StepKind::Edit);
         panels.push(STEPS.panel(steps, |sheet| {
@@ -64,7 +52,25 @@ impl Screen for Rounds {
                 steps::calls(sheet, round)
             }
         }));
+        if let Some(area) = left {
+            if ui.panes.screen_focus() != DETAIL {
+                self.source = ui.panes.screen_focus();
+            }
+            let source = panels.iter().find(|panel| panel.pane == self.source);
+            let selected = source
+                .or(panels.first())
+                .and_then(|it| ui.panes.selected_in(it));
+            let detail = detail(selected, round, ui, area);
+            panels = Vec::from_iter(panels.into_iter().map(|panel| panel.with_detail(DETAIL)));
+            panels.push(detail);
+        }
         Some(panels)
+    }
+
+    fn handle(&mut self, event: Event, ui: &mut Ui) {
+        if event == Event::RoundSelected {
+            ui.panes.reset(DETAIL);
+        }
     }
 
     fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
@@ -85,13 +91,13 @@ impl Screen for Rounds {
 
     fn draw(&self, ui: &Ui, area: Rect, buffer: &mut Buffer) {
         if let Some((run, round)) = ui.round().filter(|_| !self.is_comparing) {
-            Chart::new(run, round.number).draw(areas(area)[0], &ui.theme, buffer);
+            Chart::new(run, round.number).draw(layout::bands(run, area)[0], &ui.theme, buffer);
         }
     }
 
     fn round_at(&self, ui: &Ui, position: Position) -> Option<u32> {
         let ((run, round), body) = (ui.round()?, ui.areas().body);
-        let [chart, ..] = areas(body);
+        let [chart, ..] = layout::bands(run, body);
         if self.is_comparing {
             columns::round_at(run, round, body, position.x).filter(|_| body.contains(position))
         } else {
@@ -101,15 +107,14 @@ impl Screen for Rounds {
     }
 }
 
-/// The areas of the chart, the steps and the four panes.
-fn areas(area: Rect) -> [Rect; 3] {
-    let height = if area.height >= TALL { 8 } else { 6 };
-    let [top, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
-    let steps = if area.width >= WIDE {
-        Fill(1)
-    } else {
-        Length(50)
-    };
-    let [chart, steps] = Layout::horizontal([Fill(1), steps]).areas(top);
-    [chart, steps, rest]
+/// The selected row in full, or the round's report where no row has more to show.
+fn detail(selected: Option<&RoundItem>, round: &Round, ui: &Ui, area: Rect) -> Panel {
+    DETAIL.panel(area, |sheet| {
+        let page = selected.and_then(|item| item.write(sheet, ui));
+        page.unwrap_or_else(|| {
+            sheet.paragraph(round.body().plain());
+            let name = ui.run.as_ref().filter(|_| round.report.is_some());
+            title(name.map_or("", |run| run.labels.report), [])
+        })
+    })
 }

@@ -1,23 +1,34 @@
 //! Every run in the open folders, and the ways to start another.
 
 mod groups;
+mod order;
+mod verdicts;
 mod view;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 
 use self::groups::Groups;
+use self::order::Order;
+use self::verdicts::Verdicts;
 use super::Screen;
+use crate::doctor::Answer;
 use crate::sources::Listing;
 use crate::tui::app::{Command, Update, shared_command};
+use crate::tui::dialogs::Prompt;
 use crate::tui::keymap::Action;
 use crate::tui::ui::Ui;
 use crate::tui::watcher::{Purpose, Request};
 use crate::tui::widgets::{Pane, Panel, title};
 
 pub const LIST: Pane = Pane::Named("runs");
+const DETAIL: Pane = Pane::Named("run");
+const DETAIL_HEIGHT: u16 = 7;
+const FILTER: &str =
+    "Words from a goal, a name, a model or a status, a #tag, or a health such as not-converging.";
 
 #[derive(Default)]
 pub struct Runs {
@@ -28,6 +39,11 @@ pub struct Runs {
     /// Whether the watcher has been asked to keep the list up to date.
     is_watched: bool,
     groups: Groups,
+    order: Order,
+    verdicts: Verdicts,
+    /// The selected run, and the runs that are on screen or near it.
+    selected: Option<Arc<Listing>>,
+    in_view: Vec<Arc<Listing>>,
 }
 
 /// The link of a run's row.
@@ -45,7 +61,41 @@ pub fn listed(listings: Vec<Arc<Listing>>, has_more: bool) -> Update {
     })
 }
 
+pub fn diagnosed(answers: Vec<(Arc<Listing>, Option<Answer>)>) -> Update {
+    Update::screen(|runs: &mut Runs, ui| {
+        runs.verdicts.receive(answers);
+        runs.keep_selection(ui);
+    })
+}
+
 impl Runs {
+    /// Has the selected run stay selected when the rows change places.
+    fn keep_selection(&self, ui: &mut Ui) {
+        if let Some(path) = ui.selected::<RunPath>().cloned() {
+            ui.panes.select(LIST, path);
+        }
+    }
+
+    fn ask_for_filter(&mut self, ui: &mut Ui) {
+        let then = Box::new(|text| Update::screen(|runs: &mut Self, ui| runs.filter(text, ui)));
+        ui.open_dialog(Prompt::new(
+            "Filter the runs",
+            FILTER,
+            &self.order.filter,
+            then,
+        ));
+    }
+
+    fn filter(&mut self, text: String, ui: &mut Ui) {
+        self.order.filter = crate::text::one_line(&text);
+        ui.panes.reset(LIST);
+    }
+
+    fn sort(&mut self, ui: &mut Ui) {
+        self.order.sort = self.order.sort.next();
+        ui.panes.reset(LIST);
+    }
+
     fn listing(&self, path: &Path) -> Option<&Arc<Listing>> {
         self.listings.iter().flatten().find(|it| it.path == path)
     }
@@ -91,15 +141,58 @@ impl Screen for Runs {
     }
 
     fn lay_out(&mut self, ui: &Ui, area: Rect) -> Option<Vec<Panel>> {
-        Some(vec![LIST.panel(area, |sheet| match &self.listings {
-            Some(listings) => view::list(sheet, listings, self.has_more, &self.groups, ui),
-            None => title("Runs", []),
-        })])
+        let Some(listings) = &self.listings else {
+            return Some(vec![LIST.panel(area, |_| title("Runs", []))]);
+        };
+        let rows = self.order.rows(listings, &self.verdicts);
+        let mut list = LIST.panel(area, |sheet| view::list(sheet, self, &rows, ui));
+        let mut panels = Vec::new();
+        if !rows.is_empty() {
+            let height = list
+                .needed_height()
+                .min(area.height.saturating_sub(DETAIL_HEIGHT));
+            let [above, below] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+            list = list.with_detail(DETAIL);
+            list.area = above;
+            let cursor = ui.panes.cursor(&list);
+            let near = rows
+                .iter()
+                .skip(cursor.top.saturating_sub(1))
+                .take(list.height());
+            self.in_view = near.map(|(listing, _)| Arc::clone(listing)).collect();
+            self.selected = rows
+                .get(cursor.link)
+                .map(|(listing, _)| Arc::clone(listing));
+            let selected = self.selected.as_deref();
+            panels.extend(selected.map(|it| DETAIL.panel(below, |sheet| view::detail(sheet, it))));
+        } else {
+            self.selected = None;
+        }
+        panels.insert(0, list);
+        Some(panels)
+    }
+
+    fn answer<'a>(&'a self, _: &'a Ui) -> Option<&'a Answer> {
+        self.verdicts.of(self.selected.as_ref()?)
     }
 
     fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
         if action == Action::NewRun {
             return Some(shared_command(action, ui)?.hint("new run"));
+        }
+        let has_choice = !ui.has_page() && self.listings.as_ref().is_some_and(|all| all.len() > 1);
+        let is_filtered =
+            !ui.has_page() && ui.panes.needle.is_empty() && !self.order.filter.is_empty();
+        match action {
+            Action::Filter if has_choice => {
+                return Some(Command::screen(Self::ask_for_filter).hint("filter"));
+            }
+            Action::Sort if has_choice => return Some(Command::screen(Self::sort).hint("order")),
+            Action::Back if is_filtered => {
+                let clear = |runs: &mut Self, ui: &mut Ui| runs.filter(String::new(), ui);
+                return Some(Command::screen(clear).hint("all runs"));
+            }
+            _ => {}
         }
         if action == Action::CompareGroups {
             return Some(match self.groups.are_both_filled() {
@@ -138,6 +231,15 @@ impl Screen for Runs {
         if self.is_watched != ui.is_showing::<Self>() {
             self.is_watched ^= true;
             ui.watch(Request::List(self.is_watched));
+        }
+        if self.is_watched {
+            let all = self.listings.iter().flatten();
+            let others = all.take(if self.order.needs_every_verdict() {
+                usize::MAX
+            } else {
+                0
+            });
+            self.verdicts.request(self.in_view.iter().chain(others), ui);
         }
     }
 }

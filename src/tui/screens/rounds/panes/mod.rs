@@ -14,12 +14,38 @@ use crate::tui::widgets::{Pane, Title, title};
 /// Writes a pane, and returns its title.
 pub type Write = fn(&mut Sheet, View) -> Title;
 
-pub const ALL: [(Pane, Write); 4] = [
-    (Pane::Named("queries"), queries::write),
-    (Pane::Named("docs"), docs::write),
-    (Pane::Named("score"), score::write),
-    (Pane::Named("gaps"), gaps::write),
+pub struct PaneKind {
+    pub pane: Pane,
+    role: FieldRole,
+    /// Its share of a wide screen.
+    pub share: u16,
+    pub write: Write,
+}
+
+const fn kind(name: &'static str, role: FieldRole, share: u16, write: Write) -> PaneKind {
+    PaneKind {
+        pane: Pane::Named(name),
+        role,
+        share,
+        write,
+    }
+}
+
+static ALL: [PaneKind; 4] = [
+    kind("queries", FieldRole::Queries, 26, queries::write),
+    kind("docs", FieldRole::Docs, 31, docs::write),
+    kind("score", FieldRole::Score, 34, score::write),
+    kind("gaps", FieldRole::Gaps, 29, gaps::write),
 ];
+
+/// The panes that `run` has something for, or may yet have.
+///
+/// Score and gaps are what a loop is steered by, so one of them stays to say what would fill it.
+pub fn of(run: &Run) -> impl Iterator<Item = &'static PaneKind> {
+    let is_missed = |role| role == FieldRole::Score && run.lacks(FieldRole::Gaps);
+    let is_starting = fields::is_starting(run);
+    (ALL.iter()).filter(move |kind| is_starting || !run.lacks(kind.role) || is_missed(kind.role))
+}
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {

@@ -3,7 +3,7 @@
 use super::{Room, View, two_lines};
 use crate::render::marks::{bar, gain, score_role};
 use crate::render::{Role, Sheet, Styled, piece};
-use crate::run::{Evaluation, FieldRole};
+use crate::run::{Evaluation, FieldRole, Run};
 use crate::text::format::decimal;
 use crate::text::{self, pad, pad_left};
 use crate::tui::pages::Item;
@@ -19,7 +19,7 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     };
     let scale = view.run.scale();
     let no_change = || " ".repeat(column_cells(view).1).plain();
-    let figure = |role, value| [piece(role, pad_left(&scale.label(value), 5)), no_change()];
+    let figure = |role, value| [piece(role, scale.label(value)), no_change()];
     dimensions(sheet, view, evaluation);
     if !evaluation.violations.is_empty() || evaluation.not_judged.is_some() {
         let why = evaluation.not_judged.as_deref().unwrap_or_default();
@@ -53,7 +53,6 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     };
     let row = |sheet: &mut Sheet| sheet.spread(["total".heading()], figure(role, total));
     sheet.link(view.link(Item::Score), row);
-    view.lacks(sheet, FieldRole::Dimensions);
     if view.room == Room::Tall {
         sheet.blank();
         let all = &evaluation.dimensions;
@@ -112,9 +111,9 @@ fn dimensions(sheet: &mut Sheet, view: View, evaluation: &Evaluation) {
         );
         let most = match dimension.weight {
             Some(_) => scale.most(),
-            None => evaluation.score().unwrap_or(1.0).max(f64::EPSILON),
+            None => most_points(view.run, &dimension.name, all.len()),
         };
-        let role = score_role(view.run, dimension.score);
+        let role = score_role(view.run, dimension.score / most * scale.most());
         let [filled, track] = bar(role, dimension.score / most, room - name_cells);
         let weight = dimension.weight.filter(|_| has_weights);
         let weight = weight.map_or(String::new(), |weight| {
@@ -130,4 +129,15 @@ fn dimensions(sheet: &mut Sheet, view: View, evaluation: &Evaluation) {
             sheet.spread(left, right)
         });
     }
+}
+
+/// What a dimension is out of, where the loop does not say: an equal part of the scale among
+/// `count`, or more if it has ever scored more.
+fn most_points(run: &Run, name: &str, count: usize) -> f64 {
+    let evaluations = run.rounds.iter().flat_map(|round| &round.evaluation);
+    let own = evaluations
+        .flat_map(|it| &it.dimensions)
+        .filter(|it| it.name == name);
+    own.map(|it| it.score)
+        .fold(run.scale().most() / count as f64, f64::max)
 }

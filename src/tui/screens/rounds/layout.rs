@@ -1,0 +1,94 @@
+//! Shares the Rounds screen among its panels, by what they have to show.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+
+use super::panes::{self, PaneKind, Room, View};
+use crate::run::{Round, Run};
+use crate::tui::screens::WIDE;
+use crate::tui::widgets::Panel;
+
+/// Least height at which the chart and the steps get two more rows.
+const TALL: u16 = 26;
+/// Least height, with its frame, at which the selected row is shown in full.
+const LEAST_DETAIL: u16 = 4;
+/// The height that a tall screen keeps for that, however long the panes are.
+const KEPT_DETAIL: u16 = 8;
+/// The height that queries and docs keep on a narrow screen, when score and gaps need the rest.
+const KEPT_UPPER: u16 = 5;
+
+/// The areas of the chart, of the steps, and of all that is under them.
+pub fn bands(run: &Run, area: Rect) -> [Rect; 3] {
+    let height = match panes::of(run).count() {
+        // Where little but scores was saved, their course is what there is to see.
+        ..=2 => area.height * 9 / 20,
+        _ if area.height >= TALL => 8,
+        _ => 6,
+    };
+    let [top, rest] = Layout::vertical([Length(height), Fill(1)]).areas(area);
+    let widths = match (area.width >= WIDE, run.provenance.is_external()) {
+        (true, false) => [Fill(1), Fill(1)],
+        (true, true) => [Fill(1), Length(56)],
+        (false, false) => [Fill(1), Length(46)],
+        (false, true) => [Fill(1), Length(40)],
+    };
+    let [chart, steps] = Layout::horizontal(widths).areas(top);
+    [chart, steps, rest]
+}
+
+/// The panes of `round`, and the area that they leave for the selected row, if that is any use.
+pub fn panes(run: &Run, round: &Round, area: Rect) -> (Vec<Panel>, Option<Rect>) {
+    let kinds = Vec::from_iter(panes::of(run));
+    let is_wide = area.width >= WIDE;
+    let room = if is_wide { Room::Tall } else { Room::Short };
+    let view = View { run, round, room };
+    let in_upper_row = if is_wide {
+        0
+    } else {
+        kinds.len().saturating_sub(2)
+    };
+    let (upper, lower) = kinds.split_at(in_upper_row);
+    let [mut upper, mut lower] = [upper, lower].map(|kinds| side_by_side(kinds, view, area));
+
+    let kept = if area.height >= 2 * KEPT_DETAIL + 4 {
+        KEPT_DETAIL
+    } else {
+        0
+    };
+    let available = area.height - kept;
+    let (upper_need, lower_need) = (tallest(&upper), tallest(&lower));
+    let mut lower_height = lower_need.min(available.saturating_sub(upper_need.min(KEPT_UPPER)));
+    let upper_height = upper_need.min(available - lower_height);
+    let left = area.height - upper_height - lower_height;
+    if left < LEAST_DETAIL {
+        lower_height += left;
+    }
+    let heights = [Length(upper_height), Length(lower_height), Fill(1)];
+    let [upper_area, lower_area, detail] = Layout::vertical(heights).areas(area);
+    for (panels, row) in [(&mut upper, upper_area), (&mut lower, lower_area)] {
+        for panel in panels {
+            (panel.area.y, panel.area.height) = (row.y, row.height);
+        }
+    }
+    upper.append(&mut lower);
+    (upper, Some(detail).filter(|area| area.height > 0))
+}
+
+fn side_by_side(kinds: &[&PaneKind], view: View, area: Rect) -> Vec<Panel> {
+    let share = |kind: &&PaneKind| {
+        Fill(if view.room == Room::Tall {
+            kind.share
+        } else {
+            1
+        })
+    };
+    let areas = Layout::horizontal(kinds.iter().map(share)).split(area);
+    let panel = |(kind, area): (&&PaneKind, &Rect)| {
+        kind.pane.panel(*area, |sheet| (kind.write)(sheet, view))
+    };
+    kinds.iter().zip(areas.iter()).map(panel).collect()
+}
+
+fn tallest(panels: &[Panel]) -> u16 {
+    panels.iter().map(Panel::needed_height).max().unwrap_or(0)
+}
