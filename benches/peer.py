@@ -1,8 +1,9 @@
 """A LangGraph loop whose state holds 80 docs of 2 KB and a report of 12 KB.
 
-peer.py write DATABASE ROUNDS | write-small DATABASE | history DATABASE | start
+peer.py write DATABASE ROUNDS | write-on DATABASE ROUNDS | write-small DATABASE | history DATABASE | start
 
-The small thread has three rounds, 4 docs of 256 bytes and a report of 1 KB.
+The small thread has three rounds, 4 docs of 256 bytes and a report of 1 KB. After its rounds,
+`write-on` prints a line and takes one more round for each query that it reads.
 """
 
 import sys
@@ -41,7 +42,8 @@ def graph(rounds: int, saver: Any) -> Any:
     def search(state: State) -> dict[str, Any]:
         number = state["round"] + 1
         held = state["docs"][NEW:] + docs(HELD + NEW * (number - 1), NEW)
-        return {"round": number, "queries": [f"tide {number}"], "docs": held}
+        query = input("ready\n") if number > rounds else f"tide {number}"
+        return {"round": number, "queries": [query], "docs": held}
 
     def write(state: State) -> dict[str, Any]:
         return {"report": prose(-state["round"], REPORT_BYTES)}
@@ -52,7 +54,8 @@ def graph(rounds: int, saver: Any) -> Any:
 
     builder = StateGraph(State).add_sequence([search, write, judge])
     builder.add_edge(START, "search")
-    builder.add_conditional_edges("judge", lambda own: END if own["round"] >= rounds else "search")
+    last = sys.maxsize if sys.argv[1] == "write-on" else rounds
+    builder.add_conditional_edges("judge", lambda own: END if own["round"] >= last else "search")
     return builder.compile(checkpointer=saver)
 
 

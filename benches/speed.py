@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -173,6 +175,39 @@ def many_runs(folder: Path) -> Rows:
         yield "idle, Tune over 1,000 runs", idle(terminal), ""
 
 
+def follow(folder: Path) -> Rows:
+    def delay(path: Path, add_round: Callable[[str], object]) -> str:
+        delays = []
+        with Terminal([BINARY, str(path)]) as terminal:
+            terminal.see("Gaps")
+            # Only changed cells are drawn, so each query differs from the last in every letter.
+            for letter in "QZXJKVWYH":
+                terminal.settle(2)
+                began = time.perf_counter() - terminal.began
+                add_round(letter * 8)
+                delays.append(terminal.see(letter * 8) - began)
+        return ms(statistics.median(delays))
+
+    log, numbers = workloads.log(folder / "log.jsonl", 200, 500_000), itertools.count(201)
+    last = json.loads(log.read_bytes().splitlines()[-1])
+
+    def append(query: str) -> None:
+        state = {**last, "round": next(numbers), "queries": [query]}
+        with log.open("a", encoding="utf-8") as file:
+            print(json.dumps(state, ensure_ascii=False), file=file)
+
+    yield "a new round on screen, following a log of 100 MB", delay(log, append), ""
+    database = folder / "growing.sqlite"
+    command: Command = [*PEER, "write-on", database, "260"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+        try:
+            next(iter(peer.stdout or ()))
+            figure = delay(database, lambda query: print(query, file=peer.stdin, flush=True))
+            yield "a new round on screen, following a database of 200 MB", figure, ""
+        finally:
+            peer.terminate()
+
+
 def growth(folder: Path) -> Rows:
     sizes = {"rounds": ((20, 12_000), (200, 12_000)), "text": ((6, 50_000), (6, 500_000))}
     for what, pair in sizes.items():
@@ -244,6 +279,7 @@ MEASURES: list[Callable[[Path], Rows]] = [
     step,
     long_run,
     many_runs,
+    follow,
     growth,
     calls,
 ]

@@ -199,7 +199,7 @@ impl<'a> Context<'a> {
             service: request.service,
             most: request.most,
             recorded: recorded.map(|call| call.asked()),
-            page: None,
+            server: None,
             place: request.place,
         });
         Halt::Unrecorded(Vec::new())

@@ -84,8 +84,8 @@ pub struct Miss {
     pub most: Usage,
     /// What the recording asked in its place.
     pub recorded: Option<Value>,
-    /// The server of a page that an external program asks for.
-    pub page: Option<String>,
+    /// The server that an external program asks.
+    pub server: Option<String>,
 }
 
 impl Miss {
@@ -108,8 +108,8 @@ impl Miss {
             0 => format!("{calls} at first, none to a model"),
             _ => format!("{calls} at first: {}", most.as_quote()),
         };
-        let page = first.page.map(|server| ("page".to_owned(), server));
-        let lines = [("this step".to_owned(), price)].into_iter().chain(page);
+        let server = first.server.map(|server| ("goes to".to_owned(), server));
+        let lines = [("this step".to_owned(), price)].into_iter().chain(server);
         Divergence {
             offer: lines.chain(setup).collect(),
             recorded: first.recorded.unwrap_or_default(),

@@ -109,7 +109,7 @@ fn version(sheet: &mut Sheet, line: &[Stretch], sign: Piece, marked: Role, is_al
 }
 
 /// Replaces the dash of a Markdown list, which would pass for the sign of a removed line.
-fn bulleted(line: &str) -> String {
+pub fn bulleted(line: &str) -> String {
     match line.trim_start().strip_prefix("- ") {
         Some(item) if !item.starts_with(' ') => line.replacen('-', "•", 1),
         _ => line.to_owned(),

@@ -123,7 +123,11 @@ fn facts(sheet: &mut Sheet, Diff { facts, to, .. }: &Diff, look: Look) {
     sheet.link(Hunk, |sheet| {
         for (old, new) in facts.changed.iter().take(shown) {
             let change = format!("{} → {}  ", old.text, new.text);
-            sheet.line(["~ ".warn(), change.warn(), new.sentence.muted()]);
+            sheet.line([
+                "~ ".warn(),
+                change.warn(),
+                changes::bulleted(&new.sentence).muted(),
+            ]);
         }
         for (sign, all) in [("- ".bad(), &facts.lost), ("+ ".good(), &facts.added)] {
             let by_sentence = all.chunk_by(|a, b| a.sentence == b.sentence);
@@ -132,7 +136,7 @@ fn facts(sheet: &mut Sheet, Diff { facts, to, .. }: &Diff, look: Look) {
                 sheet.line([
                     sign.clone(),
                     piece(sign.role, texts),
-                    facts[0].sentence.muted(),
+                    changes::bulleted(&facts[0].sentence).muted(),
                 ]);
             }
             if let more @ 1.. = by_sentence.count().saturating_sub(shown) {

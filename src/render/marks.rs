@@ -16,7 +16,8 @@ pub fn bar(role: Role, share: f64, cells: usize) -> [Piece; 2] {
 /// The shape of `scores` in at most `cells` columns, from their lowest to their highest. A column
 /// shows the last score of the rounds that it stands for, and a dot where they have none.
 pub fn sparkline(scores: &[Option<f64>], scale: Scale, cells: usize) -> String {
-    const COLUMNS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    // A full block would run into the row above.
+    const COLUMNS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
     let count = scores.len().min(cells);
     let last_of = |column: usize| {
         let rounds = column * scores.len() / count..(column + 1) * scores.len() / count;
@@ -27,7 +28,7 @@ pub fn sparkline(scores: &[Option<f64>], scale: Scale, cells: usize) -> String {
     let (low, high) = ends.map_or((0.0, 0.0), |(low, high)| (*low, *high));
     let span = (high - low).max(scale.least_span());
     let share = |score: f64| 0.5 + (score - low.midpoint(high)) / span;
-    let column = |score: f64| COLUMNS[(share(score).clamp(0.0, 0.99) * 8.0) as usize];
+    let column = |score: f64| COLUMNS[(share(score).clamp(0.0, 0.99) * 7.0) as usize];
     shown
         .iter()
         .map(|score| score.map_or('·', column))
@@ -74,15 +75,15 @@ mod tests {
 
     #[test]
     fn a_sparkline_shows_the_shape_of_the_whole_run() {
-        let long = Vec::from_iter((0..80).map(f64::from));
+        let long = Vec::from_iter((0..70).map(f64::from));
         for (scores, expected) in [
-            (&[60.0, 80.0, 60.0, 80.0][..], "▁█▁█"),
-            (&[82.0, 82.5, 82.0], "▄▅▄"),
-            (&long, "▁▂▃▄▅▆▇█"),
+            (&[60.0, 80.0, 60.0, 80.0][..], "▁▇▁▇"),
+            (&[82.0, 82.5, 82.0], "▄▄▄"),
+            (&long, "▁▂▃▄▅▆▇"),
             (&[], ""),
         ] {
             let scores = Vec::from_iter(scores.iter().copied().map(Some));
-            assert_eq!(sparkline(&scores, Scale::default(), 8), expected);
+            assert_eq!(sparkline(&scores, Scale::default(), 7), expected);
         }
     }
 }

@@ -28,7 +28,7 @@ use crate::sources::{self, Catalogue, Listing, Reading};
 use crate::testing;
 use crate::text::{self, Language};
 
-const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots/examples");
+const EXAMPLES: &str = "snapshots/examples";
 
 /// The demo, with fixed values for what differs from one run to the next.
 async fn demo(language: Language) -> Run {
@@ -64,7 +64,9 @@ fn listings() -> Vec<Arc<Listing>> {
 
 fn app(width: u16, height: u16) -> App {
     let area = Rect::new(0, 0, width, height);
-    App::new(Ui::new(Theme::default(), area, Ok(Layers::default())))
+    let mut ui = Ui::new(Theme::default(), area, Ok(Layers::default()));
+    ui.time_zone = Some(jiff::tz::TimeZone::UTC);
+    App::new(ui)
 }
 
 fn show(app: &mut App, run: Run, round: Option<u32>) {
@@ -504,4 +506,77 @@ async fn a_key_has_one_meaning_on_each_screen() {
             );
         }
     }
+}
+
+#[test]
+fn the_chart_has_every_round_at_any_width() {
+    let rounds =
+        (1..=6).map(|round| serde_json::json!({ "round": round, "score": 40 + round * 7 }));
+    let run = testing::import(&Vec::from_iter(rounds), &[]).remove(0);
+    for width in [60, 80, 120] {
+        let screen = screen(&open(&run, 1, width, 24));
+        let points = screen
+            .lines()
+            .skip(4)
+            .flat_map(|line| line.matches(['●', '◆']));
+        assert_eq!(points.count(), 6, "{screen}");
+        assert!(!screen.contains("No field"), "{screen}");
+    }
+}
+
+#[test]
+fn a_bar_of_points_fills_by_its_own_maximum() {
+    let state = |round, depth: u32| {
+        let parts = serde_json::json!({ "depth": depth, "facts": 20, "style": 20, "sources": 20 });
+        serde_json::json!({ "round": round, "score": depth + 60, "dimensions": parts })
+    };
+    let run = testing::import(&[state(1, 15), state(2, 22)], &[]).remove(0);
+    let screen = screen(&open(&run, 2, 80, 24));
+    let row = screen
+        .lines()
+        .find(|line| line.contains("depth") && line.contains('━'))
+        .unwrap();
+    let (filled, track) = (row.matches('━').count(), row.matches('─').count());
+    assert!(
+        (filled as f64 / (filled + track) as f64 - 22.0 / 25.0).abs() < 0.03,
+        "{row}"
+    );
+}
+
+#[test]
+fn runs_are_filtered_and_sorted_by_their_health() {
+    let mut app = app(120, 24);
+    app.apply(runs::listed(listings(), false));
+    let answer = |it: Arc<Listing>| {
+        let answer = diagnose(&example(&it.name), Default::default()).answer;
+        (it, Some(answer))
+    };
+    app.apply(runs::diagnosed(
+        listings().into_iter().map(answer).collect(),
+    ));
+    press(&mut app, "oo");
+    let sorted = screen(&app);
+    assert!(
+        sorted.find("not-converging") < sorted.find("converged"),
+        "{sorted}"
+    );
+    press(&mut app, "fSOLID not-converging⏎");
+    let filtered = screen(&app);
+    assert!(
+        filtered.contains("1 of 7") && filtered.contains("small-model"),
+        "{filtered}"
+    );
+    press(&mut app, "⎋");
+    assert_eq!(screen(&app), sorted);
+}
+
+#[test]
+fn a_pasted_value_keeps_its_white_space() {
+    let mut app = app(80, 24);
+    let then = Box::new(|text: String| Update::ui(move |ui| ui.remarks = vec![text]));
+    app.ui
+        .open_dialog(super::dialogs::Prompt::new("Edit", "", " a  ", then));
+    app.update(Message::Input(Event::Paste("b\r\tc  d".to_owned())));
+    press(&mut app, "⏎");
+    assert_eq!(app.ui.remarks, [" a  b\n\tc  d"]);
 }

@@ -20,6 +20,9 @@ use crate::store::notes::Notes;
 
 /// Polling works on every file system, network shares included.
 const POLL: Duration = Duration::from_millis(150);
+/// A run that is cheap to look at is polled more often, down to this.
+const QUICK_POLL: Duration = Duration::from_millis(40);
+const UNCHANGED_RUN_REST: u32 = 100;
 /// A list that has changed rests for this many times as long as it took to read.
 const CHANGED_LIST_REST: u32 = 10;
 const UNCHANGED_LIST_REST: u32 = 100;
@@ -66,6 +69,7 @@ pub fn start(ui: &mut Ui, inbox: Receiver<Request>) {
             followed: None,
             list_due: None,
             is_list_sent: false,
+            rest: POLL,
         };
         while !watcher.context.has_quit() {
             watcher.poll(&inbox);
@@ -96,12 +100,14 @@ struct Watcher {
     list_due: Option<Instant>,
     /// Whether the workbench has the list as it was last read.
     is_list_sent: bool,
+    /// How long to wait before the next look.
+    rest: Duration,
 }
 
 impl Watcher {
     fn poll(&mut self, inbox: &Receiver<Request>) {
         self.refresh_list();
-        let first = inbox.recv_timeout(POLL);
+        let first = inbox.recv_timeout(self.rest);
         // Requests to refresh may come faster than they are served, and one serves them all.
         for request in Vec::from_iter(first.into_iter().chain(inbox.try_iter())) {
             if let Err(error) = self.handle(request) {
@@ -111,6 +117,8 @@ impl Watcher {
         let began = Instant::now();
         if self.refresh_run() {
             std::thread::sleep((began.elapsed() * RUN_REST).min(POLL));
+        } else if self.followed.is_some() {
+            self.rest = (began.elapsed() * UNCHANGED_RUN_REST).clamp(QUICK_POLL, POLL);
         }
     }
 

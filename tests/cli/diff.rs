@@ -89,8 +89,8 @@ fn a_pipe_gets_word_marks_and_no_colour() {
         .exits(1)
         .stdout;
     assert!(
-        text.contains("[-亚-]洲占全球")
-            && text.contains("{+非+}洲占全球")
+        text.contains("[-亚洲-]占全球")
+            && text.contains("{+非洲+}占全球")
             && text.contains("unchanged lines")
     );
     assert!(!text.contains('\x1b'));

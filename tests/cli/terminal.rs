@@ -141,9 +141,27 @@ fn the_demo_is_watched_paused_quit_and_resumed() {
     terminal.press(" ").see("✓ write").press("q").exits(130);
     terminal.see("loopscope resume snapshots/");
     Terminal::start(&sandbox, &["resume", &run])
-        .see("✓ Accepted")
+        .see("✗ Not accepted")
         .press("q")
-        .exits(0);
+        .exits(1);
+}
+
+#[test]
+fn the_demo_stalls_and_one_key_proves_the_remedy() {
+    let sandbox = Sandbox::new();
+    for language in ["en", "zh"] {
+        let stall = ["--set", "report.max_docs=8", "--out", language];
+        let mut demo = vec!["demo", "--headless", "--lang", language];
+        demo.extend(stall);
+        sandbox.loopscope(&demo).exits(1);
+        let mut runs = std::fs::read_dir(sandbox.path(language)).unwrap();
+        let run = runs.next().unwrap().unwrap().path();
+        let mut terminal = Terminal::start(&sandbox, &[run.to_str().unwrap()]);
+        terminal
+            .see("Not converging: it has no room for the docs that it finds")
+            .press("t");
+        terminal.see("B is better").see("report.max_docs=24");
+    }
 }
 
 #[test]
@@ -284,7 +302,10 @@ fn the_shipped_round_3_is_stepped_edited_forked_and_diffed() {
     terminal
         .press("d")
         .see("round 4 of demo")
-        .see("+ battery defect");
+        .see("Facts")
+        .press("/+ battery defect\r")
+        .see("+ battery defect")
+        .see("Match 1");
     terminal
         .press("7")
         .see("└ forked at round 4, plan")

@@ -211,7 +211,7 @@ impl Relay<'_> {
             label: call.label.clone(),
             request,
             recorded: then,
-            page: Request::of(call).and_then(|request| request.origin()),
+            server: Request::of(call).and_then(|request| request.origin()),
             service: None,
             most,
         }

@@ -8,7 +8,6 @@ use crate::text::pad;
 use crate::tui::widgets::{Title, title};
 
 const ROLE_CELLS: usize = 11;
-const SEPARATOR: &str = "  ";
 const ABOUT: &str = "The field of your state that plays each role. Enter picks another, and w \
                      saves your choices beside the files. Every other field shows in Diff and Replay.";
 
@@ -30,26 +29,21 @@ pub fn page(sheet: &mut Sheet, run: &Run) -> &'static str {
 }
 
 /// Takes the place of the steps where a round was saved in one piece.
-pub fn pane(sheet: &mut Sheet, run: &Run, height: usize) -> Title {
-    let is_shown = |field: &&Field| {
-        let is_rare = matches!(field.role, FieldRole::Run | FieldRole::Goal);
-        (height > 4 || !is_rare) && (field.source().is_some() || field.is_missed())
-    };
-    let fields = run.fields.iter().filter(is_shown).collect_vec();
-    let column = |fields: &[&Field]| {
-        let mut column = Sheet::new(sheet.width.saturating_sub(SEPARATOR.len()) / 2);
-        for field in fields {
-            column.link(field.role, |column| {
-                column.line([name(field), source(field)])
-            });
-        }
-        column
-    };
-    let columns = fields
-        .chunks(fields.len().div_ceil(2).max(1))
-        .map(column)
-        .collect();
-    sheet.beside(columns, SEPARATOR);
+pub fn pane(sheet: &mut Sheet, run: &Run) -> Title {
+    let is_named = |field: &&Field| field.source().is_some() || field.path.is_some();
+    for field in run.fields.iter().filter(is_named) {
+        sheet.link(field.role, |sheet| sheet.line([name(field), source(field)]));
+    }
+    let missing = run
+        .fields
+        .iter()
+        .filter(|field| !is_named(field) && field.is_missed());
+    if let Some(first) = missing.clone().next() {
+        let names = missing.map(|field| field.role.name()).join(", ");
+        sheet.link(first.role, |sheet| {
+            sheet.item(pad("missing", ROLE_CELLS).muted(), names.muted())
+        });
+    }
     title("Fields", ["f changes them".muted()])
 }
 

@@ -177,7 +177,9 @@ impl<'a> Chart<'a> {
             true => 1.0,
             false => self.run.scale().least_span(),
         };
-        let lowest = levels.fold(highest - least_span, f64::min);
+        let lowest = levels.fold(f64::MAX, f64::min);
+        let margin = (least_span - (highest - lowest)).max(0.0) / 2.0;
+        let (highest, lowest) = (highest + margin, lowest - margin);
         let right = f64::from(width * DOTS.0 - 1);
         let bottom = f64::from(height * DOTS.1 - 1);
         // Depths are in dots from the top, and keep to the middle of the first and last rows.

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use super::diff::DiffScreen;
 use super::rounds::Rounds;
 use super::{Event, Screen};
-use crate::doctor::{Diagnosis, Health, Spot};
+use crate::doctor::{Diagnosis, Finding, Health, Spot};
 use crate::render::Styled;
 use crate::tui::app::{Command, Update};
 use crate::tui::keymap::Action;
@@ -90,7 +90,8 @@ impl Doctor {
 
 impl Screen for Doctor {
     fn name(&self, ui: &Ui) -> String {
-        match ui.diagnosis.warnings() {
+        let is_cause = |it: &&Finding| it.is_warning && it.follows_from.is_none();
+        match ui.diagnosis.findings.iter().filter(is_cause).count() {
             0 => "Doctor".to_owned(),
             count => format!("Doctor ({count})"),
         }

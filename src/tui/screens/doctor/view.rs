@@ -16,6 +16,8 @@ use crate::tui::widgets::{Pane, Panel, title};
 const FINDINGS: Pane = Pane::Named("findings");
 pub const LEDGER: Pane = Pane::Named("ledger");
 pub const DETAIL: Pane = Pane::Named("finding");
+/// Most rounds of a gap's trail, which are its latest.
+const TRAIL_ROUNDS: usize = 20;
 
 /// The areas of the findings, the ledger and the detail.
 pub fn areas(diagnosis: &Diagnosis, area: Rect) -> [Rect; 3] {
@@ -111,7 +113,15 @@ fn trail(sheet: &mut Sheet, run: &Run, entry: &Entry) {
         "tried"
     };
     let mut wording = None;
-    for seen in &entry.sightings {
+    let hidden = entry.sightings.len().saturating_sub(TRAIL_ROUNDS);
+    if let Some(first) = entry.sightings.first().filter(|_| hidden > 0) {
+        row(
+            first.round,
+            "raised",
+            format!("and in {} after it", plural(hidden - 1, "round")).muted(),
+        );
+    }
+    for seen in &entry.sightings[hidden..] {
         match wording.replace(&seen.gap.problem) == Some(&seen.gap.problem) {
             true => row(seen.round, "raised", "again".heading()),
             false => row(seen.round, "raised", seen.gap.to_string().heading()),

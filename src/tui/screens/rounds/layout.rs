@@ -4,7 +4,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
 use super::panes::{self, PaneKind, Room, View};
-use crate::run::{Round, Run};
+use crate::run::{FieldRole, Round, Run};
 use crate::tui::screens::WIDE;
 use crate::tui::widgets::Panel;
 
@@ -21,7 +21,7 @@ const KEPT_UPPER: u16 = 5;
 pub fn bands(run: &Run, area: Rect) -> [Rect; 3] {
     let height = match panes::of(run).count() {
         // Where little but scores was saved, their course is what there is to see.
-        ..=2 => area.height * 9 / 20,
+        ..=2 if run.lacks(FieldRole::Report) => area.height * 9 / 20,
         _ if area.height >= TALL => 8,
         _ => 6,
     };
@@ -29,7 +29,7 @@ pub fn bands(run: &Run, area: Rect) -> [Rect; 3] {
     let widths = match (area.width >= WIDE, run.provenance.is_external()) {
         (true, false) => [Fill(1), Fill(1)],
         (true, true) => [Fill(1), Length(56)],
-        (false, false) => [Fill(1), Length(46)],
+        (false, false) => [Fill(1), Length(50)],
         (false, true) => [Fill(1), Length(40)],
     };
     let [chart, steps] = Layout::horizontal(widths).areas(top);

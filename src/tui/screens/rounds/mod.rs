@@ -6,12 +6,14 @@ pub mod panes;
 pub mod steps;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Constraint::Fill;
+use ratatui::layout::{Layout, Position, Rect};
 
 use super::round_keys::round_command;
-use super::{Event, Screen};
+use super::{Event, Screen, WIDE};
 use crate::render::Styled;
-use crate::run::{Round, Step, StepKind};
+use crate::run::{Round, Run, Step, StepKind};
+use crate::text::truncate;
 use crate::tui::app::Command;
 use crate::tui::keymap::Action;
 use crate::tui::pages::{Page, RoundItem, fields};
@@ -21,6 +23,9 @@ use crate::tui::widgets::{Pane, Panel, title};
 
 const STEPS: Pane = Pane::Named("steps");
 const DETAIL: Pane = Pane::Named("selected row");
+const DRAFT: Pane = Pane::Named("draft");
+/// Least height at which the report is shown beside the selected row.
+const LEAST_DRAFT: u16 = 10;
 
 #[derive(Default)]
 pub struct Rounds {
@@ -47,22 +52,22 @@ impl Screen for Rounds {
             if round.steps.iter().any(is_named) || !run.provenance.is_external() {
                 steps::write(sheet, run, round, height)
             } else if round.is_in_one_piece() && !round.has_calls() {
-                fields::pane(sheet, run, height)
+                fields::pane(sheet, run)
             } else {
                 steps::calls(sheet, round)
             }
         }));
         if let Some(area) = left {
-            if ui.panes.screen_focus() != DETAIL {
+            if ![DETAIL, DRAFT].contains(&ui.panes.screen_focus()) {
                 self.source = ui.panes.screen_focus();
             }
             let source = panels.iter().find(|panel| panel.pane == self.source);
             let selected = source
                 .or(panels.first())
                 .and_then(|it| ui.panes.selected_in(it));
-            let detail = detail(selected, round, ui, area);
+            let details = details(selected, run, round, ui, area);
             panels = Vec::from_iter(panels.into_iter().map(|panel| panel.with_detail(DETAIL)));
-            panels.push(detail);
+            panels.extend(details);
         }
         Some(panels)
     }
@@ -70,6 +75,7 @@ impl Screen for Rounds {
     fn handle(&mut self, event: Event, ui: &mut Ui) {
         if event == Event::RoundSelected {
             ui.panes.reset(DETAIL);
+            ui.panes.reset(DRAFT);
         }
     }
 
@@ -107,14 +113,30 @@ impl Screen for Rounds {
     }
 }
 
-/// The selected row in full, or the round's report where no row has more to show.
-fn detail(selected: Option<&RoundItem>, round: &Round, ui: &Ui, area: Rect) -> Panel {
-    DETAIL.panel(area, |sheet| {
-        let page = selected.and_then(|item| item.write(sheet, ui));
-        page.unwrap_or_else(|| {
-            sheet.paragraph(round.body().plain());
-            let name = ui.run.as_ref().filter(|_| round.report.is_some());
-            title(name.map_or("", |run| run.labels.report), [])
+/// The selected row in full, and the round's report if there is room or no row has more to show.
+fn details(
+    selected: Option<&RoundItem>,
+    run: &Run,
+    round: &Round,
+    ui: &Ui,
+    area: Rect,
+) -> Vec<Panel> {
+    let row = |item: &RoundItem, area| {
+        DETAIL.panel(area, |sheet| item.write(sheet, ui).unwrap_or_default())
+    };
+    let draft = |area: Rect| {
+        DRAFT.panel(area, |sheet| {
+            sheet.paragraph(truncate(&round.body(), area.area() as usize).plain());
+            title(run.labels.report, ["2 shows all".muted()])
         })
-    })
+    };
+    let has_draft = round.report.is_some();
+    match selected {
+        Some(item) if has_draft && area.width >= WIDE && area.height >= LEAST_DRAFT => {
+            let [left, right] = Layout::horizontal([Fill(1); 2]).areas(area);
+            vec![row(item, left), draft(right)]
+        }
+        Some(item) => vec![row(item, area)],
+        None => Vec::from_iter(has_draft.then(|| draft(area))),
+    }
 }

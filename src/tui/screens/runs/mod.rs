@@ -164,7 +164,9 @@ impl Screen for Runs {
                 .get(cursor.link)
                 .map(|(listing, _)| Arc::clone(listing));
             let selected = self.selected.as_deref();
-            panels.extend(selected.map(|it| DETAIL.panel(below, |sheet| view::detail(sheet, it))));
+            panels.extend(selected.map(|it| {
+                DETAIL.panel(below, |sheet| view::detail(sheet, it, self.verdicts.of(it)))
+            }));
         } else {
             self.selected = None;
         }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::order::Row;
 use super::{More, RunPath, Runs};
+use crate::doctor::Answer;
 use crate::render::diagnosis::health_mark;
 use crate::render::marks::{sparkline, status_role};
 use crate::render::{Piece, Sheet, Styled, piece};
@@ -142,11 +143,12 @@ fn date(time: Option<Timestamp>, format: &str, ui: &Ui) -> String {
     String::from_iter(local.map(|time| time.strftime(format).to_string()))
 }
 
-pub fn detail(sheet: &mut Sheet, listing: &Listing) -> Title {
+pub fn detail(sheet: &mut Sheet, listing: &Listing, answer: Option<&Answer>) -> Title {
     match &listing.outline {
         Ok(run) => facts(sheet, run),
         Err(error) => sheet.paragraph(error.plain()),
     }
+    field(sheet, "doctor", answer.map_or("", |it| &it.summary).plain());
     field(sheet, "path", listing.path.to_string_lossy().muted());
     title(&listing.name, [])
 }

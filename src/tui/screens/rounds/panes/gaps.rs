@@ -64,6 +64,12 @@ fn open_gap(sheet: &mut Sheet, view: View, gap: &Gap) {
         let unbroken_age = piece(age.role, age.text().replace(' ', "\u{a0}"));
         return sheet.hanging([number], [problem.plain(), unbroken_age]);
     }
+    if view.room == Room::Short {
+        let place = format!("{} ", gap.section.as_deref().unwrap_or_default());
+        let place = place.heading().only_if(gap.section.is_some());
+        let age = piece(age.role, age.text().replace(" rounds", "×"));
+        return sheet.spread([number, place, gap.problem.plain()], [age]);
+    }
     sheet.spread([number, place(gap).heading()], [age]);
     sheet.item(
         "  ".plain(),

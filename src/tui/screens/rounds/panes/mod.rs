@@ -40,11 +40,11 @@ static ALL: [PaneKind; 4] = [
 
 /// The panes that `run` has something for, or may yet have.
 ///
-/// Score and gaps are what a loop is steered by, so one of them stays to say what would fill it.
+/// A loop is steered by its score, so that pane stays, to say what would fill it.
 pub fn of(run: &Run) -> impl Iterator<Item = &'static PaneKind> {
-    let is_missed = |role| role == FieldRole::Score && run.lacks(FieldRole::Gaps);
     let is_starting = fields::is_starting(run);
-    (ALL.iter()).filter(move |kind| is_starting || !run.lacks(kind.role) || is_missed(kind.role))
+    (ALL.iter())
+        .filter(move |kind| is_starting || !run.lacks(kind.role) || kind.role == FieldRole::Score)
 }
 
 #[derive(Clone, Copy)]
