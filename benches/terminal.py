@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Self
 
-PATIENCE = 120
+PATIENCE = 60
 
 
 class Terminal:

@@ -76,7 +76,7 @@ fn show(app: &mut App, run: Run, round: Option<u32>) {
 fn open(run: &Run, round: u32, width: u16, height: u16) -> App {
     let mut app = app(width, height);
     show(&mut app, run.clone(), Some(round));
-    app.apply(doctor::diagnosed(diagnose(run, Default::default())));
+    app.apply(doctor::job::diagnosed(diagnose(run, Default::default())));
     app
 }
 

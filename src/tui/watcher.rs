@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::app::Update;
 use super::jobs::{Context, Slot};
-use super::screens::{doctor, runs};
+use super::screens::runs;
 use super::ui::Ui;
 use crate::doctor::{Given, diagnose};
 use crate::render::{Piece, Styled};
@@ -159,7 +159,6 @@ impl Watcher {
             } else if was_cut_off {
                 self.context.send(Update::say("Connected again.".good()));
             }
-            send_diagnosis(&self.context, followed.run());
         }
         has_changed
     }
@@ -228,7 +227,6 @@ impl Watcher {
     }
 
     fn follow(&mut self, followed: Box<Followed>) {
-        send_diagnosis(&self.context, followed.run());
         if let Some(parent) = self.parent(followed.run()) {
             self.context.send(Update::ui(|ui| ui.parent = Some(parent)));
         }
@@ -244,9 +242,4 @@ impl Watcher {
         let (parent, _) = sources::open_run(&parent.path, &self.context.reading()).ok()?;
         Some(parent.run().clone())
     }
-}
-
-fn send_diagnosis(context: &Context, run: &Run) {
-    let given = Given::by(&Notes::read(&context.out), run);
-    context.send(doctor::diagnosed(diagnose(run, given)));
 }

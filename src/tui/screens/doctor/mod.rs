@@ -1,5 +1,6 @@
 //! The findings and the gap ledger, above whichever of them is selected in full.
 
+pub mod job;
 mod trial;
 mod view;
 
@@ -8,9 +9,8 @@ use ratatui::layout::Rect;
 use super::diff::DiffScreen;
 use super::rounds::Rounds;
 use super::{Event, Screen};
-use crate::doctor::{Diagnosis, Finding, Health, Spot};
-use crate::render::Styled;
-use crate::tui::app::{Command, Update};
+use crate::doctor::{Finding, Health, Spot};
+use crate::tui::app::Command;
 use crate::tui::keymap::Action;
 use crate::tui::pages::{Item, RoundItem};
 use crate::tui::ui::Ui;
@@ -20,6 +20,10 @@ use crate::tui::widgets::Panel;
 pub struct Doctor {
     /// Whether the ledger, and not the findings, had the focus last.
     is_on_ledger: bool,
+    /// Whether the run has changed since its last diagnosis began.
+    is_stale: bool,
+    /// Whether a loop has just ended, so that the user is waiting to hear how it went.
+    has_loop_ended: bool,
 }
 
 /// A row of one of the two lists, by its index in the diagnosis.
@@ -27,10 +31,6 @@ pub struct Doctor {
 enum Row {
     Finding(usize),
     Entry(usize),
-}
-
-pub fn diagnosed(diagnosis: Diagnosis) -> Update {
-    Update::ui(|ui| ui.diagnosis = diagnosis)
 }
 
 /// Tries the remedy of the selected finding, or else the likeliest one of the run.
@@ -132,19 +132,20 @@ impl Screen for Doctor {
     }
 
     fn handle(&mut self, event: Event, ui: &mut Ui) {
-        let is_stalled = ui.diagnosis.answer.health == Health::NotConverging;
-        if event == Event::LoopEnded && is_stalled && ui.notice.is_none() {
-            let offer = ui
-                .diagnosis
-                .remedy_to_try()
-                .map(|_| ", and t tries the doctor's remedy");
-            ui.say(
-                format!(
-                    "The loop has stalled. 6 shows why{}.",
-                    offer.unwrap_or_default()
-                )
-                .accent(),
-            );
+        match event {
+            Event::RunChanged => self.is_stale = true,
+            Event::LoopEnded => (self.is_stale, self.has_loop_ended) = (true, true),
+            Event::RunClosed | Event::Forked => {
+                ui.jobs.cancel(job::DIAGNOSIS);
+                *self = Self::default();
+            }
+            _ => {}
+        }
+    }
+
+    fn request_work(&mut self, ui: &mut Ui) {
+        if !ui.jobs.is_running(job::DIAGNOSIS) && std::mem::take(&mut self.is_stale) {
+            job::start(ui);
         }
     }
 }
