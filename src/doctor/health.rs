@@ -78,7 +78,7 @@ pub fn assess(cx: &LintContext, findings: &[Finding]) -> Answer {
         )
     });
     let gist = match likeliest.map(|finding| cause_of(finding.id)) {
-        Some(cause) if health == Health::NotConverging => cause.to_owned(),
+        Some(cause) if health == Health::NotConverging => format!("most likely, {cause}"),
         Some(cause) if health != Health::CannotTell => format!("{state}, but {cause}"),
         _ => state.clone(),
     };
@@ -178,6 +178,9 @@ fn by_gaps(cx: &LintContext, has_warnings: bool) -> (Health, String) {
                 plural(last, "gap")
             ),
         ),
+        _ if cx.rounds.is_empty() && !cx.has_ended() => {
+            (Health::CannotTell, "no round has ended yet".to_owned())
+        }
         _ if cx.run.lacks(FieldRole::Score) && cx.run.lacks(FieldRole::Gaps) => (
             Health::CannotTell,
             "the run has no score and no feedback, so save those with each round".to_owned(),

@@ -342,8 +342,13 @@ fn broken_link(run: &Run, attempts: &[FixAttempt]) -> Explained {
         plural(crowded_out, "result"),
         plural(answered.len(), "query"),
     );
+    // What was used early on says nothing of a gap whose latest results were all thrown away.
+    let is_shut_out = attempts
+        .iter()
+        .rfind(|it| it.crowded_out > 0 || !it.found.is_empty());
+    let is_shut_out = is_shut_out.is_some_and(|last| last.found.is_empty());
     Ok(match (found, used) {
-        (None, _) if crowded_out > 0 => (
+        _ if is_shut_out => (
             Verdict::FoundButUnused,
             format!("there was no room to read or keep {results}"),
         ),

@@ -137,6 +137,12 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
 }
 
 impl Diagnosis {
+    /// How many warnings follow from no other.
+    pub fn causes(&self) -> usize {
+        let is_cause = |it: &&Finding| it.is_warning && it.follows_from.is_none();
+        self.findings.iter().filter(is_cause).count()
+    }
+
     /// The likeliest remedy that forks can test.
     pub fn remedy_to_try(&self) -> Option<&'static str> {
         let warnings = self.findings.iter().filter(|finding| finding.is_warning);

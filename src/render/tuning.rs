@@ -86,10 +86,14 @@ fn ending(what_if: &WhatIf) -> Piece {
     }
 }
 
+/// Most cells for a run's scores, so that a long run leaves room for where it stops.
+const SCORES_CELLS: usize = 64;
+
 fn one_run(sheet: &mut Sheet, run: &Run, what_if: &WhatIf) {
     let label = |score| score_label(run.scale(), score);
     let mut scores = what_if.scores.iter().map(|(_, score)| label(*score));
-    field(sheet, "scores", [scores.join("  ").plain()]);
+    let scores = crate::text::truncate(&scores.join("  "), SCORES_CELLS).into_owned();
+    field(sheet, "scores", [scores.plain()]);
     field(sheet, "stops", [ending(what_if)]);
     if let Some(best) = what_if.best_round {
         let mut report = vec![format!("round {best}, at {}", label(what_if.best_score())).plain()];

@@ -566,6 +566,8 @@ fn runs_are_filtered_and_sorted_by_their_health() {
         filtered.contains("1 of 7") && filtered.contains("small-model"),
         "{filtered}"
     );
+    press(&mut app, "⎋faccepted⏎");
+    assert!(screen(&app).contains("3 of 7"));
     press(&mut app, "⎋");
     assert_eq!(screen(&app), sorted);
 }

@@ -115,6 +115,7 @@ impl Ui {
             _ => 1,
         };
         let verdict = match self.is_showing::<Doctor>() {
+            _ if self.pages.last().is_some_and(|page| page.hides_status()) => 0,
             true => chrome::verdict::height(&self.diagnosis.answer, self.area.width),
             false => 1,
         };

@@ -158,7 +158,7 @@ fn the_demo_stalls_and_one_key_proves_the_remedy() {
         let run = runs.next().unwrap().unwrap().path();
         let mut terminal = Terminal::start(&sandbox, &[run.to_str().unwrap()]);
         terminal
-            .see("Not converging: it has no room for the docs that it finds")
+            .see("Not converging: most likely, it has no room for the docs that it finds")
             .press("t");
         terminal.see("B is better").see("report.max_docs=24");
     }

@@ -1,4 +1,4 @@
-//! How two texts differ: by line, and within a line by word, or by character in Chinese.
+//! How two texts differ: by line, and within a line by word.
 
 use icu_segmenter::WordSegmenter;
 use itertools::Itertools;

@@ -23,6 +23,8 @@ const CONCLUSION_SENTENCES: usize = 4;
 const CONCLUSION_BYTES: usize = 2000;
 /// Most gaps of a round in which one that comes and goes is more than the judge's whim.
 const FEW_GAPS: usize = 3;
+/// Most rounds of a run in which one wide swing is a pattern.
+const FEW_ROUNDS: usize = 12;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     let roles = [FieldRole::Report, FieldRole::Score, FieldRole::Gaps];
@@ -126,7 +128,9 @@ fn score(cx: &LintContext, scored: &[(&Round, f64)]) -> Option<Finding> {
         let rounds = &scored[start..=start + swings.len()];
         start += swings.len();
         let counts = match swings {
-            // One dip is ordinary, unless it is wide and ends about where it began.
+            // One dip is ordinary, unless it is wide, ends about where it began, and is a large
+            // part of the run.
+            [_, _] if scored.len() > FEW_ROUNDS => false,
             [a, b] => {
                 smaller(a, b) >= cx.margin(WIDE_SWING) && (a + b).abs() <= smaller(a, b) / 2.0
             }

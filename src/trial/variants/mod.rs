@@ -320,7 +320,7 @@ impl Trial {
             .change
             .settings
             .iter()
-            .map(|it| format!("{lead}, put this in loop.toml: {it}"));
+            .map(|it| format!("{lead}, set this in loop.toml or with --set: {it}"));
         let command: &[OsString] = self
             .setup
             .program

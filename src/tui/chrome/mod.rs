@@ -38,11 +38,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let models = run.map_or(Vec::new(), |run| header::models(ui, run));
     let tabs = buttons::pieces(buttons::tabs(app));
     draw_line(ui, areas.tabs, tabs, models, buffer);
-    let is_hidden = ui.pages.last().is_some_and(|page| page.hides_status());
-    let answer = app
-        .screen()
-        .answer(ui)
-        .filter(|it| !is_hidden && !it.summary.is_empty());
+    let answer = app.screen().answer(ui).filter(|it| !it.summary.is_empty());
     if let Some(answer) = answer {
         verdict::draw(answer, areas.verdict, &ui.theme, buffer);
     }

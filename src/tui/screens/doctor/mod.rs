@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use super::diff::DiffScreen;
 use super::rounds::Rounds;
 use super::{Event, Screen};
-use crate::doctor::{Finding, Health, Spot};
+use crate::doctor::{Health, Spot};
 use crate::tui::app::Command;
 use crate::tui::keymap::Action;
 use crate::tui::pages::{Item, RoundItem};
@@ -52,7 +52,7 @@ pub fn try_command(ui: &Ui) -> Command {
             Command::ui(move |ui| trial::propose(id, ui)).hint_if(is_hinted, "try the remedy")
         }
         None => Command::Refused(
-            "There is no remedy to run; that takes a warning about a run of loopscope's, or a recording.",
+            "No remedy can be run. That takes a warning, on a built-in or a recorded run.",
         ),
     }
 }
@@ -90,8 +90,7 @@ impl Doctor {
 
 impl Screen for Doctor {
     fn name(&self, ui: &Ui) -> String {
-        let is_cause = |it: &&Finding| it.is_warning && it.follows_from.is_none();
-        match ui.diagnosis.findings.iter().filter(is_cause).count() {
+        match ui.diagnosis.causes() {
             0 => "Doctor".to_owned(),
             count => format!("Doctor ({count})"),
         }

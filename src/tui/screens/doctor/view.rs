@@ -49,10 +49,10 @@ pub fn findings(diagnosis: &Diagnosis, area: Rect) -> Panel {
         if diagnosis.findings.is_empty() {
             sheet.paragraph("none".muted());
         }
-        let warnings = diagnosis.warnings();
+        let causes = diagnosis.causes();
         title(
             "Findings",
-            [plural(warnings, "warning").warn().only_if(warnings > 0)],
+            [plural(causes, "cause").warn().only_if(causes > 0)],
         )
     });
     panel.with_detail(DETAIL)

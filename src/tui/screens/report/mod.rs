@@ -7,6 +7,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::round_keys::round_command;
 use super::{Screen, WIDE};
+use crate::run::FieldRole;
 use crate::run::Round;
 use crate::tui::app::Command;
 use crate::tui::keymap::Action;
@@ -36,7 +37,8 @@ impl Screen for Report {
             .filter(|_| is_unwritten)
             .unwrap_or(round);
         let report = |area| REPORT.panel(area, |sheet| view::report(sheet, run, round));
-        if !run.labels.is_research {
+        let has_no_sources = run.lacks(FieldRole::Docs) && round.cited().is_empty();
+        if !run.labels.is_research || has_no_sources {
             return Some(vec![report(area)]);
         }
         let [main, source, coverage] = areas(round, area);

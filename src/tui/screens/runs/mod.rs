@@ -165,7 +165,9 @@ impl Screen for Runs {
                 .map(|(listing, _)| Arc::clone(listing));
             let selected = self.selected.as_deref();
             panels.extend(selected.map(|it| {
-                DETAIL.panel(below, |sheet| view::detail(sheet, it, self.verdicts.of(it)))
+                DETAIL.panel(below, |sheet| {
+                    view::detail(sheet, it, self.verdicts.of(it), ui)
+                })
             }));
         } else {
             self.selected = None;
@@ -190,6 +192,7 @@ impl Screen for Runs {
                 return Some(Command::screen(Self::ask_for_filter).hint("filter"));
             }
             Action::Sort if has_choice => return Some(Command::screen(Self::sort).hint("order")),
+            Action::TryRemedy => return Some(Command::Refused("Open the run first, with Enter.")),
             Action::Back if is_filtered => {
                 let clear = |runs: &mut Self, ui: &mut Ui| runs.filter(String::new(), ui);
                 return Some(Command::screen(clear).hint("all runs"));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::verdicts::Verdicts;
+use crate::run::Direction;
 use crate::sources::{Listing, Outline};
 
 #[derive(Default)]
@@ -54,10 +55,12 @@ impl Order {
 
     /// `listings` come newest first, and runs that rank equally stay so.
     pub fn rows<'a>(&self, listings: &'a [Arc<Listing>], verdicts: &Verdicts) -> Vec<Row<'a>> {
-        let filter = self.filter.to_lowercase();
+        let filter = self.filter.to_lowercase().replace("not ", "not-");
         let is_wanted = |listing: &&Arc<Listing>| {
-            let text = searchable(listing, verdicts);
-            filter.split_whitespace().all(|word| text.contains(word))
+            let (text, states) = (searchable(listing), states(listing, verdicts));
+            // A state counts only from its start, or `accepted` would find `not-accepted`.
+            let has = |word| text.contains(word) || states.iter().any(|it| it.starts_with(word));
+            filter.split_whitespace().all(has)
         };
         let listings = listings.iter();
         let mut wanted = listings
@@ -86,25 +89,39 @@ fn outline(listing: &Listing) -> Option<&Outline> {
 
 /// The best score, as a share of its scale where that has a limit. Higher is better.
 fn merit(listing: &Listing) -> f64 {
-    let merit =
-        |run: &Outline| Some(run.direction.merit(run.best?) / run.scale.limit().unwrap_or(1.0));
+    let merit = |run: &Outline| {
+        let merit = run.direction.merit(run.best?);
+        Some(match (run.scale.limit(), run.direction) {
+            (Some(most), Direction::Higher) => merit / most,
+            (Some(most), Direction::Lower) => 1.0 + merit / most,
+            (None, _) => merit,
+        })
+    };
     outline(listing).and_then(merit).unwrap_or(f64::MIN)
 }
 
-/// All that a filter looks at, in lower case.
-fn searchable(listing: &Listing, verdicts: &Verdicts) -> String {
+/// The name, the tags, the goal and the model, in lower case.
+fn searchable(listing: &Listing) -> String {
     let mut words = vec![listing.name.clone()];
     words.extend(listing.tags().iter().map(|tag| format!("#{tag}")));
     words.extend(
-        verdicts
-            .of(listing)
-            .map(|verdict| verdict.health.name().to_owned()),
+        outline(listing)
+            .into_iter()
+            .flat_map(|run| [run.goal.clone(), run.about.clone()]),
     );
-    if let Some(run) = outline(listing) {
-        let status = run.status.label(run.parent.as_ref()).to_owned();
-        words.extend([run.goal.clone(), run.about.clone(), status]);
-    }
-    words.join("\n").to_lowercase()
+    words.join("\n").to_lowercase().replace("not ", "not-")
+}
+
+/// The health and the status, each as one word.
+fn states(listing: &Listing, verdicts: &Verdicts) -> Vec<String> {
+    let health = verdicts.of(listing).map(|answer| answer.health.name());
+    let status = outline(listing).map(|run| run.status.label(run.parent.as_ref()));
+    Vec::from_iter(
+        health
+            .into_iter()
+            .chain(status)
+            .map(|it| it.replace(' ', "-")),
+    )
 }
 
 /// Puts each fork under its parent.

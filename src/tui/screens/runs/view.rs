@@ -125,7 +125,7 @@ fn row(sheet: &mut Sheet, runs: &Runs, listing: &Listing, branch: &str, ui: &Ui)
     ];
     labels.extend(columns(cells, ui));
     let subject = match &run.parent {
-        Some(parent) if !branch.is_empty() => parent.to_string().plain(),
+        Some(parent) if !branch.is_empty() || parent.is_fork() => parent.to_string().plain(),
         _ if is_it(ui.run.as_ref()) => run.goal.accent(),
         _ => run.goal.heading(),
     };
@@ -143,14 +143,15 @@ fn date(time: Option<Timestamp>, format: &str, ui: &Ui) -> String {
     String::from_iter(local.map(|time| time.strftime(format).to_string()))
 }
 
-pub fn detail(sheet: &mut Sheet, listing: &Listing, answer: Option<&Answer>) -> Title {
+pub fn detail(sheet: &mut Sheet, listing: &Listing, answer: Option<&Answer>, ui: &Ui) -> Title {
     match &listing.outline {
         Ok(run) => facts(sheet, run),
         Err(error) => sheet.paragraph(error.plain()),
     }
     field(sheet, "doctor", answer.map_or("", |it| &it.summary).plain());
     field(sheet, "path", listing.path.to_string_lossy().muted());
-    title(&listing.name, [])
+    let is_open = ui.run.as_ref().is_some_and(|run| run.path == listing.path);
+    title(&listing.name, ["◆ open".accent().only_if(is_open)])
 }
 
 fn facts(sheet: &mut Sheet, run: &Outline) {

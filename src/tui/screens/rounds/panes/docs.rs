@@ -40,7 +40,8 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
         sheet.link(view.link(Item::Doc(doc.id)), |sheet| sheet.line(row));
     }
     let (nothing, change) = match labels.is_research {
-        true => ("nothing new", Role::Good),
+        true if round.finds.iter().any(|find| find.fate.is_new()) => ("", Role::Good),
+        true => ("nothing new", Role::Warn),
         false => ("none", Role::Muted),
     };
     if sheet.rows.is_empty() {
