@@ -70,11 +70,13 @@ impl Servers {
 
     fn redirects(&self) -> Vec<Redirect> {
         let named = |address: &Option<Address>| Some(address.as_ref()?.for_request().to_owned());
+        // A client for Azure would send its key to the address of `--base-url`, if it were given that.
+        let could_misdirect = self.destinations.azure.is_some() && self.destinations.flag.is_some();
         let openai = OPENAI.map(|(name, variable)| Redirect {
             name,
             route: Route::Model(variable),
-            named: named(&self.destinations.flag),
-            needs_proxy: self.destinations.is_only_in_file(),
+            named: named(&self.destinations.flag).filter(|_| !could_misdirect),
+            needs_proxy: self.destinations.is_only_in_file() || could_misdirect,
             is_wanted: true,
         });
         let search = Redirect {

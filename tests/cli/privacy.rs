@@ -132,3 +132,30 @@ async fn a_token_that_a_page_hands_out_is_not_saved_and_the_program_still_replay
         .record(&["--replay", recording.as_str().unwrap()])
         .exits(0);
 }
+
+#[tokio::test]
+#[ignore = "needs LOOPSCOPE_TEST_PYTHON"]
+async fn a_hooked_client_for_azure_sends_no_key_to_the_server_of_base_url() {
+    let mut servers = Vec::new();
+    for _ in 0..2 {
+        let server = MockServer::builder().start().await;
+        let answer = Mock::given(any()).respond_with(completion("Hi"));
+        answer.mount(&server).await;
+        servers.push(server);
+    }
+    let mut sandbox = Sandbox::new();
+    sandbox
+        .env
+        .push(("AZURE_OPENAI_ENDPOINT", servers[0].uri()));
+    let client = "import os, urllib.request as web
+base = os.environ.get('OPENAI_BASE_URL') or os.environ['AZURE_OPENAI_ENDPOINT']
+address = base + '/deployments/m/chat/completions?api-version=1'
+web.urlopen(web.Request(address, b'{}', {'api-key': 'made-up-key-for-azure'})).read()";
+    let (python, other) = (crate::python::python(), servers[1].uri());
+    sandbox
+        .loopscope(&["record", "--base-url", &other, "--", &python, "-c", client])
+        .exits(0);
+    for (server, expected) in servers.iter().zip([1, 0]) {
+        assert_eq!(server.received_requests().await.unwrap().len(), expected);
+    }
+}
