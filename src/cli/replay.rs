@@ -139,13 +139,15 @@ pub async fn run(args: Args) -> Result<Exit> {
         Live::Retrying { text, .. } => progress::note(&shown, &format!("warning: {text}")),
         _ => {}
     });
-    let mut steps = Vec::new();
-    let on_step = |_: &Cursor, stepped: Stepped| {
+    let (mut steps, mut state) = (Vec::new(), replay.state());
+    let on_step = |cursor: &Cursor, stepped: Stepped| {
+        let before = std::mem::replace(&mut state, cursor.state());
+        let states = [&*before, &*state];
         if !args.json {
             // A failure to print must not lose a step that has been paid for.
-            drop(bar.suspend(|| output::print_styled(&printer.step(&stepped))));
+            drop(bar.suspend(|| output::print_styled(&printer.step(&stepped, states))));
         }
-        steps.push(step_json(&stepped));
+        steps.push(step_json(&stepped, states));
     };
     let consent = match args.live {
         true => Consent::Flags(&layers),
@@ -215,8 +217,8 @@ fn conclude(stop: Option<&Stop>, fork: Option<&Run>, has_stepped: bool) -> Exit 
     }
 }
 
-fn step_json(stepped: &Stepped) -> Value {
-    let (step, [before, after]) = (&stepped.step, &stepped.states);
+fn step_json(stepped: &Stepped, [before, after]: [&Value; 2]) -> Value {
+    let step = &stepped.step;
     json!({
         "round": stepped.round,
         "step": step.name,

@@ -53,8 +53,10 @@ impl Noise {
 }
 
 fn judged_report(run: &Run) -> Option<&Round> {
+    // An outline has no texts, but what a built-in run has scored is always a report.
+    let has_report = |round: &Round| round.report.is_some() || run.provenance.is_built_in();
     run.round(run.best_round?)
-        .filter(|round| round.report.is_some() && round.score().is_some())
+        .filter(|round| has_report(round) && round.score().is_some())
 }
 
 /// A label for the best report of `run`, with the person's score still to come.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
 use tokio::sync::Notify;
 
 use crate::run::{Budget, SuspendReason, Suspension, Usage};
-use crate::store::History;
+use crate::store::{History, RoundRecord};
 
 pub struct Ledger {
     budget: Budget,
@@ -20,15 +21,16 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(history: &History) -> Self {
-        let mut ms = history.lost_ms;
-        for round in &history.rounds {
-            for step in &round.steps {
-                // The time of a step that a fork has from its parent was not this run's.
-                if round.calls_of(&step.step).any(|call| !call.inherited) {
-                    ms = ms.saturating_add(step.ms);
-                }
-            }
-        }
+        let own_ms = |round: &RoundRecord| {
+            // The time of a step that a fork has from its parent was not this run's.
+            let own = round.calls.iter().filter(|call| !call.inherited);
+            let own: FxHashSet<_> = own.map(|call| &call.place.step).collect();
+            let steps = round.steps.iter().filter(|step| own.contains(&step.step));
+            steps.map(|step| step.ms).fold(0, u64::saturating_add)
+        };
+        let timed = history.settings.budget.seconds.map(|_| &history.rounds);
+        let rounds = timed.into_iter().flatten().map(own_ms);
+        let ms = rounds.fold(history.lost_ms, u64::saturating_add);
         let earlier = Duration::from_millis(ms);
         Self::after(history.settings.budget, history.usage(), earlier)
     }

@@ -21,6 +21,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
+use json_patch::Patch;
 use serde_json::Value;
 
 pub use breakpoint::{Breakpoint, Progress};
@@ -52,12 +53,12 @@ pub trait Loop: Sync {
     fn labels(&self) -> Labels;
 
     fn first_state(&self) -> Result<Value>;
-    /// Runs `cx.step`. It may reach the outside through `cx` alone.
+    /// Runs `cx.step`, and says how it changes `state`. It may reach the outside through `cx` alone.
     fn step<'a>(
         &self,
         state: &'a Value,
         cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>>;
+    ) -> LocalBoxFuture<'a, Result<(Patch, Done), Halt>>;
     /// What the policy needs to know, once the steps of a round are done.
     fn outcome(&self, state: &Value) -> Result<Outcome>;
     /// The files that hold the result, by name; none before there is one.
@@ -135,6 +136,9 @@ impl<E: Into<anyhow::Error>> From<E> for Halt {
 /// A finished step, and its calls in lane order.
 pub type Taken = (Arc<StepRecord>, Vec<Arc<Call>>);
 
+/// A step that has run and is not on record yet, and its calls in lane order.
+pub type Attempt = (StepRecord, Vec<Arc<Call>>);
+
 /// A live run has services and no tape, a replay a tape and no services, a fork both.
 pub struct Engine<'a> {
     kind: &'static dyn Loop,
@@ -210,6 +214,14 @@ impl<'a> Engine<'a> {
 
     /// Takes `step`, whether or not it comes next.
     pub async fn step_named(self, step: String) -> Result<Taken, Halt> {
+        let (record, calls) = self.attempt(step).await?;
+        let record = self.recorder.borrow_mut().record_step(record)?;
+        self.controls.tell(Live::Recorded(record.clone()));
+        Ok((record, calls))
+    }
+
+    /// Runs `step` and records its calls or its suspension, but leaves the state as it is.
+    pub async fn attempt(&self, step: String) -> Result<Attempt, Halt> {
         let round = self.history.next_round();
         self.controls.tell(Live::Step {
             round,
@@ -219,7 +231,6 @@ impl<'a> Engine<'a> {
         let mut record = StepRecord {
             round,
             step: step.clone(),
-            input_hash: hash(self.history.state()),
             ..StepRecord::default()
         };
         let started = Instant::now();
@@ -231,10 +242,7 @@ impl<'a> Engine<'a> {
             let ms = started.elapsed().as_millis() as u64;
             self.recorder.borrow_mut().suspend(step, ms, why.clone())?;
         }
-        let (record, calls) = (Arc::new(record), calls?);
-        self.record(Event::Step(record.clone()))?;
-        self.controls.tell(Live::Recorded(record.clone()));
-        Ok((record, calls))
+        Ok((record, calls?))
     }
 
     fn record(&self, event: Event) -> Result<()> {
@@ -254,14 +262,14 @@ impl<'a> Engine<'a> {
 
     /// Runs one of the loop's steps and fills in `record`. Returns the step's calls.
     async fn run_step(&self, step: &str, record: &mut StepRecord) -> Result<Vec<Arc<Call>>, Halt> {
-        let (history, before) = (&self.history, self.history.state());
+        let history = &self.history;
         // A recording shows that the run went on, and so a replay does.
         if self.services.is_some() {
             repeated_failures::check_within_round(history)?;
         }
         let started = Instant::now();
         let cx = Context::new(self, record.round, step);
-        let (after, done) = match self.kind.step(before, &cx).await {
+        let (changes, done) = match self.kind.step(history.state(), &cx).await {
             Err(Halt::Unrecorded(_)) => return Err(Halt::Unrecorded(cx.misses())),
             result => result?,
         };
@@ -271,7 +279,7 @@ impl<'a> Engine<'a> {
         let spent = self.recorder.borrow().history().usage();
         self.controls.play_replies(&calls, spent).await;
         record.tokens = calls.iter().map(|call| call.usage.tokens()).sum();
-        record.changes = json_patch::diff(before, &after);
+        record.changes = changes;
         record.status = done.status;
         record.note = done.note;
         record.next = done.next.map(String::from);

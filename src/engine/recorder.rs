@@ -7,10 +7,13 @@ use anyhow::Result;
 use json_patch::Patch;
 use serde_json::Value;
 
-use super::{Loop, next_step};
+use super::{Loop, hash, next_step};
 use crate::config::{Layers, Settings};
 use crate::run::Suspension;
-use crate::store::{Amendment, Event, Header, History, Journal, RunFolder, Snapshot, Summary};
+use crate::store::{
+    Amendment, Event, Header, History, Journal, RoundRecord, RunFolder, Snapshot, StepRecord,
+    Summary,
+};
 use crate::text::markdown;
 
 pub struct Recorder {
@@ -52,7 +55,7 @@ impl Recorder {
     /// Keeps `run.json` from saying "running". Readers go by the lock, so a failure does no harm.
     fn note_stop(&self) {
         if let Some(folder) = self.folder() {
-            drop(folder.write_summary(&Summary::of(&self.history, false)));
+            drop(folder.write_summary(&self.summary(false)));
         }
     }
 
@@ -134,6 +137,13 @@ impl Recorder {
         self.record(Event::Resumed { round, step })
     }
 
+    /// Records a step that has run on the present state.
+    pub fn record_step(&mut self, mut step: StepRecord) -> Result<Arc<StepRecord>> {
+        step.input_hash = hash(self.history.state());
+        let step = Arc::new(step);
+        self.record(Event::Step(step.clone())).map(|()| step)
+    }
+
     pub(super) fn record(&mut self, event: Event) -> Result<()> {
         if let Some(journal) = &mut self.journal {
             journal.append(&event)?;
@@ -160,7 +170,23 @@ impl Recorder {
             let defused = name.ends_with(".md").then(|| markdown::defuse(&contents));
             folder.write(name, defused.as_deref().unwrap_or(&contents))?;
         }
-        folder.write_summary(&Summary::of(&self.history, true))
+        folder.write_summary(&self.summary(true))
+    }
+
+    fn summary(&self, is_locked: bool) -> Summary {
+        let (history, mut summary) = (&self.history, Summary::of(&self.history, is_locked));
+        let is_plain = |round: &RoundRecord| round.settings == history.settings;
+        if history.is_finished()
+            && history.earlier.is_empty()
+            && history.rounds.iter().all(is_plain)
+        {
+            let views = history.rounds.iter().map(|round| self.kind.view(round));
+            let views = views.collect::<Result<Vec<_>>>().unwrap_or_default();
+            if views.iter().any(|view| view.report.is_some()) {
+                summary.evaluations = views.into_iter().map(|view| view.evaluation).collect();
+            }
+        }
+        summary
     }
 
     /// The result files of the best finished round; before there is one, of the draft in hand.

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result, anyhow};
 use futures::future::LocalBoxFuture;
+use json_patch::Patch;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -18,6 +19,10 @@ pub trait LoopKind: Sync + 'static {
 
     fn labels() -> Labels;
     async fn step(state: &mut Self::State, cx: &Context<'_>) -> Result<Done, Halt>;
+    /// Runs the step on the state as JSON. A loop whose state is large may read less of it.
+    async fn changes(state: &Value, cx: &Context<'_>) -> Result<(Patch, Done), Halt> {
+        changes_by(state, async |state| Self::step(state, cx).await).await
+    }
     fn outcome(state: &Self::State) -> Outcome;
     fn results(state: Self::State) -> Vec<(&'static str, String)>;
     fn view(state: Self::State, record: &RoundRecord) -> Round;
@@ -44,12 +49,8 @@ impl<K: LoopKind> Loop for K {
         &self,
         state: &'a Value,
         cx: &'a Context,
-    ) -> LocalBoxFuture<'a, Result<(Value, Done), Halt>> {
-        Box::pin(async move {
-            let mut state = typed(state)?;
-            let done = K::step(&mut state, cx).await?;
-            Ok((serde_json::to_value(state)?, done))
-        })
+    ) -> LocalBoxFuture<'a, Result<(Patch, Done), Halt>> {
+        Box::pin(K::changes(state, cx))
     }
 
     fn outcome(&self, state: &Value) -> Result<Outcome> {
@@ -65,6 +66,17 @@ impl<K: LoopKind> Loop for K {
         round.number = record.number;
         Ok(round)
     }
+}
+
+/// Runs `step` on `before` in its typed form, and says what that has changed.
+pub async fn changes_by<State: Serialize + DeserializeOwned>(
+    before: &Value,
+    step: impl AsyncFnOnce(&mut State) -> Result<Done, Halt>,
+) -> Result<(Patch, Done), Halt> {
+    let mut state = typed(before)?;
+    let done = step(&mut state).await?;
+    let after = serde_json::to_value(state)?;
+    Ok((json_patch::diff(before, &after), done))
 }
 
 fn typed<State: DeserializeOwned>(state: &Value) -> Result<State> {

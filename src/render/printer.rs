@@ -3,6 +3,7 @@
 use crossterm::style::ContentStyle;
 use itertools::Itertools;
 use ratatui::backend::IntoCrossterm;
+use serde_json::Value;
 
 use super::changes::{self, Context, Look};
 use super::{Piece, Role, Sheet, Styled, Theme, diagnosis, diff, divergence, terminal, tuning};
@@ -63,9 +64,8 @@ impl Printer {
         })
     }
 
-    pub fn step(&self, stepped: &Stepped) -> Printout {
-        let (step, [before, after]) = (&stepped.step, &stepped.states);
-        let (replies, tokens) = (stepped.replies, stepped.tokens_spent);
+    pub fn step(&self, stepped: &Stepped, [before, after]: [&Value; 2]) -> Printout {
+        let (step, replies, tokens) = (&stepped.step, stepped.replies, stepped.tokens_spent);
         self.print(false, |sheet| {
             let name = format!("round {} {}", stepped.round, step.name);
             let facts = format!(" · {replies} · {tokens} tokens spent · ");

@@ -14,11 +14,11 @@ use super::{Consent, Edit, Going, ReplayView, Runner, Stop, Upcoming};
 use crate::compare::diff::edit::{describe, put};
 use crate::config::{Layers, Settings};
 use crate::engine::{
-    Breakpoint, Controls, Engine, Halt, Loop, Miss, Recorder, Taken, Tape, hash, is_intact,
+    Attempt, Breakpoint, Controls, Engine, Halt, Loop, Miss, Recorder, Tape, hash, is_intact,
     next_step, steps_in_sight,
 };
 use crate::launch::trust;
-use crate::run::{Divergence, Mismatch, Step};
+use crate::run::{Call, Divergence, Mismatch, Step};
 use crate::store::{self, Amendment, Event, History, StepRecord};
 use crate::text::format::count;
 use crate::{loops, services};
@@ -30,6 +30,8 @@ pub(super) struct EngineRunner {
     tape: Tape,
     /// All that is behind the cursor.
     past: History,
+    /// Whether `past` has its state from a step that matched its record, and so needs no check.
+    is_state_checked: bool,
 }
 
 impl Runner for EngineRunner {
@@ -39,6 +41,7 @@ impl Runner for EngineRunner {
             false => &self.past,
         };
         self.past = history.before(timeline.position())?;
+        self.is_state_checked = false;
         Ok(())
     }
 
@@ -139,16 +142,13 @@ impl EngineRunner {
             kind,
             tape: Tape::of(kind, &opened),
             past: opened.before(opened.first_position())?,
+            is_state_checked: false,
             opened,
         })
     }
 
     fn recording<'a>(&'a self, timeline: &'a Timeline) -> &'a History {
-        let fork = timeline
-            .recording
-            .history()
-            .filter(|_| timeline.fork.is_some());
-        fork.unwrap_or(&self.opened)
+        fork_history(timeline).unwrap_or(&self.opened)
     }
 
     /// The step is first tried against the tape, which costs nothing and writes nothing.
@@ -157,19 +157,17 @@ impl EngineRunner {
         timeline: &mut Timeline,
         going: &Going<'_>,
     ) -> Result<ControlFlow<Stop>> {
-        let (position, is_recorded) = (timeline.position(), timeline.ahead().is_some());
-        let tape = match going.is_live() && !is_recorded {
-            true => self.tape.without_refusals(),
-            false => self.tape.clone(),
-        };
+        let is_recorded = timeline.ahead().is_some();
+        let retried = (going.is_live() && !is_recorded).then(|| self.tape.without_refusals());
+        let tape = retried.as_ref().unwrap_or(&self.tape);
         let trial = RefCell::new(Recorder::in_memory(self.kind, self.past.clone()));
-        let mut taken = Engine::new(&trial, None, &tape, &Controls::default())
-            .step()
+        let tried = Engine::new(&trial, None, tape, &Controls::default())
+            .attempt(next_step(self.kind, &self.past).1)
             .await;
         let differs = is_recorded
-            .then(|| self.compare(timeline, &taken))
+            .then(|| self.compare(timeline, &tried))
             .flatten();
-        let must_save = match (timeline.must_save(going, differs), &taken) {
+        let must_save = match (timeline.must_save(going, differs), &tried) {
             (Err(divergence), _) => return Ok(Break(Stop::Diverged(divergence))),
             (Ok(must_save), Ok(_)) => must_save,
             (_, Err(Halt::Unrecorded(misses))) if going.is_live() => {
@@ -180,34 +178,45 @@ impl EngineRunner {
         if must_save {
             timeline.open_fork(|timeline| self.new_fork(timeline, true))?;
             let recorder = RefCell::new(self.recorder(timeline)?);
-            taken = Engine::new(&recorder, going.services.get(), &tape, going.controls)
+            let taken = Engine::new(&recorder, going.services.get(), tape, going.controls)
                 .step()
                 .await;
             timeline.journal = recorder.into_inner().into_journal();
-            self.tape.extend(taken.iter().flat_map(|(_, calls)| calls));
+            let (record, calls) = match taken {
+                Ok(taken) => taken,
+                Err(halt) => return self.halt(timeline, halt).map(Break),
+            };
+            self.tape.extend(&calls);
+            timeline.push(moment(timeline, &record, calls), is_recorded);
+            return self.rewind(timeline).map(Continue);
         }
-        let (record, calls) = match taken {
-            Ok(taken) => taken,
-            Err(Halt::Unrecorded(misses)) => {
-                return Ok(Break(Stop::Diverged(
-                    self.unrecorded(timeline, &misses).into(),
-                )));
-            }
-            Err(Halt::Suspend(why)) => {
-                return self.rewind(timeline).map(|()| Break(Stop::Suspended(why)));
-            }
-            Err(Halt::Error(error)) => return Err(error),
+        let (record, calls) = match tried {
+            Ok(tried) => tried,
+            Err(halt) => return self.halt(timeline, halt).map(Break),
         };
-        let step = Step {
-            calls,
-            ..record.view()
-        };
-        timeline.push(
-            Moment::run(position, step, record.decision.is_some()),
-            is_recorded,
-        );
-        self.past = trial.borrow().history().clone();
-        self.rewind(timeline).map(Continue)
+        timeline.push(moment(timeline, &record, calls), is_recorded);
+        let mut trial = trial.into_inner();
+        if !is_recorded {
+            trial.record_step(record)?;
+            self.past = trial.history().clone();
+            return self.rewind(timeline).map(Continue);
+        }
+        // The trial shares the state, which would have to be copied to be changed.
+        drop(trial);
+        let recording = fork_history(timeline).unwrap_or(&self.opened);
+        self.past.advance(recording, timeline.position())?;
+        self.is_state_checked = (self.past.unfinished()).is_some_and(|it| it.amendments.is_empty());
+        Ok(Continue(()))
+    }
+
+    fn halt(&mut self, timeline: &Timeline, halt: Halt) -> Result<Stop> {
+        match halt {
+            Halt::Unrecorded(misses) => {
+                Ok(Stop::Diverged(self.unrecorded(timeline, &misses).into()))
+            }
+            Halt::Suspend(why) => self.rewind(timeline).map(|()| Stop::Suspended(why)),
+            Halt::Error(error) => Err(error),
+        }
     }
 
     /// With `keeps_spares`, the fork takes along the calls still to come, so that even `resume`
@@ -290,7 +299,7 @@ impl EngineRunner {
 
     /// Checks a trial of the next step against its record. It compares data, and none of the
     /// step's words about it. A request that differs is the engine's to find.
-    fn compare(&self, timeline: &Timeline, tried: &Result<Taken, Halt>) -> Option<Divergence> {
+    fn compare(&self, timeline: &Timeline, tried: &Result<Attempt, Halt>) -> Option<Divergence> {
         let (position, rounds) = (timeline.position(), &self.recording(timeline).rounds);
         let round = rounds.iter().find(|round| round.number == position.round)?;
         let recorded = round.steps.get(position.step)?;
@@ -304,12 +313,17 @@ impl EngineRunner {
                 "the recorded call for “{}”",
                 call.label
             ))));
-        } else if recorded.input_hash != hash(self.past.state()) {
+        } else if !self.is_state_checked && recorded.input_hash != hash(self.past.state()) {
             return Some(divergence(Mismatch::Altered(
                 "the state that it starts from".to_owned(),
             )));
         }
         let actual = match tried {
+            Ok((record, _))
+                if record.changes == recorded.changes && facts(record) == facts(recorded) =>
+            {
+                return None;
+            }
             Ok((record, _)) => self.result_of(record),
             Err(Halt::Suspend(suspension)) => json!({ "suspended": suspension.message }),
             Err(_) => return None,
@@ -326,18 +340,37 @@ impl EngineRunner {
     fn result_of(&self, step: &StepRecord) -> Value {
         let mut state = Value::clone(self.past.state());
         let state = store::patch(&mut state, &step.changes).ok().map(|()| state);
-        let decision = step.decision.as_ref().map(|decision| {
-            json!({ "outcome": decision.outcome, "stop": decision.stop, "accepted": decision.accepted })
-        });
-        json!({
-            "step": step.step,
-            "status": step.status,
-            "tokens": step.tokens,
-            "decision": decision,
-            "next": step.next,
-            "state": state,
-        })
+        let mut result = facts(step);
+        result["state"] = state.unwrap_or_default();
+        result
     }
+}
+
+/// What a replay must reproduce of a step, beside the state.
+fn facts(step: &StepRecord) -> Value {
+    let decision = step.decision.as_ref().map(|decision| {
+        json!({ "outcome": decision.outcome, "stop": decision.stop, "accepted": decision.accepted })
+    });
+    json!({
+        "step": step.step,
+        "status": step.status,
+        "tokens": step.tokens,
+        "decision": decision,
+        "next": step.next,
+    })
+}
+
+fn fork_history(timeline: &Timeline) -> Option<&History> {
+    timeline.fork.as_ref().and(timeline.recording.history())
+}
+
+/// The step that has just been run at the cursor.
+fn moment(timeline: &Timeline, record: &StepRecord, calls: Vec<Arc<Call>>) -> Moment {
+    let step = Step {
+        calls,
+        ..record.view()
+    };
+    Moment::run(timeline.position(), step, record.decision.is_some())
 }
 
 /// Takes `history` to `state` before its next step.

@@ -33,8 +33,6 @@ pub struct Stepped {
     pub step: Step,
     pub replies: Replies,
     pub tokens_spent: u64,
-    /// The state before the step, and after it.
-    pub states: [Arc<Value>; 2],
 }
 
 /// A replay as the workbench shows it.
@@ -102,6 +100,11 @@ impl Cursor {
 
     pub fn recording(&self) -> &Followed {
         &self.timeline.recording
+    }
+
+    /// The state at the cursor.
+    pub fn state(&self) -> Arc<Value> {
+        self.runner.state(&self.timeline)
     }
 
     /// The fork that this replay has made, if any.
@@ -200,7 +203,6 @@ impl Cursor {
             } else if let Some(stop) = last.and_then(|_| self.breakpoint(going.controls)) {
                 return Ok(stop);
             }
-            let before = self.runner.state(&self.timeline);
             if let Break(stop) = self.runner.step(&mut self.timeline, going).await? {
                 return Ok(stop);
             }
@@ -215,7 +217,6 @@ impl Cursor {
                     Some(Replies::Live) => last.step.usage().tokens(),
                     _ => 0,
                 },
-                states: [before, self.runner.state(&self.timeline)],
             };
             on_step(self, stepped);
         }

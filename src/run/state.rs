@@ -114,6 +114,14 @@ impl State {
         }
     }
 
+    /// The same for copies of one state, and for no other while one of them is held.
+    pub fn address(&self) -> usize {
+        match self {
+            Self::Whole(value) => Arc::as_ptr(value).addr(),
+            Self::Shared(fields) => Arc::as_ptr(fields).addr(),
+        }
+    }
+
     /// The state as one value, for which a shared state is copied.
     pub fn value(&self) -> Arc<Value> {
         match self {

@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::{Address, FileSet, KINDS, Location, Source, secrets};
+use super::secrets::Redactor;
+use super::{Address, FileSet, KINDS, Location, Source};
 use crate::infer::names::Name;
 use crate::infer::trace::Trace;
 use crate::infer::{self, Mapping};
@@ -51,6 +52,7 @@ pub(super) struct Reader<'a> {
     /// Why the source is no loop, as the rest of a sentence that starts with its name.
     pub refusal: Option<String>,
     keeps_secrets: bool,
+    redactor: Redactor,
     traces: Vec<Trace>,
 }
 
@@ -64,7 +66,7 @@ impl Reader<'_> {
     pub fn runs_with(&mut self, groups: Vec<Vec<Trace>>, mapping: &Mapping) -> Vec<Run> {
         let mut runs = Vec::new();
         for mut traces in groups {
-            secrets::hide(&mut traces, self.keeps_secrets);
+            self.redactor.hide(&mut traces, self.keeps_secrets);
             self.traces.extend_from_slice(&traces);
             runs.extend(infer::runs(traces, mapping));
         }
@@ -81,6 +83,7 @@ pub struct Loaded {
     /// The time of the saved mapping, and all that the user had said, when the runs were made.
     made_with: Option<(Option<SystemTime>, Mapping)>,
     mapping: Mapping,
+    redactor: Redactor,
     traces: Vec<Trace>,
     runs: Vec<Run>,
     errors: Vec<String>,
@@ -97,6 +100,7 @@ impl Loaded {
             source_error: None,
             made_with: None,
             mapping: Mapping::default(),
+            redactor: Redactor::default(),
             traces: Vec::new(),
             runs: Vec::new(),
             errors: Vec::new(),
@@ -193,16 +197,12 @@ impl Loaded {
 
         // Two copies of a large source are not to be held at once.
         (self.runs, self.traces) = Default::default();
-        let (
-            runs,
-            Reader {
-                traces,
-                errors,
-                refusal,
-                ..
-            },
-        ) = self.make_runs(false);
-        (self.runs, self.traces, self.errors) = (runs, traces, errors);
+        let redactor = std::mem::take(&mut self.redactor);
+        let (runs, reader) = self.make_runs(false, redactor);
+        let refusal = reader.refusal;
+        (self.traces, self.errors, self.redactor) = (reader.traces, reader.errors, reader.redactor);
+        self.runs = runs;
+        self.redactor.end_reading();
         self.is_refused = refusal.is_some();
         let path = self.location.path();
         self.errors
@@ -258,13 +258,14 @@ impl Loaded {
         !is_same_error
     }
 
-    fn make_runs(&self, keeps_secrets: bool) -> (Vec<Run>, Reader<'_>) {
+    fn make_runs(&self, keeps_secrets: bool, redactor: Redactor) -> (Vec<Run>, Reader<'_>) {
         let mut reader = Reader {
             location: &self.location,
             mapping: &self.mapping,
             errors: Vec::from_iter(self.source_error.clone()),
             refusal: None,
             keeps_secrets,
+            redactor,
             traces: Vec::new(),
         };
         let runs = self
@@ -276,7 +277,7 @@ impl Loaded {
 
     /// The runs with their secrets, which must reach nothing but the user's own code.
     pub(super) fn runs_with_secrets(&self) -> Vec<Run> {
-        self.make_runs(true).0
+        self.make_runs(true, Redactor::default()).0
     }
 
     /// Whether a source that was come across in a folder is worth showing.

@@ -31,15 +31,19 @@ pub fn open(path: &Path, reading: &Reading) -> Result<Opened> {
             None => open_address(path, None, reading),
         };
     }
-    // The name of a run may itself end in `@2`.
-    let whole_name = split_name(path).filter(|(_, name)| name.contains('@'));
-    if let Some(Ok(opened)) = whole_name.map(|(around, name)| by_name(around, name, reading)) {
-        return Ok(opened);
-    }
     let (bare, named) = split_round(path).unzip();
-    let path = bare.unwrap_or(path);
+    let (whole, path) = (path, bare.unwrap_or(path));
     let opened = match split_name(path) {
-        Some((around, name)) => by_name(around, name, reading)?,
+        Some((around, name)) => {
+            let mut sources = sources_in(around, reading);
+            // The name of a run may itself end in `@2`.
+            let whole_name = split_name(whole).filter(|_| named.is_some());
+            if let Some(run) = whole_name.and_then(|(_, name)| take(&mut sources, name, reading)) {
+                return Ok(run);
+            }
+            let run = take(&mut sources, name, reading);
+            run.ok_or_else(|| no_such_run(around, name, &sources, reading))?
+        }
         None => open_whole(path, reading)?,
     };
     Ok(match opened {
@@ -202,18 +206,22 @@ fn of_run(run: Run, source: Loaded, round: Option<u32>, reading: &Reading) -> Op
     Opened::Run(Box::new(Followed::new(run, source, reading)), round)
 }
 
-fn by_name(around: &Path, name: &str, reading: &Reading) -> Result<Opened> {
-    let mut names = Vec::new();
-    for source in sources_in(around, reading) {
-        if let Some(run) = source.runs().iter().find(|run| run.name == name) {
-            return Ok(of_run(run.clone(), source, None, reading));
-        }
-        names.extend(source.runs().iter().map(|run| run.name.clone()));
-    }
+/// Opens the run called `name`, and takes its source out of `sources`.
+fn take(sources: &mut Vec<Loaded>, name: &str, reading: &Reading) -> Option<Opened> {
+    let (at, run) = sources.iter().enumerate().find_map(|(at, source)| {
+        Some((
+            at,
+            source.runs().iter().find(|run| run.name == name)?.clone(),
+        ))
+    })?;
+    Some(of_run(run, sources.remove(at), None, reading))
+}
+
+fn no_such_run(around: &Path, name: &str, sources: &[Loaded], reading: &Reading) -> anyhow::Error {
+    let names = some_of(sources.iter().flat_map(Loaded::runs).map(|run| &run.name));
     // If it cannot be read at all, that is the better thing to say.
-    open_whole(around, reading)?;
-    let names = some_of(names.iter());
-    bail!("{} has no run `{name}`; it has {names}", around.display())
+    (open_whole(around, reading).err())
+        .unwrap_or_else(|| anyhow!("{} has no run `{name}`; it has {names}", around.display()))
 }
 
 fn open_file(path: &Path, reading: &Reading) -> Result<Opened> {

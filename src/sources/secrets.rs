@@ -13,19 +13,44 @@ use crate::text::secrets::{by_shape, hide_secrets, may_hold_secret};
 /// Each thread looks at all of its first state, and then only at what changes.
 const LEAST_STATES_PER_THREAD: usize = 64;
 
-/// With `keeps_states`, only the texts around the states are hidden.
-pub fn hide(traces: &mut [Trace], keeps_states: bool) {
-    traces.iter_mut().for_each(hide_texts);
-    if keeps_states {
-        return;
+/// Hides secrets in one reading of a source after another, looking at each state only once.
+#[derive(Default)]
+pub struct Redactor {
+    /// The states of the reading before, by address: each as it was, and as it is shown.
+    earlier: HashMap<usize, [State; 2]>,
+    seen: HashMap<usize, [State; 2]>,
+}
+
+impl Redactor {
+    /// With `keeps_states`, only the texts around the states are hidden.
+    pub fn hide(&mut self, traces: &mut [Trace], keeps_states: bool) {
+        traces.iter_mut().for_each(hide_texts);
+        if keeps_states {
+            return;
+        }
+        let mut new = Vec::new();
+        for frame in traces.iter_mut().flat_map(|trace| &mut trace.frames) {
+            let address = frame.state.address();
+            self.seen.extend(self.earlier.remove_entry(&address));
+            match self.seen.get(&address) {
+                Some([_, hidden]) => frame.state = hidden.clone(),
+                None => new.push((frame.state.clone(), &mut frame.state)),
+            }
+        }
+        let share = new.len().div_ceil(rayon::current_num_threads());
+        (new.par_chunks_mut(share.max(LEAST_STATES_PER_THREAD))).for_each(|states| {
+            let mut hider = Hider::default();
+            states.iter_mut().for_each(|(_, state)| hider.state(state));
+        });
+        for (original, hidden) in new {
+            (self.seen).insert(original.address(), [original, hidden.clone()]);
+        }
     }
-    let frames = traces.iter_mut().flat_map(|trace| &mut trace.frames);
-    let mut states: Vec<&mut State> = frames.map(|frame| &mut frame.state).collect();
-    let share = states.len().div_ceil(rayon::current_num_threads());
-    (states.par_chunks_mut(share.max(LEAST_STATES_PER_THREAD))).for_each(|states| {
-        let mut hider = Hider::default();
-        states.iter_mut().for_each(|state| hider.state(state));
-    });
+
+    /// Forgets the states that the reading which has just ended no longer had.
+    pub fn end_reading(&mut self) {
+        self.earlier = std::mem::take(&mut self.seen);
+    }
 }
 
 fn hide_texts(trace: &mut Trace) {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Event, Header, History, parse_versioned, refuse_newer};
 use crate::config::Settings;
 use crate::file::{self, Limit};
-use crate::run::{Decision, Parent, Status, Usage};
+use crate::run::{Decision, Evaluation, Parent, Status, Usage};
 use crate::text;
 
 const JOURNAL: &str = "journal.jsonl";
@@ -33,7 +33,7 @@ const SEARCH_DEPTH: usize = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder(PathBuf);
 
-/// `run.json`: enough to list a run without reading its journal.
+/// `run.json`: enough to list a run, and to tune it, without reading its journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     #[serde(flatten)]
@@ -44,6 +44,9 @@ pub struct Summary {
     pub best_round: Option<u32>,
     pub usage: Usage,
     pub rounds: Vec<RoundSummary>,
+    /// Each round's, once the run has ended, if it had the same settings throughout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evaluations: Vec<Option<Evaluation>>,
     pub settings: Arc<Settings>,
 }
 
@@ -64,6 +67,7 @@ impl Summary {
             best_round: history.best_round(),
             usage: history.usage(),
             rounds: history.summaries(),
+            evaluations: Vec::new(),
             settings: history.settings.clone(),
         }
     }

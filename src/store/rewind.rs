@@ -54,6 +54,17 @@ impl History {
         Ok(past)
     }
 
+    /// Goes to `position` in `later`, a history that goes on from this one. The result is that of
+    /// [`Self::before`], but the next step of a round costs no more than that step.
+    pub fn advance(&mut self, later: &Self, position: Position) -> Result<()> {
+        let Position { round, step } = self.position();
+        let is_next = (position.round, position.step) == (round, step + 1);
+        match later.rounds.iter().rfind(|it| it.number == round) {
+            Some(round) if is_next => (round.events_of(step)).try_for_each(|it| self.apply(it)),
+            _ => later.before(position).map(|past| *self = past),
+        }
+    }
+
     /// A journal that folds into this history, but for its spare calls and suspensions.
     pub fn events(&self) -> Vec<Event> {
         let rest = self.rounds.iter().flat_map(RoundRecord::events);
@@ -106,19 +117,23 @@ impl RoundRecord {
 
     /// The events of the first `count` steps, and the amendments to the next.
     fn events_before(&self, count: usize) -> Vec<Event> {
-        let names = self.steps.iter().map(|step| &step.step);
-        let index_of = |step: &str| names.clone().take_while(|name| *name != step).count();
-        let amendments = |index| {
-            let all = self.amendments.iter().cloned();
-            all.filter(move |amendment| index_of(&amendment.step) == index)
-        };
-        let mut events = Vec::new();
-        for (index, step) in self.steps.iter().enumerate().take(count) {
-            events.extend(amendments(index).map(Event::Changed));
-            events.extend(self.calls_of(&step.step).cloned().map(Event::Call));
-            events.push(Event::Step(step.clone()));
-        }
-        events.extend(amendments(count).map(Event::Changed));
-        events
+        let steps = (0..count.min(self.steps.len())).flat_map(|index| self.events_of(index));
+        self.amendments_to(0).chain(steps).collect()
+    }
+
+    /// The calls and the record of the step at `index`, and the amendments to the next.
+    fn events_of(&self, index: usize) -> impl Iterator<Item = Event> {
+        let own = self.steps.get(index).into_iter().flat_map(|step| {
+            let calls = self.calls_of(&step.step).cloned().map(Event::Call);
+            calls.chain([Event::Step(step.clone())])
+        });
+        own.chain(self.amendments_to(index + 1))
+    }
+
+    fn amendments_to(&self, index: usize) -> impl Iterator<Item = Event> {
+        let index_of = |step: &str| self.steps.iter().take_while(|it| it.step != step).count();
+        let all = self.amendments.iter();
+        let due = all.filter(move |amendment| index_of(&amendment.step) == index);
+        due.cloned().map(Event::Changed)
     }
 }

@@ -9,6 +9,8 @@ use mime::Mime;
 const HEAD_BYTES: usize = 2048;
 /// Most bytes that the detector is shown after the leading ASCII. It reads under 20 MB a second.
 const SAMPLE_BYTES: usize = 1 << 20;
+/// How many of the first bytes tell text from anything else.
+const TELLING_BYTES: usize = 1 << 16;
 
 /// Decodes by byte order mark, then `content_type`, then a `<meta>` charset, then detection.
 ///
@@ -29,8 +31,9 @@ fn decode_as(declared: Option<&'static Encoding>, bytes: &[u8]) -> Option<String
     let (text, _, _) = encoding.decode(bytes);
     let is_noise =
         |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace() && *c != '\x1b');
-    let noise = text.chars().filter(is_noise).count();
-    (noise <= 2 + text.len() / 25).then(|| text.replace("\r\n", "\n"))
+    let start = &text[..text.floor_char_boundary(TELLING_BYTES)];
+    let noise = start.chars().filter(is_noise).count();
+    (noise <= 2 + start.len() / 25).then(|| text.replace("\r\n", "\n"))
 }
 
 fn charset(content_type: &str) -> Option<&'static Encoding> {
@@ -54,7 +57,7 @@ fn meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
 /// With no region there is no hint. `cn` would suit a few words of GBK, but would turn most short
 /// Windows-1252 files into Chinese.
 fn detect(bytes: &[u8], mut locales: impl Iterator<Item = String>) -> &'static Encoding {
-    if str::from_utf8(bytes).is_ok() {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
         return UTF_8;
     }
     let is_region = |tag: &&str| tag.len() == 2 && tag.bytes().all(|c| c.is_ascii_alphabetic());

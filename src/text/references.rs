@@ -21,11 +21,16 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         r"^\s*(?:[-*]\s+)?(?:\*\*)?(?:[\[【]\^?([\w-]+)[\]】](?:\*\*)?:?|([0-9]+)[.、])([^(].*)$",
     )
 });
-static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^[#*\s0-9.]*(references|sources|citations|bibliography|参考文献|参考资料|资料来源|引用)[\s*:：]*$",
-    )
-});
+const HEADINGS: [&str; 8] = [
+    "references",
+    "sources",
+    "citations",
+    "bibliography",
+    "参考文献",
+    "参考资料",
+    "资料来源",
+    "引用",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
@@ -66,7 +71,7 @@ pub fn listed(report: &str) -> Vec<Reference> {
 /// The report without the entries of its reference list.
 pub fn body(report: &str) -> String {
     lines(report)
-        .filter(|(line, entry)| entry.is_none() && !HEADING.is_match(line))
+        .filter(|(line, entry)| entry.is_none() && !is_heading(line))
         .flat_map(|(line, _)| [line, "\n"])
         .collect()
 }
@@ -127,13 +132,25 @@ fn labels(list: &str) -> impl Iterator<Item = &str> {
 
 /// Each line, and the entry that it is. A report with no heading for its list needs addresses.
 fn lines(report: &str) -> impl Iterator<Item = (&str, Option<Reference>)> {
-    let has_list = report.lines().any(|line| HEADING.is_match(line));
+    let has_list = report.lines().any(is_heading);
     let mut is_in_list = false;
     report.lines().map(move |line| {
-        is_in_list = (has_list && HEADING.is_match(line)) || (is_in_list && !line.starts_with('#'));
-        let entry = entry(line, is_in_list).filter(|_| is_in_list || !has_list);
-        (line, entry)
+        is_in_list = (has_list && is_heading(line)) || (is_in_list && !line.starts_with('#'));
+        let may_be_entry = is_in_list || (!has_list && line.contains("://"));
+        (
+            line,
+            may_be_entry.then(|| entry(line, is_in_list)).flatten(),
+        )
     })
+}
+
+fn is_heading(line: &str) -> bool {
+    let name = line
+        .trim_start_matches(|c: char| matches!(c, '#' | '*' | '.' | '0'..='9') || c.is_whitespace())
+        .trim_end_matches(|c: char| matches!(c, '*' | ':' | '：') || c.is_whitespace());
+    HEADINGS
+        .iter()
+        .any(|known| name.eq_ignore_ascii_case(known))
 }
 
 fn entry(line: &str, is_in_list: bool) -> Option<Reference> {

@@ -42,6 +42,8 @@ impl RawScore {
     }
 
     fn parse(text: &str) -> Option<Self> {
+        /// Most bytes of a score with its remark. What is longer is prose.
+        const LONGEST: usize = 200;
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
             let number = r"[0-9]+(?:\.[0-9]+)?";
             let grouped = r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?";
@@ -52,7 +54,9 @@ impl RawScore {
                 r"^\s*[~≈]?([-+]?(?:{grouped}|{number}(?:[eE]-[0-9]+)?))(?:{scale})?(?:(?:{rest}).{{0,40}})?\s*$"
             ))
         });
-        let Some(found) = NUMBER.captures(text) else {
+        let text = Some(text).filter(|text| text.trim().len() <= LONGEST)?;
+        let has_digit = text.contains(|c: char| c.is_ascii_digit());
+        let Some(found) = has_digit.then(|| NUMBER.captures(text)).flatten() else {
             let passes = is_one_of(text, PASS);
             return (passes || is_one_of(text, FAIL)).then_some(Self::Passes(passes));
         };

@@ -6,6 +6,8 @@ mod view;
 mod work;
 
 use include_dir::include_dir;
+use json_patch::Patch;
+use serde_json::Value;
 
 use super::checks::rubric::JUDGE_PROMPT;
 use super::{LoopKind, Preset, kind, needed, score};
@@ -62,9 +64,15 @@ impl LoopKind for BatchLoop {
         match cx.stem() {
             "load" => load(state, cx).await,
             "revise" => revise::step(state, cx).await,
-            "work" => work::step(state, cx).await,
             "gaps" => Ok(gaps(state, cx.round)),
             other => Err(kind::no_such_step("batch", other)),
+        }
+    }
+
+    async fn changes(state: &Value, cx: &Context<'_>) -> Result<(Patch, Done), Halt> {
+        match cx.stem() {
+            "work" => work::step(state, cx).await,
+            _ => kind::changes_by(state, async |state| Self::step(state, cx).await).await,
         }
     }
 

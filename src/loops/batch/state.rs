@@ -46,6 +46,14 @@ impl Item {
     pub fn has_passed(&self) -> bool {
         self.round.is_some() && self.failures.is_empty()
     }
+
+    /// Whether an item, as JSON, has neither passed nor been worked on in `round`.
+    pub fn is_due(item: &Value, round: u32) -> bool {
+        match item["round"].as_u64() {
+            Some(last) => last != u64::from(round) && item["failures"].get(0).is_some(),
+            None => true,
+        }
+    }
 }
 
 impl State {

@@ -1,16 +1,18 @@
 //! `work`: takes the next items side by side, each through search, the model and the checks.
 
 use futures::future::join_all;
+use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Serialize;
-use serde_json::{Value, json};
+use json_patch::Patch;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use super::state::{Item, Shortfall, State};
+use super::state::{Item, Shortfall};
 use crate::engine::{Context, Done, Halt, Lane};
 use crate::loops::checks::{Submission, rubric, rules};
 use crate::loops::retrieve::{self, Extract};
 use crate::loops::task::{self, Reply, Task};
-use crate::loops::{schema, template};
+use crate::loops::{kind, schema, template};
 use crate::services::Fields;
 use crate::text::format::as_text;
 
@@ -20,11 +22,33 @@ const NO_CONTEXT: &str = "search failed";
 const NOT_JUDGED: &str = "not judged";
 const NO_OUTPUT: &str = "no usable reply";
 
-pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
-    let is_due = |item: &Item| !item.has_passed() && item.round != Some(cx.round);
-    let due = (1..).zip(&mut state.items).filter(|(_, item)| is_due(item));
-    let taken = due.take(cx.settings.batch.items_per_step);
-    let jobs = taken.map(|(number, item)| work_on(cx.lane(), number, item, &state.instructions));
+/// The part of the state that one step works on. An item has the same JSON path in both.
+#[derive(Serialize, Deserialize)]
+struct Share {
+    instructions: String,
+    items: IndexMap<String, Item>,
+}
+
+/// Decodes only the items that it takes, since a batch has as many steps as it has items.
+pub async fn step(state: &Value, cx: &Context<'_>) -> Result<(Patch, Done), Halt> {
+    let items = state["items"].as_array().into_iter().flatten().enumerate();
+    let mut due = items.filter(|(_, item)| Item::is_due(item, cx.round));
+    let taken = due.by_ref().take(cx.settings.batch.items_per_step);
+    let (indices, taken): (Vec<_>, Map<_, _>) = taken
+        .map(|(index, item)| (index, (index.to_string(), item.clone())))
+        .unzip();
+    let share = json!({ "instructions": state["instructions"], "items": taken });
+    let work = async |share: &mut Share| work(share, &indices, cx).await;
+    let (changes, done) = kind::changes_by(&share, work).await?;
+    match due.next() {
+        Some(_) => Ok((changes, done.then("work"))),
+        None => Ok((changes, done)),
+    }
+}
+
+async fn work(share: &mut Share, indices: &[usize], cx: &Context<'_>) -> Result<Done, Halt> {
+    let items = indices.iter().zip(share.items.values_mut());
+    let jobs = items.map(|(index, item)| work_on(cx.lane(), index + 1, item, &share.instructions));
     let worked: Vec<&Item> = join_all(jobs).await.into_iter().try_collect()?;
     let passed = worked.iter().filter(|item| item.has_passed()).count();
     let unchecked = |item: &&Item| {
@@ -33,13 +57,11 @@ pub async fn step(state: &mut State, cx: &Context<'_>) -> Result<Done, Halt> {
         is_unchecked.then(|| format!("{cause}: {text}"))
     };
     let all_unchecked: Option<Vec<_>> = worked.iter().map(unchecked).collect();
-    let done = match all_unchecked.as_deref() {
+    Ok(match all_unchecked.as_deref() {
         Some([]) => Done::skipped("every item has passed"),
         Some([first, ..]) => Done::failed(first),
         None => Done::ok(format!("{passed} of {} pass", worked.len())),
-    };
-    let has_more = state.items.iter().any(is_due);
-    Ok(if has_more { done.then("work") } else { done })
+    })
 }
 
 async fn work_on<'a>(

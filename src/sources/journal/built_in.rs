@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
+use serde_json::json;
 
-use crate::config::Role;
+use crate::config::{Role, Settings};
 use crate::engine::{Loop, step_names, steps_in_sight};
-use crate::run::{Provenance, Round, Run, Scale, Status, Step};
-use crate::store::{History, RoundRecord};
+use crate::run::{Decision, Evaluation, Provenance, Round, Run, Scale, Status, Step};
+use crate::store::{Header, History, RoundRecord, RoundSummary, RunFolder};
 use crate::{loops, services};
 
 /// `known` are the rounds of an earlier view. The finished ones among them cannot have changed.
@@ -21,37 +22,73 @@ pub fn run(history: &History, path: &Path, status: Status, known: &[Arc<Round>])
     };
     let rounds: Result<Vec<_>> = history.rounds.iter().enumerate().map(view).collect();
     let rounds = rounds.with_context(|| format!("cannot open {}", path.display()))?;
+    let has_report = rounds.iter().any(|round| round.report.is_some());
+    let earlier = history.earlier.iter().map(|round| round.decision.outcome);
+    Ok(Run {
+        status,
+        best_round: history.best_round().filter(|_| has_report),
+        earlier: earlier.collect(),
+        rounds,
+        ..unstarted(&history.header, settings, path)
+    })
+}
+
+/// The run as far as `run.json` has it, which is enough to tune it: each round's evaluation,
+/// decision, tokens, and settings for the policy and the rules.
+pub fn outline(folder: &RunFolder) -> Option<Run> {
+    let summary = (folder.final_summary()).filter(|it| it.evaluations.len() == it.rounds.len())?;
+    let settings = json!({ "stop": summary.settings.stop, "rules": summary.settings.rules });
+    let round = |(round, evaluation): (RoundSummary, _)| Round {
+        number: round.round,
+        evaluation: as_decided(evaluation, Some(&round.decision)),
+        usage: Some(round.usage),
+        is_finished: true,
+        decision: Some(round.decision),
+        settings: settings.clone(),
+        ..Round::default()
+    };
+    let rounds = summary.rounds.into_iter().zip(summary.evaluations);
+    Some(Run {
+        status: summary.status,
+        best_round: summary.best_round,
+        rounds: rounds.map(round).map(Arc::new).collect(),
+        ..unstarted(&summary.header, &summary.settings, folder.path())
+    })
+}
+
+fn unstarted(header: &Header, settings: &Settings, path: &Path) -> Run {
+    let kind = loops::of(settings.kind);
     let consulted = [Role::Worker, Role::Judge]
         .into_iter()
         .filter(|role| settings.consults(*role));
     let models = consulted.filter_map(|role| Some(settings.models.get(role)?.model.clone()));
-    let has_report = rounds.iter().any(|round| round.report.is_some());
-    Ok(Run {
-        id: history.header.id.clone(),
+    Run {
+        id: header.id.clone(),
         name: super::name(path),
         path: path.to_owned(),
         goal: settings.goal.clone(),
         provenance: Provenance::BuiltIn,
         labels: kind.labels(),
-        started: Some(history.header.started),
-        status,
-        parent: history.header.parent.clone(),
-        tags: history.header.tags.clone(),
-        best_round: history.best_round().filter(|_| has_report),
+        started: Some(header.started),
+        parent: header.parent.clone(),
+        tags: header.tags.clone(),
         scale: Some(Scale::default()),
         policy: Some(settings.stop),
         budget: settings.budget,
-        earlier: history
-            .earlier
-            .iter()
-            .map(|round| round.decision.outcome)
-            .collect(),
         models: Some(models.dedup().collect()),
         setup: services::setup(settings),
         step_names: step_names(kind).into_iter().map(String::from).collect(),
-        warnings: history.header.warnings.clone(),
-        rounds,
+        warnings: header.warnings.clone(),
         ..Run::default()
+    }
+}
+
+/// A round that was decided on a score below 0 keeps it.
+fn as_decided(evaluation: Option<Evaluation>, decision: Option<&Decision>) -> Option<Evaluation> {
+    let score = decision.and_then(|decision| decision.outcome.score);
+    evaluation.map(|evaluation| Evaluation {
+        is_unbounded: score.is_some_and(|score| score < 0.0),
+        ..evaluation
     })
 }
 
@@ -71,11 +108,9 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
             }),
         }
     }
-    let mut view = kind.view(record)?;
-    if let Some((evaluation, decision)) = view.evaluation.as_mut().zip(record.decision()) {
-        evaluation.is_unbounded = decision.outcome.score.is_some_and(|score| score < 0.0);
-    }
+    let view = kind.view(record)?;
     Ok(Round {
+        evaluation: as_decided(view.evaluation, record.decision()),
         usage: Some(steps.iter().map(Step::usage).sum()),
         is_finished: record.decision().is_some(),
         steps,

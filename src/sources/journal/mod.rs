@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+pub(super) use built_in::outline;
+
 use super::{Loaded, Location, Reader, Reading, Source};
 use crate::infer::Mapping;
 use crate::run::{Call, Run, Status};

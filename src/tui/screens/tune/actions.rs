@@ -1,6 +1,5 @@
 //! What Tune offers to do, below its knobs.
 
-use super::pages::SpotCheck;
 use super::question::Question;
 use super::{Tune, jobs, knobs};
 use crate::compare::calibration::{spot_check, spot_checks_due};
@@ -99,7 +98,7 @@ impl Tune {
             }
             TuneAction::SpotCheck => {
                 let drawn = spot_check(&self.peers, &self.tuning, &self.notes.labels)?;
-                ui.open_page(SpotCheck::of(drawn)?);
+                jobs::open_spot_check(drawn.path.clone(), ui);
             }
         }
         Some(())

@@ -1,11 +1,12 @@
 //! Tune's slow work. What costs tokens or changes a file is proposed first, and done on a key.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::Tune;
-use super::pages::Proposal;
+use super::pages::{Proposal, SpotCheck};
 use super::survey::Survey;
 use crate::compare::Tuning;
 use crate::config::{LOOP_TOML, Layers};
@@ -35,7 +36,7 @@ pub fn cancel_all(ui: &mut Ui) {
 pub fn load_peers(ui: &mut Ui) -> Option<()> {
     let open = ui.run.clone().filter(|_| !ui.jobs.is_running(PEERS))?;
     ui.spawn(PEERS, async move |context: Context| {
-        let mut runs = Catalogue::all_runs(&context.roots, &context.reading());
+        let mut runs = Catalogue::runs_to_tune(&context.roots, &context.reading());
         runs.retain(|run| {
             run.id != open.id && (run.scale, run.labels) == (open.scale, open.labels)
         });
@@ -117,6 +118,16 @@ pub fn apply(tuning: Tuning, ui: &mut Ui) {
         Ok(Update::say(
             "The run takes these values from its next round on.".good(),
         ))
+    });
+}
+
+/// The run that was drawn may be known only in outline, without its reports.
+pub fn open_spot_check(path: PathBuf, ui: &mut Ui) {
+    ui.spawn(FILE, async move |context: Context| {
+        let (followed, _) = sources::open_run(&path, &context.reading())?;
+        let page = SpotCheck::of(followed.run());
+        let page = page.with_context(|| format!("{} has no report to score", path.display()))?;
+        Ok(Update::ui(|ui| ui.open_page(page)))
     });
 }
 
