@@ -4,8 +4,11 @@ use regex::Regex;
 
 /// Letters and digits, by whole blocks of Unicode. The exact class has some 800 ranges, and takes
 /// longer to compile than a short command takes to run.
-const WORD: &str = "0-9A-Za-z_À-ÖØ-öø-\u{1fff}\u{3040}-\u{30fa}\u{30fc}-\u{9fff}가-힣０-９Ａ-Ｚａ-ｚ\
-                    \u{20000}-\u{3ffff}";
+const WORD: &str = concat!(
+    "0-9A-Z_a-zÀ-ÖØ-öø-ſȘ-țẠ-ỹΑ-ωЀ-џ０-９Ａ-Ｚａ-ｚ",
+    // Hebrew to Myanmar, kana, Han and Hangul, which have no letter case.
+    r"\u0590-\u109f\u3040-\u30fa\u30fc-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff",
+);
 
 /// Compiles `source`, which must be a constant that some test uses. `\w` and `\W` go by [`WORD`].
 #[expect(clippy::expect_used, reason = "a test compiles each")]

@@ -48,6 +48,9 @@ impl Reference {
 
 /// The entries of a report's reference list, and then whatever else it links to.
 pub fn listed(report: &str) -> Vec<Reference> {
+    if !report.contains("://") && !report.lines().any(is_heading) {
+        return Vec::new();
+    }
     let mut found = Vec::from_iter(lines(report).filter_map(|(_, entry)| entry));
     // Markdown numbers a list itself, so each item may be written `1.`.
     if found.iter().all(|entry| entry.number() == Some(1)) {
