@@ -142,7 +142,7 @@ fn as_json(diff: &Diff) -> Value {
         .removed
         .iter()
         .copied()
-        .filter(|gap| !diff.revision.mends(gap, &diff.to.run.goal));
+        .filter(|gap| !diff.revision.mends(gap, diff.to.run));
     let fact =
         |it: &Fact| json!({ "kind": it.kind.name(), "text": it.text, "sentence": it.sentence });
     let changed = diff.facts.changed.iter();

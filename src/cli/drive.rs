@@ -94,7 +94,7 @@ async fn headless(launch: Launch, breakpoints: Vec<Breakpoint>) -> Result<()> {
             let tokens = format!("{}{budget} tokens", spent.label());
             bar.set_message(format!("round {round}/{rounds} · {step} · {tokens}"));
         }
-        Live::Retrying { text, .. } => progress::note(&bar, &format!("warning: {text}")),
+        Live::Trouble { text, .. } => progress::note(&bar, &format!("warning: {text}")),
         Live::Waiting { text, .. } => {
             bar.set_prefix(format!("{} · ", truncate(&one_line(&text), 40)));
         }

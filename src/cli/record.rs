@@ -149,7 +149,7 @@ async fn headless(
 ) -> Result<Outcome> {
     let controls = progress::controls(breakpoints, move |news| match news {
         Live::Output { bytes, is_error } => output::pass_through(&bytes, is_error || keeps_stdout),
-        Live::Retrying { text, .. } => output::note(&text),
+        Live::Trouble { text, .. } => output::note(&text),
         _ => {}
     });
     recording

@@ -136,18 +136,20 @@ pub async fn run(args: Args) -> Result<Exit> {
         Live::Announced(offer) => {
             shown.suspend(|| output::note(&format!("going live\n{}", output::labelled(&offer))));
         }
-        Live::Retrying { text, .. } => progress::note(&shown, &format!("warning: {text}")),
+        Live::Trouble { text, .. } => progress::note(&shown, &format!("warning: {text}")),
         _ => {}
     });
-    let (mut steps, mut state) = (Vec::new(), replay.state());
+    let (mut steps, mut state, mut has_stepped) = (Vec::new(), replay.state(), false);
     let on_step = |cursor: &Cursor, stepped: Stepped| {
         let before = std::mem::replace(&mut state, cursor.state());
         let states = [&*before, &*state];
-        if !args.json {
+        has_stepped = true;
+        if args.json {
+            steps.push(step_json(&stepped, states));
+        } else {
             // A failure to print must not lose a step that has been paid for.
             drop(bar.suspend(|| output::print_styled(&printer.step(&stepped, states))));
         }
-        steps.push(step_json(&stepped, states));
     };
     let consent = match args.live {
         true => Consent::Flags(&layers),
@@ -183,7 +185,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         output::print_styled(&printer.divergence(divergence))?;
     }
 
-    Ok(conclude(stop.as_ref(), fork, !steps.is_empty()))
+    Ok(conclude(stop.as_ref(), fork, has_stepped))
 }
 
 /// Says why the replay has stopped, and what would go on from there. No `stop` means a signal.

@@ -83,17 +83,12 @@ pub struct Args {
 /// Whether an assignment says what a trial may reach or spend, and not what it tries.
 fn is_setup(assignment: &str) -> bool {
     let key = assignment.split('=').next().unwrap_or_default().trim();
-    let is_limit = ["budget.tokens", "budget.cost", "budget.seconds"].contains(&key);
-    is_limit
-        || [
-            ".price",
-            ".base_url",
-            ".api_key_env",
-            ".allow_private",
-            ".searxng",
-        ]
-        .iter()
-        .any(|it| key.contains(it))
+    matches!(
+        Vec::from_iter(key.split('.'))[..],
+        ["budget", "tokens" | "cost" | "seconds"]
+            | ["models", _, "price" | "base_url" | "api_key_env", ..]
+            | ["search", "searxng" | "allow_private"]
+    )
 }
 
 fn prepare(args: Args) -> Result<Trial> {

@@ -159,8 +159,8 @@ fn stall(cx: &LintContext, course: String) -> String {
 
 fn by_gaps(cx: &LintContext, has_warnings: bool) -> (Health, String) {
     let counts = Vec::from_iter(
-        cx.rounds
-            .iter()
+        (super::ledger::assessed(cx.run).iter())
+            .filter(|round| round.is_finished)
             .filter_map(|round| Some(round.gaps.as_ref()?.len())),
     );
     let rounds = plural(counts.len(), "round");

@@ -280,7 +280,7 @@ fn ending(
         .is_some_and(|it| it.round > last.round && !it.used.is_empty());
     let after = last.round;
     match revision.is_known() {
-        _ if took_up_doc || !run.labels.is_research || revision.mends(&last.gap, &run.goal) => (
+        _ if took_up_doc || revision.mends(&last.gap, run) => (
             Verdict::Closed,
             format!("it is mended, and not raised after round {after}"),
         ),

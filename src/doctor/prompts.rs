@@ -1,12 +1,14 @@
 //! What the writer's prompt is made of, round by round.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::Spot;
 use crate::run::{Call, Round, Run, Speaking};
-use crate::text::{Vocabulary, estimate_tokens, sentences};
+use crate::text::{Vocabulary, estimate_tokens, pattern, sentences};
 
 /// Least share of a gap's words that a prompt must have to pass it on.
 const PASSED_ON: f64 = 0.7;
@@ -134,10 +136,12 @@ fn makeup(run: &Run, at: usize) -> Option<Makeup> {
         .map(|call| (call.exchange().prompt_text(), words_of(call)))
         .collect_vec();
     let draft = Vocabulary::from_iter(earlier.last().and_then(|it| it.report.as_deref()));
+    // Python's `json.dumps` escapes Chinese, which may then be the feedback for all we can tell.
+    static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\u[0-9a-fA-F]{4}"));
     let is_sent = |gap: &&String| {
         let own = Vocabulary::of(gap).without(&draft);
         sent.iter().any(|(text, words)| {
-            text.contains(*gap) || text.contains("\\u") || own.share_in(words) >= PASSED_ON
+            text.contains(*gap) || ESCAPED.is_match(text) || own.share_in(words) >= PASSED_ON
         })
     };
     Some(Makeup {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::Layer;
-use crate::run::{Rewrite, Run, Speaking};
+use crate::run::{FieldRole, Rewrite, Run, Speaking};
 use crate::text::{Language, is_han};
 
 /// Fewest bytes of a sentence by which a prompt is known.
@@ -113,7 +113,7 @@ impl Recipe {
                 .unwrap_or_default();
             leaves.iter().all(|(key, value)| match now(&key.join(".")) {
                 Some(old) => old != value,
-                None => key[0] == "stop" && !run.lacks(crate::run::FieldRole::Score),
+                None => key[0] == "stop" && !run.lacks(FieldRole::Score),
             })
         };
         let mut all = [
@@ -170,6 +170,8 @@ impl Recipe {
                 adds_reply_to: judge,
                 ..Rewrite::new(&old, format!("{old}\n{spoken}\n"))
             }),
+            // Scores alone may come from a loop that has no prompts at all.
+            None if run.lacks(FieldRole::Report) && run.lacks(FieldRole::Gaps) => return None,
             None => Change::InCode,
         };
         Some((change, detail))

@@ -8,7 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{DECIDE, Loop, next_step, step_index};
-use crate::run::{Evaluation, GapThreads, Round, Step};
+use crate::run::{Direction, Evaluation, GapThreads, Round, Step};
 use crate::store::{History, Position, RoundSummary};
 use crate::text::format::decimal;
 
@@ -30,6 +30,7 @@ pub enum Breakpoint {
 /// How far a run has come.
 pub struct Progress<'a> {
     pub goal: &'a str,
+    pub direction: Direction,
     pub position: Position,
     /// The step that comes next, if that is known. Parallel steps are joined by ` + `.
     pub step: Option<&'a str>,
@@ -90,6 +91,7 @@ impl Breakpoint {
         };
         let progress = Progress {
             goal: &history.settings.goal,
+            direction: history.settings.stop.direction,
             position: history.position(),
             step: Some(&step),
             tokens: tokens - steps.clone().next_back().unwrap_or(0)..tokens,
@@ -112,7 +114,8 @@ impl Breakpoint {
             Self::ScoreDrop => {
                 let mut scores = rounds().map(|round| round.score());
                 let (now, before) = (scores.next()??, scores.flatten().next()?);
-                (now < before).then(|| format!(": from {} to {}", decimal(before), decimal(now)))
+                (progress.direction.is_better(before, now))
+                    .then(|| format!(": from {} to {}", decimal(before), decimal(now)))
             }
             Self::NoNewDocs => {
                 // Without the round before it, nothing says which of a round's docs are new.

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::budget::Ledger;
-use super::recorded_calls::{self, Miss};
 use super::retry::{LiveCall, OnText};
 use super::{Engine, Halt, Lane, Live};
+use super::{Miss, tape};
 use crate::config::{Model, Price, Role, Settings};
 use crate::run::{Call, CallKind, Failure, Place, Step, SuspendReason, Suspension, Usage};
 use crate::services::{AttemptError, Service, Services};
@@ -65,7 +65,7 @@ impl Request<'_> {
     }
 
     pub fn hash(&self) -> String {
-        recorded_calls::request_hash(self.kind, &self.body)
+        tape::request_hash(self.kind, &self.body)
     }
 
     /// The call to record, once the request has its result.
@@ -83,7 +83,7 @@ impl Request<'_> {
             ms: started.elapsed().as_millis() as u64,
             ..Call::default()
         };
-        call.reply_hash = recorded_calls::reply_hash(&call);
+        call.reply_hash = tape::reply_hash(&call);
         call
     }
 }
@@ -97,7 +97,7 @@ impl<'a> Context<'a> {
             engine,
             ledger: (engine.ledger.clone())
                 .unwrap_or_else(|| Rc::new(Ledger::new(&engine.history))),
-            paid_for: recorded_calls::paid_for(&engine.history, step),
+            paid_for: tape::paid_for(&engine.history, step),
             taped: engine.tape.of_step(round, step),
             misses: RefCell::default(),
             lanes: Cell::new(0),

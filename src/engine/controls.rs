@@ -27,8 +27,8 @@ pub enum Live {
     Dispatched { lane: u32, label: String },
     /// More of a reply has come in.
     Text { lane: u32, text: String },
-    /// An attempt failed; this says why, and what happens next.
-    Retrying { lane: u32, text: String },
+    /// Something is amiss with a call, such as a failed attempt. This says what happens next.
+    Trouble { lane: u32, text: String },
     /// The time left until the next attempt, told once a second.
     Waiting { lane: u32, text: String },
     /// A call has ended. `spent` is the total of the run.

@@ -7,12 +7,13 @@ mod budget;
 mod calls;
 mod context;
 mod controls;
+mod miss;
 mod order;
-mod recorded_calls;
 mod recorder;
 mod repeated_failures;
 mod retry;
 mod sub_loop;
+mod tape;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -29,9 +30,10 @@ pub use budget::Ledger;
 pub use calls::Lane;
 pub use context::Context;
 pub use controls::{Controls, Live};
+pub use miss::Miss;
 pub use order::{next_step, step_index, step_names, steps_in_sight};
-pub use recorded_calls::{Miss, Tape, is_intact};
 pub use recorder::Recorder;
+pub use tape::{Tape, is_intact};
 
 use crate::run::{Call, Labels, Outcome, Round, Status, StepStatus, SuspendReason, Suspension};
 use crate::services::Services;
@@ -137,7 +139,7 @@ impl<E: Into<anyhow::Error>> From<E> for Halt {
 pub type Taken = (Arc<StepRecord>, Vec<Arc<Call>>);
 
 /// A step that has run and is not on record yet, and its calls in lane order.
-pub type Attempt = (StepRecord, Vec<Arc<Call>>);
+pub type UnrecordedStep = (StepRecord, Vec<Arc<Call>>);
 
 /// A live run has services and no tape, a replay a tape and no services, a fork both.
 pub struct Engine<'a> {
@@ -221,7 +223,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Runs `step` and records its calls or its suspension, but leaves the state as it is.
-    pub async fn attempt(&self, step: String) -> Result<Attempt, Halt> {
+    pub async fn attempt(&self, step: String) -> Result<UnrecordedStep, Halt> {
         let round = self.history.next_round();
         self.controls.tell(Live::Step {
             round,

@@ -18,7 +18,7 @@ use crate::text::markdown;
 
 pub struct Recorder {
     kind: &'static dyn Loop,
-    /// Absent for a trial, which leaves no trace.
+    /// Absent for a dry run, which leaves no trace.
     journal: Option<Journal>,
     history: History,
 }
@@ -175,10 +175,10 @@ impl Recorder {
 
     fn summary(&self, is_locked: bool) -> Summary {
         let (history, mut summary) = (&self.history, Summary::of(&self.history, is_locked));
-        let is_plain = |round: &RoundRecord| round.settings == history.settings;
+        let has_final_settings = |round: &RoundRecord| round.settings == history.settings;
         if history.is_finished()
             && history.earlier.is_empty()
-            && history.rounds.iter().all(is_plain)
+            && history.rounds.iter().all(has_final_settings)
         {
             let views = history.rounds.iter().map(|round| self.kind.view(round));
             let views = views.collect::<Result<Vec<_>>>().unwrap_or_default();

@@ -139,7 +139,7 @@ impl<'a> LiveCall<'a> {
 
     async fn wait(&self, mut left: Duration, remedy: &str, error: &str) {
         let (lane, text) = (self.request.place.lane, format!("{remedy}: {error}"));
-        self.cx.tell(Live::Retrying { lane, text });
+        self.cx.tell(Live::Trouble { lane, text });
         while !left.is_zero() && !self.cx.is_suspended() {
             let text = format!("{}: {error}", trying_again(left));
             self.cx.tell(Live::Waiting { lane, text });

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use crate::compare::{Diff, SectionChange, Side};
 use crate::doctor::ledger::{Entry, Verdict};
 use crate::doctor::{Diagnosis, Finding, diagnose};
-use crate::run::{FieldRole, Round, Run, Status};
+use crate::run::{FieldRole, Revision, Round, Run, Status};
 use crate::text::format::{cost, plural, rounded, rounds};
 use crate::text::{one_line, pattern, preview, truncate};
 
@@ -149,6 +149,10 @@ fn changes(run: &Run, round: &Round) -> Option<String> {
     let sections = (diff.sections.iter())
         .filter(|section| section.change != SectionChange::Unchanged)
         .map(|section| format!("{} {}", section.title, section.change.name()));
+    let (dropped, revision) = (round.dropped_gaps(before), Revision::between(before, round));
+    let (closed, unmentioned): (Vec<_>, Vec<_>) = dropped
+        .into_iter()
+        .partition(|gap| revision.mends(gap, run));
     let (from, to) = (score(run, before), score(run, round));
     let lines = [
         format!("- **Round {}**: {from} → {to}", round.number),
@@ -157,7 +161,8 @@ fn changes(run: &Run, round: &Round) -> Option<String> {
         sub_item(run.labels.queries, queries),
         sub_item(run.labels.docs, docs),
         sub_item(run.labels.report, sections),
-        sub_item("Gaps closed", round.closed_gaps(before)),
+        sub_item("Gaps closed", closed),
+        sub_item("Gaps not raised again", unmentioned),
         sub_item("Gaps opened", &diff.gaps.added),
     ];
     Some(lines.concat())

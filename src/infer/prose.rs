@@ -2,7 +2,7 @@
 //!
 //! A judge's reply, a review in a file and an entry of a log all come through here.
 
-use std::ops::Range;
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -355,26 +355,19 @@ fn in_sentence(text: &str) -> Option<String> {
         )
     });
     // What the work would get once it is mended is not what it gets.
-    let is_given =
-        |found: &Captures| !CONDITION.is_match(sentence_at(text, found.get_match().range()));
+    let sentences = LazyCell::new(|| text::sentences(text));
+    let is_given = |found: &Captures| {
+        let start = found.get_match().as_str().as_ptr();
+        let at = sentences.partition_point(|it| it.as_bytes().as_ptr_range().end <= start);
+        !CONDITION.is_match(sentences.get(at).unwrap_or(&text))
+    };
     let all = IN_SENTENCE.captures_iter(text).filter(is_mark);
     let found = all.max_by_key(is_given);
     found.or_else(last).map(|found| value_of(&found))
 }
 
-fn sentence_at(text: &str, part: Range<usize>) -> &str {
-    let holds = |sentence: &&str| {
-        let start = sentence.as_ptr().addr() - text.as_ptr().addr();
-        start + sentence.len() > part.start
-    };
-    text::sentences(text)
-        .into_iter()
-        .find(holds)
-        .unwrap_or(text)
-}
-
 /// Whether `reply` is a bare yes or no to a `prompt` that asks if something is wrong.
-pub fn affirms_fault(prompt: &str, reply: &str) -> bool {
+pub fn answers_fault_question(prompt: &str, reply: &str) -> bool {
     static QUESTION: LazyLock<Regex> = LazyLock::new(|| {
         let fault =
             "needs?|requires?|errors?|issues?|problems?|mistakes?|missing|wrong|revised|improved";

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::recorded_calls::mask;
 use super::volatile;
 use crate::compare::diff::{Change, json_changes};
+use crate::infer::fields::vocabulary::{has_word, words};
 use crate::run::{Divergence, Mismatch, Round, Run};
 use crate::text::secrets::hide_secrets;
 
@@ -52,21 +53,9 @@ fn matters(Change { path, from, to }: &Change) -> bool {
 
 /// Whether a number of this name is a moment or a duration, which no replay repeats.
 fn is_about_time(name: &str) -> bool {
-    const WORDS: [&str; 10] = [
-        "time",
-        "timestamp",
-        "ts",
-        "at",
-        "elapsed",
-        "duration",
-        "latency",
-        "seconds",
-        "ms",
-        "耗时",
-    ];
-    name.to_lowercase()
-        .split(['_', '-', ' '])
-        .any(|word| WORDS.contains(&word))
+    const WORDS: &str = "time timestamp ts elapsed duration latency seconds ms 耗时";
+    // `created_at` is a moment, and `pass_at_1` a score.
+    has_word(name, WORDS) || words(name).last().is_some_and(|last| last == "at")
 }
 
 /// Whether `text` stands for an object that JSON cannot hold, as `<IndexFlatL2>` and
@@ -120,4 +109,17 @@ pub(super) fn compare_runs(recorded: &Run, now: &Run, ignore: &[Regex]) -> Optio
         ];
         compare_states(number, None, states, ignore)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_score_is_compared_and_a_moment_is_not() {
+        let state = |n: u32| json!({ "created_at": n, "elapsedMs": n, "pass_at_1": n });
+        assert_eq!(differing_fields(&state(1), &state(2), &[]), ["pass_at_1"]);
+    }
 }

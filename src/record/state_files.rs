@@ -10,9 +10,6 @@ use crate::run::{FieldRole, Run};
 use crate::sources::{FileSet, Loaded, Reading};
 use crate::store::{Log, Logged, RunFolder, Tail};
 
-/// What SQLite keeps beside a database, and needs to open it as it was.
-const DATABASE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
-
 /// The sources of the run that opens by `run_path`, and those in and below `root` that are plainly
 /// a loop's. In a folder that is kept for the run's states, it takes less to count.
 pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<FileSet> {
@@ -93,25 +90,4 @@ fn is_judged(origin: &FileSet) -> bool {
         .runs()
         .iter()
         .any(|run| source.is_database() || has_verdict(run))
-}
-
-impl FileSet {
-    /// Its files, with those that a link leads to and those that belong to a database.
-    pub fn files_on_disk(&self) -> Vec<PathBuf> {
-        let files = self.files();
-        let targets = files
-            .iter()
-            .filter(|file| file.is_symlink())
-            .filter_map(|link| link.canonicalize().ok());
-        let real = self.path().canonicalize().unwrap_or_default();
-        let beside = DATABASE_SIDE_FILES.map(|ending| {
-            let mut name = real.clone().into_os_string();
-            name.push(ending);
-            PathBuf::from(name)
-        });
-        let beside = beside
-            .into_iter()
-            .filter(|file| real.is_file() && file.is_file());
-        files.iter().cloned().chain(targets).chain(beside).collect()
-    }
 }

@@ -17,6 +17,7 @@ const MIN_EXHIBIT_CELLS: usize = 22;
 /// Most findings that are told under their cause, and most gaps of a printed ledger.
 const SYMPTOMS: usize = 5;
 const PRINTED_GAPS: usize = 20;
+const PRINTED_ROUNDS: usize = 20;
 const VERDICT_CELLS: usize = 17;
 const GAP_CELLS: usize = 70;
 
@@ -105,7 +106,7 @@ pub fn prompts(sheet: &mut Sheet, prompts: &[Makeup]) {
     sheet.blank();
     sheet.wrapped(["The writer's prompt".accent(), "  estimated tokens".muted()]);
     sheet.line([format!("round{}", names.map(|name| cell(name, name)).concat()).muted()]);
-    for prompt in prompts.iter().tail(PRINTED_GAPS) {
+    for prompt in prompts.iter().tail(PRINTED_ROUNDS) {
         let amount = |(name, tokens): (&&str, u64)| {
             cell(
                 name,

@@ -92,7 +92,11 @@ fn points(sheet: &mut Sheet, diff: &Diff) {
         let [old, new] = [part.from, part.to]
             .map(|points| points.map_or("·".to_owned(), |points| format!("{points:.2}")));
         let change = part.change();
-        let role = if change < 0.0 { Role::Bad } else { Role::Good };
+        let role = if diff.to.run.direction.merit(change) < 0.0 {
+            Role::Bad
+        } else {
+            Role::Good
+        };
         let row = [
             pad(&part.name, cells).plain(),
             format!(" {} → {}", text::pad_left(&old, 7), text::pad_left(&new, 6)).muted(),
@@ -206,7 +210,7 @@ fn gaps(
     let (mended, silent): (Vec<&Gap>, _) = gaps
         .removed
         .iter()
-        .partition(|gap| revision.mends(gap, &to.run.goal));
+        .partition(|gap| revision.mends(gap, to.run));
     if closed + opened + kept > 0 {
         let silent = Some(format!(", {} unmentioned", silent.len())).filter(|_| !silent.is_empty());
         let counts = format!(

@@ -10,6 +10,7 @@ pub mod markdown;
 pub mod marks;
 mod piece;
 mod printer;
+pub mod rejudged;
 mod sheet;
 pub mod terminal;
 mod theme;

@@ -107,7 +107,7 @@ impl Printer {
 
     pub fn rejudged(&self, run: &Run, done: &Rejudged, notes: &Notes) -> Printout {
         self.print(false, |sheet| {
-            tuning::rejudged(sheet, run, done);
+            super::rejudged::write(sheet, run, done);
             tuning::calibration(sheet, run, &WhatIf::of(run, &Tuning::default()), notes);
         })
     }

@@ -14,8 +14,8 @@ use super::{Consent, Edit, Going, ReplayView, Runner, Stop, Upcoming};
 use crate::compare::diff::edit::{describe, put};
 use crate::config::{Layers, Settings};
 use crate::engine::{
-    Attempt, Breakpoint, Controls, Engine, Halt, Loop, Miss, Recorder, Tape, hash, is_intact,
-    next_step, steps_in_sight,
+    Breakpoint, Controls, Engine, Halt, Loop, Miss, Recorder, Tape, UnrecordedStep, hash,
+    is_intact, next_step, steps_in_sight,
 };
 use crate::launch::trust;
 use crate::run::{Call, Divergence, Mismatch, Step};
@@ -64,7 +64,7 @@ impl Runner for EngineRunner {
     }
 
     fn upcoming(&self, _: &Timeline) -> Upcoming {
-        let taken = self.past.unfinished().map_or(&[][..], |round| &round.steps);
+        let taken = self.past.unfinished_steps();
         match self.past.is_finished() {
             true => Upcoming::End,
             false => Upcoming::Steps(steps_in_sight(self.kind, taken).split_off(taken.len())),
@@ -160,8 +160,8 @@ impl EngineRunner {
         let is_recorded = timeline.ahead().is_some();
         let retried = (going.is_live() && !is_recorded).then(|| self.tape.without_refusals());
         let tape = retried.as_ref().unwrap_or(&self.tape);
-        let trial = RefCell::new(Recorder::in_memory(self.kind, self.past.clone()));
-        let tried = Engine::new(&trial, None, tape, &Controls::default())
+        let dry_run = RefCell::new(Recorder::in_memory(self.kind, self.past.clone()));
+        let tried = Engine::new(&dry_run, None, tape, &Controls::default())
             .attempt(next_step(self.kind, &self.past).1)
             .await;
         let differs = is_recorded
@@ -195,14 +195,14 @@ impl EngineRunner {
             Err(halt) => return self.halt(timeline, halt).map(Break),
         };
         timeline.push(moment(timeline, &record, calls), is_recorded);
-        let mut trial = trial.into_inner();
+        let mut dry_run = dry_run.into_inner();
         if !is_recorded {
-            trial.record_step(record)?;
-            self.past = trial.history().clone();
+            dry_run.record_step(record)?;
+            self.past = dry_run.history().clone();
             return self.rewind(timeline).map(Continue);
         }
-        // The trial shares the state, which would have to be copied to be changed.
-        drop(trial);
+        // The dry run shares the state, which would have to be copied to be changed.
+        drop(dry_run);
         let recording = fork_history(timeline).unwrap_or(&self.opened);
         self.past.advance(recording, timeline.position())?;
         self.is_state_checked = (self.past.unfinished()).is_some_and(|it| it.amendments.is_empty());
@@ -297,17 +297,18 @@ impl EngineRunner {
         }
     }
 
-    /// Checks a trial of the next step against its record. It compares data, and none of the
+    /// Checks a dry run of the next step against its record. It compares data, and none of the
     /// step's words about it. A request that differs is the engine's to find.
-    fn compare(&self, timeline: &Timeline, tried: &Result<Attempt, Halt>) -> Option<Divergence> {
+    fn compare(
+        &self,
+        timeline: &Timeline,
+        tried: &Result<UnrecordedStep, Halt>,
+    ) -> Option<Divergence> {
         let (position, rounds) = (timeline.position(), &self.recording(timeline).rounds);
         let round = rounds.iter().find(|round| round.number == position.round)?;
         let recorded = round.steps.get(position.step)?;
         let divergence = |mismatch| Divergence::new(round.number, Some(&recorded.step), mismatch);
-        let mut calls = round
-            .calls
-            .iter()
-            .filter(|call| call.place.step == recorded.step);
+        let mut calls = round.calls_of(&recorded.step);
         if let Some(call) = calls.find(|call| !is_intact(call)) {
             return Some(divergence(Mismatch::Altered(format!(
                 "the recorded call for “{}”",

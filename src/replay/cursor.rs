@@ -15,7 +15,7 @@ use super::timeline::{Moment, Timeline};
 use super::{Consent, Edit, Going, Replies, Runner, Stepper, Stop, Until, Upcoming};
 use crate::compare::diff::{Change, json_changes};
 use crate::engine::Controls;
-use crate::run::{Run, Step, StepKind};
+use crate::run::{Call, Run, Step, StepKind};
 use crate::sources::Followed;
 use crate::store::{Position, RunFolder};
 
@@ -52,6 +52,8 @@ pub struct ReplayView {
     /// What the last step and the edits since have changed in `tree`.
     pub changes: Vec<Change>,
     pub last_step: Option<(Position, Step, Replies)>,
+    /// Where that step has closed a round with no call of its own, the round's last prompt.
+    pub last_prompt: Option<Arc<Call>>,
     /// The edits that no fork holds yet.
     pub unsaved: Vec<String>,
     /// The names of the steps of each round that has left the recording.
@@ -267,6 +269,7 @@ impl Cursor {
             changes: json_changes(&before, &tree),
             tree,
             last_step,
+            last_prompt: timeline.last_prompt_of_round(),
             unsaved: timeline.edits(),
             steps: self.steps_off_the_recording(),
             code: self.runner.code(),

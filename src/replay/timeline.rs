@@ -1,12 +1,13 @@
 //! The steps behind and ahead of the cursor, and the fork that saves them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
 use super::{Going, Replies};
 use crate::launch::trust;
-use crate::run::{Divergence, Parent, Run, State, Step, StepKind};
+use crate::run::{Call, Divergence, Parent, Run, State, Step, StepKind};
 use crate::sources::Followed;
 use crate::store::{self, Event, Journal, Position, RunFolder};
 
@@ -143,6 +144,17 @@ impl Timeline {
         (self.ahead().map(|next| next.position))
             .or(self.last().map(|last| last.after))
             .unwrap_or(self.start())
+    }
+
+    /// The last call with a prompt in the round that a step without calls has just closed.
+    pub fn last_prompt_of_round(&self) -> Option<Arc<Call>> {
+        let last =
+            (self.last()).filter(|last| last.closes_round() && last.step.calls.is_empty())?;
+        let round = (self.past().rev()).take_while(|it| it.position.round == last.position.round);
+        let mut calls = round.flat_map(|moment| moment.step.calls.iter().rev());
+        calls
+            .find(|call| !call.exchange().prompt.is_empty())
+            .cloned()
     }
 
     pub fn edits(&self) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Gap, Round};
+use super::{Gap, Round, Run};
 use crate::text::lexicon::Subject;
 use crate::text::markdown::by_heading;
 use crate::text::{Vocabulary, pattern, sentences};
@@ -61,7 +61,7 @@ impl Revision {
     }
 
     /// Whether the text changed where `gap` is, or code has found it gone.
-    pub fn mends(&self, gap: &Gap, goal: &str) -> bool {
+    pub fn mends(&self, gap: &Gap, run: &Run) -> bool {
         let wanted = gap
             .section
             .as_deref()
@@ -71,7 +71,7 @@ impl Revision {
             .sections
             .iter()
             .find(|(title, _)| wanted.as_ref().is_some_and(|it| title.contains(it)));
-        let subject = Subject::of(&gap.problem, goal);
+        let subject = Subject::of(&gap.problem, &run.goal);
         // A stem is found only in one of its words.
         let forms = |stem| ["", "s", "e", "ed", "ing"].map(|end| format!("{stem}{end}"));
         let forms = Vec::from_iter(
@@ -85,7 +85,9 @@ impl Revision {
             size => forms.iter().filter(|it| it.shared(&self.words) > 0).count() * 4 >= size.min(8),
         };
         let is_enough = self.has_new_words && (self.has_new_figure || !subject.wants_figure());
+        // The other built-in loops have their gaps from checks, which are run again in each round.
         gap.rule.is_some()
+            || !run.labels.is_research
             || (self.is_known
                 && is_enough
                 && section.map_or_else(is_about_it, |(_, has_changed)| *has_changed))

@@ -154,7 +154,7 @@ impl Round {
     }
 
     /// The gaps of `previous` that this round no longer has.
-    pub fn closed_gaps<'a>(&self, previous: &'a Round) -> Vec<&'a Gap> {
+    pub fn dropped_gaps<'a>(&self, previous: &'a Round) -> Vec<&'a Gap> {
         // Without a verdict, the judge's gaps are unknown rather than closed.
         let scores_nothing = self.evaluation.is_none() && self.decision.is_none();
         let is_known = self.score().is_some() || scores_nothing;

@@ -114,7 +114,7 @@ impl State {
         }
     }
 
-    /// The same for copies of one state, and for no other while one of them is held.
+    /// A number that identifies this state and its clones, for as long as one of them is held.
     pub fn address(&self) -> usize {
         match self {
             Self::Whole(value) => Arc::as_ptr(value).addr(),

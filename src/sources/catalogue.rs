@@ -8,7 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::copies::are_copies;
+use super::discovery::wanted;
 use super::{FileSet, Listing, Loaded, Location, Reading, journal};
 use crate::run::{Provenance, Run};
 use crate::store::RunFolder;
@@ -199,24 +199,4 @@ fn locations(roots: &[PathBuf]) -> Vec<(Location, Vec<PathBuf>)> {
         .map(|(set, files)| (Location::Files(set), files))
         .chain(servers.unique().map(|server| (server, Vec::new())))
         .collect()
-}
-
-/// Whether the user named each source or it may be a loop's, since a folder has other files too.
-fn wanted(roots: &[PathBuf], sources: &[&Loaded], has_journals: bool) -> Vec<bool> {
-    let is_named = |source: &Loaded| roots.contains(&source.location().path());
-    let mut wanted = sources
-        .iter()
-        .map(|it| is_named(it) || it.may_be_a_loop())
-        .collect_vec();
-    let loops = wanted
-        .iter()
-        .positions(|is_wanted| *is_wanted)
-        .collect_vec();
-    let has_states = has_journals || loops.iter().any(|at| !sources[*at].is_bare_markdown());
-    let copies = are_copies(&loops.iter().map(|at| sources[*at]).collect_vec());
-    for (at, is_copy) in loops.into_iter().zip(copies) {
-        let is_report = has_states && sources[at].is_bare_markdown();
-        wanted[at] = is_named(sources[at]) || !(is_copy || is_report);
-    }
-    wanted
 }

@@ -8,10 +8,9 @@ use anyhow::{Result, ensure};
 
 use super::secrets::Redactor;
 use super::{Address, FileSet, KINDS, Location, Source};
-use crate::infer::names::Name;
 use crate::infer::trace::Trace;
 use crate::infer::{self, Mapping};
-use crate::run::{ChosenBy, FieldRole, Run};
+use crate::run::{FieldRole, Run};
 use crate::store::History;
 
 /// How the user wants sources read.
@@ -87,7 +86,7 @@ pub struct Loaded {
     traces: Vec<Trace>,
     runs: Vec<Run>,
     errors: Vec<String>,
-    is_refused: bool,
+    pub(super) is_refused: bool,
     changed_at: Option<SystemTime>,
 }
 
@@ -166,7 +165,11 @@ impl Loaded {
         (self.source.as_ref()).is_some_and(|(_, source)| source.is_bulky())
     }
 
-    fn is_markdown(&self) -> bool {
+    pub(super) fn is_plain_data(&self) -> bool {
+        (self.source.as_ref()).is_some_and(|(_, source)| source.is_plain_data())
+    }
+
+    pub(super) fn is_markdown(&self) -> bool {
         self.location.file_set().is_some_and(FileSet::is_markdown)
     }
 
@@ -278,42 +281,5 @@ impl Loaded {
     /// The runs with their secrets, which must reach nothing but the user's own code.
     pub(super) fn runs_with_secrets(&self) -> Vec<Run> {
         self.make_runs(true, Redactor::default()).0
-    }
-
-    /// Whether a source that was come across in a folder is worth showing.
-    pub fn may_be_a_loop(&self) -> bool {
-        let is_plain_data = self
-            .source
-            .as_ref()
-            .is_some_and(|(_, source)| source.is_plain_data());
-        let name = Name::of(&self.location.path());
-        let is_unreadable_text = self.traces.is_empty() && (name.is_text || name.is_table);
-        let is_damaged = self.runs.is_empty()
-            && !self.errors.is_empty()
-            && !self.is_refused
-            && !is_unreadable_text;
-        !is_plain_data || is_damaged || self.runs.iter().any(|run| self.looks_like_a_loop(run))
-    }
-
-    fn looks_like_a_loop(&self, run: &Run) -> bool {
-        let member = self.location.path().to_string_lossy().replace('*', "1");
-        let is_numbered_series = Name::of(member.as_ref()).round.is_some()
-            && self.location.file_set().is_some_and(FileSet::is_series);
-        let mut docs = run.rounds.iter().flat_map(|round| &round.docs);
-        let is_cited_report = self.is_markdown() && docs.any(|doc| doc.label.is_some());
-        let found = || run.fields.iter().filter(|field| field.source().is_some());
-        let verdict = [FieldRole::Round, FieldRole::Score, FieldRole::Gaps];
-        let is_judged = verdict.into_iter().any(|role| !run.lacks(role))
-            && found().any(|field| field.path.is_some())
-            && found().count() > 1;
-        is_numbered_series
-            || (run.rounds.len() > 1
-                && (self.is_markdown()
-                    || !run.lacks(FieldRole::Score)
-                    || run.doubt.is_some()
-                    || run.rounds[0].mark.is_some()))
-            || is_cited_report
-            || is_judged
-            || found().any(|field| field.by != ChosenBy::Name)
     }
 }

@@ -1,4 +1,4 @@
-//! Where runs are kept. Nothing here writes to a user's files or runs their code.
+//! Where runs are kept. Nothing here runs a user's code, or writes any file but a saved mapping.
 //!
 //! ```text
 //! Location ─▶ Source ─▶ traces ─▶ secrets hidden ─▶ infer ─▶ runs
@@ -9,6 +9,7 @@ mod address;
 mod calls;
 mod catalogue;
 mod copies;
+mod discovery;
 mod files;
 mod follow;
 pub mod journal;

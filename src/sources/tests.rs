@@ -9,10 +9,15 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::{Loaded, Reading};
+use super::{Catalogue, Followed, Loaded, Location, Reading};
+use crate::compare::Tuning;
+use crate::compare::what_if::WhatIf;
+use crate::engine::Controls;
+use crate::launch;
 use crate::run::Scale::{OutOf, PassFail};
 use crate::run::{FieldRole, Round, Run};
-use crate::testing::import;
+use crate::testing::{self, import};
+use crate::text::secrets::HIDDEN;
 
 const CHAT: [(&str, &str); 5] = [
     ("user", "Tides"),
@@ -327,4 +332,68 @@ proptest! {
             prop_assert!(run.rounds.iter().filter_map(|round| round.score()).all(f64::is_finite));
         }
     }
+}
+
+#[tokio::test]
+async fn a_finished_run_is_tuned_from_its_summary_as_from_its_journal() {
+    let out = tempfile::tempdir().unwrap();
+    let settings = testing::settings(&["stop.max_rounds=3", "rules.penalty=40"]);
+    let launch = launch::start(settings, Vec::new(), out.path())
+        .await
+        .unwrap();
+    let folder = launch.folder().clone();
+    launch.run(Controls::default()).await.unwrap();
+    let whole = Followed::folder(&folder).unwrap().run().clone();
+
+    let runs = Catalogue::runs_to_tune(&[out.path().to_owned()], &Reading::default());
+    assert_eq!(runs[0].calls().count(), 0);
+    for assignment in [
+        "stop.threshold=20",
+        "rubric.coverage.weight=90",
+        "rules.penalty=1",
+    ] {
+        let mut tuning = Tuning::default();
+        tuning.assign(assignment).unwrap();
+        assert_eq!(WhatIf::of(&runs[0], &tuning), WhatIf::of(&whole, &tuning));
+    }
+}
+
+#[test]
+fn a_secret_stays_hidden_as_its_log_grows() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, mut log) = (folder.path().join("log.jsonl"), String::new());
+    let mut source = Loaded::new(Location::at(&file));
+    for round in 1..=4 {
+        // Only a long log keeps its earlier states from one reading to the next.
+        let report = "Tides rise. ".repeat(100_000);
+        let state = json!({ "round": round, "score": 50, "report": report, "api_key": "k-1234" });
+        log += &format!("{state}\n");
+        fs::write(&file, &log).unwrap();
+        source.refresh(std::slice::from_ref(&file), &Reading::default());
+        let keys = each(&source.runs()[0], |round| {
+            round.other_state["api_key"].clone()
+        });
+        assert_eq!(keys, vec![json!(HIDDEN); round]);
+    }
+}
+
+#[test]
+fn a_row_with_a_round_is_no_footer() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("log.csv");
+    fs::write(
+        &file,
+        "status,round,score\nok,1,55\nworse,2,50\nbest,3,70\nmean,,58\n",
+    )
+    .unwrap();
+    let source = Loaded::read(&file, &Reading::default());
+    assert_eq!(scores(&source.runs()[0]), "1:55 2:50 3:70");
+}
+
+#[test]
+fn saved_usage_counts_cached_tokens_as_a_recording_does() {
+    let usage =
+        json!({ "input_tokens": 100, "cache_read_input_tokens": 5000, "output_tokens": 50 });
+    let run = one(&[json!({ "round": 1, "score": 55, "usage": usage })], &[]);
+    assert_eq!(tokens(&run), [5150]);
 }

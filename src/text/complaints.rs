@@ -233,7 +233,10 @@ fn clauses(text: &str) -> Vec<&str> {
     static NUMBER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:^|[\s；;：:。，])(?:[(（]?[1-9][)）]|[1-9](?:、|\. ))\s*"));
     let parts = NUMBER.split(text).collect_vec();
-    let parts = match parts.len() > 2 {
+    // Two numbers that do not count from 1 are references, as in "(see table 2)".
+    let counts = |(mark, number): (regex::Match, char)| mark.as_str().contains(number);
+    let is_list = NUMBER.find_iter(text).zip('1'..='2').all(counts);
+    let parts = match parts.len() > 2 && is_list {
         true => parts[1..].to_vec(),
         false => vec![text],
     };
@@ -300,6 +303,16 @@ mod tests {
         check(
             "优点：\n1. 有地图\n不足：\n1.没有票价\n2、地图过时\n总分：70分",
             &["没有票价", "地图过时"],
+        );
+    }
+
+    #[test]
+    fn references_in_brackets_are_no_list_and_a_verdict_is_no_complaint() {
+        let complaint = "The cost is wrong (see table 2) and has no source (section 3).";
+        check(complaint, &[complaint]);
+        check(
+            "PASS - the report covers every topic in the brief (9/10)",
+            &[],
         );
     }
 

@@ -10,7 +10,7 @@ const HEAD_BYTES: usize = 2048;
 /// Most bytes that the detector is shown after the leading ASCII. It reads under 20 MB a second.
 const SAMPLE_BYTES: usize = 1 << 20;
 /// How many of the first bytes tell text from anything else.
-const TELLING_BYTES: usize = 1 << 16;
+const BINARY_CHECK_BYTES: usize = 1 << 16;
 
 /// Decodes by byte order mark, then `content_type`, then a `<meta>` charset, then detection.
 ///
@@ -31,7 +31,7 @@ fn decode_as(declared: Option<&'static Encoding>, bytes: &[u8]) -> Option<String
     let (text, _, _) = encoding.decode(bytes);
     let is_noise =
         |c: &char| *c == '\u{fffd}' || (c.is_control() && !c.is_whitespace() && *c != '\x1b');
-    let start = &text[..text.floor_char_boundary(TELLING_BYTES)];
+    let start = &text[..text.floor_char_boundary(BINARY_CHECK_BYTES)];
     let noise = start.chars().filter(is_noise).count();
     (noise <= 2 + start.len() / 25).then(|| text.replace("\r\n", "\n"))
 }

@@ -67,9 +67,8 @@ pub fn heading(line: &str) -> Option<(usize, &str)> {
 /// The text under each heading of the first two levels. One with no text is no section.
 pub fn by_heading(report: &str) -> IndexMap<&str, String> {
     let mut sections: IndexMap<&str, String> = IndexMap::new();
-    let (mut title, mut in_code) = ("", false);
-    for line in report.lines().filter(|line| !line.trim().is_empty()) {
-        in_code ^= line.starts_with("```");
+    let mut title = "";
+    for (line, in_code) in lines(report).filter(|(line, _)| !line.trim().is_empty()) {
         let heading = line.strip_prefix("## ").or(line.strip_prefix("# "));
         match heading.filter(|_| !in_code) {
             Some(heading) => title = heading.trim(),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use super::{pattern, sentences};
 
@@ -26,8 +26,6 @@ pub enum Topic {
     Other,
 }
 
-/// Most characters of a label before a mark. As a count in a pattern, it is slow to compile.
-const LONGEST_LABEL: usize = 30;
 const FAULTS: &str = "weakness(?:es)?|issues|problems?|feedback|action items|反馈|缺陷|cons|concerns?|gaps?|suggestions?|\
     recommendations?|improvements?|fix(?:es)?|changes|critiques?|criticisms?|objections?|\
     不足|缺点|批评|问题|建议|改进|修改|缺口|缺失";
@@ -72,10 +70,10 @@ impl Remark {
             let mark = r"[0-9.]+\s*(?:(?:/|out of)\s*[0-9]+\s*分?|分)";
             let word = "pass(?:ed)?|fail(?:ed)?|approved?|accept(?:ed)?|reject(?:ed)?|revise|yes|ok|lgtm|\
                         no|needs[ _](?:revision|improvement|work)|[不未]?通过|不?合格";
-            let label = r"[^:：.。,，]+";
+            let label = r"[^:：.。,，]{1,30}";
             let score = "(?:score|rating|grade|total|[评得总]分|分数)";
             pattern(&format!(
-                r"(?i)^\W*(?:(?:({label})[:：(（]\s*)?(?:{mark}|{word})|(?:\w+ )?{score}\W+[0-9.]+|({label})[:：]\s*[0-9.]+\s*$)[)）\]>]*\s*(?:$|[-–—:：,，.。!(（]\s*)"
+                r"(?i)^\W*(?:(?:{label}[:：(（]\s*)?(?:{mark}|{word})|(?:\w+ )?{score}\W+[0-9.]+|{label}[:：]\s*[0-9.]+\s*$)[)）\]>]*\s*(?:$|[-–—:：,，.。!(（]\s*)"
             ))
         });
         static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -90,12 +88,7 @@ impl Remark {
                 r"(?i)^(?:overall|in (?:summary|conclusion|short)|all in all|总体|总的|综上|总之)",
             )
         });
-        let has_short_label = |lead: &Captures| {
-            let mut labels = lead.iter().skip(1).flatten();
-            labels.all(|label| label.as_str().chars().count() <= LONGEST_LABEL)
-        };
-        let lead = LEAD.captures(sentence).filter(has_short_label);
-        let rest = lead.map(|lead| &sentence[lead[0].len()..]);
+        let rest = LEAD.find(sentence).map(|lead| &sentence[lead.end()..]);
         let text = rest.unwrap_or(sentence).trim();
         let remark = match Self::leaning(text) {
             _ if ASIDE.is_match(text) && !text.contains(" because ") => Self::Aside,

@@ -144,7 +144,11 @@ fn toml_value(value: &Value) -> Option<toml_edit::Value> {
 /// Python, to be pasted.
 pub fn as_code(tuning: &Tuning, run: &Run) -> Vec<String> {
     let constant = |(key, value): (&[String], &Value)| match key {
-        [table, name] if table == "stop" => Some(format!("{} = {value}", name.to_uppercase())),
+        [table, name] if table == "stop" => Some(match value {
+            Value::Bool(true) => format!("{} = True", name.to_uppercase()),
+            Value::Bool(false) => format!("{} = False", name.to_uppercase()),
+            number => format!("{} = {number}", name.to_uppercase()),
+        }),
         [table, _] if table == "budget" => Some(format!("TOKEN_BUDGET = {value}")),
         _ => None,
     };

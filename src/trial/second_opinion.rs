@@ -19,6 +19,7 @@ use crate::text::{digest, one_line, truncate};
 
 /// How many of the last rounds are shown, and how much of each.
 const ROUNDS: usize = 6;
+const WARNINGS: usize = 6;
 const DRAFT_CELLS: usize = 2400;
 const GAPS: usize = 6;
 const GAP_CELLS: usize = 300;
@@ -70,7 +71,7 @@ impl<'a> SecondOpinion<'a> {
             .findings
             .iter()
             .filter(|it| it.is_warning)
-            .take(ROUNDS);
+            .take(WARNINGS);
         let values = json!({
             "goal": run.goal,
             "summary": diagnosis.answer.summary,

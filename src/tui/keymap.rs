@@ -60,7 +60,7 @@ pub enum Action {
     Demo(Language),
     Palette,
     Help,
-    StopJob,
+    SuspendToShell,
     Quit,
 }
 
@@ -79,7 +79,7 @@ impl Action {
     fn group(self) -> &'static str {
         let [screens, moving, rounds, replay, proving, running, external] = GROUPS;
         match self {
-            Show(_) | RunInfo | Copy | Palette | Help | StopJob | Quit => screens,
+            Show(_) | RunInfo | Copy | Palette | Help | SuspendToShell | Quit => screens,
             Move(_) | Next | Previous | NextPane | PreviousPane | Open | Back => moving,
             Find | FindNext | FindPrevious | Filter | Sort => moving,
             Compare | DiffLook | BestRound | Mark | ReplayFromHere => rounds,
@@ -195,7 +195,7 @@ const AFTER_TABS: &[Binding] = &[
     bind(RunInfo, "i", "Show the run's servers, budget and warnings"),
     bind(Palette, ": ctrl-p", "List the actions that work here"),
     bind(Help, "? f1", "Show the keys"),
-    bind(StopJob, "ctrl-z", "Go to the shell; `fg` comes back"),
+    bind(SuspendToShell, "ctrl-z", "Go to the shell; `fg` comes back"),
     bind(Quit, "q ctrl-c", "Quit; a run that is going on can be resumed"),
 ];
 

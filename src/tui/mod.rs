@@ -103,7 +103,7 @@ pub async fn run(options: Options) -> Result<Option<RunFolder>> {
                     let copy = CopyToClipboard::to_clipboard_from(text);
                     crossterm::execute!(std::io::stdout(), copy)?;
                 }
-                Effect::StopJob => {
+                Effect::SuspendToShell => {
                     drop(screen);
                     signal::stop_job();
                     screen = enter_again(&mut app)?;

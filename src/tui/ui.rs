@@ -38,7 +38,7 @@ pub enum Effect {
     Job(JobEffect),
     Edit(EditRequest),
     Copy(String),
-    StopJob,
+    SuspendToShell,
     Quit,
 }
 
@@ -116,7 +116,7 @@ impl Ui {
         };
         let verdict = match self.is_showing::<Doctor>() {
             _ if self.pages.last().is_some_and(|page| page.hides_status()) => 0,
-            true => chrome::verdict::height(&self.diagnosis.answer, self.area.width),
+            true => chrome::answer::height(&self.diagnosis.answer, self.area.width),
             false => 1,
         };
         let heights = [

@@ -27,8 +27,8 @@ const UNCHANGED_RUN_REST: u32 = 100;
 const CHANGED_LIST_REST: u32 = 10;
 const UNCHANGED_LIST_REST: u32 = 100;
 const LONGEST_LIST_REST: Duration = Duration::from_secs(5);
-/// The same for the open run. A batch ends calls faster than anyone can read, and must not be
-/// slowed by showing them.
+/// A run that has changed rests for this many times as long as it took to read. A batch ends calls
+/// faster than anyone can read, and must not be slowed by showing them.
 const RUN_REST: u32 = 4;
 
 pub enum Request {

@@ -209,6 +209,8 @@ fn shallow(value: &Value, depth: usize) -> Value {
     match value {
         Value::Object(fields) if depth > 0 => (fields.iter())
             .map(|(name, part)| (name.clone(), shallow(part, depth - 1)))
+            // In a merge, a null would erase an earlier count.
+            .filter(|(_, part)| !part.is_null())
             .collect(),
         Value::Object(_) | Value::Array(_) => Value::Null,
         plain => plain.clone(),
@@ -229,6 +231,16 @@ mod tests {
             stream.absorb(&chunk);
         }
         stream.finish()
+    }
+
+    #[test]
+    fn a_null_count_leaves_the_earlier_one() {
+        let usages = [
+            json!({ "input_tokens": 5000 }),
+            json!({ "input_tokens": null, "output_tokens": 9 }),
+        ];
+        let usage = read(usages.map(|usage| json!({ "usage": usage }))).usage;
+        assert_eq!(usage, json!({ "input_tokens": 5000, "output_tokens": 9 }));
     }
 
     #[test]

@@ -29,4 +29,5 @@ pub use formats::ReplyReader;
 pub use formats::openai_chat::{embedding, embedding_request, model_names, split_prompt};
 pub use text_calls::{TextCalls, calls_in};
 pub use thinking::without_thinking;
+pub use usage::Counts;
 pub use vendor_errors::ErrorKind;

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Finding, LintContext, LintResult, Spot, calls, examples, quote};
+use crate::infer::json_within;
 use crate::run::{Call, CallKind, Round};
 use crate::text::lexicon::is_error;
 use crate::text::pattern;
@@ -75,13 +76,14 @@ fn fault(call: &Call) -> Option<String> {
         Some(failure) => Some(format!("failed ({failure})")),
         None if prompt.is_empty() => None,
         None if answer.trim().is_empty() => Some("came back empty".to_owned()),
-        None => (wants_json && json_within(answer).is_none())
+        None => (wants_json && !has_json(answer))
             .then(|| format!("asked for JSON and got {}", quote(answer))),
     }
 }
 
-fn json_within(text: &str) -> Option<Value> {
-    serde_json::from_str(text.get(text.find(['{', '['])?..=text.rfind(['}', ']'])?)?).ok()
+fn has_json(text: &str) -> bool {
+    let list = || serde_json::from_str::<Value>(text.get(text.find('[')?..=text.rfind(']')?)?).ok();
+    json_within(text).or_else(list).is_some()
 }
 
 fn error_in_state(round: &Round) -> Option<(Spot, String)> {

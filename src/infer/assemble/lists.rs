@@ -125,7 +125,6 @@ pub fn gaps(cut: &CutTrace, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
     };
     Some(match cut.fields.has_separate(Gaps) {
         true if !accumulates => values::gaps_in(&list),
-        true if !accumulates => values::gaps_in(&list),
         true => values::gaps(&listed),
         false => values::gaps(&values::feedback(&listed)),
     })

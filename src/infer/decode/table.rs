@@ -22,19 +22,20 @@ pub fn typed_rows(mut rows: Vec<Map<String, Value>>, prefers_commas: bool) -> Ve
         .cloned()
         .collect_vec();
     let is = |cell: &Value, words| cell.as_str().is_some_and(|text| is_one_of(text, words));
-    rows.retain(|row| {
-        // A program that appends to its log may write the header again.
-        !row.iter().all(|(name, cell)| cell == name)
-            && !row.values().take(1).any(|cell| is(cell, FOOTERS))
-    });
-    // A row of units, under the header, has no digit where every other row has its round.
     let has_digit = |row: &Map<_, _>, name| {
         row.get(name)
             .and_then(Value::as_str)
             .is_some_and(|it| it.contains(char::is_numeric))
     };
-    if let ([first, rest @ ..], Some(counter)) =
-        (&rows[..], names.iter().find(|name| is_counter(name)))
+    let counter = names.iter().find(|name| is_counter(name));
+    rows.retain(|row| {
+        let is_footer = row.values().take(1).any(|cell| is(cell, FOOTERS))
+            && !counter.is_some_and(|counter| has_digit(row, counter));
+        // A program that appends to its log may write the header again.
+        !is_footer && !row.iter().all(|(name, cell)| cell == name)
+    });
+    // A row of units, under the header, has no digit where every other row has its round.
+    if let ([first, rest @ ..], Some(counter)) = (&rows[..], counter)
         && rest.iter().all(|row| has_digit(row, counter))
         && !rest.is_empty()
         && !names.iter().any(|name| has_digit(first, name))

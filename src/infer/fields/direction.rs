@@ -30,6 +30,8 @@ pub enum Ground {
     Best,
     #[strum(to_string = "by its name")]
     Name,
+    #[strum(to_string = "unless you map it with :lower")]
+    Assumed,
 }
 
 /// The weight of the attempts whose fate each direction explains.
@@ -100,7 +102,7 @@ impl RoleFields {
             .or_else(|| by_best_so_far(path, traces).map(on(Ground::Best)))
             .or(named.map(on(Ground::Name)))
             .or_else(|| stated(|_, value| in_prose(value.as_str()?)).map(on(Ground::Stated)))
-            .or((!is_guess).then_some((Higher, Ground::Mapped)))
+            .or((!is_guess).then_some((Higher, Ground::Assumed)))
     }
 }
 

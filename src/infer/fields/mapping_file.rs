@@ -64,7 +64,13 @@ impl Mapping {
 
 /// The nearest declaration.
 fn declared_around(folder: &Path) -> Result<Declared> {
-    let files = folder.ancestors().take(FOLDERS).map(Mapping::file_in);
+    let real = Path::new(".").join(folder).canonicalize();
+    let files = real
+        .as_deref()
+        .unwrap_or(folder)
+        .ancestors()
+        .take(FOLDERS)
+        .map(Mapping::file_in);
     for file in files.filter(|file| file.is_file()) {
         let declared: Declared = toml::from_str(&read(&file)?.to_string())
             .with_context(|| format!("{}: [stop] or [rubric] cannot be read", file.display()))?;

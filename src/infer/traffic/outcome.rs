@@ -8,7 +8,9 @@ use super::calls::Quote;
 use super::judges::Judge;
 use super::rounds::Role;
 use super::verdict::gap_as_field;
+use crate::infer::fields::implied_direction;
 use crate::infer::values::{self, RawScore};
+use crate::run::Direction;
 use crate::text::format::rounded;
 use crate::text::{content_words, truncate};
 
@@ -73,7 +75,12 @@ impl<'t> Panel<'t> {
                 .filter(|(_, judge)| judge.writer() == Some(*writer));
             panel(its_judges.collect(), writers.len())
         };
-        let height = |panel: &Self| panel.score().map_or(f64::MIN, RawScore::value);
+        let height = |panel: &Self| {
+            let merit = panel.direction().zip(panel.score());
+            merit.map_or(f64::MIN, |(direction, score)| {
+                direction.merit(score.value())
+            })
+        };
         let best = writers
             .iter()
             .map(of_draft)
@@ -87,6 +94,18 @@ impl<'t> Panel<'t> {
         let is_number = |(_, vote): &(usize, RawScore)| matches!(vote, RawScore::Number(..));
         let votes = self.judges.iter().filter_map(vote);
         (votes.filter(|vote| self.counts_rulings || is_number(vote))).max_set_by_key(is_number)
+    }
+
+    /// Which way is better, by the first judge with a score: as it was told, or by its field's name.
+    pub fn direction(&self) -> Option<Direction> {
+        let (at, vote) = *self.votes().first()?;
+        let score = self.traffic.judges[at].as_ref()?.verdict.score.as_ref()?;
+        let named = || implied_direction(score.field.as_ref()?.name());
+        Some(match vote {
+            RawScore::Passes(_) => Direction::Higher,
+            _ if self.traffic.calls[at].instructions.say_lower_is_better() => Direction::Lower,
+            _ => named().unwrap_or_default(),
+        })
     }
 
     /// The mean of the votes, on the scale of the first.

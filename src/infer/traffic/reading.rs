@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::Traffic;
 use super::outcome::Panel;
-use crate::infer::fields::implied_direction;
 use crate::infer::values::RawScore;
 use crate::run::{ChosenBy, Direction, FieldRole, Run};
 use crate::text::format::plural;
@@ -36,25 +35,8 @@ impl Reading {
                 _ => "the mark in the judge's prose".to_owned(),
             })
         });
-        let direction = at
-            .filter(|_| matches!(vote, Some(RawScore::Number(..))))
-            .and_then(|at| {
-                if traffic.calls[at].instructions.say_lower_is_better() {
-                    return Some(Direction::Lower);
-                }
-                implied_direction(
-                    traffic.judges[at]
-                        .as_ref()?
-                        .verdict
-                        .score
-                        .as_ref()?
-                        .field
-                        .as_ref()?
-                        .name(),
-                )
-            });
         Self {
-            direction: direction.unwrap_or_default(),
+            direction: panels.iter().find_map(Panel::direction).unwrap_or_default(),
             calls: run.len(),
             rounds: panels.len(),
             verdicts: panels.iter().filter(|panel| panel.has_verdict()).count(),

@@ -600,3 +600,32 @@ fn a_pass_or_a_mark_is_read_by_its_sense() {
     let errors = verdicts(r#"{"errors": MARK, "issues": ["GAP"]}"#, ["5", "3", "0"]);
     assert_eq!(judged("Review it.", &errors).run().best_round, Some(3));
 }
+
+#[test]
+fn a_name_is_known_by_its_words_and_not_by_their_parts() {
+    let verdict = |ideas: u32| {
+        let marks = json!({ "ideas": ideas, "counterarguments": 2, "style": 8, "clarity": 8 });
+        json!({ "scores": marks, "unresolved_issues": [GAPS[0]] }).to_string()
+    };
+    let mut program = Program::default();
+    program.refine(
+        TASK,
+        "Rate this text.",
+        &DRAFTS,
+        &[&verdict(2), &verdict(6)],
+    );
+    let run = program.run();
+    assert_eq!(scores(&run), [5.0, 6.0]);
+    assert_eq!(gaps(&run), [GAPS[0], GAPS[0]]);
+}
+
+#[test]
+fn the_best_of_rival_drafts_is_the_lowest_where_lower_is_better() {
+    let mut program = Program::default();
+    DRAFTS.iter().for_each(|draft| program.ask(TASK, draft));
+    for (draft, score) in DRAFTS.iter().zip([5, 2, 9]) {
+        let prompt = format!("Score this text from 0 to 10; lower is better.\n\n{draft}");
+        program.ask(&prompt, &json!({ "score": score }).to_string());
+    }
+    assert_eq!(reports(&program.run()), [DRAFTS[1]]);
+}

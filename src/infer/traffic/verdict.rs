@@ -8,7 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::calls::ReadCall;
 use super::reply::PROSE;
-use crate::infer::fields::vocabulary::{is_total, name_match, spelling};
+use crate::infer::fields::vocabulary::{
+    has_word, is_one_of, is_total, name_match, spelling, words,
+};
 use crate::infer::fields::{FieldPath, affirms_fault, field_paths};
 use crate::infer::prose;
 use crate::infer::values::{self, RawScore};
@@ -57,7 +59,7 @@ impl Verdict {
             let text = outside.map_or(call.answer(), Option::unwrap_or_default);
             let mut fields = prose::verdict(text);
             if let Some(Value::Bool(passes)) = fields.get_mut("passed") {
-                *passes ^= prose::affirms_fault(&call.instructions.request.text, text);
+                *passes ^= prose::answers_fault_question(&call.instructions.request.text, text);
             }
             fields.insert(PROSE.to_owned(), text.into());
             fields.extend(verdict.fields.as_object().cloned().unwrap_or_default());
@@ -169,13 +171,17 @@ fn gaps_in(field: &Value) -> Vec<Gap> {
 }
 
 fn remarks(name: &str, value: &Value) -> Option<Remarks> {
-    static NAMES: LazyLock<[(Option<Remarks>, Regex); 5]> = LazyLock::new(|| {
+    static NAMES: LazyLock<[(Option<Remarks>, Regex); 6]> = LazyLock::new(|| {
         let faults = "gap|issue|problem|weak|missing|flaw|concern|objection|complaint|error|defect|\
                       violation|finding|criticism|shortcoming|^cons$|缺|不足|问题";
         let advice = "suggest|improve|recommend|fix|change|edits|revision|todo|action|建议|改";
         let other = "quer|strength|^pros$|positive|praise|source|keyword|tags|revised|improved|\
                      resolved|fixed|查询|优点|亮点|改后";
         [
+            (
+                Some(Remarks::Faults),
+                "^un(?:resolved|fixed)|^missing(?:source|keyword)",
+            ),
             (None, other),
             (Some(Remarks::Faults), faults),
             (Some(Remarks::Advice), advice),
@@ -229,17 +235,18 @@ fn is_ruling(path: &FieldPath, state: &State) -> bool {
     let value = path.get(state).unwrap_or_default();
     NAME.is_match(&spelling(path.name()))
         || (value.as_str())
-            .is_some_and(|word| NAME.is_match(&spelling(word)) || word.contains("ail"))
+            .is_some_and(|word| NAME.is_match(&spelling(word)) || spelling(word).contains("fail"))
 }
 
 /// Whether a number of this name measures something other than the draft's merit.
 fn is_aside(name: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            "^(?:id|round|iteration|attempt|step|line|index|year|num)|confidence|count|words|max",
-        )
-    });
-    NAME.is_match(&spelling(name))
+    const COUNTERS: &str = "id round rounds iteration iterations attempt attempts step steps line lines index year num number";
+    has_word(
+        name,
+        "confidence count counts words wordcount max maximum maxscore",
+    ) || words(name)
+        .first()
+        .is_some_and(|first| is_one_of(first, COUNTERS))
 }
 
 /// A field that holds two marks or more, or else such marks side by side in the reply.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::field;
 use crate::run::Usage;
+use crate::wire::Counts;
 
 const NESTED: &str = "usagemetadata usage tokenusage responsemetadata";
 
@@ -17,8 +18,10 @@ pub fn usage(value: &Value) -> Option<Usage> {
         number.filter(|n| *n >= 0.0).map(|n| n as u64)
     };
     let named = |names| field(value, names).and_then(count);
-    let input = named("inputtokens prompttokens input prompt 输入");
-    let output = named("outputtokens completiontokens output completion 输出");
+    let vendors = Counts::of(value);
+    let input = (vendors.input).or_else(|| named("inputtokens prompttokens input prompt 输入"));
+    let output =
+        (vendors.output).or_else(|| named("outputtokens completiontokens output completion 输出"));
     let sum = input.into_iter().chain(output).reduce(u64::saturating_add);
     let Some(total) = count(value).or(named("totaltokens total 总计")).or(sum) else {
         return usage(field(value, NESTED)?);

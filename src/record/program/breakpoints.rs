@@ -95,6 +95,7 @@ impl Breakpoints {
         let hit = |name| {
             let progress = Progress {
                 goal: &run.goal,
+                direction: run.direction,
                 position: Position { round, step },
                 step: name,
                 tokens: tokens.clone(),
@@ -118,9 +119,10 @@ impl Breakpoints {
             {
                 Some(format!(
                     "--break {breakpoint} was never hit; the program's calls were in {}",
-                    Some(some_of(self.steps.iter()))
-                        .filter(|it| !it.is_empty())
-                        .unwrap_or("no named step".to_owned())
+                    match self.steps.is_empty() {
+                        true => "no named step".to_owned(),
+                        false => some_of(self.steps.iter()),
+                    }
                 ))
             }
             _ => None,

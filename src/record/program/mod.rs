@@ -182,7 +182,17 @@ impl ProgramRun {
 
 /// The script in `command`, which says more about a program than its interpreter does.
 pub fn script(command: &[OsString]) -> Option<&Path> {
-    (command.iter().take(3).map(Path::new)).rfind(|word| word.is_file())
+    const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "mts", "rb", "sh"];
+    let mut files = command.iter().map(Path::new).filter(|word| word.is_file());
+    let is_script = |file: &&Path| {
+        SCRIPTS
+            .iter()
+            .any(|it| file.extension() == Some(it.as_ref()))
+    };
+    // A file after the script is its input.
+    files
+        .find(is_script)
+        .or_else(|| (command.iter().take(3).map(Path::new)).rfind(|word| word.is_file()))
 }
 
 /// A replay first puts a copy of the user's states in `backup`.

@@ -152,7 +152,7 @@ impl Relay<'_> {
         };
         if let Some(why) = reply.broken.as_ref().filter(|_| reply.is_oversized) {
             let text = format!("{why}, and is not recorded whole");
-            self.controls.tell(Live::Retrying { lane, text });
+            self.controls.tell(Live::Trouble { lane, text });
         }
 
         reply.complete(&mut call, &request, &mut self.secrets.borrow_mut());

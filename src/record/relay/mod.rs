@@ -237,7 +237,7 @@ impl<'a> Relay<'a> {
         let mut drained = pin!(timeout(DRAIN, replies));
         if timeout(Duration::from_secs(1), &mut drained).await.is_err() {
             let text = "waiting for the replies to calls that have been sent".to_owned();
-            self.controls.tell(Live::Retrying {
+            self.controls.tell(Live::Trouble {
                 lane: u32::MAX,
                 text,
             });

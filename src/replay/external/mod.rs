@@ -99,6 +99,7 @@ impl Runner for CodeRunner {
         let upcoming = self.upcoming(timeline);
         let progress = Progress {
             goal: &run.goal,
+            direction: run.direction,
             position,
             step: upcoming.name(),
             tokens: tokens - timeline.last().map_or(0, tokens_of)..tokens,

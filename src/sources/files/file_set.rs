@@ -12,6 +12,8 @@ use crate::sources::langgraph::Database;
 use crate::store::notes::Notes;
 use crate::store::{RunFolder, Snapshot};
 
+/// What SQLite keeps beside a database, and needs to open it as it was.
+const DATABASE_SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 /// How many folders deep sources are looked for: as deep as built-in runs are.
 pub(super) const SEARCH_DEPTH: usize = 3;
 /// The extensions of files that a program may save its state in.
@@ -74,6 +76,25 @@ impl FileSet {
 
     pub fn is_markdown(&self) -> bool {
         has_extension(&self.0, "md")
+    }
+
+    /// Its files, with those that a link leads to and those that belong to a database.
+    pub fn files_on_disk(&self) -> Vec<PathBuf> {
+        let files = self.files();
+        let targets = files
+            .iter()
+            .filter(|file| file.is_symlink())
+            .filter_map(|link| link.canonicalize().ok());
+        let real = self.path().canonicalize().unwrap_or_default();
+        let beside = DATABASE_SIDE_FILES.map(|ending| {
+            let mut name = real.clone().into_os_string();
+            name.push(ending);
+            PathBuf::from(name)
+        });
+        let beside = beside
+            .into_iter()
+            .filter(|file| real.is_file() && file.is_file());
+        files.iter().cloned().chain(targets).chain(beside).collect()
     }
 
     pub fn is_database(&self) -> bool {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::msgpack::{self, Unreadable};
+use super::rows::RowKey;
 use crate::infer::decode::{clean, entries};
 use crate::infer::trace::FileFacts;
 use crate::run::{SharedField, State};
@@ -49,6 +50,11 @@ pub struct Write {
 }
 
 impl Checkpoint {
+    pub fn parent_key(&self) -> Option<RowKey> {
+        let parent = self.parent.clone()?;
+        Some((self.thread.clone(), self.namespace.clone(), parent))
+    }
+
     /// Fills in what the database keeps in the `checkpoint` column.
     pub fn read_blob(&mut self, blob: Result<Value, Unreadable>) {
         let Ok(mut blob @ Value::Object(_)) = blob else {

@@ -152,7 +152,11 @@ impl Database {
     fn load_rows(&mut self, connection: &Connection, address: &Path) -> rusqlite::Result<()> {
         let mut keys = rows::keys(connection)?;
         let present: HashSet<&RowKey> = keys.iter().collect();
-        let settled: HashSet<RowKey> = self.checkpoints.iter().filter_map(parent_key).collect();
+        let settled: HashSet<RowKey> = self
+            .checkpoints
+            .values()
+            .filter_map(Checkpoint::parent_key)
+            .collect();
         (self.checkpoints).retain(|key, _| present.contains(key) && settled.contains(key));
         keys.retain(|key| !self.checkpoints.contains_key(key));
 
@@ -163,7 +167,7 @@ impl Database {
         let new = std::iter::zip(keys, shares.into_iter().flatten()).collect_vec();
 
         let partial = new.iter().filter(|(_, checkpoint)| checkpoint.is_partial());
-        let needed = Vec::from_iter(partial.filter_map(|(key, child)| parent_key((key, child))));
+        let needed = Vec::from_iter(partial.filter_map(|(_, child)| child.parent_key()));
         self.checkpoints.extend(new);
         for key in needed {
             if let Some(parent) = self.checkpoints.get_mut(&key) {
@@ -172,10 +176,6 @@ impl Database {
         }
         Ok(())
     }
-}
-
-fn parent_key(((thread, namespace, _), child): (&RowKey, &Checkpoint)) -> Option<RowKey> {
-    Some((thread.clone(), namespace.clone(), child.parent.clone()?))
 }
 
 fn connect(address: &Path) -> rusqlite::Result<Connection> {

@@ -36,14 +36,13 @@ impl Change {
                 .iter()
                 .flat_map(|it| &it.remedies)
                 .map(|it| it.id);
-            match some_of(ids.unique()) {
-                ids if diagnosis.findings.is_empty() || ids.is_empty() => {
-                    bail!(
-                        "the doctor has no remedy for {path}; give a change with --set, --edit or --replace"
-                    )
-                }
-                ids => bail!("`{id}` is not a remedy for {path}; choose from {ids}"),
-            }
+            let ids = ids.unique().collect_vec();
+            ensure!(
+                !ids.is_empty(),
+                "the doctor has no remedy for {path}; give a change with --set, --edit or --replace"
+            );
+            let ids = some_of(ids.iter());
+            bail!("`{id}` is not a remedy for {path}; choose from {ids}");
         };
         match &remedy.change {
             doctor::Change::Set(settings) => self.settings.extend_from_slice(settings),

@@ -34,7 +34,7 @@ const SIDES: [&str; 2] = ["without", "with"];
 
 #[derive(Clone)]
 pub struct Trial {
-    run: Run,
+    pub run: Run,
     /// The last round that the forks take from the run.
     after: u32,
     change: Change,

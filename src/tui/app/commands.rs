@@ -57,7 +57,9 @@ pub fn shared_command(action: Action, ui: &Ui) -> Option<Command> {
         Action::Copy => Command::ui(copy).hint("copy"),
         Action::Palette => Command::app(Palette::open).hint("actions"),
         Action::Help => show_info(ui, Info::Help)?.hint("help"),
-        Action::StopJob if cfg!(unix) => Command::ui(|ui| ui.effects.push(Effect::StopJob)),
+        Action::SuspendToShell if cfg!(unix) => {
+            Command::ui(|ui| ui.effects.push(Effect::SuspendToShell))
+        }
         Action::Quit => Command::ui(|ui| ui.effects.push(Effect::Quit)).hint("quit"),
         _ => run_command(action, ui.shown_run()?, ui)?,
     })

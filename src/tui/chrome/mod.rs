@@ -1,9 +1,9 @@
 //! Draws a frame: the header, the tabs, the verdict, the panels, the status and the footer.
 
+pub mod answer;
 mod buttons;
 mod header;
 mod status;
-pub mod verdict;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
@@ -40,7 +40,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
     draw_line(ui, areas.tabs, tabs, models, buffer);
     let answer = app.screen().answer(ui).filter(|it| !it.summary.is_empty());
     if let Some(answer) = answer {
-        verdict::draw(answer, areas.verdict, &ui.theme, buffer);
+        answer::draw(answer, areas.verdict, &ui.theme, buffer);
     }
 
     let panes = &ui.panes;

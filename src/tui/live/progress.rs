@@ -66,7 +66,7 @@ impl Progress {
                     kept.drain(..kept.ceil_char_boundary(kept.len() - KEPT_BYTES));
                 }
             }
-            Live::Retrying { lane, text } | Live::Waiting { lane, text } => {
+            Live::Trouble { lane, text } | Live::Waiting { lane, text } => {
                 let stream = self.streams.entry(lane).or_default();
                 (stream.text, stream.is_retrying) = (text, true);
             }

@@ -2,7 +2,7 @@
 
 use super::{Item, RoundItem, field, heading, optional_field, section};
 use crate::render::{Sheet, Styled};
-use crate::run::{QueryResult, Round, Run};
+use crate::run::{QueryResult, Revision, Round, Run};
 use crate::tui::screens::rounds::panes::gaps::place;
 use crate::tui::screens::rounds::panes::{docs, queries};
 
@@ -54,17 +54,19 @@ pub fn gap(sheet: &mut Sheet, run: &Run, round: &Round, at: usize) -> Option<Str
         format!("in round {}{by}", gap.since).plain(),
     );
     let later = run.rounds.iter().filter(|later| later.number > gap.since);
-    let closer = later.clone().find(|later| {
-        let closed = run
-            .round_before(later)
-            .map(|before| later.closed_gaps(before));
-        closed
-            .into_iter()
-            .flatten()
-            .any(|closed| closed.id == gap.id)
+    let ending = later.clone().find_map(|later| {
+        let before = run.round_before(later)?;
+        let last = (later.dropped_gaps(before).into_iter()).find(|dropped| dropped.id == gap.id)?;
+        Some(match Revision::between(before, later).mends(last, run) {
+            true => format!("in round {}", later.number).good(),
+            false => format!(
+                "not raised in round {}, but nothing shows a fix",
+                later.number
+            )
+            .muted(),
+        })
     });
-    let closed = closer.map(|closer| format!("in round {}", closer.number).good());
-    field(sheet, "closed", closed.unwrap_or("not yet".warn()));
+    field(sheet, "closed", ending.unwrap_or("not yet".warn()));
     let tried = later.flat_map(|round| (0..round.queries.len()).map(move |at| (round, at)));
     let tried = tried.filter(|(round, at)| round.queries[*at].gap == Some(gap.id));
     let name = if run.labels.is_research {

@@ -54,6 +54,20 @@ impl Slots {
     fn is_crowded(&self) -> bool {
         self.numbers.len() > usize::from(self.width)
     }
+
+    /// Numbers the rounds on the lower edge of the frame, as many as there is room for.
+    fn draw_numbers(&self, plot: Rect, theme: &Theme, buffer: &mut Buffer) {
+        let mut free = plot.x;
+        for number in &self.numbers {
+            let label = format!(" {number} ");
+            let cells = label.len() as u16;
+            let x = (plot.x + self.middle(*number) as u16).saturating_sub(cells / 2);
+            if x >= free && x + cells <= plot.right() + 1 {
+                buffer.set_string(x, plot.bottom() + 1, label, theme.style(Role::Muted));
+                free = x + cells + u16::from(self.is_crowded()) * cells;
+            }
+        }
+    }
 }
 
 impl<'a> Chart<'a> {
@@ -238,6 +252,9 @@ impl<'a> Chart<'a> {
             buffer.set_string(x, row(score), mark, theme.style(role));
         }
         self.draw_labels(&slots, plot, theme, buffer);
+        if !scores.is_empty() {
+            slots.draw_numbers(plot, theme, buffer);
+        }
     }
 
     /// Labels the selected round and the best, and then each other that there is room for.

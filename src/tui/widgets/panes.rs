@@ -157,18 +157,17 @@ impl Panes {
     ///
     /// Returns the number of the match, and how many there are.
     pub fn find(&mut self, by: isize) -> Option<(usize, usize)> {
-        let mut panels = Vec::from_iter(self.visible());
-        if self.last_match.is_none() {
-            let focused = panels.iter().position(|panel| panel.pane == self.focus());
-            panels.rotate_left(focused.unwrap_or(0));
-        }
-        let mut matches = Vec::new();
-        for panel in panels {
+        let (mut matches, mut first) = (Vec::new(), 0);
+        for panel in self.visible() {
+            if panel.pane == self.focus() {
+                first = matches.len();
+            }
             let rows = panel.sheet.rows_with(&self.needle);
             matches.extend(rows.into_iter().map(|row| (panel.pane, row)));
         }
+        let first = first.checked_rem(matches.len())?;
         let last = matches.iter().position(|at| Some(*at) == self.last_match);
-        let at = last.map_or(0, |last| around(last, by, matches.len()));
+        let at = last.map_or(first, |last| around(last, by, matches.len()));
         self.last_match = matches.get(at).copied();
         let (pane, row) = self.last_match?;
         self.set_focus(pane);

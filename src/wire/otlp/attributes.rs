@@ -129,6 +129,26 @@ impl AnyValue {
         let items = self.array_value.iter_mut().flat_map(|it| &mut it.values);
         items.for_each(|item| item.hide_secrets(is_secret));
         let pairs = self.kvlist_value.iter_mut().flat_map(|it| &mut it.values);
-        pairs.for_each(KeyValue::hide_secrets);
+        for KeyValue { key, value } in pairs {
+            value
+                .iter_mut()
+                .for_each(|value| value.hide_secrets(is_secret || is_name(key)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn all_that_is_under_a_secret_name_is_hidden() {
+        let inner = json!({ "key": "prod", "value": { "stringValue": "plain" } });
+        let pair = json!({ "key": "api_key", "value": { "kvlistValue": { "values": [inner] } } });
+        let mut pair: KeyValue = serde_json::from_value(pair).unwrap();
+        pair.hide_secrets();
+        assert_eq!(fields(vec![pair])["api_key"], json!({ "prod": HIDDEN }));
     }
 }

@@ -55,7 +55,10 @@ impl Replica {
     pub async fn catch_up(&mut self, tables: &Tables, tallies: &[Tally]) -> Result<()> {
         let new = self.new_keys(tables, tallies).await?;
         let mut fresh = self.states.read(tables, &new).await?;
-        let parents = fresh.values().filter_map(parent_key).collect_vec();
+        let parents = fresh
+            .values()
+            .filter_map(Checkpoint::parent_key)
+            .collect_vec();
         let unsettled = tallies.iter().flat_map(|it| self.unsettled(&it.thread));
         for key in chain(&parents, unsettled) {
             if let Some(known) = self.checkpoints.get(key) {
@@ -104,7 +107,7 @@ impl Replica {
         let known = threads.flat_map(|thread| self.keys_of(thread));
         let partial = chain(fresh.values(), known.map(|key| &*self.checkpoints[key]))
             .filter(|checkpoint| checkpoint.is_partial());
-        let needed: HashSet<RowKey> = partial.filter_map(parent_key).collect();
+        let needed: HashSet<RowKey> = partial.filter_map(Checkpoint::parent_key).collect();
         let (whole, bare): (Vec<_>, Vec<_>) =
             fresh.keys().cloned().partition(|key| needed.contains(key));
         let mut writes = tables.writes(&whole, true).await?;
@@ -128,9 +131,4 @@ impl Replica {
         let keys = self.checkpoints.range(first..).map(|(key, _)| key);
         keys.take_while(move |key| key.0 == thread)
     }
-}
-
-fn parent_key(child: &Checkpoint) -> Option<RowKey> {
-    let parent = child.parent.clone()?;
-    Some((child.thread.clone(), child.namespace.clone(), parent))
 }

@@ -84,7 +84,11 @@ fn setup(run: &Run, context: &Context) -> Result<Setup> {
 fn conclude(trial: &Trial) -> Result<Update> {
     let comparison = trial.compare()?;
     let notes = trial.how_to_keep(comparison.groups.verdict);
-    Ok(Update::ui(|ui| {
+    let (id, name) = (trial.run.id.clone(), trial.run.name.clone());
+    Ok(Update::ui(move |ui| {
+        if ui.run.as_ref().is_none_or(|open| open.id != id) {
+            return ui.say(format!("The trial on {name} has ended. There, t shows it.").accent());
+        }
         ui.pages.clear();
         ui.open_page(ComparisonPage { comparison, notes });
     }))

@@ -27,9 +27,12 @@ pub fn write(sheet: &mut Sheet, view: &ReplayView, height: usize) -> Title {
         .calls
         .iter()
         .position(|call| !call.exchange().prompt.is_empty());
-    if let Some(call) = leading.map(|at| &step.calls[at]) {
+    if view.last_prompt.is_some() {
+        sheet.paragraph("The round's last call:".muted());
+    }
+    if let Some(call) = (leading.map(|at| &step.calls[at])).or(view.last_prompt.as_ref()) {
         sheet.link(CallPage(call.clone()), |sheet| call_line(sheet, call));
-        let others = (step.calls.len() - 1).min(2);
+        let others = step.calls.len().saturating_sub(1).min(2);
         exchange(
             sheet,
             call,

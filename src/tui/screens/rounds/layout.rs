@@ -1,5 +1,7 @@
 //! Shares the Rounds screen among its panels, by what they have to show.
 
+use std::sync::Arc;
+
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
@@ -16,10 +18,13 @@ const LEAST_DETAIL: u16 = 4;
 const KEPT_DETAIL: u16 = 8;
 /// The height that queries and docs keep on a narrow screen, when score and gaps need the rest.
 const KEPT_UPPER: u16 = 5;
+/// The height of a pane of one row.
+const ONE_ROW: u16 = 3;
 
 /// The areas of the chart, of the steps, and of all that is under them.
 pub fn bands(run: &Run, area: Rect) -> [Rect; 3] {
     let height = match panes::of(run).count() {
+        1 if has_bare_scores(run) => area.height.saturating_sub(ONE_ROW),
         // Where little but scores was saved, their course is what there is to see.
         ..=2 if run.lacks(FieldRole::Report) => area.height * 9 / 20,
         _ if area.height >= TALL => 8,
@@ -34,6 +39,18 @@ pub fn bands(run: &Run, area: Rect) -> [Rect; 3] {
     };
     let [chart, steps] = Layout::horizontal(widths).areas(top);
     [chart, steps, rest]
+}
+
+/// Whether the rounds have a score, and nothing else to show.
+fn has_bare_scores(run: &Run) -> bool {
+    let is_bare = |round: &Arc<Round>| {
+        let has_more = round
+            .other_state
+            .as_object()
+            .is_some_and(|it| !it.is_empty());
+        round.report.is_none() && round.score().is_some() && !has_more
+    };
+    run.dimensions().is_empty() && run.rounds.iter().all(is_bare)
 }
 
 /// The panes of `round`, and the area that they leave for the selected row, if that is any use.

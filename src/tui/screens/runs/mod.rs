@@ -1,8 +1,8 @@
 //! Every run in the open folders, and the ways to start another.
 
+mod answers;
 mod groups;
 mod order;
-mod verdicts;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -11,9 +11,9 @@ use std::sync::Arc;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
+use self::answers::Answers;
 use self::groups::Groups;
 use self::order::Order;
-use self::verdicts::Verdicts;
 use super::Screen;
 use crate::doctor::Answer;
 use crate::sources::Listing;
@@ -40,7 +40,7 @@ pub struct Runs {
     is_watched: bool,
     groups: Groups,
     order: Order,
-    verdicts: Verdicts,
+    answers: Answers,
     /// The selected run, and the runs that are on screen or near it.
     selected: Option<Arc<Listing>>,
     in_view: Vec<Arc<Listing>>,
@@ -63,7 +63,7 @@ pub fn listed(listings: Vec<Arc<Listing>>, has_more: bool) -> Update {
 
 pub fn diagnosed(answers: Vec<(Arc<Listing>, Option<Answer>)>) -> Update {
     Update::screen(|runs: &mut Runs, ui| {
-        runs.verdicts.receive(answers);
+        runs.answers.receive(answers);
         runs.keep_selection(ui);
     })
 }
@@ -144,7 +144,7 @@ impl Screen for Runs {
         let Some(listings) = &self.listings else {
             return Some(vec![LIST.panel(area, |_| title("Runs", []))]);
         };
-        let rows = self.order.rows(listings, &self.verdicts);
+        let rows = self.order.rows(listings, &self.answers);
         let mut list = LIST.panel(area, |sheet| view::list(sheet, self, &rows, ui));
         let mut panels = Vec::new();
         if !rows.is_empty() {
@@ -166,7 +166,7 @@ impl Screen for Runs {
             let selected = self.selected.as_deref();
             panels.extend(selected.map(|it| {
                 DETAIL.panel(below, |sheet| {
-                    view::detail(sheet, it, self.verdicts.of(it), ui)
+                    view::detail(sheet, it, self.answers.of(it), ui)
                 })
             }));
         } else {
@@ -177,7 +177,7 @@ impl Screen for Runs {
     }
 
     fn answer<'a>(&'a self, _: &'a Ui) -> Option<&'a Answer> {
-        self.verdicts.of(self.selected.as_ref()?)
+        self.answers.of(self.selected.as_ref()?)
     }
 
     fn command(&self, action: Action, ui: &Ui) -> Option<Command> {
@@ -244,7 +244,7 @@ impl Screen for Runs {
             } else {
                 0
             });
-            self.verdicts.request(self.in_view.iter().chain(others), ui);
+            self.answers.request(self.in_view.iter().chain(others), ui);
         }
     }
 }

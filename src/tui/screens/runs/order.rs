@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::verdicts::Verdicts;
+use super::answers::Answers;
 use crate::run::Direction;
 use crate::sources::{Listing, Outline};
 
@@ -54,10 +54,10 @@ impl Order {
     }
 
     /// `listings` come newest first, and runs that rank equally stay so.
-    pub fn rows<'a>(&self, listings: &'a [Arc<Listing>], verdicts: &Verdicts) -> Vec<Row<'a>> {
+    pub fn rows<'a>(&self, listings: &'a [Arc<Listing>], answers: &Answers) -> Vec<Row<'a>> {
         let filter = self.filter.to_lowercase().replace("not ", "not-");
         let is_wanted = |listing: &&Arc<Listing>| {
-            let (text, states) = (searchable(listing), states(listing, verdicts));
+            let (text, states) = (searchable(listing), states(listing, answers));
             // A state counts only from its start, or `accepted` would find `not-accepted`.
             let has = |word| text.contains(word) || states.iter().any(|it| it.starts_with(word));
             filter.split_whitespace().all(has)
@@ -70,7 +70,7 @@ impl Order {
             Sort::Date => return family_tree(&wanted),
             Sort::Score => wanted.sort_by(|a, b| merit(b).total_cmp(&merit(a))),
             Sort::Health => wanted.sort_by_cached_key(|listing| {
-                let health = verdicts.of(listing).map(|verdict| verdict.health);
+                let health = answers.of(listing).map(|answer| answer.health);
                 (health.is_none(), health)
             }),
             Sort::Tokens => wanted
@@ -113,8 +113,8 @@ fn searchable(listing: &Listing) -> String {
 }
 
 /// The health and the status, each as one word.
-fn states(listing: &Listing, verdicts: &Verdicts) -> Vec<String> {
-    let health = verdicts.of(listing).map(|answer| answer.health.name());
+fn states(listing: &Listing, answers: &Answers) -> Vec<String> {
+    let health = answers.of(listing).map(|answer| answer.health.name());
     let status = outline(listing).map(|run| run.status.label(run.parent.as_ref()));
     Vec::from_iter(
         health

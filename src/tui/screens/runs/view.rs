@@ -99,7 +99,7 @@ fn row(sheet: &mut Sheet, runs: &Runs, listing: &Listing, branch: &str, ui: &Ui)
     let Ok(run) = &listing.outline else {
         return sheet.spread(["✗ ".bad(), listing.name.plain()], ["cannot be read".bad()]);
     };
-    let health = runs.verdicts.of(listing).map(|verdict| verdict.health);
+    let health = runs.answers.of(listing).map(|answer| answer.health);
     let mark = health.map_or("  ".plain(), health_mark);
     let is_it = |run: Option<&Run>| run.is_some_and(|run| run.path == listing.path);
     let group = runs.groups.letter_of(&listing.path);

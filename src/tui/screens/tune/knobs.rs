@@ -85,8 +85,9 @@ pub fn policy(run: &Run) -> Vec<Knob> {
         run.policy.and_then(|policy| policy.known_threshold()),
         run.scale().most() / 100.0,
     );
+    let usual = 50.0 + run.direction.merit(35.0);
     let mut knobs = vec![
-        Knob::new(&["stop", "threshold"], threshold, unit).starting(rounded(85.0 * unit, 6), 0.0),
+        Knob::new(&["stop", "threshold"], threshold, unit).starting(rounded(usual * unit, 6), 0.0),
         count("streak", |policy| policy.streak).starting(1.0, 1.0),
         count("patience", |policy| policy.patience).starting(2.0, 0.0),
         count("max_rounds", |policy| policy.max_rounds).starting(run.rounds.len() as f64, 1.0),

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Tune, jobs};
 use crate::render::Styled;
 use crate::store::notes::Label;
+use crate::text::one_line;
 use crate::trial::Rejudging;
 use crate::tui::app::Update;
 use crate::tui::dialogs::Prompt;
@@ -60,6 +61,11 @@ impl Question {
 }
 
 fn number(text: &str) -> Result<f64> {
+    let is_thousands = |group: &str| group.chars().take_while(char::is_ascii_digit).count() == 3;
+    ensure!(
+        text.split(',').skip(1).all(is_thousands) && !text.starts_with("0,"),
+        "write decimals with a point, as in 0.85"
+    );
     let number = text
         .replace([',', '_'], "")
         .replace(['k', 'K'], "e3")
@@ -88,7 +94,7 @@ impl Tune {
             .into_iter()
             .chain(anchors)
             .filter_map(Value::as_str);
-        let lines = lines.map(String::from).collect_vec();
+        let lines = lines.map(one_line).collect_vec();
         let question = Question::Wording(name.to_owned());
         if in_editor {
             let then = |text: String| question.answer(text.lines().join(SEPARATOR));
@@ -144,7 +150,7 @@ impl Tune {
     }
 
     fn set_wording(&mut self, name: &str, text: &str) -> Result<()> {
-        let parts = text.split(SEPARATOR.trim()).map(str::trim);
+        let parts = text.split(SEPARATOR).map(str::trim);
         let mut parts = parts.filter(|part| !part.is_empty());
         let criterion = parts.next().filter(|_| !name.is_empty());
         let criterion = criterion.context("give it a name, and say what it asks")?;

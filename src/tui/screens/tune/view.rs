@@ -47,7 +47,7 @@ pub fn panels(tune: &Tune, run: &Run, area: Rect) -> Vec<Panel> {
     };
     let outcome = OUTCOME.panel(outcome, |sheet| {
         if let Some(done) = &tune.rejudged {
-            tuning::rejudged(sheet, run, done);
+            crate::render::rejudged::write(sheet, run, done);
         }
         tuning::what_if(
             sheet,

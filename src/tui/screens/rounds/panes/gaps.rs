@@ -28,13 +28,13 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     let mut remarks = vec![open.len().to_string().plain()];
     if let Some(previous) = view.previous() {
         let (gone, revision) = (
-            round.closed_gaps(previous),
+            round.dropped_gaps(previous),
             Revision::between(previous, round),
         );
         let gaps = previous.gaps.iter().flatten().enumerate();
         let mut closed = 0;
         for (at, gap) in gaps.filter(|(_, gap)| gone.contains(gap)) {
-            let is_mended = revision.mends(gap, &run.goal);
+            let is_mended = revision.mends(gap, run);
             closed += usize::from(is_mended);
             let row = [
                 if is_mended {

@@ -3,7 +3,7 @@
 use super::{Room, View, two_lines};
 use crate::render::marks::{bar, gain, score_role};
 use crate::render::{Role, Sheet, Styled, piece};
-use crate::run::{Evaluation, FieldRole, Run};
+use crate::run::{Dimension, Evaluation, FieldRole, Run};
 use crate::text::format::decimal;
 use crate::text::{self, pad, pad_left};
 use crate::tui::pages::Item;
@@ -56,9 +56,10 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     if view.room == Room::Tall {
         sheet.blank();
         let all = &evaluation.dimensions;
-        let weakest = all.iter().min_by(|a, b| a.score.total_cmp(&b.score));
+        let merit = |dimension: &Dimension| view.run.direction.merit(dimension.score);
+        let weakest = all.iter().min_by(|a, b| merit(a).total_cmp(&merit(b)));
         if let Some(weakest) = weakest.filter(|weakest| !weakest.reason.is_empty()) {
-            let name = format!("Lowest is {}. ", weakest.name).plain();
+            let name = format!("Weakest is {}. ", weakest.name).plain();
             sheet.wrapped([name.only_if(all.len() > 1), weakest.reason.muted()]);
         }
     }

@@ -15,13 +15,13 @@ use crate::tui::watcher::Request;
 const BATCH: usize = 8;
 
 #[derive(Default)]
-pub struct Verdicts {
+pub struct Answers {
     /// Each run as it was listed when it was diagnosed. It has no verdict if it could not be read.
     known: HashMap<PathBuf, (Arc<Listing>, Option<Answer>)>,
     is_waiting: bool,
 }
 
-impl Verdicts {
+impl Answers {
     pub fn of(&self, listing: &Listing) -> Option<&Answer> {
         self.known.get(&listing.path)?.1.as_ref()
     }

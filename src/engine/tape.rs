@@ -1,14 +1,13 @@
-//! Recorded calls that a step may reuse, and the requests for which there is none.
+//! Recorded calls that a step may reuse.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{hash, next_step};
-use crate::run::{Call, CallKind, Divergence, Mismatch, Place, Usage};
-use crate::services::Service;
+use crate::run::{Call, CallKind};
 use crate::store::History;
-use crate::text::format::plural;
 
 /// The calls of other runs, for a replay or a fork to draw on.
 #[derive(Clone, Default)]
@@ -19,7 +18,8 @@ impl Tape {
     pub fn of(kind: &dyn super::Loop, history: &History) -> Self {
         let mut tape = Self::spare(history);
         for round in &history.rounds {
-            let is_done = |call: &&Arc<Call>| round.has_taken(&call.place.step);
+            let taken: HashSet<_> = round.steps.iter().map(|step| &step.step).collect();
+            let is_done = |call: &&Arc<Call>| taken.contains(&call.place.step);
             tape.extend(round.calls.iter().filter(is_done));
         }
         tape.extend(&paid_for(history, &next_step(kind, history).1));
@@ -70,53 +70,6 @@ pub(super) fn paid_for(history: &History, step: &str) -> Vec<Arc<Call>> {
         .filter(|call| call.place.step == step && !call.is_outage())
         .cloned()
         .collect()
-}
-
-/// A request that no recording answers.
-#[derive(Clone, Debug, Default)]
-pub struct Miss {
-    pub place: Place,
-    pub label: String,
-    pub request: Value,
-    /// Absent for the extractive back end, which reaches nothing.
-    pub service: Option<Service>,
-    /// The most that a model would charge for it.
-    pub most: Usage,
-    /// What the recording asked in its place.
-    pub recorded: Option<Value>,
-    /// The server that an external program asks.
-    pub server: Option<String>,
-}
-
-impl Miss {
-    /// The divergence of a step that needs `misses`. `setup` says what going live would reach.
-    pub fn divergence(
-        misses: &[Self],
-        round: u32,
-        step: Option<&str>,
-        setup: Vec<(String, String)>,
-    ) -> Divergence {
-        let changed = misses.iter().find(|miss| miss.recorded.is_some());
-        let first = changed.or(misses.first()).cloned().unwrap_or_default();
-        let mismatch = match first.recorded {
-            Some(_) => Mismatch::Request(first.label),
-            None => Mismatch::Unrecorded(first.label),
-        };
-        let most: Usage = misses.iter().map(|miss| miss.most).sum();
-        let calls = plural(misses.len(), "call");
-        let price = match most.tokens() {
-            0 => format!("{calls} at first, none to a model"),
-            _ => format!("{calls} at first: {}", most.as_quote()),
-        };
-        let server = first.server.map(|server| ("goes to".to_owned(), server));
-        let lines = [("this step".to_owned(), price)].into_iter().chain(server);
-        Divergence {
-            offer: lines.chain(setup).collect(),
-            recorded: first.recorded.unwrap_or_default(),
-            actual: first.request,
-            ..Divergence::new(round, step, mismatch)
-        }
-    }
 }
 
 pub(super) fn request_hash(kind: CallKind, request: &Value) -> String {
