@@ -255,7 +255,7 @@ def added_to_a_call(folder: Path, url: str) -> Rows:
 
 
 def replays(folder: Path, url: str) -> Rows:
-    for count, growth, name in ((1000, 0, "separate"), (30, 1000, "growing"), (300, 1000, "growing")):
+    for count, growth, name in ((200, 0, "separate"), (10, 1000, "growing"), (100, 1000, "growing")):
         place = folder / f"{name}{count}"
         place.mkdir()
         os.chdir(place)
@@ -267,8 +267,8 @@ def replays(folder: Path, url: str) -> Rows:
         ours, theirs = once(replay), once([*program, "peer.yaml"])
         yield (
             f"replay of {count:,} calls, {'one conversation' if growth else 'separate prompts'}",
-            f"{ms(ours[0])}, {ours[1]:.0f} MB",
-            f"vcrpy: {ms(theirs[0])}, {theirs[1]:.0f} MB",
+            ms(ours[0]),
+            f"vcrpy: {ms(theirs[0])}",
         )
 
 

@@ -14,8 +14,11 @@ pub fn start(ui: &mut Ui) -> Option<()> {
     let run = ui.run.clone()?;
     ui.spawn(DIAGNOSIS, async move |context: Context| {
         let given = Given::by(&Notes::read(&context.out), &run);
-        // In the shared pool, a long diagnosis would keep the next round from being read.
-        let pool = rayon::ThreadPoolBuilder::new().build()?;
+        // A pool of its own, and a core to spare, so that the next round is read meanwhile.
+        let threads = rayon::current_num_threads().saturating_sub(1).max(1);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()?;
         Ok(diagnosed(pool.install(|| diagnose(&run, given))))
     });
     Some(())
