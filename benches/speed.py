@@ -173,6 +173,11 @@ def many_runs(folder: Path) -> Rows:
         catching_up = statistics.median(terminal.aftermath(key) for key in SIDEWAYS)
         yield "key to the new figures for all of them", ms(catching_up), ""
         yield "idle, Tune over 1,000 runs", idle(terminal), ""
+    others = folder / "others"
+    others.mkdir()
+    for run in sorted(many.iterdir())[:500]:
+        run.rename(others / run.name)
+    yield "`compare`, 500 runs with 500", ms(once([BINARY, "compare", many, others])[0]), ""
 
 
 def follow(folder: Path) -> Rows:

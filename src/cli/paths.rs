@@ -10,6 +10,7 @@ use super::{mapping, output};
 use crate::run::{Provenance, Run};
 use crate::sources::{self, Catalogue, FileSet, Loaded, Location, Opened, Reading};
 use crate::text::format::some_of;
+use crate::trial::Trial;
 
 /// A run, and the round of it that its path names.
 type NamedRun = (Run, Option<u32>);
@@ -113,11 +114,13 @@ fn all_in(folder: &Path, reading: &Reading) -> Result<Vec<SourceRuns>> {
 }
 
 /// The runs, each up to the round that its path names. Forks that hold only new scores would count
-/// a run twice, and so are left out unless there is nothing else.
+/// a run twice, and a trial's many times, so they are left out if there are others.
 pub fn runs_to_analyse(paths: &[PathBuf], reading: &Reading) -> Result<Vec<Run>> {
     let runs = runs_at(paths, reading)?.0.into_iter();
     let runs = runs.map(|(run, round)| run.up_to(round.unwrap_or(u32::MAX)));
-    let (rejudged, whole): (Vec<_>, Vec<_>) =
-        runs.partition(|run| run.provenance == Provenance::JudgedAgain);
-    Ok(if whole.is_empty() { rejudged } else { whole })
+    let names_trial = paths.iter().any(|path| Trial::holds(path));
+    Ok(runs.min_set_by_key(|run| {
+        let is_of_trial = run.forked_from().is_some() && Trial::holds(&run.path);
+        run.provenance == Provenance::JudgedAgain || (is_of_trial && !names_trial)
+    }))
 }

@@ -63,7 +63,7 @@ pub fn assess(cx: &LintContext, findings: &[Finding]) -> Answer {
     let cause = likeliest.map(|finding| {
         let advice = finding.remedies.first().map(|remedy| remedy.brief.as_str());
         let advice = advice
-            .or(sentences(&finding.advice).last().copied())
+            .or(sentences(&finding.advice).first().copied())
             .unwrap_or_default();
         let lead = match health {
             Health::NotConverging => "Likeliest cause:",

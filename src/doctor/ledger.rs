@@ -95,7 +95,7 @@ impl Entry {
     }
 
     pub fn verdict_name(&self) -> &'static str {
-        self.verdict.map_or("cannot tell", Verdict::name)
+        self.verdict.map_or("still raised", Verdict::name)
     }
 }
 

@@ -111,7 +111,7 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
         match result {
             Ok(found) if found.is_empty() => {}
             Ok(found) => {
-                let remedies = remedies::of(id, run);
+                let remedies = remedies::of(id, run, &cx.prompts);
                 findings.extend(found.into_iter().map(|found| Finding {
                     id,
                     remedies: remedies.clone(),

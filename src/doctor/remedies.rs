@@ -7,6 +7,9 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::prompts::{Ingredient, Makeup};
+use crate::compare::Tuning;
+use crate::compare::what_if::WhatIf;
 use crate::config::Layer;
 use crate::run::{FieldRole, Rewrite, Run, Speaking};
 use crate::text::{Language, is_han};
@@ -56,7 +59,8 @@ struct Recipe {
     more_rounds: usize,
     to: Option<Speaking>,
     say: [String; 2],
-    with_verdict: bool,
+    with_reply_of: Option<Speaking>,
+    if_draft_is_sent: Option<bool>,
 }
 
 static RECIPES: LazyLock<Vec<Recipe>> = LazyLock::new(|| {
@@ -64,9 +68,14 @@ static RECIPES: LazyLock<Vec<Recipe>> = LazyLock::new(|| {
 });
 
 /// The remedies for the finding `id` that would change something in `run`.
-pub fn of(id: &str, run: &Run) -> Vec<Remedy> {
+pub fn of(id: &str, run: &Run, prompts: &[Makeup]) -> Vec<Remedy> {
+    let has_draft = |prompt: &Makeup| prompt.tokens[Ingredient::Drafts as usize] > 0;
+    // A built-in writer is sent the sections that it is to edit.
+    let is_draft_sent =
+        run.provenance.is_built_in() || prompts.len() < 2 || prompts.iter().any(has_draft);
     let fitting = RECIPES
         .iter()
+        .filter(|recipe| recipe.if_draft_is_sent.is_none_or(|it| it == is_draft_sent))
         .filter(|recipe| recipe.findings.iter().any(|it| it == id));
     let remedy = |recipe: &'static Recipe| {
         let (change, detail) = recipe.change(run)?;
@@ -128,6 +137,9 @@ impl Recipe {
             (self.more_rounds > 0)
                 .then(|| format!("stop.max_rounds={}", run.rounds.len() + self.more_rounds)),
         );
+        // Every kind of loop has these settings, and only the report loop goes by them.
+        let is_of_reports = |it: &str| it.starts_with("report.") || it.starts_with("search.");
+        all.retain(|it| (run.labels.is_research || !is_of_reports(it)) && !saves_nothing(it, run));
         let detail = Some(all.join(", ")).filter(|it| !it.is_empty())?;
         Some(match run.provenance.is_built_in() {
             true => (Change::Set(all), detail),
@@ -164,10 +176,10 @@ impl Recipe {
                 detail,
             ));
         }
-        let judge = anchor_for_verdict(run).filter(|_| self.with_verdict);
-        let change = match anchor.filter(|_| judge.is_some() || !self.with_verdict) {
+        let replier = self.with_reply_of.map(|who| self::anchor(run, who, 0));
+        let change = match anchor.filter(|_| replier != Some(None)) {
             Some(old) => Change::Rewrite(Rewrite {
-                adds_reply_to: judge,
+                adds_reply_to: replier.flatten(),
                 ..Rewrite::new(&old, format!("{old}\n{spoken}\n"))
             }),
             // Scores alone may come from a loop that has no prompts at all.
@@ -178,8 +190,15 @@ impl Recipe {
     }
 }
 
-fn anchor_for_verdict(run: &Run) -> Option<String> {
-    anchor(run, Speaking::Judge, 0)
+/// Whether a stop rule that waits for a gain would have let `run` go on to its end all the same.
+fn saves_nothing(assignment: &str, run: &Run) -> bool {
+    let mut tuning = Tuning::default();
+    let last = run.rounds.last().map(|round| round.number);
+    assignment.starts_with("stop.patience")
+        && tuning.assign(assignment).is_ok()
+        && WhatIf::of(run, &tuning)
+            .stop_round
+            .is_none_or(|stop| Some(stop) == last)
 }
 
 /// A sentence that each prompt to `who` has from round `after` on, and that no other prompt has.

@@ -411,7 +411,7 @@ fn the_ledger_names_the_broken_link() {
             ("gaps", json!([[gap], []]), "closed"),
             ("gaps", json!([[], [gap]]), "open"),
             ("gaps", json!([[gap], [], [gap]]), "reopened"),
-            ("queries", Value::Null, "cannot tell"),
+            ("queries", Value::Null, "still raised"),
         ] {
             let mut columns = whole.clone();
             columns[field] = column;

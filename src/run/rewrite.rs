@@ -13,7 +13,7 @@ const SHOWN_CELLS: usize = 70;
 pub struct Rewrite {
     pub old: String,
     pub new: String,
-    /// Text by which the judge's prompt is known. The latest reply to it is put after `new`.
+    /// Text by which the judge's or the writer's prompt is known. The latest reply to it is put after `new`.
     pub adds_reply_to: Option<String>,
 }
 
@@ -57,6 +57,6 @@ impl fmt::Display for Rewrite {
         }
         self.adds_reply_to
             .iter()
-            .try_for_each(|_| f.write_str(" and the judge's last reply"))
+            .try_for_each(|_| f.write_str(" and the reply itself"))
     }
 }

@@ -65,8 +65,12 @@ impl Facts {
                 citations::strip(sentence),
                 std::sync::Arc::<str>::from(sentence),
             );
-            let mut add = |kind, text: String, figure| {
-                if seen.insert((kind, text.clone())) {
+            let mut add = |kind, text: String, figure: Option<Figure>| {
+                let unit = figure
+                    .as_ref()
+                    .and_then(Figure::unit)
+                    .map(|(name, prefix)| (name, prefix.to_bits()));
+                if seen.insert((kind, text.clone(), unit)) {
                     facts.all.push(Fact {
                         kind,
                         text,
@@ -191,6 +195,16 @@ mod tests {
     use itertools::Itertools;
 
     use super::*;
+
+    #[test]
+    fn a_figure_is_not_lost_to_the_same_digits_with_a_unit() {
+        let old = "Only 4 deliver cells.";
+        check(
+            old,
+            &format!("Shipments reached 4 GWh. {old}"),
+            ["", "", ""],
+        );
+    }
 
     #[track_caller]
     fn check(old: &str, new: &str, expected: [&str; 3]) {

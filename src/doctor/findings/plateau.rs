@@ -32,8 +32,8 @@ pub fn lint(cx: &LintContext) -> LintResult {
         short.unwrap_or_default()
     );
     let advice = cx.report_advice(
-        "More rounds of the same will not help. Add a source, or name a stronger models.worker.",
-        "More rounds of the same will not help. Give the writer something new to work from, or stop sooner.",
+        "Add a source, or name a stronger models.worker. More rounds of the same will not help.",
+        "Give the loop something new to work from, or stop sooner. More rounds of the same will not help.",
     );
     Ok(vec![
         Finding::warning(numbers, evidence, advice).at(Spot::Score),

@@ -40,7 +40,7 @@ fn stuck(cx: &LintContext, entry: &Entry, rounds: &[&Round]) -> Option<Finding> 
     );
     let evidence = match entry.verdict {
         Some(verdict) => format!("{open}: {} ({}).", entry.reason(), verdict.name()),
-        None => format!("{open}. Why is not known, as {}.", entry.reason()),
+        None => format!("{open}."),
     };
     let is_climbing = matches!(cx.scored[..], [.., (_, old), (_, new)] if new - old >= CLIMB);
     let is_being_closed = is_climbing && entry.verdict == Some(Verdict::FixedButFlagged);

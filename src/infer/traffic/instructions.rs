@@ -112,8 +112,9 @@ impl Instructions {
     }
 
     pub fn say_lower_is_better(&self) -> bool {
-        static SAYING: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)lower (?:\w+ )?(?:is|are|means?) better|越低越好"));
+        static SAYING: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i)(?:lower|fewer) (?:\w+ )?(?:is|are|means?|the) better|越[低少小]越好")
+        });
         SAYING.is_match(&self.system.text) || SAYING.is_match(&self.request.text)
     }
 
@@ -158,7 +159,8 @@ fn speaks_of_review(text: &str) -> bool {
             r"rat(?:e|ing)(?-u:\b)|mark(?-u:\b)|referee|proofread|reflect|audit|check|verif|",
             r"feedback|editor|what(?: is|'s) (?:wrong|missing)|weakness|flaws|gaps|out of [0-9]|",
             r"pass or fail|good enough|approve)|评[审估价分判论阅]|点评|审[核查阅稿校]|打分|批评|反思|",
-            r"检查|指出|挑出|不足|意见",
+            r"检查|质检|校对|指出|挑出|不足|意见|[列找数]出[^。]{0,8}(?:问题|错误)|",
+            r"(?:list|count|find) (?:[a-z]+ ){0,2}(?:errors|mistakes|problems|issues)",
         ))
     });
     REVIEW.is_match(text)

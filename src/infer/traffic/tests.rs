@@ -629,3 +629,21 @@ fn the_best_of_rival_drafts_is_the_lowest_where_lower_is_better() {
     }
     assert_eq!(reports(&program.run()), [DRAFTS[1]]);
 }
+
+#[test]
+fn a_judge_may_count_errors() {
+    let verdict =
+        |count: u32| json!({ "错误数": count, "问题": ["没有写明票价是多少。"] }).to_string();
+    let mut program = Program::default();
+    program.refine(
+        TASK,
+        "数出文中的错误，越少越好。",
+        &DRAFTS,
+        &[&verdict(4), &verdict(1), &verdict(2)],
+    );
+    let run = program.run();
+    assert_eq!(
+        (scores(&run), run.best_round),
+        (vec![4.0, 1.0, 2.0], Some(2))
+    );
+}

@@ -68,6 +68,10 @@ impl Figures {
 }
 
 impl Figure {
+    pub fn unit(&self) -> Option<(&'static str, f64)> {
+        self.unit
+    }
+
     /// Whether it is a year or a version.
     pub fn is_label(&self) -> bool {
         self.kind == FigureKind::Label

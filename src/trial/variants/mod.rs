@@ -29,6 +29,8 @@ use crate::sources::{self, Reading};
 use crate::text::format::{cost, count, plural, shell_word, some_of};
 use crate::wire::http::Request;
 
+/// What the name of a trial's folder starts with.
+const FOLDER: &str = "try-";
 /// The names of the two sides, and of their folders.
 const SIDES: [&str; 2] = ["without", "with"];
 
@@ -94,7 +96,10 @@ impl Trial {
             "{path} has no finished round {after}; name one, as in {path}@1"
         );
         let identity = (&run.id, after, change.identity(), setup.identity());
-        let folder = out.join(format!("try-{}", &hash(&serde_json::json!(identity))[..8]));
+        let folder = out.join(format!(
+            "{FOLDER}{}",
+            &hash(&serde_json::json!(identity))[..8]
+        ));
         let trial = Self {
             run,
             after,
@@ -105,6 +110,14 @@ impl Trial {
         };
         trial.check()?;
         Ok(trial)
+    }
+
+    /// Whether `path` is a trial's folder, or in one.
+    pub fn holds(path: &Path) -> bool {
+        let mut ids = path
+            .iter()
+            .filter_map(|name| name.to_str()?.strip_prefix(FOLDER));
+        ids.any(|id| id.len() == 8 && id.bytes().all(|c| c.is_ascii_hexdigit()))
     }
 
     pub fn folder(&self) -> &Path {

@@ -15,7 +15,7 @@ const PIECE_CHARS: usize = 24;
 /// Kinds of file in which a program saves what it has sent, and nobody writes a prompt.
 const OUTPUT: [&str; 4] = ["jsonl", "log", "out", "ndjson"];
 
-/// The places of `text` below the working folder, as `FILE:LINE`, the script's first.
+/// The places of `text` below the working folder, as `FILE:LINE`; only the script's, if it has one.
 pub fn find(text: &str, command: &[OsString]) -> Vec<String> {
     let is_wanted = |entry: &ignore::DirEntry| {
         let path = entry.path();
@@ -50,6 +50,7 @@ pub fn find(text: &str, command: &[OsString]) -> Vec<String> {
         .filter_map(read)
         .collect_vec();
 
+    let own = script(command).and(files.first());
     let line = text
         .lines()
         .max_by_key(|line| line.len())
@@ -64,7 +65,11 @@ pub fn find(text: &str, command: &[OsString]) -> Vec<String> {
                 source.lines().position(|line| line.contains(&sought))? + 1
             ))
         });
-        Some(places.unique().take(MOST_PLACES).collect_vec()).filter(|places| !places.is_empty())
+        let mut places = places.unique().take(MOST_PLACES).collect_vec();
+        if own.is_some_and(|(_, source)| source.contains(&sought)) {
+            places.truncate(1);
+        }
+        Some(places).filter(|places| !places.is_empty())
     };
     chain([line.to_owned()], pieces)
         .find_map(places_of)

@@ -37,9 +37,15 @@ pub fn load_peers(ui: &mut Ui) -> Option<()> {
     let open = ui.run.clone().filter(|_| !ui.jobs.is_running(PEERS))?;
     ui.spawn(PEERS, async move |context: Context| {
         let mut runs = Catalogue::runs_to_tune(&context.roots, &context.reading());
-        runs.retain(|run| {
-            run.id != open.id && (run.scale, run.labels) == (open.scale, open.labels)
-        });
+        let kind = |run: &Run| {
+            (
+                run.scale,
+                run.direction,
+                run.labels,
+                run.provenance.is_external(),
+            )
+        };
+        runs.retain(|run| run.id != open.id && kind(run) == kind(&open));
         let notes = Notes::read(&context.out);
         Ok(Update::screen(|tune: &mut Tune, ui| {
             runs.splice(..0, ui.run.clone());

@@ -54,7 +54,10 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
 }
 
 fn open_gap(sheet: &mut Sheet, view: View, gap: &Gap) {
+    let before = (view.run.rounds.iter()).take_while(|round| round.number < view.round.number);
+    let mut earlier = before.flat_map(|round| round.gaps.iter().flatten());
     let age = match view.round.number.saturating_sub(gap.since) {
+        0 if earlier.any(|earlier| earlier.id == gap.id) => "back".warn(),
         0 => "new".accent(),
         rounds => plural(rounds as usize + 1, "round").warn(),
     };
