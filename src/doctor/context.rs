@@ -52,9 +52,9 @@ pub struct Draft<'a> {
 
 impl<'a> LintContext<'a> {
     pub fn new(run: &'a Run, ledger: &'a [Entry], given: Given) -> Self {
-        let rounds = run.rounds.iter().map(AsRef::<Round>::as_ref);
-        let rounds = rounds.filter(|round| round.is_finished).collect_vec();
-        let written = rounds
+        let scores = Self::of_scores(run, given);
+        let written = scores
+            .rounds
             .par_iter()
             .filter(|round| round.report.as_deref().is_some_and(|text| !is_error(text)));
         let drafts = written.map(|round| {
@@ -66,6 +66,18 @@ impl<'a> LintContext<'a> {
                 body,
             }
         });
+        Self {
+            drafts: drafts.collect(),
+            ledger,
+            prompts: prompts::makeups(run),
+            ..scores
+        }
+    }
+
+    /// What follows from the scores alone, with no text read.
+    pub fn of_scores(run: &'a Run, given: Given) -> Self {
+        let rounds = run.rounds.iter().map(AsRef::<Round>::as_ref);
+        let rounds = rounds.filter(|round| round.is_finished).collect_vec();
         let merits = rounds
             .iter()
             .filter_map(|round| Some((*round, run.direction.merit(round.score()?))));
@@ -87,14 +99,14 @@ impl<'a> LintContext<'a> {
         let cap = run.policy.and_then(|policy| policy.cap());
         let mut cx = Self {
             run,
-            drafts: drafts.collect(),
+            drafts: Vec::new(),
             scored: merits
                 .into_iter()
                 .map(|(round, merit)| (round, (merit - worst) / span))
                 .collect(),
             rounds,
-            ledger,
-            prompts: prompts::makeups(run),
+            ledger: &[],
+            prompts: Vec::new(),
             threshold: (given.threshold.or(declared))
                 .or_else(|| stated(THRESHOLDS).filter(in_scale)),
             cap: cap.or_else(|| stated(CAPS).map(|cap| cap as usize)),

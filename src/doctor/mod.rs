@@ -29,8 +29,6 @@ use crate::store::notes::Notes;
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
     pub answer: Answer,
-    /// Absent where it is not known what the loop accepts.
-    pub is_accepted: Option<bool>,
     /// The warnings and then the notes, causes before symptoms.
     pub findings: Vec<Finding>,
     /// Each lint that could not look, with what the run lacks for it.
@@ -124,16 +122,20 @@ pub fn diagnose(run: &Run, given: Given) -> Diagnosis {
     findings.sort_by_key(|finding| !finding.is_warning);
     findings::link_causes(&mut findings);
     let answer = health::assess(&cx, &findings);
-    let knows_what_passes = cx.threshold.is_some() || run.scale == Some(Scale::PassFail);
-    let (is_accepted, prompts) = (knows_what_passes.then_some(cx.is_accepted), cx.prompts);
+    let prompts = cx.prompts;
     Diagnosis {
-        is_accepted,
         answer,
         findings,
         unknown,
         ledger,
         prompts,
     }
+}
+
+/// Whether the loop took its result. Absent where it is not known what the loop accepts.
+pub fn is_accepted(run: &Run) -> Option<bool> {
+    let cx = LintContext::of_scores(run, Given::default());
+    (cx.threshold.is_some() || run.scale == Some(Scale::PassFail)).then_some(cx.is_accepted)
 }
 
 impl Diagnosis {

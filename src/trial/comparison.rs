@@ -6,13 +6,18 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::compare::groups::{Groups, Member};
-use crate::doctor::{Diagnosis, Given, diagnose};
+use crate::doctor::{Given, diagnose, is_accepted};
 use crate::run::Run;
+
+/// Most runs of a group that the doctor sees. More would only sharpen shares that are already plain.
+const DIAGNOSED: usize = 40;
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
     pub groups: Groups,
-    /// Each warning's id, with how many runs of each group have it.
+    /// How many runs of each group the doctor has seen.
+    pub diagnosed: [usize; 2],
+    /// Each warning's id, with how many of those have it.
     pub findings: IndexMap<&'static str, [usize; 2]>,
 }
 
@@ -36,9 +41,11 @@ impl Comparison {
         );
 
         let diagnoses = sides.each_ref().map(|runs| {
-            Vec::<Diagnosis>::from_par_iter(
-                runs.par_iter().map(|run| diagnose(run, Given::default())),
-            )
+            let count = runs.len().min(DIAGNOSED);
+            let evenly = (0..count)
+                .into_par_iter()
+                .map(|at| &runs[at * runs.len() / count]);
+            Vec::from_par_iter(evenly.map(|run| diagnose(run, Given::default())))
         });
         // Among forks, a best round that they all have from a parent would hide what came after.
         let starts = sides
@@ -46,15 +53,14 @@ impl Comparison {
             .flatten()
             .map(|run| run.forked_from().map_or(0, |parent| parent.round));
         let since = starts.min().unwrap_or(0);
-        let [a, b] = [0, 1].map(|at| {
-            let both = sides[at].iter().zip(&diagnoses[at]);
-            both.map(|(run, it)| Member {
-                run,
-                is_accepted: it.is_accepted,
-                since,
-            })
-            .collect_vec()
-        });
+        let member = |run| Member {
+            run,
+            is_accepted: is_accepted(run),
+            since,
+        };
+        let [a, b] = sides
+            .each_ref()
+            .map(|runs| runs.iter().map(member).collect_vec());
         let mut groups = Groups::of(names, [&a, &b]);
         let [of_a, of_b] = unfinished;
         let left_out = format!(
@@ -73,13 +79,16 @@ impl Comparison {
                 }
             }
         }
-        Ok(Self { groups, findings })
+        Ok(Self {
+            groups,
+            diagnosed: diagnoses.each_ref().map(Vec::len),
+            findings,
+        })
     }
 
     /// What became of the warning with these `counts`, unless about as many runs have it as before.
     pub fn fate(&self, counts: [usize; 2]) -> Option<Fate> {
-        let [before, after] =
-            [0, 1].map(|at| counts[at] as f64 / self.groups.groups[at].runs as f64);
+        let [before, after] = [0, 1].map(|at| counts[at] as f64 / self.diagnosed[at] as f64);
         match after - before {
             _ if after == 0.0 => Some(Fate::Went),
             _ if before == 0.0 => Some(Fate::Came),

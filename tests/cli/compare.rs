@@ -53,6 +53,13 @@ fn the_verdict_and_the_exit_code_obey_the_direction() {
 }
 
 #[test]
+fn the_table_counts_all_runs_of_a_large_group_and_the_doctor_sees_some() {
+    let compared = compare("score", &LOW.repeat(11), &HIGH).exits(0).json();
+    assert_eq!(compared["groups"][0]["runs"], 44);
+    assert_eq!(compared["diagnosed"], json!([40, 4]));
+}
+
+#[test]
 fn scores_that_may_be_on_another_scale_can_be_worse_and_never_better() {
     let tenths = HIGH.map(|(goal, score)| (goal, score / 10.0));
     assert_eq!(
