@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let reading = args.map.reading()?;
+    let reading = args.map.reading()?.of_figures();
     let runs = |path| paths::runs_to_analyse(std::slice::from_ref(path), &reading);
     let (a, b) = rayon::join(|| runs(&args.a), || runs(&args.b));
     let names = [&args.a, &args.b].map(|path| path.to_string_lossy());

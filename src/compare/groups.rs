@@ -358,6 +358,7 @@ fn caveats(sides: &[Vec<&Run>; 2]) -> Vec<String> {
     let is_fixed = |runs: &Vec<&Run>| {
         let drafts = runs
             .iter()
+            .filter(|run| !run.is_outline)
             .map(|run| run.rounds.iter().flat_map(|it| &it.report).collect_vec());
         runs.len() > 1
             && drafts

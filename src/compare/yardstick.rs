@@ -24,11 +24,6 @@ impl Yardstick {
             .rounds
             .last()
             .map_or(&Value::Null, |round| &round.settings);
-        let judge = run
-            .calls()
-            .filter(|call| call.speaks_as(Speaking::Judge))
-            .last();
-        let model = judge.and_then(|call| call.exchange().model.clone());
         let dimensions = run
             .dimensions()
             .into_iter()
@@ -47,7 +42,11 @@ impl Yardstick {
             .map(|_| format!("{} is better", run.direction.name()));
         let (model, rubric, prompt, instructions) = match run.provenance.is_built_in() {
             true => (
-                model.or(Some("no model".to_owned())),
+                Some(
+                    built_in_judge(run, settings)
+                        .unwrap_or("no model")
+                        .to_owned(),
+                ),
                 Some(json!([settings["rubric"], settings["rules"]])),
                 Some(settings["prompts"]["judge"].to_string()),
                 Vec::new(),
@@ -55,8 +54,9 @@ impl Yardstick {
             false => {
                 let inherited = run.forked_from().map_or(0, |parent| parent.round - 1);
                 let rubric = (!dimensions.is_empty()).then(|| json!(dimensions));
+                let judge = run.calls().filter(|call| call.speaks_as(Speaking::Judge));
                 (
-                    model,
+                    judge.last().and_then(|call| call.exchange().model.clone()),
                     rubric,
                     None,
                     run.instructions(Speaking::Judge, inherited),
@@ -79,6 +79,11 @@ impl Yardstick {
                 .collect(),
         }
     }
+}
+
+fn built_in_judge<'a>(run: &Run, settings: &'a Value) -> Option<&'a str> {
+    let model = settings["models"]["judge"]["model"].as_str();
+    model.filter(|model| run.has_judge() && !model.is_empty())
 }
 
 /// Why the scores of the two sides cannot be compared, in a sentence for each reason.

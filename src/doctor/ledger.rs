@@ -167,7 +167,7 @@ pub fn is_for(query: &Query, Wording { gap, whole, .. }: &Wording, goal: &str) -
         None => {
             let section = Subject::of(gap.section.as_deref().unwrap_or_default(), goal);
             let names_section = section.terms().share_in(&subject.terms()) == 1.0;
-            shared >= 3 || subject.likeness(whole, &Rarity::new()) >= 0.35 || names_section
+            shared >= 3 || subject.likeness(whole, &Rarity::default()) >= 0.35 || names_section
         }
     }
 }

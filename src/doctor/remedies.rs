@@ -98,7 +98,7 @@ pub fn of(id: &str, run: &Run, prompts: &[Makeup]) -> Vec<Remedy> {
 impl Recipe {
     /// The change, and the same in words.
     fn change(&self, run: &Run) -> Option<(Change, String)> {
-        let settings = run.rounds.last().map(|round| &round.settings)?;
+        let settings = run.rounds.last().map(|round| &*round.settings)?;
         let now = |key: &str| {
             key.split('.')
                 .try_fold(settings, |table, name| table.get(name))

@@ -19,7 +19,7 @@ pub mod trace;
 mod traffic;
 mod values;
 
-pub use assemble::{runs, verdict_in};
+pub use assemble::{KnownRounds, runs, runs_after, verdict_in};
 pub use decode::{json_within, parse_answer};
 pub use fields::{Mapping, field_paths};
 pub use traffic::Traffic;

@@ -115,6 +115,30 @@ impl Frame {
         }
     }
 
+    /// Whether it has the very state and calls of `other`, and says the same of them. Its file may
+    /// have grown.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let Self {
+            state,
+            cause,
+            node,
+            writes,
+            at,
+            file,
+            note,
+            calls,
+            replies,
+            closes_round,
+        } = self;
+        let files =
+            [file, &other.file].map(|it| it.as_ref().map(|it| (&it.path, it.round, it.score)));
+        state.address() == other.state.address()
+            && (cause, node, writes, at) == (&other.cause, &other.node, &other.writes, &other.at)
+            && (note, replies, closes_round) == (&other.note, &other.replies, &other.closes_round)
+            && files[0] == files[1]
+            && (calls.iter().map(Arc::as_ptr)).eq(other.calls.iter().map(Arc::as_ptr))
+    }
+
     /// The round that the name of its file gives.
     pub fn file_round(&self) -> Option<u32> {
         self.file.as_ref()?.round

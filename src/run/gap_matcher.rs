@@ -1,9 +1,10 @@
 //! Decides whether two gaps are one, however they are worded, and follows each through a run.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::{Gap, Round};
 use crate::text::lexicon::{Rarity, Subject, fill_one_template};
@@ -24,8 +25,20 @@ impl GapThreads {
     /// Matches gaps by the numbers that the loop gave them, and the rest by their wording. The
     /// number 0 means that the loop gave none.
     pub fn follow(rounds: &[Arc<Round>], goal: &str) -> Self {
-        let mut latest: Vec<Wording> = Vec::new();
-        let mut threads: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
+        Self::follow_after(rounds, 0, goal)
+    }
+
+    /// Goes on from the first `numbered` rounds, whose gaps have their thread's number, from 1.
+    pub fn follow_after(rounds: &[Arc<Round>], numbered: usize, goal: &str) -> Self {
+        let (done, rounds) = rounds.split_at(numbered);
+        let thread = |gap: &Gap| gap.id.saturating_sub(1) as usize;
+        let (mut threads, mut latest) = (BTreeMap::<u32, Vec<usize>>::new(), BTreeMap::new());
+        for round in done {
+            let Some(gaps) = &round.gaps else { continue };
+            threads.insert(round.number, gaps.iter().map(thread).collect());
+            latest.extend(gaps.iter().map(|gap| (thread(gap), gap)));
+        }
+        let mut latest = Vec::from_iter(latest.into_values().map(|gap| gap.wording(goal)));
         for round in rounds {
             let Some(gaps) = &round.gaps else { continue };
             let new = gaps.iter().map(|gap| gap.wording(goal)).collect_vec();
@@ -77,7 +90,7 @@ pub fn match_gaps(old: &[Gap], new: &[Gap], goal: &str) -> Vec<Option<usize>> {
 
 /// The index in `old` of each gap of `new`. The likeliest pairs are made first.
 fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Option<usize>> {
-    let by_number: HashMap<u32, usize> = old.iter().map(|old| old.gap.id).zip(0..).collect();
+    let by_number: FxHashMap<u32, usize> = old.iter().map(|old| old.gap.id).zip(0..).collect();
     let numbered = |wording: &Wording| {
         let id = Some(wording.gap.id).filter(|id| trusts_numbers && *id > 0)?;
         by_number.get(&id).copied()
@@ -85,14 +98,15 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
     let mut partners = new.iter().map(numbered).collect_vec();
     let mut taken: HashSet<usize> = partners.iter().flatten().copied().collect();
     let unpaired = partners.iter().positions(Option::is_none).collect_vec();
-    let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
-    for (at, wording) in old
-        .iter()
-        .enumerate()
-        .rev()
-        .filter(|_| !unpaired.is_empty())
-    {
-        (wording.keys()).for_each(|key| holders.entry(key).or_default().push(at));
+    if unpaired.is_empty() {
+        return partners;
+    }
+    let wanted = unpaired.iter().flat_map(|n| new[*n].keys());
+    let mut holders = FxHashMap::from_iter(wanted.map(|key| (key, Vec::new())));
+    for (at, wording) in old.iter().enumerate().rev() {
+        for key in wording.keys() {
+            holders.get_mut(key).into_iter().for_each(|it| it.push(at));
+        }
     }
     let likely = |n: usize| {
         let lists = new[n].keys().filter_map(|key| holders.get(key));
@@ -100,7 +114,7 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
         let latest_first = rarest_first.unique().take(COMPARED).sorted().rev();
         latest_first.map(move |o| (n, *o))
     };
-    let rarity = rarity([old.to_vec(), new.iter().collect()], !unpaired.is_empty());
+    let rarity = rarity([old.to_vec(), new.iter().collect()]);
     let pairs = (unpaired.into_iter().flat_map(likely))
         .filter_map(|(n, o)| Some((old[o].similarity(&new[n], &rarity)?, n, o)))
         .sorted_by(|a, b| b.0.total_cmp(&a.0));
@@ -113,15 +127,20 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
 }
 
 /// The gaps of one list are different, so a word that several of them have tells little.
-fn rarity<'a>(lists: [Vec<&'a Wording>; 2], is_needed: bool) -> Rarity<'a> {
-    let mut rarity = Rarity::new();
-    for list in lists.into_iter().filter(|_| is_needed) {
-        for (word, count) in list.into_iter().flat_map(|it| it.whole.words()).counts() {
-            let weight = rarity.entry(word).or_insert(1.0);
-            *weight = weight.min(1.0 / (count as f64).sqrt());
+fn rarity<'a>(lists: [Vec<&'a Wording>; 2]) -> Rarity<'a> {
+    let [mut counts, others] = lists.map(|list| {
+        let mut counts = Rarity::default();
+        for word in list.into_iter().flat_map(|it| it.whole.words()) {
+            *counts.entry(word).or_default() += 1.0;
         }
+        counts
+    });
+    for (word, count) in others {
+        let most = counts.entry(word).or_default();
+        *most = most.max(count);
     }
-    rarity
+    (counts.values_mut()).for_each(|count| *count = 1.0 / count.sqrt());
+    counts
 }
 
 /// A gap with its subject worked out, to be compared with many others.
@@ -153,7 +172,8 @@ impl Wording<'_> {
     /// The texts of which two gaps share at least one, if they are one gap.
     fn keys(&self) -> impl Iterator<Item = &str> {
         let exact = self.gap.rule.as_ref().unwrap_or(&self.gap.problem);
-        self.whole.words().chain([exact.as_str()]).unique()
+        let others = self.whole.words().filter(move |word| word != exact);
+        others.chain([exact.as_str()])
     }
 
     /// The similarity, if the two are one gap. It is above 1 where they are worded the same.

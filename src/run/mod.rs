@@ -89,6 +89,8 @@ pub struct Run {
     pub reading: Option<String>,
     /// Whether the rounds were found in a program's calls, as it saves no state.
     pub is_from_calls: bool,
+    /// Whether only its summary was read, so that its rounds lack their texts, steps and calls.
+    pub is_outline: bool,
     /// What must be asked before that reading can be trusted.
     pub doubt: Option<Doubt>,
     /// The field of an external run's state that was taken for each role.

@@ -39,7 +39,7 @@ pub struct Round {
     /// Absent while the round is unfinished, and in an external run.
     pub decision: Option<Decision>,
     /// The settings in force at the end of the round.
-    pub settings: Value,
+    pub settings: Arc<Value>,
     /// The fields of its state that nothing above stands for.
     pub other_state: Value,
 }

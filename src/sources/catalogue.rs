@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::discovery::wanted;
-use super::{FileSet, Listing, Loaded, Location, Reading, journal};
+use super::{FileSet, Listing, Loaded, Location, Reading};
 use crate::run::{Provenance, Run};
 use crate::store::RunFolder;
 
@@ -132,35 +132,18 @@ impl Catalogue {
             .cloned()
     }
 
-    /// Reads every source in full, and gives what `keep` makes of each. The rest of a journal is
+    /// Reads every source, and gives what `keep` makes of each. The rest of a journal is
     /// freed before the next is read.
     pub fn read_all<T: Send>(
         roots: &[PathBuf],
         reading: &Reading,
         keep: impl Fn(Loaded) -> T + Sync,
     ) -> Vec<T> {
-        Self::read_unless(roots, reading, |_| None, keep)
-    }
-
-    /// As [`Self::read_all`], but a journal is not read where `known` has an answer without it.
-    fn read_unless<T: Send>(
-        roots: &[PathBuf],
-        reading: &Reading,
-        known: impl Fn(&RunFolder) -> Option<T> + Sync,
-        keep: impl Fn(Loaded) -> T + Sync,
-    ) -> Vec<T> {
-        let read = |(location, files): (Location, Vec<PathBuf>)| {
-            let mut source = Loaded::new(location);
-            source.refresh(&files, reading);
-            source
-        };
+        let read =
+            |(location, files): (_, Vec<PathBuf>)| Loaded::read_files(&files, location, reading);
         let (journals, others): (Vec<_>, Vec<_>) = (locations(roots).into_iter())
             .partition(|(location, _)| RunFolder::at(&location.path()).is_some());
-        let journal = |source: (Location, _)| {
-            let known = RunFolder::at(&source.0.path()).and_then(|folder| known(&folder));
-            known.unwrap_or_else(|| keep(read(source)))
-        };
-        let mut kept: Vec<T> = journals.into_par_iter().map(journal).collect();
+        let mut kept: Vec<T> = journals.into_par_iter().map(read).map(&keep).collect();
         let mut others = others.into_iter().map(read).collect_vec();
         let mut wanted = wanted(roots, &others.iter().collect_vec(), !kept.is_empty()).into_iter();
         others.retain(|_| wanted.next() == Some(true));
@@ -168,11 +151,12 @@ impl Catalogue {
         kept
     }
 
-    /// The runs of loops by path, some only in [outline](journal::outline). A fork that only holds
-    /// new scores is none, and a sub-loop is counted in its parent.
-    pub fn runs_to_tune(roots: &[PathBuf], reading: &Reading) -> Vec<Run> {
-        let outline = |folder: &RunFolder| journal::outline(folder).map(|run| vec![run]);
-        let runs = Self::read_unless(roots, reading, outline, |source| source.runs().to_vec());
+    /// The runs of loops by path, some only in outline. A fork that only holds new scores is none,
+    /// and a sub-loop is counted in its parent.
+    pub fn runs_to_tune(roots: &[PathBuf], reading: Reading) -> Vec<Run> {
+        let runs = Self::read_all(roots, &reading.of_figures(), |source| {
+            source.runs().to_vec()
+        });
         (runs.into_iter().flatten())
             .filter(|run| run.provenance != Provenance::JudgedAgain && !run.is_sub_loop())
             .sorted_by(|a, b| a.path.cmp(&b.path))

@@ -7,11 +7,11 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 
 use super::secrets::Redactor;
-use super::{Address, FileSet, KINDS, Location, Source};
+use super::{Address, FileSet, KINDS, Location, Source, journal};
 use crate::infer::trace::Trace;
-use crate::infer::{self, Mapping};
+use crate::infer::{self, KnownRounds, Mapping};
 use crate::run::{FieldRole, Run};
-use crate::store::History;
+use crate::store::{History, RunFolder};
 
 /// How the user wants sources read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,9 +22,19 @@ pub struct Reading {
     pub picks: HashMap<PathBuf, Mapping>,
     /// Whether a half-written file is waited for, rather than reported.
     pub is_live: bool,
+    /// Whether a finished built-in run may come as an [outline](Run::is_outline).
+    pub takes_outlines: bool,
 }
 
 impl Reading {
+    /// The same, for work that needs only the figures of runs.
+    pub fn of_figures(self) -> Self {
+        Self {
+            takes_outlines: true,
+            ..self
+        }
+    }
+
     /// Keeps what the flags and the picks say beside the files. Returns where.
     pub fn save_for(&self, location: &Location) -> Result<PathBuf> {
         let mapping = self.mapping_for(location);
@@ -51,8 +61,15 @@ pub(super) struct Reader<'a> {
     /// Why the source is no loop, as the rest of a sentence that starts with its name.
     pub refusal: Option<String>,
     keeps_secrets: bool,
-    redactor: Redactor,
+    kept: Kept,
     traces: Vec<Trace>,
+}
+
+/// The work that one reading of a source leaves for the next.
+#[derive(Default)]
+struct Kept {
+    redactor: Redactor,
+    rounds: KnownRounds,
 }
 
 impl Reader<'_> {
@@ -65,9 +82,9 @@ impl Reader<'_> {
     pub fn runs_with(&mut self, groups: Vec<Vec<Trace>>, mapping: &Mapping) -> Vec<Run> {
         let mut runs = Vec::new();
         for mut traces in groups {
-            self.redactor.hide(&mut traces, self.keeps_secrets);
+            self.kept.redactor.hide(&mut traces, self.keeps_secrets);
             self.traces.extend_from_slice(&traces);
-            runs.extend(infer::runs(traces, mapping));
+            runs.extend(infer::runs_after(traces, mapping, &mut self.kept.rounds));
         }
         runs.iter_mut().for_each(|run| self.location.name_run(run));
         runs
@@ -82,7 +99,7 @@ pub struct Loaded {
     /// The time of the saved mapping, and all that the user had said, when the runs were made.
     made_with: Option<(Option<SystemTime>, Mapping)>,
     mapping: Mapping,
-    redactor: Redactor,
+    kept: Kept,
     traces: Vec<Trace>,
     runs: Vec<Run>,
     errors: Vec<String>,
@@ -99,7 +116,7 @@ impl Loaded {
             source_error: None,
             made_with: None,
             mapping: Mapping::default(),
-            redactor: Redactor::default(),
+            kept: Kept::default(),
             traces: Vec::new(),
             runs: Vec::new(),
             errors: Vec::new(),
@@ -109,8 +126,17 @@ impl Loaded {
     }
 
     pub fn read(path: &Path, reading: &Reading) -> Self {
-        let mut loaded = Self::new(Location::at(path));
-        loaded.refresh(&loaded.location.files(), reading);
+        let location = Location::at(path);
+        Self::read_files(&location.files(), location, reading)
+    }
+
+    pub(super) fn read_files(files: &[PathBuf], location: Location, reading: &Reading) -> Self {
+        let mut loaded = Self::new(location);
+        let folder = (reading.takes_outlines).then(|| RunFolder::at(&loaded.location.path()));
+        match folder.flatten().as_ref().and_then(journal::outline) {
+            Some(run) => loaded.runs.push(run),
+            None => _ = loaded.refresh(files, reading),
+        }
         loaded
     }
 
@@ -200,12 +226,13 @@ impl Loaded {
 
         // Two copies of a large source are not to be held at once.
         (self.runs, self.traces) = Default::default();
-        let redactor = std::mem::take(&mut self.redactor);
-        let (runs, reader) = self.make_runs(false, redactor);
+        let kept = std::mem::take(&mut self.kept);
+        let (runs, reader) = self.make_runs(false, kept);
         let refusal = reader.refusal;
-        (self.traces, self.errors, self.redactor) = (reader.traces, reader.errors, reader.redactor);
+        (self.traces, self.errors, self.kept) = (reader.traces, reader.errors, reader.kept);
         self.runs = runs;
-        self.redactor.end_reading();
+        self.kept.redactor.end_reading();
+        self.kept.rounds.end_reading();
         self.is_refused = refusal.is_some();
         let path = self.location.path();
         self.errors
@@ -261,14 +288,14 @@ impl Loaded {
         !is_same_error
     }
 
-    fn make_runs(&self, keeps_secrets: bool, redactor: Redactor) -> (Vec<Run>, Reader<'_>) {
+    fn make_runs(&self, keeps_secrets: bool, kept: Kept) -> (Vec<Run>, Reader<'_>) {
         let mut reader = Reader {
             location: &self.location,
             mapping: &self.mapping,
             errors: Vec::from_iter(self.source_error.clone()),
             refusal: None,
             keeps_secrets,
-            redactor,
+            kept,
             traces: Vec::new(),
         };
         let runs = self
@@ -280,6 +307,6 @@ impl Loaded {
 
     /// The runs with their secrets, which must reach nothing but the user's own code.
     pub(super) fn runs_with_secrets(&self) -> Vec<Run> {
-        self.make_runs(true, Redactor::default()).0
+        self.make_runs(true, Kept::default()).0
     }
 }

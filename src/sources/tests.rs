@@ -345,7 +345,7 @@ async fn a_finished_run_is_tuned_from_its_summary_as_from_its_journal() {
     launch.run(Controls::default()).await.unwrap();
     let whole = Followed::folder(&folder).unwrap().run().clone();
 
-    let runs = Catalogue::runs_to_tune(&[out.path().to_owned()], &Reading::default());
+    let runs = Catalogue::runs_to_tune(&[out.path().to_owned()], Reading::default());
     assert_eq!(runs[0].calls().count(), 0);
     for assignment in [
         "stop.threshold=20",

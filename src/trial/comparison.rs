@@ -6,11 +6,14 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::compare::groups::{Groups, Member};
-use crate::doctor::{Given, diagnose, is_accepted};
+use crate::doctor::{Diagnosis, Given, diagnose, is_accepted};
 use crate::run::Run;
+use crate::sources::{self, Reading};
 
 /// Most runs of a group that the doctor sees. More would only sharpen shares that are already plain.
-const DIAGNOSED: usize = 40;
+const DIAGNOSED: usize = 16;
+/// Least share of a sample that must have a warning, for its absence from the other to be news.
+const LEAST_SAMPLED_SHARE: f64 = 0.25;
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -40,13 +43,8 @@ impl Comparison {
             twice.map_or("", |run| &run.name)
         );
 
-        let diagnoses = sides.each_ref().map(|runs| {
-            let count = runs.len().min(DIAGNOSED);
-            let evenly = (0..count)
-                .into_par_iter()
-                .map(|at| &runs[at * runs.len() / count]);
-            Vec::from_par_iter(evenly.map(|run| diagnose(run, Given::default())))
-        });
+        let [a, b] = sides.each_mut().map(|runs| diagnose_some(runs));
+        let diagnoses = [a?, b?];
         // Among forks, a best round that they all have from a parent would hide what came after.
         let starts = sides
             .iter()
@@ -86,17 +84,39 @@ impl Comparison {
         })
     }
 
+    pub fn is_sampled(&self) -> bool {
+        self.groups.groups.each_ref().map(|group| group.runs) != self.diagnosed
+    }
+
     /// What became of the warning with these `counts`, unless about as many runs have it as before.
     pub fn fate(&self, counts: [usize; 2]) -> Option<Fate> {
         let [before, after] = [0, 1].map(|at| counts[at] as f64 / self.diagnosed[at] as f64);
+        // A sample may well miss a rare warning.
+        let is_clear = !self.is_sampled() || before.max(after) >= LEAST_SAMPLED_SHARE;
         match after - before {
-            _ if after == 0.0 => Some(Fate::Went),
-            _ if before == 0.0 => Some(Fate::Came),
+            _ if after == 0.0 && is_clear => Some(Fate::Went),
+            _ if before == 0.0 && is_clear => Some(Fate::Came),
             ..=-0.5 => Some(Fate::Went),
             0.5.. => Some(Fate::Came),
             _ => None,
         }
     }
+}
+
+/// Diagnoses evenly spaced runs. Each of those that was an outline is replaced by the whole run.
+fn diagnose_some(runs: &mut [Run]) -> Result<Vec<Diagnosis>> {
+    let (all, count) = (runs.len(), runs.len().min(DIAGNOSED));
+    let places = (0..count).map(|at| at * all / count).collect_vec();
+    let chosen = (0..).zip(runs).filter(|(at, _)| places.contains(at));
+    let see = |(_, run): (_, &mut Run)| {
+        if run.is_outline {
+            let (whole, _) = sources::open_run(&run.path, &Reading::default())?;
+            let last = run.rounds.last().map_or(0, |round| round.number);
+            *run = whole.run().clone().up_to(last);
+        }
+        Ok(diagnose(run, Given::default()))
+    };
+    chosen.collect_vec().into_par_iter().map(see).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]

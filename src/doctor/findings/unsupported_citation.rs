@@ -1,5 +1,7 @@
 //! A citation leads to no doc, or to docs that do not hold the sentence's figures.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::{Finding, LintContext, LintResult, Spot, examples, quote};
@@ -7,6 +9,9 @@ use crate::doctor::context::Draft;
 use crate::run::{FieldRole, Round};
 use crate::text::figures::{self, Figures};
 use crate::text::{citations, references, sentences};
+
+/// The figures in each set of docs that has been cited, by their titles and texts.
+type Held<'a> = HashMap<Vec<[&'a str; 2]>, Figures>;
 
 pub fn lint(cx: &LintContext) -> LintResult {
     cx.needs(FieldRole::Report)?;
@@ -18,6 +23,7 @@ pub fn lint(cx: &LintContext) -> LintResult {
     };
     let latest = reports.last().map(|draft| draft.round.number);
     let (mut faults, mut is_serious) = (Vec::new(), false);
+    let mut held = Held::new();
     for Draft { round, body, .. } in reports {
         let is_result = [cx.run.best_round, latest].contains(&Some(round.number));
         for sentence in sentences(body)
@@ -32,7 +38,7 @@ pub fn lint(cx: &LintContext) -> LintResult {
             if !dangling.is_empty() {
                 continue;
             }
-            for figure in unsupported_figures(round, sentence, &given) {
+            for figure in unsupported_figures(round, sentence, &given, &mut held) {
                 // A share may have been worked out from the figures of two docs.
                 is_serious |= is_result && !(figure.contains('%') && cited.len() > 1);
                 let fault = format!("{figure} is not in [{}]", cited.iter().join("]["));
@@ -69,15 +75,25 @@ fn dangling(round: &Round, sentence: &str) -> Vec<String> {
 }
 
 /// The figures of `sentence` that are neither `given` nor in its docs, if all their text is known.
-fn unsupported_figures(round: &Round, sentence: &str, given: &Figures) -> Vec<String> {
+fn unsupported_figures<'a>(
+    round: &'a Round,
+    sentence: &str,
+    given: &Figures,
+    held: &mut Held<'a>,
+) -> Vec<String> {
     let cited = citations::cited(sentence);
     let docs = cited.iter().filter_map(|id| round.doc(*id)).collect_vec();
     if docs.is_empty() || docs.iter().any(|doc| doc.text.is_empty()) {
         return Vec::new();
     }
-    let texts = (docs.iter()).flat_map(|doc| [&*doc.title, "\n", &doc.text, "\n"]);
-    let held = Figures::of(&String::from_iter(texts));
-    figures::claimed(&citations::strip(sentence))
+    let claimed = figures::claimed(&citations::strip(sentence));
+    if claimed.is_empty() {
+        return Vec::new();
+    }
+    let texts = docs.iter().map(|doc| [&*doc.title, &*doc.text]).collect();
+    let read = |texts: &Vec<[&str; 2]>| Figures::of(&(texts.concat().join("\n") + "\n"));
+    let held = held.entry(texts).or_insert_with_key(read);
+    claimed
         .into_iter()
         .filter(|figure| !held.support(figure) && !given.contain(figure))
         .map(|figure| figure.text.to_string())

@@ -33,6 +33,7 @@ const PENALTIES: [&str; 6] = [
 const GUESSED: &str = "taken to be out of";
 
 /// How the scores of some runs are read, in every round.
+#[derive(PartialEq)]
 pub struct Scoring {
     pub scale: Option<Scale>,
     pub breakdown: Breakdown,

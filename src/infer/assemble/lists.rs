@@ -130,9 +130,11 @@ pub fn gaps(cut: &CutTrace, at: usize, accumulates: bool) -> Option<Vec<Gap>> {
     })
 }
 
-/// Numbers each gap by its thread, and ties each query to the gap that it is for.
-pub fn number_gaps(rounds: &mut [Arc<Round>], threads: &GapThreads) {
-    let mut open: Vec<Gap> = Vec::new();
+/// Numbers each gap by its thread, and ties each query to the gap that it is for, in all
+/// rounds but the first `numbered`.
+pub fn number_gaps(rounds: &mut [Arc<Round>], numbered: usize, threads: &GapThreads) {
+    let (done, rounds) = rounds.split_at_mut(numbered);
+    let mut open = (done.last().and_then(|round| round.gaps.clone())).unwrap_or_default();
     for round in rounds.iter_mut().map(Arc::make_mut) {
         for query in &mut round.queries {
             let is_for = |gap: &&Gap| {

@@ -3,9 +3,12 @@
 mod docs;
 mod evaluation;
 mod explanation;
+mod known;
 mod lists;
 mod steps;
 mod tokens;
+
+pub use known::KnownRounds;
 
 use std::sync::Arc;
 
@@ -32,12 +35,13 @@ const LEAST_ROUNDS_PER_THREAD: usize = 64;
 
 /// The id of each run, and of its parent, is the key of its trace. Its source names it.
 pub fn runs(traces: Vec<Trace>, mapping: &Mapping) -> Vec<Run> {
-    let fields = RoleFields::of(&traces, mapping);
-    assemble(&separate_runs(traces, &fields), &fields)
+    runs_after(traces, mapping, &mut KnownRounds::default())
 }
 
-/// Each of `traces` is one run.
-pub(super) fn assemble(traces: &[Trace], fields: &RoleFields) -> Vec<Run> {
+/// Does as [`runs`] does, for a source that is read again as it grows.
+pub fn runs_after(traces: Vec<Trace>, mapping: &Mapping, known: &mut KnownRounds) -> Vec<Run> {
+    let fields = &RoleFields::of(&traces, mapping);
+    let traces = &separate_runs(traces, fields);
     let cuts = CutTrace::all(traces, fields);
     let mut accumulating = vec![Queries, Gaps, Tokens];
     accumulating.retain(|&role| {
@@ -49,12 +53,18 @@ pub(super) fn assemble(traces: &[Trace], fields: &RoleFields) -> Vec<Run> {
             _ => lists::accumulates(role, path, &cuts),
         })
     });
-    let assembler = Assembler {
+    let assembler = Arc::new(Assembler {
+        fields: fields.clone(),
         scoring: Scoring::of(&cuts, fields),
         direction: fields.direction(traces),
         accumulating,
+    });
+    let run = |cut| {
+        let run = assembler.run(cut, known.take(cut, &assembler));
+        known.keep(cut, &assembler, &run);
+        run
     };
-    cuts.iter().map(|cut| assembler.run(cut)).collect()
+    cuts.iter().map(run).collect()
 }
 
 /// Reads the evaluation and the gaps in one state. `map` holds assignments as for `--map`.
@@ -74,7 +84,9 @@ pub fn verdict_in(state: Value, map: &[String]) -> (Evaluation, Option<Vec<Gap>>
 }
 
 /// Builds runs that have the same fields, with the decisions that are made once for them all.
+#[derive(PartialEq)]
 struct Assembler {
+    fields: RoleFields,
     scoring: Scoring,
     /// Absent where nothing tells, and higher is then taken to be better.
     direction: Option<(Direction, Ground)>,
@@ -83,21 +95,25 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn run(&self, cut: &CutTrace) -> Run {
-        let trace = cut.trace;
-        let unlinked: Vec<Round> = (0..cut.spans.len())
+    /// `known` are its first rounds, and the goal by which their gaps were numbered.
+    fn run(&self, cut: &CutTrace, known: (Vec<Arc<Round>>, String)) -> Run {
+        let (trace, (mut rounds, known_goal)) = (cut.trace, known);
+        let numbered = rounds.len();
+        let unlinked: Vec<Round> = (numbered..cut.spans.len())
             .into_par_iter()
             .with_min_len(LEAST_ROUNDS_PER_THREAD)
             .map_init(DocCache::default, |cache, at| self.round(cut, at, cache))
             .collect();
-        let mut rounds: Vec<Arc<Round>> = Vec::new();
         for mut round in unlinked {
             round.finds = docs::changes(&round, rounds.last().map(Arc::as_ref));
             rounds.push(Arc::new(round));
         }
         let goal = goal(cut, &rounds).unwrap_or_default();
-        let threads = GapThreads::follow(&rounds, &goal);
-        lists::number_gaps(&mut rounds, &threads);
+        if numbered > 0 && goal != known_goal {
+            return self.run(cut, Default::default());
+        }
+        let threads = GapThreads::follow_after(&rounds, numbered, &goal);
+        lists::number_gaps(&mut rounds, numbered, &threads);
         let start = (cut.spans.first()).map_or(trace.frames.last(), |span| cut.before(span));
         let fields = FieldRole::ALL.map(|role| self.explain(role, cut, &rounds));
         let (direction, _) = self.direction_of(cut).unzip();

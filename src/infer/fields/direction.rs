@@ -117,12 +117,9 @@ fn by_best_so_far(path: &FieldPath, traces: &[Trace]) -> Option<Direction> {
             continue;
         };
         seen.push(score);
-        let fields = frame
-            .state
-            .fields()
-            .filter(|(name, _)| has_word(name, "best 最佳 最优"));
-        for best in fields
-            .filter_map(|(_, value)| number(value))
+        let names = (frame.state.names()).filter(|name| has_word(name, "best 最佳 最优"));
+        for best in names
+            .filter_map(|name| number(&frame.state[name]))
             .filter(|best| seen.contains(best))
         {
             // It may have been written before this round's score was counted.

@@ -32,7 +32,7 @@ use crate::run::Mark;
 pub const OUTER: &str = "(file)";
 
 /// The fields that were chosen for each role. A role that is not here has none.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RoleFields {
     chosen: BTreeMap<FieldRole, Choice>,
     /// The roles whose field the user named and no state has.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
-use serde_json::json;
 
 use crate::config::{Role, Settings};
 use crate::engine::{Loop, step_names, steps_in_sight};
@@ -33,11 +32,11 @@ pub fn run(history: &History, path: &Path, status: Status, known: &[Arc<Round>])
     })
 }
 
-/// The run as far as `run.json` has it, which is enough to tune it: each round's evaluation,
-/// decision, tokens, and settings for the policy and the rules.
+/// The run as far as `run.json` has it, which is enough to tune it and to compare its figures: each
+/// round's evaluation, decision, tokens and settings.
 pub fn outline(folder: &RunFolder) -> Option<Run> {
     let summary = (folder.final_summary()).filter(|it| it.evaluations.len() == it.rounds.len())?;
-    let settings = json!({ "stop": summary.settings.stop, "rules": summary.settings.rules });
+    let settings = Arc::new(serde_json::to_value(&summary.settings).ok()?);
     let round = |(round, evaluation): (RoundSummary, _)| Round {
         number: round.round,
         evaluation: as_decided(evaluation, Some(&round.decision)),
@@ -51,6 +50,7 @@ pub fn outline(folder: &RunFolder) -> Option<Run> {
     Some(Run {
         status: summary.status,
         best_round: summary.best_round,
+        is_outline: true,
         rounds: rounds.map(round).map(Arc::new).collect(),
         ..unstarted(&summary.header, &summary.settings, folder.path())
     })
@@ -116,7 +116,7 @@ fn round(kind: &dyn Loop, record: &RoundRecord) -> Result<Round> {
         steps,
         step_names: steps_in_sight(kind, &record.steps),
         decision: record.decision().cloned(),
-        settings: serde_json::to_value(&record.settings)?,
+        settings: serde_json::to_value(&record.settings)?.into(),
         ..view
     })
 }

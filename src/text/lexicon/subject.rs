@@ -1,10 +1,10 @@
 //! What a remark or a query is about, and whether two are about the same.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::Regex;
+use rustc_hash::FxHashMap;
 
 use super::{JUDGEMENTS, MEANINGS, REVIEWING, WANTS};
 use crate::text::{Terms, is_han, pattern, terms};
@@ -32,7 +32,7 @@ pub struct Subject {
 }
 
 /// How well each term tells gaps apart, from 0 to 1. A term that is not here has 1.
-pub type Rarity<'a> = HashMap<&'a str, f64>;
+pub type Rarity<'a> = FxHashMap<&'a str, f64>;
 
 impl Subject {
     pub fn of(text: &str, goal: &str) -> Self {

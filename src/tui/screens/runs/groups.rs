@@ -60,7 +60,7 @@ impl Groups {
             members.map(|(path, _)| path.clone()).sorted().collect_vec()
         });
         ui.spawn(COMPARING, async move |context: Context| {
-            let reading = context.reading();
+            let reading = context.reading().of_figures();
             let open = |path: &PathBuf| Ok(sources::open_run(path, &reading)?.0.run().clone());
             let [a, b] = sides.map(|paths| paths.par_iter().map(open).collect::<Result<Vec<_>>>());
             let sides = [a?, b?];

@@ -36,7 +36,7 @@ pub fn cancel_all(ui: &mut Ui) {
 pub fn load_peers(ui: &mut Ui) -> Option<()> {
     let open = ui.run.clone().filter(|_| !ui.jobs.is_running(PEERS))?;
     ui.spawn(PEERS, async move |context: Context| {
-        let mut runs = Catalogue::runs_to_tune(&context.roots, &context.reading());
+        let mut runs = Catalogue::runs_to_tune(&context.roots, context.reading());
         let kind = |run: &Run| {
             (
                 run.scale,
