@@ -27,6 +27,10 @@ mod trial;
 mod tui;
 mod wire;
 
+/// Reading a run is mostly making small values, at which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     cli::main()
 }

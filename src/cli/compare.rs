@@ -13,7 +13,6 @@ use crate::render::Printer;
 use crate::trial::Comparison;
 
 #[derive(clap::Args)]
-#[command(after_help = "It exits with 1 if B is worse, and else with 0.")]
 pub struct Args {
     /// The runs before the change: a folder, a log, a database, or PATH#tag=NAME
     a: PathBuf,

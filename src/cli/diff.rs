@@ -16,10 +16,6 @@ use crate::sources;
 use crate::text::facts::Fact;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Two whole runs are compared round by round, and the last round that differs is \
-                  shown. A whole run against one round is taken at that round."
-)]
 pub struct Args {
     /// A snapshot, a run, or RUN@3
     from: PathBuf,

@@ -109,7 +109,7 @@ impl Breakpoints {
     }
 }
 
-/// The flags for a program or a step that runs behind the proxy.
+// The flags for a program or a step that runs behind the proxy.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Behind the proxy")]
 pub struct ProxyFlags {

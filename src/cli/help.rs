@@ -1,8 +1,44 @@
-//! The examples at the end of each command's `--help`.
+//! The notes and examples at the end of each command's `--help`.
 
 use clap::{Command, CommandFactory};
 
 use super::Cli;
+
+const NOTES: &[(&str, &str)] = &[
+    ("compare", "It exits with 1 if B is worse, and else with 0."),
+    (
+        "diff",
+        "Two whole runs are compared round by round, and the last round that differs is shown. A \
+         whole run against one round is taken at that round.",
+    ),
+    (
+        "record",
+        "Python and Node programs are hooked as they start, so every HTTP request is recorded, \
+         whatever its address. Other programs get each vendor's base-URL variable, pointing at a \
+         proxy on this machine.",
+    ),
+    (
+        "replay",
+        "Without --live nothing is sent, and without --live or --fork nothing is written. The \
+         run that is replayed never changes.",
+    ),
+    (
+        "resume",
+        "The run keeps its own settings, and only flags and -c change them. ./loop.toml and the \
+         environment only vouch for its servers.",
+    ),
+    (
+        "try",
+        "Without --live nothing is sent. The same command goes on with a trial that was \
+         interrupted, and a higher --repeat adds to one. It exits with 1 if the change makes \
+         things worse.",
+    ),
+    (
+        "tune",
+        "Without --live nothing is sent. Stopping earlier is certain, running past the recording \
+         is unknown, and new weights hold only for the recorded reports.",
+    ),
+];
 
 /// The arguments of each example, the first of which is its command.
 const EXAMPLES: &[&str] = &[
@@ -47,7 +83,8 @@ pub(super) fn command() -> Command {
             .filter(|line| line.split(' ').next() == Some(command.get_name()))
             .map(|line| format!("\n  loopscope {line}"))
             .collect();
-        let notes = command.get_after_help().map(|text| format!("{text}\n\n"));
+        let notes = NOTES.iter().find(|(name, _)| *name == command.get_name());
+        let notes = notes.map(|(_, text)| format!("{text}\n\n"));
         command.after_help(format!("{}Examples:{examples}", notes.unwrap_or_default()))
     })
 }

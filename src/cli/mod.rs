@@ -67,7 +67,10 @@ struct Cli {
     command: Option<Command>,
 }
 
+// Only the command that is run builds its arguments. A doc comment on a struct of arguments would
+// then replace the one here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Watch the built-in example run; it needs no key and no network
     Demo(demo::Args),
@@ -150,6 +153,7 @@ pub fn main() -> ! {
     if let Some(served) = helper::run() {
         std::process::exit(served.is_err().into());
     }
+    crate::sources::warm_up();
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !is_containing_panics() {

@@ -20,11 +20,6 @@ use crate::sources::Loaded;
 use crate::{signal, store, tui};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Python and Node programs are hooked as they start, so every HTTP request is \
-                  recorded, whatever its address. Other programs get each vendor's base-URL \
-                  variable, pointing at a proxy on this machine."
-)]
 pub struct Args {
     /// Answer from this recording, and stop at a request that it lacks. RUN@3 takes it to the end
     /// of round 3

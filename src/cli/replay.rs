@@ -20,10 +20,6 @@ use crate::sources::{self, Followed};
 use crate::store::{self, Position};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Without --live nothing is sent, and without --live or --fork nothing is \
-                  written. The run that is replayed never changes."
-)]
 pub struct Args {
     /// A snapshot or RUN@3, to go on from the end of that round; or a run, from its start
     #[arg(value_name = "SNAPSHOT")]

@@ -11,10 +11,6 @@ use crate::launch;
 use crate::run::Response;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "The run keeps its own settings, and only flags and -c change them. ./loop.toml \
-                  and the environment only vouch for its servers."
-)]
 pub struct Args {
     /// The run's folder
     run: PathBuf,

@@ -19,11 +19,6 @@ use crate::{signal, sources, store};
 const CHANGE: &str = "The change";
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Without --live nothing is sent. The same command goes on with a trial that was \
-                  interrupted, and a higher --repeat adds to one. It exits with 1 if the change \
-                  makes things worse."
-)]
 pub struct Args {
     /// The run to fork; RUN@3 keeps it to the end of round 3 [default: the rounds before the
     /// remedy's finding, or else round 1]

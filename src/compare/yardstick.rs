@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::run::{Run, Scale, Speaking};
@@ -90,7 +91,7 @@ fn built_in_judge<'a>(run: &Run, settings: &'a Value) -> Option<&'a str> {
 pub fn differences(sides: [&[&Run]; 2]) -> Vec<String> {
     /// Longest value that is worth showing.
     const SHOWN_BYTES: usize = 40;
-    let [a, b] = sides.map(|runs| runs.iter().map(|run| Yardstick::of(run)).collect_vec());
+    let [a, b] = sides.map(|runs| Vec::from_par_iter(runs.par_iter().copied().map(Yardstick::of)));
     let differing = |at: usize| {
         let parts = a.iter().chain(&b).map(|it| &it.parts[at]);
         let name = parts.clone().next()?.0;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Gap, Round};
@@ -15,6 +16,8 @@ const LEAST_SIMILARITY: f64 = 0.32;
 const REMEMBERED: usize = 200;
 /// Most earlier gaps that a new one is compared with: those that share its rarest terms.
 const COMPARED: usize = 24;
+/// Fewest rounds whose gaps are worth a thread of their own.
+const LEAST_ROUNDS_PER_THREAD: usize = 32;
 
 /// The thread of each gap, by round. A thread is one gap over the whole run, and threads count from
 /// 0 in the order in which they begin.
@@ -39,9 +42,12 @@ impl GapThreads {
             latest.extend(gaps.iter().map(|gap| (thread(gap), gap)));
         }
         let mut latest = Vec::from_iter(latest.into_values().map(|gap| gap.wording(goal)));
-        for round in rounds {
-            let Some(gaps) = &round.gaps else { continue };
-            let new = gaps.iter().map(|gap| gap.wording(goal)).collect_vec();
+        let worded = rounds.par_iter().with_min_len(LEAST_ROUNDS_PER_THREAD);
+        let worded = worded.filter_map(|round| {
+            let gaps = round.gaps.as_ref()?.iter();
+            Some((round, gaps.map(|gap| gap.wording(goal)).collect_vec()))
+        });
+        for (round, new) in Vec::from_par_iter(worded) {
             let first = latest.len().saturating_sub(REMEMBERED);
             let open = threads.values().next_back().into_iter().flatten().copied();
             let known = open
@@ -114,15 +120,21 @@ fn pair_up(old: &[&Wording], new: &[Wording], trusts_numbers: bool) -> Vec<Optio
         let latest_first = rarest_first.unique().take(COMPARED).sorted().rev();
         latest_first.map(move |o| (n, *o))
     };
+    let pairs = unpaired.into_iter().flat_map(likely).collect_vec();
     let rarity = rarity([old.to_vec(), new.iter().collect()]);
-    let pairs = (unpaired.into_iter().flat_map(likely))
-        .filter_map(|(n, o)| Some((old[o].similarity(&new[n], &rarity)?, n, o)))
-        .sorted_by(|a, b| b.0.total_cmp(&a.0));
-    for (_, n, o) in pairs {
+    // Gaps that are worded the same go first, and then need not be weighed against any other.
+    let (same, others) =
+        (pairs.into_iter()).partition::<Vec<_>, _>(|&(n, o)| old[o].is_same(&new[n]));
+    let mut pair = |partners: &mut [Option<usize>], (n, o): (usize, usize)| {
         if partners[n].is_none() && taken.insert(o) {
             partners[n] = Some(o);
         }
-    }
+    };
+    same.into_iter().for_each(|it| pair(&mut partners, it));
+    let alike = (others.into_iter().filter(|(n, _)| partners[*n].is_none()))
+        .filter_map(|(n, o)| Some((old[o].similarity(&new[n], &rarity)?, (n, o))))
+        .sorted_by(|a, b| b.0.total_cmp(&a.0));
+    alike.for_each(|(_, it)| pair(&mut partners, it));
     partners
 }
 
@@ -176,17 +188,27 @@ impl Wording<'_> {
         others.chain([exact.as_str()])
     }
 
-    /// The similarity, if the two are one gap. It is above 1 where they are worded the same.
+    /// Whether the two are under the same rule, if any, and not in different sections.
+    fn is_in_place_of(&self, other: &Self) -> bool {
+        let (a, b) = (self.gap, other.gap);
+        a.rule == b.rule && (a.section.is_none() || b.section.is_none() || a.section == b.section)
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        let (a, b) = (self.gap, other.gap);
+        self.is_in_place_of(other) && (a.rule.is_some() || a.problem == b.problem)
+    }
+
+    /// The similarity, if two gaps that are worded differently are one.
     fn similarity(&self, other: &Self, rarity: &Rarity) -> Option<f64> {
         let (a, b) = (self.gap, other.gap);
-        let sections_differ = a.section.is_some() && b.section.is_some() && a.section != b.section;
-        if sections_differ || a.rule != b.rule {
+        if !self.is_in_place_of(other) {
             return None;
-        } else if a.rule.is_some() || a.problem == b.problem {
-            return Some(2.0);
         }
-        let of_problems = self.problem.likeness(&other.problem, rarity);
-        let similarity = of_problems.max(self.whole.likeness(&other.whole, rarity));
+        let mut similarity = self.problem.likeness(&other.problem, rarity);
+        if a.query.is_some() || b.query.is_some() {
+            similarity = similarity.max(self.whole.likeness(&other.whole, rarity));
+        }
         let differ = || {
             self.problem.names_another_thing(&other.problem)
                 || fill_one_template(&a.problem, &b.problem, self.goal)

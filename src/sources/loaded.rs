@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use super::secrets::Redactor;
 use super::{Address, FileSet, KINDS, Location, Source, journal};
@@ -12,6 +13,7 @@ use crate::infer::trace::Trace;
 use crate::infer::{self, KnownRounds, Mapping};
 use crate::run::{FieldRole, Run};
 use crate::store::{History, RunFolder};
+use crate::text::secrets;
 
 /// How the user wants sources read.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,6 +65,16 @@ pub(super) struct Reader<'a> {
     keeps_secrets: bool,
     kept: Kept,
     traces: Vec<Trace>,
+}
+
+/// Compiles, on another thread, the patterns that reading an external source will need. That takes
+/// about as long as it does to load a small one.
+pub fn warm_up() {
+    std::thread::spawn(|| {
+        let mut state = json!({ "score": "5/10", "status": "new", "gaps": ["No costs"] });
+        secrets::hide_secrets(&mut state);
+        infer::verdict_in(state, &[]);
+    });
 }
 
 /// The work that one reading of a source leaves for the next.

@@ -33,7 +33,7 @@ pub use files::FileSet;
 pub use follow::Followed;
 pub use langgraph::exit_without_copies;
 pub use listing::{Listing, Outline};
-pub use loaded::{Loaded, Reading};
+pub use loaded::{Loaded, Reading, warm_up};
 pub use location::Location;
 pub use open::{Opened, open, open_alone, open_pair, open_run, split_round};
 

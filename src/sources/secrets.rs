@@ -1,14 +1,14 @@
 //! Hides the secrets in a source's traces, before anything is made of them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::infer::trace::{Cause, Trace};
 use crate::run::{SharedField, Standing, State};
-use crate::text::secrets::{by_shape, hide_secrets, may_hold_secret};
+use crate::text::secrets::{by_shape, hide_secrets, is_name, may_hold_secret};
 
 /// Each thread looks at all of its first state, and then only at what changes.
 const LEAST_STATES_PER_THREAD: usize = 64;
@@ -17,8 +17,8 @@ const LEAST_STATES_PER_THREAD: usize = 64;
 #[derive(Default)]
 pub struct Redactor {
     /// The states of the reading before, by address: each as it was, and as it is shown.
-    earlier: HashMap<usize, [State; 2]>,
-    seen: HashMap<usize, [State; 2]>,
+    earlier: FxHashMap<usize, [State; 2]>,
+    seen: FxHashMap<usize, [State; 2]>,
 }
 
 impl Redactor {
@@ -84,8 +84,8 @@ fn hide_texts(trace: &mut Trace) {
 /// address is used twice.
 #[derive(Default)]
 struct Hider {
-    fields: HashMap<*const SharedField, [Arc<SharedField>; 2]>,
-    items: HashMap<*const Value, [Arc<Value>; 2]>,
+    fields: FxHashMap<*const SharedField, [Arc<SharedField>; 2]>,
+    items: FxHashMap<*const Value, [Arc<Value>; 2]>,
 }
 
 impl Hider {
@@ -110,23 +110,20 @@ impl Hider {
         // A short list may be a header's name and its value, which only show together.
         let hidden = match field.items().filter(|items| items.len() > 2) {
             Some(items) => {
-                SharedField::list(items.iter().map(|item| self.item(name, item)).collect())
+                let hidden = Vec::from_iter(items.iter().map(|item| self.item(name, item)));
+                (hidden != items).then(|| SharedField::list(hidden))
             }
-            None => SharedField::Plain(hidden(name, field.value())),
+            None => changed(name, field.value()).map(SharedField::Plain),
         };
-        let hidden = if hidden == **field {
-            field.clone()
-        } else {
-            Arc::new(hidden)
-        };
+        let hidden = hidden.map_or_else(|| field.clone(), Arc::new);
         (self.fields).insert(Arc::as_ptr(field), [field.clone(), hidden.clone()]);
         hidden
     }
 
     fn item(&mut self, name: &str, item: &Arc<Value>) -> Arc<Value> {
         let [_, hidden] = self.items.entry(Arc::as_ptr(item)).or_insert_with(|| {
-            let changed = Some(hidden(name, item)).filter(|hidden| hidden != &**item);
-            [item.clone(), changed.map_or_else(|| item.clone(), Arc::new)]
+            let hidden = changed(name, item).map_or_else(|| item.clone(), Arc::new);
+            [item.clone(), hidden]
         });
         hidden.clone()
     }
@@ -135,6 +132,12 @@ impl Hider {
 /// `value` as a line of text. Once it is text, the names that mark its secrets no longer show.
 pub fn preview(name: &str, value: &Value) -> String {
     crate::text::preview(&hidden(name, value))
+}
+
+/// `value` with its secrets hidden, if it has any.
+fn changed(name: &str, value: &Value) -> Option<Value> {
+    let is_suspect = is_name(name) || may_hold_secret(value);
+    (is_suspect.then(|| hidden(name, value))).filter(|hidden| hidden != value)
 }
 
 /// The name of its field may be what marks `value` as a secret.

@@ -13,6 +13,16 @@ const WORD: &str = concat!(
 /// Compiles `source`, which must be a constant that some test uses. `\w` and `\W` go by [`WORD`].
 #[expect(clippy::expect_used, reason = "a test compiles each")]
 pub fn pattern(source: &str) -> Regex {
-    let source = source.replace(r"\w", &format!("[{WORD}]"));
-    Regex::new(&source.replace(r"\W", &format!("[^{WORD}]"))).expect("a valid pattern")
+    let mut source = source.to_owned();
+    for (escape, class) in [(r"\w", format!("[{WORD}]")), (r"\W", format!("[^{WORD}]"))] {
+        // The class has both cases, and to fold them again is much of the work of compiling.
+        for repeat in ["+", "*"] {
+            source = source.replace(
+                &[escape, repeat].concat(),
+                &format!("(?-i:{class}){repeat}"),
+            );
+        }
+        source = source.replace(escape, &class);
+    }
+    Regex::new(&source).expect("a valid pattern")
 }

@@ -25,10 +25,6 @@ use crate::{sources, store, trial};
 const JUDGE_FLAGS: [&str; 3] = ["task", "spot_check", "label"];
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Without --live nothing is sent. Stopping earlier is certain, running past the \
-                  recording is unknown, and new weights hold only for the recorded reports."
-)]
 pub struct Args {
     /// A snapshot, a run, a folder, a JSONL log or a LangGraph database
     #[arg(value_name = "PATH", default_value = store::RUNS_FOLDER)]

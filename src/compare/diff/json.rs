@@ -46,8 +46,10 @@ fn walk(
             }
         }
         (Some(Value::Array(old)), Some(Value::Array(new))) => {
+            let texts = [old, new].map(|items| Vec::from_iter(items.iter().map(Value::to_string)));
+            // Each type of item would compile all the algorithms once more.
             let [old_texts, new_texts] =
-                [old, new].map(|items| Vec::from_iter(items.iter().map(Value::to_string)));
+                (texts.each_ref()).map(|texts| Vec::from_iter(texts.iter().map(String::as_str)));
             let ops = capture_diff_slices(Algorithm::Myers, &old_texts, &new_texts);
             for op in ops.iter().filter(|op| op.tag() != DiffTag::Equal) {
                 let (removed, added) = (&old[op.old_range()], &new[op.new_range()]);

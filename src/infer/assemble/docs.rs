@@ -1,8 +1,8 @@
 //! The docs of a round, and which of them came and went.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::infer::cut::{CutTrace, RoundSpan};
@@ -57,8 +57,14 @@ pub fn changes(round: &Round, previous: Option<&Round>) -> Vec<Find> {
 }
 
 fn only_in(docs: &[Doc], others: &[Doc], fate: fn(u32) -> Fate) -> Vec<Find> {
-    let others: BTreeSet<_> = others.iter().map(|doc| (&doc.url, &doc.text)).collect();
-    let is_missing = |doc: &&Doc| !others.contains(&(&doc.url, &doc.text));
+    let mut texts = FxHashMap::<_, Vec<&Arc<str>>>::default();
+    for doc in others {
+        texts.entry(key(doc)).or_default().push(&doc.text);
+    }
+    let is_missing = |doc: &&Doc| {
+        let mut alike = texts.get(&key(doc)).into_iter().flatten();
+        !alike.any(|text| Arc::ptr_eq(text, &doc.text) || **text == doc.text)
+    };
     let find = |doc: &Doc| Find {
         url: doc.url.clone(),
         title: doc.title.clone(),
@@ -66,4 +72,10 @@ fn only_in(docs: &[Doc], others: &[Doc], fate: fn(u32) -> Fate) -> Vec<Find> {
         fate: fate(doc.id),
     };
     docs.iter().filter(is_missing).map(find).collect()
+}
+
+/// What tells most docs apart, without the cost of hashing their whole texts.
+fn key(doc: &Doc) -> (&str, &str, usize) {
+    let opening = &doc.text[..doc.text.floor_char_boundary(64)];
+    (&doc.url, opening, doc.text.len())
 }

@@ -169,9 +169,10 @@ impl Database {
         let partial = new.iter().filter(|(_, checkpoint)| checkpoint.is_partial());
         let needed = Vec::from_iter(partial.filter_map(|(_, child)| child.parent_key()));
         self.checkpoints.extend(new);
+        let mut writes = rows::Writes::new(connection, true)?;
         for key in needed {
             if let Some(parent) = self.checkpoints.get_mut(&key) {
-                parent.writes = rows::writes(connection, &key, true)?;
+                parent.writes = writes.of(&key)?;
             }
         }
         Ok(())

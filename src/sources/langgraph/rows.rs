@@ -1,6 +1,6 @@
 //! The `checkpoints` and `writes` tables.
 
-use rusqlite::{Connection, Result, Row};
+use rusqlite::{Connection, Result, Row, Statement};
 
 use super::channels::Channels;
 use super::checkpoint::{Checkpoint, Write};
@@ -24,26 +24,38 @@ pub fn keys(connection: &Connection) -> Result<Vec<RowKey>> {
 /// Writes to the user's channels come without their values, which the next checkpoint has too.
 pub fn checkpoints(connection: &Connection, keys: &[RowKey]) -> Result<Vec<Checkpoint>> {
     let mut rows = connection.prepare(&format!("SELECT * FROM checkpoints WHERE {HAS_KEY}"))?;
-    let mut channels = Channels::default();
+    let (mut channels, mut writes) = (Channels::default(), Writes::new(connection, false)?);
     let read = |key: &RowKey| {
         let params = (&key.0, &key.1, &key.2);
         let mut checkpoint = rows.query_row(params, |row| checkpoint(row, &mut channels))?;
-        checkpoint.writes = writes(connection, key, false)?;
+        checkpoint.writes = writes.of(key)?;
         Ok(checkpoint)
     };
     keys.iter().map(read).collect()
 }
 
-pub fn writes(connection: &Connection, key: &RowKey, has_all_values: bool) -> Result<Vec<Write>> {
-    let has_paths = connection.column_exists(None, "writes", "task_path")?;
-    let path = if has_paths { "task_path" } else { "''" };
-    let is_read = format!("?4 OR {ALWAYS_READ}");
-    let mut rows = connection.prepare_cached(&format!(
-        "SELECT {path} AS path, channel, iif({is_read}, type, 'null') AS type, iif({is_read}, \
-         value, NULL) AS value FROM writes WHERE {HAS_KEY} ORDER BY path, task_id, idx"
-    ))?;
-    let params = (&key.0, &key.1, &key.2, has_all_values);
-    rows.query_map(params, write)?.collect()
+/// The query for the writes that started from a checkpoint.
+pub struct Writes<'a>(Statement<'a>);
+
+impl<'a> Writes<'a> {
+    pub fn new(connection: &'a Connection, has_all_values: bool) -> Result<Self> {
+        let has_paths = connection.column_exists(None, "writes", "task_path")?;
+        let path = if has_paths { "task_path" } else { "''" };
+        let is_read = if has_all_values { "1" } else { ALWAYS_READ };
+        let query = format!(
+            "SELECT {path} AS path, channel, iif({is_read}, type, 'null') AS type, iif({is_read}, \
+             value, NULL) AS value FROM writes WHERE {HAS_KEY} ORDER BY task_id, idx"
+        );
+        connection.prepare(&query).map(Self)
+    }
+
+    pub fn of(&mut self, key: &RowKey) -> Result<Vec<Write>> {
+        let rows = self.0.query_map((&key.0, &key.1, &key.2), write)?;
+        let mut writes: Vec<Write> = rows.collect::<Result<_>>()?;
+        // The index has the rest of the order, so SQLite need not start a sorter for each.
+        writes.sort_by(|a, b| a.task_path.cmp(&b.task_path));
+        Ok(writes)
+    }
 }
 
 fn checkpoint(row: &Row, channels: &mut Channels) -> Result<Checkpoint> {

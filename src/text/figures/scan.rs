@@ -30,7 +30,8 @@ pub fn figures(text: &str) -> Vec<Figure> {
             continue;
         }
         let Some((mut figure, rest)) = read(&text[..at], &text[at..], || *usual_comma) else {
-            at += c.len_utf8();
+            // No number starts within a word.
+            at += c.len_utf8().max(spelled::first_word(&text[at..]).0.len());
             continue;
         };
         let end = text.len() - rest.len();
@@ -50,6 +51,9 @@ pub fn figures(text: &str) -> Vec<Figure> {
 
 /// Other scripts' digits and signs as ASCII. A Chinese comma changes only after such a digit.
 fn half_width(text: &str) -> String {
+    if text.is_ascii() {
+        return in_plain_notation(text).into_owned();
+    }
     let mut previous = ' ';
     let convert = |c: char| {
         let digit = ['０', '٠', '۰', '०']

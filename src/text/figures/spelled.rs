@@ -1,9 +1,14 @@
 //! Numbers written in words: "twenty-five", 一百二十, and the scales of Chinese, Japanese and
 //! Korean.
 
-const SMALL: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen \
-                     fourteen fifteen sixteen seventeen eighteen nineteen";
-const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+#[rustfmt::skip]
+const SMALL: &[&str] = &[
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+];
+const TENS: &[&str] = &[
+    "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety",
+];
 const MONTHS: &str =
     "January February March April May June July August September October November December";
 /// Words in which 千 is the "kilo" of a unit, and 百 no number.
@@ -11,9 +16,12 @@ const NOT_SCALES: &str = "千瓦 千克 千米 千卡 千伏 千兆 千赫 千�
 
 /// The number below ten thousand that opens `text`, and what follows it.
 pub fn number(text: &str) -> Option<(u32, &str)> {
-    english(text)
-        .or_else(|| chinese(text))
-        .or_else(|| month(text))
+    match text.chars().next()? {
+        'A'..='Z' => english(text).or_else(|| month(text)),
+        'a'..='z' => english(text),
+        first if first.is_ascii() => None,
+        _ => chinese(text),
+    }
 }
 
 /// Reads a month as its number, so that "August 4" bears out 08-04.
@@ -29,17 +37,15 @@ pub fn first_word(text: &str) -> (&str, &str) {
 }
 
 /// The place among `names` of the word that opens `text`, and what follows it.
-fn lookup<'a>(names: &str, text: &'a str) -> Option<(u32, &'a str)> {
+fn lookup<'a>(names: &[&str], text: &'a str) -> Option<(u32, &'a str)> {
     let (word, rest) = first_word(text);
-    let mut names = names.split_ascii_whitespace();
-    let at = names.position(|name| word.eq_ignore_ascii_case(name))?;
+    let at = names
+        .iter()
+        .position(|name| word.eq_ignore_ascii_case(name))?;
     Some((at as u32, rest))
 }
 
 fn english(text: &str) -> Option<(u32, &str)> {
-    if !text.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        return None;
-    }
     let (value, rest) = lookup(SMALL, text).or_else(|| {
         let (tens, rest) = lookup(TENS, text)?;
         let next = rest.strip_prefix(['-', ' ']).unwrap_or_default();

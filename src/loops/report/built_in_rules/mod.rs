@@ -1,7 +1,7 @@
 //! `rules`: the report loop's built-in checks of each section, whatever the judge makes of it.
 //! The rules that a user writes are in [`crate::loops::checks::rules`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::{Itertools, chain};
 
@@ -69,13 +69,13 @@ pub fn step(state: &mut State, settings: &Settings) -> Done {
 
 /// The cited data points of a section: its distinct sentences that cite a held doc.
 pub fn facts<'a>(body: &'a str, docs: &Docs) -> Vec<&'a str> {
-    let terms = |sentence: &&str| text::terms(&citations::strip(sentence));
+    let mut seen = HashSet::new();
+    let mut is_new_fact = |terms: Vec<String>| terms.len() >= MIN_FACT_TERMS && seen.insert(terms);
     let is_held = |id: &u32| docs.contains_key(id);
     statements(body)
         .into_iter()
         .filter(|sentence| citations::cited(sentence).iter().any(is_held))
-        .filter(|sentence| terms(sentence).len() >= MIN_FACT_TERMS)
-        .unique_by(terms)
+        .filter(|sentence| is_new_fact(text::terms(&citations::strip(sentence))))
         .collect()
 }
 
