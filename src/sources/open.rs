@@ -182,7 +182,7 @@ fn open_address(path: &Path, round: Option<u32>, reading: &Reading) -> Result<Op
 
 /// A folder that holds one external source stands for it.
 fn open_folder(path: &Path, reading: &Reading) -> Opened {
-    if RunFolder::all_in(path).is_empty()
+    if RunFolder::found_in(path).next().is_none()
         && let Ok([only]) = <[Loaded; 1]>::try_from(sources_in(path, reading))
         && !only.runs().is_empty()
     {

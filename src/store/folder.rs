@@ -109,22 +109,28 @@ impl RunFolder {
 
     /// The runs in and below `path`, by name.
     pub fn all_in(path: &Path) -> Vec<Self> {
-        let mut found = Vec::new();
+        let found = Self::found_in(path);
+        found.sorted_by(|a, b| a.0.cmp(&b.0)).collect()
+    }
+
+    /// The same in any order, each as it is found.
+    pub fn found_in(path: &Path) -> impl Iterator<Item = Self> {
         let mut pending = vec![(path.to_owned(), 0)];
-        while let Some((path, depth)) = pending.pop() {
-            if let Some(run) = Self::at(&path) {
-                let inner = run.sub_loops();
-                if inner.is_dir() && !inner.is_symlink() {
-                    pending.push((inner, SEARCH_DEPTH - 1));
+        std::iter::from_fn(move || {
+            loop {
+                let (path, depth) = pending.pop()?;
+                if let Some(run) = Self::at(&path) {
+                    let inner = run.sub_loops();
+                    if inner.is_dir() && !inner.is_symlink() {
+                        pending.push((inner, SEARCH_DEPTH - 1));
+                    }
+                    return Some(run);
+                } else if depth < SEARCH_DEPTH {
+                    let folders = entries(&path).filter(|path| path.is_dir() && !is_draft(path));
+                    pending.extend(folders.map(|folder| (folder, depth + 1)));
                 }
-                found.push(run);
-            } else if depth < SEARCH_DEPTH {
-                let folders = entries(&path).filter(|path| path.is_dir() && !is_draft(path));
-                pending.extend(folders.map(|folder| (folder, depth + 1)));
             }
-        }
-        found.sort_by(|a, b| a.0.cmp(&b.0));
-        found
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -10,10 +10,12 @@ use crate::doctor::{Diagnosis, Given, diagnose, is_accepted};
 use crate::run::Run;
 use crate::sources::{self, Reading};
 
-/// Most runs of a group that the doctor sees. More would only sharpen shares that are already plain.
-const DIAGNOSED: usize = 16;
-/// Least share of a sample that must have a warning, for its absence from the other to be news.
-const LEAST_SAMPLED_SHARE: f64 = 0.25;
+/// Most runs of a group that the doctor sees in full.
+const ALL_DIAGNOSED: usize = 40;
+/// How many runs of a larger group it sees.
+const SAMPLED: usize = 12;
+/// Least share of a sample that must have a warning, for its absence from the other to be no chance.
+const LEAST_SAMPLED_SHARE: f64 = 0.3;
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -77,6 +79,8 @@ impl Comparison {
                 }
             }
         }
+        // The answer need not wait for a thousand runs to be freed.
+        rayon::spawn(|| drop(sides));
         Ok(Self {
             groups,
             diagnosed: diagnoses.each_ref().map(Vec::len),
@@ -105,7 +109,8 @@ impl Comparison {
 
 /// Diagnoses evenly spaced runs. Each of those that was an outline is replaced by the whole run.
 fn diagnose_some(runs: &mut [Run]) -> Result<Vec<Diagnosis>> {
-    let (all, count) = (runs.len(), runs.len().min(DIAGNOSED));
+    let all = runs.len();
+    let count = if all > ALL_DIAGNOSED { SAMPLED } else { all };
     let places = (0..count).map(|at| at * all / count).collect_vec();
     let chosen = (0..).zip(runs).filter(|(at, _)| places.contains(at));
     let see = |(_, run): (_, &mut Run)| {

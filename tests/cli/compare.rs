@@ -56,7 +56,7 @@ fn the_verdict_and_the_exit_code_obey_the_direction() {
 fn the_table_counts_all_runs_of_a_large_group_and_the_doctor_sees_some() {
     let compared = compare("score", &LOW.repeat(11), &HIGH).exits(0).json();
     assert_eq!(compared["groups"][0]["runs"], 44);
-    assert_eq!(compared["diagnosed"], json!([16, 4]));
+    assert_eq!(compared["diagnosed"], json!([12, 4]));
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn figures_from_summaries_are_those_from_journals() {
         let command = ["run", "Solid-state batteries", "--sources", "sample:en"];
         let run = sandbox.with(&command, &[rounds]).run();
         let [path, id] = ["path", "id"].map(|name| run[name].as_str().unwrap());
-        for (copy, file) in (0..20).flat_map(|at| [(at, "run.json"), (at, "journal.jsonl")]) {
+        for (copy, file) in (0..41).flat_map(|at| [(at, "run.json"), (at, "journal.jsonl")]) {
             let text = sandbox.read(format!("{path}/{file}"));
             let text = text.replace(id, &format!("{side}{copy:015}"));
             sandbox.write(&format!("{side}/{copy}/{file}"), &text);
@@ -75,7 +75,7 @@ fn figures_from_summaries_are_those_from_journals() {
     let compare = || sandbox.with(&["compare", "a", "b"], &[]).exits(0).json();
     let from_summaries = compare();
     assert_eq!(from_summaries["verdict"], "better");
-    for (side, copy) in (0..20).flat_map(|at| [("a", at), ("b", at)]) {
+    for (side, copy) in (0..41).flat_map(|at| [("a", at), ("b", at)]) {
         std::fs::remove_file(sandbox.path(format!("{side}/{copy}/run.json"))).unwrap();
     }
     assert_eq!(compare(), from_summaries);

@@ -10,6 +10,7 @@ mod tokens;
 
 pub use known::KnownRounds;
 
+use std::iter::zip;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -104,10 +105,14 @@ impl Assembler {
             .with_min_len(LEAST_ROUNDS_PER_THREAD)
             .map_init(DocCache::default, |cache, at| self.round(cut, at, cache))
             .collect();
-        for mut round in unlinked {
-            round.finds = docs::changes(&round, rounds.last().map(Arc::as_ref));
-            rounds.push(Arc::new(round));
-        }
+        let changes = |(at, round): (usize, &Round)| {
+            let before = at.checked_sub(1).map(|before| &unlinked[before]);
+            docs::changes(round, before.or(rounds.last().map(Arc::as_ref)))
+        };
+        let pairs = unlinked.par_iter().enumerate();
+        let finds = Vec::from_par_iter(pairs.with_min_len(LEAST_ROUNDS_PER_THREAD).map(changes));
+        let linked = zip(unlinked, finds).map(|(round, finds)| Round { finds, ..round });
+        rounds.extend(linked.map(Arc::new));
         let goal = goal(cut, &rounds).unwrap_or_default();
         if numbered > 0 && goal != known_goal {
             return self.run(cut, Default::default());

@@ -1,7 +1,6 @@
 //! Docs, and the numbers by which the report cites them.
 
-use std::collections::HashSet;
-
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::{counter, field, is_blank, text_field};
@@ -96,7 +95,7 @@ pub fn numbered_docs(held: Option<Vec<Doc>>, references: &[Reference]) -> Vec<Do
     let has_numbers = references
         .iter()
         .any(|listed| listed.number().is_some() && docs.iter().any(|doc| is_listed(doc, listed)));
-    let mut taken = HashSet::from([0]);
+    let mut taken = FxHashSet::from_iter([0]);
     for (at, doc) in docs.iter_mut().enumerate() {
         let listed = match are_references {
             true => references.get(at),

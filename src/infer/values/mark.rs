@@ -62,16 +62,16 @@ const WORDS: [(&str, Mark, Hint); 8] = [
 pub fn mark_in(text: &str) -> Option<(Mark, Hint)> {
     /// Most bytes of a mark with its remark. What is longer is prose.
     const LONGEST: usize = 80;
-    static PATTERNS: LazyLock<[Regex; 8]> = LazyLock::new(|| {
-        WORDS.map(|(words, ..)| pattern(&format!(r"^\W*(?:{words})(?:$|[^a-z])")))
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        let groups = WORDS.map(|(words, ..)| format!("({words})")).join("|");
+        pattern(&format!(r"^\W*(?:{groups})(?:$|[^a-z])"))
     });
     let text = Some(text).filter(|text| text.len() <= LONGEST)?;
     let text = text.to_lowercase().replace(['_', '-'], " ");
     let opening = |text: &str| {
-        PATTERNS
-            .iter()
-            .position(|words| words.is_match(text))
-            .map(|at| (WORDS[at].1, WORDS[at].2))
+        let groups = PATTERN.captures(text)?;
+        let at = groups.iter().skip(1).position(|group| group.is_some())?;
+        Some((WORDS[at].1, WORDS[at].2))
     };
     let (mark, hint) = opening(&text)?;
     // A remark may say more than its mark, as in "Success (new best)".

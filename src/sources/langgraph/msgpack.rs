@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
+use encoding_rs::UTF_8;
 use itertools::Itertools;
-use rmpv::ValueRef;
+use rmp::{Marker, decode as read};
 use serde_json::{Value, json};
 
 use crate::infer::decode::{as_key, decode};
 use crate::text::secrets::HIDDEN;
 
-/// Extensions are msgpack within msgpack, so the reader's limit does not cover them.
+/// Most levels of lists, maps and extensions within each other.
 const MAX_DEPTH: usize = 100;
 
 /// Why a stored value is not shown.
@@ -45,34 +46,47 @@ pub fn take(blob: &mut &[u8], depth: usize) -> Option<Value> {
 }
 
 fn unpack(blob: &mut &[u8], depth: usize) -> Result<Value, Unreadable> {
-    match rmpv::decode::read_value_ref_with_max_depth(blob, 2 * MAX_DEPTH) {
-        Ok(packed) => convert(&packed, depth),
-        Err(rmpv::decode::Error::DepthLimitExceeded) => Err(Unreadable::TooDeep),
-        Err(_) => Err(Unreadable::Damaged),
-    }
+    use Marker::*;
+    let inner = |blob: &mut &[u8]| unpack(blob, depth + 1);
+    Ok(
+        match Marker::from_u8(*blob.first().ok_or(Unreadable::Damaged)?) {
+            _ if depth > MAX_DEPTH => return Err(Unreadable::TooDeep),
+            Reserved => return Err(Unreadable::Damaged),
+            Null => whole(read::read_nil(blob))?.into(),
+            True | False => whole(read::read_bool(blob))?.into(),
+            FixPos(_) | U8 | U16 | U32 | U64 => whole(read::read_int::<u64, _>(blob))?.into(),
+            FixNeg(_) | I8 | I16 | I32 | I64 => whole(read::read_int::<i64, _>(blob))?.into(),
+            F32 => float(whole(read::read_f32(blob))?.into()),
+            F64 => float(whole(read::read_f64(blob))?),
+            FixStr(_) | Str8 | Str16 | Str32 => {
+                let text = payload(whole(read::read_str_len(blob))?, blob)?;
+                UTF_8.decode_without_bom_handling(text).0.into()
+            }
+            Bin8 | Bin16 | Bin32 => bytes(payload(whole(read::read_bin_len(blob))?, blob)?),
+            FixArray(_) | Array16 | Array32 => {
+                let items = 0..whole(read::read_array_len(blob))?;
+                items.map(|_| inner(blob)).collect::<Result<_, _>>()?
+            }
+            FixMap(_) | Map16 | Map32 => {
+                let entries = 0..whole(read::read_map_len(blob))?;
+                let entry = |_| Ok((as_key(&inner(blob)?), inner(blob)?));
+                entries.map(entry).collect::<Result<_, _>>()?
+            }
+            FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => {
+                let head = whole(read::read_ext_meta(blob))?;
+                extension(head.typeid, inner(&mut payload(head.size, blob)?)?)
+            }
+        },
+    )
 }
 
-fn convert<'a>(packed: &'a ValueRef, depth: usize) -> Result<Value, Unreadable> {
-    let inner = |packed| convert(packed, depth + 1);
-    Ok(match packed {
-        _ if depth > MAX_DEPTH => return Err(Unreadable::TooDeep),
-        ValueRef::Nil => Value::Null,
-        ValueRef::Boolean(flag) => (*flag).into(),
-        ValueRef::Integer(n) => n.as_i64().map_or(n.as_u64().into(), Value::from),
-        ValueRef::F32(n) => float((*n).into()),
-        ValueRef::F64(n) => float(*n),
-        ValueRef::String(text) => match text.as_str() {
-            Some(valid) => valid.into(),
-            None => String::from_utf8_lossy(text.as_bytes()).into(),
-        },
-        ValueRef::Binary(blob) => bytes(blob),
-        ValueRef::Array(items) => items.iter().map(inner).collect::<Result<_, _>>()?,
-        ValueRef::Map(entries) => {
-            let entry = |(key, value): &'a (_, _)| Ok((as_key(&inner(key)?), inner(value)?));
-            entries.iter().map(entry).collect::<Result<_, _>>()?
-        }
-        ValueRef::Ext(code, payload) => extension(*code, unpack(&mut &**payload, depth + 1)?),
-    })
+/// A slice fails to be read only where it ends too soon.
+fn whole<T, E>(read: Result<T, E>) -> Result<T, Unreadable> {
+    read.map_err(|_| Unreadable::Damaged)
+}
+
+fn payload<'a>(length: u32, blob: &mut &'a [u8]) -> Result<&'a [u8], Unreadable> {
+    (blob.split_off(..length as usize)).ok_or(Unreadable::Damaged)
 }
 
 /// Codes 0 to 5 hold `[module, class, arguments]`.
