@@ -223,6 +223,29 @@ mod tests {
     use super::*;
     use crate::doctor::findings::LINTS;
 
+    fn offered(finding: &str, run: &Run) -> Vec<&'static str> {
+        of(finding, run, &[]).iter().map(|it| it.id).collect()
+    }
+
+    #[test]
+    fn an_earlier_stop_is_offered_only_where_it_would_save_a_round() {
+        let stops_early = |scores: [u32; 5]| {
+            let state = |(round, score)| serde_json::json!({ "round": round, "score": score });
+            let run = crate::testing::import(&(1..).zip(scores).map(state).collect_vec(), &[]);
+            offered("plateau", &run[0]).contains(&"stop-when-flat")
+        };
+        assert!(stops_early([50, 50, 50, 50, 50]));
+        assert!(!stops_early([30, 40, 50, 50, 50]));
+    }
+
+    #[tokio::test]
+    async fn search_settings_are_offered_only_to_a_loop_that_searches() {
+        let mut run = crate::testing::demo(Language::English).await;
+        assert!(offered("no-new-docs", &run).contains(&"more-results"));
+        run.labels.is_research = false;
+        assert!(!offered("no-new-docs", &run).contains(&"more-results"));
+    }
+
     #[test]
     fn every_finding_has_a_remedy_and_every_remedy_a_finding() {
         let listed = RECIPES

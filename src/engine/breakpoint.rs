@@ -145,3 +145,29 @@ fn outline(summary: &RoundSummary) -> Round {
         ..Round::default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_score_drops_when_it_gets_worse_whichever_way_that_is() {
+        let states =
+            [(1, 60), (2, 50)].map(|(round, score)| json!({ "round": round, "score": score }));
+        let run = crate::testing::import(&states, &[]).remove(0);
+        let is_hit = |direction| {
+            let progress = Progress {
+                goal: "",
+                direction,
+                position: Position::start_of(3),
+                step: None,
+                tokens: 0..0,
+                rounds: &|| Box::new(run.rounds.iter().rev().cloned()),
+            };
+            Breakpoint::ScoreDrop.hit(&progress).is_some()
+        };
+        assert!(is_hit(Direction::Higher) && !is_hit(Direction::Lower));
+    }
+}

@@ -130,3 +130,23 @@ pub enum Fate {
     Went,
     Came,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rare_warning_has_gone_only_if_every_run_was_seen() {
+        let run = crate::testing::import(&[json!({ "round": 1, "score": 50 })], &[]).remove(0);
+        let of = |count: usize| {
+            let copy = |id| Run { id, ..run.clone() };
+            let side = |name| Vec::from_iter((0..count).map(|at| copy(format!("{name}{at}"))));
+            Comparison::of(["a", "b"], [side("a"), side("b")]).unwrap()
+        };
+        assert_eq!(of(40).fate([1, 0]), Some(Fate::Went));
+        assert_eq!(of(41).fate([3, 0]), None);
+        assert_eq!(of(41).fate([4, 0]), Some(Fate::Went));
+    }
+}

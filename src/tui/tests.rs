@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 
 use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use insta::assert_snapshot;
+use itertools::Itertools;
 use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -175,6 +176,21 @@ async fn screens_look_as_they_did() {
         press(&mut app, keys);
         assert_snapshot!(name, screen(&app));
     }
+}
+
+#[test]
+fn a_small_screen_unfolds_the_selected_row_and_scrolls_to_show_it() {
+    let run = example("stalled");
+    let mut app = open(&run, 6, 80, 24);
+    let last = run.rounds[5].gaps.as_ref().unwrap().last().unwrap();
+    let ending = last.problem.split(' ').tail(3).join(" ");
+    assert!(!screen(&app).contains(&format!("{ending} 6×")));
+    press(&mut app, "⇥⇥⇥↓↓↓");
+    assert!(
+        screen(&app).contains(&format!("{ending} 6×")),
+        "{}",
+        screen(&app)
+    );
 }
 
 #[test]

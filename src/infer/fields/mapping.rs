@@ -57,6 +57,30 @@ impl Mapping {
         Ok(())
     }
 
+    /// For states that are our own: each role has the field of its name or none, so that nothing
+    /// is guessed at.
+    pub fn of_own_names(
+        has: impl Fn(&str) -> bool,
+        scale: Option<f64>,
+        direction: Option<Direction>,
+    ) -> Self {
+        let choice = |role: FieldRole| {
+            let is_there = has(role.name());
+            let is_score = is_there && role == FieldRole::Score;
+            Choice {
+                paths: Vec::from_iter(is_there.then(|| FieldPath::parse(role.name()))),
+                scale: scale.filter(|most| is_score && *most > 0.0),
+                direction: direction.filter(|_| is_score),
+                accumulates: is_there.then_some(false),
+                by: ChosenBy::Name,
+            }
+        };
+        Self {
+            roles: FieldRole::ALL.map(|role| (role, choice(role))).into(),
+            ..Self::default()
+        }
+    }
+
     /// Lets the choices of `other` win.
     pub fn overridden(mut self, other: &Self) -> Self {
         self.roles.extend(other.roles.clone());

@@ -33,7 +33,7 @@ use self::rounds::Role;
 use self::states::{States, is_under_way};
 use super::Mapping;
 use super::trace::Trace;
-use crate::run::{Call, ChosenBy, Direction, FieldRole, Run, Standing, StepKind, StepStatus};
+use crate::run::{Call, Direction, FieldRole, Run, Standing, StepKind, StepStatus};
 use crate::text::format::plural;
 use crate::text::{one_line, truncate};
 
@@ -69,7 +69,9 @@ impl<'a> Traffic<'a> {
         let read = |(nth, calls): (usize, &Vec<usize>)| {
             let has_ended = has_ended || nth < all.len();
             let (trace, reading) = self.trace(calls, has_ended);
-            let mapping = own_fields(&trace, reading.direction).overridden(mapping);
+            let has = |name: &str| trace.frames.iter().any(|it| it.state.get(name).is_some());
+            let direction = Some(reading.direction).filter(|it| *it == Direction::Lower);
+            let mapping = Mapping::of_own_names(has, None, direction).overridden(mapping);
             let mut run = super::runs(vec![trace], &mapping).pop()?;
             run.reading = Some(reading.line(&run, has_ended));
             run.is_from_calls = true;
@@ -133,21 +135,6 @@ impl<'a> Traffic<'a> {
         };
         (trace, reading)
     }
-}
-
-/// Each role has the field of its own name or none, so that nothing in `reply` is guessed at.
-fn own_fields(trace: &Trace, direction: Direction) -> Mapping {
-    let mut mapping = Mapping::default();
-    for role in FieldRole::ALL {
-        let mut names = trace.frames.iter().flat_map(|frame| frame.state.names());
-        let field = names.find(|name| *name == role.name());
-        let field = field.map_or(String::new(), |name| match (role, direction) {
-            (FieldRole::Score, Direction::Lower) => format!("{name}:lower:own"),
-            _ => format!("{name}:own"),
-        });
-        drop(mapping.set(role, &field, ChosenBy::Name));
-    }
-    mapping
 }
 
 /// The states are ours, so what is said of them would mean nothing to the user.

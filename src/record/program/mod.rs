@@ -226,3 +226,26 @@ fn start(
         .try_for_each(|backup| backup.watch(&child))?;
     Ok(child)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_script_is_neither_its_interpreter_nor_its_input() {
+        let folder = tempfile::tempdir().unwrap();
+        let [python, program, bare, input] =
+            ["python", "loop.py", "loop", "goals.py"].map(|name| {
+                std::fs::write(folder.path().join(name), "").unwrap();
+                folder.path().join(name).into_os_string()
+            });
+        let found = |words: &[&OsString]| {
+            let command = Vec::from_iter(words.iter().copied().cloned());
+            script(&command).map(OsString::from)
+        };
+        let flag = OsString::from("-u");
+        assert_eq!(found(&[&python, &flag, &program, &input]), Some(program));
+        assert_eq!(found(&[&python, &bare]), Some(bare));
+        assert_eq!(found(&[&flag]), None);
+    }
+}

@@ -11,7 +11,7 @@ use super::span::Span;
 use super::tree::Tree;
 use crate::infer::Mapping;
 use crate::infer::trace::{Cause, Frame, Trace};
-use crate::run::{ChosenBy, Evaluation, FieldRole, Mark, Run, Standing, Step};
+use crate::run::{Evaluation, FieldRole, Mark, Run, Standing, Step};
 use crate::text::secrets::hide_secrets;
 
 pub struct Export<'a> {
@@ -92,27 +92,13 @@ impl<'a> Export<'a> {
         state
     }
 
-    /// Each role has the field of its own name or none, so that nothing is guessed at.
     pub fn mapping(&self, trace: &Trace) -> Mapping {
-        let mut mapping = Mapping::default();
-        for role in FieldRole::ALL {
-            let name = role.name();
-            let field = match role {
-                _ if trace.frames.iter().all(|it| it.state[name].is_null()) => String::new(),
-                FieldRole::Score => {
-                    let scale = self.of_run("scale").map(|most| format!("/{most}"));
-                    let direction = self.of_run("direction").and_then(Value::as_str);
-                    format!(
-                        "{name}{}:{}",
-                        scale.unwrap_or_default(),
-                        direction.unwrap_or("higher")
-                    )
-                }
-                _ => format!("{name}:own"),
-            };
-            drop(mapping.set(role, &field, ChosenBy::Name));
-        }
-        mapping
+        let has = |name: &str| trace.frames.iter().any(|it| !it.state[name].is_null());
+        let scale = self.of_run("scale").and_then(Value::as_f64);
+        let direction = self
+            .of_run("direction")
+            .and_then(|it| it.as_str()?.parse().ok());
+        Mapping::of_own_names(has, scale, Some(direction.unwrap_or_default()))
     }
 
     /// Gives `run` what the export states, and no field can.

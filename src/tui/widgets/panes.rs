@@ -29,9 +29,16 @@ pub struct Panes {
 impl Panes {
     /// Says whether that has moved the selection of a panel with a detail, which is then stale.
     pub fn replace(&mut self, panels: Vec<Panel>, page: Option<Panel>) -> bool {
+        let height_before = self.selected_height();
         (self.panels, self.page) = (panels, page);
         if self.panel(self.focus).is_none() {
             self.focus = self.panels.first().map_or(self.focus, |first| first.pane);
+        }
+        // A row that has been unfolded may reach below its panel.
+        if height_before == Some(1) && self.selected_height() > height_before {
+            self.move_cursor(self.focus, |cursor, panel| {
+                cursor.on_link(cursor.link, panel)
+            });
         }
         let Some((pane, is_wanted)) = self.wanted.take() else {
             return false;
@@ -48,6 +55,11 @@ impl Panes {
             }
         });
         is_stale
+    }
+
+    fn selected_height(&self) -> Option<usize> {
+        let panel = self.panel(self.focus)?;
+        Some(panel.sheet.links.get(self.cursor(panel).link)?.rows.len())
     }
 
     /// The page if one is open, and else the panels of the screen.

@@ -72,6 +72,7 @@ pub fn panel(run: &Run, selected: &Round, area: Rect) -> Panel {
         for kind in panes::of(run) {
             let cell = |round: &Arc<Round>| {
                 let view = View {
+                    unfolded: None,
                     run,
                     round,
                     room: Room::Column,

@@ -7,6 +7,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::panes::{self, PaneKind, Room, View};
 use crate::run::{FieldRole, Round, Run};
+use crate::tui::pages::RoundItem;
 use crate::tui::screens::WIDE;
 use crate::tui::widgets::Panel;
 
@@ -57,8 +58,7 @@ fn has_bare_scores(run: &Run) -> bool {
 pub fn panes(run: &Run, round: &Round, area: Rect) -> (Vec<Panel>, Option<Rect>) {
     let kinds = Vec::from_iter(panes::of(run));
     let is_wide = area.width >= WIDE;
-    let room = if is_wide { Room::Tall } else { Room::Short };
-    let view = View { run, round, room };
+    let view = view(run, round, area);
     let in_upper_row = if is_wide {
         0
     } else {
@@ -89,6 +89,31 @@ pub fn panes(run: &Run, round: &Round, area: Rect) -> (Vec<Panel>, Option<Rect>)
     }
     upper.append(&mut lower);
     (upper, Some(detail).filter(|area| area.height > 0))
+}
+
+/// Writes `panel` again with its row for `item` in full.
+pub fn unfold(panel: &mut Panel, item: &RoundItem, run: &Run, round: &Round, area: Rect) {
+    let view = View {
+        unfolded: Some(item),
+        ..view(run, round, area)
+    };
+    if let Some(kind) = panes::of(run).find(|kind| kind.pane == panel.pane) {
+        *panel = (kind.pane).panel(panel.area, |sheet| (kind.write)(sheet, view));
+    }
+}
+
+fn view<'a>(run: &'a Run, round: &'a Round, area: Rect) -> View<'a> {
+    let room = if area.width >= WIDE {
+        Room::Tall
+    } else {
+        Room::Short
+    };
+    View {
+        run,
+        round,
+        room,
+        unfolded: None,
+    }
 }
 
 fn side_by_side(kinds: &[&PaneKind], view: View, area: Rect) -> Vec<Panel> {

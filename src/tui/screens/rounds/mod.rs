@@ -57,6 +57,7 @@ impl Screen for Rounds {
                 steps::calls(sheet, round)
             }
         }));
+        let mut shown_in_full = Vec::new();
         if let Some(area) = left {
             if ![DETAIL, DRAFT].contains(&ui.panes.screen_focus()) {
                 self.source = ui.panes.screen_focus();
@@ -65,11 +66,16 @@ impl Screen for Rounds {
             let selected = source
                 .or(panels.first())
                 .and_then(|it| ui.panes.selected_in(it));
-            let details = details(selected, run, round, ui, area);
-            panels = Vec::from_iter(panels.into_iter().map(|panel| panel.with_detail(DETAIL)));
-            panels.extend(details);
+            shown_in_full = details(selected, run, round, ui, area);
+        } else if let Some(panel) = panels
+            .iter_mut()
+            .find(|it| it.pane == ui.panes.screen_focus())
+            && let Some(item) = ui.panes.selected_in::<RoundItem>(panel).cloned()
+        {
+            layout::unfold(panel, &item, run, round, rest);
         }
-        Some(panels)
+        let panels = panels.into_iter().map(|panel| panel.with_detail(DETAIL));
+        Some(panels.chain(shown_in_full).collect())
     }
 
     fn handle(&mut self, event: Event, ui: &mut Ui) {

@@ -125,7 +125,8 @@ fn row(sheet: &mut Sheet, runs: &Runs, listing: &Listing, branch: &str, ui: &Ui)
     ];
     labels.extend(columns(cells, ui));
     let subject = match &run.parent {
-        Some(parent) if !branch.is_empty() || parent.is_fork() => parent.to_string().plain(),
+        Some(parent) if !branch.is_empty() => parent.to_string().plain(),
+        Some(parent) if parent.is_fork() => format!("{}, {parent}", run.goal).plain(),
         _ if is_it(ui.run.as_ref()) => run.goal.accent(),
         _ => run.goal.heading(),
     };

@@ -20,10 +20,13 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
     let finds = finds.filter(|(_, find)| !matches!(find.fate, Fate::Known { .. }));
     for (at, find) in finds.sorted_by_key(|(_, find)| !find.fate.is_new()) {
         let [mark, title] = pieces(find);
-        sheet.link(view.link(Item::Find(at)), |sheet| match view.room {
-            Room::Tall if find.fate.is_new() => two_lines(sheet, mark, &title),
-            _ => sheet.line([mark, title]),
-        });
+        let item = view.link(Item::Find(at));
+        match view.room {
+            Room::Tall if find.fate.is_new() => {
+                sheet.link(item, |sheet| two_lines(sheet, mark, &title))
+            }
+            _ => view.row(sheet, item, mark, &[title], &[]),
+        }
         listed.extend(
             find.fate
                 .doc()
@@ -36,8 +39,8 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
         rest.reverse();
     }
     for doc in rest {
-        let row = [format!("  [{}] {}", doc.id, doc.title).muted()];
-        sheet.link(view.link(Item::Doc(doc.id)), |sheet| sheet.line(row));
+        let (item, mark) = (view.link(Item::Doc(doc.id)), format!("  [{}] ", doc.id));
+        view.row(sheet, item, mark.muted(), &[doc.title.muted()], &[]);
     }
     let (nothing, change) = match labels.is_research {
         true if round.finds.iter().any(|find| find.fate.is_new()) => ("", Role::Good),

@@ -20,7 +20,7 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
         return view.stand_in(sheet, "Gaps", write);
     };
     for (at, gap) in open.iter().enumerate() {
-        sheet.link(view.link(Item::Gap(at)), |sheet| open_gap(sheet, view, gap));
+        open_gap(sheet, view, view.link(Item::Gap(at)), gap);
     }
     if open.is_empty() {
         sheet.paragraph("none".muted());
@@ -36,24 +36,26 @@ pub(super) fn write(sheet: &mut Sheet, view: View) -> Title {
         for (at, gap) in gaps.filter(|(_, gap)| gone.contains(gap)) {
             let is_mended = revision.mends(gap, run);
             closed += usize::from(is_mended);
-            let row = [
-                if is_mended {
-                    "✓ ".good()
-                } else {
-                    "? ".muted()
-                },
-                format!("{} {gap}", gap.id).muted(),
-            ];
-            sheet.link(RoundItem(previous.number, Item::Gap(at)), |sheet| {
-                sheet.line(row)
-            });
+            let mark = if is_mended {
+                "✓ ".good()
+            } else {
+                "? ".muted()
+            };
+            let item = RoundItem(previous.number, Item::Gap(at));
+            view.row(
+                sheet,
+                item,
+                mark,
+                &[format!("{} {gap}", gap.id).muted()],
+                &[],
+            );
         }
         remarks.push(format!("✓{closed}").good().only_if(closed > 0));
     }
     title("Gaps", remarks)
 }
 
-fn open_gap(sheet: &mut Sheet, view: View, gap: &Gap) {
+fn open_gap(sheet: &mut Sheet, view: View, item: RoundItem, gap: &Gap) {
     let before = (view.run.rounds.iter()).take_while(|round| round.number < view.round.number);
     let mut earlier = before.flat_map(|round| round.gaps.iter().flatten());
     let age = match view.round.number.saturating_sub(gap.since) {
@@ -65,23 +67,27 @@ fn open_gap(sheet: &mut Sheet, view: View, gap: &Gap) {
     if gap.section.is_none() && gap.query.is_none() && !view.run.provenance.is_built_in() {
         let problem = format!("{} ", truncate(&one_line(&gap.problem), 6 * sheet.width));
         let unbroken_age = piece(age.role, age.text().replace(' ', "\u{a0}"));
-        return sheet.hanging([number], [problem.plain(), unbroken_age]);
+        return sheet.link(item, |sheet| {
+            sheet.hanging([number], [problem.plain(), unbroken_age])
+        });
     }
     if view.room == Room::Short {
         let place = format!("{} ", gap.section.as_deref().unwrap_or_default());
         let place = place.heading().only_if(gap.section.is_some());
         let age = piece(age.role, age.text().replace(" rounds", "×"));
-        return sheet.spread([number, place, gap.problem.plain()], [age]);
+        return view.row(sheet, item, number, &[place, gap.problem.plain()], &[age]);
     }
-    sheet.spread([number, place(gap).heading()], [age]);
-    sheet.item(
-        "  ".plain(),
-        truncate(&gap.problem, 3 * sheet.width).plain(),
-    );
-    if let Some(query) = gap.query.as_ref().filter(|_| view.room != Room::Column) {
-        let query = without_goal(query, &view.run.goal).concat();
-        sheet.line(["  > ".accent(), query.muted()]);
-    }
+    sheet.link(item, |sheet| {
+        sheet.spread([number, place(gap).heading()], [age]);
+        sheet.item(
+            "  ".plain(),
+            truncate(&gap.problem, 3 * sheet.width).plain(),
+        );
+        if let Some(query) = gap.query.as_ref().filter(|_| view.room != Room::Column) {
+            let query = without_goal(query, &view.run.goal).concat();
+            sheet.line(["  > ".accent(), query.muted()]);
+        }
+    });
 }
 
 pub fn place(gap: &Gap) -> &str {

@@ -5,7 +5,7 @@ pub mod gaps;
 pub mod queries;
 mod score;
 
-use crate::render::{Piece, Role, Sheet, Styled};
+use crate::render::{Piece, Role, Sheet, Styled, width_of};
 use crate::run::{FieldRole, Round, Run};
 use crate::text;
 use crate::tui::pages::{Item, RoundItem, fields};
@@ -52,6 +52,8 @@ pub struct View<'a> {
     pub run: &'a Run,
     pub round: &'a Round,
     pub room: Room,
+    /// The row to write in full, where no panel is left to show it.
+    pub unfolded: Option<&'a RoundItem>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +69,17 @@ pub enum Room {
 impl<'a> View<'a> {
     fn link(self, item: Item) -> RoundItem {
         RoundItem(self.round.number, item)
+    }
+
+    /// Adds a selectable row, which is cut short unless it is the unfolded one.
+    fn row(self, sheet: &mut Sheet, item: RoundItem, mark: Piece, text: &[Piece], end: &[Piece]) {
+        let is_unfolded = self.unfolded == Some(&item);
+        let left = [std::slice::from_ref(&mark), text].concat();
+        let is_cut = width_of(&left) + width_of(end) + end.len() > sheet.width;
+        sheet.link(item, |sheet| match is_unfolded && is_cut {
+            true => sheet.hanging([mark], [text, &[" ".plain()], end].concat()),
+            false => sheet.spread(left, end),
+        });
     }
 
     fn previous(self) -> Option<&'a Round> {
