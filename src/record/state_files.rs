@@ -29,7 +29,9 @@ pub fn saved_states(root: &Path, run_path: &Path) -> BTreeSet<FileSet> {
     let roots = state_folders.iter().cloned().chain([in_full(root)]);
     let is_state = |(origin, files): &(FileSet, Vec<PathBuf>)| {
         let name = Name::of(&files[0]);
-        let is_of_rounds = name.round.is_some() || name.pattern.iter().count() > 1;
+        // A project that is called `gen2` is no round.
+        let is_below = files[0].parent() != Some(&in_full(root));
+        let is_of_rounds = name.round.is_some() || (is_below && name.is_in_numbered_folder());
         let is_pickle = files[0]
             .extension()
             .is_some_and(|ending| ending == "pkl" || ending == "pickle");
@@ -90,4 +92,22 @@ fn is_judged(origin: &FileSet) -> bool {
         .runs()
         .iter()
         .any(|run| source.is_database() || has_verdict(run))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_numbered_folder_holds_a_round_unless_it_is_the_project() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = folder.path().join("gen2");
+        std::fs::create_dir_all(project.join("round1")).unwrap();
+        for file in ["result.json", "round1/state.json"] {
+            std::fs::write(project.join(file), r#"{"round": 1, "score": 70}"#).unwrap();
+        }
+        let found = saved_states(&project, &project.join("none"));
+        let files = found.iter().flat_map(FileSet::files).collect_vec();
+        assert_eq!(files, [project.join("round1/state.json")]);
+    }
 }

@@ -25,7 +25,9 @@ pub fn files(folder: &str) -> Vec<PathBuf> {
 }
 
 pub struct Sandbox {
-    root: TempDir,
+    /// Holds `root`. Its random name may read as a round, as `.tmp4r7xk` does.
+    _around: TempDir,
+    root: PathBuf,
     pub env: Vec<(&'static str, String)>,
 }
 
@@ -79,16 +81,19 @@ impl Output {
 
 impl Sandbox {
     pub fn new() -> Self {
-        let root = TempDir::new().unwrap();
-        let home = root.path().join("home").to_string_lossy().into_owned();
+        let around = TempDir::new().unwrap();
+        let root = around.path().join("project");
+        std::fs::create_dir(&root).unwrap();
+        let home = root.join("home").to_string_lossy().into_owned();
         Self {
+            _around: around,
             root,
             env: vec![("HOME", home), ("TERM", "xterm-256color".into())],
         }
     }
 
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
-        self.root.path().join(relative)
+        self.root.join(relative)
     }
 
     pub fn write(&self, relative: &str, text: &str) {
@@ -118,7 +123,7 @@ impl Sandbox {
         let mut command = Command::new(BINARY);
         command
             .args(args)
-            .current_dir(self.root.path())
+            .current_dir(&self.root)
             .env_clear()
             .envs(self.env.clone());
         command
@@ -147,7 +152,7 @@ impl Sandbox {
             .args(args);
         Output::of(
             command
-                .current_dir(self.root.path())
+                .current_dir(&self.root)
                 .env_clear()
                 .envs(self.env.clone()),
         )
@@ -155,9 +160,7 @@ impl Sandbox {
 
     /// The text of every file in it.
     pub fn everything(&self) -> String {
-        let entries = walkdir::WalkDir::new(self.root.path())
-            .into_iter()
-            .flatten();
+        let entries = walkdir::WalkDir::new(&self.root).into_iter().flatten();
         let contents = entries.filter_map(|entry| fs::read(entry.path()).ok());
         contents
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
