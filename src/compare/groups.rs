@@ -360,7 +360,12 @@ fn caveats(sides: &[Vec<&Run>; 2]) -> Vec<String> {
             .iter()
             .filter(|run| !run.is_outline)
             .map(|run| run.rounds.iter().flat_map(|it| &it.report).collect_vec());
+        // An outline has no drafts, and only its scores can show that they were others.
+        let scores = runs
+            .iter()
+            .map(|run| run.rounds.iter().map(|it| it.score()).collect_vec());
         runs.len() > 1
+            && (runs.iter().all(|run| !run.is_outline) || scores.into_iter().all_equal())
             && drafts
                 .into_iter()
                 .all_equal_value()

@@ -99,7 +99,7 @@ fn table(sheet: &mut Sheet, groups: &Groups) {
 fn findings(sheet: &mut Sheet, comparison: &Comparison) {
     sheet.blank();
     let [a, b] = comparison.diagnosed;
-    if comparison.is_sampled() {
+    if comparison.is_sampled() && !comparison.findings.is_empty() {
         sheet.paragraph(format!("Warnings in {a} of A's runs, and {b} of B's:").muted());
     }
     for (fate, label, role) in [

@@ -378,6 +378,28 @@ fn a_secret_stays_hidden_as_its_log_grows() {
 }
 
 #[test]
+fn a_long_log_that_is_edited_in_place_is_read_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("log.jsonl");
+    let mut source = Loaded::new(Location::at(&file));
+    for (first, seconds) in [(50, 1), (90, 2)] {
+        let report = "Tides rise. ".repeat(100_000);
+        let line = |(round, score)| {
+            format!(
+                "{}\n",
+                json!({ "round": round, "score": score, "report": report })
+            )
+        };
+        fs::write(&file, [(1, first), (2, 60), (3, 70)].map(line).concat()).unwrap();
+        let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+        let opened = fs::File::options().write(true).open(&file);
+        opened.unwrap().set_modified(time).unwrap();
+        source.refresh(std::slice::from_ref(&file), &Reading::default());
+        assert_eq!(scores(&source.runs()[0]), format!("1:{first} 2:60 3:70"));
+    }
+}
+
+#[test]
 fn a_row_with_a_round_is_no_footer() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("log.csv");

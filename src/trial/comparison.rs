@@ -2,13 +2,15 @@
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rayon::prelude::*;
 
 use crate::compare::groups::{Groups, Member};
 use crate::doctor::{Diagnosis, Given, diagnose, is_accepted};
 use crate::run::Run;
 use crate::sources::{self, Reading};
+use crate::text::digest;
+use crate::text::format::some_of;
 
 /// Most runs of a group that the doctor sees in full.
 const ALL_DIAGNOSED: usize = 40;
@@ -45,8 +47,8 @@ impl Comparison {
             twice.map_or("", |run| &run.name)
         );
 
-        let [a, b] = sides.each_mut().map(|runs| diagnose_some(runs));
-        let diagnoses = [a?, b?];
+        let [(a, damaged), (b, more_damaged)] = sides.each_mut().map(|runs| diagnose_some(runs));
+        let (diagnoses, damaged) = ([a, b], [damaged, more_damaged].concat());
         // Among forks, a best round that they all have from a parent would hide what came after.
         let starts = sides
             .iter()
@@ -70,6 +72,12 @@ impl Comparison {
             true => groups.withhold_praise(left_out),
             false => groups.warnings.extend((of_a > 0).then_some(left_out)),
         }
+        groups.warnings.extend((!damaged.is_empty()).then(|| {
+            format!(
+                "the journal is damaged in {}, so only the figures in its run.json count",
+                some_of(damaged.iter())
+            )
+        }));
         let mut findings = IndexMap::<_, [usize; 2]>::new();
         for (side, diagnoses) in diagnoses.iter().enumerate() {
             for diagnosis in diagnoses {
@@ -107,21 +115,32 @@ impl Comparison {
     }
 }
 
-/// Diagnoses evenly spaced runs. Each of those that was an outline is replaced by the whole run.
-fn diagnose_some(runs: &mut [Run]) -> Result<Vec<Diagnosis>> {
-    let all = runs.len();
-    let count = if all > ALL_DIAGNOSED { SAMPLED } else { all };
-    let places = (0..count).map(|at| at * all / count).collect_vec();
-    let chosen = (0..).zip(runs).filter(|(at, _)| places.contains(at));
-    let see = |(_, run): (_, &mut Run)| {
+/// Diagnoses all of a small group, or a sample of a large one, and puts each whole run in place of
+/// its outline. Also returns the paths of those that have no whole run.
+fn diagnose_some(runs: &mut [Run]) -> (Vec<Diagnosis>, Vec<String>) {
+    let mut chosen = runs.iter_mut().collect_vec();
+    if chosen.len() > ALL_DIAGNOSED {
+        // Runs often take their goals in turn, so every nth might have the same one.
+        chosen.sort_by_cached_key(|run| digest(&run.id));
+        chosen.truncate(SAMPLED);
+    }
+    chosen.into_par_iter().partition_map(|run| {
         if run.is_outline {
-            let (whole, _) = sources::open_run(&run.path, &Reading::default())?;
-            let last = run.rounds.last().map_or(0, |round| round.number);
-            *run = whole.run().clone().up_to(last);
+            let Some(whole) = whole(run) else {
+                return Either::Right(run.path.display().to_string());
+            };
+            *run = whole;
         }
-        Ok(diagnose(run, Given::default()))
-    };
-    chosen.collect_vec().into_par_iter().map(see).collect()
+        Either::Left(diagnose(run, Given::default()))
+    })
+}
+
+/// The run that `outline` is of, if its journal has all those rounds.
+fn whole(outline: &Run) -> Option<Run> {
+    let (followed, _) = sources::open_run(&outline.path, &Reading::default()).ok()?;
+    let last = outline.rounds.last()?.number;
+    let is_whole = followed.run().round(last)?.is_finished;
+    is_whole.then(|| followed.run().clone().up_to(last))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
@@ -136,6 +155,24 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_sample_is_not_fooled_by_runs_that_take_turns() {
+        let run = |scores: [u32; 4]| {
+            let state = |(round, score)| json!({ "round": round, "score": score });
+            crate::testing::import(&(1..).zip(scores).map(state).collect_vec(), &[]).remove(0)
+        };
+        let kinds = [run([50, 50, 50, 50]), run([50, 70, 80, 95])];
+        let side = |first: usize| {
+            let copy = |at: usize| Run {
+                id: format!("{first}-{at}"),
+                ..kinds[(first + at) % 2].clone()
+            };
+            (0..48).map(copy).collect_vec()
+        };
+        let found = Comparison::of(["a", "b"], [side(0), side(1)]).unwrap();
+        assert_eq!(found.fate(found.findings["plateau"]), None);
+    }
 
     #[test]
     fn a_rare_warning_has_gone_only_if_every_run_was_seen() {

@@ -194,6 +194,13 @@ fn a_small_screen_unfolds_the_selected_row_and_scrolls_to_show_it() {
 }
 
 #[test]
+fn find_visits_every_match_on_a_small_screen() {
+    let mut app = open(&example("stalled"), 6, 80, 24);
+    press(&mut app, "/solid⏎nnnnn");
+    assert!(screen(&app).contains("6 of 6"), "{}", screen(&app));
+}
+
+#[test]
 fn a_finding_shows_its_trail_and_leads_to_its_evidence() {
     let mut app = open(&example("stalled"), 1, 120, 36);
     press(&mut app, "6↓");

@@ -82,6 +82,29 @@ fn figures_from_summaries_are_those_from_journals() {
 }
 
 #[test]
+fn a_finished_run_whose_journal_is_damaged_keeps_its_figures() {
+    let sandbox = Sandbox::new();
+    sandbox.copy("snapshots/examples/stalled", "a/run");
+    sandbox.copy("snapshots/examples/demo", "b/run");
+    let compare = || sandbox.with(&["compare", "a", "b"], &[]).exits(0).json();
+    let (sound, journal) = (compare(), sandbox.read("b/run/journal.jsonl"));
+    let opening = String::from_iter(journal.split_inclusive('\n').take(5));
+    for damaged in [
+        String::new(),
+        opening.clone(),
+        format!("{opening}{{oops\n{journal}"),
+    ] {
+        sandbox.write("b/run/journal.jsonl", &damaged);
+        let found = compare();
+        assert_eq!(
+            (&found["groups"], &found["diagnosed"]),
+            (&sound["groups"], &json!([1, 0]))
+        );
+        assert!(found["warnings"].to_string().contains("damaged in b/run"));
+    }
+}
+
+#[test]
 fn scores_that_may_be_on_another_scale_can_be_worse_and_never_better() {
     let tenths = HIGH.map(|(goal, score)| (goal, score / 10.0));
     assert_eq!(

@@ -49,8 +49,16 @@ impl StateFile {
         let name = Name::of(path);
         let is_long_log = length > 2 * BLOCK_BYTES && file::head(path, 1) == b"{";
         let mut settled = Settled::default();
+        let may_have_grown = |old: &&Self| {
+            length > old.document.file.length || modified == old.document.file.modified
+        };
         let read = match is_long_log {
-            true => read_log(path, &name, old.as_ref(), &mut settled),
+            true => read_log(
+                path,
+                &name,
+                old.as_ref().filter(may_have_grown),
+                &mut settled,
+            ),
             false => file::read(path, Limit::State).map(|bytes| decode_file(&bytes, &name)),
         };
         let unreadable = |error: io::Error| {

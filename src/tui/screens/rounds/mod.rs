@@ -67,7 +67,8 @@ impl Screen for Rounds {
                 .or(panels.first())
                 .and_then(|it| ui.panes.selected_in(it));
             shown_in_full = details(selected, run, round, ui, area);
-        } else if let Some(panel) = panels
+        } else if ui.panes.needle.is_empty() // Unfolding would move the matches.
+            && let Some(panel) = panels
             .iter_mut()
             .find(|it| it.pane == ui.panes.screen_focus())
             && let Some(item) = ui.panes.selected_in::<RoundItem>(panel).cloned()
