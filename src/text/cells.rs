@@ -1,6 +1,7 @@
 //! Text as a terminal sees it: graphemes and cells, never byte offsets.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -46,13 +47,20 @@ pub fn width(text: &str) -> usize {
 
 /// Cuts `text` to at most `cells`, ending in an ellipsis where something was cut.
 pub fn truncate(text: &str, cells: usize) -> Cow<'_, str> {
-    if text.len() <= cells || fitting(text, cells) == text.len() {
+    if text.len() <= cells {
         return Cow::Borrowed(text);
     }
-    match cells.checked_sub(1) {
-        Some(room) => Cow::Owned(format!("{}…", &text[..fitting(text, room)])),
-        None => Cow::Borrowed(""),
+    let (mut used, mut kept) = (0, 0);
+    for (at, grapheme) in text.grapheme_indices(true) {
+        used += grapheme.width();
+        match used.cmp(&cells) {
+            Ordering::Less => kept = at + grapheme.len(),
+            Ordering::Equal => {}
+            Ordering::Greater if cells == 0 => return Cow::Borrowed(""),
+            Ordering::Greater => return Cow::Owned(format!("{}…", &text[..kept])),
+        }
     }
+    Cow::Borrowed(text)
 }
 
 /// The longest end of `text` that fits in `cells`.

@@ -58,6 +58,7 @@ pub fn changes(round: &Round, previous: Option<&Round>) -> Vec<Find> {
 
 fn only_in(docs: &[Doc], others: &[Doc], fate: fn(u32) -> Fate) -> Vec<Find> {
     let mut texts = FxHashMap::<_, Vec<&Arc<str>>>::default();
+    texts.reserve(others.len());
     for doc in others {
         texts.entry(key(doc)).or_default().push(&doc.text);
     }

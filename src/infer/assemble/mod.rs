@@ -100,24 +100,22 @@ impl Assembler {
     fn run(&self, cut: &CutTrace, known: (Vec<Arc<Round>>, String)) -> Run {
         let (trace, (mut rounds, known_goal)) = (cut.trace, known);
         let numbered = rounds.len();
-        let unlinked: Vec<Round> = (numbered..cut.spans.len())
-            .into_par_iter()
-            .with_min_len(LEAST_ROUNDS_PER_THREAD)
-            .map_init(DocCache::default, |cache, at| self.round(cut, at, cache))
-            .collect();
-        let changes = |(at, round): (usize, &Round)| {
-            let before = at.checked_sub(1).map(|before| &unlinked[before]);
-            docs::changes(round, before.or(rounds.last().map(Arc::as_ref)))
-        };
-        let pairs = unlinked.par_iter().enumerate();
-        let finds = Vec::from_par_iter(pairs.with_min_len(LEAST_ROUNDS_PER_THREAD).map(changes));
-        let linked = zip(unlinked, finds).map(|(round, finds)| Round { finds, ..round });
-        rounds.extend(linked.map(Arc::new));
+        let new = (numbered..cut.spans.len()).into_par_iter();
+        let new = new.with_min_len(LEAST_ROUNDS_PER_THREAD);
+        let round = |cache: &mut _, at| Arc::new(self.round(cut, at, cache));
+        rounds.par_extend(new.map_init(DocCache::default, round));
         let goal = goal(cut, &rounds).unwrap_or_default();
         if numbered > 0 && goal != known_goal {
             return self.run(cut, Default::default());
         }
-        let threads = GapThreads::follow_after(&rounds, numbered, &goal);
+        let changes = |at: usize| docs::changes(&rounds[at], rounds[..at].last().map(Arc::as_ref));
+        let (threads, finds) = rayon::join(
+            || GapThreads::follow_after(&rounds, numbered, &goal),
+            || Vec::from_iter((numbered..rounds.len()).map(changes)),
+        );
+        for (round, finds) in zip(&mut rounds[numbered..], finds) {
+            Arc::make_mut(round).finds = finds;
+        }
         lists::number_gaps(&mut rounds, numbered, &threads);
         let start = (cut.spans.first()).map_or(trace.frames.last(), |span| cut.before(span));
         let fields = FieldRole::ALL.map(|role| self.explain(role, cut, &rounds));

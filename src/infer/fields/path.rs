@@ -107,7 +107,8 @@ fn get_in_object<'a>(
     mut names: impl Iterator<Item = &'a String>,
 ) -> Option<Cow<'a, Value>> {
     // A key may itself have dots in it.
-    let exact = (1..=keys.len()).find_map(|n| Some((named(&keys[..n].join("."))?, n)));
+    let dotted = || (2..=keys.len()).find_map(|n| Some((named(&keys[..n].join("."))?, n)));
+    let exact = named(keys.first()?).zip(Some(1)).or_else(dotted);
     let key = keys.first()?;
     let mut any_case = || names.find(|name| name.eq_ignore_ascii_case(key));
     let (field, used) = exact.or_else(|| Some((named(any_case()?)?, 1)))?;

@@ -96,12 +96,17 @@ const NOT_THIS_ROUNDS: &str = "max min best prev old initial target threshold pa
 
 /// The name in lower case, with only its letters and digits.
 pub fn spelling(name: &str) -> String {
-    // Every key of every doc comes through here.
-    if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return name.to_owned();
-    }
     let letters = name.chars().filter(|c| c.is_alphanumeric());
     letters.flat_map(char::to_lowercase).collect()
+}
+
+/// Whether `spelt` is the [`spelling`] of `name`. Every key of every doc comes through here.
+pub fn is_spelled(name: &str, spelt: &str) -> bool {
+    let letters = name.bytes().filter(u8::is_ascii_alphanumeric);
+    match name.is_ascii() {
+        true => letters.map(|it| it.to_ascii_lowercase()).eq(spelt.bytes()),
+        false => spelling(name) == spelt,
+    }
 }
 
 /// The words of a name in lower case, however they are joined.

@@ -16,11 +16,10 @@ pub use tokens::usage;
 
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::Regex;
 use serde_json::Value;
 
-use super::fields::vocabulary::spelling;
+use super::fields::vocabulary::is_spelled;
 use crate::text::pattern;
 
 /// Whether nothing has been put in the field yet.
@@ -61,10 +60,9 @@ pub fn counter(value: &Value) -> Option<u32> {
 
 /// The first field of `object` that has one of the `names`, which are spellings parted by spaces.
 fn field<'a>(object: &'a Value, names: &str) -> Option<&'a Value> {
-    let spelled = |(key, value): (&String, _)| (spelling(key), value);
-    let fields = object.as_object()?.iter().map(spelled).collect_vec();
-    names.split_whitespace().find_map(|name| {
-        let is_it = |(key, value): &&(String, &Value)| key == name && !is_blank(value);
+    let fields = object.as_object()?;
+    names.split_ascii_whitespace().find_map(|name| {
+        let is_it = |(key, value): &(&String, &Value)| is_spelled(key, name) && !is_blank(value);
         Some(fields.iter().find(is_it)?.1)
     })
 }

@@ -28,9 +28,10 @@ pub struct Channels {
     latest_unpacked: HashMap<String, Arc<SharedField>>,
 }
 
+#[derive(Default)]
 struct Channel {
     packed: Vec<u8>,
-    field: Arc<SharedField>,
+    field: Option<Arc<SharedField>>,
     /// The place of each item of a list in `packed`.
     places: Vec<Range<usize>>,
 }
@@ -110,14 +111,11 @@ impl Channels {
     }
 
     fn channel(&mut self, name: &str, blob: &mut &[u8]) -> Option<Arc<SharedField>> {
-        let before = self.latest.get(name);
-        if let Some(same) = before.filter(|old| skip(blob, &old.packed)) {
-            return Some(same.field.clone());
+        let latest = self.latest.entry(name.to_owned()).or_default();
+        if latest.field.is_none() || !skip(blob, &latest.packed) {
+            latest.replace(blob)?;
         }
-        let new = Channel::take(blob, before)?;
-        let field = new.field.clone();
-        self.latest.insert(name.to_owned(), new);
-        Some(field)
+        latest.field.clone()
     }
 }
 
@@ -129,17 +127,17 @@ fn skip(blob: &mut &[u8], packed: &[u8]) -> bool {
 impl Channel {
     fn items(&self) -> impl Iterator<Item = (&[u8], &Arc<Value>)> {
         let packed = self.places.iter().map(|at| &self.packed[at.clone()]);
-        packed.zip(self.field.items().unwrap_or_default())
+        let items = self.field.as_ref().and_then(|field| field.items());
+        packed.zip(items.unwrap_or_default())
     }
 
-    /// Takes the first value of `blob`. A list keeps the items of `before` for as long as they come
+    /// Takes the first value of `blob`. A list keeps the items that it had for as long as they come
     /// in their order.
-    fn take(blob: &mut &[u8], before: Option<&Self>) -> Option<Self> {
+    fn replace(&mut self, blob: &mut &[u8]) -> Option<()> {
         let (whole, mut places) = (*blob, Vec::new());
-        let mut old = before.into_iter().flat_map(Self::items);
         // A pair may be one thing, such as a header and its secret.
         let field = if let Ok(count @ 3..) = read_array_len(blob) {
-            let mut items = Vec::new();
+            let (mut old, mut items) = (self.items(), Vec::new());
             for _ in 0..count {
                 let start = whole.len() - blob.len();
                 items.push(match old.find(|(packed, _)| skip(blob, packed)) {
@@ -156,11 +154,9 @@ impl Channel {
             *blob = whole;
             SharedField::Plain(clean(take(blob, DEPTH)?))
         };
-        Some(Self {
-            packed: whole[..whole.len() - blob.len()].to_vec(),
-            field: Arc::new(field),
-            places,
-        })
+        whole[..whole.len() - blob.len()].clone_into(&mut self.packed);
+        (self.field, self.places) = (Some(Arc::new(field)), places);
+        Some(())
     }
 }
 

@@ -181,7 +181,10 @@ impl Database {
 
 fn connect(address: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    Connection::open_with_flags(address, flags)
+    let connection = Connection::open_with_flags(address, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    // Each page is read once, so a large cache would only be more memory to touch.
+    connection.pragma_update(None, "cache_size", 32)?;
+    Ok(connection)
 }
 
 fn copy_file(from: &Path, to: &Path) -> std::io::Result<u64> {

@@ -8,8 +8,10 @@ use super::msgpack;
 use crate::infer::decode::clean;
 
 const HAS_KEY: &str = "thread_id = ?1 AND checkpoint_ns = ?2 AND checkpoint_id = ?3";
-/// Picks the writes whose values no checkpoint repeats.
-pub const ALWAYS_READ: &str = "channel IN ('__root__', '__error__', '__interrupt__')";
+/// Picks the writes whose values no checkpoint repeats. With `IN`, SQLite would build a table each
+/// time that the query runs.
+pub const ALWAYS_READ: &str =
+    "(channel = '__root__' OR channel = '__error__' OR channel = '__interrupt__')";
 
 /// A checkpoint's thread, namespace and id.
 pub type RowKey = (String, String, String);
